@@ -1,0 +1,155 @@
+"""Which raw label codes make which classes, and the class file that says so."""
+
+from __future__ import annotations
+
+import tomllib
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError, model_validator
+
+from .errors import DataError, SettingError
+
+IGNORED = -1
+UNSEEN = -2
+MAX_CODE = 65535
+MAX_CLASSES = 1000
+MAX_FILE_BYTES = 1 << 20
+
+ASPRS_UNLABELLED = (0, 1)
+ASPRS_GROUND = 2
+ASPRS_OVERLAP = 12
+ASPRS_NOISE = (7, 18)
+ASPRS_NAMES = {
+    2: "ground", 3: "low-vegetation", 4: "medium-vegetation", 5: "high-vegetation", 6: "building",
+    7: "low-noise", 8: "key-point", 9: "water", 10: "rail", 11: "road", 12: "overlap", 13: "wire-guard",
+    14: "wire-conductor", 15: "transmission-tower", 16: "wire-connector", 17: "bridge-deck",
+    18: "high-noise", 19: "overhead-structure", 20: "ignored-ground", 21: "snow", 22: "temporal-exclusion",
+}  # fmt: skip
+
+Code = Annotated[int, Field(strict=True, ge=0, le=MAX_CODE)]
+Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f\x7f]+$")]
+
+
+class ClassSet(BaseModel):
+    """Classes in index order. Each reads several codes and writes the first."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    classes: dict[Name, Annotated[tuple[Code, ...], Field(min_length=1)]] = Field(
+        min_length=1, max_length=MAX_CLASSES
+    )
+    things: tuple[str, ...] = ()  # the classes whose objects get ids
+    unseen: tuple[Code, ...] = ()  # hidden from training, scored as unknown
+    unknown_code: Code = -1  # by default 1 for ASPRS codes and 255 otherwise, or the next free code
+    asprs: StrictBool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        read = Counter(code for codes in self.classes.values() for code in set(codes))
+        if self.unknown_code < 0:
+            preferred = [*([1] if self.asprs else []), *range(255, 0, -1), *range(256, MAX_CODE + 1)]
+            self.__dict__["unknown_code"] = next((code for code in preferred if code not in read), 0)
+        if twice := [code for code, count in (read + Counter(set(self.unseen))).items() if count > 1]:
+            raise ValueError(f"code {twice[0]} is listed twice")
+        if self.unknown_code in read:
+            raise ValueError(f"unknown_code {self.unknown_code} is also a class's code")
+        if strangers := [name for name in self.things if name not in self.classes]:
+            raise ValueError(f"things lists {strangers[0]!r}, which is not a class")
+        return self
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.classes)
+
+    @property
+    def codes(self) -> tuple[int, ...]:
+        """The code written for each class."""
+        return tuple(codes[0] for codes in self.classes.values())
+
+    @property
+    def ground(self) -> int | None:
+        """The index of the class that a terrain model is made from."""
+        for index, (name, codes) in enumerate(self.classes.items()):
+            if name.lower() == "ground" or (self.asprs and ASPRS_GROUND in codes):
+                return index
+        return None
+
+    def encode(self, raw_codes: np.ndarray) -> np.ndarray:
+        """Each code's class index as int16, or UNSEEN, or IGNORED."""
+        table = np.full(MAX_CODE + 2, IGNORED, np.int16)  # the last row takes whatever is out of range
+        table[list(self.unseen)] = UNSEEN
+        for index, codes in enumerate(self.classes.values()):
+            table[list(codes)] = index
+        raw_codes = np.asarray(raw_codes)
+        if raw_codes.dtype not in (np.uint8, np.uint16):
+            raw_codes = raw_codes.astype(np.int64).clip(-1, MAX_CODE + 1)
+        return table[raw_codes]
+
+    def with_class(self, name: str, code: int) -> ClassSet:
+        """These classes, with `code` read as `name`. A new class comes last; existing indices stay."""
+        codes = self.classes.get(name, ())
+        if code in codes:
+            return self
+        if owners := [other for other, taken in self.classes.items() if code in taken]:
+            raise SettingError(f"class {name}: code {code} already belongs to {owners[0]}")
+        changes = {
+            "classes": {**self.classes, name: (*codes, code)},
+            "unseen": tuple(other for other in self.unseen if other != code),
+        }
+        return self._validated(self.model_dump() | changes, f"class {name}")
+
+    @classmethod
+    def read(cls, path: str | Path, asprs: bool = False) -> ClassSet:
+        """A class file. `asprs` says that it is for LAS files, and holds unless the file shows otherwise."""
+        try:
+            with Path(path).open("rb") as file:
+                content = file.read(MAX_FILE_BYTES + 1)
+            if len(content) > MAX_FILE_BYTES:
+                raise SettingError(f"{path}: over 1 MB, so not a class file")
+            settings = tomllib.loads(content.decode("utf-8-sig"))
+        except OSError as error:
+            raise SettingError(f"{path}: {error.strerror}") from None
+        except UnicodeDecodeError:
+            raise SettingError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+        except (ValueError, RecursionError) as error:
+            raise SettingError(f"{path}: not valid TOML: {error}") from None
+        # TOML puts whatever follows [classes] inside it, where `unseen = [9]` would pass for a class.
+        table = settings.get("classes")
+        if isinstance(table, dict) and (misplaced := [key for key in table if key in cls.model_fields]):
+            raise SettingError(f"{path}: {misplaced[0]} is a setting, and must come before [classes]")
+        found = cls._validated(settings, path)
+        own_scheme = found.ground is not None and ASPRS_GROUND not in found.classes[found.names[found.ground]]
+        return cls._validated({"asprs": asprs and not own_scheme} | settings, path)
+
+    @classmethod
+    def from_labels(cls, codes_found: Iterable[int], asprs: bool) -> ClassSet:
+        """One class for each code. Negative codes, and ASPRS's 0, 1 and overlap, say nothing of a point."""
+        no_class = (*ASPRS_UNLABELLED, ASPRS_OVERLAP) if asprs else ()
+        codes = sorted({int(code) for code in codes_found if code >= 0 and code not in no_class})
+        if not codes:
+            raise DataError("no point is labelled" + (" (0 and 1 mean unlabelled)" if asprs else ""))
+        names = ASPRS_NAMES if asprs else {}
+        classes = {names.get(code, f"class-{code}"): (code,) for code in codes}
+        things = ["building"] if "building" in classes else []
+        return cls._validated({"classes": classes, "things": things, "asprs": asprs}, "the labels found")
+
+    @classmethod
+    def _validated(cls, settings: dict[str, Any], origin: str | Path) -> ClassSet:
+        try:
+            return cls.model_validate(settings)
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(part for part in first["loc"] if isinstance(part, str))
+            cause = {
+                "tuple_type": "must be a list, like [2]",
+                "extra_forbidden": "is not a setting; those are things, unseen, unknown_code and [classes]",
+            }.get(first["type"], first["msg"].removeprefix("Value error, "))
+            message = ": ".join(part for part in (str(origin), place, cause) if part)
+            raise SettingError(" ".join(message.splitlines())) from None
