@@ -12,7 +12,7 @@ from . import frame
 from .errors import DataError
 from .frame import Units
 
-_ATTRIBUTES = ("rgb", "intensity", "return_number", "number_of_returns", "label", "instance")
+ATTRIBUTES = ("rgb", "intensity", "return_number", "number_of_returns", "label", "instance")
 
 
 class Source(Protocol):
@@ -49,6 +49,7 @@ class PointCloud:
     up: str = "z"
     name: str = "cloud"  # for messages
     asprs: bool = False  # the labels are ASPRS codes
+    column_names: Mapping[str, str] = field(default_factory=dict)  # the file's names, e.g. instance: treeID
     source: Source | None = None
     traits: Traits | None = None  # the whole file's, when this is a part of it
 
@@ -56,7 +57,7 @@ class PointCloud:
         self.xyz = np.ascontiguousarray(self.xyz, dtype=np.float64)
         if self.xyz.ndim != 2 or self.xyz.shape[1] != 3:
             raise DataError(f"{self.name}: xyz has shape {self.xyz.shape}, not (N, 3)")
-        for name in _ATTRIBUTES:
+        for name in ATTRIBUTES:
             if getattr(self, name) is not None:
                 setattr(self, name, self._checked(name, np.asarray(getattr(self, name))))
         if isinstance(self.fields, dict):  # a reader's own mapping may be lazy
@@ -84,7 +85,7 @@ class PointCloud:
         return len(self.xyz)
 
     def __repr__(self) -> str:
-        present = [name for name in _ATTRIBUTES if getattr(self, name) is not None]
+        present = [name for name in ATTRIBUTES if getattr(self, name) is not None]
         return f"PointCloud({self.name!r}, {len(self):,} points, {[*present, *self.fields]})"
 
     @property
@@ -138,7 +139,7 @@ class PointCloud:
 
     def select(self, index: np.ndarray | slice) -> PointCloud:
         """Some of the points, by mask, indices or slice, read the same way as the whole."""
-        attributes = {name: getattr(self, name) for name in ("xyz", *_ATTRIBUTES)}
+        attributes = {name: getattr(self, name) for name in ("xyz", *ATTRIBUTES)}
         return replace(
             self,
             **{name: values[index] for name, values in attributes.items() if values is not None},

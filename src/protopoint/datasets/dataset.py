@@ -1,0 +1,55 @@
+"""A list of scans that load when asked, with the classes that their labels mean."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from .. import io
+from ..classes import ClassSet
+from ..cloud import PointCloud
+from ..io.formats import reading
+
+
+@dataclass(frozen=True)
+class Scan:
+    name: str  # relative to the folder that was given
+    path: Path | None  # None for a cloud in memory
+    group: str  # the place; scans of one place must not be split between training and calibration
+    loader: Callable[[], PointCloud] = field(repr=False)
+    files: tuple[Path, ...] = ()  # those that hold its points, where `path` alone doesn't
+
+    def load(self) -> PointCloud:
+        return self.loader()
+
+    def digest(self) -> str:
+        """SHA-256 of the content, in hex. It says nothing of the scan's name or place."""
+        if self.path is None:
+            return hashlib.sha256(
+                np.ascontiguousarray(self.load().xyz).view(np.uint8).ravel().data
+            ).hexdigest()
+        digest = hashlib.sha256()
+        for path in self.files or (self.path,):
+            with reading(path), path.open("rb") as file:
+                hashlib.file_digest(file, lambda: digest)
+        return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class Dataset:
+    classes: ClassSet
+    scans: list[Scan]
+    benchmark: str | None = None  # semantickitti, scannet or s3dis, when all the scans are from one
+
+    def __len__(self) -> int:
+        return len(self.scans)
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    name: str
+    classes: ClassSet
+    recognises: Callable[[Path], bool]
+    scans: Callable[[Path, str | None, io.ReadOptions], list[Scan]]  # of a folder, for a split

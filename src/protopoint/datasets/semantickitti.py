@@ -1,0 +1,51 @@
+"""SemanticKITTI (Behley et al., 2019): `sequences/NN/velodyne/*.bin`, with `labels/*.label` beside them."""
+
+from functools import partial
+from pathlib import Path
+
+from .. import io
+from ..classes import ClassSet
+from ..errors import SettingError
+from ..io.kitti import labels_path
+from .dataset import Benchmark, Scan
+
+_THINGS = {
+    "car": (10, 252), "bicycle": (11,), "motorcycle": (15,), "truck": (18, 258),
+    "other-vehicle": (20, 13, 16, 256, 257, 259), "person": (30, 254), "bicyclist": (31, 253),
+    "motorcyclist": (32, 255),
+}  # fmt: skip
+_STUFF = {
+    "road": (40, 60), "parking": (44,), "sidewalk": (48,), "other-ground": (49,), "building": (50,),
+    "fence": (51,), "vegetation": (70,), "trunk": (71,), "terrain": (72,), "pole": (80,),
+    "traffic-sign": (81,),
+}  # fmt: skip
+CLASSES = ClassSet(classes={**_THINGS, **_STUFF}, things=tuple(_THINGS), unknown_code=1)  # 1 is "outlier"
+
+_TRAIN = (*range(8), 9, 10)
+SPLITS = {"train": _TRAIN, "val": (8,), "trainval": (*_TRAIN, 8), "test": tuple(range(11, 22))}
+
+
+def _sequences(folder: Path) -> list[Path]:
+    """The folder may be the download, its `dataset` or `sequences` folder, or one sequence."""
+    patterns = ("velodyne", "[0-9][0-9]/velodyne", "sequences/*/velodyne", "dataset/sequences/*/velodyne")
+    return sorted(found.parent for pattern in patterns for found in folder.glob(pattern))
+
+
+def _scans(folder: Path, split: str | None, options: io.ReadOptions) -> list[Scan]:
+    if split is not None and split not in SPLITS:
+        raise SettingError(f"--split {split}: SemanticKITTI has {', '.join(SPLITS)}")
+    scans = []
+    for sequence in _sequences(folder):
+        number = sequence.absolute().name
+        files = sorted((sequence / "velodyne").glob("[!.]*.bin"))
+        if split is None:
+            files = [file for file in files if labels_path(file)]
+        elif not (number.isdecimal() and int(number) in SPLITS[split]):
+            continue
+        for file in files:
+            name = file.relative_to(folder).as_posix()
+            scans.append(Scan(name, file, number, partial(io.read, file, options)))
+    return scans
+
+
+BENCHMARK = Benchmark("semantickitti", CLASSES, lambda folder: bool(_sequences(folder)), _scans)

@@ -1,0 +1,119 @@
+"""From named columns to a cloud: the usual names of positions, colour, labels and the rest."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..cloud import PointCloud, whole_numbers
+from ..errors import FileError
+from .options import ReadOptions
+
+AXES = ("x", "y", "z")
+CHANNELS = ("red", "green", "blue")
+LONGITUDES = ("longitude", "lon", "long", "lng")
+
+# In order of preference, spelt as `plain` gives them.
+USUAL_NAMES = {
+    "x": ("x", "easting", "east", "xcoord", "posx", "pointx", *LONGITUDES),
+    "y": ("y", "northing", "north", "ycoord", "posy", "pointy", "latitude", "lat"),
+    "z": ("z", "elevation", "elev", "zcoord", "posz", "pointz", "height", "altitude", "alt", "h"),
+    "red": ("red", "r", "rf", "diffusered", "colorred", "colourred"),
+    "green": ("green", "g", "gf", "diffusegreen", "colorgreen", "colourgreen"),
+    "blue": ("blue", "b", "bf", "diffuseblue", "colorblue", "colourblue"),
+    "intensity": ("intensity", "intensities", "reflectance", "remission", "reflectivity", "strength", "i"),
+    "return_number": ("returnnumber", "returnnum"),
+    "number_of_returns": ("numberofreturns", "numreturns"),
+    "label": (
+        "label", "labels", "classification", "class", "classid", "semantic", "semanticlabel",
+        "semanticlabels", "semanticclass", "semanticid", "semclass", "semlabel", "semanticseg", "category",
+        "segment",
+    ),
+    "instance": (
+        "instance", "instances", "instanceid", "instancelabel", "instancelabels", "insclass", "inslabel",
+        "objectid", "object", "treeid",
+    ),
+}  # fmt: skip
+
+
+def plain(name: str) -> str:
+    """A name without its case, punctuation, trailing unit, or CloudCompare's prefix."""
+    bare = re.sub(r"^scalar_|[(\[][^()\[\]]*[)\]]$", "", name.strip().lower())
+    return re.sub(r"[\W_]", "", bare)
+
+
+def usual_roles(names: Iterable[str]) -> dict[str, str]:
+    """Each role's column, going by the names alone."""
+    spelt = {plain(name): name for name in sorted(names, key=str.islower)}  # lower case wins a tie
+    found = {role: [spelt[name] for name in usual if name in spelt] for role, usual in USUAL_NAMES.items()}
+    roles = {role: columns[0] for role, columns in found.items() if columns}
+    if not all(channel in roles for channel in CHANNELS):
+        return {role: name for role, name in roles.items() if role not in CHANNELS}
+    return roles
+
+
+def chosen_roles(path: Path, names: Iterable[str], options: ReadOptions) -> dict[str, str]:
+    """The columns that the user named for labels and objects."""
+    names, roles = list(names), {}
+    for role, wanted in (("label", options.label_field), ("instance", options.instance_field)):
+        if wanted is not None:
+            matches = [wanted] if wanted in names else [n for n in names if plain(n) == plain(wanted)]
+            if not matches:
+                raise FileError(f"{path}: has no field {wanted!r}; it has {', '.join(names)}")
+            roles[role] = matches[0]
+    return roles
+
+
+def codes_in(path: Path, name: str, values: np.ndarray, role: str, insist: bool) -> np.ndarray | None:
+    """A column as labels or object ids, or None if it holds something else."""
+    codes = whole_numbers(values, missing=-1 if role == "label" else 0) if values.ndim == 1 else None
+    if codes is None and insist:
+        raise FileError(f"{path}: field {name!r} can't be the {role}: it doesn't hold whole numbers")
+    return codes
+
+
+def cloud_from_columns(
+    path: Path, columns: Mapping[str, np.ndarray], options: ReadOptions, **about: Any
+) -> PointCloud:
+    """Columns that play no known role go to `fields`. `about` is passed on to the cloud."""
+    chosen = chosen_roles(path, columns, options)
+    numeric = [name for name, values in columns.items() if values.ndim == 1 and values.dtype.kind in "iufb"]
+    roles = usual_roles(name for name in numeric if name not in chosen.values()) | chosen
+    if missing := [axis for axis in AXES if axis not in roles]:
+        raise FileError(f"{path}: has no {missing[0]} among its fields ({', '.join(columns)})")
+
+    attributes: dict[str, Any] = {"xyz": stacked([columns[roles[axis]] for axis in AXES], np.float64)}
+    if "red" in roles:
+        channels = [columns[roles[channel]] for channel in CHANNELS]
+        attributes["rgb"] = stacked(channels, np.result_type(*channels))
+    for role in {"intensity", "return_number", "number_of_returns"}.intersection(roles):
+        attributes[role] = columns[roles[role]]
+    for role in {"label", "instance"}.intersection(roles):
+        attributes[role] = codes_in(path, roles[role], columns[roles[role]], role, insist=role in chosen)
+        if attributes[role] is None:
+            del roles[role]
+    if plain(roles["x"]) in LONGITUDES and not about.get("crs"):
+        about["crs"] = "EPSG:4326"
+    fields = {name: values for name, values in columns.items() if name not in roles.values()}
+    return PointCloud(**attributes, fields=fields, name=str(path), column_names=roles, **about)
+
+
+def stacked(columns: list[np.ndarray], dtype: Any) -> np.ndarray:
+    """Columns side by side, a block at a time so that each row is written while it is in the cache."""
+    table = np.empty((len(columns[0]), len(columns)), dtype)
+    for block in blocks(len(table)):
+        for index, column in enumerate(columns):
+            table[block, index] = column[block]
+    return table
+
+
+def blocks(count: int, size: int = 1 << 14) -> list[slice]:
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def columns_of(records: np.ndarray) -> dict[str, np.ndarray]:
+    """A structured array's fields, in this machine's byte order."""
+    records = records.astype(records.dtype.newbyteorder("="), copy=False)
+    return {name: records[name] for name in records.dtype.names or ()}

@@ -1,0 +1,130 @@
+"""Rows of numbers in text, parsed by polars: the bodies of CSV, XYZ, PTS, and of ASCII PLY and PCD."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from ..errors import FileError
+
+MISSING = ["", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None"]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str = " "  # a space stands for any run of spaces and tabs
+    decimal_comma: bool = False
+
+
+def parse_rows(
+    path: Path,
+    text: bytes | Path,
+    kinds: str,
+    dialect: Dialect,
+    *,
+    skip_lines: int = 0,
+    lines_before: int = 0,
+    ignore: str = r"^(#|//)",
+) -> list[np.ndarray]:
+    """A column for each letter of `kinds`: i for integers as far as is known, f for numbers, t for text.
+
+    Blank lines, and those that match `ignore`, are passed over. `lines_before` is where `text` starts in
+    its file, for naming a bad line.
+    """
+    types = {"i": pl.Int64, "f": pl.Float64, "t": pl.String}
+    try:
+        table = pl.read_csv(
+            text,
+            has_header=False,
+            schema={f"column_{index}": types[kind] for index, kind in enumerate(kinds)},
+            separator=dialect.separator,
+            decimal_comma=dialect.decimal_comma,
+            skip_lines=skip_lines,
+            glob=False,
+        )
+        # A short row shows only as a gap. With a decimal comma, polars would also take 1.234 for a fraction.
+        if not any(column.has_nulls() for column in table) and not (dialect.decimal_comma and _dotted(text)):
+            return [column.to_numpy() for column in table]
+    except pl.exceptions.PolarsError:
+        pass
+    lines = numbered_lines(path, text, lines_before).slice(skip_lines)
+    return parse_lines(path, lines.filter(~pl.col("text").str.contains(ignore)), kinds, dialect)
+
+
+def _bytes(text: bytes | Path) -> bytes:
+    return text.read_bytes() if isinstance(text, Path) else text
+
+
+def _dotted(text: bytes | Path) -> bool:
+    return b"." in _bytes(text)
+
+
+def numbered_lines(path: Path, text: bytes | Path, lines_before: int = 0) -> pl.DataFrame:
+    try:
+        whole = pl.Series("text", [_bytes(text).decode("utf-8-sig").rstrip("\x1a")])
+    except UnicodeDecodeError as error:
+        line = lines_before + error.object.count(b"\n", 0, error.start) + 1
+        raise FileError(f"{path}: line {line} is not UTF-8 text; save the file as UTF-8") from None
+    lines = whole.str.replace_all(r"\r+\n?", "\n").str.split("\n").explode()
+    return lines.to_frame().with_row_index("line", lines_before + 1)
+
+
+def parse_lines(path: Path, lines: pl.DataFrame, kinds: str, dialect: Dialect) -> list[np.ndarray]:
+    """The careful way, for untidy spacing and gaps, and to name the line that is wrong."""
+    text, separator = pl.col("text"), dialect.separator
+    lines = lines.filter(text.str.contains(r'[^\s,;|"]'))
+    if separator == " ":
+        lines = lines.with_columns(text.str.extract_all(r'"[^"]*"|\S+').alias("cells"))
+    else:  # each cell with the separator after it
+        mark = f"\\x{ord(separator):02x}"
+        cells = (text + separator).str.extract_all(f' *"(?:[^"]|"")*" *{mark}|[^{mark}]*{mark}')
+        lines = lines.with_columns(cells.alias("cells"))
+
+    def cell(values: pl.Expr) -> pl.Expr:
+        bare = values.str.strip_suffix(separator).str.strip_chars()
+        unquoted = bare.str.slice(1).str.strip_suffix('"').str.replace_all('""', '"', literal=True)
+        return pl.when(bare.str.starts_with('"')).then(unquoted).otherwise(bare)
+
+    counts = pl.col("cells").list.len()
+    beyond = pl.col("cells").list.slice(len(kinds)).list.join("").str.contains(r'[^\s,;|"]')
+    if len(ragged := lines.filter(counts != len(kinds)).filter((counts < len(kinds)) | beyond)):
+        line, count = ragged["line"][0], len(ragged["cells"][0])
+        raise FileError(f"{path}: line {line} has {count} values, where {len(kinds)} are expected")
+    table = lines.select(cell(pl.col("cells").list.get(i)).alias(str(i)) for i in range(len(kinds)))
+    return [
+        column.to_numpy() if kind == "t" else _numbers(path, column, lines["line"], dialect)
+        for kind, column in zip(kinds, table, strict=True)
+    ]
+
+
+def _numbers(path: Path, cells: pl.Series, line_numbers: pl.Series, dialect: Dialect) -> np.ndarray:
+    cells = cells.str.strip_chars()
+    if not (integers := cells.cast(pl.Int64, strict=False)).has_nulls():
+        return integers.to_numpy()
+    spelt = cells.str.replace_many([".", ","], ["?", "."]) if dialect.decimal_comma else cells
+    numbers = spelt.cast(pl.Float64, strict=False)
+    if len(bad := (numbers.is_null() & ~cells.is_in(MISSING)).arg_true()):
+        mark = "comma" if dialect.decimal_comma else "point"
+        raise FileError(
+            f"{path}: line {line_numbers[bad[0]]}: {cells[bad[0]][:40]!r} is not a plain number"
+            f" with a decimal {mark}"
+        )
+    return numbers.to_numpy()
+
+
+def typed_rows(
+    path: Path, text: bytes, types: dict[str, np.dtype], lines_before: int
+) -> dict[str, np.ndarray]:
+    """Space-separated rows whose header declares their types. A value that its type can't hold widens it."""
+    kinds = "".join("f" if dtype.kind == "f" else "i" for dtype in types.values())
+    columns = parse_rows(path, text, kinds, Dialect(), lines_before=lines_before)
+    for index, (values, dtype) in enumerate(zip(columns, types.values(), strict=True)):
+        with np.errstate(invalid="ignore", over="ignore"):
+            declared = values.astype(dtype)
+            # Survey coordinates are often declared as float, which would round them to half a metre.
+            if not (np.abs(declared - values) > 1e-6).any() and (
+                dtype.kind == "f" or np.isfinite(values).all()
+            ):
+                columns[index] = declared
+    return dict(zip(types, columns, strict=True))

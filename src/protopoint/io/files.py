@@ -1,0 +1,59 @@
+"""Finding the clouds in a folder, and naming their outputs."""
+
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..errors import FileError
+from .formats import READERS, WRITERS, module_for, reading
+from .options import ReadOptions
+
+log = logging.getLogger("protopoint")
+
+
+def find_clouds(paths: Iterable[str | Path] | str | Path, options: ReadOptions | None = None) -> list[Path]:
+    """The files named, and the clouds anywhere under the folders named, each once and in a stable order."""
+    found: dict[Path, Path] = {}
+    for path in map(Path, [paths] if isinstance(paths, str | Path) else paths):
+        if not path.exists():
+            raise FileError(f"{path}: no such file or folder")
+        files = [path]
+        if path.is_dir():
+            files = [file for file in walk(path) if _is_cloud(file, options or ReadOptions())]
+            if not files:
+                raise FileError(f"{path}: has no point clouds ({' '.join(READERS)})")
+        for file in files:
+            found.setdefault(file.resolve(), file)
+    return list(found.values())
+
+
+def walk(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
+    """Files that aren't hidden. Links to folders are followed, unless they lead in a circle."""
+    files = []
+    with reading(folder):
+        entries = [] if folder.resolve() in above else sorted(folder.iterdir())
+    for entry in entries:
+        if not entry.name.startswith("."):
+            files += walk(entry, above | {folder.resolve()}) if entry.is_dir() else [entry]
+    return files
+
+
+def _is_cloud(path: Path, options: ReadOptions) -> bool:
+    if path.suffix.lower() not in READERS:
+        return False
+    # Suffixes like .txt and .bin are used for much else, so their modules look inside.
+    holds_points = getattr(module_for(path, READERS), "holds_points", None)
+    with reading(path):
+        if holds_points is None or holds_points(path, options):
+            return True
+    log.info("%s: skipped, as it isn't a point cloud", path)
+    return False
+
+
+def output_name(path: Path) -> Path:
+    """The name for an input's output in a mirrored folder: its own, where that format can be written."""
+    suffix = path.suffix.lower()
+    if suffix == ".bin":
+        return path.with_suffix(".label")
+    # The old suffix stays, so that scan.e57 and scan.laz don't meet.
+    return path if suffix in WRITERS else path.with_name(path.name + (".laz" if suffix == ".e57" else ".csv"))

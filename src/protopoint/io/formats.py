@@ -1,0 +1,124 @@
+"""The table of formats, and reading and writing by suffix."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from ..cloud import ATTRIBUTES, PointCloud
+from ..errors import FileError, ProtopointError
+from ..result import OUTPUT_FIELDS, Result
+from .atomic import check_free, whole_file
+from .options import ReadOptions
+from .placing import place
+
+# Suffix -> module, imported when first used. It has `read(path, options)` and `write(path, cloud, result,
+# overwrite)`, or for streaming `read_chunks(path, options, points)` and `Writer(file, path)`.
+READERS = {
+    ".las": "las", ".laz": "las", ".ply": "ply", ".pcd": "pcd", ".e57": "e57", ".bin": "kitti",
+    ".csv": "text", ".tsv": "text", ".txt": "text", ".xyz": "text", ".asc": "text", ".pts": "text",
+    ".npy": "arrays", ".npz": "arrays",
+}  # fmt: skip
+WRITERS = {suffix: name for suffix, name in READERS.items() if suffix not in (".e57", ".pts")} | {
+    ".label": "kitti"
+}
+CHUNK_POINTS = 2_000_000
+
+
+def module_for(path: Path, table: dict[str, str]) -> ModuleType:
+    if path.suffix.lower() not in table:
+        verb = "read" if table is READERS else "write"
+        raise FileError(
+            f"{path}: can't {verb} this kind of file; the suffix must be one of {' '.join(table)}"
+        )
+    return import_module(f"{__package__}.{table[path.suffix.lower()]}")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turns whatever a damaged file makes a library raise into one line that names the file."""
+    try:
+        yield
+    except ProtopointError as error:
+        raise type(error)(str(error) if str(path) in str(error) else f"{path}: {error}") from None
+    except OSError as error:
+        raise FileError(f"{path}: {error.strerror or error}") from None
+    except MemoryError:
+        raise FileError(f"{path}: too large for this machine's memory") from None
+    except Exception as error:
+        cause = next(iter(str(error).splitlines()), type(error).__name__)
+        raise FileError(f"{path}: damaged, or not a {path.suffix} file ({cause[:200]})") from error
+
+
+def read(path: str | Path, options: ReadOptions | None = None, **settings: Any) -> PointCloud:
+    """A whole file. `settings` are `units`, `crs`, `up`, `label_field`, `instance_field` and `columns`."""
+    (cloud,) = read_chunks(path, replace(options or ReadOptions(), **settings), points=None)
+    return cloud
+
+
+def read_chunks(
+    path: str | Path, options: ReadOptions | None = None, points: int | None = CHUNK_POINTS
+) -> Iterator[PointCloud]:
+    """A file in order, as at least one cloud. LAS and LAZ come `points` at a time; other formats whole."""
+    path, options = Path(path), options or ReadOptions()
+    with reading(path):
+        if path.is_dir():
+            raise FileError(f"{path}: is a folder, not a file")
+        path.stat()
+        module = module_for(path, READERS)
+        if hasattr(module, "read_chunks"):
+            yield from module.read_chunks(path, options, points)
+        else:
+            yield place(module.read(path, options), options)
+
+
+def check_writable(path: str | Path, overwrite: bool = False) -> None:
+    """Raises now what writing would raise about the path after the work is done."""
+    module_for(Path(path), WRITERS)
+    check_free(Path(path), overwrite)
+
+
+def write(
+    path: str | Path, cloud: PointCloud, result: Result | None = None, *, overwrite: bool = False
+) -> None:
+    """Every point and attribute of `cloud`, with the result's fields. The suffix picks the format."""
+    with open_writer(path, overwrite=overwrite) as add:
+        add(cloud, result)
+
+
+@contextmanager
+def open_writer(path: str | Path, *, overwrite: bool = False) -> Iterator[Callable[..., None]]:
+    """Yields `add(chunk, result=None)`. LAS and LAZ go to disk as they come; other formats wait in memory."""
+    path = Path(path)
+    check_writable(path, overwrite)
+    module = module_for(path, WRITERS)
+    if hasattr(module, "Writer"):
+        with whole_file(path, overwrite) as draft, draft.open("wb+") as file:
+            writer = module.Writer(file, path)
+            yield writer.add
+            writer.finish()
+    else:
+        parts: list[tuple[PointCloud, Result | None]] = []
+        yield lambda chunk, result=None: parts.append((chunk, result))
+        if not parts:
+            raise FileError(f"{path}: nothing was given to write")
+        module.write(path, *_joined(parts), overwrite)
+
+
+def _joined(parts: list[tuple[PointCloud, Result | None]]) -> tuple[PointCloud, Result | None]:
+    if len(parts) == 1:
+        return parts[0]
+
+    def join(items: tuple[Any, ...], names: tuple[str, ...]) -> dict[str, Any]:
+        present = [name for name in names if getattr(items[0], name) is not None]
+        return {name: np.concatenate([getattr(item, name) for item in items]) for name in present}
+
+    clouds, results = zip(*parts, strict=True)
+    fields = {name: np.concatenate([cloud.fields[name] for cloud in clouds]) for name in clouds[0].fields}
+    cloud = replace(clouds[0], **join(clouds, ("xyz", *ATTRIBUTES)), fields=fields)
+    return cloud, None if results[0] is None else replace(results[0], **join(results, OUTPUT_FIELDS))

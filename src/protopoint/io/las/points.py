@@ -1,0 +1,98 @@
+"""A LAS or LAZ file's point records, after checking that the file can hold what its header claims."""
+
+import struct
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import lazrs
+import numpy as np
+
+from ...errors import FileError
+from .header import LASZIP, Header
+
+_SAMPLE_PLACES, _SAMPLE_RUN = 64, 1000
+_MAX_PARALLEL_BLOCK = 5_000_000  # points; the parallel decompressor allocates a whole block up front
+_MAX_POINTS_PER_BYTE = 2000  # identical points compress to about a quarter of this
+_UNBLOCKED = b"\x01\x00"  # the first LAZ files have no blocks
+
+
+class PointStream:
+    def __init__(self, path: Path, file: BinaryIO, header: Header, dtype: np.dtype) -> None:
+        self.path, self.file, self.header, self.dtype = path, file, header, dtype
+        self.start, self.size = int(header.fixed["points_start"]), path.stat().st_size
+        self.block_starts = np.arange(0)
+        self.parallel = False
+        self._decompressor: Any = None
+        if header.compressed and header.count:
+            self._check_blocks()
+        else:
+            end = int(header.fixed["evlr_start"]) if header.evlrs else self.size - len(header.waveforms)
+            self._check_room(max(0, end - self.start) // dtype.itemsize)
+        file.seek(self.start)
+
+    def read(self, count: int) -> np.ndarray:
+        """The next `count` records."""
+        records = np.empty(count, self.dtype)
+        if count and self.header.compressed:
+            self._decompressor = self._decompressor or self._open(self.parallel)
+            self._decompressor.decompress_many(records.view(np.uint8))
+        elif count and self.file.readinto(records.view(np.uint8)) < records.nbytes:  # type: ignore[attr-defined]
+            raise FileError(f"{self.path}: truncated while it was being read")
+        return records
+
+    def sample(self) -> np.ndarray:
+        """Short runs from all over the file. Call it before `read`."""
+        count, runs = self.header.count, []
+        starts = self.block_starts if self.header.compressed else np.arange(0, count, _SAMPLE_RUN)
+        chosen = np.unique(starts[np.linspace(0, len(starts) - 1, _SAMPLE_PLACES).astype(int)]).tolist()
+        length = _SAMPLE_RUN * _SAMPLE_PLACES // len(chosen)
+        for start, following in zip(chosen, [*chosen[1:], count], strict=True):
+            if self.header.compressed:
+                self._decompressor = self._open(parallel=False)
+                if start:
+                    self._decompressor.seek(start)
+            else:
+                self.file.seek(self.start + start * self.dtype.itemsize)
+            runs.append(self.read(min(length, following - start)))
+        self._decompressor = None
+        self.file.seek(self.start)
+        return np.concatenate(runs)
+
+    def _open(self, parallel: bool) -> Any:
+        self.file.seek(self.start)
+        kind = lazrs.ParLasZipDecompressor if parallel else lazrs.LasZipDecompressor
+        return kind(self.file, self.header.find(LASZIP)[0])
+
+    def _check_room(self, room: int) -> None:
+        if self.header.count > room:
+            claim = f"its header claims {self.header.count:,} points"
+            raise FileError(f"{self.path}: truncated or damaged: {claim}, and it holds at most {room:,}")
+
+    def _check_blocks(self) -> None:
+        settings = next(iter(self.header.find(LASZIP)), None)
+        if settings is None or (laszip := lazrs.LazVlr(settings)).item_size() != self.dtype.itemsize:
+            raise FileError(f"{self.path}: damaged: its LASzip record is missing or doesn't match its points")
+        self._check_room(self.size * _MAX_POINTS_PER_BYTE)
+        if settings.startswith(_UNBLOCKED):
+            self.block_starts = np.arange(1)
+            return
+        table_start = self._number_at(self.start, "<q")
+        if table_start == -1:  # written to a stream, which couldn't go back
+            table_start = self._number_at(self.size - 8, "<q")
+        # Each block opens with one whole record.
+        if table_start <= self.start or self._number_at(table_start + 4, "<I") > self.size // 20:
+            raise FileError(f"{self.path}: damaged or unfinished: it has no index of its compressed blocks")
+        self.file.seek(self.start)
+        points, sizes = np.array(lazrs.read_chunk_table(self.file, laszip), np.float64).reshape(-1, 2).T
+        if sizes.sum() > self.size:
+            raise FileError(f"{self.path}: damaged: its compressed blocks claim more bytes than it has")
+        self._check_room(int(points.sum()))
+        starts = np.cumsum(points) - points
+        self.block_starts = starts[starts < self.header.count].astype(np.int64)
+        self.parallel = points.max() <= _MAX_PARALLEL_BLOCK
+
+    def _number_at(self, position: int, layout: str) -> int:
+        if position + struct.calcsize(layout) > self.size:
+            raise FileError(f"{self.path}: truncated: it ends before its compressed points do")
+        self.file.seek(position)
+        return int(struct.unpack(layout, self.file.read(struct.calcsize(layout)))[0])

@@ -1,0 +1,130 @@
+"""Writing chunks to one LAS or LAZ file. The first chunk decides the header and the dimensions."""
+
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import lazrs
+import numpy as np
+
+from ...cloud import PointCloud
+from ...errors import FileError
+from ...result import Result
+from .. import output
+from ..columns import blocks
+from .fields import Layout
+from .header import COMPRESSED_BIT, LASZIP, WAVEFORMS, Header, Record
+from .plan import Content, content_of, header_for, point_format_for
+
+_BATCH_POINTS = 1_600_000  # 32 of LAZ's blocks, which are compressed side by side
+_INT32 = np.iinfo(np.int32)
+
+
+class Writer:
+    header: Header
+    layout: Layout
+
+    def __init__(self, file: BinaryIO, path: Path) -> None:
+        self.file, self.path = file, path
+        self.started = False
+        self.compressor: Any = None
+        self.count = 0
+        self.by_return = np.zeros(16, np.int64)
+        self.low, self.high = np.full(3, np.inf), np.full(3, -np.inf)
+
+    def add(self, chunk: PointCloud, result: Result | None = None) -> None:
+        point_format = self.layout.point_format if self.started else point_format_for(chunk, result)
+        content = content_of(self.path, chunk, result, point_format)
+        if self.started:
+            self._check_like_first(content)
+        else:
+            self._start(chunk, content)
+        buffer = np.zeros(min(len(chunk), _BATCH_POINTS), self.layout.dtype)
+        for batch in blocks(len(chunk), _BATCH_POINTS):
+            records = buffer[: batch.stop - batch.start]
+            for block in blocks(len(records)):
+                self._fill(
+                    records[block], content, slice(batch.start + block.start, batch.start + block.stop)
+                )
+            data = records.view(np.uint8)
+            self._compress("compress_many", data) if self.compressor else self.file.write(data.data)
+        self.count += len(chunk)
+
+    def finish(self) -> None:
+        if not self.started:
+            raise FileError(f"{self.path}: nothing was given to write")
+        if self.compressor:
+            self._compress("done")
+        fixed, end = self.header.fixed, self.file.seek(0, 2)
+        modern = fixed["minor"] >= 4
+        fixed["waveform_start"] = end if self.header.waveforms else 0
+        fixed["evlr_count"] = len(self.header.evlrs) + bool(self.header.waveforms)
+        fixed["evlr_start"] = end if fixed["evlr_count"] else 0
+        self.file.write(self.header.waveforms)
+        for record in self.header.evlrs:
+            if record.kind == WAVEFORMS:
+                fixed["waveform_start"] = self.file.tell()
+            self.file.write(record.packed(extended=True))
+
+        legacy = self.layout.point_format < 6 and self.count < 2**32
+        if not (legacy or modern):
+            raise FileError(f"{self.path}: LAS before 1.4 can't hold {self.count:,} points")
+        fixed["count"], fixed["by_return"] = self.count, self.by_return[1:]
+        fixed["legacy_count"], fixed["legacy_by_return"] = self.count * legacy, self.by_return[1:6] * legacy
+        corners = np.array([self.low, self.high]) * fixed["scales"] + fixed["offsets"]
+        fixed["max_min"] = np.sort(corners, axis=0)[::-1].T if self.count else 0
+        self.file.seek(0)
+        self.file.write(self.header.packed())
+
+    def _start(self, chunk: PointCloud, content: Content) -> None:
+        self.header, self.layout, self.started = header_for(self.path, chunk, content), content.layout, True
+        laszip = None
+        if self.path.suffix.lower() == ".laz":
+            extra_bytes = self.layout.dtype.itemsize - self.layout.standard_size
+            laszip = lazrs.LazVlr.new_for_compression(self.layout.point_format, extra_bytes)
+            self.header.vlrs.append(Record(*LASZIP, bytes(laszip.record_data()), b"LASzip"))
+            self.header.fixed["point_format"] |= COMPRESSED_BIT
+        self.file.write(self.header.packed())
+        if laszip:
+            self.compressor = lazrs.ParLasZipCompressor(self.file, laszip)
+
+    def _compress(self, step: str, *data: np.ndarray) -> None:
+        try:
+            getattr(self.compressor, step)(*data)
+        except lazrs.LazrsError as error:  # it stands for the file's own error, such as a full disk
+            raise FileError(f"{self.path}: can't be written; is the disk full? ({error})") from None
+
+    def _check_like_first(self, content: Content) -> None:
+        if list(content.layout.extras) != list(self.layout.extras):
+            raise FileError(f"{self.path}: a chunk has other fields than the first")
+        for name in self.layout.extras:
+            dtype = self.layout.dtype[name].base
+            if not np.can_cast(content.layout.dtype[name].base, dtype):
+                if name not in content.columns or dtype.kind == "f":
+                    raise FileError(f"{self.path}: {name} has another type than in the first chunk")
+                output.check_fits(
+                    self.path, name, content.columns[name], np.iinfo(dtype).min, np.iinfo(dtype).max
+                )
+
+    def _fill(self, records: np.ndarray, content: Content, rows: slice) -> None:
+        if content.records is not None:
+            _leading(records, content.shared_bytes)[:] = _leading(content.records[rows], content.shared_bytes)
+        fixed = self.header.fixed
+        for axis, name in enumerate("XYZ"):
+            steps = np.rint((content.xyz[rows, axis] - fixed["offsets"][axis]) / fixed["scales"][axis])
+            low, high = steps.min(), steps.max()
+            if low < _INT32.min or high > _INT32.max:
+                raise FileError(
+                    f"{self.path}: some points lie beyond what the header's scale and offset reach"
+                )
+            self.low[axis], self.high[axis] = min(self.low[axis], low), max(self.high[axis], high)
+            records[name] = steps
+        for name, values in content.columns.items():
+            self.layout.put(records, name, values[rows])
+        self.by_return += np.bincount(self.layout.get(records, "return_number"), minlength=16)
+
+
+def _leading(records: np.ndarray, size: int) -> np.ndarray:
+    """The first `size` bytes of each record, as one item."""
+    return records.view(np.dtype({"names": ["head"], "formats": [f"V{size}"], "itemsize": records.itemsize}))[
+        "head"
+    ]

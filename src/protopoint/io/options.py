@@ -1,0 +1,32 @@
+"""What a user can say about a file that the file doesn't say itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .. import frame
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each overrides what the file says."""
+
+    units: str | None = None  # m, cm, mm, ft or us-ft
+    crs: str | None = None
+    up: str | None = None  # z, y, x, or one of them negated
+    label_field: str | None = None
+    instance_field: str | None = None
+    columns: str | Sequence[str] | None = None  # "x,y,z,_,label": names in order, with _ to skip one
+
+    def __post_init__(self) -> None:
+        if self.units:
+            frame.Units.named(self.units)
+        if self.crs:
+            frame.parse_crs(self.crs)
+        if self.up:
+            frame.up_axis(self.up)
+
+    @property
+    def column_list(self) -> list[str] | None:
+        if isinstance(self.columns, str):
+            return self.columns.replace(",", " ").split()
+        return None if self.columns is None else list(self.columns)

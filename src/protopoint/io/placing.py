@@ -1,0 +1,82 @@
+"""Settling a cloud's units, CRS and up axis from the file, the user's options and the coordinates."""
+
+import json
+import logging
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .. import frame
+from ..cloud import PointCloud
+from ..errors import SettingError
+from ..frame import Units
+from ..result import Result
+from .options import ReadOptions
+
+log = logging.getLogger("protopoint")
+NOTE_MARK = "protopoint "
+
+
+def place(cloud: PointCloud, options: ReadOptions) -> PointCloud:
+    """Applies the options to a cloud just read, and corrects a claim that its coordinates rule out."""
+    if options.crs:
+        cloud.crs, cloud.units = options.crs, None
+    if options.up:
+        cloud.up = frame.up_axis(options.up)
+    if options.units:
+        given = Units.named(options.units)
+        # With a CRS in degrees, the units can only be the heights'.
+        cloud.units = Units(None, given.vertical) if _in_degrees(cloud) and _fits_globe(cloud) else given
+    elif _in_degrees(cloud) and not _fits_globe(cloud):
+        if options.crs:
+            raise SettingError(f"{cloud.name}: {options.crs} is in degrees, and these coordinates aren't")
+        log.warning("%s: its coordinates can't be the degrees that it claims; taken as metres", cloud.name)
+        cloud.units = Units()
+    elif cloud.crs is None and cloud.units is None and cloud.up == "z" and _looks_like_degrees(cloud):
+        log.warning(
+            "%s: x and y taken as longitude and latitude; --units or --crs says otherwise", cloud.name
+        )
+        cloud.units = Units(None)
+    return cloud
+
+
+def _in_degrees(cloud: PointCloud) -> bool:
+    return cloud.coordinate_units.horizontal is None
+
+
+def _bulk(cloud: PointCloud) -> np.ndarray:
+    """The corners (2, 3) of the box around all but the outermost points."""
+    sample = cloud.xyz[:: max(1, len(cloud) // 1000)]
+    sample = sample[np.isfinite(sample).all(axis=1)]
+    return np.quantile(sample, [0.02, 0.98], axis=0) if len(sample) else np.zeros((2, 3))
+
+
+def _fits_globe(cloud: PointCloud) -> bool:
+    return bool((np.abs(_bulk(cloud)[:, :2]) <= [360, 90]).all())
+
+
+def _looks_like_degrees(cloud: PointCloud) -> bool:
+    """No scan is hundreds of times taller than it is wide."""
+    width, depth, height = np.ptp(_bulk(cloud), axis=0)
+    return len(cloud) >= 100 and 0 < 300 * max(width, depth) < height and _fits_globe(cloud)
+
+
+def notes_on(cloud: PointCloud, result: Result | None) -> list[str]:
+    """A header comment for what the format has no place for."""
+    facts: dict[str, Any] = {"crs": cloud.crs, "up": cloud.up != "z" and cloud.up}
+    facts["asprs"] = cloud.asprs if result is None else result.classes.asprs
+    if isinstance(cloud.units, Units):
+        facts["units"] = [cloud.units.horizontal, cloud.units.vertical]
+    facts = {name: value for name, value in facts.items() if value}
+    return [NOTE_MARK + json.dumps(facts)] if facts else []
+
+
+def read_notes(comments: Iterable[str]) -> dict[str, Any]:
+    """What `notes_on` wrote, as arguments for a PointCloud."""
+    for comment in comments:
+        if comment.startswith(NOTE_MARK + "{"):
+            facts = json.loads(comment.removeprefix(NOTE_MARK))
+            about = {name: facts[name] for name in ("crs", "up", "asprs") if name in facts}
+            return about | ({"units": Units(*facts["units"])} if "units" in facts else {})
+    return {}

@@ -1,0 +1,127 @@
+"""PLY. A mesh's other elements pass through as bytes, so its output keeps the input's encoding."""
+
+import logging
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..cloud import PointCloud
+from ..errors import FileError
+from ..result import Result
+from . import output
+from .atomic import whole_file
+from .columns import cloud_from_columns, columns_of, usual_roles
+from .options import ReadOptions
+from .placing import NOTE_MARK, notes_on, read_notes
+from .ply_header import BYTE_ORDERS, TYPE_NAMES, Element, element_ends, parse_header
+
+log = logging.getLogger("protopoint")
+
+
+@dataclass(frozen=True)
+class PlySource:
+    encoding: str = "binary_little_endian"
+    comments: list[str] = field(default_factory=list)
+    others: list[tuple[Element, bytes]] = field(default_factory=list)  # faces, edges, cameras
+    vertex_lists: Any = None  # plyfile's vertex element, where a vertex has lists
+
+    @property
+    def description(self) -> str:
+        return ", ".join([f"PLY {self.encoding}", *(f"{e.count:,} {e.name}" for e, _ in self.others)])
+
+    def select(self, index: np.ndarray | slice) -> "PlySource":
+        return PlySource(comments=self.comments)  # faces would point at the wrong vertices
+
+
+def read(path: Path, options: ReadOptions) -> PointCloud:
+    content = np.fromfile(path, np.uint8)
+    header = parse_header(path, content)
+    body = content[header.size :]
+    ends = element_ends(path, header, body)
+    spans = {
+        e.name: (e, start, end) for e, start, end in zip(header.elements, [0, *ends], ends, strict=False)
+    }
+    if "vertex" not in spans:
+        raise FileError(f"{path}: has no vertex element")
+    vertex, start, end = spans.pop("vertex")
+    comments = [line for line in header.comments if not line.startswith(f"comment {NOTE_MARK}{{")]
+    source = PlySource(header.encoding, comments, [(e, body[a:b].tobytes()) for e, a, b in spans.values()])
+
+    if vertex.length_types:
+        import plyfile
+
+        source = replace(source, vertex_lists=plyfile.PlyData.read(path, mmap=False)["vertex"])
+        columns = columns_of(source.vertex_lists.data)
+        columns = {name: values for name, values in columns.items() if name not in vertex.length_types}
+    elif header.encoding == "ascii":
+        from .delimited import typed_rows
+
+        lines_before = int(np.count_nonzero(content[: header.size + start] == ord("\n")))
+        columns = typed_rows(path, body[start:end].tobytes(), vertex.types, lines_before)
+    else:
+        columns = columns_of(body[start:end].view(list(vertex.types.items())))
+    if {"x", "y", "z"}.difference(usual_roles(columns)) == {"z"}:
+        log.warning("%s: its vertices have no z; taken as 0", path)
+        columns["z"] = np.zeros(vertex.count, np.float32)
+    notes = read_notes(line.removeprefix("comment ") for line in header.comments)
+    return cloud_from_columns(path, columns, options, source=source, **notes)
+
+
+def write(path: Path, cloud: PointCloud, result: Result | None, overwrite: bool) -> None:
+    source = cloud.source if isinstance(cloud.source, PlySource) else PlySource()
+    columns = output.single_columns(output.table_of(cloud, result, source is cloud.source))
+    columns = output.header_words({name: _storable(path, name, values) for name, values in columns.items()})
+    encoding = source.encoding if source.others else "binary_little_endian"
+    lists = [p for p in getattr(source.vertex_lists, "properties", ()) if hasattr(p, "len_dtype")]
+    lines = [
+        "ply",
+        f"format {encoding} 1.0",
+        *source.comments,
+        *(f"comment {note}" for note in notes_on(cloud, result)),
+        f"element vertex {len(cloud)}",
+        *(f"property {TYPE_NAMES[values.dtype.name]} {name}" for name, values in columns.items()),
+        *map(str, lists),
+        *(line for element, _ in source.others for line in element.lines),
+        "end_header\n",
+    ]
+    with whole_file(path, overwrite) as draft, draft.open("wb") as file:
+        file.write("\n".join(lines).encode("latin-1"))
+        if lists:
+            file.write(_rows_with_lists(columns, source.vertex_lists, lists, encoding))
+        elif encoding == "ascii":
+            import polars as pl
+
+            pl.DataFrame(columns).write_csv(file, include_header=False, separator=" ")
+        else:
+            file.write(output.records_of(columns, BYTE_ORDERS[encoding]).view(np.uint8).data)
+        for _, data in source.others:
+            file.write(data + b"\n" if encoding == "ascii" and data[-1:] not in b"\n" else data)
+
+
+def _storable(path: Path, name: str, values: np.ndarray) -> np.ndarray:
+    output.check_numeric(path, name, values)
+    if values.dtype.name not in TYPE_NAMES:
+        values = values.astype(np.float32) if values.dtype == np.float16 else output.narrowed(values)
+    if values.dtype.name not in TYPE_NAMES:  # PLY has no 64-bit integers
+        output.check_fits(path, name, values, -(2**53), 2**53)
+        return values.astype(np.float64)
+    return values
+
+
+def _rows_with_lists(columns: output.Columns, vertices: Any, lists: list[Any], encoding: str) -> bytes:
+    """Rows of uneven length, such as OpenMVS writes, are left to plyfile."""
+    import io
+
+    import plyfile
+
+    element = plyfile.PlyElement.describe(
+        output.records_of(columns | {p.name: vertices[p.name] for p in lists}, "="),
+        "vertex",
+        len_types={p.name: p.len_dtype for p in lists},
+        val_types={p.name: p.val_dtype for p in lists},
+    )
+    buffer = io.BytesIO()
+    plyfile.PlyData([element], encoding == "ascii", BYTE_ORDERS[encoding]).write(buffer)
+    return buffer.getvalue().partition(b"end_header\n")[2]
