@@ -1,0 +1,101 @@
+"""The two ways in: run a model on labelled scans, or read what some tool made of them."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from protopoint.classes import ClassSet
+from protopoint.cloud import PointCloud
+from protopoint.datasets import Dataset, Scan, open_dataset
+from protopoint.errors import DataError
+from protopoint.evaluation.predicted_files import PredictedFiles
+from protopoint.evaluation.prediction import Prediction
+from protopoint.evaluation.scorecard import Scorecard
+from protopoint.evaluation.scores import Scores
+from protopoint.io import ReadOptions
+from protopoint.result import Result
+
+Data = Dataset | str | Path | PointCloud | Iterable[str | Path | PointCloud]
+Progress = Callable[[int, int], object]  # scans done, and their total
+
+
+class Segmenter(Protocol):
+    @property
+    def classes(self) -> ClassSet: ...
+    def segment(self, cloud: PointCloud, /) -> Result: ...
+
+
+def evaluate(
+    model: Segmenter,
+    data: Data,
+    *,
+    classes: ClassSet | str | Path | None = None,
+    split: str | None = None,
+    options: ReadOptions | None = None,
+    progress: Progress | None = None,
+    **segment_options: Any,
+) -> Scores:
+    """Scores on `classes`, by default the model's own, or a `Dataset`'s."""
+    if classes is None and not isinstance(data, Dataset):
+        classes = model.classes
+    dataset = _opened(data, classes, split, options)
+    if (dataset.classes.encode(np.array(model.classes.codes)) < 0).all():
+        written = ", ".join(map(str, model.classes.codes))
+        raise DataError(f"the classes to score have none of the codes that the model writes ({written})")
+
+    def predict(_: Scan, cloud: PointCloud) -> Prediction:
+        blind = replace(cloud, label=None, instance=None)  # so that no rule can keep a true label
+        return Prediction.of_result(model.segment(blind, **segment_options), dataset.classes)
+
+    return _score(dataset, predict, progress)
+
+
+def evaluate_predictions(
+    predictions: str | Path,
+    data: Data,
+    *,
+    classes: ClassSet | str | Path | None = None,
+    split: str | None = None,
+    options: ReadOptions | None = None,
+    progress: Progress | None = None,
+    prediction_field: str | None = None,
+) -> Scores:
+    """`predictions` is a file, or a folder with a file named after each scan. `options` are for the truth."""
+    dataset = _opened(data, classes, split, options)
+    return _score(dataset, PredictedFiles(Path(predictions), dataset, prediction_field).read, progress)
+
+
+def _opened(
+    data: Data, classes: ClassSet | str | Path | None, split: str | None, options: ReadOptions | None
+) -> Dataset:
+    if not isinstance(data, Dataset):
+        return open_dataset(data, classes=classes, split=split, options=options)
+    if isinstance(classes, str | Path):
+        classes = ClassSet.read(classes, data.classes.asprs)
+    return replace(data, classes=classes or data.classes)
+
+
+def _score(
+    dataset: Dataset, predict: Callable[[Scan, PointCloud], Prediction], progress: Progress | None
+) -> Scores:
+    card = Scorecard(dataset.classes)
+    for done, scan in enumerate(dataset.scans):
+        if progress:
+            progress(done, len(dataset))
+        cloud = scan.load()
+        if cloud.label is None:
+            raise DataError(f"{cloud.name}: has no labels to score against; --label-field names their field")
+        card.add(scan.name, cloud, predict(scan, cloud), kitti=Path(scan.name).suffix.lower() == ".bin")
+    if progress:
+        progress(len(dataset), len(dataset))
+
+    scores = card.scores()
+    if not scores.points:
+        others = f" and {len(dataset) - 1} more" if len(dataset) > 1 else ""
+        raise DataError(
+            f"{dataset.scans[0].name}{others}: no point has a label of the classes to score; see --classes"
+        )
+    return scores

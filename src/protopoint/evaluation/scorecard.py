@@ -1,0 +1,104 @@
+"""Feeds each scan to all the meters."""
+
+import numpy as np
+
+from protopoint import metrics
+from protopoint.classes import IGNORED, UNSEEN, ClassSet
+from protopoint.cloud import PointCloud
+from protopoint.evaluation.prediction import Prediction
+from protopoint.evaluation.scores import Sample, ScanScores, Scores
+
+_WORST_SCANS = 3
+_SAMPLE_POINTS = 400_000
+
+
+class Scorecard:
+    def __init__(self, classes: ClassSet) -> None:
+        self.classes = classes
+        self.semantic = metrics.SemanticMeter(classes.names)
+        self.open_set = metrics.OpenSetMeter()
+        self.calibration = metrics.CalibrationMeter()
+        self.terrain = metrics.TerrainMeter()
+        self.panoptic = metrics.PanopticMeter(classes.names, classes.things)
+        self.object_precision = metrics.ObjectPrecisionMeter(classes.names, classes.things)
+        self.coverage = metrics.CoverageMeter(classes.names, classes.things)
+        self.scans: list[ScanScores] = []
+        self.worst: list[Sample] = []
+
+    def add(self, name: str, cloud: PointCloud, prediction: Prediction, kitti: bool = False) -> None:
+        assert cloud.label is not None
+        metres, truth, predicted = cloud.metres(), self.classes.encode(cloud.label), prediction.class_index
+        truth[~np.isfinite(metres @ np.ones(3))] = IGNORED
+        known = truth >= 0
+
+        semantic = metrics.SemanticMeter(self.classes.names)
+        semantic.add(truth, predicted)
+        self.semantic.confusion += semantic.confusion
+        if prediction.confidence is not None:
+            self.calibration.add(prediction.confidence[known], (truth == predicted)[known])
+        if (ground := self.classes.ground) is not None:
+            self.terrain.add(metres[truth == ground], metres[known & (predicted == ground)])
+        false_alarm = self._add_open_set(truth, prediction)
+        self._add_objects(cloud, truth, prediction, kitti)
+
+        own = semantic.scores()
+        scan = ScanScores(name=name, points=own.points, oa=own.oa, miou=own.miou, false_alarm=false_alarm)
+        self.scans.append(scan)
+        self._keep_if_worst(scan, metres, truth, predicted)
+
+    def _add_open_set(self, truth: np.ndarray, prediction: Prediction) -> float | None:
+        """Gives the scan's own false-alarm rate."""
+        scored = truth != IGNORED
+        unseen = truth[scored] == UNSEEN
+        if self.classes.unseen and prediction.unknown_score is not None:
+            self.open_set.add_scores(unseen, prediction.unknown_score[scored])
+        if prediction.marked_unknown is None:
+            return None
+        own = metrics.OpenSetMeter()
+        own.add_marks(unseen, prediction.marked_unknown[scored])
+        self.open_set.marks += own.marks
+        return own.scores().false_alarm
+
+    def _add_objects(self, cloud: PointCloud, truth: np.ndarray, prediction: Prediction, kitti: bool) -> None:
+        if (
+            cloud.label is None
+            or cloud.instance is None
+            or prediction.instance is None
+            or not self.classes.things
+        ):
+            return
+        is_thing = np.append(self.panoptic.is_thing, [False, False])  # the last two are UNSEEN and IGNORED
+        if kitti:  # a segment is a whole raw label, so a road and its lane markings are two
+            true_id = cloud.instance.astype(np.int64) << 16 | cloud.label.astype(np.int64)
+        else:  # stuff is one segment a class, and a thing without an id has no truth
+            true_id = cloud.instance * is_thing[truth]
+            truth = np.where(is_thing[truth] & (true_id == 0), IGNORED, truth)
+        predicted_id = prediction.instance * is_thing[prediction.class_index]
+        overlaps = metrics.Overlaps.between(truth, true_id, prediction.class_index, predicted_id)
+        self.panoptic.add(overlaps)
+        self.coverage.add(overlaps)
+        self.object_precision.add(overlaps, prediction.confidence_of(overlaps.predicted.id))
+
+    def _keep_if_worst(
+        self, scan: ScanScores, xyz: np.ndarray, truth: np.ndarray, predicted: np.ndarray
+    ) -> None:
+        if scan.miou is None:
+            return
+        rank = sum((sample.scores.miou or 0) <= scan.miou for sample in self.worst)
+        if rank < _WORST_SCANS:
+            kept = np.random.default_rng(0).choice(len(xyz), min(len(xyz), _SAMPLE_POINTS), replace=False)
+            self.worst.insert(rank, Sample(scan, xyz[kept], truth[kept], predicted[kept]))
+            del self.worst[_WORST_SCANS:]
+
+    def scores(self) -> Scores:
+        parts = [
+            self.semantic.scores(),
+            self.open_set.scores(),
+            self.calibration.scores(),
+            self.terrain.scores(),
+        ]
+        if self.coverage.true_objects.any():
+            panoptic = self.panoptic.scores(self.semantic.iou())
+            parts += [panoptic, self.object_precision.scores(), self.coverage.scores()]
+        values = {name: value for part in parts for name, value in part}
+        return Scores(classes=self.classes, scans=self.scans, worst=self.worst, **values)

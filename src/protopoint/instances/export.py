@@ -1,0 +1,106 @@
+"""The table of objects as CSV, or as GeoJSON footprints (RFC 7946)."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from protopoint.cloud import PointCloud
+from protopoint.errors import DataError, SettingError
+from protopoint.frame import parse_crs
+from protopoint.instances.footprints import footprints
+from protopoint.instances.table import object_points, object_table
+from protopoint.io.atomic import whole_file
+from protopoint.result import Result
+
+if TYPE_CHECKING:
+    import polars as pl
+    import pyproj
+
+_GEOJSON = (".geojson", ".json")
+_FINEST_CELL = 0.02  # metres
+_METRES_PER_DEGREE = 111_000
+_DEGREE_DECIMALS = 8  # about a millimetre
+
+
+def check_objects_file(path: str | Path, cloud: PointCloud) -> None:
+    """Raises what `write_objects` would about the format and the CRS, before any long work."""
+    suffix = Path(path).suffix.lower()
+    if suffix in _GEOJSON:
+        _to_wgs84(cloud)
+    elif suffix != ".csv":
+        raise SettingError(f"{path}: objects are written as .csv or .geojson")
+
+
+def write_objects(path: str | Path, cloud: PointCloud, result: Result, overwrite: bool = False) -> None:
+    """The suffix picks the format."""
+    check_objects_file(path, cloud)
+    with whole_file(path, overwrite) as temporary:
+        table = object_table(cloud, result)
+        if Path(path).suffix.lower() in _GEOJSON:
+            _write_geojson(temporary, table, _outlines(cloud, result, table))
+        else:
+            _write_csv(temporary, table)
+
+
+def _write_csv(path: Path, table: pl.DataFrame) -> None:
+    import polars as pl
+
+    # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
+    as_text = pl.col(pl.String).str.replace(r"^(\s*[=+\-@])", "'${1}")
+    table.with_columns(as_text).write_csv(path, quote_style="non_numeric")
+
+
+def _write_geojson(path: Path, table: pl.DataFrame, outlines: np.ndarray) -> None:
+    import shapely
+
+    properties = table.write_ndjson().split("\n")[:-1]
+    features = ",\n".join(
+        f'{{"type":"Feature","id":{id},"properties":{row},"geometry":{geometry}}}'
+        for id, row, geometry in zip(table["id"], properties, shapely.to_geojson(outlines), strict=True)
+    )
+    path.write_text(f'{{"type":"FeatureCollection","features":[\n{features}\n]}}\n', encoding="utf-8")
+
+
+def _outlines(cloud: PointCloud, result: Result, table: pl.DataFrame) -> np.ndarray:
+    """In longitude and latitude, with outer rings anticlockwise."""
+    import polars as pl
+    import shapely
+
+    if not len(table):
+        return np.empty(0, object)
+    index = object_points(cloud, result)
+    row = pl.Series(result.instance[index]).replace_strict(table["id"], np.arange(len(table))).to_numpy()
+    if parse_crs(str(cloud.crs)).is_geocentric:  # its x and y are no map
+        outlines = footprints(_in_degrees(cloud, cloud.xyz[index]), row, _FINEST_CELL / _METRES_PER_DEGREE)
+    else:
+        finest = _FINEST_CELL / (cloud.coordinate_units.horizontal or _METRES_PER_DEGREE)
+        outlines = shapely.transform(
+            footprints(cloud.xyz[index, :2], row, finest), partial(_in_degrees, cloud)
+        )
+    return shapely.orient_polygons(shapely.transform(outlines, partial(np.round, decimals=_DEGREE_DECIMALS)))
+
+
+def _in_degrees(cloud: PointCloud, positions: np.ndarray) -> np.ndarray:
+    degrees = np.column_stack(_to_wgs84(cloud).transform(*positions.T)[:2])
+    if not (np.abs(degrees) <= (360, 90)).all():
+        raise DataError(f"{cloud.name}: the coordinates lie outside their CRS; give the right one with --crs")
+    return degrees
+
+
+def _to_wgs84(cloud: PointCloud) -> pyproj.Transformer:
+    import pyproj
+
+    advice = "GeoJSON needs one: give --crs (like EPSG:2154), or write the objects as .csv"
+    if not cloud.crs:
+        raise DataError(f"{cloud.name}: has no CRS, and {advice}")
+    system = parse_crs(cloud.crs)
+    try:
+        if system.is_projected or system.is_geographic or system.is_geocentric:
+            return pyproj.Transformer.from_crs(system, "EPSG:4326", always_xy=True)
+    except pyproj.exceptions.ProjError:
+        pass
+    raise DataError(f"{cloud.name}: has no CRS that places it on the Earth, and {advice}")

@@ -1,0 +1,90 @@
+"""Outlines of objects seen from above, with their bays and courtyards.
+
+Each object is drawn on a grid as fine as its points allow. Grids of like width are stacked into one image,
+so that a few library calls close the gaps and trace all the outlines.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_CELL_IN_POINT_SPACINGS = 1.5
+_MAX_CELLS_ACROSS = 500
+_BORDER = 2  # empty cells around a grid, so that closing never joins two objects
+_SMALLEST_COURTYARD = 25  # cells
+_SIMPLIFY_WITHIN = 0.9  # cells
+
+
+@dataclass(frozen=True)
+class _Grids:
+    corner: np.ndarray  # (M, 2)
+    cell: np.ndarray  # (M,)
+    shape: np.ndarray  # (M, 2) columns and rows
+
+
+def footprints(xy: np.ndarray, row: np.ndarray, finest: float) -> np.ndarray:
+    """A shapely Polygon or MultiPolygon per object, in the units of `xy`.
+
+    `row` numbers each point's object from 0, with no gaps. `finest` is the smallest cell worth having.
+    """
+    import shapely
+
+    grids = _grids(xy, row, finest)
+    cells = ((xy - grids.corner.take(row, axis=0)) / grids.cell[row, None]).astype(np.int32)
+    width = 2 ** np.ceil(np.log2(grids.shape[:, 0])).astype(np.int16)
+
+    outlines = np.empty(len(width), object)
+    for image_width in np.unique(width):
+        objects = np.flatnonzero(width == image_width)
+        first_line = np.zeros(len(width), np.int64)
+        first_line[objects] = np.cumsum(grids.shape[objects, 1]) - grids.shape[objects, 1]
+        image = np.zeros((grids.shape[objects, 1].sum(), image_width), bool)
+        drawn = np.flatnonzero((width == image_width)[row])
+        image[cells[drawn, 1] + first_line[row[drawn]], cells[drawn, 0]] = True
+
+        parts = _trace(_closed(image))
+        owner = np.searchsorted(first_line[objects], shapely.bounds(parts)[:, 1], side="right") - 1
+        order = np.argsort(owner, kind="stable")
+        shapes = shapely.simplify(shapely.multipolygons(parts[order], indices=owner[order]), _SIMPLIFY_WITHIN)
+
+        vertices, owner = shapely.get_coordinates(shapes, return_index=True)
+        owner = objects[owner]
+        vertices[:, 1] -= first_line[owner]
+        placed = grids.corner[owner] + (vertices + 0.5) * grids.cell[owner, None]
+        outlines[objects] = shapely.set_coordinates(shapes, placed)
+    return outlines
+
+
+def _grids(xy: np.ndarray, row: np.ndarray, finest: float) -> _Grids:
+    """An object has about as many cells as points, or fewer, which keeps the work linear."""
+    points = np.bincount(row)
+    low, high = np.full((len(points), 2), np.inf), np.full((len(points), 2), -np.inf)
+    for axis in range(2):
+        np.minimum.at(low[:, axis], row, xy[:, axis])
+        np.maximum.at(high[:, axis], row, xy[:, axis])
+    extent = high - low
+    spacing = np.maximum(np.sqrt(extent.prod(axis=1) / points), extent.max(axis=1) / points)
+    cell = np.maximum(_CELL_IN_POINT_SPACINGS * spacing, extent.max(axis=1) / _MAX_CELLS_ACROSS).clip(finest)
+    shape = (extent / cell[:, None] + 1.01).astype(np.int64) + 2 * _BORDER
+    return _Grids((low + high - shape * cell[:, None]) / 2, cell, shape)
+
+
+def _closed(image: np.ndarray) -> np.ndarray:
+    from scipy import ndimage
+
+    closed = ndimage.minimum_filter(ndimage.maximum_filter(image, 3), 3)
+    gaps = ndimage.label(~closed)[0]
+    is_small = np.bincount(gaps.ravel()) < _SMALLEST_COURTYARD
+    is_small[gaps[0, 0]] = False  # the outside
+    return closed | is_small[gaps]
+
+
+def _trace(image: np.ndarray) -> np.ndarray:
+    """Polygons, with cell centres at whole numbers. Cells that touch at a corner are joined."""
+    import contourpy
+    import shapely
+
+    tracer = contourpy.contour_generator(z=image, fill_type="ChunkCombinedOffsetOffset")
+    (vertices,), (rings,), (polygons,) = tracer.filled(0.49, 2)  # type: ignore[misc]
+    offsets = np.asarray(rings, np.int64), np.asarray(polygons, np.int64)
+    return shapely.from_ragged_array(shapely.GeometryType.POLYGON, vertices, offsets)

@@ -1,0 +1,46 @@
+from dataclasses import replace
+from html.parser import HTMLParser
+
+from rich.console import Console
+
+from protopoint.classes import ClassSet
+from protopoint.evaluation import evaluate, write_report
+
+NAME = '"><script>alert(1)<x>[red]{{7*7}}$x^$'
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.links, self.text = set(), [], []
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, text):
+        self.text.append(text.strip())
+
+
+def test_the_report_holds_its_scores_and_pictures_and_fetches_nothing(model, site, classes, tmp_path):
+    write_report(tmp_path / "report.html", evaluate(model, site, classes=classes), model)
+    page = Page(tmp_path / "report.html")
+    assert {"77.8", "AUROC", "PQ-dagger", "Confusion matrix", "Prototypes"} <= set(page.text)
+    assert len(page.links) == 3 + 3 + 2  # curves, views of the scan, exemplars
+    assert all(link.startswith("data:image/") for link in page.links)
+
+
+def test_names_stay_text_in_the_page_and_the_terminal(model, site, tmp_path):
+    scans = [replace(site, name=NAME + "\x1b[2J"), site.select(slice(0))]
+    scores = evaluate(model, scans, classes=ClassSet(classes={NAME: (2,)}))
+    write_report(tmp_path / "report.html", scores, title=NAME)
+    page = Page(tmp_path / "report.html")
+    assert not {"script", "x"} & page.tags
+    assert page.text.count(NAME) >= 5
+
+    console = Console(width=200, color_system=None)
+    with console.capture() as shown:
+        console.print(scores)
+    assert shown.get().count(NAME) == 2 and "\x1b" not in shown.get()
+    assert "mIoU 100.0" in shown.get()

@@ -1,0 +1,126 @@
+import csv
+import json
+from dataclasses import replace
+
+import numpy as np
+import pyproj
+import pytest
+import shapely
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+from protopoint.classes import ClassSet
+from protopoint.cloud import PointCloud
+from protopoint.errors import DataError, FileError, SettingError
+from protopoint.instances.export import write_objects
+from protopoint.instances.footprints import footprints
+from protopoint.instances.table import object_table
+from protopoint.result import Result
+
+CLASSES = ClassSet(classes={"ground": (2,), "building": (6,)}, things=("building",), asprs=True)
+ORIGIN = np.array([650_000, 6_860_000, 30])  # in Paris, by EPSG:2154
+ELL = shapely.Polygon([(2, 2), (22, 2), (22, 10), (10, 10), (10, 22), (2, 22)])
+BLOCK = shapely.box(26, 2, 48, 24).difference(shapely.box(32, 8, 42, 18))
+CRANE, SHED = shapely.box(5, 30, 8, 33), shapely.box(15, 30, 18, 33)
+
+
+@pytest.fixture
+def site():
+    """Two buildings, 7 m and 12 m high, and two unknown objects."""
+    xy = np.random.default_rng(0).uniform(0, [50, 36], (27_000, 2))
+    instance = np.zeros(len(xy), np.uint32)
+    for id, shape in enumerate([ELL, BLOCK, SHED, CRANE], start=1):
+        instance[shapely.contains_xy(shape, *xy.T)] = id
+    z, label, score = np.array([[0, 7, 12, 3, 40], [2, 6, 6, 1, 1], [0, 0, 0, 2, 5]])[:, instance]
+    nearest = np.where(instance > 0, 6, 2)
+    confidence, of_objects = np.full(len(xy), 50, np.uint8), np.array([0.9, 0.8, 0.7, 0.6], np.float32)
+    result = Result(label, nearest, confidence, score.astype(np.float32), instance, CLASSES, of_objects)
+    return PointCloud(np.column_stack([xy, z]) + ORIGIN, crs="EPSG:2154"), result
+
+
+def test_unknown_objects_lead_the_table_and_heights_are_above_ground(site):
+    table = object_table(*site)
+    assert table["id"].to_list() == [4, 3, 1, 2]
+    assert table["class"].to_list() == ["unknown", "unknown", "building", "building"]
+    assert table["height"].to_list() == [40, 3, 7, 12]
+    assert table["confidence"].to_list() == [60, 70, 90, 80]
+    assert table["points"].to_list() == np.bincount(site[1].instance)[[4, 3, 1, 2]].tolist()
+    assert table.row(3, named=True)["x"] == approx(650_037, abs=0.3)
+
+
+def test_heights_are_in_metres_and_boxes_in_the_files_own_feet(site):
+    cloud, result = site
+    table = object_table(PointCloud(cloud.xyz / 0.3048, units="ft"), result)
+    assert table["height"].to_list() == [40, 3, 7, 12]
+    assert table["max_z"][0] == approx(70 / 0.3048)
+
+
+def test_without_a_ground_class_the_height_is_the_objects_own_and_nan_points_are_left_out(site):
+    cloud, result = site
+    first, second = np.flatnonzero(result.instance == 4)[:2]
+    cloud.xyz[first, 2] -= 25
+    cloud.xyz[second] = np.nan
+    table = object_table(cloud, replace(result, classes=ClassSet(classes={"hut": (6,)}, unknown_code=1)))
+    assert table["height"].to_list() == [25, 0, 0, 0]
+    assert table["points"][0] == (result.instance == 4).sum() - 1
+
+
+@pytest.mark.parametrize("name", ["=1+1", "@SUM(A1)", " -2", '+"x",y'])
+def test_a_class_name_is_no_formula_in_the_csv(site, tmp_path, name):
+    cloud, result = site
+    result.classes = ClassSet(classes={"ground": (2,), name: (6,)}, unknown_code=1)
+    write_objects(tmp_path / "objects.CSV", cloud, result)
+    rows = list(csv.DictReader((tmp_path / "objects.CSV").read_text().splitlines()))
+    assert rows[2]["class"] == rows[0]["nearest_class"] == "'" + name
+
+
+@pytest.mark.parametrize("crs", ["EPSG:2154", "EPSG:2154+5720", "EPSG:4326", "EPSG:4978"])
+def test_footprints_follow_bays_and_courtyards_in_wgs84(site, tmp_path, crs):
+    cloud, result = site
+    moved = pyproj.Transformer.from_crs("EPSG:2154", crs, always_xy=True).transform(*cloud.xyz.T)
+    write_objects(tmp_path / "objects.geojson", PointCloud(np.column_stack(moved), crs=crs), result)
+    features = json.loads((tmp_path / "objects.geojson").read_text())["features"]
+    back = pyproj.Transformer.from_crs("EPSG:4326", "EPSG:2154", always_xy=True)
+    for feature, true in zip(features[2:], (ELL, BLOCK), strict=True):
+        outline = shapely.geometry.shape(feature["geometry"])
+        assert outline.is_valid and outline.exterior.is_ccw
+        outline = shapely.transform(outline, lambda v: np.column_stack(back.transform(*v.T)) - ORIGIN[:2])
+        assert outline.intersection(true).area / outline.union(true).area > 0.9
+        assert feature["properties"]["class"] == "building"
+
+
+@given(st.integers(0, 10_000), st.integers(1, 30), st.sampled_from([(1, 1), (1, 0), (0, 0), (40, 1)]))
+def test_any_points_get_a_valid_outline_around_them(seed, count, spread):
+    rng = np.random.default_rng(seed)
+    row = np.repeat(np.arange(count), rng.integers(1, 7, count) ** 3)
+    xy = rng.normal(size=(len(row), 2)) * spread + 1000 * row[:, None]
+    outlines = footprints(xy, row, finest=0.02)
+    assert shapely.is_valid(outlines).all() and (shapely.area(outlines) > 0).all()
+    assert np.median(shapely.distance(outlines[row], shapely.points(xy))) <= 0.1 * max(spread) + 0.02
+
+
+def test_no_objects_give_empty_files(site, tmp_path):
+    cloud, result = site
+    result.instance[:] = 0
+    write_objects(tmp_path / "a.geojson", cloud, result)
+    write_objects(tmp_path / "a.csv", cloud, result)
+    assert json.loads((tmp_path / "a.geojson").read_text()) == {"type": "FeatureCollection", "features": []}
+    assert len((tmp_path / "a.csv").read_text().splitlines()) == 1
+
+
+@pytest.mark.parametrize(
+    ("crs", "name", "error", "words"),
+    [
+        (None, "a.geojson", DataError, "has no CRS.*--crs"),
+        ("EPSG:5720", "a.geojson", DataError, "on the Earth"),
+        ("EPSG:4326+5720", "a.shp", SettingError, ".csv or .geojson"),
+        (None, "old.csv", FileError, "old.csv"),
+    ],
+)
+def test_what_cannot_be_written_is_refused_and_nothing_changes(site, tmp_path, crs, name, error, words):
+    cloud, result = site
+    (tmp_path / "old.csv").write_text("mine")
+    with pytest.raises(error, match=words):
+        write_objects(tmp_path / name, replace(cloud, crs=crs), result)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
