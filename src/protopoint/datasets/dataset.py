@@ -20,6 +20,7 @@ class Scan:
     group: str  # the place; scans of one place must not be split between training and calibration
     loader: Callable[[], PointCloud] = field(repr=False)
     files: tuple[Path, ...] = ()  # those that hold its points, where `path` alone doesn't
+    labelled: bool = True  # False where a benchmark's layout shows that it has no labels
 
     def load(self) -> PointCloud:
         return self.loader()

@@ -13,11 +13,11 @@ from .. import io
 from ..classes import ClassSet
 from ..cloud import PointCloud
 from ..errors import DataError, SettingError
-from . import semantickitti
+from . import s3dis, scannet, semantickitti
 from .dataset import Benchmark, Dataset, Scan
 
 Data = str | Path | PointCloud
-BENCHMARKS = (semantickitti.BENCHMARK,)
+BENCHMARKS = (semantickitti.BENCHMARK, scannet.BENCHMARK, s3dis.BENCHMARK)
 
 
 def open_dataset(
@@ -28,8 +28,11 @@ def open_dataset(
     options: io.ReadOptions | None = None,
 ) -> Dataset:
     """Without `classes`, a benchmark has its official ones, and other data has one for each label found."""
-    items = [data] if isinstance(data, Data) else list(data)
-    scans, benchmark = find_scans(items, split=split, options=options)
+    found, benchmark = find_scans(data, split=split, options=options)
+    scans = [scan for scan in found if scan.labelled]
+    # Without a split, a benchmark's test scans are passed over; within one, a missing label is a fault.
+    if not scans or (split is not None and len(scans) < len(found)):
+        raise DataError(f"{next(scan.path for scan in found if not scan.labelled)}: has no labels")
     if classes is None:
         classes = benchmark.classes if benchmark else _classes_found(scans)
     elif not isinstance(classes, ClassSet):
@@ -38,13 +41,13 @@ def open_dataset(
 
 
 def find_scans(
-    data: Iterable[Data], *, split: str | None = None, options: io.ReadOptions | None = None
+    data: Data | Iterable[Data], *, split: str | None = None, options: io.ReadOptions | None = None
 ) -> tuple[list[Scan], Benchmark | None]:
-    """The scans, none of them read yet, and the benchmark if they are all from one."""
+    """The scans, labelled or not and none of them read yet, and the benchmark if they are all from one."""
     options = options or io.ReadOptions()
     scans: dict[object, Scan] = {}
     origins: list[Benchmark | None] = []
-    for index, item in enumerate(data):
+    for index, item in enumerate([data] if isinstance(data, Data) else data):
         if isinstance(item, PointCloud):
             name = f"cloud-{index}" if item.name == "cloud" else Path(item.name).name
             found, origin = [Scan(name, None, f"cloud-{index}", partial(_itself, item))], None
@@ -69,7 +72,7 @@ def _scans_at(path: Path, split: str | None, options: io.ReadOptions) -> tuple[l
     for benchmark in BENCHMARKS:
         if path.is_dir() and benchmark.recognises(path):
             if not (scans := benchmark.scans(path, split, options)):
-                wanted = "labelled scans" if split is None else f"scans of split {split}"
+                wanted = "scans" if split is None else f"scans of split {split}"
                 raise DataError(f"{path}: this {benchmark.name} folder has no {wanted}")
             return scans, benchmark
     scans = []

@@ -37,14 +37,10 @@ def _scans(folder: Path, split: str | None, options: io.ReadOptions) -> list[Sca
     scans = []
     for sequence in _sequences(folder):
         number = sequence.absolute().name
-        files = sorted((sequence / "velodyne").glob("[!.]*.bin"))
-        if split is None:
-            files = [file for file in files if labels_path(file)]
-        elif not (number.isdecimal() and int(number) in SPLITS[split]):
-            continue
-        for file in files:
-            name = file.relative_to(folder).as_posix()
-            scans.append(Scan(name, file, number, partial(io.read, file, options)))
+        if split is None or (number.isdecimal() and int(number) in SPLITS[split]):
+            for file in sorted((sequence / "velodyne").glob("[!.]*.bin")):
+                name, labelled = file.relative_to(folder).as_posix(), labels_path(file) is not None
+                scans.append(Scan(name, file, number, partial(io.read, file, options), labelled=labelled))
     return scans
 
 

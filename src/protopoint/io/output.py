@@ -75,9 +75,20 @@ def _result_columns(cloud: PointCloud, result: Result) -> Columns:
     return columns if before is None else columns | {"input_class": narrowed(before)}
 
 
-def table_of(cloud: PointCloud, result: Result | None, same_format: bool) -> Columns:
-    """Every column. In the input's own format they keep their spelling; elsewhere they take the usual one."""
-    single = all(np.array_equal(cloud.xyz[b].astype("f4"), cloud.xyz[b], True) for b in blocks(len(cloud)))
+def table_of(
+    cloud: PointCloud,
+    result: Result | None,
+    same_format: bool,
+    taken: Collection[str] = (),
+    single: bool = True,
+) -> Columns:
+    """Every column. In the input's own format they keep their spelling; elsewhere they take the usual one.
+
+    Positions are float32 if `single` allows it and that loses nothing.
+    """
+    single = single and all(
+        np.array_equal(cloud.xyz[b].astype("f4"), cloud.xyz[b], True) for b in blocks(len(cloud))
+    )
     core = dict(zip(AXES, (cloud.xyz.astype(np.float32) if single else cloud.xyz).T, strict=True))
     if cloud.rgb is not None:
         eight_bits = not same_format and cloud.rgb.dtype.kind != "f" and cloud.find_traits().white == 255
@@ -87,7 +98,7 @@ def table_of(cloud: PointCloud, result: Result | None, same_format: bool) -> Col
             core[role] = getattr(cloud, role)
     if same_format:
         core = {cloud.column_names.get(role, role): values for role, values in core.items()}
-    rest = attributes_of(cloud, result, taken=core)
+    rest = attributes_of(cloud, result, taken={*core, *taken})
     return core | {name: rest.inputs[old] for name, old in rest.kept.items()} | rest.ours
 
 
@@ -116,9 +127,11 @@ def check_fits(path: Path, what: str, values: np.ndarray, low: float, high: floa
         raise FileError(f"{path}: {what} {worst} doesn't fit this format, which holds {low} to {high}")
 
 
-def check_numeric(path: Path, name: str, values: np.ndarray) -> None:
+def storable(path: Path, name: str, values: np.ndarray) -> np.ndarray:
+    """In one of the number types that binary formats have."""
     if values.dtype.kind not in "iufb":
         raise FileError(f"{path}: can't hold the text in {name!r}; write .csv, or skip it with --columns")
+    return values.astype({"bool": "u1", "float16": "f4"}.get(values.dtype.name, values.dtype), copy=False)
 
 
 def single_columns(columns: Columns) -> Columns:

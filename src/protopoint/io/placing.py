@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,13 @@ def notes_on(cloud: PointCloud, result: Result | None) -> list[str]:
         facts["units"] = [cloud.units.horizontal, cloud.units.vertical]
     facts = {name: value for name, value in facts.items() if value}
     return [NOTE_MARK + json.dumps(facts)] if facts else []
+
+
+def warn_if_units_are_lost(path: Path, cloud: PointCloud) -> None:
+    if cloud.coordinate_units != Units():
+        log.warning(
+            "%s: can't record its units (%s); give them when reading it", path, cloud.coordinate_units
+        )
 
 
 def read_notes(comments: Iterable[str]) -> dict[str, Any]:

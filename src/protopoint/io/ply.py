@@ -101,9 +101,8 @@ def write(path: Path, cloud: PointCloud, result: Result | None, overwrite: bool)
 
 
 def _storable(path: Path, name: str, values: np.ndarray) -> np.ndarray:
-    output.check_numeric(path, name, values)
-    if values.dtype.name not in TYPE_NAMES:
-        values = values.astype(np.float32) if values.dtype == np.float16 else output.narrowed(values)
+    values = output.storable(path, name, values)
+    values = values if values.dtype.name in TYPE_NAMES else output.narrowed(values)
     if values.dtype.name not in TYPE_NAMES:  # PLY has no 64-bit integers
         output.check_fits(path, name, values, -(2**53), 2**53)
         return values.astype(np.float64)

@@ -98,10 +98,7 @@ def content_of(path: Path, cloud: PointCloud, result: Result | None, point_forma
         output.check_fits(path, "class code", label, 0, standard.standard["classification"].max)
         columns["classification"] = label
     for name, values in output.single_columns(new | ours).items():
-        output.check_numeric(path, name, values)
-        columns[name] = values.astype(
-            {"bool": "u1", "float16": "f4"}.get(values.dtype.name, values.dtype), copy=False
-        )
+        columns[name] = output.storable(path, name, values)
         extras.append(Extra.new(name, columns[name].dtype, _DESCRIPTIONS.get(name, "")))
     xyz = _finite_positions(cloud, columns)
     return Content(

@@ -1,5 +1,6 @@
 """A LAS or LAZ file's point records, after checking that the file can hold what its header claims."""
 
+import logging
 import struct
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -10,6 +11,7 @@ import numpy as np
 from ...errors import FileError
 from .header import LASZIP, Header
 
+log = logging.getLogger("protopoint")
 _SAMPLE_PLACES, _SAMPLE_RUN = 64, 1000
 _MAX_PARALLEL_BLOCK = 5_000_000  # points; the parallel decompressor allocates a whole block up front
 _MAX_POINTS_PER_BYTE = 2000  # identical points compress to about a quarter of this
@@ -25,6 +27,10 @@ class PointStream:
         self._decompressor: Any = None
         if header.compressed and header.count:
             self._check_blocks()
+        elif header.count and self.size == self.start:
+            # Tools that strip a file's points leave its header as it was.
+            log.warning("%s: has no points, though its header claims %d", path, header.count)
+            header.fixed["count"] = header.fixed["legacy_count"] = 0
         else:
             end = int(header.fixed["evlr_start"]) if header.evlrs else self.size - len(header.waveforms)
             self._check_room(max(0, end - self.start) // dtype.itemsize)

@@ -1,0 +1,114 @@
+"""CSV, XYZ, TXT and PTS."""
+
+import logging
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from ..cloud import PointCloud
+from ..errors import FileError
+from ..result import Result
+from . import output
+from .atomic import whole_file
+from .columns import AXES, cloud_from_columns, usual_roles
+from .delimited import MISSING, Dialect, parse_rows
+from .options import ReadOptions
+from .placing import warn_if_units_are_lost
+from .text_layout import find_layout
+from .unnamed import given_names, guess_names, named
+
+log = logging.getLogger("protopoint")
+_KITTI_COMPANIONS = ("poses.txt", "calib.txt", "times.txt")
+_FORMULA = r"^([=+\-@\t\r])"
+
+
+@dataclass(frozen=True)
+class TextSource:
+    def select(self, index: np.ndarray | slice) -> "TextSource":
+        return self
+
+
+def holds_points(path: Path, options: ReadOptions) -> bool:
+    if path.suffix.lower() in (".xyz", ".pts"):
+        return True
+    try:
+        layout = None if path.name in _KITTI_COMPANIONS else find_layout(path)
+    except FileError as error:
+        log.warning("%s (skipped)", error)
+        return False
+    if layout is None or options.columns:
+        return layout is not None
+    if layout.names:
+        return set(AXES).issubset(usual_roles(layout.names))
+    if "t" in layout.kinds[:3] or (layout.other_header and len(layout.kinds) > 3):
+        log.warning("%s: skipped, as it has no x, y and z; --columns can name them", path)
+        return False
+    return True
+
+
+def read(path: Path, options: ReadOptions) -> PointCloud:
+    layout = find_layout(path)
+    pts = path.suffix.lower() == ".pts"
+    if layout is None:
+        if path.stat().st_size < 100 and path.read_bytes().strip() in ((b"", b"0") if pts else (b"",)):
+            return PointCloud(np.zeros((0, 3)), name=str(path))
+        raise FileError(f"{path}: has no rows of three or more numbers")
+    names = given_names(path, len(layout.kinds), options) or layout.names
+    if names is None and layout.other_header and len(layout.kinds) > 3:
+        raise FileError(f"{path}: has no x, y and z among {', '.join(layout.other_header)}; use --columns")
+    if any("\ufffd" in name for name in names or ()):
+        raise FileError(f"{path}: its header is not UTF-8 text; save the file as UTF-8")
+
+    kinds = list(layout.kinds)
+    for axis, name in usual_roles(names or ()).items():  # so that a bad position is named by its line
+        if names and axis in AXES:
+            kinds[names.index(name)] = "f"
+    ignore = r"^\s*(#|//|\d+\s*$)" if pts else r"^\s*(#|//)"  # each scan in a PTS file starts with its count
+    columns = parse_rows(
+        path, path, "".join(kinds), layout.dialect, skip_lines=layout.skip_lines, ignore=ignore
+    )
+    if pts:
+        _check_count(path, len(columns[0]))
+    # A separator at the end of each line makes a column of nothing.
+    while (
+        columns[-1].dtype == object
+        and not (names and names[-1])
+        and pl.Series(columns[-1]).is_in(MISSING).all()
+    ):
+        columns, names = columns[:-1], names and names[:-1]
+    names = [name or f"column_{index + 1}" for index, name in enumerate(names or guess_names(path, columns))]
+    columns = [output.narrowed(column) for column in columns]
+    return cloud_from_columns(path, named(path, names, columns), options, source=TextSource())
+
+
+def _check_count(path: Path, found: int) -> None:
+    with path.open("rb") as file:
+        first = file.readline(100).strip()
+    if first.isdigit() and int(first) > found:
+        raise FileError(
+            f"{path}: truncated: its first line claims {int(first):,} points, and it has {found:,}"
+        )
+
+
+def write(path: Path, cloud: PointCloud, result: Result | None, overwrite: bool) -> None:
+    columns = output.single_columns(
+        output.table_of(cloud, result, isinstance(cloud.source, TextSource), single=False)
+    )
+    # A spreadsheet would run text that starts like a formula; an apostrophe keeps it text.
+    table = pl.DataFrame(
+        {re.sub(_FORMULA, r"'\1", name): _printable(values) for name, values in columns.items()}
+    )
+    table = table.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$1"))
+    dialect = Dialect({".csv": ",", ".tsv": "\t"}.get(path.suffix.lower(), " "))
+    warn_if_units_are_lost(path, cloud)
+    with whole_file(path, overwrite) as draft, draft.open("wb") as file:
+        table.write_csv(file, separator=dialect.separator)
+
+
+def _printable(values: np.ndarray) -> pl.Series:
+    if values.dtype.kind in "OUS":
+        return pl.Series(values.astype(str) if values.dtype.kind == "S" else values, dtype=pl.String)
+    return pl.Series(values.astype(np.uint8) if values.dtype == bool else values)
