@@ -108,7 +108,7 @@ def project(xyz: np.ndarray, crs: str | None, units: Units, meridian: int) -> np
     local = pyproj.Proj(proj="tmerc", lon_0=meridian, a=shape.semi_major_metre, b=shape.semi_minor_metre)
     x, y, z = xyz.T
     if system.is_geocentric:
-        x, y, z = pyproj.Transformer.from_crs(system, "EPSG:4979", always_xy=True).transform(x, y, z)
+        x, y, z = pyproj.Transformer.from_crs(system, "EPSG:4979", always_xy=True).transform(x, y, zz=z)
     elif not system.is_geographic:
         x, y = pyproj.Transformer.from_crs(system.to_2d(), "EPSG:4326", always_xy=True).transform(x, y)
     return np.column_stack([*local(x, y), z if system.is_geocentric else z * units.vertical])

@@ -91,7 +91,7 @@ def _parse_object(file: Path) -> tuple[np.ndarray, list[int]]:
     from ..io.delimited import Dialect, numbered_lines, parse_lines, parse_rows
 
     try:
-        return np.column_stack(parse_rows(file, file, "ffffff", Dialect())), []
+        return np.column_stack(parse_rows(file, file.read_bytes(), "ffffff", Dialect())), []
     except FileError:
         lines = numbered_lines(file, file.read_bytes().decode(errors="replace").encode())
     lines = lines.filter(pl.col("text").str.strip_chars() != "")

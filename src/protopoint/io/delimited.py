@@ -1,5 +1,6 @@
 """Rows of numbers in text, parsed by polars: the bodies of CSV, XYZ, PTS, and of ASCII PLY and PCD."""
 
+import io
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import polars as pl
 from ..errors import FileError
 
 MISSING = ["", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None"]
+REMARK = r"^\s*(#|//)+"
+SPREADSHEET_ERROR = r"^#(N/A|[A-Z/0]+[!?])"  # such as #DIV/0!, which is a cell and no remark
 
 
 @dataclass(frozen=True)
@@ -19,50 +22,63 @@ class Dialect:
 
 def parse_rows(
     path: Path,
-    text: bytes | Path,
+    text: bytes,
     kinds: str,
     dialect: Dialect,
-    *,
-    skip_lines: int = 0,
     lines_before: int = 0,
-    ignore: str = r"^(#|//)",
+    counts: bool = False,
 ) -> list[np.ndarray]:
     """A column for each letter of `kinds`: i for integers as far as is known, f for numbers, t for text.
 
-    Blank lines, and those that match `ignore`, are passed over. `lines_before` is where `text` starts in
-    its file, for naming a bad line.
+    Blank lines and remarks are passed over, and with `counts` so are lines of one integer. `lines_before`
+    is where `text` starts in its file, for naming a bad line.
     """
+    if (columns := _tidy_rows(text, kinds, dialect) or _padded_rows(text, kinds, dialect)) is not None:
+        return columns
+    lines, line = numbered_lines(path, text, lines_before), pl.col("text").str
+    if kinds[0] != "t":
+        lines = lines.filter(~line.contains(REMARK) | line.contains(SPREADSHEET_ERROR))
+    return parse_lines(
+        path, lines.filter(~line.contains(r"^\s*\d+\s*$")) if counts else lines, kinds, dialect
+    )
+
+
+def _tidy_rows(text: bytes, kinds: str, dialect: Dialect) -> list[np.ndarray] | None:
+    if dialect.decimal_comma and b"." in text:  # polars would take 1.234 for a fraction too
+        return None
     types = {"i": pl.Int64, "f": pl.Float64, "t": pl.String}
+    schema = {f"column_{index}": types[kind] for index, kind in enumerate(kinds)}
     try:
         table = pl.read_csv(
             text,
             has_header=False,
-            schema={f"column_{index}": types[kind] for index, kind in enumerate(kinds)},
+            schema=schema,
             separator=dialect.separator,
             decimal_comma=dialect.decimal_comma,
-            skip_lines=skip_lines,
-            glob=False,
         )
-        # A short row shows only as a gap. With a decimal comma, polars would also take 1.234 for a fraction.
-        if not any(column.has_nulls() for column in table) and not (dialect.decimal_comma and _dotted(text)):
-            return [column.to_numpy() for column in table]
     except pl.exceptions.PolarsError:
-        pass
-    lines = numbered_lines(path, text, lines_before).slice(skip_lines)
-    return parse_lines(path, lines.filter(~pl.col("text").str.contains(ignore)), kinds, dialect)
+        return None
+    if any(column.has_nulls() for column in table):
+        table = table.filter(~pl.all_horizontal(pl.all().is_null()))  # blank lines
+    # Any other gap may be a short row.
+    tidy = len(table) and not any(column.has_nulls() for column in table)
+    return [column.to_numpy(writable=True) for column in table] if tidy else None
 
 
-def _bytes(text: bytes | Path) -> bytes:
-    return text.read_bytes() if isinstance(text, Path) else text
-
-
-def _dotted(text: bytes | Path) -> bool:
-    return b"." in _bytes(text)
-
-
-def numbered_lines(path: Path, text: bytes | Path, lines_before: int = 0) -> pl.DataFrame:
+def _padded_rows(text: bytes, kinds: str, dialect: Dialect) -> list[np.ndarray] | None:
+    """Numbers lined up with runs of spaces, which polars can't split."""
+    if dialect != Dialect() or "t" in kinds or not text or text.isspace():
+        return None
     try:
-        whole = pl.Series("text", [_bytes(text).decode("utf-8-sig").rstrip("\x1a")])
+        records = np.loadtxt(io.BytesIO(text), ",".join(f"{kind}8" for kind in kinds), comments=None, ndmin=1)
+    except ValueError:
+        return None
+    return [records[name] for name in records.dtype.names or ()] or None
+
+
+def numbered_lines(path: Path, text: bytes, lines_before: int = 0) -> pl.DataFrame:
+    try:
+        whole = pl.Series("text", [text.decode("utf-8-sig").rstrip("\x1a")])
     except UnicodeDecodeError as error:
         line = lines_before + error.object.count(b"\n", 0, error.start) + 1
         raise FileError(f"{path}: line {line} is not UTF-8 text; save the file as UTF-8") from None
@@ -118,7 +134,7 @@ def typed_rows(
 ) -> dict[str, np.ndarray]:
     """Space-separated rows whose header declares their types. A value that its type can't hold widens it."""
     kinds = "".join("f" if dtype.kind == "f" else "i" for dtype in types.values())
-    columns = parse_rows(path, text, kinds, Dialect(), lines_before=lines_before)
+    columns = parse_rows(path, text, kinds, Dialect(), lines_before)
     for index, (values, dtype) in enumerate(zip(columns, types.values(), strict=True)):
         with np.errstate(invalid="ignore", over="ignore"):
             declared = values.astype(dtype)

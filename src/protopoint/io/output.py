@@ -4,7 +4,7 @@ from collections import ChainMap
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ..result import OUTPUT_FIELDS, Result, input_class_of
 from .columns import AXES, CHANNELS, blocks
 
 Columns = dict[str, np.ndarray]
+ByteOrder = Literal["<", ">", "="]
 _SIGNATURE = {"nearest_class", "confidence", "unknown_score"}
 
 
@@ -45,7 +46,8 @@ def attributes_of(cloud: PointCloud, result: Result | None, taken: Collection[st
             named[free_name("input_label", cloud.fields)] = cloud.label
 
     inputs = ChainMap(named, cloud.fields)  # type: ignore[arg-type]
-    reserved, kept = {name.lower() for name in (*ours, *taken)}, {}
+    reserved = {name.lower() for name in (*ours, *taken)}
+    kept: dict[str, str] = {}
     for name in inputs:
         if name not in replaced:
             kept[
@@ -155,7 +157,7 @@ def header_words(columns: Columns) -> Columns:
     return words
 
 
-def records_of(columns: Columns, byte_order: str = "<") -> np.ndarray:
+def records_of(columns: Columns, byte_order: ByteOrder = "<") -> np.ndarray:
     layout = [(name, v.dtype.newbyteorder(byte_order), v.shape[1:]) for name, v in columns.items()]
     records = np.empty(len(next(iter(columns.values()))), layout)
     for block in blocks(len(records)):

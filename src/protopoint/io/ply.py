@@ -60,6 +60,8 @@ def read(path: Path, options: ReadOptions) -> PointCloud:
 
         lines_before = int(np.count_nonzero(content[: header.size + start] == ord("\n")))
         columns = typed_rows(path, body[start:end].tobytes(), vertex.types, lines_before)
+        if any(len(values) != vertex.count for values in columns.values()):
+            raise FileError(f"{path}: damaged: some of its {vertex.count:,} vertex lines hold no vertex")
     else:
         columns = columns_of(body[start:end].view(list(vertex.types.items())))
     if {"x", "y", "z"}.difference(usual_roles(columns)) == {"z"}:

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import FileError
+from .output import ByteOrder
 
-BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
+BYTE_ORDERS: dict[str, ByteOrder] = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 TYPE_NAMES = {
     "int8": "char", "uint8": "uchar", "int16": "short", "uint16": "ushort", "int32": "int", "uint32": "uint",
     "float32": "float", "float64": "double",
@@ -41,7 +42,7 @@ def parse_header(path: Path, content: np.ndarray) -> Header:
     if not re.match(rb"(\xef\xbb\xbf)?ply\s", start):
         raise FileError(f"{path}: not a PLY file")
     if end is None:
-        raise FileError(f"{path}: truncated: its header has no end_header")
+        raise FileError(f"{path}: truncated: its header has no end_header line that ends in LF")
     header = Header("", [], [], end.end())
 
     def dtype(name: str) -> np.dtype:

@@ -54,8 +54,9 @@ def read(path: Path, options: ReadOptions) -> PointCloud:
     pts = path.suffix.lower() == ".pts"
     if layout is None:
         if path.stat().st_size < 100 and path.read_bytes().strip() in ((b"", b"0") if pts else (b"",)):
+            log.warning("%s: is empty", path)
             return PointCloud(np.zeros((0, 3)), name=str(path))
-        raise FileError(f"{path}: has no rows of three or more numbers")
+        raise FileError(f"{path}: has no rows of three or more plain numbers (no thousands marks)")
     names = given_names(path, len(layout.kinds), options) or layout.names
     if names is None and layout.other_header and len(layout.kinds) > 3:
         raise FileError(f"{path}: has no x, y and z among {', '.join(layout.other_header)}; use --columns")
@@ -66,10 +67,12 @@ def read(path: Path, options: ReadOptions) -> PointCloud:
     for axis, name in usual_roles(names or ()).items():  # so that a bad position is named by its line
         if names and axis in AXES:
             kinds[names.index(name)] = "f"
-    ignore = r"^\s*(#|//|\d+\s*$)" if pts else r"^\s*(#|//)"  # each scan in a PTS file starts with its count
-    columns = parse_rows(
-        path, path, "".join(kinds), layout.dialect, skip_lines=layout.skip_lines, ignore=ignore
-    )
+    with path.open("rb", buffering=0) as file:
+        file.seek(layout.bytes_before)
+        # Each scan in a PTS file starts with its count.
+        columns = parse_rows(
+            path, file.readall(), "".join(kinds), layout.dialect, layout.lines_before, counts=pts
+        )
     if pts:
         _check_count(path, len(columns[0]))
     # A separator at the end of each line makes a column of nothing.

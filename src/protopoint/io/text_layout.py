@@ -7,13 +7,12 @@ from pathlib import Path
 
 from ..errors import FileError
 from .columns import usual_roles
-from .delimited import MISSING, Dialect
+from .delimited import MISSING, REMARK, SPREADSHEET_ERROR, Dialect
 
 _SAMPLE_BYTES, _SAMPLE_LINES = 1 << 18, 300
 _SEPARATORS = ";\t|, "  # the first wins a tie
 _NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 _INTEGER = re.compile(r"[+-]?\d{1,19}")
-_REMARK = re.compile(r"\s*(#|//)+")
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,8 @@ class TextLayout:
     dialect: Dialect
     names: list[str] | None  # from a header that names x and y
     other_header: list[str] | None  # a line above the rows that could be a header, but doesn't
-    skip_lines: int
+    lines_before: int  # the first row
+    bytes_before: int
     kinds: str  # see delimited.parse_rows
 
 
@@ -31,55 +31,73 @@ def find_layout(path: Path) -> TextLayout | None:
         start = file.read(_SAMPLE_BYTES)
     if b"\0" in start:
         raise FileError(f"{path}: not UTF-8 text; save it as UTF-8")
-    lines = re.split(r"\r+\n?|\n", start.decode("utf-8-sig", errors="replace").rstrip("\x1a"))
-    lines = lines[: min(_SAMPLE_LINES, max(1, len(lines) - (len(start) == _SAMPLE_BYTES)))]
+    raw = start.splitlines(keepends=True)
+    raw = raw[: min(_SAMPLE_LINES, len(raw) - (len(start) == _SAMPLE_BYTES))]  # the last may be cut short
+    lines = [line.decode("utf-8-sig", errors="replace").rstrip("\r\n\x1a") for line in raw]
     tables = {separator: [_cells(line, separator) for line in lines] for separator in _SEPARATORS}
     separator = max(tables, key=lambda separator: _evidence(tables[separator]))
     rows = tables[separator]
-
-    is_data = [_numbers(row) >= 2 and not _REMARK.match(line) for line, row in zip(lines, rows, strict=True)]
-    headers = [index for index, row in enumerate(rows) if _names_axes(row)]
-    # A title may hold numbers too, so a header counts from anywhere near the top.
-    if headers and sum(is_data[: headers[0]]) < 10:
-        # CloudCompare and PTS put the number of points on a line of its own.
-        headers = [index for index in headers if not any(is_data[headers[0] : index])]
-        names, first = rows[headers[-1]], headers[-1] + 1
-        while first < len(rows) and (not any(rows[first]) or lines[first].strip().isdecimal()):
-            first += 1
-    else:
-        numeric = [data and 2 * _numbers(row) > len(row) for data, row in zip(is_data, rows, strict=True)]
-        starts = [
-            i
-            for i, row in enumerate(rows)
-            if numeric[i] and (_NUMBER.fullmatch(row[0]) or _like_next(rows, i))
-        ]
-        if not starts:
-            return None
-        names, first = None, starts[0]
-
-    body = [
-        row
-        for line, row in zip(lines[first:], rows[first:], strict=True)
-        if len(row) > 1 and not _REMARK.match(line)
+    data = [
+        index for index, row in enumerate(rows) if len(row) > 1 and any(row) and not _remark(lines[index])
     ]
-    body = [row for row in body if any(row)]
+
+    header = _header_line(rows, data)
+    first = (
+        next((index for index in data if index > header), len(rows))
+        if header >= 0
+        else _first_row(rows, data)
+    )
+    if first is None:
+        return None
+    if header >= 0:  # only a count of the points, as CloudCompare writes, may come between
+        first = next(
+            (i for i in range(header + 1, first) if not re.fullmatch(r"[\d\s,;|]*", lines[i])), first
+        )
+    names, body = rows[header] if header >= 0 else None, [rows[index] for index in data if index >= first]
     widths = [len(row) for row in body]
     width = len(names) if names else max(widths, key=widths.count)
     if names and width > 3 and not names[-1] and all(count < width for count in widths):
         names, width = names[:-1], width - 1  # only the header ends with a separator
     if width < 3:
         return None
+
     above = next((row for row in reversed(rows[:first]) if any(row)), [])
     columns = [[row[index] for row in body if len(row) >= width] for index in range(width)]
     kinds = "".join(map(_kind, columns))
     numbers = [cell for kind, column in zip(kinds, columns, strict=True) if kind != "t" for cell in column]
     decimal_comma = sum("," in cell for cell in numbers) > sum("." in cell for cell in numbers)
     other_header = above if not names and len(above) == width and not _numbers(above) else None
-    return TextLayout(Dialect(separator, decimal_comma), names, other_header, first, kinds)
+    offset = sum(map(len, raw[:first]))
+    return TextLayout(Dialect(separator, decimal_comma), names, other_header, first, offset, kinds)
+
+
+def _header_line(rows: list[list[str]], data: list[int]) -> int:
+    """The last line that names x and y before the numbers start, or -1. Titles may hold a few numbers too."""
+    numeric = [index for index in data if _numbers(rows[index]) >= 2]
+    headers = [index for index, row in enumerate(rows) if _names_axes(row)]
+    if not headers or sum(index < headers[0] for index in numeric) >= 10:
+        return -1
+    end = next((index for index in numeric if index > headers[0]), len(rows))
+    return max(index for index in headers if index < end)
+
+
+def _first_row(rows: list[list[str]], data: list[int]) -> int | None:
+    """Without a header. A damaged first row counts, so that it is reported and not taken for a title."""
+    for index, following in zip(data, [*data[1:], *data[-1:]], strict=True):
+        row = rows[index]
+        starts_well = _NUMBER.fullmatch(row[0]) and 2 * _numbers(row) > len(row)
+        like_next = len(row) == len(rows[following]) and _numbers(rows[following]) >= 3
+        if _numbers(row) >= 2 and (starts_well or like_next):
+            return index
+    return None
+
+
+def _remark(line: str) -> re.Match[str] | None:
+    return None if re.match(SPREADSHEET_ERROR, line) else re.match(REMARK, line)
 
 
 def _cells(line: str, separator: str) -> list[str]:
-    line = line[remark.end() :] if (remark := _REMARK.match(line)) else line
+    line = line[remark.end() :] if (remark := _remark(line)) else line
     line = line.replace("\t", " ").strip() if separator == " " else line
     cells = next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), [])
     return [cell.strip() for cell in cells]
@@ -91,14 +109,6 @@ def _numbers(row: list[str]) -> int:
 
 def _names_axes(row: list[str]) -> bool:
     return len(row) >= 3 and _numbers(row) < 2 and {"x", "y"}.issubset(usual_roles(row))
-
-
-def _like_next(rows: list[list[str]], index: int) -> bool:
-    return (
-        index + 1 < len(rows)
-        and len(rows[index + 1]) == len(rows[index])
-        and not _NUMBER.fullmatch(rows[index + 1][0])
-    )
 
 
 def _evidence(rows: list[list[str]]) -> tuple[int, bool]:
