@@ -129,11 +129,17 @@ def write(path: Path, cloud: PointCloud, result: Result | None, overwrite: bool)
         cloud, result, same_format=False, taken=("xyz", "rgb", _NOTES) if archive else ()
     )
     columns = {name: v.astype(str) if v.dtype == object else v for name, v in columns.items()}
+    if not archive:  # its header is in Latin-1
+        columns = {
+            name.encode("latin-1", "backslashreplace").decode("latin-1"): v for name, v in columns.items()
+        }
     shape = (len(cloud),) if len(source.shape) == 1 else source.shape
     with whole_file(path, overwrite) as draft, draft.open("wb") as file:
         if not archive:
             warn_if_units_are_lost(path, cloud)
-            np.save(file, output.records_of(columns).reshape(shape), allow_pickle=False)
+            descr = npy.dtype_to_descr(output.record_type(columns))
+            npy.write_array_header_1_0(file, {"descr": descr, "fortran_order": False, "shape": shape})
+            output.write_records(file, columns)
             return
         groups = {"xyz": AXES} | ({} if cloud.rgb is None else {"rgb": CHANNELS})
         tables = {

@@ -11,6 +11,7 @@ from ..cloud import PointCloud, whole_numbers
 from ..errors import FileError
 from .options import ReadOptions
 
+BLOCK_POINTS = 1 << 14
 AXES = ("x", "y", "z")
 CHANNELS = ("red", "green", "blue")
 LONGITUDES = ("longitude", "lon", "long", "lng")
@@ -109,7 +110,7 @@ def stacked(columns: list[np.ndarray], dtype: Any) -> np.ndarray:
     return table
 
 
-def blocks(count: int, size: int = 1 << 14) -> list[slice]:
+def blocks(count: int, size: int = BLOCK_POINTS) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 

@@ -10,7 +10,7 @@ from ..result import Result
 from .atomic import check_free, whole_file
 from .columns import cloud_from_columns
 from .options import ReadOptions
-from .output import check_fits
+from .output import as_single, check_fits, write_records
 
 
 def _column_names(path: Path, options: ReadOptions) -> list[str]:
@@ -74,13 +74,14 @@ def write(path: Path, cloud: PointCloud, result: Result | None, overwrite: bool)
         if labelled.label is None:
             raise FileError(f"{path}: {cloud.name} has no labels to write")
         return write_labels(path, labelled.label, labelled.instance, overwrite)
-    table = np.zeros((len(cloud), 4), "<f4")
-    table[:, :3] = cloud.xyz
-    if not np.array_equal(table[:, :3], cloud.xyz, equal_nan=True) or cloud.rgb is not None or cloud.fields:
+    xyz = as_single(cloud.xyz)
+    if xyz is None or cloud.rgb is not None or cloud.fields:
         raise FileError(f"{path}: holds only float32 positions and intensity; write .label, .laz or .ply")
-    table[:, 3] = 0 if cloud.intensity is None else cloud.intensity
+    intensity = np.zeros(len(cloud)) if cloud.intensity is None else cloud.intensity
+    columns = dict(zip("xyzi", (*xyz.T, intensity.astype(np.float32, copy=False)), strict=True))
     check_free(path.with_suffix(".label"), overwrite)
     with whole_file(path, overwrite) as draft:
-        draft.write_bytes(table.data)
+        with draft.open("wb") as file:
+            write_records(file, columns)
         if labelled.label is not None:
             write_labels(path.with_suffix(".label"), labelled.label, labelled.instance, overwrite)

@@ -4,14 +4,14 @@ from collections import ChainMap
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 
 from ..cloud import PointCloud
 from ..errors import FileError
 from ..result import OUTPUT_FIELDS, Result, input_class_of
-from .columns import AXES, CHANNELS, blocks
+from .columns import AXES, BLOCK_POINTS, CHANNELS, blocks
 
 Columns = dict[str, np.ndarray]
 ByteOrder = Literal["<", ">", "="]
@@ -38,7 +38,8 @@ def attributes_of(cloud: PointCloud, result: Result | None, taken: Collection[st
     again = result is not None and _SIGNATURE.issubset(cloud.fields)
     replaced = {*OUTPUT_FIELDS, *taken} if again else {"input_class"}.intersection(ours)
     if cloud.label is not None:
-        if own_name.lower() != "label" and own_name not in taken:
+        beside_classification = result is None and "classification" in cloud.fields
+        if (own_name.lower() != "label" or beside_classification) and own_name not in taken:
             named[own_name] = cloud.label
         elif result is None:
             ours["label"] = cloud.label
@@ -88,10 +89,8 @@ def table_of(
 
     Positions are float32 if `single` allows it and that loses nothing.
     """
-    single = single and all(
-        np.array_equal(cloud.xyz[b].astype("f4"), cloud.xyz[b], True) for b in blocks(len(cloud))
-    )
-    core = dict(zip(AXES, (cloud.xyz.astype(np.float32) if single else cloud.xyz).T, strict=True))
+    xyz = as_single(cloud.xyz) if single else None
+    core = dict(zip(AXES, (cloud.xyz if xyz is None else xyz).T, strict=True))
     if cloud.rgb is not None:
         eight_bits = not same_format and cloud.rgb.dtype.kind != "f" and cloud.find_traits().white == 255
         core |= zip(CHANNELS, (narrowed(cloud.rgb) if eight_bits else cloud.rgb).T, strict=True)
@@ -102,6 +101,16 @@ def table_of(
         core = {cloud.column_names.get(role, role): values for role, values in core.items()}
     rest = attributes_of(cloud, result, taken={*core, *taken})
     return core | {name: rest.inputs[old] for name, old in rest.kept.items()} | rest.ours
+
+
+def as_single(xyz: np.ndarray) -> np.ndarray | None:
+    """As float32, unless that would change a value."""
+    single = np.empty(xyz.shape, np.float32)
+    for block in blocks(len(xyz)):
+        single[block] = xyz[block]
+        if (differ := single[block] != xyz[block]).any() and not np.isnan(xyz[block][differ]).all():
+            return None
+    return single
 
 
 def narrowed(values: np.ndarray, at_least: Any = np.uint8) -> np.ndarray:
@@ -157,10 +166,15 @@ def header_words(columns: Columns) -> Columns:
     return words
 
 
-def records_of(columns: Columns, byte_order: ByteOrder = "<") -> np.ndarray:
-    layout = [(name, v.dtype.newbyteorder(byte_order), v.shape[1:]) for name, v in columns.items()]
-    records = np.empty(len(next(iter(columns.values()))), layout)
-    for block in blocks(len(records)):
+def record_type(columns: Columns, byte_order: ByteOrder = "<") -> np.dtype:
+    return np.dtype([(name, v.dtype.newbyteorder(byte_order), v.shape[1:]) for name, v in columns.items()])
+
+
+def write_records(file: BinaryIO, columns: Columns, byte_order: ByteOrder = "<") -> None:
+    """A row for each point, built a block at a time while it is in the cache."""
+    buffer = np.empty(BLOCK_POINTS, record_type(columns, byte_order))
+    for block in blocks(len(next(iter(columns.values())))):
+        records = buffer[: block.stop - block.start]
         for name, values in columns.items():
-            records[name][block] = values[block]
-    return records
+            records[name] = values[block]
+        file.write(records.view(np.uint8).data)

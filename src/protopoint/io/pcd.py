@@ -182,4 +182,4 @@ def write(path: Path, cloud: PointCloud, result: Result | None, overwrite: bool)
     )
     with whole_file(path, overwrite) as draft, draft.open("wb") as file:
         file.write((comments + meta.compose_header()).encode())
-        file.write(output.records_of(columns).view(np.uint8).data)
+        output.write_records(file, columns)

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -91,13 +91,13 @@ def write(path: Path, cloud: PointCloud, result: Result | None, overwrite: bool)
     with whole_file(path, overwrite) as draft, draft.open("wb") as file:
         file.write("\n".join(lines).encode("latin-1"))
         if lists:
-            file.write(_rows_with_lists(columns, source.vertex_lists, lists, encoding))
+            _write_with_lists(file, columns, source.vertex_lists, lists, encoding)
         elif encoding == "ascii":
             import polars as pl
 
             pl.DataFrame(columns).write_csv(file, include_header=False, separator=" ")
         else:
-            file.write(output.records_of(columns, BYTE_ORDERS[encoding]).view(np.uint8).data)
+            output.write_records(file, columns, BYTE_ORDERS[encoding])
         for _, data in source.others:
             file.write(data + b"\n" if encoding == "ascii" and data[-1:] not in b"\n" else data)
 
@@ -111,18 +111,17 @@ def _storable(path: Path, name: str, values: np.ndarray) -> np.ndarray:
     return values
 
 
-def _rows_with_lists(columns: output.Columns, vertices: Any, lists: list[Any], encoding: str) -> bytes:
-    """Rows of uneven length, such as OpenMVS writes, are left to plyfile."""
-    import io
-
-    import plyfile
-
-    element = plyfile.PlyElement.describe(
-        output.records_of(columns | {p.name: vertices[p.name] for p in lists}, "="),
-        "vertex",
-        len_types={p.name: p.len_dtype for p in lists},
-        val_types={p.name: p.val_dtype for p in lists},
-    )
-    buffer = io.BytesIO()
-    plyfile.PlyData([element], encoding == "ascii", BYTE_ORDERS[encoding]).write(buffer)
-    return buffer.getvalue().partition(b"end_header\n")[2]
+def _write_with_lists(
+    file: BinaryIO, columns: output.Columns, vertices: Any, lists: list[Any], encoding: str
+) -> None:
+    """Rows of uneven length, such as OpenMVS writes, go one at a time."""
+    order = BYTE_ORDERS[encoding]
+    for index in range(len(vertices)):
+        row = [values[index : index + 1] for values in columns.values()]
+        for listed in lists:
+            items = vertices[listed.name][index]
+            row += [np.array([len(items)], listed.len_dtype), items]
+        if encoding == "ascii":
+            file.write(" ".join(str(value) for part in row for value in part).encode() + b"\n")
+        else:
+            file.writelines(part.astype(part.dtype.newbyteorder(order)).tobytes() for part in row)

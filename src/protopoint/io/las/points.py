@@ -22,7 +22,7 @@ class PointStream:
     def __init__(self, path: Path, file: BinaryIO, header: Header, dtype: np.dtype) -> None:
         self.path, self.file, self.header, self.dtype = path, file, header, dtype
         self.start, self.size = int(header.fixed["points_start"]), path.stat().st_size
-        self.block_starts = np.arange(0)
+        self.blocks = np.zeros((0, 3), np.int64)  # of LAZ: points, position, bytes
         self.parallel = False
         self._decompressor: Any = None
         if header.compressed and header.count:
@@ -40,7 +40,7 @@ class PointStream:
         """The next `count` records."""
         records = np.empty(count, self.dtype)
         if count and self.header.compressed:
-            self._decompressor = self._decompressor or self._open(self.parallel)
+            self._decompressor = self._decompressor or self._open()
             self._decompressor.decompress_many(records.view(np.uint8))
         elif count and self.file.readinto(records.view(np.uint8)) < records.nbytes:  # type: ignore[attr-defined]
             raise FileError(f"{self.path}: truncated while it was being read")
@@ -48,25 +48,35 @@ class PointStream:
 
     def sample(self) -> np.ndarray:
         """Short runs from all over the file. Call it before `read`."""
-        count, runs = self.header.count, []
-        starts = self.block_starts if self.header.compressed else np.arange(0, count, _SAMPLE_RUN)
-        chosen = np.unique(starts[np.linspace(0, len(starts) - 1, _SAMPLE_PLACES).astype(int)]).tolist()
-        length = _SAMPLE_RUN * _SAMPLE_PLACES // len(chosen)
-        for start, following in zip(chosen, [*chosen[1:], count], strict=True):
-            if self.header.compressed:
-                self._decompressor = self._open(parallel=False)
-                if start:
-                    self._decompressor.seek(start)
-            else:
+        if self.header.compressed and len(self.blocks):
+            return self._sample_blocks()
+        if self.header.compressed:  # with no blocks, only the start can be reached
+            runs = [self.read(min(self.header.count, _SAMPLE_PLACES * _SAMPLE_RUN))]
+        else:
+            runs = []
+            for start in _spread(np.arange(0, self.header.count, _SAMPLE_RUN)).tolist():
                 self.file.seek(self.start + start * self.dtype.itemsize)
-            runs.append(self.read(min(length, following - start)))
+                runs.append(self.read(min(_SAMPLE_RUN, self.header.count - start)))
         self._decompressor = None
         self.file.seek(self.start)
         return np.concatenate(runs)
 
-    def _open(self, parallel: bool) -> Any:
+    def _sample_blocks(self) -> np.ndarray:
+        """lazrs's own seek goes astray among blocks of uneven size, as in COPC."""
+        chosen, runs = _spread(self.blocks), []
+        for points, position, size in chosen.tolist():
+            self.file.seek(position)
+            records = np.empty(min(points, _SAMPLE_RUN * _SAMPLE_PLACES // len(chosen)), self.dtype)
+            settings, table = self.header.find(LASZIP)[0], [(len(records), size)]
+            lazrs.decompress_points_with_chunk_table(
+                self.file.read(size), settings, records.view(np.uint8), table
+            )
+            runs.append(records)
+        return np.concatenate(runs)
+
+    def _open(self) -> Any:
         self.file.seek(self.start)
-        kind = lazrs.ParLasZipDecompressor if parallel else lazrs.LasZipDecompressor
+        kind = lazrs.ParLasZipDecompressor if self.parallel else lazrs.LasZipDecompressor
         return kind(self.file, self.header.find(LASZIP)[0])
 
     def _check_room(self, room: int) -> None:
@@ -80,7 +90,6 @@ class PointStream:
             raise FileError(f"{self.path}: damaged: its LASzip record is missing or doesn't match its points")
         self._check_room(self.size * _MAX_POINTS_PER_BYTE)
         if settings.startswith(_UNBLOCKED):
-            self.block_starts = np.arange(1)
             return
         table_start = self._number_at(self.start, "<q")
         if table_start == -1:  # written to a stream, which couldn't go back
@@ -93,8 +102,9 @@ class PointStream:
         if sizes.sum() > self.size:
             raise FileError(f"{self.path}: damaged: its compressed blocks claim more bytes than it has")
         self._check_room(int(points.sum()))
-        starts = np.cumsum(points) - points
-        self.block_starts = starts[starts < self.header.count].astype(np.int64)
+        held = np.minimum(points, self.header.count - (np.cumsum(points) - points))  # the last is part full
+        positions = self.start + 8 + np.cumsum(sizes) - sizes
+        self.blocks = np.column_stack([held, positions, sizes])[held > 0].astype(np.int64)
         self.parallel = points.max() <= _MAX_PARALLEL_BLOCK
 
     def _number_at(self, position: int, layout: str) -> int:
@@ -102,3 +112,7 @@ class PointStream:
             raise FileError(f"{self.path}: truncated: it ends before its compressed points do")
         self.file.seek(position)
         return int(struct.unpack(layout, self.file.read(struct.calcsize(layout)))[0])
+
+
+def _spread(items: np.ndarray) -> np.ndarray:
+    return items[np.unique(np.linspace(0, len(items) - 1, _SAMPLE_PLACES).astype(int))]

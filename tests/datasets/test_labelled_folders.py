@@ -1,0 +1,64 @@
+import shutil
+
+import numpy as np
+import pytest
+
+from protopoint import io
+from protopoint.cloud import PointCloud
+from protopoint.datasets import open_dataset
+from protopoint.errors import DataError, SettingError
+
+
+def labelled(label, **more):
+    return PointCloud(np.arange(3.0 * len(label)).reshape(-1, 3), label=label, **more)
+
+
+def test_classes_come_from_the_labels_and_no_class_file_is_picked_up(tmp_path):
+    io.write(tmp_path / "a.laz", labelled([0, 1, 2]))
+    io.write(tmp_path / "north/b.laz", labelled([5, 5, 6], instance=[1, 2, 0]))
+    (tmp_path / "classes.toml").write_text("[classes]\nground = [2]")
+    dataset = open_dataset(tmp_path)
+    assert [scan.name for scan in dataset.scans] == ["a.laz", "north/b.laz"]
+    assert dataset.classes.names == ("ground", "high-vegetation", "building")
+    assert (dataset.classes.things, dataset.classes.unknown_code) == (("high-vegetation",), 1)
+    given = open_dataset(tmp_path, classes=tmp_path / "classes.toml").classes
+    assert (given.names, given.asprs) == (("ground",), True)
+
+
+def test_clouds_and_files_mix_and_a_file_counts_once(tmp_path):
+    io.write(tmp_path / "a.ply", labelled([0, 1]))
+    dataset = open_dataset([labelled([3]), tmp_path, tmp_path / "a.ply"])
+    assert (len(dataset), dataset.classes.codes, dataset.classes.asprs) == (2, (0, 1, 3), False)
+    assert len({scan.group for scan in dataset.scans}) == len({scan.digest() for scan in dataset.scans}) == 2
+
+
+def test_a_digest_follows_the_content_and_not_the_name(tmp_path):
+    io.write(tmp_path / "a.ply", labelled([0, 1]))
+    io.write(tmp_path / "c.ply", labelled([0, 2]))
+    shutil.copy(tmp_path / "a.ply", tmp_path / "b.ply")
+    a, b, c = (scan.digest() for scan in open_dataset(tmp_path).scans)
+    assert a == b != c
+
+
+@pytest.mark.parametrize(("name", "cause"), [("a.ply", "has no labels"), ("a.laz", "no point is labelled")])
+def test_data_with_no_labels_is_named(tmp_path, name, cause):
+    io.write(tmp_path / name, PointCloud(np.eye(3)))
+    with pytest.raises(DataError, match=f"{name}: {cause}"):
+        open_dataset(tmp_path)
+
+
+def test_a_plain_folder_has_no_splits(tmp_path):
+    io.write(tmp_path / "a.ply", labelled([0, 1]))
+    with pytest.raises(SettingError, match="only a benchmark"):
+        open_dataset(tmp_path, split="val")
+
+
+@pytest.mark.parametrize(
+    ("name", "scans", "places"),
+    [("aerial", 22, 22), ("trees", 13, 13), ("office", 26, 26), ("home", 16, 7), ("street", 36, 7)],
+)
+def test_the_real_slices_open(real_data, name, scans, places):
+    dataset = open_dataset(real_data / name / "train", classes=real_data / name / "classes.toml")
+    assert (len(dataset), len({scan.group for scan in dataset.scans})) == (scans, places)
+    assert dataset.classes.asprs == (name in ("aerial", "trees"))
+    assert (dataset.classes.encode(dataset.scans[0].load().label) >= 0).mean() > 0.5
