@@ -32,7 +32,7 @@ class Terrain:
         """Weighs the nearest cells by inverse squared distance, so a cell's centre has its own height."""
         from scipy.spatial import KDTree
 
-        if not len(self):
+        if not len(self) or not len(xy):
             return np.full(len(xy), np.nan)
         tree = KDTree(self.centres, balanced_tree=False, compact_nodes=False)
         ranks = range(1, min(_CELLS_ACROSS_A_GAP, len(self)) + 1)

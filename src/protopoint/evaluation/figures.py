@@ -4,6 +4,7 @@ import base64
 import io
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -56,7 +57,7 @@ def curves(scores: Scores) -> list[tuple[str, str]]:
 
 
 def scan_views(sample: Sample, classes: ClassSet) -> dict[str, str]:
-    """A ceiling is left out, since it would hide the room."""
+    """A room is seen from higher up and without its ceiling, which would hide it."""
     ceilings = [index for index, name in enumerate(classes.names) if name.lower() == "ceiling"]
     shown = ~np.isin(sample.truth, ceilings)
     truth, predicted = sample.truth[shown], sample.predicted[shown]
@@ -67,7 +68,8 @@ def scan_views(sample: Sample, classes: ClassSet) -> dict[str, str]:
         "Prediction": colours[predicted.clip(-1)],
         "Errors": verdicts[((truth >= 0) & (truth != predicted)).astype(int)],
     }
-    return {name: _picture_url(render(sample.xyz[shown], rgb, _VIEW_SIZE)) for name, rgb in views.items()}
+    draw = partial(render, sample.xyz[shown], size=_VIEW_SIZE, elevation=62 if ceilings else 38)
+    return {name: _picture_url(draw(rgb)) for name, rgb in views.items()}
 
 
 def gallery(model: HasExemplars) -> dict[str, tuple[int, list[str]]]:

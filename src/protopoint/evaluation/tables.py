@@ -74,8 +74,9 @@ def per_class(scores: Scores) -> Table:
         for name, counts in zip(scores.classes.names, scores.confusion, strict=True)
     ]
     present = sum(value is not None for value in scores.iou.values())
-    note = f"Means are over the {present} of {len(rows)} classes in the truth."
+    note = ""
     if present < len(rows):
+        note = f"Means are over the {present} of {len(rows)} classes in the truth."
         note += f" With the others as 0, as on SemanticKITTI, mIoU is {number(scores.miou_all_classes)}"
         note += "." if scores.pq is None else f" and PQ is {number(scores.pq_all_classes)}."
     return Table("Per class", ["class", "points", *columns], rows, note)

@@ -25,12 +25,13 @@ class TerrainMeter:
         true, predicted = Terrain.from_points(true_ground), Terrain.from_points(predicted_ground)
         if not len(true):
             return
-        centres = np.concatenate([true.centres, predicted.centres])
-        cells = np.unique(centres[:, 0] + 1j * centres[:, 1])  # far quicker than unique rows
+        # As complex numbers, cells sort by x and then y, far quicker than as rows.
+        cells = np.concatenate([true.centres, predicted.centres]) @ np.array([1, 1j])
+        cells, row = np.unique(cells, return_inverse=True)
         self.cells += len(cells)
         if len(predicted):
-            xy = np.column_stack([cells.real, cells.imag])
-            error = np.abs(predicted.height_at(xy) - true.height_at(xy))
+            true_heights = _heights(true, cells, row[: len(true)])
+            error = np.abs(_heights(predicted, cells, row[len(true) :]) - true_heights)
             self.measured += len(error)
             self.close += int((error <= TOLERANCE).sum())
             self.absolute += float(error.sum())
@@ -42,3 +43,11 @@ class TerrainMeter:
             terrain_mae=self.absolute / self.measured if self.measured else None,
             terrain_within_20cm=percent(share(self.close, self.cells)),
         )
+
+
+def _heights(terrain: Terrain, cells: np.ndarray, own_rows: np.ndarray) -> np.ndarray:
+    heights = np.full(len(cells), np.nan)
+    heights[own_rows] = terrain.heights
+    gaps = np.isnan(heights)
+    heights[gaps] = terrain.height_at(np.column_stack([cells.real[gaps], cells.imag[gaps]]))
+    return heights

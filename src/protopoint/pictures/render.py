@@ -71,12 +71,12 @@ def _project(xyz: np.ndarray, width: int, height: int, azimuth: float, elevation
 
 
 def _splat_radius(hit: np.ndarray) -> int:
-    """Large enough to close the gaps between points in the thinner parts of the picture."""
+    """Large enough to close the gaps between all but the most thinly spread fifth of the points."""
     block = max(4, len(hit) // 24)
     rows, columns = np.nonzero(hit)
-    per_block = np.bincount(rows // block * hit.shape[1] + columns // block)
-    spacing = block / np.sqrt(np.quantile(per_block[per_block > 0], 0.35))
-    return int(np.clip(round(1.1 * spacing), _OVERSAMPLING, 9))
+    blocks = rows // block * hit.shape[1] + columns // block
+    spacing = block / np.sqrt(np.quantile(np.bincount(blocks)[blocks], 0.2))
+    return int(np.clip(round(1.15 * spacing), _OVERSAMPLING, 9))
 
 
 def _splat(nearest: np.ndarray, radius: int) -> np.ndarray:
