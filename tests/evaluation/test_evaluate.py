@@ -94,7 +94,7 @@ def test_a_prediction_may_be_a_field_of_the_true_file(site, classes, tmp_path):
     assert scores.oa == approx(100 / 3)
 
 
-def test_a_kitti_submission_is_scored_with_raw_labels_as_segments(site, tmp_path):
+def test_a_kitti_submission_is_scored_with_raw_labels_as_segments(tmp_path):
     sequence = tmp_path / "sequences/08"
     truth = np.repeat([40, 60, 10 | 1 << 16], [500, 200, 100]).astype("<u4")
     for name, values in {
@@ -107,6 +107,8 @@ def test_a_kitti_submission_is_scored_with_raw_labels_as_segments(site, tmp_path
     scores = evaluate_predictions(tmp_path, tmp_path)
     assert (scores.miou, scores.miou_all_classes) == approx((100, 200 / 19))
     assert (scores.class_pq["car"], scores.class_pq["road"]) == approx((100, 100 * (5 / 7) / 1.5))
+    truth.tofile(sequence / "predictions/000000.label")
+    assert evaluate_predictions(tmp_path, tmp_path).pq == 100
 
 
 @pytest.mark.parametrize(

@@ -71,14 +71,13 @@ class PredictedFiles:
             # A tool that only classifies passes the true ids through, and must not be credited with them.
             passed_on = found.xyz is not None and np.array_equal(found.instance, cloud.instance)  # type: ignore[arg-type]
             instance = None if passed_on else found.instance
-            return Prediction(self.classes.encode(found.label), None, found.unknown_score, None, instance)
+            return Prediction(found.label, None, found.unknown_score, None, instance)
 
         # Our own output: a label differs from the nearest class where it is unknown, or was kept.
         kept = (found.label == found.input_class) & (found.label != self.classes.unknown_code)
         marked = (found.label != found.nearest_class) & ~kept
         confidence = None if found.confidence is None else np.nan_to_num(found.confidence).clip(0, 100)
-        class_index = self.classes.encode(found.nearest_class)
-        return Prediction(class_index, marked, found.unknown_score, confidence, found.instance)
+        return Prediction(found.nearest_class, marked, found.unknown_score, confidence, found.instance)
 
 
 def _parts(path: Path) -> list[str]:

@@ -1,16 +1,15 @@
-"""What was said of one scan, in the terms of the classes that it is scored on."""
+"""What was said of one scan."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from protopoint.classes import ClassSet
 from protopoint.result import Result
 
 
 @dataclass(frozen=True)
 class Prediction:
-    class_index: np.ndarray  # negative for a code that is none of the classes
+    code: np.ndarray  # of the nearest class; read through the classes to score, just as the truth's is
     marked_unknown: np.ndarray | None = None
     unknown_score: np.ndarray | None = None
     confidence: np.ndarray | None = None
@@ -18,10 +17,9 @@ class Prediction:
     object_confidence: np.ndarray = field(default_factory=lambda: np.zeros(0))  # row id - 1
 
     @classmethod
-    def of_result(cls, result: Result, classes: ClassSet) -> "Prediction":
-        """The codes that the model writes are read through `classes`, just as the truth's are."""
+    def of_result(cls, result: Result) -> "Prediction":
         return cls(
-            classes.encode(result.nearest_class),
+            result.nearest_class,
             result.label == result.classes.unknown_code,
             result.unknown_score,
             result.confidence,

@@ -27,7 +27,8 @@ class Scorecard:
 
     def add(self, name: str, cloud: PointCloud, prediction: Prediction, kitti: bool = False) -> None:
         assert cloud.label is not None
-        metres, truth, predicted = cloud.metres(), self.classes.encode(cloud.label), prediction.class_index
+        metres = cloud.metres()
+        truth, predicted = self.classes.encode(cloud.label), self.classes.encode(prediction.code)
         truth[~np.isfinite(metres @ np.ones(3))] = IGNORED
         known = truth >= 0
 
@@ -39,7 +40,8 @@ class Scorecard:
         if (ground := self.classes.ground) is not None:
             self.terrain.add(metres[truth == ground], metres[known & (predicted == ground)])
         false_alarm = self._add_open_set(truth, prediction)
-        self._add_objects(cloud, truth, prediction, kitti)
+        if self.classes.things:
+            self._add_objects(cloud, truth, predicted, prediction, kitti)
 
         own = semantic.scores()
         scan = ScanScores(name=name, points=own.points, oa=own.oa, miou=own.miou, false_alarm=false_alarm)
@@ -59,13 +61,10 @@ class Scorecard:
         self.open_set.marks += own.marks
         return own.scores().false_alarm
 
-    def _add_objects(self, cloud: PointCloud, truth: np.ndarray, prediction: Prediction, kitti: bool) -> None:
-        if (
-            cloud.label is None
-            or cloud.instance is None
-            or prediction.instance is None
-            or not self.classes.things
-        ):
+    def _add_objects(
+        self, cloud: PointCloud, truth: np.ndarray, predicted: np.ndarray, prediction: Prediction, kitti: bool
+    ) -> None:
+        if cloud.label is None or cloud.instance is None or prediction.instance is None:
             return
         is_thing = np.append(self.panoptic.is_thing, [False, False])  # the last two are UNSEEN and IGNORED
         if kitti:  # a segment is a whole raw label, so a road and its lane markings are two
@@ -73,11 +72,12 @@ class Scorecard:
         else:  # stuff is one segment a class, and a thing without an id has no truth
             true_id = cloud.instance * is_thing[truth]
             truth = np.where(is_thing[truth] & (true_id == 0), IGNORED, truth)
-        predicted_id = prediction.instance * is_thing[prediction.class_index]
-        overlaps = metrics.Overlaps.between(truth, true_id, prediction.class_index, predicted_id)
+        predicted_id = np.where(is_thing[predicted], prediction.instance, prediction.code if kitti else 0)
+        overlaps = metrics.Overlaps.between(truth, true_id, predicted, predicted_id)
         self.panoptic.add(overlaps)
         self.coverage.add(overlaps)
-        self.object_precision.add(overlaps, prediction.confidence_of(overlaps.predicted.id))
+        object_ids = overlaps.predicted.id * is_thing[overlaps.predicted.class_index]
+        self.object_precision.add(overlaps, prediction.confidence_of(object_ids))
 
     def _keep_if_worst(
         self, scan: ScanScores, xyz: np.ndarray, truth: np.ndarray, predicted: np.ndarray
