@@ -65,17 +65,48 @@ LIBRARIES = {
     "pcd": ("pypcd4", pypcd4.PointCloud.from_path, lambda data, path: data.save(path)),
     "csv": ("polars", pl.read_csv, lambda data, path: data.write_csv(path)),
     "npy": ("numpy", np.load, lambda data, path: np.save(path, data)),
+    "npz": ("numpy", lambda path: dict(np.load(path)), lambda data, path: np.savez(path, **data)),
     "bin": ("numpy", lambda path: np.fromfile(path, "f4"), lambda data, path: data.tofile(path)),
     "e57": ("pye57", read_e57, None),
+    "compressed.pcd": ("pypcd4", pypcd4.PointCloud.from_path, None),
+    "ascii.pcd": ("pypcd4", pypcd4.PointCloud.from_path, None),
+    "ascii.ply": ("plyfile", plyfile.PlyData.read, None),
 }  # fmt: skip
+
+
+def write_input(path: Path, cloud: PointCloud) -> None:
+    """With our writer, except for the kinds of file that we only read."""
+    points = pl.DataFrame(cloud.xyz, ["x", "y", "z"], orient="row")
+    pcd = (
+        pypcd4.PointCloud.from_points(cloud.xyz, ("x", "y", "z"), [np.float64] * 3)
+        if "pcd" in path.name
+        else None
+    )
+    match path.name.removeprefix("in."):
+        case "e57":
+            write_e57(path, cloud)
+        case "compressed.pcd":
+            pcd.save(path, pypcd4.Encoding.BINARY_COMPRESSED)
+        case "ascii.pcd":
+            write_text(path, pcd.metadata.compose_header(pypcd4.Encoding.ASCII), points)
+        case "ascii.ply":
+            few = points[: len(points) // 20]  # plyfile parses text a value at a time
+            axes = "".join(f"property double {axis}\n" for axis in "xyz")
+            write_text(path, f"ply\nformat ascii 1.0\nelement vertex {len(few)}\n{axes}end_header\n", few)
+        case "bin":
+            io.write(path, PointCloud((cloud.xyz - cloud.xyz[0]).astype("f4"), intensity=cloud.intensity))
+        case _:
+            io.write(path, cloud)
+
+
+def write_text(path: Path, header: str, points: pl.DataFrame) -> None:
+    path.write_text(header + points.write_csv(include_header=False, separator=" "))
 
 
 def compare(suffix: str, cloud: PointCloud, folder: Path) -> None:
     library, their_read, their_write = LIBRARIES[suffix]
     path, copy = folder / f"in.{suffix}", folder / f"out.{suffix}"
-    if suffix == "bin":
-        cloud = PointCloud((cloud.xyz - cloud.xyz[0]).astype(np.float32), intensity=cloud.intensity)
-    write_e57(path, cloud) if suffix == "e57" else io.write(path, cloud)
+    write_input(path, cloud)
 
     best: dict[str, float] = {}
 

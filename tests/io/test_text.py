@@ -138,3 +138,8 @@ def test_degrees_become_metres(tmp_path, header):
     rows = "".join(f"{2 + step * 1e-5:.5f},{60 + step * 1e-5:.5f},{step % 20}\n" for step in range(101))
     size = np.ptp(read(tmp_path, header + rows).metres(), axis=0)
     np.testing.assert_allclose(size, [55.8, 111.4, 19], atol=0.1)
+
+
+def test_a_gis_s_row_numbers_are_not_object_ids(tmp_path):
+    cloud = read(tmp_path, "OBJECTID,POINT_X,POINT_Y,POINT_Z\n1,5,6,7\n2,5,6,8\n")
+    assert (cloud.instance, cloud.fields["OBJECTID"].tolist()) == (None, [1, 2])

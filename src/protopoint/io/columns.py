@@ -70,6 +70,9 @@ def chosen_roles(path: Path, names: Iterable[str], options: ReadOptions) -> dict
 def codes_in(path: Path, name: str, values: np.ndarray, role: str, insist: bool) -> np.ndarray | None:
     """A column as labels or object ids, or None if it holds something else."""
     codes = whole_numbers(values, missing=-1 if role == "label" else 0) if values.ndim == 1 else None
+    # A GIS numbers its rows in a column called OBJECTID.
+    if codes is not None and not insist and name == "OBJECTID" and (codes[1:] > codes[:-1]).all():
+        return None
     if codes is None and insist:
         raise FileError(f"{path}: field {name!r} can't be the {role}: it doesn't hold whole numbers")
     return codes

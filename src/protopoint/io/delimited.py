@@ -33,7 +33,7 @@ def parse_rows(
     Blank lines and remarks are passed over, and with `counts` so are lines of one integer. `lines_before`
     is where `text` starts in its file, for naming a bad line.
     """
-    if (columns := _tidy_rows(text, kinds, dialect) or _padded_rows(text, kinds, dialect)) is not None:
+    if (columns := tidy_rows(text, kinds, dialect) or _padded_rows(text, kinds, dialect)) is not None:
         return columns
     lines, line = numbered_lines(path, text, lines_before), pl.col("text").str
     if kinds[0] != "t":
@@ -43,8 +43,12 @@ def parse_rows(
     )
 
 
-def _tidy_rows(text: bytes, kinds: str, dialect: Dialect) -> list[np.ndarray] | None:
-    if dialect.decimal_comma and b"." in text:  # polars would take 1.234 for a fraction too
+def tidy_rows(
+    text: bytes | Path, kinds: str, dialect: Dialect, skip_lines: int = 0
+) -> list[np.ndarray] | None:
+    """The quick way, or None if the text needs more care."""
+    # With a decimal comma, polars would take 1.234 for a fraction too.
+    if dialect.decimal_comma and (isinstance(text, Path) or b"." in text):
         return None
     types = {"i": pl.Int64, "f": pl.Float64, "t": pl.String}
     schema = {f"column_{index}": types[kind] for index, kind in enumerate(kinds)}
@@ -55,6 +59,8 @@ def _tidy_rows(text: bytes, kinds: str, dialect: Dialect) -> list[np.ndarray] | 
             schema=schema,
             separator=dialect.separator,
             decimal_comma=dialect.decimal_comma,
+            skip_lines=skip_lines,
+            glob=False,
         )
     except pl.exceptions.PolarsError:
         return None
@@ -62,7 +68,8 @@ def _tidy_rows(text: bytes, kinds: str, dialect: Dialect) -> list[np.ndarray] | 
         table = table.filter(~pl.all_horizontal(pl.all().is_null()))  # blank lines
     # Any other gap may be a short row.
     tidy = len(table) and not any(column.has_nulls() for column in table)
-    return [column.to_numpy(writable=True) for column in table] if tidy else None
+    small = (column.shrink_dtype() if column.dtype.is_integer() else column for column in table)
+    return [column.to_numpy(writable=True) for column in small] if tidy else None
 
 
 def _padded_rows(text: bytes, kinds: str, dialect: Dialect) -> list[np.ndarray] | None:

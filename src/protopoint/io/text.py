@@ -14,10 +14,10 @@ from ..result import Result
 from . import output
 from .atomic import whole_file
 from .columns import AXES, cloud_from_columns, usual_roles
-from .delimited import MISSING, Dialect, parse_rows
+from .delimited import MISSING, Dialect, parse_rows, tidy_rows
 from .options import ReadOptions
 from .placing import warn_if_units_are_lost
-from .text_layout import find_layout
+from .text_layout import TextLayout, find_layout
 from .unnamed import given_names, guess_names, named
 
 log = logging.getLogger("protopoint")
@@ -67,12 +67,7 @@ def read(path: Path, options: ReadOptions) -> PointCloud:
     for axis, name in usual_roles(names or ()).items():  # so that a bad position is named by its line
         if names and axis in AXES:
             kinds[names.index(name)] = "f"
-    with path.open("rb", buffering=0) as file:
-        file.seek(layout.bytes_before)
-        # Each scan in a PTS file starts with its count.
-        columns = parse_rows(
-            path, file.readall(), "".join(kinds), layout.dialect, layout.lines_before, counts=pts
-        )
+    columns = _read_rows(path, layout, "".join(kinds), pts)
     if pts:
         _check_count(path, len(columns[0]))
     # A separator at the end of each line makes a column of nothing.
@@ -85,6 +80,19 @@ def read(path: Path, options: ReadOptions) -> PointCloud:
     names = [name or f"column_{index + 1}" for index, name in enumerate(names or guess_names(path, columns))]
     columns = [output.narrowed(column) for column in columns]
     return cloud_from_columns(path, named(path, names, columns), options, source=TextSource())
+
+
+def _read_rows(path: Path, layout: TextLayout, kinds: str, pts: bool) -> list[np.ndarray]:
+    with path.open("rb", buffering=0) as file:
+        # polars is quickest on the file itself, but counts only the lines that end in LF.
+        countable = file.read(layout.bytes_before).count(b"\n") == layout.lines_before
+        columns = (
+            tidy_rows(path.absolute(), kinds, layout.dialect, layout.lines_before) if countable else None
+        )
+        # Each scan in a PTS file starts with its count.
+        return columns or parse_rows(
+            path, file.readall(), kinds, layout.dialect, layout.lines_before, counts=pts
+        )
 
 
 def _check_count(path: Path, found: int) -> None:

@@ -65,20 +65,18 @@ def _colour_and_intensity(columns: list[np.ndarray], pts: bool) -> tuple[str, ..
     if any(column.dtype.kind == "O" for column in columns):
         return ()
     eight_bit = [fits(column, 0, 255) for column in columns]
+    peaks = [float(column.max(initial=0)) for column in columns]
     if len(columns) == 1:
         measured = not fits(columns[0], -np.inf, np.inf) or len(np.unique(columns[0])) > _FEW
         return ("intensity",) if pts or measured else ()
     if len(columns) == 3:
         fractions = all(((column >= 0) & (column <= 1)).all() for column in columns)
         # Three channels of one scene reach much the same brightness; intensity, return and class don't.
-        peaks = [column.max(initial=0) for column in columns]
         whole = all(fits(column, 0, 65535) for column in columns) and max(peaks) < 8 * min(peaks)
         return CHANNELS if fractions or whole else ()
     if len(columns) == 4:
         if pts or eight_bit == [False, True, True, True]:
             return ("intensity", *CHANNELS)
-        if all(eight_bit[:3]) and (
-            not eight_bit[3] or columns[3].max(initial=0) * 4 < columns[0].max(initial=0)
-        ):
+        if all(eight_bit[:3]) and (not eight_bit[3] or 4 * peaks[3] < peaks[0]):
             return (*CHANNELS, *_colour_and_intensity(columns[3:], pts))
     return ()

@@ -42,28 +42,24 @@ def read_georeference(path: Path, header: Header) -> tuple[str | None, Units | N
 
 
 def declare_crs(header: Header, crs: str | None, units: Units | None) -> None:
-    """Adds the CRS where the header lacks one, or lacks the WKT that point formats from 6 up call for."""
-    if header.find(WKT):
+    """Adds what the header lacks: the CRS, the WKT that point formats from 6 up call for, or just units."""
+    has_keys = bool(header.find(GEO_KEYS))
+    if any(data.strip(b"\0 '\"") for data in header.find(WKT)):
         header.fixed["encoding"] |= WKT_BIT if header.point_format >= 6 else 0
-    elif header.find(GEO_KEYS) and (header.point_format < 6 or header.fixed["encoding"] & WKT_BIT):
         return
-    elif crs and (units is None or str(units) == str(Units.of_crs(crs)) or _only_height_differs(crs, units)):
+    if has_keys and header.point_format < 6:
+        return
+    implied = Units.of_crs(crs) if crs else Units()
+    if crs and (units is None or str(Units(units.horizontal)) == str(Units(implied.horizontal))):
         system = parse_crs(crs)
-        # LAS asks for the first version of WKT, which can't express every system.
-        text = (
-            system.to_wkt()
-            if system.is_geographic and len(system.axis_info) > 2
-            else system.to_wkt("WKT1_GDAL")
-        )
+        # LAS asks for the first version of WKT, which can't express degrees with heights.
+        three_axes = system.is_geographic and len(system.axis_info) > 2 and not system.is_compound
+        text = system.to_wkt() if three_axes else system.to_wkt("WKT1_GDAL")
+        header.vlrs = [record for record in header.vlrs if record.kind != WKT]  # a blank one
         header.vlrs.append(Record(*WKT, text.encode() + b"\0", b"OGC coordinate system WKT"))
         header.fixed["encoding"] |= WKT_BIT if header.fixed["minor"] >= 4 else 0
-    implied = Units.of_crs(crs) if crs and header.find(WKT) else Units()
-    if units and str(units) != str(implied) and not header.find(GEO_KEYS) and (keys := _unit_keys(units)):
+    if units and str(units) != str(implied) and not has_keys and (keys := _unit_keys(units)):
         header.vlrs.append(Record(*GEO_KEYS, keys, b"Units"))
-
-
-def _only_height_differs(crs: str, units: Units) -> bool:
-    return str(Units(Units.of_crs(crs).horizontal)) == str(Units(units.horizontal))
 
 
 def _unit_keys(units: Units) -> bytes | None:

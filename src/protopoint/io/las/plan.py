@@ -1,21 +1,18 @@
-"""What goes into each dimension of an output LAS file, and the header that describes it."""
+"""What goes into each dimension of an output LAS file."""
 
-import datetime
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from ...cloud import PointCloud
-from ...errors import FileError
 from ...result import Result
 from .. import output
 from ..output import Columns
-from .extra_bytes import MAX_DIMENSIONS, NAME_BYTES, Extra
+from .core import core_columns, finite_positions, holds
+from .extra_bytes import Extra
 from .fields import CORE, LasFields, Layout
-from .georeference import declare_crs
-from .grid import choose_grid
-from .header import EXTRA_BYTES, FIXED, LASZIP, WKT_BIT, Header, Record
+from .header import Header
 from .reader import layout_of
 
 _WIDER_FORMAT = {0: 6, 1: 6, 2: 7, 3: 7, 4: 9, 5: 10}  # the same dimensions, with class codes above 31
@@ -68,7 +65,7 @@ def content_of(path: Path, cloud: PointCloud, result: Result | None, point_forma
         return fields is not None and (name in fields or fields.lent.get(name) is rest.inputs[name])
 
     in_place = fields is not None and fields.layout.point_format == point_format
-    columns = _core_columns(cloud, standard, fields.lent if fields and in_place else {})
+    columns = core_columns(cloud, standard, fields.lent if fields and in_place else {})
     extras: list[Extra] = []
     new: Columns = {n: v for n, v in columns.items() if n not in standard.standard}
     shared = standard.standard_size if in_place else 0
@@ -100,20 +97,10 @@ def content_of(path: Path, cloud: PointCloud, result: Result | None, point_forma
     for name, values in output.single_columns(new | ours).items():
         columns[name] = output.storable(path, name, values)
         extras.append(Extra.new(name, columns[name].dtype, _DESCRIPTIONS.get(name, "")))
-    xyz = _finite_positions(cloud, columns)
+    xyz = finite_positions(cloud, columns)
     return Content(
         Layout(point_format, extras), xyz, columns, fields.records if fields and in_place else None, shared
     )
-
-
-def holds(layout: Layout, name: str, values: np.ndarray) -> bool:
-    """Whether a standard dimension can take these values as they are."""
-    dimension = layout.standard[name]
-    if values.ndim != 1 or values.dtype.kind not in "iufb":
-        return False
-    if name not in layout.bits and layout.dtype[name].kind == "f":
-        return np.can_cast(values.dtype, layout.dtype[name])
-    return output.fits(values, dimension.min, dimension.max)
 
 
 def _stored(
@@ -131,77 +118,3 @@ def _stored(
     with np.errstate(invalid="ignore", over="ignore"):
         stored = values.astype(extra.dtype.base)
     return stored if np.array_equal(stored, values, equal_nan=True) else None
-
-
-def _core_columns(cloud: PointCloud, standard: Layout, lent: Columns) -> Columns:
-    """Colour, intensity and returns. What its dimension can't hold exactly is also kept as `input_<name>`."""
-    columns: Columns = {}
-    for name in ("intensity", "return_number", "number_of_returns"):
-        values = getattr(cloud, name)
-        if values is None:
-            if name != "intensity":
-                columns[name] = np.broadcast_to(np.uint8(1), len(cloud))
-        elif name == "intensity" and values is lent.get(name):
-            continue
-        elif holds(standard, name, values):
-            columns[name] = values
-        else:
-            columns[output.free_name(f"input_{name}", cloud.fields)] = values
-            if name == "intensity" and (brightness := cloud.brightness()) is not None:
-                columns[name] = np.rint(brightness * (65535 / max(float(brightness.max()), 1e-30)))
-    if cloud.rgb is not None and cloud.rgb is not lent.get("red"):
-        rgb = cloud.rgb
-        if not (isinstance(cloud.source, Header) and rgb.dtype == np.uint16):  # LAS colour is 16-bit
-            gain = 65535 / (cloud.find_traits().white or 65535)
-            rgb = (
-                rgb * np.uint16(257)
-                if rgb.dtype == np.uint8
-                else np.nan_to_num(rgb * gain).round().clip(0, 65535)
-            )
-        columns |= zip(("red", "green", "blue"), rgb.T, strict=True)
-    return columns
-
-
-def _finite_positions(cloud: PointCloud, columns: Columns) -> np.ndarray:
-    """LAS has no NaN, so such a point is withheld, on top of a real one where it changes no extent."""
-    if np.isfinite(cloud.xyz.sum()):
-        return cloud.xyz
-    finite = np.isfinite(cloud.xyz).all(axis=1)
-    columns["withheld"] = ~finite | (cloud.fields.get("withheld", 0) != 0)
-    return np.where(finite[:, None], cloud.xyz, cloud.xyz[finite.argmax()] if finite.any() else 0.0)
-
-
-def header_for(path: Path, cloud: PointCloud, content: Content) -> Header:
-    """The input's header where it has one, less the records that describe its old bytes."""
-
-    def still_true(records: list[Record]) -> list[Record]:
-        stale = (LASZIP, EXTRA_BYTES, (b"LAStools", 30))  # the last is a spatial index, like COPC's
-        return [r for r in records if r.kind not in stale and r.kind[0] not in (b"copc", b"entwine")]
-
-    source, layout = cloud.source, content.layout
-    if isinstance(source, Header):
-        header = replace(
-            source, fixed=source.fixed.copy(), vlrs=still_true(source.vlrs), evlrs=still_true(source.evlrs)
-        )
-    else:
-        header, today = Header(np.zeros((), FIXED)), datetime.date.today()
-        start = {"signature": b"LASF", "major": 1, "system": b"OTHER", "software": b"protopoint"}
-        for name, value in (
-            start | {"day": today.timetuple().tm_yday, "year": today.year, "encoding": WKT_BIT}
-        ).items():
-            header.fixed[name] = value
-        header.fixed["scales"], header.fixed["offsets"] = choose_grid(path, cloud, content.xyz)
-    header.fixed["point_format"], header.fixed["record_size"] = layout.point_format, layout.dtype.itemsize
-    header.fixed["minor"] = max(int(header.fixed["minor"]), 4 if layout.point_format >= 6 else 0)
-    declare_crs(header, cloud.crs, cloud.coordinate_units if cloud.units else None)
-
-    if len(layout.extras) > MAX_DIMENSIONS:
-        raise FileError(f"{path}: LAS holds {MAX_DIMENSIONS} extra fields, not {len(layout.extras)}")
-    if len({name.encode()[:NAME_BYTES] for name in layout.extras}) < len(layout.extras):
-        raise FileError(
-            f"{path}: LAS cuts field names at {NAME_BYTES} bytes, which makes two of these the same"
-        )
-    if layout.extras:
-        descriptors = b"".join(extra.descriptor for extra in layout.extras.values())
-        header.vlrs.append(Record(*EXTRA_BYTES, descriptors, b"Extra bytes"))
-    return header

@@ -13,7 +13,8 @@ from .. import output
 from ..columns import blocks
 from .fields import Layout
 from .header import COMPRESSED_BIT, LASZIP, WAVEFORMS, Header, Record
-from .plan import Content, content_of, header_for, point_format_for
+from .new_header import header_for
+from .plan import Content, content_of, point_format_for
 
 _BATCH_POINTS = 1_600_000  # 32 of LAZ's blocks, which are compressed side by side
 _INT32 = np.iinfo(np.int32)
