@@ -1,0 +1,3 @@
+from protopoint.cli import main
+
+main()

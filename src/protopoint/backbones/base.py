@@ -1,0 +1,18 @@
+"""What every backbone does."""
+
+from typing import Annotated
+
+from pydantic import Field
+from torch import nn
+
+Width = Annotated[int, Field(ge=1, le=2048)]
+Depth = Annotated[int, Field(ge=0, le=24)]
+
+
+class Backbone(nn.Module):
+    """`forward(inputs, pyramid)` turns (V, inputs) into a list of features, one row per voxel of each of
+    the pyramid's finest levels. A backbone with levels of its own returns only the first."""
+
+    widths: tuple[int, ...]  # of the features returned
+    levels: int  # that the pyramid needs
+    uses_torch_threads = True  # its time goes into PyTorch's own operators rather than those of `ops`

@@ -1,0 +1,90 @@
+"""The default backbone: a sparse U-Net of depthwise blocks."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+from torch import Tensor, nn
+
+from protopoint.backbones.base import Backbone, Depth, Width
+from protopoint.backbones.layers import Depthwise, Linear, Mlp
+from protopoint.ops import Links, Pyramid
+from protopoint.settings import Settings
+
+_CENTRE_TAP = 13
+
+
+class UNetSettings(Settings):
+    name: Literal["unet"] = "unet"
+    widths: tuple[Width, ...] = Field((32, 48, 64, 96, 128, 128), min_length=3, max_length=7)
+    encoder: tuple[Depth, ...] = (1, 1, 2, 2, 2, 1)  # blocks on each level
+    decoder: tuple[Depth, ...] = (1, 1, 1, 1, 1)
+    expansion: int = Field(2, ge=1, le=8)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not len(self.widths) == len(self.encoder) == len(self.decoder) + 1:
+            raise ValueError("encoder needs as many entries as widths, and decoder one fewer")
+        return self
+
+    def build(self, inputs: int, voxel_size: float) -> "SparseUNet":
+        return SparseUNet(inputs, self.widths, self.encoder, self.decoder, self.expansion)
+
+
+class Block(nn.Module):
+    def __init__(self, width: int, expansion: int) -> None:
+        super().__init__()
+        self.gather = Depthwise(27, width, mean=0.0, spread=0.2)
+        self.gather.taps.data[_CENTRE_TAP] += 1
+        self.mix = Mlp(width, expansion * width, width)
+
+    def forward(self, x: Tensor, links: Links) -> Tensor:
+        return self.mix(self.gather(x, links), x)
+
+
+class Stage(nn.ModuleList):
+    def __init__(self, width: int, depth: int, expansion: int) -> None:
+        super().__init__(Block(width, expansion) for _ in range(depth))
+
+    def forward(self, x: Tensor, links: Links) -> Tensor:
+        for block in self:
+            x = block(x, links)
+        return x
+
+
+class SparseUNet(Backbone):
+    """Widths in multiples of 16 run fastest."""
+
+    uses_torch_threads = False
+
+    def __init__(
+        self,
+        inputs: int,
+        widths: Sequence[int],
+        encoder: Sequence[int],
+        decoder: Sequence[int],
+        expansion: int,
+    ) -> None:
+        super().__init__()
+        self.widths, self.levels = tuple(widths), len(widths)
+        steps = list(pairwise(widths))
+        self.stem = Linear(inputs, widths[0])
+        self.encoder = nn.ModuleList(Stage(w, d, expansion) for w, d in zip(widths, encoder, strict=True))
+        self.pool = nn.ModuleList(Depthwise(8, fine, mean=0.25, spread=0.15) for fine, _ in steps)
+        self.widen = nn.ModuleList(Linear(fine, coarse) for fine, coarse in steps)
+        self.narrow = nn.ModuleList(Linear(coarse, fine, gain=0.7) for fine, coarse in steps)
+        self.unpool = nn.ModuleList(Depthwise(8, fine, mean=0.8, spread=0.1) for fine, _ in steps)
+        self.decoder = nn.ModuleList(
+            Stage(w, d, expansion) for w, d in zip(widths[:-1], decoder, strict=True)
+        )
+
+    def forward(self, inputs: Tensor, pyramid: Pyramid) -> list[Tensor]:
+        levels = [self.encoder[0](self.stem(inputs), pyramid.around(0))]
+        for fine in range(self.levels - 1):
+            pooled = self.widen[fine](self.pool[fine](levels[fine], pyramid.down(fine)))
+            levels.append(self.encoder[fine + 1](pooled, pyramid.around(fine + 1)))
+        for fine in reversed(range(self.levels - 1)):
+            merged = self.unpool[fine](self.narrow[fine](levels[fine + 1]), pyramid.up(fine), levels[fine])
+            levels[fine] = self.decoder[fine](merged, pyramid.around(fine))
+        return levels

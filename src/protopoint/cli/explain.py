@@ -1,0 +1,154 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from protopoint.cli import options as o
+from protopoint.cli.console import out, print_facts
+from protopoint.errors import SettingError
+
+if TYPE_CHECKING:
+    from protopoint.model.explain import Explanation
+    from protopoint.model.model import Model
+
+
+def explain(
+    source: Annotated[Path | None, Argument(metavar="[IN]", help="The cloud that holds the point.")] = None,
+    model: o.Model = "aerial",
+    point: Annotated[
+        int | None, Option(metavar="INDEX", help="The point's place in the file, from 0.")
+    ] = None,
+    rules: Annotated[bool, Option("--rules", help="Print every class's rule instead.")] = False,
+    data: Annotated[
+        list[Path] | None, Option(metavar="DATA", help="The training data, to name the exemplars' files.")
+    ] = None,
+    json_file: o.JsonFile = None,
+    picture: Annotated[
+        Path | None, Option(metavar="FILE.png", help="Also draw the point beside the exemplars.")
+    ] = None,
+    false_alarm: o.FalseAlarm = None,
+    unknown_method: o.UnknownMethod = None,
+    tile_size: o.TileSize = None,
+    overwrite: o.Overwrite = False,
+    device: o.Device = "auto",
+    threads: o.Threads = None,
+    units: o.Units = None,
+    crs: o.Crs = None,
+    up: o.Up = None,
+    label_field: o.LabelField = None,
+    instance_field: o.InstanceField = None,
+    columns: o.Columns = None,
+) -> None:
+    """Show the training points behind one point's answer, or the model's rules.
+
+    \b
+    protopoint explain tile.laz --point 1234 --picture why.png
+    protopoint explain --model site.safetensors --rules
+    """
+    if not rules and (source is None or point is None):
+        raise SettingError("give a cloud and --point INDEX, or --rules")
+    o.use_threads(threads)
+    import json
+
+    from protopoint import io
+    from protopoint.io.atomic import check_free, whole_file
+
+    for path in filter(None, (json_file, picture)):
+        check_free(path, overwrite)
+    from protopoint.model.model import load
+    from protopoint.model.origins import find_origins
+
+    loaded, options = (
+        load(model, device),
+        io.ReadOptions(units, crs, up, label_field, instance_field, columns),
+    )
+    if rules or source is None or point is None:
+        content: Any = _print_rules(loaded)
+    else:
+        found = loaded.explain(
+            io.read(source, options),
+            point,
+            false_alarm=false_alarm,
+            unknown_method=unknown_method,
+            tile_size=tile_size,
+        )
+        content = found.as_dict()
+        shown = [
+            match["exemplar"]
+            for match in (content["winner"], content["runner_up"])
+            if match and match["exemplar"]
+        ]
+        if data:
+            origins = find_origins(
+                [(one["digest"], one["point"]) for one in shown], data, loaded.classes, options
+            )
+            for exemplar, origin in zip(shown, origins, strict=True):
+                exemplar["file"], exemplar["position"] = origin or (None, None)
+        _print_explanation(found, content)
+        if picture:
+            from protopoint.model.evidence_picture import draw_explanation
+
+            with whole_file(picture, overwrite) as draft:
+                draw_explanation(found, loaded.classes).save(draft, "PNG")
+    if json_file:
+        with whole_file(json_file, overwrite) as draft:
+            draft.write_text(json.dumps(content, indent=1) + "\n", "utf-8")
+
+
+def _print_rules(model: "Model") -> list[dict[str, Any]]:
+    from dataclasses import asdict
+
+    out.print("E is a point's embedding, and [E, P] its similarity to prototype P.")
+    exemplars, kind = model.exemplars(), "is" if model.card.anchored else "is nearest to"
+    for rule in model.rules():
+        out.print(f"\n{rule}")
+        for number in rule.prototypes:
+            if exemplars and exemplars[number].point >= 0:
+                out.print(
+                    f"     P{number} {kind} point {exemplars[number].point} of scan {exemplars[number].digest[:12]}"
+                )
+    return [asdict(rule) for rule in model.rules()]
+
+
+def _print_explanation(found: "Explanation", content: dict[str, Any]) -> None:
+    def place(position: tuple[float, ...]) -> str:
+        return ", ".join(f"{value:.3f}" for value in position)
+
+    def told(match: dict[str, Any] | None) -> str | None:
+        if match is None:
+            return None
+        text, exemplar = (
+            f"{match['class']}: prototype P{match['prototype']}, {found.measure} {match['similarity']:.3f}",
+            match["exemplar"],
+        )
+        if not exemplar or exemplar["point"] < 0:
+            return text
+        if exemplar.get("file"):
+            origin = f"{exemplar['file']}, at {place(exemplar['position'])}"
+        else:
+            origin = f"scan {exemplar['digest'][:12]}" + (
+                ", which is not in --data" if "file" in exemplar else ""
+            )
+        return f"{text}\nexemplar: point {exemplar['point']} of {origin} (a patch of {len(exemplar['xyz'])} points)"
+
+    name = (
+        f"unknown (code {found.label}); nearest is {found.winner.class_name}"
+        if found.unknown
+        else f"{found.winner.class_name} (code {found.label})"
+    )
+    print_facts(
+        {
+            "Point": f"{found.point}, at {place(found.position)}",
+            "Decision": f"{name}, confidence {found.confidence}",
+            "Winner": told(content["winner"]),
+            "Runner-up": told(content["runner_up"]),
+            "All classes": ", ".join(f"{match.class_name} {match.similarity:.3f}" for match in found.matches),
+            "Unknown score": f"{found.unknown_score:.3f}; "
+            + (
+                f"unknown above {found.threshold:.3f}"
+                if content["threshold"] is not None
+                else "marking is off"
+            ),
+            "Note": found.exemplar_note,
+        }
+    )

@@ -1,0 +1,118 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from protopoint.cli import options as o
+from protopoint.cli.console import out, print_facts
+
+if TYPE_CHECKING:
+    from protopoint.io import Summary
+    from protopoint.model.model import Model
+
+
+def info(
+    path: Annotated[
+        str, Argument(metavar="PATH", help="A cloud, a folder of clouds, a model file, or 'aerial'.")
+    ],
+    device: o.Device = "auto",
+    threads: o.Threads = None,
+    units: o.Units = None,
+    crs: o.Crs = None,
+    up: o.Up = None,
+    label_field: o.LabelField = None,
+    instance_field: o.InstanceField = None,
+    columns: o.Columns = None,
+) -> None:
+    """Show what a cloud or a model holds.
+
+    \b
+    protopoint info tile.laz
+    protopoint info aerial
+    """
+    o.use_threads(threads)
+    from protopoint import io
+    from protopoint.model.paths import BUNDLED, SUFFIX
+
+    if path in BUNDLED or Path(path).suffix.lower() == SUFFIX:
+        from protopoint.model.model import load
+
+        print_facts({"Model": path} | _model_facts(load(path, "cpu")))
+        return
+    options = io.ReadOptions(units, crs, up, label_field, instance_field, columns)
+    for number, file in enumerate(io.find_clouds(path, options)):
+        out.line(min(number, 1))
+        print_facts(_cloud_facts(io.describe(file, options)))
+
+
+def _cloud_facts(cloud: "Summary") -> dict[str, object]:
+    def numbers(values: tuple[float, ...] | None, between: str) -> str | None:
+        return (values and between.join(f"{value:.2f}" for value in values)) or None
+
+    classes = (
+        f"{code:>3} {cloud.class_names.get(code, ''):<18} {count:>12,} {count / cloud.points:>6.1%}"
+        for code, count in cloud.class_counts.items()
+    )
+    return {
+        "File": cloud.path,
+        "Format": cloud.format,
+        "Points": f"{cloud.points:,}"
+        + (f" ({cloud.invalid_points:,} with no position)" if cloud.invalid_points else ""),
+        "CRS": cloud.crs or "none",
+        "Units": f"{cloud.units}, {cloud.up} up",
+        "From": numbers(cloud.low, ", "),
+        "To": numbers(cloud.high, ", "),
+        "Size": cloud.size_metres and f"{numbers(cloud.size_metres, ' x ')} m",
+        "Density": cloud.density and f"{cloud.density:,.1f} points/m²",
+        "Fields": ", ".join(f"{name} ({kind})" for name, kind in cloud.fields.items()),
+        "Usable": ", ".join(("geometry", *cloud.features)),
+        "Classes": "\n".join(classes),
+        "Objects": cloud.objects or None,
+    }
+
+
+def _model_facts(model: "Model") -> dict[str, object]:
+    from protopoint.unknown.methods import methods_for
+
+    card, head = model.card, model.network.head
+    counts, patches = (
+        head.prototype_counts(len(card.classes)),
+        sum(len(one.xyz) > 0 for one in model.exemplars()),
+    )
+    classes = (
+        f"{name} (code {', '.join(map(str, codes))}): {count} prototypes, {share:.1%} of training points"
+        + (", objects" if name in card.classes.things else "")
+        for (name, codes), count, share in zip(card.classes.classes.items(), counts, card.shares, strict=True)
+    )
+    settings = {
+        name: value
+        for name, value in (card.recipe | card.architecture.model_dump()).items()
+        if value is not None
+    }
+    return {
+        "Format": card.format_version,
+        "Classes": "\n".join(classes),
+        "Unknown": f"code {card.classes.unknown_code}; scores: {', '.join(methods_for(head))}",
+        "Inputs": ", ".join(("geometry", *card.attributes)),
+        "Voxel size": f"{card.voxel_size:g} m",
+        "Weights": f"{sum(weight.numel() for weight in model.network.parameters()):,}",
+        "Exemplars": f"{patches} small patches of real training points, with no place or file name"
+        if patches
+        else "none",
+        "Lessons": card.lessons or None,
+        "Training": _listed(card.training),
+        "Scores": _listed(card.scores),
+        "Recipe": "\n".join(
+            f"{name}: {_listed(value) if isinstance(value, dict) else value}"
+            for name, value in settings.items()
+        ),
+        "Credits": "\n".join(card.credits),
+        "Limits": "\n".join(card.limits),
+    }
+
+
+def _listed(values: dict) -> str:
+    return ", ".join(
+        f"{name} {value:g}" if isinstance(value, float) else f"{name} {value}"
+        for name, value in values.items()
+    )

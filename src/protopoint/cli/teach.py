@@ -1,0 +1,59 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from protopoint.cli import options as o
+from protopoint.cli.console import out
+from protopoint.errors import DataError, SettingError
+
+_MOST_SCANS = 6  # that hold the class; a lesson has no room for more
+
+
+def teach(
+    data: o.Data,
+    taught: Annotated[str, Option("--class", metavar="NAME=CODE", help="The class, and its code in DATA.")],
+    output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The new .safetensors file.")],
+    model: o.Model = "aerial",
+    overwrite: o.Overwrite = False,
+    device: o.Device = "auto",
+    threads: o.Threads = None,
+    units: o.Units = None,
+    crs: o.Crs = None,
+    up: o.Up = None,
+    label_field: o.LabelField = None,
+    instance_field: o.InstanceField = None,
+    columns: o.Columns = None,
+) -> None:
+    """Add or correct a class from a few labelled points, in seconds.
+
+    \b
+    protopoint teach site.laz --model aerial --class crane=64 -o site.safetensors
+    """
+    name, _, digits = (part.strip() for part in taught.rpartition("="))
+    if not (name and digits.isascii() and digits.isdigit()):
+        raise SettingError(f"--class {taught}: expected NAME=CODE, such as crane=64")
+    o.use_threads(threads)
+    from protopoint.io import ReadOptions
+    from protopoint.model.paths import check_model_path
+
+    check_model_path(output, overwrite)
+    from protopoint.datasets import open_dataset
+    from protopoint.model.examples import Example
+    from protopoint.model.model import load
+
+    student, code, examples = load(model, device), int(digits), []
+    options = ReadOptions(units, crs, up, label_field, instance_field, columns)
+    for scan in open_dataset(data, classes=student.classes.with_class(name, code), options=options).scans:
+        cloud = scan.load()
+        if cloud.label is not None and (mask := cloud.label == code).any():
+            examples.append(Example(cloud, mask, scan.digest()))
+        if len(examples) == _MOST_SCANS:
+            break
+    if not examples:
+        raise DataError(f"{', '.join(map(str, data))}: no point is labelled {code}")
+    student.teach_all(examples, name, code).save(output, overwrite=overwrite)
+    points = sum(int(example.mask.sum()) for example in examples)
+    out.print(
+        f"Taught {name} from {points:,} points. Saved {output}, which holds small patches around some of them."
+    )

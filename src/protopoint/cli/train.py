@@ -1,0 +1,112 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from protopoint.cli import STARTED
+from protopoint.cli import options as o
+from protopoint.cli.console import out, progress_bars
+from protopoint.errors import SettingError
+
+_SAVING_SECONDS = 2.0  # kept back from --minutes for the plot and the file
+
+
+def train(
+    data: o.Data,
+    output: Annotated[
+        Path, Option("-o", "--output", metavar="MODEL", help="The .safetensors file to write.")
+    ],
+    classes: o.Classes = None,
+    val: Annotated[
+        list[Path] | None,
+        Option(metavar="DATA", help="Labelled data to report a score on. It changes nothing."),
+    ] = None,
+    minutes: Annotated[
+        float | None, Option(metavar="N", help="Time for the whole command. Default: 5.")
+    ] = None,
+    epochs: Annotated[
+        float | None, Option(metavar="N", help="Passes over the data instead; such a run repeats exactly.")
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", min=0, max=2**63 - 1)] = 0,
+    recipe: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="A bundled recipe, or a TOML file of settings.")
+    ] = None,
+    changes: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Overrides a setting of the recipe.")
+    ] = None,
+    start_from: Annotated[
+        str | None, Option("--from", metavar="MODEL", help="Fine-tune this model, also onto other classes.")
+    ] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Carry on the same command after it was stopped.")
+    ] = False,
+    split: o.Split = None,
+    overwrite: o.Overwrite = False,
+    device: o.Device = "auto",
+    threads: o.Threads = None,
+    units: o.Units = None,
+    crs: o.Crs = None,
+    up: o.Up = None,
+    label_field: o.LabelField = None,
+    instance_field: o.InstanceField = None,
+    columns: o.Columns = None,
+) -> None:
+    """Train a model on labelled scans. Ctrl-C stops early and still saves one.
+
+    \b
+    protopoint train labelled/ -o site.safetensors --minutes 5
+    protopoint train tile.laz -o site.safetensors --from aerial
+    """
+    import os
+
+    o.use_threads(threads)
+    from protopoint.io import ReadOptions
+    from protopoint.model.paths import check_model_path
+
+    checkpoint, plot = output.with_name(output.name + ".checkpoint"), output.with_suffix(".curves.png")
+    # A run stopped by Ctrl-C saved a model, which its resumption replaces.
+    replace = overwrite or (resume and checkpoint.is_file())
+    check_model_path(output, replace)
+    if checkpoint.exists() and not replace:
+        raise SettingError(
+            f"{checkpoint}: an unfinished run; carry it on with --resume, or start again with --overwrite"
+        )
+
+    from protopoint.pictures import plot_curves
+    from protopoint.training import run
+    from protopoint.training.recipe import parse_change
+
+    with progress_bars() as report:
+        model = run.train(
+            data,
+            classes=classes,
+            minutes=minutes,
+            epochs=epochs,
+            seed=seed,
+            recipe=recipe,
+            settings=dict(map(parse_change, changes or [])),
+            start_from=start_from,
+            val=val or None,
+            split=split,
+            options=ReadOptions(units, crs, up, label_field, instance_field, columns),
+            device=device,
+            checkpoint=checkpoint,
+            resume=resume,
+            report=report,
+            started=STARTED - _SAVING_SECONDS,
+        )
+    if os.environ.get("RANK", "0") != "0":
+        return
+    model.save(output, overwrite=replace)
+    scores = "".join(f", {name} {value:g}" for name, value in model.card.scores.items())
+    out.print(f"Saved {output}: {model.card.training['steps']:,.0f} steps{scores}.")
+    out.print(
+        f"It holds {len(model.exemplars())} small patches of the training scans; `export --no-exemplars` leaves them out."
+    )
+    if model.history and (replace or not plot.exists()):
+        plot_curves(model.history, plot, overwrite=True)
+        out.print(f"Training curves: {plot}")
+    if model.interrupted:
+        out.print("Stopped early. The same command with --resume carries on.")
+        raise Exit(130)
+    checkpoint.unlink(missing_ok=True)

@@ -1,0 +1,38 @@
+"""The usual softmax classifier, with dropout for MC dropout's sake."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn import functional
+
+from protopoint.heads.base import Head, Loss
+from protopoint.settings import Settings
+
+
+class LinearSettings(Settings):
+    name: Literal["linear"] = "linear"
+    dropout: float = Field(0.0, ge=0, lt=1)
+
+    def build(self, width: int, shares: Sequence[float]) -> "LinearHead":
+        return LinearHead(width, len(shares), self.dropout)
+
+
+class LinearHead(Head):
+    def __init__(self, width: int, classes: int, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.classifier, self.dropout = nn.Linear(width, classes), dropout
+
+    def forward(self, embeddings: Tensor) -> Tensor:
+        return self.classifier(embeddings)
+
+    def dropout_masks(self, rows: int, generator: torch.Generator | None) -> Tensor:
+        kept = torch.rand(rows, self.classifier.in_features, generator=generator) >= self.dropout
+        return kept.to(self.classifier.weight) / (1 - self.dropout)
+
+    def loss(self, embeddings: Tensor, labels: Tensor, generator: torch.Generator | None = None) -> Loss:
+        if self.dropout:
+            embeddings = embeddings * self.dropout_masks(len(embeddings), generator)
+        return Loss(functional.cross_entropy(self(embeddings), labels))

@@ -1,0 +1,1 @@
+"""Grouping points into objects."""

@@ -1,0 +1,1 @@
+"""The trained thing: segment a cloud, explain, teach, save and load."""

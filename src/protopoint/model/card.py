@@ -1,0 +1,44 @@
+"""A model file's metadata. It holds no path, file name or georeference."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from protopoint.classes import ClassSet
+from protopoint.instances.sizes import ObjectSize
+from protopoint.model.architecture import Architecture
+from protopoint.settings import Settings
+from protopoint.unknown.calibration import Calibration
+
+FORMAT_VERSION = 1
+
+
+class Card(Settings):
+    format_version: int = FORMAT_VERSION
+    classes: ClassSet
+    shares: tuple[Annotated[float, Field(ge=0, le=1)], ...]  # of the training points, by class
+    voxel_size: float = Field(ge=1e-4, le=100)  # metres
+    attributes: tuple[Literal["colour", "intensity", "returns"], ...]
+    architecture: Architecture
+    objects: dict[str, ObjectSize] = {}  # by thing class
+    calibration: Calibration = Calibration()
+    lessons: int = Field(0, ge=0, le=256)  # times it was taught
+    prototype_counts: tuple[Annotated[int, Field(ge=1, le=2000)], ...] | None = None  # by class, once taught
+    anchored: bool = False  # each prototype is its exemplar's embedding
+    recipe: dict[str, Any] = {}
+    training: dict[str, float] = {}  # steps, minutes, scans, points
+    scores: dict[str, float] = {}
+    credits: tuple[str, ...] = ()
+    limits: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if {len(self.shares), len(self.prototype_counts or self.shares)} != {len(self.classes)}:
+            raise ValueError("shares and prototype_counts need one entry for each class")
+        if set(self.objects) != set(self.classes.things):
+            raise ValueError("objects needs one entry for each thing class")
+        return self
+
+    @property
+    def learns_objects(self) -> bool:
+        return any(size.learnt for size in self.objects.values()) and self.architecture.objects.learn

@@ -1,0 +1,86 @@
+"""The real training points behind the prototypes, each with a small patch around it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from protopoint.points import Points
+
+PATCH_POINTS = 384
+PATCH_RADIUS = 14  # voxels
+
+
+@dataclass(frozen=True, eq=False)
+class Exemplar:
+    class_name: str
+    xyz: np.ndarray  # (P, 3) float32 metres from the exemplar, which comes first; empty if training had none
+    rgb: np.ndarray | None  # (P, 3) uint8
+    same_class: np.ndarray  # (P,) bool
+    digest: str = ""  # of the file that it is from
+    point: int = -1  # its index there
+
+    @staticmethod
+    def cut(
+        class_name: str,
+        points: Points,
+        same_class: np.ndarray,
+        row: int,
+        voxel_size: float,
+        digest: str = "",
+        point: int = -1,
+    ) -> "Exemplar":
+        """The patch around `points[row]`, thinned more towards its rim."""
+        radius, centre = PATCH_RADIUS * voxel_size, points.xyz[row]
+        near = np.flatnonzero(np.abs(points.xyz[:, 0] - centre[0]) < radius)
+        offsets = points.xyz[near] - centre
+        distances = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+        inside = (distances < radius) & (near != row)
+        priority = (distances[inside] + radius) * np.random.default_rng(0).random(inside.sum())
+        rows = np.append(row, near[inside][np.argsort(priority)[: PATCH_POINTS - 1]])
+        rgb = None if points.colour is None else points.colour[rows]
+        return Exemplar(
+            class_name, (points.xyz[rows] - centre).astype(np.float32), rgb, same_class[rows], digest, point
+        )
+
+    def as_dict(self) -> dict[str, Any]:
+        patch = {"xyz": self.xyz.astype(float).round(4), "rgb": self.rgb, "same_class": self.same_class}
+        lists = {name: None if values is None else values.tolist() for name, values in patch.items()}
+        return {"class": self.class_name, "digest": self.digest, "point": self.point, **lists}
+
+    @staticmethod
+    def missing(class_name: str) -> "Exemplar":
+        return Exemplar(class_name, np.zeros((0, 3), np.float32), None, np.zeros(0, bool))
+
+
+def pack(exemplars: Sequence[Exemplar]) -> dict[str, np.ndarray]:
+    colours = [np.zeros(one.xyz.shape, np.uint8) if one.rgb is None else one.rgb for one in exemplars]
+    return {
+        "sizes": np.array([len(one.xyz) for one in exemplars], np.int32),
+        "xyz": np.concatenate([one.xyz for one in exemplars]).astype(np.float16),
+        "rgb": np.concatenate(colours),
+        "same_class": np.concatenate([one.same_class for one in exemplars]),
+        "digest": np.array([list(one.digest.encode().ljust(64)) for one in exemplars], np.uint8),
+        "point": np.array([one.point for one in exemplars], np.int64),
+    }
+
+
+def unpack(arrays: dict[str, np.ndarray], class_names: Sequence[str]) -> list[Exemplar]:
+    """`class_names` has an entry for each prototype."""
+    patches = (
+        np.split(arrays[name], np.cumsum(arrays["sizes"])[:-1]) for name in ("xyz", "rgb", "same_class")
+    )
+    return [
+        Exemplar(
+            name,
+            xyz.astype(np.float32),
+            rgb if rgb.any() else None,
+            same,
+            bytes(digest).decode().strip(),
+            int(point),
+        )
+        for name, xyz, rgb, same, digest, point in zip(
+            class_names, *patches, arrays["digest"], arrays["point"], strict=True
+        )
+    ]

@@ -1,0 +1,159 @@
+"""A trained model."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from protopoint.classes import ClassSet
+from protopoint.cloud import PointCloud
+from protopoint.devices import choose_device
+from protopoint.errors import ModelError
+from protopoint.model import exemplars as patches
+from protopoint.model.card import Card
+from protopoint.model.examples import Example
+from protopoint.model.exemplars import Exemplar
+from protopoint.model.explain import Explanation, explain, similarities
+from protopoint.model.memory import Memory
+from protopoint.model.network import Network
+from protopoint.model.paths import locate
+from protopoint.model.rules import Rule, rules_of
+from protopoint.model.segmenter import Segmenter
+from protopoint.model.storage import read_model, write_model
+from protopoint.model.teach import teach
+from protopoint.points import Points
+from protopoint.progress import Report, silent
+from protopoint.result import Result
+from protopoint.unknown.methods import methods_for
+
+
+class Model:
+    def __init__(
+        self, card: Card, network: Network, exemplars: Sequence[Exemplar] = (), memory: Memory | None = None
+    ) -> None:
+        self.card, self.network, self.memory = card, network.eval(), memory
+        self._exemplars = list(exemplars)
+        # Only on a model that `train` has just returned
+        self.history: dict[str, list[float]] = {}
+        self.interrupted = False
+
+    def __repr__(self) -> str:
+        return f"Model({', '.join(self.classes.names)}; {self.card.voxel_size:g} m voxels)"
+
+    @property
+    def classes(self) -> ClassSet:
+        return self.card.classes
+
+    def exemplars(self) -> list[Exemplar]:
+        """One for each prototype, or none if the model was shared without them."""
+        return list(self._exemplars)
+
+    def to(self, device: str | torch.device) -> "Model":
+        self.network.to(choose_device(device))
+        return self
+
+    def segmenter(self, **options: Any) -> Segmenter:
+        return Segmenter(self.card, self.network, **options)
+
+    def segment(
+        self,
+        cloud: PointCloud,
+        *,
+        false_alarm: float | None = None,
+        unknown_method: str | None = None,
+        tile_size: float | None = None,
+        objects: bool = True,
+        votes: int = 1,
+        keep_classes: Iterable[int] = (),
+        only_unclassified: bool = False,
+        report: Report = silent,
+    ) -> Result:
+        """Labels every point. `false_alarm` is the share of known points that may be marked unknown: 1% by default."""
+        segmenter = self.segmenter(
+            false_alarm=false_alarm,
+            unknown_method=unknown_method,
+            tile_size=tile_size,
+            objects=objects,
+            votes=votes,
+        )
+        result = segmenter.segment(Points.of(cloud, self.card.attributes), report)
+        return result.keeping(cloud, keep_classes, only_unclassified)
+
+    def warmup(self, points: int = 150_000) -> None:
+        """Loads the kernels and claims memory for scans of about this size, so that the first is as quick as the rest."""
+        rng = np.random.default_rng(0)
+        side = min(np.sqrt(points / 3), 1000)
+        cloud = PointCloud(rng.random((points, 3)) * [side, side, 2] * self.card.voxel_size)
+        for false_alarm in (0.5, 0):  # with and without unknown objects
+            self.segment(cloud, false_alarm=false_alarm)
+
+    def explain(self, cloud: PointCloud, point: int, **options: Any) -> Explanation:
+        """Why this point got its class. `options` are `false_alarm`, `unknown_method` and `tile_size`, as for `segment`."""
+        return explain(self.segmenter(**options), self._exemplars, cloud, point)
+
+    def rules(self) -> list[Rule]:
+        """One IF-THEN rule for each class; together they make the model's decisions."""
+        return rules_of(self.classes, self.network.head)
+
+    def similarities(self, cloud: PointCloud) -> np.ndarray:
+        """(prototypes, points): what the rules compare."""
+        return similarities(self.segmenter(), cloud)
+
+    def teach(self, cloud: PointCloud, mask: np.ndarray, name: str, code: int | None = None) -> "Model":
+        """A new model in which the points under `mask` are of class `name`. An existing class needs no code."""
+        return self.teach_all([Example(cloud, mask)], name, code)
+
+    def teach_all(self, examples: Sequence[Example], name: str, code: int | None = None) -> "Model":
+        return Model(*teach(self.segmenter(), self._exemplars, self.memory, examples, name, code))
+
+    def save(self, path: str | Path, *, overwrite: bool = True, exemplars: bool = True) -> None:
+        """With `exemplars=False` the file holds no patch, and no remembered features, of the training data."""
+        parts: dict[str, dict[str, Any]] = {"network": self.network.state_dict()}
+        if exemplars and self._exemplars:
+            parts["exemplars"] = {
+                name: torch.from_numpy(array) for name, array in patches.pack(self._exemplars).items()
+            }
+        if exemplars and self.memory:
+            parts["memory"] = asdict(self.memory)
+        write_model(
+            path,
+            self.card,
+            {f"{part}.{name}": value for part in parts for name, value in parts[part].items()},
+            overwrite,
+        )
+
+
+def load(name: str | Path = "aerial", device: str | torch.device = "auto") -> Model:
+    """A bundled model by name, or a model file."""
+    path = locate(name)
+    card, tensors = read_model(path)
+
+    def part(prefix: str) -> dict[str, Tensor]:
+        return {
+            key.removeprefix(f"{prefix}."): value
+            for key, value in tensors.items()
+            if key.startswith(f"{prefix}.")
+        }
+
+    try:
+        with torch.random.fork_rng([]):
+            network = Network(card)
+        network.load_state_dict(part("network"))
+        names = np.repeat(card.classes.names, network.head.prototype_counts(len(card.classes))).tolist()
+        arrays = {key: value.numpy() for key, value in part("exemplars").items()}
+        model = Model(
+            card,
+            network,
+            patches.unpack(arrays, names) if arrays else (),
+            Memory(**part("memory")) if part("memory") else None,
+        )
+        whole = set(methods_for(network.head)) <= set(card.calibration.thresholds)
+    except (RuntimeError, ValueError, KeyError, TypeError):
+        whole = False
+    if not whole:
+        raise ModelError(f"{path}: damaged: its tensors don't match its metadata")
+    return model.to(device)

@@ -1,0 +1,214 @@
+"""Labels a cloud tile by tile."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy import ndarray
+
+from protopoint.devices import torch_threads
+from protopoint.errors import SettingError
+from protopoint.model.card import Card
+from protopoint.model.network import Network
+from protopoint.model.objects import find_objects, object_sizes
+from protopoint.model.reading import Reading
+from protopoint.ops.cpu.morton import cell_bounds
+from protopoint.ops.scene import Scene
+from protopoint.points import Points, turning
+from protopoint.progress import Report, silent
+from protopoint.result import Result
+from protopoint.threads import R, T, each, kernel, thread_count
+from protopoint.tiling.grid import MARGIN, Grid, Tile, fits_one_tile
+from protopoint.tiling.stitch import BAND, Pieces, stitch
+from protopoint.unknown.evidence import Evidence
+from protopoint.unknown.methods import METHODS, choose_method
+
+_CHUNK = 8192  # points whose embeddings stay in the cache
+_SCORE_BITS = np.uint32(0xFFFFF000)  # 11 bits of mantissa are plenty, and LAZ packs the zeros quickly
+NO_POSITION = -1
+
+# What is known of a point before objects are joined across tiles.
+ANSWER = np.dtype(
+    [
+        ("score", np.float32),
+        ("piece", np.uint32),
+        ("nearest", np.int16),
+        ("confidence", np.uint8),
+        ("unknown", bool),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class TileAnswers:
+    rows: ndarray  # the core's points, among those given
+    answers: ndarray  # of ANSWER
+    pieces: Pieces
+
+
+class Segmenter:
+    def __init__(
+        self,
+        card: Card,
+        network: Network,
+        false_alarm: float | None = None,
+        unknown_method: str | None = None,
+        tile_size: float | None = None,
+        objects: bool = True,
+        votes: int = 1,
+    ) -> None:
+        if not 1 <= votes <= 100:
+            raise SettingError(f"votes must be from 1 to 100, not {votes}")
+        self.card, self.network, self.objects, self.votes = card, network, objects, votes
+        self.method = choose_method(network.head, unknown_method)
+        self.threshold = card.calibration.threshold(self.method, false_alarm)
+        self.fixed_grid = None if tile_size is None else Grid.of_metres(card.voxel_size, tile_size)
+
+    def threads(self) -> AbstractContextManager[None]:
+        return torch_threads(thread_count() if self.network.backbone.uses_torch_threads else 1)
+
+    def segment(self, points: Points, report: Report = silent) -> Result:
+        answers = blank_answers(len(points))
+        tiles = list(self.tiles(points))
+
+        def label(job: tuple[Tile | None, ndarray | None]) -> tuple[ndarray, Pieces]:
+            tile, rows = job
+            found = self.label_tile(points if rows is None else points.take(rows), tile)
+            rows = found.rows if rows is None else rows.take(found.rows)
+            scatter(answers, rows, found.answers)
+            return rows[found.answers["piece"] > 0], found.pieces
+
+        done = []
+        with self.threads():
+            for outcome in self.run(label, tiles):
+                done.append(outcome)
+                report("Segmenting", len(done), len(tiles))
+        tables, object_confidence = self.stitch([pieces for _, pieces in done])
+        ids = answers["piece"]
+        for (rows, _), table in zip(done, tables, strict=True):
+            ids[rows] = table[ids[rows]]
+        return self.result(answers, object_confidence)
+
+    def run(self, job: Callable[[T], R], tiles: list[T]) -> Iterator[R]:
+        """Many tiles get a thread each. A lone tile, or a backbone that has threads of its own, gets them all."""
+        alone = len(tiles) == 1 or (
+            self.network.backbone.uses_torch_threads and self.network.device.type == "cpu"
+        )
+        return map(job, tiles) if alone else each(job, tiles)
+
+    def grid(self, sample: ndarray, total: int) -> Grid:
+        return self.fixed_grid or Grid.suited_to(self.card.voxel_size, sample, total)
+
+    def tiles(self, points: Points) -> Iterator[tuple[Tile | None, ndarray | None]]:
+        """Each tile with the rows that it sees, or (None, None) for the whole cloud at once."""
+        if self.fixed_grid is None and fits_one_tile(points.xyz, self.card.voxel_size):
+            yield None, None
+            return
+        grid = self.grid(points.xyz[:: len(points) // 50_000 + 1].copy(), len(points))
+        for key, rows in grid.cut(points.xyz):
+            yield grid.tile(key), rows
+
+    def rows_around(self, points: Points, point: int) -> ndarray:
+        """The rows, in order, of the tile whose core holds this point."""
+        cell = cell_bounds(points.xyz[point : point + 1], 1 / self.card.voxel_size)[0]
+        for tile, rows in self.tiles(points):
+            if tile is None or tile.depth(np.zeros((1, 3), np.int64), cell) >= 0:
+                return np.arange(len(points)) if rows is None else rows
+        raise AssertionError("every point with a position has a tile")
+
+    def read(self, points: Points) -> Reading:
+        return Reading(self.network, Scene.build(points, self.card.voxel_size, self.network.backbone.levels))
+
+    def label_tile(self, points: Points, tile: Tile | None) -> TileAnswers:
+        scene = Scene.build(points, self.card.voxel_size, self.network.backbone.levels)
+        voxels = scene.voxels
+        depth = np.full(len(voxels), MARGIN) if tile is None else tile.depth(voxels.cells, voxels.corner)
+        core = depth >= 0
+        if not core.any():
+            return TileAnswers(np.zeros(0, np.int64), blank_answers(0), Pieces.none())
+        wanted = depth >= (-BAND if self.objects else 0)
+        entries = np.arange(len(points)) if tile is None else np.flatnonzero(wanted.take(voxels.voxel_of))
+        reading = Reading(self.network, scene)
+        answers, voxel_of, pieces = (
+            self.answer(reading, entries, points),
+            voxels.voxel_of.take(entries),
+            Pieces.none(),
+        )
+        if self.objects:
+            kinds = np.where(answers["unknown"], np.int16(len(self.card.classes)), answers["nearest"])
+            answers["piece"], pieces = find_objects(
+                reading, self.card, voxel_of, kinds, answers["confidence"].copy(), core, depth < BAND
+            )
+        if tile is None:
+            return TileAnswers(voxels.order, answers, pieces)
+        own = np.flatnonzero(core.take(voxel_of))
+        return TileAnswers(voxels.order.take(entries.take(own)), answers.take(own), pieces)
+
+    def answer(self, reading: Reading, entries: ndarray, points: Points) -> ndarray:
+        answers = np.zeros(len(entries), ANSWER)
+        needs_strangeness = self.method == "familiarity" and reading.strangeness is not None
+        chunk = _CHUNK if reading.device.type == "cpu" else 256 * _CHUNK
+        other_votes = (
+            self._other_votes(points, reading.scene.voxels.order[entries]) if self.votes > 1 else None
+        )
+
+        @torch.no_grad()
+        def fill(start: int) -> None:
+            rows = slice(start, start + chunk)
+            evidence, part = reading.evidence(entries[rows], needs_strangeness), answers[rows]
+            score = (
+                METHODS[self.method].score(self.network.head, evidence).view(np.uint32) & _SCORE_BITS
+            ).view(np.float32)
+            if other_votes is not None:
+                mean = (evidence.class_scores.softmax(0) + other_votes[:, rows]) / self.votes
+                evidence = Evidence.of(evidence.embeddings, mean.clamp_min(1e-30).log())
+            part["nearest"], part["confidence"] = (
+                evidence.nearest,
+                self.card.calibration.confidence(evidence.margin),
+            )
+            part["score"], part["unknown"] = score, score > self.threshold
+
+        list(each(fill, range(0, len(entries), chunk)))
+        return answers
+
+    def _other_votes(self, points: Points, rows: ndarray) -> torch.Tensor:
+        """(C, len(rows)): summed class probabilities of the points turned, mirrored and shifted."""
+        total = torch.zeros(len(self.card.classes), len(rows), device=self.network.device)
+        for vote in range(1, self.votes):
+            matrix = (
+                turning(vote * np.pi / 2) * [[(-1) ** (vote // 4)], [1], [1]] * (1, 1.05, 0.95)[vote // 8 % 3]
+            )
+            reading = self.read(
+                points.moved(matrix, vote * np.array([5.37, 3.61, 2.29]) * self.card.voxel_size)
+            )
+            total += reading.evidence(reading.entries_of(rows), with_strangeness=False).class_scores.softmax(
+                0
+            )
+        return total
+
+    def stitch(self, pieces: list[Pieces]) -> tuple[list[ndarray], ndarray]:
+        return stitch(
+            pieces, np.array([size.fewest_voxels if size else 0 for size in object_sizes(self.card)])
+        )
+
+    def result(self, answers: ndarray, object_confidence: ndarray) -> Result:
+        """From answers whose pieces are final ids."""
+        classes = self.card.classes
+        codes = np.array([*classes.codes, classes.unknown_code])  # NO_POSITION takes the last
+        nearest = codes.astype(np.min_scalar_type(codes.max())).take(answers["nearest"])
+        label = np.where(answers["unknown"], nearest.dtype.type(classes.unknown_code), nearest)
+        confidence, score, instance = (answers[name].copy() for name in ("confidence", "score", "piece"))
+        return Result(label, nearest, confidence, score, instance, classes, object_confidence)
+
+
+def blank_answers(count: int) -> ndarray:
+    """As for points that have no position."""
+    return np.repeat(np.array([(np.nan, 0, NO_POSITION, 0, False)], ANSWER).view("V12"), count).view(ANSWER)
+
+
+@kernel
+def scatter(answers: ndarray, rows: ndarray, found: ndarray) -> None:
+    for i in range(len(rows)):
+        answers[rows[i]] = found[i]

@@ -1,0 +1,235 @@
+"""Kernels for the network's inputs. Lengths are in voxels, and every value is local."""
+
+import numpy as np
+from numpy import ndarray
+
+from protopoint.ops.cpu.morton import GRID_SHIFT
+from protopoint.ops.cpu.simd import lowest_bit
+from protopoint.threads import inlined, kernel
+
+# A voxel's inputs, by column.
+COUNT, MEAN, SPREAD, BOTTOM, TOP, ABOVE_NEIGHBOURS = 0, 1, 4, 10, 11, 12
+ABOVE, BELOW, HAS, ATTRIBUTES, ONE = 13, 16, 19, 22, 28
+VOXEL_WIDTH, POINT_WIDTH = 32, 16
+OFFSET_GAIN = 3.0  # brings an offset of +-0.5 to about unit spread
+_HUE_GAIN = 1 / 24
+
+# Heights are measured in three windows of upright columns: 1 and 3 x 3 narrow ones, and 5 x 5 wide ones.
+_NARROW, _WIDE = 2, 4  # log2 of a column's width
+_RIM = 2
+_TAP_RISE = (OFFSET_GAIN * (np.arange(27) % 3 - 1)).astype(np.float32)
+_FAR = np.float32(1e9)
+
+
+@kernel
+def _mix(state: int, value: int) -> int:
+    state = (state ^ value) * 0x2545F4914F6CDD1D
+    return state ^ state >> 32 & 0xFFFFFFFF
+
+
+@inlined
+def _offset(xyz: ndarray, point: int, axis: int, per_metre: float, cell: int) -> float:
+    return min(max(xyz[point, axis] * per_metre + GRID_SHIFT - cell, 0.0), 1.0) - 0.5
+
+
+@kernel
+def _relative(intensity: float, reference: float) -> float:
+    return 4 * (intensity + 1e-30) / (intensity + reference + 2e-30) - 2
+
+
+@kernel
+def _colour(value: float) -> float:
+    return value * (1 / 64) - 2
+
+
+@kernel
+def _height(voxels: float) -> float:
+    return np.sqrt(min(max(voxels, 0.0), 200.0)) * 0.35
+
+
+@kernel
+def summarise(
+    first: int,
+    stop: int,
+    points: tuple[ndarray, ndarray, ndarray, ndarray],
+    grid: tuple[ndarray, ndarray, ndarray, ndarray],
+    per_metre: float,
+    out: ndarray,
+) -> None:
+    """Each voxel's own statistics. Duplicated points count once."""
+    xyz, colour, intensity, returns = points
+    corner, cells, order, starts = grid
+    longest = 1
+    for v in range(first, stop):
+        longest = max(longest, starts[v + 1] - starts[v])
+    slots = 512
+    while slots < 4 * longest:
+        slots *= 2
+    seen = np.full((slots, 2), -1, np.int64)
+    bits, intensity_bits = xyz.view(np.int64), intensity.view(np.int32)
+    for v in range(first, stop):
+        n = sx = sy = sz = xx = yy = zz = xy = xz = yz = red = green = blue = bright = later = earlier = 0.0
+        bottom, top = 0.5, -0.5
+        for at in range(starts[v], starts[v + 1]):
+            p = np.uintp(order[at])
+            mark = _mix(_mix(_mix(0, bits[p, 0]), bits[p, 1]), bits[p, 2])
+            if len(colour):
+                mark = _mix(mark, colour[p, 0] * 65536 + colour[p, 1] * 256 + colour[p, 2])
+            if len(intensity):
+                mark = _mix(mark, intensity_bits[p])
+            if len(returns):
+                mark = _mix(mark, returns[p])
+            slot = np.uintp(mark & slots - 1)
+            while seen[slot, 0] == v and seen[slot, 1] != mark:  # other voxels' entries count as free
+                slot = np.uintp(np.intp(slot) + 1 & slots - 1)
+            if seen[slot, 0] == v:
+                continue
+            seen[slot, 0], seen[slot, 1] = v, mark
+            x = _offset(xyz, p, 0, per_metre, corner[0] + cells[v, 0])
+            y = _offset(xyz, p, 1, per_metre, corner[1] + cells[v, 1])
+            z = _offset(xyz, p, 2, per_metre, corner[2] + cells[v, 2])
+            n, sx, sy, sz, bottom, top = n + 1, sx + x, sy + y, sz + z, min(bottom, z), max(top, z)
+            xx, yy, zz, xy, xz, yz = xx + x * x, yy + y * y, zz + z * z, xy + x * y, xz + x * z, yz + y * z
+            if len(colour):
+                red, green, blue = red + colour[p, 0], green + colour[p, 1], blue + colour[p, 2]
+            if len(intensity):
+                bright += intensity[p]
+            if len(returns):
+                later, earlier = later + (returns[p] & 1), earlier + (returns[p] >> 1)
+        share = 1 / n
+        x, y, z = sx * share, sy * share, sz * share
+        out[v, COUNT] = 2 - 3 * np.sqrt(share)
+        out[v, MEAN], out[v, MEAN + 1], out[v, MEAN + 2] = OFFSET_GAIN * x, OFFSET_GAIN * y, OFFSET_GAIN * z
+        out[v, SPREAD] = 5 * np.sqrt(max(xx * share - x * x, 0.0))
+        out[v, SPREAD + 1] = 5 * np.sqrt(max(yy * share - y * y, 0.0))
+        out[v, SPREAD + 2] = 5 * np.sqrt(max(zz * share - z * z, 0.0))
+        out[v, SPREAD + 3] = 25 * (xy * share - x * y)
+        out[v, SPREAD + 4] = 25 * (xz * share - x * z)
+        out[v, SPREAD + 5] = 25 * (yz * share - y * z)
+        out[v, BOTTOM], out[v, TOP] = OFFSET_GAIN * bottom, OFFSET_GAIN * top
+        has_colour = len(colour) > 0
+        out[v, HAS], out[v, HAS + 1], out[v, HAS + 2] = has_colour, len(intensity) > 0, len(returns) > 0
+        out[v, ATTRIBUTES] = _colour(red * share) * has_colour
+        out[v, ATTRIBUTES + 1] = (green - red) * share * _HUE_GAIN
+        out[v, ATTRIBUTES + 2] = (blue - green) * share * _HUE_GAIN
+        out[v, ATTRIBUTES + 3] = bright * share  # made relative in `relate`
+        out[v, ATTRIBUTES + 4], out[v, ATTRIBUTES + 5] = 2 * later * share, 2 * earlier * share
+        out[v, ONE], out[v, ONE + 1], out[v, ONE + 2], out[v, ONE + 3] = 1, 0, 0, 0
+
+
+@kernel
+def columns(
+    codes: ndarray, cells: ndarray, coarse_masks: ndarray, inputs: ndarray
+) -> tuple[ndarray, ndarray]:
+    """Narrow and wide grids of (lowest, highest, intensity sum, voxels). `coarse_masks` are level 2's."""
+    far_x, far_y = cells[:, 0].max(), cells[:, 1].max()
+    narrow = np.zeros(((far_x >> _NARROW) + 2 * _RIM + 1, (far_y >> _NARROW) + 2 * _RIM + 1, 4), np.float32)
+    wide = np.zeros(((far_x >> _WIDE) + 2 * _RIM + 1, (far_y >> _WIDE) + 2 * _RIM + 1, 4), np.float32)
+    coarse = 0
+    for v in range(len(codes)):
+        coarse += v > 0 and codes[v] >> 6 != codes[v - 1] >> 6
+        others = coarse_masks[coarse] & ~(1 << 13)
+        if (
+            others & others - 1
+        ):  # with under two neighbours it is a stray echo, which must not pass for ground
+            _enter(narrow, _NARROW, cells, inputs, v)
+            _enter(wide, _WIDE, cells, inputs, v)
+    return narrow, wide
+
+
+@inlined
+def _enter(grid: ndarray, width: int, cells: ndarray, inputs: ndarray, v: int) -> None:
+    i, j = (cells[v, 0] >> width) + _RIM, (cells[v, 1] >> width) + _RIM
+    low, high = cells[v, 2] + inputs[v, BOTTOM] / OFFSET_GAIN, cells[v, 2] + inputs[v, TOP] / OFFSET_GAIN
+    if grid[i, j, 3]:
+        low, high = min(low, grid[i, j, 0]), max(high, grid[i, j, 1])
+    grid[i, j, 0], grid[i, j, 1] = low, high
+    grid[i, j, 2] += inputs[v, ATTRIBUTES + 3]
+    grid[i, j, 3] += 1
+
+
+@kernel
+def _window(grid: ndarray, x: int, y: int, reach: int) -> tuple[float, float, float]:
+    low, high, bright, count = _FAR, -_FAR, 0.0, 0.0
+    for i in range(x + _RIM - reach, x + _RIM + reach + 1):
+        for j in range(y + _RIM - reach, y + _RIM + reach + 1):
+            if grid[i, j, 3]:
+                low, high = min(low, grid[i, j, 0]), max(high, grid[i, j, 1])
+                bright, count = bright + grid[i, j, 2], count + grid[i, j, 3]
+    return low, high, bright / count if count else -1.0
+
+
+@kernel
+def relate(
+    first: int,
+    stop: int,
+    codes: ndarray,
+    cells: ndarray,
+    table: ndarray,
+    masks: ndarray,
+    grids: tuple[ndarray, ndarray],
+    inputs: ndarray,
+    context: ndarray,
+) -> None:
+    """Adds what a voxel takes from those around it. `context` gets (lowest neighbour, usual intensity)."""
+    narrow, wide = grids
+    low0 = high0 = low1 = high1 = low2 = high2 = usual = 0.0
+    for v in range(first, stop):
+        x, y = cells[v, 0], cells[v, 1]
+        if v == first or codes[v] >> 3 * _NARROW != codes[v - 1] >> 3 * _NARROW:
+            low0, high0, _ = _window(narrow, x >> _NARROW, y >> _NARROW, 0)
+            low1, high1, _ = _window(narrow, x >> _NARROW, y >> _NARROW, 1)
+        if v == first or codes[v] >> 3 * _WIDE != codes[v - 1] >> 3 * _WIDE:
+            low2, high2, usual = _window(wide, x >> _WIDE, y >> _WIDE, _RIM)
+        lowest, taps = _FAR, np.intp(masks[v])
+        while taps:
+            tap = np.uintp(lowest_bit(taps))
+            taps &= taps - 1
+            lowest = min(lowest, inputs[np.uintp(table[v, tap]), BOTTOM] + _TAP_RISE[tap])
+        rise = inputs[v, MEAN + 2] * (1 / OFFSET_GAIN)
+        z = cells[v, 2] + rise
+        inputs[v, ABOVE_NEIGHBOURS] = (inputs[v, MEAN + 2] - lowest) * (1 / OFFSET_GAIN)
+        inputs[v, ABOVE], inputs[v, BELOW] = _height(z - low0), _height(high0 - z)
+        inputs[v, ABOVE + 1], inputs[v, BELOW + 1] = _height(z - low1), _height(high1 - z)
+        inputs[v, ABOVE + 2], inputs[v, BELOW + 2] = _height(z - low2), _height(high2 - z)
+        bright = inputs[v, ATTRIBUTES + 3]
+        context[v, 0], context[v, 1] = lowest * (1 / OFFSET_GAIN), usual if usual >= 0 else bright
+        inputs[v, ATTRIBUTES + 3] = _relative(bright, context[v, 1])
+
+
+@kernel
+def describe_points(
+    rows: ndarray,
+    voxel_of: ndarray,
+    points: tuple[ndarray, ndarray, ndarray, ndarray],
+    corner: ndarray,
+    cells: ndarray,
+    per_metre: float,
+    inputs: ndarray,
+    context: ndarray,
+    out: ndarray,
+) -> None:
+    """What sets each of these points apart from the rest of its voxel."""
+    xyz, colour, intensity, returns = points
+    out.fill(0)
+    for i in range(len(rows)):
+        p, v = np.uintp(rows[i]), np.uintp(voxel_of[i])
+        offset = 0.0
+        for axis in range(3):
+            offset = _offset(xyz, p, axis, per_metre, corner[axis] + cells[v, axis])
+            out[i, axis] = OFFSET_GAIN * offset
+            out[i, 3 + axis] = 2 * (OFFSET_GAIN * offset - inputs[v, MEAN + axis])
+        out[i, 6] = 2 * (OFFSET_GAIN * offset - inputs[v, BOTTOM])
+        out[i, 7] = 2 * (offset - context[v, 0])
+        if len(colour):
+            red, green, blue = np.float32(colour[p, 0]), np.float32(colour[p, 1]), np.float32(colour[p, 2])
+            out[i, 8], out[i, 9], out[i, 10] = (
+                _colour(red),
+                (green - red) * _HUE_GAIN,
+                (blue - green) * _HUE_GAIN,
+            )
+        if len(intensity):
+            out[i, 11] = _relative(intensity[p], context[v, 1])
+        if len(returns):
+            out[i, 12], out[i, 13] = returns[p] & 1, returns[p] & 2
+        out[i, 14] = 1

@@ -1,0 +1,36 @@
+"""Which input rows each output row of a sparse convolution reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Taps:
+    table: Tensor  # (rows, taps) int32: the row under each tap, or -1
+    masks: Tensor  # (rows,) int32: bit t is set where tap t has a row
+
+    def __len__(self) -> int:
+        return len(self.masks)
+
+    def to(self, device: torch.device) -> "Taps":
+        return Taps(self.table.to(device), self.masks.to(device))
+
+    @staticmethod
+    def join(parts: Sequence["Taps"], source_sizes: Sequence[int]) -> "Taps":
+        tables, offset = [], 0
+        for part, size in zip(parts, source_sizes, strict=True):
+            tables.append((part.table + offset) | (part.table >> 31))  # -1 stays -1
+            offset += size
+        return Taps(torch.cat(tables), torch.cat([part.masks for part in parts]))
+
+
+@dataclass(frozen=True)
+class Links:
+    """`backward` holds the same links from the input's side. None means a symmetric neighbourhood,
+    whose reverse is itself with the taps in reverse order."""
+
+    forward: Taps
+    backward: Taps | None = None

@@ -1,0 +1,36 @@
+"""The primitives in plain PyTorch: their definition, and the form that runs on any device."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from protopoint.ops.links import Links
+
+NORM_EPSILON = 1e-3
+
+
+def convolve(x: Tensor, links: Links, weight: Tensor, start: Tensor) -> Tensor:
+    padded = functional.pad(x, (0, 0, 1, 0))
+    rows = links.forward.table + 1
+    out = start
+    for tap in range(weight.shape[0]):
+        out = out + padded.index_select(0, rows[:, tap]) * weight[tap]
+    return out
+
+
+def linear(x: Tensor, weight: Tensor, start: Tensor) -> Tensor:
+    return start + x @ weight
+
+
+def mlp(x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, start: Tensor) -> Tensor:
+    normal = x * torch.rsqrt(x.square().mean(1, keepdim=True) + NORM_EPSILON)
+    return start + torch.relu(b1 + normal @ w1) @ w2
+
+
+def best_matches(
+    x: Tensor, prototypes: Tensor, offsets: Tensor, group: Tensor, groups: int, unit: bool
+) -> Tensor:
+    matches = prototypes @ x.T + offsets[:, None]
+    lowest = matches.new_full((groups, x.shape[0]), -torch.inf)
+    best = lowest.scatter_reduce(0, group[:, None].expand_as(matches), matches, "amax")
+    return best / x.norm(dim=1).clamp_min(1e-12) if unit else best

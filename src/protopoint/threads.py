@@ -1,0 +1,81 @@
+"""Compiled kernels, and the one pool of threads that they and whole tiles share.
+
+A kernel is serial and frees the GIL. `in_parts` spreads its rows over the pool; inside `each`, which
+already gives every thread a job of its own, it runs them in place.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import numba
+
+T = TypeVar("T")
+R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
+
+_local = threading.local()
+_count = numba.config.NUMBA_NUM_THREADS
+
+
+def kernel(function: F) -> F:
+    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def inlined(function: F) -> F:
+    """A kernel's helper that takes arrays in a hot loop, where a call would count references to them."""
+    return cast(F, numba.njit(inline="always", error_model="numpy")(function))
+
+
+def set_threads(count: int) -> None:
+    global _count
+    _count = count
+
+
+def thread_count() -> int:
+    """The threads that the caller may still use."""
+    return 1 if getattr(_local, "busy", False) else _count
+
+
+def _start_worker() -> None:
+    _local.busy = True
+
+
+@cache
+def _pool(count: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(count, "protopoint", _start_worker)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def each(job: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map` over the pool, in order, with few jobs ahead of the consumer so that memory stays bounded."""
+    count = thread_count()
+    if count == 1:
+        yield from map(job, items)
+        return
+    running: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            running.append(_pool(count).submit(job, item))
+            if len(running) > 2 * count:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        for future in running:
+            future.cancel()
+
+
+def in_parts(job: Callable[..., R], rows: int, *args: Any, grain: int = 4096) -> list[R]:
+    """Calls `job(start, stop, *args)` on equal parts of `rows`, none smaller than `grain`."""
+    parts = max(1, min(thread_count(), rows // grain))
+    edges = [rows * part // parts for part in range(parts + 1)]
+    others = [_pool(_count).submit(job, edges[part], edges[part + 1], *args) for part in range(1, parts)]
+    return [job(0, edges[1], *args), *(future.result() for future in others)]

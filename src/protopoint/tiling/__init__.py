@@ -1,0 +1,1 @@
+"""Cutting a cloud into overlapping tiles, and joining their objects."""

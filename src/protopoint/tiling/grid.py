@@ -1,0 +1,117 @@
+"""Square tiles on a grid anchored to absolute coordinates, each with a margin of context around its core."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy import ndarray
+
+from protopoint.errors import SettingError
+from protopoint.ops.cpu.morton import cell_bounds, cell_of
+from protopoint.threads import in_parts, kernel
+
+MARGIN = 32  # voxels; also the step of tile sizes, which keeps tile edges on the coarsest level's cells
+LARGEST_TILE = 2048  # voxels
+POINTS_PER_TILE = 1_200_000
+
+TileKey = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Tile:
+    """The core, as absolute voxel cells from `low` up to but not including `high`, in x and y."""
+
+    low: tuple[int, int]
+    high: tuple[int, int]
+
+    def depth(self, cells: ndarray, corner: ndarray) -> ndarray:
+        """How many voxels inside the core each cell lies: 0 on its rim, negative outside."""
+        x, y = cells[:, 0] + int(corner[0] - self.low[0]), cells[:, 1] + int(corner[1] - self.low[1])
+        last_x, last_y = self.high[0] - self.low[0] - 1, self.high[1] - self.low[1] - 1
+        return np.minimum(np.minimum(x, last_x - x), np.minimum(y, last_y - y))
+
+
+@dataclass(frozen=True)
+class Grid:
+    voxel_size: float
+    size: int  # voxels
+
+    @staticmethod
+    def of_metres(voxel_size: float, tile_size: float) -> "Grid":
+        if not tile_size > 0:
+            raise SettingError("the tile size must be more than 0 metres")
+        return Grid(
+            voxel_size, MARGIN * round(min(max(tile_size / voxel_size, MARGIN), LARGEST_TILE) / MARGIN)
+        )
+
+    @staticmethod
+    def suited_to(voxel_size: float, sample: ndarray, total: int) -> "Grid":
+        """Tiles that hold about POINTS_PER_TILE where the cloud is dense, from a sample of its points."""
+        for size in (1024, 768, 512, 384, 256, 192, 128):
+            counts = np.array([len(rows) for _, rows in Grid(voxel_size, size).cut(sample, margin=0)] or [0])
+            if counts.max() * total <= 1.25 * POINTS_PER_TILE * len(sample):
+                break
+        return Grid(voxel_size, size)
+
+    def tile(self, key: TileKey) -> Tile:
+        x, y = key[0] * self.size, key[1] * self.size
+        return Tile((x, y), (x + self.size, y + self.size))
+
+    def cut(self, xyz: ndarray, margin: int = MARGIN) -> Iterator[tuple[TileKey, ndarray]]:
+        """The rows within `margin` voxels of each tile, in order of key. Points without a position are left out."""
+        parts = in_parts(_cut, len(xyz), xyz, 1 / self.voxel_size, self.size, margin, grain=200_000)
+        pieces: dict[TileKey, list[ndarray]] = {}
+        for keys, starts, rows in parts:
+            for key, start, stop in zip(keys.tolist(), starts[:-1], starts[1:], strict=True):
+                pieces.setdefault((key[0], key[1]), []).append(rows[start:stop])
+        for key in sorted(pieces):
+            yield key, np.concatenate(pieces[key])
+
+
+def fits_one_tile(xyz: ndarray, voxel_size: float) -> bool:
+    if not 0 < len(xyz) <= POINTS_PER_TILE or not np.isfinite(xyz.sum()):
+        return False
+    low, high = cell_bounds(xyz, 1 / voxel_size)
+    return bool((high - low)[:2].max() <= LARGEST_TILE)
+
+
+@kernel
+def _cut(
+    first: int, stop: int, xyz: ndarray, per_metre: float, size: int, margin: int
+) -> tuple[ndarray, ndarray, ndarray]:
+    """Counts, then fills. A point usually has the same tiles as the one before, which spares the look-up."""
+    numbers = {(0, 0): 0}
+    numbers.clear()
+    keys, filled = [(0, 0)], np.zeros(64, np.int64)
+    keys.clear()
+    starts, rows, current = np.zeros(1, np.int64), np.empty(0, np.uint32), np.empty(9, np.int64)
+    for filling in (False, True):
+        x0 = y0 = -(2**62)
+        tiles = 0
+        for i in range(first, stop):
+            if not np.isfinite(xyz[i, 0] + xyz[i, 1] + xyz[i, 2]):
+                continue
+            x, y = cell_of(xyz[i, 0], per_metre) // MARGIN, cell_of(xyz[i, 1], per_metre) // MARGIN
+            if x != x0 or y != y0:
+                x0, y0, tiles = x, y, 0
+                for a in range((x * MARGIN - margin) // size, (x * MARGIN + margin) // size + 1):
+                    for b in range((y * MARGIN - margin) // size, (y * MARGIN + margin) // size + 1):
+                        if (a, b) not in numbers:
+                            numbers[a, b] = len(keys)
+                            keys.append((a, b))
+                            if len(keys) > len(filled):
+                                filled = np.concatenate((filled, np.zeros_like(filled)))
+                        current[tiles] = numbers[a, b]
+                        tiles += 1
+            for t in range(tiles):
+                if filling:
+                    rows[filled[current[t]]] = i
+                filled[current[t]] += 1
+        if not filling:
+            starts = np.zeros(len(keys) + 1, np.int64)
+            starts[1:] = np.cumsum(filled[: len(keys)])
+            rows, filled = np.empty(starts[-1], np.uint32), starts[:-1].copy()
+    table = np.empty((len(keys), 2), np.int64)
+    for t in range(len(keys)):
+        table[t, 0], table[t, 1] = keys[t]
+    return table, starts, rows

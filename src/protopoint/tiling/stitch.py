@@ -1,0 +1,86 @@
+"""Joins the pieces of objects that tile edges cut apart.
+
+Tiles label a band on both sides of their edges. Two pieces are one object when they share most of what
+the smaller has in the band that both tiles saw.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy import ndarray
+
+BAND = 16  # voxels
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """One tile's objects, numbered from 1. The sums cover only its core, so they add up across tiles."""
+
+    classes: ndarray  # (O,) class index; the number of classes for unknown
+    voxels: ndarray  # (O,)
+    points: ndarray  # (O,)
+    confidence: ndarray  # (O,) summed over points, each 0 to 1
+    seam_keys: ndarray  # (S,) int64: a hash of voxel and class, for each object voxel in the band
+    seam_pieces: ndarray  # (S,)
+
+    @staticmethod
+    def none() -> "Pieces":
+        return Pieces(*[np.zeros(0, np.int64)] * 6)
+
+
+def stitch(tiles: list[Pieces], fewest_voxels: ndarray) -> tuple[list[ndarray], ndarray]:
+    """For each tile, a table from its piece numbers to final ids (0 stays 0); and each final object's confidence.
+
+    An object with fewer voxels than its class's `fewest_voxels` gets no id.
+    """
+    if not tiles:
+        return [], np.zeros(0, np.float32)
+    firsts = np.cumsum([0, *(len(tile.classes) for tile in tiles)])
+    whole = _join(tiles, firsts)
+    voxels, points, confidence = (
+        np.bincount(whole, np.concatenate([getattr(tile, name) for tile in tiles]))
+        for name in ("voxels", "points", "confidence")
+    )
+    fewest = np.zeros(len(voxels))
+    fewest[whole] = fewest_voxels[np.concatenate([tile.classes for tile in tiles])]
+    kept = (voxels >= fewest) & (voxels > 0)
+    ids = np.where(kept, np.cumsum(kept), 0).astype(np.uint32)[whole]
+    tables = [
+        np.append(np.uint32(0), ids[first:stop]) for first, stop in zip(firsts, firsts[1:], strict=False)
+    ]
+    # Small groups are the likeliest to be fragments.
+    trust = voxels[kept] / (voxels[kept] + fewest[kept])
+    return tables, (confidence[kept] / points[kept] * trust).astype(np.float32)
+
+
+def _join(tiles: list[Pieces], firsts: ndarray) -> ndarray:
+    """The whole object that each piece belongs to."""
+    count = int(firsts[-1])
+    keys = np.concatenate([tile.seam_keys for tile in tiles])
+    if not len(keys):
+        return np.arange(count)
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    order = np.argsort(keys, kind="stable")
+    keys = keys[order]
+    pieces = np.concatenate(
+        [tile.seam_pieces - 1 + first for tile, first in zip(tiles, firsts, strict=False)]
+    )[order]
+    # At a corner, four tiles see the same voxel.
+    pairs = [
+        pieces[:-gap][same] * count + pieces[gap:][same]
+        for gap in (1, 2, 3)
+        for same in [keys[:-gap] == keys[gap:]]
+    ]
+    pair, shared = np.unique(np.concatenate(pairs), return_counts=True)
+    a, b = np.divmod(pair, count)
+    tile_of = np.repeat(np.arange(len(tiles)), np.diff(firsts))
+
+    def seen_by_both(piece: ndarray, other: ndarray) -> ndarray:
+        group = np.unique(piece * len(tiles) + tile_of[other], return_inverse=True)[1]
+        return np.bincount(group, shared)[group]
+
+    joined = 2 * shared > np.minimum(seen_by_both(a, b), seen_by_both(b, a))
+    links = coo_array((np.ones(joined.sum()), (a[joined], b[joined])), shape=(count, count))
+    return connected_components(links, directed=False)[1]

@@ -1,0 +1,1 @@
+"""Crops, augmentation, the loop and recipes."""

@@ -1,0 +1,122 @@
+"""From a trained network to a model: exemplars, the unknown score and calibration."""
+
+import time
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from protopoint.heads import ApfHead, ProtoSegHead
+from protopoint.model.card import Card
+from protopoint.model.memory import Memory
+from protopoint.model.model import Model
+from protopoint.model.network import Network
+from protopoint.model.reading import Reading
+from protopoint.threads import each
+from protopoint.training.anchors import Anchors
+from protopoint.training.corpus import Corpus
+from protopoint.training.observe import Window, Windows, spread_over
+from protopoint.training.scans import BlockedScan
+from protopoint.unknown.calibration import Calibration, fit_confidence, fit_thresholds
+from protopoint.unknown.evidence import Evidence
+from protopoint.unknown.methods import METHODS, methods_for
+
+WINDOWS = 24  # of each kind: training, training as other sensors would see it, and held out
+_PASSES = 5  # over that many windows, in `finish`
+
+
+class Finisher:
+    def __init__(
+        self, card: Card, network: Network, corpus: Corpus, seed: int, windows: int = WINDOWS
+    ) -> None:
+        self.card, self.network, self.corpus, self.seed = card, network, corpus, seed
+        cores = sum(int(scan.voxels.sum()) for scan in corpus.scans) // 4000 + 1
+        self.count, self.windows = min(windows, cores), Windows(corpus, network.backbone.levels)
+
+    def _open(self, places: list[tuple[BlockedScan, int]], weights: np.ndarray, vary: bool) -> list[Window]:
+        def open_one(number: int) -> Window:
+            return self.windows.open(
+                places[number], weights, np.random.default_rng([self.seed, number, vary]), vary
+            )
+
+        return [window for window in each(open_one, range(len(places))) if len(window.entries)]
+
+    @cached_property
+    def training_windows(self) -> list[Window]:
+        places = self.windows.training_places(self.count, np.random.default_rng(self.seed))
+        return self._open(places, self.corpus.class_weights, vary=False)
+
+    def anchors(self, chosen: list[int] | None = None) -> Anchors:
+        return Anchors(self.network, self.training_windows, len(self.card.classes), chosen)
+
+    def seconds_per_window(self) -> float:
+        """Of opening a window and reading it, with all threads busy."""
+        began, rng = time.monotonic(), np.random.default_rng(self.seed)
+        windows = self._open(
+            spread_over(self.corpus.scans, 2, self.corpus.class_weights, rng),
+            self.corpus.class_weights,
+            False,
+        )
+        list(each(self._evidence, windows))
+        return (time.monotonic() - began) / 2
+
+    @staticmethod
+    def seconds_needed(windows: int, seconds_per_window: float) -> float:
+        return 1.5 + _PASSES * windows * seconds_per_window
+
+    def finish(self, anchors: Anchors | None) -> Model:
+        head = self.network.eval().head
+        anchored = isinstance(head, ProtoSegHead) and head.settings.anchored
+        anchors = anchors or self.anchors()
+        if anchored:
+            anchors.follow()
+        memory = self._learn_what_is_familiar()
+        calibration, scores = self._calibrate()
+        card = self.card.model_copy(
+            update={"calibration": calibration, "scores": scores, "anchored": anchored}
+        )
+        return Model(card, self.network, anchors.exemplars(self.corpus), memory)
+
+    def _learn_what_is_familiar(self) -> Memory | None:
+        if self.network.familiarity is None:
+            return None
+        weights = self.corpus.class_weights
+        places = spread_over(self.corpus.scans, self.count, weights, np.random.default_rng([self.seed, 1]))
+        windows = self.training_windows + self._open(places, weights, vary=True)
+
+        def look(window: Window) -> tuple[torch.Tensor, torch.Tensor]:
+            reading, entries = Reading(self.network, window.scene), window.entries
+            return reading.ancestry(entries).cpu(), reading.embeddings(entries).cpu()
+
+        features, embeddings = (torch.cat(parts) for parts in zip(*each(look, windows), strict=True))
+        labels = torch.from_numpy(np.concatenate([window.labels for window in windows]))
+        self.network.familiarity.fit(features, labels)
+        return Memory.sample(features, embeddings, labels)
+
+    def _evidence(self, window: Window) -> Evidence:
+        return Reading(self.network, window.scene).evidence(window.entries)
+
+    @torch.no_grad()
+    def _calibrate(self) -> tuple[Calibration, dict[str, float]]:
+        scans, head, even = (
+            self.corpus.held_out or self.corpus.scans,
+            self.network.head,
+            np.ones(len(self.card.classes)),
+        )
+        places = spread_over(scans, self.count, even, np.random.default_rng([self.seed, 2]))
+        windows = self._open(places, even, vary=False)
+        evidence = list(each(self._evidence, windows))
+        correct = np.concatenate(
+            [found.nearest == window.labels for found, window in zip(evidence, windows, strict=True)]
+        )
+        if isinstance(head, ApfHead):
+            head.divisor.copy_(
+                torch.stack([head.distance_sums(found.embeddings).max() for found in evidence]).max()
+            )
+        thresholds = {
+            name: fit_thresholds(np.concatenate([METHODS[name].score(head, found) for found in evidence]))
+            for name in methods_for(head)
+        }
+        margins, accuracies = fit_confidence(np.concatenate([found.margin for found in evidence]), correct)
+        scores = {"held-out accuracy": round(100 * float(correct.mean()), 1)} if self.corpus.held_out else {}
+        return Calibration(margins=margins, accuracies=accuracies, thresholds=thresholds), scores

@@ -1,0 +1,119 @@
+"""Everything that a training run can be told. What a recipe leaves out comes from the data or the defaults."""
+
+import tomllib
+from collections.abc import Mapping
+from copy import deepcopy
+from importlib import resources
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError
+
+from protopoint.classes import MAX_FILE_BYTES
+from protopoint.errors import SettingError
+from protopoint.model.architecture import Architecture
+from protopoint.settings import first_fault
+from protopoint.training.augment import AugmentSettings
+from protopoint.training.optimisers import OptimiserSettings
+
+DEFAULT_MINUTES = 5.0
+
+
+class Recipe(Architecture):
+    minutes: float | None = Field(None, gt=0)
+    epochs: float | None = Field(None, gt=0)  # passes' worth of voxels; with neither, DEFAULT_MINUTES
+    split: str | None = None  # of a benchmark
+    val_split: str | None = None
+    voxel_size: float | None = Field(None, ge=1e-4, le=100)  # metres
+    attributes: tuple[Literal["colour", "intensity", "returns"], ...] | None = None
+    crop_voxels: int = Field(8000, ge=100, le=2_000_000)
+    crops: int = Field(4, ge=1, le=1000)  # in a step, on each process
+    loss_points: int = Field(3072, ge=16, le=2_000_000)  # of each crop
+    balance: float = Field(0.5, ge=0, le=1)  # points are drawn with weight (class share) ** -balance
+    hold_out: float = Field(0.1, gt=0, le=0.5)  # share kept for calibration
+    memory_gb: float = Field(2.0, gt=0)  # for scans; more of them take turns
+    mixed_precision: bool = True  # on CUDA
+    credits: tuple[str, ...] = ()  # for the model's card
+    limits: tuple[str, ...] = ()
+    optimiser: OptimiserSettings = OptimiserSettings()
+    augment: AugmentSettings = AugmentSettings()
+
+    @property
+    def architecture(self) -> Architecture:
+        return Architecture(**{name: getattr(self, name) for name in Architecture.model_fields})
+
+
+def bundled_recipes() -> dict[str, Path]:
+    folder = Path(str(resources.files("protopoint") / "recipes"))
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def load_recipe(
+    source: str | Path | None = None,
+    changes: Mapping[str, Any] | None = None,
+    base: dict[str, Any] | None = None,
+) -> Recipe:
+    """A bundled recipe or a file, over `base`, with `changes` such as {"head.prototypes": 5} on top."""
+    values: dict[str, Any] = deepcopy(base or {})
+    for layer in (_flattened(_read(source)) if source else {}, changes or {}):
+        if "minutes" in layer or "epochs" in layer:
+            values |= {"minutes": None, "epochs": None}
+        for key in sorted(layer, key=lambda key: not key.endswith(".name")):
+            _set(values, key, layer[key])
+    if values.get("minutes") and values.get("epochs"):
+        raise SettingError("give minutes or epochs, not both")
+    for part in ("head", "backbone"):
+        if isinstance(values.get(part), dict):
+            values[part].setdefault("name", Recipe.model_fields[part].default.name)
+    try:
+        return Recipe.model_validate(values)
+    except ValidationError as error:
+        raise SettingError(f"{source or 'recipe'}: {first_fault(error)}") from None
+
+
+def parse_change(text: str) -> tuple[str, Any]:
+    """KEY=VALUE, where VALUE is TOML or a bare word."""
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise SettingError(f"--set {text}: expected KEY=VALUE")
+    try:
+        return key, tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key, value
+
+
+def _read(source: str | Path) -> dict[str, Any]:
+    path = bundled_recipes().get(str(source), Path(source))
+    if not path.is_file():
+        raise SettingError(
+            f"{source}: no such recipe file; the bundled ones are {', '.join(bundled_recipes())}"
+        )
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise SettingError(f"{source}: over 1 MB, so not a recipe")
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
+        raise SettingError(f"{source}: not valid UTF-8 TOML: {error}") from None
+
+
+def _flattened(values: dict[str, Any]) -> dict[str, Any]:
+    flat = {}
+    for key, value in values.items():
+        flat |= (
+            {f"{key}.{inner}": v for inner, v in value.items()} if isinstance(value, dict) else {key: value}
+        )
+    return flat
+
+
+def _set(values: dict[str, Any], key: str, value: Any) -> None:
+    section, dot, name = key.partition(".")
+    if not dot:
+        values[key] = value
+        return
+    current = values.get(section)
+    # Another head or backbone has other settings.
+    if not isinstance(current, dict) or (
+        name == "name" and section != "optimiser" and current.get("name") != value
+    ):
+        values[section] = {}
+    values[section][name] = value

@@ -1,0 +1,228 @@
+"""`train`: from labelled scans to a model."""
+
+import copy
+import logging
+import math
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import distributed
+
+from protopoint.classes import ClassSet
+from protopoint.datasets import Dataset, open_dataset
+from protopoint.devices import choose_device, torch_threads
+from protopoint.errors import SettingError
+from protopoint.evaluation import evaluate
+from protopoint.io import ReadOptions
+from protopoint.model.card import Card
+from protopoint.model.model import Model, load
+from protopoint.model.network import Network
+from protopoint.progress import Report, silent
+from protopoint.threads import thread_count
+from protopoint.training import fine_tuning
+from protopoint.training.batches import Batches
+from protopoint.training.budget import Budget
+from protopoint.training.checkpoint import RunState, load_checkpoint
+from protopoint.training.corpus import Corpus
+from protopoint.training.finish import WINDOWS, Finisher
+from protopoint.training.loop import descend
+from protopoint.training.object_sizes import measure_objects, radii_of
+from protopoint.training.recipe import DEFAULT_MINUTES, Recipe, load_recipe
+from protopoint.training.trainer import Trainer
+
+log = logging.getLogger("protopoint")
+
+_READING_SHARE = 0.15  # of the time; scans not read by then take turns with the others
+_FINISHING_SHARE = 0.08
+
+
+def train(
+    data: Any,
+    *,
+    classes: ClassSet | str | Path | None = None,
+    minutes: float | None = None,
+    epochs: float | None = None,
+    seed: int = 0,
+    recipe: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    start_from: Model | str | Path | None = None,
+    val: Any = None,
+    split: str | None = None,
+    options: ReadOptions | None = None,
+    device: str = "auto",
+    checkpoint: str | Path | None = None,
+    resume: bool = False,
+    report: Report = silent,
+    started: float | None = None,
+) -> Model:
+    """Trains on labelled files, folders, clouds or a benchmark's layout. `minutes` bounds the whole call.
+
+    `settings` override the recipe, as in {"head.prototypes": 5}. `val` is only scored, into the card. With a
+    `checkpoint` path the run is saved there as it goes, and `resume` carries on from it. `started` moves the
+    clock's start back to an earlier `time.monotonic()`.
+    """
+    started = started or time.monotonic()
+    start = load(start_from, "cpu") if isinstance(start_from, str | Path) else start_from
+    given = {"minutes": minutes, "epochs": epochs, "split": split}
+    changes = {**(settings or {}), **{key: value for key, value in given.items() if value is not None}}
+    plan = load_recipe(recipe, changes, fine_tuning.settings_of(start) if start else None)
+    if resume and not (checkpoint and Path(checkpoint).is_file()):
+        raise SettingError(f"{checkpoint or 'resume'}: no checkpoint to resume from")
+    seconds = math.inf if plan.epochs else 60 * (plan.minutes or DEFAULT_MINUTES)
+    place = _join_other_ranks(choose_device(device))
+
+    with torch.random.fork_rng([]), torch_threads(1):
+        torch.manual_seed(seed)
+        # Read the data, and take from it whatever the recipe left open
+        dataset = _open(data, classes, plan.split if split else None, plan.split, options)
+        held = None if val is None else _open(val, dataset.classes, None, plan.val_split, options)
+        reading_ends = math.inf if distributed.is_initialized() else started + _READING_SHARE * seconds
+        corpus = Corpus(dataset, plan, seed, reading_ends, report)
+        card = _first_card(corpus, start)
+        network = Network(card).to(place)
+        if start:
+            fine_tuning.inherit(network, card, start)
+        _describe(corpus, card, network)
+
+        radii = radii_of(card.objects, card.classes) if card.learns_objects else None
+        trainer = Trainer(network, Batches(corpus, network.backbone.levels, radii), place, seed)
+        state = load_checkpoint(Path(checkpoint), trainer) if resume and checkpoint else RunState()
+        with torch_threads(thread_count() if network.backbone.uses_torch_threads else 1):
+            # Keep back the time that finishing will take
+            windows, kept_back = (WINDOWS, 0.0) if plan.epochs else _rehearse(card, trainer, held, seconds)
+            finisher = Finisher(card, network, corpus, seed, windows)
+            steps = math.ceil(plan.epochs * corpus.voxels / trainer.voxels_per_step) if plan.epochs else None
+            share_left = max(1 - state.progress, (time.monotonic() - started + 2 * kept_back) / seconds)
+            budget = Budget(started + min(share_left, 1) * seconds - kept_back, steps, place, state.progress)
+            own_checkpoint = Path(checkpoint) if checkpoint and trainer.rank == 0 else None
+            with budget.interruptible():
+                anchors = descend(trainer, finisher, budget, state, own_checkpoint, report)
+            report("Calibrating", 0, 1)
+            model = finisher.finish(anchors)
+            report("Calibrating", 1, 1)
+
+    if not trainer.steps > 20:
+        log.warning("Only %d steps of training were run, which is too few for a useful model.", trainer.steps)
+    epochs_run = trainer.steps * trainer.voxels_per_step / corpus.voxels
+    facts = {
+        "steps": trainer.steps,
+        "epochs": round(epochs_run, 1),
+        "seconds": round(state.seconds),
+        "scans": corpus.total_scans,
+    }
+    scores = {} if held is None or budget.interrupted else {"val mIoU": round(evaluate(model, held).miou, 1)}
+    model.card = model.card.model_copy(update={"training": facts, "scores": model.card.scores | scores})
+    model.history, model.interrupted = state.history, budget.interrupted
+    return model
+
+
+def _open(
+    data: Any,
+    classes: ClassSet | str | Path | None,
+    split: str | None,
+    recipe_split: str | None,
+    options: ReadOptions | None,
+) -> Dataset:
+    """A recipe's split applies only to a benchmark's layout, so that the recipe also runs on other files."""
+    classes = Path(classes) if isinstance(classes, str) else classes
+    dataset = open_dataset(data, classes=classes, split=split, options=options or ReadOptions())
+    if dataset.benchmark and recipe_split and not split:
+        return open_dataset(data, classes=classes, split=recipe_split, options=options or ReadOptions())
+    return dataset
+
+
+def _join_other_ranks(device: torch.device) -> torch.device:
+    """Under torchrun, whose variables say where the others are."""
+    if int(os.environ.get("WORLD_SIZE", "1")) > 1:
+        if device.type == "cuda":
+            device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+            torch.cuda.set_device(device)
+        if not distributed.is_initialized():
+            distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    return device
+
+
+def _first_card(corpus: Corpus, start: Model | None) -> Card:
+    recipe: Recipe = corpus.recipe
+    return Card(
+        classes=corpus.classes,
+        shares=corpus.shares.tolist(),
+        voxel_size=corpus.voxel_size,
+        attributes=recipe.attributes or (),
+        architecture=recipe.architecture,
+        objects=measure_objects(corpus),
+        recipe=recipe.model_dump(mode="json", exclude={"backbone", "head", "objects", "credits", "limits"}),
+        credits=tuple(dict.fromkeys(recipe.credits + (start.card.credits if start else ()))),
+        limits=recipe.limits,
+    )
+
+
+def _describe(corpus: Corpus, card: Card, network: Network) -> None:
+    recipe, scan = corpus.recipe, corpus.scans[0]
+    across = (
+        2
+        * np.sqrt(len(scan.blocks_around(int(scan.voxels.argmax()), recipe.crop_voxels)) / np.pi)
+        * 8
+        * card.voxel_size
+    )
+    held = f"{len(corpus.held_out)} held out" if corpus.holds_out_files else "squares of them held out"
+    log.info("Scans: %d to train on, and %s for calibration", corpus.total_scans, held)
+    log.info(
+        "Voxel size: %g m. Crops: %s voxels, about %.0f m across",
+        card.voxel_size,
+        f"{recipe.crop_voxels:,}",
+        across,
+    )
+    log.info("Inputs: %s", ", ".join(("geometry", *card.attributes)))
+    drawn = corpus.shares * corpus.class_weights / (corpus.shares @ corpus.class_weights)
+    balance = (
+        f"{name} {share:.1%} -> {odds:.1%}"
+        for name, share, odds in zip(card.classes.names, corpus.shares, drawn, strict=True)
+    )
+    log.info("Class balance (share of points -> of the loss): %s", ", ".join(balance))
+    if card.objects:
+        log.info("Objects: %s", "learnt from the ids" if card.learns_objects else "connected components")
+    weights = sum(weight.numel() for weight in network.parameters())
+    log.info(
+        "Network: %s, %s head, %s weights, on %s",
+        card.architecture.backbone.name,
+        card.architecture.head.name,
+        f"{weights:,}",
+        network.device,
+    )
+    if not corpus.held_out:
+        log.warning(
+            "The labels are too few to hold any out, so confidence and unknown marking will be optimistic."
+        )
+    if absent := [name for name, share in zip(card.classes.names, corpus.shares, strict=True) if not share]:
+        log.warning("No training point is labelled %s.", ", ".join(absent))
+
+
+def _rehearse(card: Card, trainer: Trainer, held: Dataset | None, seconds: float) -> tuple[int, float]:
+    """Finishes a copy of the network on one window, which compiles and times that work. Returns how many
+    windows there is time for, and the seconds to keep back."""
+    began = time.monotonic()
+    trainer.step(0.0)
+    step_seconds = min(time.monotonic() - began, seconds / 100)
+    finisher = Finisher(card, copy.deepcopy(trainer.network), trainer.batches.corpus, trainer.seed, windows=1)
+    model = finisher.finish(None)
+    each_window = finisher.seconds_per_window()
+    windows = int(
+        np.clip(
+            WINDOWS * _FINISHING_SHARE * seconds / Finisher.seconds_needed(WINDOWS, each_window), 4, WINDOWS
+        )
+    )
+    kept_back = Finisher.seconds_needed(windows, each_window) + step_seconds
+    if held:
+        sizes = np.array([scan.path.stat().st_size if scan.path else 1 for scan in held.scans]) + 1
+        smallest = Dataset(held.classes, [held.scans[sizes.argmin()]], held.benchmark)
+        for _ in range(2):  # the first time compiles
+            began = time.monotonic()
+            evaluate(model, smallest)
+        kept_back += min(1.3 * (time.monotonic() - began) * sizes.sum() / sizes.min(), seconds / 2)
+    return windows, kept_back

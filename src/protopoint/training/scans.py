@@ -1,0 +1,95 @@
+"""A labelled scan, arranged so that a crop is a few runs of its rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from protopoint.classes import IGNORED, ClassSet
+from protopoint.cloud import PointCloud
+from protopoint.ops import voxelise
+from protopoint.ops.scene import LARGEST_SPAN
+from protopoint.points import Points
+
+BLOCK = 8  # voxels across the upright blocks that crops are made of
+_LONGEST_REACH = LARGEST_SPAN / BLOCK / 8  # blocks; leaves room for turning and scaling
+
+
+@dataclass(frozen=True)
+class Labelled:
+    points: Points
+    classes: (
+        np.ndarray
+    )  # int16 class indices; IGNORED also stands for unseen, so training can't tell them apart
+    objects: np.ndarray  # int32 from 1, for things only; 0 for none
+    rows: np.ndarray  # each point's index in its file
+
+    @staticmethod
+    def of(cloud: PointCloud, classes: ClassSet) -> "Labelled":
+        points = Points.of(cloud)
+        indices = np.full(len(cloud), IGNORED, np.int16)
+        if cloud.label is not None:
+            indices = np.maximum(classes.encode(cloud.label), IGNORED)
+        objects = np.zeros(len(cloud), np.int32)
+        if cloud.instance is not None and classes.things:
+            things = [classes.names.index(name) for name in classes.things]
+            member = np.flatnonzero(np.isin(indices, things) & (cloud.instance > 0))
+            ids = np.unique(cloud.instance[member], return_inverse=True)[1]
+            objects[member] = 1 + np.unique(ids * len(classes) + indices[member], return_inverse=True)[1]
+        whole = Labelled(points, indices, objects, np.arange(len(cloud)))
+        return (
+            whole
+            if np.isfinite(points.xyz).all()
+            else whole.take(np.flatnonzero(np.isfinite(points.xyz).all(1)))
+        )
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    def take(self, rows: np.ndarray) -> "Labelled":
+        return Labelled(self.points.take(rows), self.classes[rows], self.objects[rows], self.rows[rows])
+
+    def class_counts(self, classes: int) -> np.ndarray:
+        return np.bincount(self.classes + 1, minlength=classes + 1)[1:]
+
+
+@dataclass(frozen=True)
+class BlockedScan:
+    labelled: Labelled  # block by block
+    source: int  # its place in the data set
+    centres: np.ndarray  # (B, 2) in blocks
+    starts: np.ndarray  # (B + 1,)
+    voxels: np.ndarray  # (B,) how many each block fills
+    class_voxels: np.ndarray  # (B, C) the same by class
+
+    @staticmethod
+    def of(labelled: Labelled, source: int, voxel_size: float, classes: int) -> "BlockedScan":
+        voxels = voxelise(labelled.points.xyz, voxel_size)
+        keys = (voxels.cells[:, 0] // BLOCK).astype(np.int64) << 32 | voxels.cells[:, 1] // BLOCK
+        keys, block_of, voxel_counts = np.unique(keys, return_inverse=True, return_counts=True)
+        class_of = labelled.classes[voxels.order[voxels.starts[:-1]]] + 1
+        class_voxels = np.bincount(block_of * (classes + 1) + class_of, minlength=len(keys) * (classes + 1))
+        block_of_point = block_of[voxels.voxel_of]
+        return BlockedScan(
+            labelled.take(voxels.order[np.argsort(block_of_point, kind="stable")]),
+            source,
+            np.stack([keys >> 32, keys & 0xFFFFFFFF], axis=1).astype(np.float32),
+            np.concatenate([[0], np.cumsum(np.bincount(block_of_point))]),
+            voxel_counts,
+            class_voxels.reshape(len(keys), -1)[:, 1:].astype(np.float32),
+        )
+
+    def blocks_around(self, block: int, voxels: float) -> np.ndarray:
+        """The nearest blocks that hold about this many voxels, nearest first."""
+        x = self.centres[:, 0]  # sorted, so a strip is a run
+        first, stop = np.searchsorted(x, [x[block] - _LONGEST_REACH, x[block] + _LONGEST_REACH])
+        offsets = self.centres[first:stop] - self.centres[block]
+        distances = np.square(offsets[:, 0]) + np.square(offsets[:, 1])
+        near = np.flatnonzero(distances < _LONGEST_REACH**2)
+        near = near[np.argsort(distances[near])] + first
+        return near[: np.searchsorted(np.cumsum(self.voxels[near]), voxels) + 1]
+
+    def rows_of(self, blocks: np.ndarray) -> np.ndarray:
+        lengths = self.starts[blocks + 1] - self.starts[blocks]
+        return np.repeat(self.starts[blocks] - (np.cumsum(lengths) - lengths), lengths) + np.arange(
+            lengths.sum()
+        )

@@ -1,0 +1,1 @@
+"""Scores of how unfamiliar a point is, and their calibration."""

@@ -1,0 +1,69 @@
+"""Confidence and unknown thresholds, as measured on places that the network did not train on."""
+
+from functools import cached_property
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from protopoint.errors import SettingError
+from protopoint.settings import Settings
+
+DEFAULT_FALSE_ALARM = 0.01
+RATES = (0.0001, 0.0003, 0.001, 0.003, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
+_BINS = 40
+_TABLE = 1024
+_WIDEST_MARGIN = 1e4
+
+
+class Calibration(Settings):
+    margins: tuple[Annotated[float, Field(ge=0, le=_WIDEST_MARGIN)], ...] = Field((0.0,), min_length=1)
+    accuracies: tuple[Annotated[float, Field(ge=0, le=1)], ...] = (0.5,)  # of points with those margins
+    # For each method, the score that each of RATES of the known points exceed.
+    thresholds: dict[
+        str, Annotated[tuple[float, ...], Field(min_length=len(RATES), max_length=len(RATES))]
+    ] = {}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len(self.margins) != len(self.accuracies):
+            raise ValueError("margins and accuracies differ in length")
+        return self
+
+    @cached_property
+    def _table(self) -> tuple[np.ndarray, float]:
+        margins = np.linspace(0, max(self.margins[-1], 1e-3), _TABLE)
+        return np.rint(100 * np.interp(margins, self.margins, self.accuracies)).astype(np.uint8), 1 / margins[
+            1
+        ]
+
+    def confidence(self, margin: np.ndarray) -> np.ndarray:
+        table, per_unit = self._table
+        return table.take(np.fmin(margin * np.float32(per_unit), _TABLE - 1).astype(np.int32))
+
+    def threshold(self, method: str, false_alarm: float | None) -> float:
+        rate = DEFAULT_FALSE_ALARM if false_alarm is None else false_alarm
+        if not 0 <= rate < 1:
+            raise SettingError(f"the false-alarm rate is a share from 0 up to 1, such as 0.01, not {rate:g}")
+        return float(np.interp(np.log(rate), np.log(RATES), self.thresholds[method])) if rate else np.inf
+
+
+def fit_confidence(margin: np.ndarray, correct: np.ndarray) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """Isotonic regression of accuracy on the margin. Bins are finer where the mistakes are."""
+    order = np.argsort(margin)
+    edges = np.unique((np.linspace(0, 1, _BINS + 1) ** 2 * len(order)).astype(int) // 30 * 30)[1:-1]
+    pools: list[np.ndarray] = []  # (points, summed margin, right answers)
+    for rows in np.split(order, edges):
+        pools.append(
+            np.array(
+                [len(rows), np.minimum(margin[rows], _WIDEST_MARGIN).sum(dtype=float), correct[rows].sum()]
+            )
+        )
+        while len(pools) > 1 and pools[-2][2] / pools[-2][0] > pools[-1][2] / pools[-1][0]:
+            pools.append(pools.pop() + pools.pop())
+    points, margins, right = np.array(pools).T
+    return tuple((margins / points).tolist()), tuple((right / points).tolist())
+
+
+def fit_thresholds(scores: np.ndarray) -> tuple[float, ...]:
+    return tuple(np.quantile(scores, 1 - np.array(RATES)).tolist())
