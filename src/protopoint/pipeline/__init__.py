@@ -1,0 +1,1 @@
+"""Files to files: streaming, surveys of many tiles, Ray."""
