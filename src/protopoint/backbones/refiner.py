@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from protopoint.backbones.layers import Linear, Mlp
+from protopoint.ops.cpu.features import POINT_ONE
 
 
 class PointRefiner(nn.Module):
@@ -15,4 +16,9 @@ class PointRefiner(nn.Module):
 
     def forward(self, voxel_features: Tensor, voxel_of: Tensor, point_inputs: Tensor) -> Tensor:
         x = self.detail(point_inputs, voxel_features.index_select(0, voxel_of))  # (N, width)
+        return self.mix(x, x)
+
+    def of_voxels(self, voxel_features: Tensor) -> Tensor:
+        """The embedding of a point that differs in nothing from its voxel."""
+        x = voxel_features + self.detail.weight[POINT_ONE]
         return self.mix(x, x)

@@ -25,6 +25,7 @@ class ProtoSegSettings(Settings):
     alpha: float = Field(0.01, ge=0)
     beta: float = Field(0.01, ge=0)
     scale: float = Field(15.0, gt=0)  # cosines to logits
+    outlier_weight: float = Field(0.3, ge=0)
     anchored: bool = False  # appendix section 4
 
     def counts(self, shares: Sequence[float]) -> list[int]:
@@ -75,6 +76,11 @@ class ProtoSegHead(Head):
         return cosines.mul_(self.settings.scale)
 
     def loss(self, embeddings: Tensor, labels: Tensor, generator: torch.Generator | None = None) -> Loss:
+        outlier = labels == len(self.slots)
+        if outlier.any() and not outlier.all():
+            known, logits = self.loss(embeddings[~outlier], labels[~outlier]), self(embeddings[outlier])
+            flatness = (logits.logsumexp(1) - logits.mean(1)).sum() / len(labels)
+            return Loss(known.value + self.settings.outlier_weight * flatness, known.tally)
         settings, point = self.settings, torch.arange(len(labels), device=labels.device)
         unit = functional.normalize(embeddings.float(), dim=1)
         similarities = (self.prototypes[self.slots.flatten()] @ unit.T).unflatten(0, self.slots.shape)

@@ -23,6 +23,7 @@ class Card(Settings):
     objects: dict[str, ObjectSize] = {}  # by thing class
     calibration: Calibration = Calibration()
     lessons: int = Field(0, ge=0, le=256)  # times it was taught
+    taught_classes: int = Field(0, ge=0, le=256)  # the last ones, which training never saw
     prototype_counts: tuple[Annotated[int, Field(ge=1, le=2000)], ...] | None = None  # by class, once taught
     anchored: bool = False  # each prototype is its exemplar's embedding
     recipe: dict[str, Any] = {}

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from protopoint.backbones.probe import Odds, Probe
 from protopoint.model.examples import OTHER, TAUGHT, UNSAID, Site
-from protopoint.model.lesson import Lesson
+from protopoint.model.lesson import new_lesson
 from protopoint.model.memory import Memory
 from protopoint.model.segmenter import Segmenter
 from protopoint.points import Points, turning
@@ -17,14 +18,13 @@ from protopoint.threads import each
 _VIEWS = 48
 _VIEW_POINTS = 4_000_000  # over all views
 _STEPS = 300
-_BATCH = 256  # of each role
 _NOISE = 0.3
 _LEAST_RECALL = 0.9  # of the marked points themselves
 
 
 def fit_lesson(
     segmenter: Segmenter, sites: list[Site], memory: Memory | None, taught_class: int
-) -> tuple[Lesson, Tensor]:
+) -> tuple[Probe, Tensor]:
     """Also returns the marked points' rows, as the memory keeps them."""
     views = max(len(sites), min(_VIEWS, _VIEW_POINTS * len(sites) // sum(len(site.points) for site in sites)))
     looks = list(
@@ -33,7 +33,7 @@ def fit_lesson(
     rows = {role: torch.cat([look[role] for look in looks]) for role in (TAUGHT, OTHER, UNSAID)}
     marked = torch.cat([look[TAUGHT] for look in looks[: len(sites)]])
     remembered = memory.rows[memory.labels != taught_class] if memory else marked[:0]
-    lesson = Lesson(segmenter.network.backbone.widths)
+    lesson = new_lesson(segmenter.network.backbone.widths)
     _train(lesson, rows[TAUGHT], [rows[OTHER], remembered], rows[UNSAID], marked)
     return lesson, marked
 
@@ -63,38 +63,15 @@ def _look(segmenter: Segmenter, site: Site, view: int) -> dict[int, Tensor]:
     return found
 
 
-@torch.enable_grad()
-def _train(lesson: Lesson, taught: Tensor, others: list[Tensor], unsaid: Tensor, marked: Tensor) -> None:
-    """A perceptron on standardised rows, whose weights then go into the lesson's layers."""
+def _train(lesson: Probe, taught: Tensor, others: list[Tensor], unsaid: Tensor, marked: Tensor) -> None:
     others = [rows for rows in others if len(rows)]
-    everything = torch.cat([taught[:2000], *others, unsaid])
-    mean, spread = everything.mean(0), everything.std(0, correction=0) + 1e-3
-    hidden, out = torch.nn.Linear(len(mean), lesson.bias.shape[1]), lesson.out
-    optimiser = torch.optim.AdamW([*hidden.parameters(), *out.parameters()], 5e-3, weight_decay=0.05)
 
-    def odds(rows: Tensor, noise: float = 0.0) -> Tensor:
-        standard = (rows - mean) / spread
-        return out(hidden(standard + noise * torch.randn_like(standard) if noise else standard).relu())[:, 0]
+    def loss(odds_of: Odds) -> Tensor:
+        value = functional.softplus(-odds_of(taught)).mean()
+        value = value + sum(2 * functional.softplus(odds_of(rows)).mean() for rows in others)
+        # Most unmarked points are something else, but not all: this term lets go of those that look taught.
+        return value + 2 * odds_of(unsaid).sigmoid().mean() if len(unsaid) else value
 
-    def drawn(rows: Tensor) -> Tensor:
-        return odds(rows[torch.randint(len(rows), (_BATCH,))], _NOISE)
-
-    for step in range(_STEPS):
-        optimiser.param_groups[0]["lr"] = 5e-3 * (1 - step / _STEPS)
-        loss = functional.softplus(-drawn(taught)).mean() + sum(
-            2 * functional.softplus(drawn(rows)).mean() for rows in others
-        )
-        if len(unsaid):
-            # Most unmarked points are something else, but not all: this loss lets go of those that look taught.
-            loss = loss + 2 * drawn(unsaid).sigmoid().mean()
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-
+    odds = lesson.fit(torch.cat([taught[:2000], *others, unsaid]), loss, _STEPS, _NOISE)(marked)
     with torch.no_grad():
-        out.bias += (1 - odds(marked).quantile(1 - _LEAST_RECALL)).clamp_min(0)
-        layers = [*lesson.from_levels, lesson.from_point]
-        weights = (hidden.weight / spread).T.split([len(layer.weight) for layer in layers])
-        for layer, weight in zip(layers, weights, strict=True):
-            layer.weight.copy_(weight)
-        lesson.bias.copy_(hidden.bias - hidden.weight @ (mean / spread))
+        lesson.out.bias += (1 - odds.quantile(1 - _LEAST_RECALL)).clamp_min(0)

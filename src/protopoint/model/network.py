@@ -9,7 +9,7 @@ from protopoint.heads import Head, ProtoSegHead
 from protopoint.heads.protoseg import ProtoSegSettings
 from protopoint.instances.branch import ObjectBranch
 from protopoint.model.card import Card
-from protopoint.model.lesson import LESSON_DIMENSIONS, Lesson, lesson_strength
+from protopoint.model.lesson import LESSON_DIMENSIONS, lesson_strength, new_lesson
 from protopoint.ops.scene import POINT_INPUTS, VOXEL_INPUTS
 from protopoint.unknown.familiarity import Familiarity
 
@@ -21,7 +21,7 @@ class Network(nn.Module):
         self.backbone = parts.backbone.build(VOXEL_INPUTS, card.voxel_size)
         widths = self.backbone.widths
         self.refiner = PointRefiner(POINT_INPUTS, widths[0])
-        self.lessons = nn.ModuleList(Lesson(widths) for _ in range(card.lessons))
+        self.lessons = nn.ModuleList(new_lesson(widths) for _ in range(card.lessons))
         # Lessons' dimensions come in blocks, which keeps the embedding's width one that the kernels take.
         self.spare = -card.lessons % LESSON_DIMENSIONS
         self.head: Head
@@ -30,7 +30,11 @@ class Network(nn.Module):
         else:
             self.head = parts.head.build(widths[0], card.shares)
         self.objects = ObjectBranch(widths, parts.objects) if card.learns_objects else None
-        self.familiarity = Familiarity(widths) if isinstance(self.head, ProtoSegHead) else None
+        self.familiarity = None
+        if isinstance(parts.head, ProtoSegSettings):
+            self.familiarity = Familiarity(
+                widths, parts.head.counts(card.shares[: len(card.shares) - card.taught_classes])
+            )
 
     @property
     def device(self) -> torch.device:

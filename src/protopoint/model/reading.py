@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from protopoint.model.lesson import ancestry
+from protopoint.backbones.probe import ancestry
 from protopoint.model.network import Network
 from protopoint.ops.scene import Scene
 from protopoint.unknown.evidence import Evidence
@@ -30,7 +30,11 @@ class Reading:
     def strangeness(self) -> np.ndarray | None:
         """Of each voxel."""
         familiarity = self.network.familiarity
-        return None if familiarity is None else familiarity(self.levels, self.pyramid).cpu().numpy()
+        return (
+            None
+            if familiarity is None
+            else familiarity(self.levels, self.pyramid, self.network.refiner).cpu().numpy()
+        )
 
     def entries_of(self, rows: np.ndarray) -> np.ndarray:
         order = self.scene.voxels.order

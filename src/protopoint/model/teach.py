@@ -101,6 +101,7 @@ def _next_card(card: Card, classes: ClassSet, counts: list[int]) -> Card:
         "shares": card.shares + (0.0,) * len(new),
         "objects": objects,
         "lessons": card.lessons + 1,
+        "taught_classes": card.taught_classes + len(new),
         "prototype_counts": tuple(counts),
         "scores": {},
     }

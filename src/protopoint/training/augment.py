@@ -20,6 +20,9 @@ class AugmentSettings(Settings):
     scale: float = Field(0.15, ge=0, lt=1)
     stretch: float = Field(0.05, ge=0, lt=1)  # of each axis by itself
     tilt: float = Field(0.02, ge=0, le=1)  # slope
+    relief: float | None = Field(None, ge=0, le=2)  # steepest added hill; None: only with a ground class
+    strays: float = Field(0.15, ge=0, le=1)  # chance of stray echoes above and below
+    outliers: float = Field(0.0, ge=0)  # distorted patches in a crop, on average
     jitter: float = Field(0.03, ge=0)  # voxels
     thin: float = Field(0.3, ge=0, le=1)  # chance
     thinnest: float = Field(0.1, gt=0, le=1)  # least share of the points kept
@@ -42,7 +45,53 @@ def move(crop: Labelled, settings: AugmentSettings, voxel_size: float, rng: Gene
     xyz = crop.points.xyz
     shift = rng.uniform(0, 64 * voxel_size, 3) - xyz[0] @ matrix
     shaking = 3.5 * settings.jitter * voxel_size * rng.random() * rng.random(xyz.shape, np.float32)
-    return replace(crop, points=crop.points.moved(matrix, shift + shaking))
+    points = crop.points.moved(matrix, shift + shaking)
+    if settings.relief and rng.random() < 0.5:
+        heading, wavelength = rng.uniform(0, 2 * np.pi), rng.uniform(100, 600) * voxel_size
+        along = points.xyz[:, 0] * np.cos(heading) + points.xyz[:, 1] * np.sin(heading)
+        hill = np.sin((along * (2 * np.pi / wavelength) + rng.uniform(0, 2 * np.pi)).astype(np.float32))
+        points.xyz[:, 2] += hill * (settings.relief * rng.random() ** 2 * wavelength / (2 * np.pi))
+    return replace(crop, points=points)
+
+
+def add_strays(crop: Labelled, voxel_size: float, rng: Generator) -> Labelled:
+    """Throws a few points far up or down, in small clumps, as range errors do."""
+    xyz, classes, objects = crop.points.xyz.copy(), crop.classes.copy(), crop.objects.copy()
+    clumps = int(min(len(crop) / 100, np.exp(rng.uniform(0, 5)))) + 1
+    rows = (rng.integers(len(crop), size=(clumps, 1)) + rng.integers(40, size=(clumps, 3))) % len(crop)
+    xyz[rows, 2] += rng.choice([-1, 1], (clumps, 1)) * rng.uniform(6, 150, (clumps, 1)) * voxel_size
+    classes[rows], objects[rows] = IGNORED, 0
+    return Labelled(replace(crop.points, xyz=xyz), classes, objects, crop.rows)
+
+
+def distort_patches(crop: Labelled, count: int, unknown: int, voxel_size: float, rng: Generator) -> Labelled:
+    """Synthetic unknowns: boxes of labelled points are tumbled, rippled, shifted or moved, and often recoloured."""
+    source, labelled = crop.points.xyz, np.flatnonzero(crop.classes >= 0)
+    xyz, classes, objects = source.copy(), crop.classes.copy(), crop.objects.copy()
+    colour = None if crop.points.colour is None else crop.points.colour.copy()
+    for _ in range(count if len(labelled) else 0):
+        centre, half = source[rng.choice(labelled)], rng.uniform(4, 14, 3) * voxel_size
+        rows = labelled[np.abs(source[labelled, 0] - centre[0]) < half[0]]
+        rows = rows[(np.abs(source[rows] - centre) < half).all(1)]
+        patch = source[rows] - centre
+        match rng.integers(4):
+            case 0:
+                patch = np.einsum("ij,jk", patch, np.linalg.qr(rng.normal(size=(3, 3)))[0]) * rng.uniform(
+                    0.6, 1.3, 3
+                )
+            case 1:
+                phase = np.einsum("ij,jk", patch, rng.normal(size=(3, 3))) / (3 * voxel_size) + rng.uniform(
+                    0, 6, 3
+                )
+                patch += np.sin(phase) * voxel_size * rng.uniform(0.5, 2)
+            case 2:
+                patch += voxel_size * (rng.normal(0, 2, 3) + rng.normal(0, rng.uniform(0, 0.4), patch.shape))
+            case _:
+                patch, centre = patch * rng.uniform(0.4, 2, 3), source[rng.choice(labelled)]
+        xyz[rows], classes[rows], objects[rows] = centre + patch, unknown, 0
+        if colour is not None and rng.random() < 0.5:
+            colour[rows] = (colour[rows] * rng.uniform(0.3, 1.4) * rng.uniform(0.8, 1.2, 3)).clip(0, 255)
+    return Labelled(replace(crop.points, xyz=xyz, colour=colour), classes, objects, crop.rows)
 
 
 def vary_attributes(points: Points, settings: AugmentSettings, rng: Generator) -> Points:

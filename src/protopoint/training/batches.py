@@ -80,6 +80,12 @@ class Batches:
             crop = self.stock.paste_into(crop, density, rng)
         if self.recipe.head.name == "real":
             crop = augment.rescale_objects(crop, len(self.corpus.classes), size, rng)
+        if settings.outliers:
+            crop = augment.distort_patches(
+                crop, rng.poisson(settings.outliers), len(self.corpus.classes), size, rng
+            )
+        if rng.random() < settings.strays:
+            crop = augment.add_strays(crop, size, rng)
         crop = augment.move(crop, settings, size, rng)
         return Labelled(
             augment.vary_attributes(crop.points, settings, rng), crop.classes, crop.objects, crop.rows

@@ -33,7 +33,10 @@ class Corpus:
         turn = (
             plan.choose_turn(scans, self.voxel_size) if recipe.augment.turn is None else recipe.augment.turn
         )
-        augment = recipe.augment.model_copy(update={"turn": turn})
+        relief = recipe.augment.relief
+        if relief is None:
+            relief = 0.0 if self.classes.ground is None else 0.6
+        augment = recipe.augment.model_copy(update={"turn": turn, "relief": relief})
         self.recipe = recipe.model_copy(
             update={"voxel_size": self.voxel_size, "attributes": self.attributes, "augment": augment}
         )

@@ -21,8 +21,8 @@ from protopoint.unknown.calibration import Calibration, fit_confidence, fit_thre
 from protopoint.unknown.evidence import Evidence
 from protopoint.unknown.methods import METHODS, methods_for
 
-WINDOWS = 24  # of each kind: training, training as other sensors would see it, and held out
-_PASSES = 5  # over that many windows, in `finish`
+WINDOWS = 24  # of each kind: training, as other sensors would see it, distorted, and held out
+_PASSES = 7  # over that many windows, in `finish`
 
 
 class Finisher:
@@ -80,18 +80,26 @@ class Finisher:
     def _learn_what_is_familiar(self) -> Memory | None:
         if self.network.familiarity is None:
             return None
-        weights = self.corpus.class_weights
-        places = spread_over(self.corpus.scans, self.count, weights, np.random.default_rng([self.seed, 1]))
-        windows = self.training_windows + self._open(places, weights, vary=True)
+        weights, classes = self.corpus.class_weights, len(self.card.classes)
+        places = spread_over(
+            self.corpus.scans, 2 * self.count, weights, np.random.default_rng([self.seed, 1])
+        )
+        # Distorted patches, as class C, are the only points drawn from their windows.
+        varied = self._open(places[::2], weights, vary=True)
+        distorted = self._open(places[1::2], np.append(np.zeros(classes), 1), vary=True)
 
         def look(window: Window) -> tuple[torch.Tensor, torch.Tensor]:
-            reading, entries = Reading(self.network, window.scene), window.entries
-            return reading.ancestry(entries).cpu(), reading.embeddings(entries).cpu()
+            reading = Reading(self.network, window.scene)
+            return reading.ancestry(window.entries), reading.embeddings(window.entries)
 
+        windows = self.training_windows + varied + distorted
         features, embeddings = (torch.cat(parts) for parts in zip(*each(look, windows), strict=True))
-        labels = torch.from_numpy(np.concatenate([window.labels for window in windows]))
-        self.network.familiarity.fit(features, labels)
-        return Memory.sample(features, embeddings, labels)
+        labels = torch.from_numpy(np.concatenate([window.labels for window in windows])).to(features.device)
+        known, head = labels < classes, self.network.head
+        assert isinstance(head, ProtoSegHead)
+        odd = features if known.all() else features[~known]
+        self.network.familiarity.fit(features[known], labels[known], odd, self.network.refiner, head)
+        return Memory.sample(features[known].cpu(), embeddings[known].cpu(), labels[known].cpu())
 
     def _evidence(self, window: Window) -> Evidence:
         return Reading(self.network, window.scene).evidence(window.entries)

@@ -14,6 +14,7 @@ from protopoint.training.corpus import Corpus
 from protopoint.training.scans import BLOCK, BlockedScan, Labelled
 
 _CORE_VOXELS = 9000
+_DISTORTED = 8  # patches in a window
 _POINTS = 2500  # of a window
 
 
@@ -54,7 +55,10 @@ class Windows:
     def open(
         self, place: tuple[BlockedScan, int], weights: np.ndarray, rng: Generator, vary: bool = False
     ) -> Window:
-        """Points are drawn by their classes' `weights`. With `vary`, the place is as another sensor might see it."""
+        """Points are drawn by their classes' `weights`; one weight more asks for distorted patches.
+
+        With `vary`, the place is as another sensor might see it.
+        """
         (scan, block), settings = place, self.corpus.recipe.augment
         core = scan.blocks_around(block, _CORE_VOXELS)
         distances = np.linalg.norm(scan.centres - scan.centres[block], axis=1)
@@ -65,6 +69,10 @@ class Windows:
             kept = np.append(True, rng.random(len(rows) - 1) < augment.draw_density(settings, rng))
             rows, in_core = rows[kept], in_core[kept]
         crop = scan.labelled.take(rows)
+        if len(weights) > len(self.corpus.classes):
+            crop = augment.distort_patches(
+                crop, _DISTORTED, len(self.corpus.classes), self.corpus.voxel_size, rng
+            )
         if vary:
             crop = replace(crop, points=augment.vary_attributes(crop.points, settings, rng))
         scene = Scene.build(crop.points, self.corpus.voxel_size, self.levels)

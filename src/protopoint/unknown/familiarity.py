@@ -1,58 +1,134 @@
-"""The default unknown score: how far a point lies from everything in training, at several scales."""
+"""The default unknown score. Three signs that a place is like nothing in training are added up:
+
+- no class's prototypes stand out from the rest,
+- its coarse features are far from all those seen in training,
+- it resembles the distorted patches that a small discriminator was shown.
+
+They are read on the pyramid's second level, and averaged over each voxel's neighbours there.
+"""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from protopoint import ops
+from protopoint.backbones import PointRefiner
+from protopoint.backbones.probe import LEVELS, Odds, Probe
 from protopoint.heads import ProtoSegHead
 from protopoint.unknown.evidence import Evidence
 
-FAMILIAR = -2.0
-_LEVELS = (1, 2)
+FAMILIAR = -1.0
+WEIGHTS = (0.6, 0.2, 0.2)
 _CENTRES = 128
-
-
-class Cloud(nn.Module):
-    whitening: Tensor
-    centres: Tensor
-    scale: Tensor
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.register_buffer("whitening", torch.eye(width))
-        self.register_buffer("centres", torch.zeros(_CENTRES, width))
-        self.register_buffer("scale", torch.tensor([0.0, 1.0]))
-
-    def forward(self, x: Tensor) -> Tensor:
-        white = ops.linear(functional.normalize(x.float(), dim=1), self.whitening)
-        match = ops.best_matches(
-            white, self.centres, torch.zeros(_CENTRES, dtype=torch.long), 1, -self.centres.square().sum(1) / 2
-        )[0]
-        return ((white.square().sum(1) - 2 * match).clamp_min(1e-3).log() - self.scale[0]) / self.scale[1]
-
-    def fit(self, x: Tensor) -> None:
-        unit = functional.normalize(x, dim=1)
-        values, vectors = torch.linalg.eigh(torch.atleast_2d(unit.T.cov(correction=0)))
-        self.whitening.copy_(vectors / (values + 1e-3 * values.mean() + 1e-9).sqrt())
-        self.centres.copy_(unit[torch.randint(len(x), (_CENTRES,))] @ self.whitening)
-        self.scale.copy_(torch.tensor([0.0, 1.0]))
-        d = self(x)
-        self.scale.copy_(torch.stack([d.mean(), d.std() + 1e-3]))
+_STEPS = 400
 
 
 class Familiarity(nn.Module):
-    def __init__(self, widths: tuple[int, ...]) -> None:
+    """The prototypes are a copy, so that teaching a class doesn't move the calibrated score."""
+
+    prototypes: Tensor
+    owner: Tensor
+    whitening: Tensor
+    centres: Tensor
+    gains: Tensor
+    offset: Tensor
+
+    def __init__(self, widths: tuple[int, ...], counts: list[int]) -> None:
         super().__init__()
-        self.widths = widths[:4]
-        self.cloud = Cloud(widths[1])
+        self.widths, self.classes = widths[:LEVELS], len(counts)
+        # A backbone that gives one level is read on that one.
+        self.fine, self.coarse = (min(level, len(self.widths) - 1) for level in (1, 2))
+        self.discriminator = Probe(self.widths[self.fine :], first_level=self.fine).requires_grad_(False)
+        self.register_buffer("prototypes", torch.zeros(sum(counts), widths[0]))
+        self.register_buffer("owner", torch.repeat_interleave(torch.tensor(counts)), persistent=False)
+        self.register_buffer("whitening", torch.eye(widths[self.coarse]))
+        self.register_buffer("centres", torch.zeros(_CENTRES, widths[self.coarse]))
+        self.register_buffer("gains", torch.zeros(3))
+        self.register_buffer("offset", torch.zeros(()))
 
-    def forward(self, levels: list[Tensor], pyramid: ops.Pyramid) -> Tensor:
-        return self.cloud(levels[1])[pyramid.parent_of(0)]
+    def forward(self, levels: list[Tensor], pyramid: ops.Pyramid, refiner: PointRefiner) -> Tensor:
+        """(V,) in standard deviations of the training points' scores, roughly."""
+        finest, distance = levels[0], self._distance(levels[self.coarse])
+        if self.fine:
+            finest = finest.index_select(0, pyramid.children[0].table.amax(1))
+        if self.coarse > self.fine:
+            distance = distance.index_select(0, pyramid.parent_of(self.fine))
+        oddness = self.discriminator(self.discriminator.context(levels, pyramid))
+        score = (
+            self.gains[0] * self._flatness(finest, refiner)
+            + self.gains[1] * distance
+            + self.gains[2] * oddness
+        )
+        score = _smoothed(score + self.offset, pyramid.around(self.fine))
+        return score.index_select(0, pyramid.parent_of(0)) if self.fine else score
 
-    def fit(self, features: Tensor, labels: Tensor) -> None:
-        self.cloud.fit(features.split(self.widths, 1)[1])
+    def _flatness(self, finest: Tensor, refiner: PointRefiner) -> Tensor:
+        """Minus the lead of the best class over the mean of all, for a point in the voxel's middle."""
+        cosines = ops.best_matches(
+            refiner.of_voxels(finest).float(), self.prototypes, self.owner, self.classes
+        )
+        return cosines.mean(0) - cosines.amax(0)
+
+    def _whitened(self, features: Tensor) -> Tensor:
+        return ops.linear(functional.normalize(features.float(), dim=1), self.whitening)
+
+    def _distance(self, features: Tensor) -> Tensor:
+        """The log of the squared distance to the nearest centre."""
+        white, group = self._whitened(features), self.owner.new_zeros(_CENTRES)
+        match = ops.best_matches(white, self.centres, group, 1, -self.centres.square().sum(1) / 2)[0]
+        return (white.square().sum(1) - 2 * match).clamp_min(1e-3).log()
+
+    @torch.no_grad()
+    def fit(
+        self, known: Tensor, labels: Tensor, distorted: Tensor, refiner: PointRefiner, head: ProtoSegHead
+    ) -> None:
+        """`known` and `distorted` are points' features on every level, side by side."""
+        self.prototypes.copy_(head.prototypes)
+        levels, skipped = known.split(self.widths, dim=1), sum(self.widths[: self.fine])
+        self._fit_centres(levels[self.coarse], labels)
+
+        def loss(odds_of: Odds) -> Tensor:
+            return (
+                functional.softplus(-odds_of(distorted[:, skipped:])).mean()
+                + functional.softplus(odds_of(known[:, skipped:])).mean()
+            )
+
+        oddness = self.discriminator.fit(known[:, skipped:], loss, _STEPS)(known[:, skipped:])
+        signs = torch.stack(
+            [self._flatness(levels[0], refiner), self._distance(levels[self.coarse]), oddness]
+        )
+        self.gains.copy_(signs.new_tensor(WEIGHTS) / (signs.std(1, correction=0) + 1e-3))
+        self.offset.copy_(-self.gains @ signs.mean(1))
+
+    def _fit_centres(self, features: Tensor, labels: Tensor) -> None:
+        """Whitens the spread within classes, then runs k-means."""
+        unit = functional.normalize(features, dim=1)
+        within = unit - _means(unit, labels, unit.new_zeros(self.classes, unit.shape[1]))[labels]
+        variances, axes = torch.linalg.eigh(within.T @ within / len(within))
+        self.whitening.copy_(axes / (variances + 1e-3 * variances.mean() + 1e-7).sqrt())
+        white = self._whitened(features[torch.randperm(len(features))[:20_000]])
+        centres = white[torch.arange(_CENTRES) % len(white)]
+        for _ in range(6):
+            centres = _means(white, (white @ centres.T - centres.square().sum(1) / 2).argmax(1), centres)
+        self.centres.copy_(centres)
+
+
+def _smoothed(score: Tensor, links: ops.Links) -> Tensor:
+    """The mean over neighbours' neighbours."""
+    sums = functional.pad(
+        torch.stack([score, torch.ones_like(score)], dim=1), (0, 14)
+    )  # a width that kernels take
+    for _ in range(2):
+        sums = ops.convolve(sums, links, sums.new_ones(27, 16))
+    return sums[:, 0] / sums[:, 1]
+
+
+def _means(rows: Tensor, group: Tensor, if_empty: Tensor) -> Tensor:
+    counts = group.bincount(minlength=len(if_empty))[:, None]
+    return torch.where(
+        counts > 0, torch.zeros_like(if_empty).index_add_(0, group, rows) / counts.clamp_min(1), if_empty
+    )
 
 
 def familiarity_score(head: ProtoSegHead, evidence: Evidence) -> Tensor:
-    return torch.from_numpy(evidence.strangeness - evidence.best / 3)
+    return torch.from_numpy(evidence.strangeness)

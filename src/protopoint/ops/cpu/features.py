@@ -11,12 +11,14 @@ from protopoint.threads import inlined, kernel
 COUNT, MEAN, SPREAD, BOTTOM, TOP, ABOVE_NEIGHBOURS = 0, 1, 4, 10, 11, 12
 ABOVE, BELOW, HAS, ATTRIBUTES, ONE = 13, 16, 19, 22, 28
 VOXEL_WIDTH, POINT_WIDTH = 32, 16
+POINT_ONE = 14  # the column of a point's inputs that is always 1
 OFFSET_GAIN = 3.0  # brings an offset of +-0.5 to about unit spread
 _HUE_GAIN = 1 / 24
 
 # Heights are measured in three windows of upright columns: 1 and 3 x 3 narrow ones, and 5 x 5 wide ones.
 _NARROW, _WIDE = 2, 4  # log2 of a column's width
 _RIM = 2
+_SURFACE_SIDES = 4  # of the 8 columns around a cell, those that a surface reaches into
 _TAP_RISE = (OFFSET_GAIN * (np.arange(27) % 3 - 1)).astype(np.float32)
 _FAR = np.float32(1e9)
 
@@ -121,42 +123,51 @@ def summarise(
 def columns(
     codes: ndarray, cells: ndarray, coarse_masks: ndarray, inputs: ndarray
 ) -> tuple[ndarray, ndarray]:
-    """Narrow and wide grids of (lowest, highest, intensity sum, voxels). `coarse_masks` are level 2's."""
+    """Narrow and wide grids of (lowest, highest, intensity sum, voxels, lowest surface).
+
+    Stray echoes must not pass for the ground. `coarse_masks`, of level 2, tell them by their few neighbours.
+    """
     far_x, far_y = cells[:, 0].max(), cells[:, 1].max()
-    narrow = np.zeros(((far_x >> _NARROW) + 2 * _RIM + 1, (far_y >> _NARROW) + 2 * _RIM + 1, 4), np.float32)
-    wide = np.zeros(((far_x >> _WIDE) + 2 * _RIM + 1, (far_y >> _WIDE) + 2 * _RIM + 1, 4), np.float32)
-    coarse = 0
+    narrow = np.zeros(((far_x >> _NARROW) + 2 * _RIM + 1, (far_y >> _NARROW) + 2 * _RIM + 1, 5), np.float32)
+    wide = np.zeros(((far_x >> _WIDE) + 2 * _RIM + 1, (far_y >> _WIDE) + 2 * _RIM + 1, 5), np.float32)
+    coarse, sides = -1, 0
     for v in range(len(codes)):
-        coarse += v > 0 and codes[v] >> 6 != codes[v - 1] >> 6
-        others = coarse_masks[coarse] & ~(1 << 13)
-        if (
-            others & others - 1
-        ):  # with under two neighbours it is a stray echo, which must not pass for ground
-            _enter(narrow, _NARROW, cells, inputs, v)
-            _enter(wide, _WIDE, cells, inputs, v)
+        if v == 0 or codes[v] >> 6 != codes[v - 1] >> 6:
+            coarse, sides = coarse + 1, -1
+            for column in range(9):
+                sides += coarse_masks[coarse] >> 3 * column & 7 != 0
+        if sides >= 1:
+            _enter(narrow, _NARROW, cells, inputs, v, sides >= _SURFACE_SIDES)
+            _enter(wide, _WIDE, cells, inputs, v, sides >= _SURFACE_SIDES)
     return narrow, wide
 
 
 @inlined
-def _enter(grid: ndarray, width: int, cells: ndarray, inputs: ndarray, v: int) -> None:
+def _enter(grid: ndarray, width: int, cells: ndarray, inputs: ndarray, v: int, on_surface: bool) -> None:
     i, j = (cells[v, 0] >> width) + _RIM, (cells[v, 1] >> width) + _RIM
     low, high = cells[v, 2] + inputs[v, BOTTOM] / OFFSET_GAIN, cells[v, 2] + inputs[v, TOP] / OFFSET_GAIN
+    surface = low if on_surface else _FAR
     if grid[i, j, 3]:
-        low, high = min(low, grid[i, j, 0]), max(high, grid[i, j, 1])
-    grid[i, j, 0], grid[i, j, 1] = low, high
+        low, high, surface = min(low, grid[i, j, 0]), max(high, grid[i, j, 1]), min(surface, grid[i, j, 4])
+    grid[i, j, 0], grid[i, j, 1], grid[i, j, 4] = low, high, surface
     grid[i, j, 2] += inputs[v, ATTRIBUTES + 3]
     grid[i, j, 3] += 1
 
 
 @kernel
 def _window(grid: ndarray, x: int, y: int, reach: int) -> tuple[float, float, float]:
-    low, high, bright, count = _FAR, -_FAR, 0.0, 0.0
+    """The lowest surface or, with none, point; the highest point; and the mean intensity, or -1."""
+    low, high, surface, bright, count = _FAR, -_FAR, _FAR, 0.0, 0.0
     for i in range(x + _RIM - reach, x + _RIM + reach + 1):
         for j in range(y + _RIM - reach, y + _RIM + reach + 1):
             if grid[i, j, 3]:
-                low, high = min(low, grid[i, j, 0]), max(high, grid[i, j, 1])
+                low, high, surface = (
+                    min(low, grid[i, j, 0]),
+                    max(high, grid[i, j, 1]),
+                    min(surface, grid[i, j, 4]),
+                )
                 bright, count = bright + grid[i, j, 2], count + grid[i, j, 3]
-    return low, high, bright / count if count else -1.0
+    return surface if surface < _FAR else low, high, bright / count if count else -1.0
 
 
 @kernel
@@ -232,4 +243,4 @@ def describe_points(
             out[i, 11] = _relative(intensity[p], context[v, 1])
         if len(returns):
             out[i, 12], out[i, 13] = returns[p] & 1, returns[p] & 2
-        out[i, 14] = 1
+        out[i, POINT_ONE] = 1
