@@ -1,52 +1,25 @@
-"""The four primitives that the default network is made of. Nothing above this folder knows which form runs.
+"""Voxels, neighbours and the primitives that networks are made of: the only device-specific code."""
 
-`start` is what a result is added to: one row (a bias), or a row for each output (a residual).
-"""
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from typing import Any
+from protopoint.ops.voxels import Voxels, voxelise
 
-import torch
-from torch import Tensor
+if TYPE_CHECKING:
+    from protopoint.ops.links import Links, Taps
+    from protopoint.ops.primitives import best_matches, convolve, convolve_fully, linear, mlp
+    from protopoint.ops.pyramid import Pyramid
 
-from protopoint.ops import cpu, plain
-from protopoint.ops.cpu.simd import LANES
-from protopoint.ops.links import Links, Taps
-from protopoint.ops.pyramid import Pyramid, Voxels, voxelise
+__all__ = [
+    "Links", "Pyramid", "Taps", "Voxels", "best_matches", "convolve", "convolve_fully", "linear", "mlp", "voxelise",
+]  # fmt: skip
 
-__all__ = ["Links", "Pyramid", "Taps", "Voxels", "best_matches", "convolve", "linear", "mlp", "voxelise"]
-
-
-def _form(x: Tensor, *widths: int) -> Any:
-    fits = x.is_cpu and x.dtype == torch.float32 and not torch.compiler.is_exporting()
-    return cpu if fits and not any(width % LANES for width in widths) else plain
+# Imported when first used, so that an exported model's inputs can be made without PyTorch.
+_MODULES = {"Links": "links", "Taps": "links", "Pyramid": "pyramid"}
 
 
-def _or_zero(start: Tensor | None, weight: Tensor) -> Tensor:
-    return weight.new_zeros(1, weight.shape[1]) if start is None else start
-
-
-def convolve(x: Tensor, links: Links, weight: Tensor, start: Tensor | None = None) -> Tensor:
-    """Depthwise: out[i] = start + sum over taps t of weight[t] * x[table[i, t]]. Also pools and unpools."""
-    return _form(x, x.shape[1]).convolve(x, links, weight, _or_zero(start, weight))
-
-
-def linear(x: Tensor, weight: Tensor, start: Tensor | None = None) -> Tensor:
-    """start + x @ weight"""
-    return _form(x, *weight.shape).linear(x, weight, _or_zero(start, weight))
-
-
-def mlp(x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, start: Tensor | None = None) -> Tensor:
-    """start + relu(b1 + rms_normalised(x) @ w1) @ w2"""
-    return _form(x, *w1.shape, w2.shape[1]).mlp(x, w1, b1, w2, _or_zero(start, w2))
-
-
-def best_matches(
-    x: Tensor, prototypes: Tensor, group: Tensor, groups: int, offsets: Tensor | None = None
-) -> Tensor:
-    """(groups, N): the best match of each row of x among each group's prototypes. Has no gradient.
-
-    A match is the cosine with a unit prototype or, given offsets, x . prototype + offset.
-    """
-    unit = offsets is None
-    offsets = prototypes.new_zeros(len(prototypes)) if offsets is None else offsets
-    return _form(x, x.shape[1]).best_matches(x.detach(), prototypes, offsets, group, groups, unit)
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'protopoint.ops' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"protopoint.ops.{_MODULES.get(name, 'primitives')}"), name)
+    return globals()[name]

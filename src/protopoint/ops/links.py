@@ -15,6 +15,11 @@ class Taps:
     def __len__(self) -> int:
         return len(self.masks)
 
+    @staticmethod
+    def of(table: Tensor) -> "Taps":
+        bits = 1 << torch.arange(table.shape[1], dtype=torch.int32, device=table.device)
+        return Taps(table.int().contiguous(), ((table >= 0) * bits).sum(1, dtype=torch.int32))
+
     def to(self, device: torch.device) -> "Taps":
         return Taps(self.table.to(device), self.masks.to(device))
 
@@ -34,3 +39,7 @@ class Links:
 
     forward: Taps
     backward: Taps | None = None
+
+    def transposed(self, weight: Tensor) -> tuple[Taps, Tensor]:
+        """The links from the input's side, and a weight (taps first) in the order of their taps."""
+        return (self.forward, weight.flip(0)) if self.backward is None else (self.backward, weight)

@@ -18,6 +18,15 @@ def convolve(x: Tensor, links: Links, weight: Tensor, start: Tensor) -> Tensor:
     return out
 
 
+def convolve_fully(x: Tensor, links: Links, weight: Tensor) -> Tensor:
+    padded = functional.pad(x, (0, 0, 1, 0))
+    rows = links.forward.table + 1
+    out = x.new_zeros(1, weight.shape[2], dtype=torch.float32)  # sums stay float32 under mixed precision
+    for tap, matrix in enumerate(weight):
+        out = out + padded.index_select(0, rows[:, tap]) @ matrix
+    return out
+
+
 def linear(x: Tensor, weight: Tensor, start: Tensor) -> Tensor:
     return start + x @ weight
 

@@ -1,0 +1,138 @@
+"""The primitives on the CPU: numba kernels, wrapped for autograd."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from protopoint.ops.cpu import dense, full, sparse
+from protopoint.ops.links import Links, Taps
+from protopoint.ops.memory import empty
+from protopoint.threads import in_parts
+
+_WORK_PER_THREAD = 4_000_000  # multiply-adds that are worth waking a thread for
+_TAP_COST = 4  # a gathered multiply-add against a dense one
+
+
+def _arrays(*tensors: Tensor) -> list[np.ndarray]:
+    return [tensor.detach().contiguous().numpy() for tensor in tensors]
+
+
+def _grain(work_per_row: int) -> int:
+    return _WORK_PER_THREAD // work_per_row + 1
+
+
+def _summed(parts: Any) -> Tensor:
+    return torch.from_numpy(sum(parts[1:], parts[0]))
+
+
+def _start_gradient(context: Any, gradient: Tensor) -> Tensor | None:
+    if not context.needs_input_grad[-1]:
+        return None
+    return gradient.sum(0, keepdim=True) if context.start_rows == 1 else gradient
+
+
+class _Convolve(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, links: Links, weight: Tensor, start: Tensor) -> Tensor:
+        taps = links.forward
+        context.arrays, context.links, context.start_rows = _arrays(x, weight), links, len(start)
+        out = empty((len(taps), x.shape[1]))
+        arrays = _arrays(x, taps.table, taps.masks, weight, start)
+        in_parts(sparse.convolve, len(out), *arrays, out, grain=_grain(_TAP_COST * weight.numel()))
+        return torch.from_numpy(out)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Any:
+        (x, weight), links = context.arrays, context.links
+        taps, flip = (links.forward, True) if links.backward is None else (links.backward, False)
+        table, masks, incoming = _arrays(taps.table, taps.masks, gradient)
+        d_x = empty(x.shape)
+        arrays = x, table, masks, weight[::-1].copy() if flip else weight, incoming, d_x
+        d_weight = _summed(
+            in_parts(sparse.convolve_gradients, len(x), *arrays, grain=_grain(_TAP_COST * weight.size))
+        )
+        return (
+            torch.from_numpy(d_x),
+            None,
+            d_weight.flip(0) if flip else d_weight,
+            _start_gradient(context, gradient),
+        )
+
+
+def _mix_taps(x: Tensor, taps: Taps, weight: Tensor) -> Tensor:
+    out = empty((len(taps), weight.shape[2]))
+    in_parts(full.convolve, len(out), *_arrays(x, taps.table, weight), out, grain=_grain(weight.numel()) + 16)
+    return torch.from_numpy(out)
+
+
+class _ConvolveFully(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, links: Links, weight: Tensor) -> Tensor:
+        context.save_for_backward(x, weight)
+        context.links = links
+        return _mix_taps(x, links.forward, weight)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Any:
+        (x, weight), links = context.saved_tensors, context.links
+        d_weight = empty(tuple(weight.shape))
+        arrays = _arrays(x, links.forward.table, gradient)
+        in_parts(full.weight_gradient, len(weight), *arrays, d_weight, grain=1)
+        return _mix_taps(gradient, *links.transposed(weight.mT)), None, torch.from_numpy(d_weight)
+
+
+def _affine(x: np.ndarray, weight: np.ndarray, start: np.ndarray) -> Tensor:
+    out = empty((len(x), weight.shape[1]))
+    in_parts(dense.linear, len(x), x, weight, start, out, grain=_grain(weight.size))
+    return torch.from_numpy(out)
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, start: Tensor) -> Tensor:
+        context.arrays, context.start_rows = _arrays(x, weight), len(start)
+        return _affine(*_arrays(x, weight, start))
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Any:
+        (x, weight), (incoming,) = context.arrays, _arrays(gradient)
+        d_x = None
+        if context.needs_input_grad[0]:
+            d_x = _affine(incoming, weight.T.copy(), np.zeros((1, len(weight)), np.float32))
+        d_weight = _summed(in_parts(dense.weight_gradient, len(x), x, incoming, grain=_grain(weight.size)))
+        return d_x, d_weight, _start_gradient(context, gradient)
+
+
+class _Mlp(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, start: Tensor) -> Tensor:
+        context.arrays, context.start_rows = _arrays(x, w1, b1, w2), len(start)
+        out = empty((len(x), w2.shape[1]))
+        in_parts(
+            dense.mlp, len(x), *context.arrays, *_arrays(start), out, grain=_grain(w1.numel() + w2.numel())
+        )
+        return torch.from_numpy(out)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Any:
+        x, w1, b1, w2 = context.arrays
+        d_x = empty(x.shape)
+        arrays = x, w1, b1, w1.T.copy(), w2.T.copy(), *_arrays(gradient), d_x
+        parts = in_parts(dense.mlp_gradients, len(x), *arrays, grain=_grain(5 * w1.size))
+        d_weights = (_summed(part) for part in zip(*parts, strict=True))
+        return torch.from_numpy(d_x), *d_weights, _start_gradient(context, gradient)
+
+
+convolve, linear, mlp = _Convolve.apply, _Linear.apply, _Mlp.apply
+convolve_fully = _ConvolveFully.apply
+
+
+def best_matches(
+    x: Tensor, prototypes: Tensor, offsets: Tensor, group: Tensor, groups: int, unit: bool
+) -> Tensor:
+    out = empty((groups, len(x)))
+    arrays = _arrays(x, prototypes, offsets, group)
+    in_parts(dense.best_matches, len(x), *arrays, unit, out, grain=_grain(prototypes.numel()))
+    return torch.from_numpy(out)
