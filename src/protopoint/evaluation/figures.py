@@ -13,26 +13,16 @@ from protopoint.classes import ClassSet
 from protopoint.evaluation.scores import Sample, Scores
 from protopoint.pictures import palette, render
 from protopoint.pictures.curves import LINE, charts
+from protopoint.pictures.patch import Patch, draw_patch
 
 _EXEMPLARS_A_CLASS = 8
 _VIEW_SIZE, _PATCH_SIZE = (720, 500), (200, 200)
 
 
-class Exemplar(Protocol):
-    @property
-    def class_name(self) -> str: ...
-    @property
-    def xyz(self) -> np.ndarray: ...  # (P, 3) metres, with the exemplar at 0
-    @property
-    def rgb(self) -> np.ndarray | None: ...
-    @property
-    def same_class(self) -> np.ndarray: ...
-
-
 class HasExemplars(Protocol):
     @property
     def classes(self) -> ClassSet: ...
-    def exemplars(self) -> Sequence[Exemplar]: ...
+    def exemplars(self) -> Sequence[Patch]: ...
 
 
 def curves(scores: Scores) -> list[tuple[str, str]]:
@@ -79,18 +69,12 @@ def gallery(model: HasExemplars) -> dict[str, tuple[int, list[str]]]:
         by_class[exemplar.class_name].append(exemplar)
     colours = dict(zip(model.classes.names, palette.class_colours(model.classes), strict=True))
     return {
-        name: (len(found), [_patch(exemplar, colours[name]) for exemplar in found[:_EXEMPLARS_A_CLASS]])
+        name: (
+            len(found),
+            [_picture_url(draw_patch(one, colours[name], _PATCH_SIZE)) for one in found[:_EXEMPLARS_A_CLASS]],
+        )
         for name, found in by_class.items()
     }
-
-
-def _patch(exemplar: Exemplar, class_colour: np.ndarray) -> str:
-    """Its own class in colour, the rest in grey, and a pin on the exemplar itself."""
-    own = class_colour if exemplar.rgb is None else exemplar.rgb
-    colours = np.where(exemplar.same_class[:, None], own, palette.BACKDROP)
-    pin = np.linspace(0, [0, 0, 0.5 * np.abs(exemplar.xyz).max(initial=0)], 24)
-    colours = np.vstack([colours, np.tile(palette.INK, (len(pin), 1))]).astype(np.uint8)
-    return _picture_url(render(np.vstack([exemplar.xyz, pin]), colours, _PATCH_SIZE))
 
 
 def _picture_url(picture: np.ndarray) -> str:

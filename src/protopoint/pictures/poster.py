@@ -15,7 +15,7 @@ from protopoint.pictures.render import render
 from protopoint.result import Result
 
 if TYPE_CHECKING:
-    from PIL import Image
+    from PIL import Image, ImageFont
 
 
 def save_picture(
@@ -42,12 +42,11 @@ def draw_labels(
 
 def poster(picture: np.ndarray, legend: Sequence[tuple[str, Colour]], title: str = "") -> Image.Image:
     """Puts `title` above a picture, and a swatch for each (text, colour) below it."""
-    import matplotlib
-    from PIL import Image, ImageDraw, ImageFont
+    from PIL import Image, ImageDraw
 
     height, width = picture.shape[:2]
     em = max(11, width // 90)
-    font = ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"), em)
+    font = typeface(em)
     top = 4 * em if title else 0
 
     places: list[tuple[float, int]] = []
@@ -67,3 +66,10 @@ def poster(picture: np.ndarray, legend: Sequence[tuple[str, Colour]], title: str
         pen.rounded_rectangle((x, y - em / 2, x + em, y + em / 2), em // 5, colour)
         pen.text((x + 1.5 * em, y), text, INK, font, anchor="lm")
     return page
+
+
+def typeface(size: int) -> ImageFont.FreeTypeFont:
+    import matplotlib
+    from PIL import ImageFont
+
+    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"), size)
