@@ -19,10 +19,10 @@ class Patch(Protocol):
     def same_class(self) -> np.ndarray: ...
 
 
-def patch_colours(patch: Patch, class_colour: Colour | np.ndarray) -> np.ndarray:
+def patch_colours(patch: Patch, class_colour: Colour | np.ndarray, grey: Colour = BACKDROP) -> np.ndarray:
     """(P, 3) uint8: its own class in colour, the rest in grey."""
     own = class_colour if patch.rgb is None else patch.rgb
-    return np.where(patch.same_class[:, None], own, BACKDROP).astype(np.uint8)
+    return np.where(patch.same_class[:, None], own, grey).astype(np.uint8)
 
 
 def draw_patch(patch: Patch, class_colour: Colour | np.ndarray, size: tuple[int, int]) -> np.ndarray:

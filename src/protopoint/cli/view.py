@@ -1,0 +1,66 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from protopoint.cli import options as o
+from protopoint.cli.console import notes, out, progress_bars
+
+
+def view(
+    source: Annotated[Path, Argument(metavar="IN", help="The cloud to look at.")],
+    model: Annotated[
+        str | None, Option("--model", metavar="MODEL", help="A model file. Default: the bundled 'aerial'.")
+    ] = None,
+    output: Annotated[
+        Path, Option("-o", "--output", metavar="DIR", help="Where the page saves models and clouds.")
+    ] = Path(),
+    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes a free one.")] = 0,
+    no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
+    false_alarm: o.FalseAlarm = None,
+    device: o.Device = "auto",
+    threads: o.Threads = None,
+    units: o.Units = None,
+    crs: o.Crs = None,
+    up: o.Up = None,
+    label_field: o.LabelField = None,
+    instance_field: o.InstanceField = None,
+    columns: o.Columns = None,
+) -> None:
+    """Open a scan in the browser: look, ask why, teach.
+
+    \b
+    protopoint view tile.laz
+    protopoint view room.ply --model office.safetensors
+    """
+    o.use_threads(threads)
+    from protopoint import io
+    from protopoint.model.paths import SUFFIX, check_model_path
+
+    # A folder that can't be saved to is better found now than after the teaching.
+    check_model_path(output / f"taught{SUFFIX}", overwrite=True)
+    cloud = io.read(source, io.ReadOptions(units, crs, up, label_field, instance_field, columns))
+    if model is None:
+        from protopoint.pipeline.suitability import check_aerial
+
+        check_aerial(cloud)
+    from protopoint.model.model import load
+    from protopoint.viewer import Session, Viewer, listen
+
+    with listen(port) as listener:
+        loaded = load(model or "aerial", device)
+        with progress_bars() as report:
+            session = Session(
+                cloud, loaded, source=source, folder=output, false_alarm=false_alarm, report=report
+            )
+        viewer = Viewer(session, listener)
+        out.print(f"The viewer is at {viewer.url}")
+        notes.print("Anyone on this machine who has that address can see the scan. Ctrl-C stops it.")
+        if not no_browser:
+            viewer.open_browser()
+        viewer.serve()
+    # Teaching is handwork, which a stray Ctrl-C must not cost.
+    if not session.steps[-1].saved:
+        from protopoint.viewer.saving import save_model
+
+        notes.print(save_model(session))

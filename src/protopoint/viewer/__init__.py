@@ -1,0 +1,6 @@
+"""A scan in the browser: look, ask why, teach."""
+
+from protopoint.viewer.server import Viewer, listen
+from protopoint.viewer.session import Session
+
+__all__ = ["Session", "Viewer", "listen"]

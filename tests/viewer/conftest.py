@@ -1,0 +1,57 @@
+import httpx
+import pytest
+from scenes import yard
+
+import protopoint as pp
+from protopoint.viewer import Session, Viewer
+
+
+class Client(httpx.Client):
+    """Asks as the viewer's own page does."""
+
+    def __init__(self, url):
+        super().__init__(base_url=url, trust_env=False, timeout=120)
+        self.root = str(self.base_url.join("/")).rstrip("/")
+
+    def act(self, action, **fields):
+        revision = self.get("api/overview").json()["revision"]
+        return self.post(f"api/{action}", json={"revision": revision} | fields, headers={"Origin": self.root})
+
+    def lasso(self, low=(-1, -1), high=(1, 1), **fields):
+        """From above, with 10 m to each side of the middle of the scan."""
+        matrix = [0.1, 0, 0, 0, 0, 0.1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1]
+        return self.act(
+            "lasso", matrix=matrix, outline=[low, (high[0], low[1]), high, (low[0], high[1])], **fields
+        )
+
+
+@pytest.fixture
+def connect():
+    return Client
+
+
+@pytest.fixture
+def source(tmp_path):
+    """A yard at map coordinates, with two shrubs that the model has no class for."""
+    cloud = yard(50, strangers=True)
+    cloud.xyz += [650_000, 6_860_000, 0]
+    pp.write(tmp_path / "yard.ply", cloud)
+    return tmp_path / "yard.ply"
+
+
+@pytest.fixture
+def session(yard_model, source, tmp_path):
+    return Session(pp.read(source), yard_model, source=source, folder=tmp_path / "saved", most_shown=5000)
+
+
+@pytest.fixture
+def viewer(session):
+    viewer = Viewer(session)
+    with viewer.in_background():
+        yield viewer
+
+
+@pytest.fixture
+def client(viewer):
+    with Client(viewer.url) as client:
+        yield client
