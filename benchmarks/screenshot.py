@@ -48,7 +48,7 @@ def main(model: str = "aerial") -> None:
             page.click("#scan")
         page.wait_for_selector(IDLE)
         page.hover("#scan")
-        page.mouse.wheel(0, -300)
+        page.mouse.wheel(0, -200)
         page.wait_for_timeout(1000)
         page.screenshot(path=PICTURE, timeout=120_000)
     print(f"Wrote {PICTURE}")

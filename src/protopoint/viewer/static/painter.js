@@ -1,4 +1,4 @@
-// Draws points as round splats, then shades them by depth: eye-dome lighting (Boucheny, 2009).
+// Draws points as round splats, then shades them by depth: eye-dome lighting.
 import * as three from "./vendor/three.min.js";
 
 export const HIDDEN = 0, PLAIN = 1, SELECTED = 2, FADED = 3;

@@ -55,7 +55,9 @@ function draw({ canvas, points }) {
   painter.paint(points, camera, { width, height, ratio, diameter: radius / 11, limits: [2, 12] });
   pen.drawImage(painter.renderer.domElement, 0, 0, width, height);
 
-  pen.arc(width / 2, height / 2, 6, 0, 2 * Math.PI);
+  // The centre point comes first in a patch. It is drawn again on top, as others may cover it.
+  pen.arc(width / 2, height / 2, 7, 0, 2 * Math.PI);
+  Object.assign(pen, { fillStyle: `rgb(${points.geometry.attributes.colour.array.subarray(0, 3)})` }).fill();
   Object.assign(pen, { strokeStyle: "white", lineWidth: 4.5 }).stroke();
   Object.assign(pen, { strokeStyle: "#262a30", lineWidth: 2 }).stroke();
 }
