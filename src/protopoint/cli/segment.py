@@ -1,21 +1,129 @@
+import time
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
+from protopoint.cli import STARTED
 from protopoint.cli import options as o
+from protopoint.cli.console import notes, out, print_facts, progress_bars
+from protopoint.errors import SettingError
+
+if TYPE_CHECKING:
+    from protopoint.pipeline.summary import Summary
 
 
 def segment(
-    source: Annotated[Path, Argument(metavar="IN")],
-    output: Annotated[Path, Option("-o", "--output", metavar="OUT")],
-    model: o.Model = "aerial",
+    inputs: Annotated[list[Path], Argument(metavar="IN...", help="Files, or folders of them.")],
+    output: Annotated[
+        Path,
+        Option(
+            "-o",
+            "--output",
+            metavar="OUT",
+            help="For one file, a file whose suffix picks the format. Otherwise a folder.",
+        ),
+    ],
+    model: Annotated[
+        str | None,
+        Option(
+            "--model",
+            metavar="MODEL",
+            help="A model file. Default: the bundled 'aerial', for aerial surveys.",
+        ),
+    ] = None,
+    objects: Annotated[
+        Path | None, Option(metavar="FILE", help="Also list the objects, as .csv or .geojson.")
+    ] = None,
+    false_alarm: o.FalseAlarm = None,
+    unknown_method: o.UnknownMethod = None,
+    keep_classes: Annotated[
+        str | None, Option(metavar="CODES", help="Points with these input classes keep them, such as 2,9.")
+    ] = None,
+    only_unclassified: Annotated[
+        bool, Option("--only-unclassified", help="Every point that has a class keeps it.")
+    ] = False,
+    tile_size: o.TileSize = None,
+    votes: o.Votes = 1,
+    split: o.Split = None,
+    submission: Annotated[
+        str | None,
+        Option(
+            metavar="KIND",
+            help="Write a benchmark server's layout: semantickitti-semantic, semantickitti-panoptic,"
+            " scannet-semantic or scannet-instance.",
+        ),
+    ] = None,
     overwrite: o.Overwrite = False,
+    ray: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="Spread the files over a Ray cluster; 'local' starts one here."),
+    ] = None,
+    device: o.Device = "auto",
+    threads: o.Threads = None,
+    units: o.Units = None,
+    crs: o.Crs = None,
+    up: o.Up = None,
+    label_field: o.LabelField = None,
+    instance_field: o.InstanceField = None,
+    columns: o.Columns = None,
 ) -> None:
-    """Label a file."""
-    from protopoint import io
-    from protopoint.model.model import load
+    """Label every point with a class and an object. Adjacent tiles are one survey; a rerun carries on.
 
-    io.check_writable(output, overwrite)
-    cloud = io.read(source)
-    io.write(output, cloud, load(model).segment(cloud), overwrite=overwrite)
+    \b
+    protopoint segment tile.laz -o labelled.laz --objects objects.csv
+    protopoint segment survey/ -o labelled/ --model site.safetensors
+    """
+    codes = (keep_classes or "").replace(",", " ").split()
+    if not all(code.isdecimal() and len(code) < 10 for code in codes):
+        raise SettingError(f"--keep-classes takes class codes, such as 2,9, not {keep_classes!r}")
+    o.use_threads(threads)
+    from protopoint.io import ReadOptions
+    from protopoint.pipeline.run import segment_files
+
+    with progress_bars() as report:
+        summary = segment_files(
+            inputs,
+            output,
+            model,
+            objects=objects,
+            false_alarm=false_alarm,
+            unknown_method=unknown_method,
+            tile_size=tile_size,
+            votes=votes,
+            keep_classes=map(int, codes),
+            only_unclassified=only_unclassified,
+            split=split,
+            submission=submission,
+            overwrite=overwrite,
+            ray=ray,
+            device=device,
+            options=ReadOptions(units, crs, up, label_field, instance_field, columns),
+            report=report,
+        )
+    _print_summary(summary, output, objects)
+    for message in summary.failed.values():
+        notes.print(f"Error: {message}")
+    if summary.failed:
+        raise Exit(1)
+
+
+def _print_summary(summary: "Summary", output: Path, objects: Path | None) -> None:
+    files = {"written": summary.written, "already finished": summary.skipped, "failed": summary.failed}
+    counts = ", ".join(f"{len(paths):,} {state}" for state, paths in files.items() if paths)
+    which = (
+        "" if [path.absolute() for path in summary.written] == [output.absolute()] else f" (files: {counts})"
+    )
+    out.print(f"{output}: {summary.points:,} points in {time.monotonic() - STARTED:.1f} s{which}")
+    if not summary.points:
+        return
+    others = summary.points - summary.classes.total() - summary.unknown
+    shares = {name: count for name, count in summary.classes.items() if count} | {
+        "(unknown)": summary.unknown
+    }
+    shares |= {"(kept other classes)": others} if others else {}
+    facts: dict[str, object] = {
+        f"  {name}": f"{count / summary.points:6.1%}" for name, count in shares.items()
+    }
+    print_facts(facts)
+    out.print(f"Objects: {summary.objects:,}" + (f", listed in {objects}" if objects else ""))

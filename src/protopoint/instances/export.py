@@ -12,7 +12,7 @@ from protopoint.cloud import PointCloud
 from protopoint.errors import DataError, SettingError
 from protopoint.frame import parse_crs
 from protopoint.instances.footprints import footprints
-from protopoint.instances.table import object_points, object_table
+from protopoint.instances.table import join_parts, object_parts, object_points
 from protopoint.io.atomic import whole_file
 from protopoint.result import Result
 
@@ -26,24 +26,59 @@ _METRES_PER_DEGREE = 111_000
 _DEGREE_DECIMALS = 8  # about a millimetre
 
 
-def check_objects_file(path: str | Path, cloud: PointCloud) -> None:
+def check_objects_file(path: str | Path, cloud: PointCloud | None = None) -> None:
     """Raises what `write_objects` would about the format and the CRS, before any long work."""
-    suffix = Path(path).suffix.lower()
-    if suffix in _GEOJSON:
-        _to_wgs84(cloud)
-    elif suffix != ".csv":
+    if not _holds_outlines(path) and Path(path).suffix.lower() != ".csv":
         raise SettingError(f"{path}: objects are written as .csv or .geojson")
+    if _holds_outlines(path) and cloud is not None:
+        _to_wgs84(cloud)
+
+
+def _holds_outlines(path: str | Path) -> bool:
+    return Path(path).suffix.lower() in _GEOJSON
 
 
 def write_objects(path: str | Path, cloud: PointCloud, result: Result, overwrite: bool = False) -> None:
     """The suffix picks the format."""
     check_objects_file(path, cloud)
+    write_parts(path, [parts_for(path, cloud, result)], overwrite)
+
+
+def parts_for(path: str | Path, cloud: PointCloud, result: Result) -> pl.DataFrame:
+    """What these points hold of each object, with an outline where the format has one."""
+    import polars as pl
+
+    parts = object_parts(cloud, result)
+    if not _holds_outlines(path):
+        return parts
+    import shapely
+
+    outlines = shapely.to_wkb(_outlines(cloud, result, parts))
+    return parts.with_columns(outline=pl.Series(list(outlines), dtype=pl.Binary))
+
+
+def write_parts(
+    path: str | Path, parts: list[pl.DataFrame], overwrite: bool = False, keys: tuple[str, ...] = ("id",)
+) -> None:
+    """Parts with the same `keys` are one object. Keys other than the id are not written."""
+    table = join_parts(parts, keys).drop(set(keys) - {"id"})
     with whole_file(path, overwrite) as temporary:
-        table = object_table(cloud, result)
-        if Path(path).suffix.lower() in _GEOJSON:
-            _write_geojson(temporary, table, _outlines(cloud, result, table))
+        if _holds_outlines(path):
+            _write_geojson(temporary, table.drop("outline"), _united(table["outline"].to_list()))
         else:
             _write_csv(temporary, table)
+
+
+def _united(outlines: list[list[bytes]]) -> np.ndarray:
+    """Each object's parts as one shape, with outer rings anticlockwise."""
+    import shapely
+
+    united = shapely.from_wkb(np.array([parts[0] for parts in outlines], object))
+    for row, parts in enumerate(outlines):
+        if len(parts) > 1:
+            valid = shapely.make_valid(shapely.from_wkb(parts), method="structure", keep_collapsed=False)
+            united[row] = shapely.union_all(valid, grid_size=10.0**-_DEGREE_DECIMALS)
+    return shapely.orient_polygons(united)
 
 
 def _write_csv(path: Path, table: pl.DataFrame) -> None:
@@ -66,7 +101,7 @@ def _write_geojson(path: Path, table: pl.DataFrame, outlines: np.ndarray) -> Non
 
 
 def _outlines(cloud: PointCloud, result: Result, table: pl.DataFrame) -> np.ndarray:
-    """In longitude and latitude, with outer rings anticlockwise."""
+    """In longitude and latitude."""
     import polars as pl
     import shapely
 
@@ -81,7 +116,7 @@ def _outlines(cloud: PointCloud, result: Result, table: pl.DataFrame) -> np.ndar
         outlines = shapely.transform(
             footprints(cloud.xyz[index, :2], row, finest), partial(_in_degrees, cloud)
         )
-    return shapely.orient_polygons(shapely.transform(outlines, partial(np.round, decimals=_DEGREE_DECIMALS)))
+    return shapely.transform(outlines, partial(np.round, decimals=_DEGREE_DECIMALS))
 
 
 def _in_degrees(cloud: PointCloud, positions: np.ndarray) -> np.ndarray:

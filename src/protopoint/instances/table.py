@@ -30,6 +30,40 @@ def object_table(cloud: PointCloud, result: Result) -> pl.DataFrame:
     The centre (x, y, z) and the box are in the cloud's own coordinates. `height` is in metres: the top above
     the ground where there is a ground class, else the object's own extent. `confidence` is 0 to 100.
     """
+    return join_parts([object_parts(cloud, result)])
+
+
+def join_parts(parts: list[pl.DataFrame], keys: tuple[str, ...] = ("id",)) -> pl.DataFrame:
+    """The table, from the parts of objects that several tiles or files hold. Added columns come along."""
+    import polars as pl
+
+    def weighted(name: str) -> pl.Expr:
+        return (pl.col(name).cast(pl.Float64) * (pl.col("points") / pl.col("points").sum())).sum()
+
+    rows = pl.concat(parts)
+    ground = pl.col("ground").sort_by("top", descending=True, maintain_order=True).drop_nulls().first()
+    rules = {
+        **{name: pl.col(name).first() for name in rows.columns},  # the largest part's
+        **{name: weighted(name) for name in "xyz"},
+        **{f"min_{axis}": pl.col(f"min_{axis}").min() for axis in "xyz"},
+        **{f"max_{axis}": pl.col(f"max_{axis}").max() for axis in "xyz"},
+        "points": pl.col("points").sum(),
+        "height": (pl.col("top").max() - ground.fill_null(pl.col("bottom").min())).round(3),
+        "unknown_score": weighted("unknown_score").fill_nan(None).cast(pl.Float32),
+    }
+    if "outline" in rules:
+        rules["outline"] = pl.col("outline")
+    return (
+        rows.sort("points", descending=True, maintain_order=True)
+        .group_by(keys)
+        .agg(**{name: rule for name, rule in rules.items() if name not in keys})
+        .sort(~pl.col("unknown"), pl.when("unknown").then(-pl.col("unknown_score")), *keys)
+        .drop("unknown", "top", "bottom", "ground")
+    )
+
+
+def object_parts(cloud: PointCloud, result: Result) -> pl.DataFrame:
+    """What these points hold of each object, for `join_parts`."""
     import polars as pl
 
     index, metres, classes = object_points(cloud, result), cloud.metres(), result.classes
@@ -58,14 +92,14 @@ def object_table(cloud: PointCloud, result: Result) -> pl.DataFrame:
             top=pl.col("index").get(pl.col("level").arg_max()),
             bottom=pl.col("level").min(),
         )
-        .sort(~pl.col("unknown"), pl.when("unknown").then(-pl.col("unknown_score")), "id")
+        .sort("id")
         .collect()
     )
 
-    top, base = metres[objects["top"].to_numpy()], objects["bottom"].to_numpy()
+    top, ground = metres[objects["top"].to_numpy()], np.full(len(objects), np.nan)
     if classes.ground is not None and len(objects):
         is_ground = (classes.encode(result.label) == classes.ground) & _placed(metres)
-        base = Terrain.from_points(metres[is_ground]).height_at(top[:, :2])
+        ground = Terrain.from_points(metres[is_ground]).height_at(top[:, :2])
     names = pl.Series([*classes.names, None]).gather(
         classes.encode(objects["nearest_class"].to_numpy()).clip(-1)
     )
@@ -76,9 +110,13 @@ def object_table(cloud: PointCloud, result: Result) -> pl.DataFrame:
         names.alias("nearest_class"),
         "points",
         *(f"{prefix}{axis}" for prefix in ("", "min_", "max_") for axis in "xyz"),
-        height=pl.Series(top[:, 2] - base).fill_nan(None).round(3),
+        height=pl.lit(None, pl.Float64),
         confidence=pl.Series(100 * confidence).round(1),
-        unknown_score=pl.col("unknown_score").fill_nan(None),
+        unknown_score="unknown_score",
+        unknown="unknown",
+        top=pl.Series(top[:, 2]),
+        bottom=pl.col("bottom") if classes.ground is None else pl.lit(None, pl.Float64),
+        ground=pl.Series(ground).fill_nan(None),
     )
 
 

@@ -1,7 +1,7 @@
 """Labels a cloud tile by tile."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ import torch
 from numpy import ndarray
 
 from protopoint.devices import torch_threads
-from protopoint.errors import SettingError
+from protopoint.errors import DataError, SettingError
 from protopoint.model.card import Card
 from protopoint.model.network import Network
 from protopoint.model.objects import find_objects, object_sizes
@@ -20,7 +20,7 @@ from protopoint.points import Points, turning
 from protopoint.progress import Report, silent
 from protopoint.result import Result
 from protopoint.threads import R, T, each, kernel, thread_count
-from protopoint.tiling.grid import MARGIN, Grid, Tile, fits_one_tile
+from protopoint.tiling.grid import MARGIN, Grid, Tile, smaller_tiles, tiles_of
 from protopoint.tiling.stitch import BAND, Pieces, stitch
 from protopoint.unknown.evidence import Evidence
 from protopoint.unknown.methods import METHODS, choose_method
@@ -46,6 +46,15 @@ class TileAnswers:
     rows: ndarray  # the core's points, among those given
     answers: ndarray  # of ANSWER
     pieces: Pieces
+    at_edge: ndarray  # the numbers of the pieces that may go on in a neighbouring file
+
+
+@dataclass(frozen=True)
+class Share:
+    """One file's part of a survey."""
+
+    area: Tile
+    own: ndarray  # by point; the others are lent by its neighbours, and get no answer
 
 
 class Segmenter:
@@ -92,23 +101,15 @@ class Segmenter:
         return self.result(answers, object_confidence)
 
     def run(self, job: Callable[[T], R], tiles: list[T]) -> Iterator[R]:
-        """Many tiles get a thread each. A lone tile, or a backbone that has threads of its own, gets them all."""
+        """Many tiles get a thread each. A lone tile, or a backbone with threads of its own, gets all."""
         alone = len(tiles) == 1 or (
             self.network.backbone.uses_torch_threads and self.network.device.type == "cpu"
         )
         return map(job, tiles) if alone else each(job, tiles)
 
-    def grid(self, sample: ndarray, total: int) -> Grid:
-        return self.fixed_grid or Grid.suited_to(self.card.voxel_size, sample, total)
-
     def tiles(self, points: Points) -> Iterator[tuple[Tile | None, ndarray | None]]:
         """Each tile with the rows that it sees, or (None, None) for the whole cloud at once."""
-        if self.fixed_grid is None and fits_one_tile(points.xyz, self.card.voxel_size):
-            yield None, None
-            return
-        grid = self.grid(points.xyz[:: len(points) // 50_000 + 1].copy(), len(points))
-        for key, rows in grid.cut(points.xyz):
-            yield grid.tile(key), rows
+        return tiles_of(points.xyz, self.card.voxel_size, self.fixed_grid)
 
     def rows_around(self, points: Points, point: int) -> ndarray:
         """The rows, in order, of the tile whose core holds this point."""
@@ -119,15 +120,43 @@ class Segmenter:
         raise AssertionError("every point with a position has a tile")
 
     def read(self, points: Points) -> Reading:
-        return Reading(self.network, Scene.build(points, self.card.voxel_size, self.network.backbone.levels))
+        return Reading(self.network, self._scene(points))
 
-    def label_tile(self, points: Points, tile: Tile | None) -> TileAnswers:
-        scene = Scene.build(points, self.card.voxel_size, self.network.backbone.levels)
+    def _scene(self, points: Points) -> Scene:
+        return Scene.build(points, self.card.voxel_size, self.network.backbone.levels, self.network.device)
+
+    def label_tile(self, points: Points, tile: Tile | None, share: Share | None = None) -> TileAnswers:
+        """A tile that overflows the GPU's memory is labelled in smaller ones."""
+        with suppress(torch.OutOfMemoryError):  # leaving the block frees what the attempt held
+            return self._label_at_once(points, tile, share)
+        if not (parts := smaller_tiles(points.xyz, self.card.voxel_size, tile)):
+            raise DataError(
+                f"{self.network.device}: out of memory even on the smallest tile; use --device cpu"
+            )
+        rows, answers, at_edge, pieces = [], [], [], Pieces.none()
+        for part, seen in parts:
+            found = self.label_tile(points.take(seen), part, share and Share(share.area, share.own[seen]))
+            found.answers["piece"][found.answers["piece"] > 0] += len(pieces.classes)
+            rows.append(seen.take(found.rows).astype(np.int64))
+            answers.append(found.answers)
+            at_edge.append(found.at_edge + len(pieces.classes))
+            pieces = pieces.followed_by(found.pieces)
+        return TileAnswers(np.concatenate(rows), np.concatenate(answers), pieces, np.concatenate(at_edge))
+
+    def _label_at_once(self, points: Points, tile: Tile | None, share: Share | None) -> TileAnswers:
+        scene = self._scene(points)
         voxels = scene.voxels
         depth = np.full(len(voxels), MARGIN) if tile is None else tile.depth(voxels.cells, voxels.corner)
-        core = depth >= 0
+        core, seam, at_edge = depth >= 0, depth < BAND, np.zeros(0, np.int64)
+        if share:
+            is_own = share.own.take(voxels.order)
+            own_counts = np.add.reduceat(is_own, voxels.starts[:-1], dtype=np.int32)
+            edge = (own_counts < np.diff(voxels.starts)) | (
+                share.area.depth(voxels.cells, voxels.corner) < BAND
+            )
+            core, seam = core & (own_counts > 0), seam | edge
         if not core.any():
-            return TileAnswers(np.zeros(0, np.int64), blank_answers(0), Pieces.none())
+            return TileAnswers(np.zeros(0, np.int64), blank_answers(0), Pieces.none(), at_edge)
         wanted = depth >= (-BAND if self.objects else 0)
         entries = np.arange(len(points)) if tile is None else np.flatnonzero(wanted.take(voxels.voxel_of))
         reading = Reading(self.network, scene)
@@ -139,12 +168,14 @@ class Segmenter:
         if self.objects:
             kinds = np.where(answers["unknown"], np.int16(len(self.card.classes)), answers["nearest"])
             answers["piece"], pieces = find_objects(
-                reading, self.card, voxel_of, kinds, answers["confidence"].copy(), core, depth < BAND
+                reading, self.card, voxel_of, kinds, answers["confidence"].copy(), core, seam
             )
+            if share:
+                at_edge = np.unique(answers["piece"][edge.take(voxel_of) & (answers["piece"] > 0)])
         if tile is None:
-            return TileAnswers(voxels.order, answers, pieces)
-        own = np.flatnonzero(core.take(voxel_of))
-        return TileAnswers(voxels.order.take(entries.take(own)), answers.take(own), pieces)
+            return TileAnswers(voxels.order, answers, pieces, at_edge)
+        own = np.flatnonzero(core.take(voxel_of) & is_own.take(entries) if share else core.take(voxel_of))
+        return TileAnswers(voxels.order.take(entries.take(own)), answers.take(own), pieces, at_edge)
 
     def answer(self, reading: Reading, entries: ndarray, points: Points) -> ndarray:
         answers = np.zeros(len(entries), ANSWER)

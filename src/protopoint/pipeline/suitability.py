@@ -36,7 +36,7 @@ def _ground_level_kind(xyz: ndarray) -> str | None:
     density, unevenness = (crowd - 1) * len(xyz) / len(finite) / _CELL**2, crowd / np.median(counts)
     reach = np.hypot(sample[:, 0], sample[:, 1])
     near, far = np.quantile(reach, [0.5, 0.98])
-    if unevenness >= 6 and near < min(0.36 * far, 20):
+    if unevenness >= 6 and near < min(0.36 * far, 20) and far < 150:
         return "a scan from the ground, thinning out around its scanner"
     if density < _DENSE:
         return None

@@ -13,6 +13,7 @@ from protopoint.threads import in_parts, kernel
 MARGIN = 32  # voxels; also the step of tile sizes, which keeps tile edges on the coarsest level's cells
 LARGEST_TILE = 2048  # voxels
 POINTS_PER_TILE = 1_200_000
+_SIZES = (1024, 768, 512, 384, 256, 192, 128)
 
 TileKey = tuple[int, int]
 
@@ -29,6 +30,16 @@ class Tile:
         x, y = cells[:, 0] + int(corner[0] - self.low[0]), cells[:, 1] + int(corner[1] - self.low[1])
         last_x, last_y = self.high[0] - self.low[0] - 1, self.high[1] - self.low[1] - 1
         return np.minimum(np.minimum(x, last_x - x), np.minimum(y, last_y - y))
+
+    def within(self, other: "Tile | None") -> "Tile":
+        if other is None:
+            return self
+        low = max(self.low[0], other.low[0]), max(self.low[1], other.low[1])
+        return Tile(low, (min(self.high[0], other.high[0]), min(self.high[1], other.high[1])))
+
+    @property
+    def empty(self) -> bool:
+        return self.high[0] <= self.low[0] or self.high[1] <= self.low[1]
 
 
 @dataclass(frozen=True)
@@ -47,18 +58,24 @@ class Grid:
     @staticmethod
     def suited_to(voxel_size: float, sample: ndarray, total: int) -> "Grid":
         """Tiles that hold about POINTS_PER_TILE where the cloud is dense, from a sample of its points."""
-        for size in (1024, 768, 512, 384, 256, 192, 128):
+        for size in _SIZES:
             counts = np.array([len(rows) for _, rows in Grid(voxel_size, size).cut(sample, margin=0)] or [0])
             if counts.max() * total <= 1.25 * POINTS_PER_TILE * len(sample):
                 break
         return Grid(voxel_size, size)
+
+    @staticmethod
+    def of_density(voxel_size: float, density: float) -> "Grid":
+        """The same, from points per square metre."""
+        fitting = (size for size in _SIZES if density * (size * voxel_size) ** 2 <= 1.25 * POINTS_PER_TILE)
+        return Grid(voxel_size, next(fitting, _SIZES[-1]))
 
     def tile(self, key: TileKey) -> Tile:
         x, y = key[0] * self.size, key[1] * self.size
         return Tile((x, y), (x + self.size, y + self.size))
 
     def cut(self, xyz: ndarray, margin: int = MARGIN) -> Iterator[tuple[TileKey, ndarray]]:
-        """The rows within `margin` voxels of each tile, in order of key. Points without a position are left out."""
+        """The rows within `margin` voxels of each tile, in order of key. NaN positions are left out."""
         parts = in_parts(_cut, len(xyz), xyz, 1 / self.voxel_size, self.size, margin, grain=200_000)
         pieces: dict[TileKey, list[ndarray]] = {}
         for keys, starts, rows in parts:
@@ -66,6 +83,38 @@ class Grid:
                 pieces.setdefault((key[0], key[1]), []).append(rows[start:stop])
         for key in sorted(pieces):
             yield key, np.concatenate(pieces[key])
+
+
+def tiles_of(
+    xyz: ndarray, voxel_size: float, grid: Grid | None = None
+) -> Iterator[tuple[Tile | None, ndarray | None]]:
+    """Each tile with the rows that it sees, or (None, None) for the whole cloud at once."""
+    if (grid := grid or grid_for(xyz, voxel_size)) is None:
+        yield None, None
+        return
+    for key, rows in grid.cut(xyz):
+        yield grid.tile(key), rows
+
+
+def grid_for(xyz: ndarray, voxel_size: float) -> Grid | None:
+    """None for a cloud that is one tile."""
+    if fits_one_tile(xyz, voxel_size):
+        return None
+    return Grid.suited_to(voxel_size, xyz[:: len(xyz) // 50_000 + 1].copy(), len(xyz))
+
+
+def smaller_tiles(xyz: ndarray, voxel_size: float, tile: Tile | None) -> list[tuple[Tile, ndarray]]:
+    """Tiles half as wide that share out this one's core, with their rows; none if it is the smallest."""
+    first, last = (bound[:2] // MARGIN * MARGIN for bound in cell_bounds(xyz, 1 / voxel_size))
+    low, high = (
+        (first, last + MARGIN) if tile is None else np.clip([first, last + MARGIN], tile.low, tile.high)
+    )
+    grid, parts = Grid(voxel_size, int((high - low).max()) // (2 * MARGIN) * MARGIN), []
+    for key, rows in grid.cut(xyz) if grid.size else ():
+        (x0, y0), (x1, y1) = np.clip([grid.tile(key).low, grid.tile(key).high], low, high).tolist()
+        if x0 < x1 and y0 < y1:
+            parts.append((Tile((x0, y0), (x1, y1)), rows))
+    return parts
 
 
 def fits_one_tile(xyz: ndarray, voxel_size: float) -> bool:

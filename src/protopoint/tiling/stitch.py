@@ -4,7 +4,9 @@ Tiles label a band on both sides of their edges. Two pieces are one object when 
 the smaller has in the band that both tiles saw.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from numpy import ndarray
@@ -27,30 +29,51 @@ class Pieces:
     def none() -> "Pieces":
         return Pieces(*[np.zeros(0, np.int64)] * 6)
 
+    def followed_by(self, other: "Pieces") -> "Pieces":
+        """Both as one tile's, with the other's numbers after these."""
+        other = replace(other, seam_pieces=other.seam_pieces + len(self.classes))
+        return Pieces(*map(np.append, astuple(self), astuple(other)))
+
 
 def stitch(tiles: list[Pieces], fewest_voxels: ndarray) -> tuple[list[ndarray], ndarray]:
-    """For each tile, a table from its piece numbers to final ids (0 stays 0); and each final object's confidence.
+    """For each tile, a table from its piece numbers to final ids (0 stays 0); and each id's confidence.
 
     An object with fewer voxels than its class's `fewest_voxels` gets no id.
     """
     if not tiles:
         return [], np.zeros(0, np.float32)
+    tables, whole = merge(tiles)
+    voxels, fewest = whole.voxels, fewest_voxels[whole.classes]
+    kept = (voxels >= fewest) & (voxels > 0)
+    ids = np.append(0, np.where(kept, np.cumsum(kept), 0)).astype(np.uint32)
+    # Small groups are the likeliest to be fragments.
+    trust = voxels[kept] / (voxels[kept] + fewest[kept])
+    confidence = whole.confidence[kept] / whole.points[kept] * trust
+    return [ids[table] for table in tables], confidence.astype(np.float32)
+
+
+def merge(tiles: list[Pieces], at_edge: Sequence[ndarray] = ()) -> tuple[list[ndarray], Pieces]:
+    """Several tiles as one, with a table from each tile's piece numbers to the new ones.
+
+    `at_edge` lists each tile's pieces that may go on beyond all these tiles. Only those keep their seams.
+    """
     firsts = np.cumsum([0, *(len(tile.classes) for tile in tiles)])
     whole = _join(tiles, firsts)
+    tables = [np.append(0, whole[first:stop] + 1).astype(np.uint32) for first, stop in pairwise(firsts)]
     voxels, points, confidence = (
         np.bincount(whole, np.concatenate([getattr(tile, name) for tile in tiles]))
         for name in ("voxels", "points", "confidence")
     )
-    fewest = np.zeros(len(voxels))
-    fewest[whole] = fewest_voxels[np.concatenate([tile.classes for tile in tiles])]
-    kept = (voxels >= fewest) & (voxels > 0)
-    ids = np.where(kept, np.cumsum(kept), 0).astype(np.uint32)[whole]
-    tables = [
-        np.append(np.uint32(0), ids[first:stop]) for first, stop in zip(firsts, firsts[1:], strict=False)
-    ]
-    # Small groups are the likeliest to be fragments.
-    trust = voxels[kept] / (voxels[kept] + fewest[kept])
-    return tables, (confidence[kept] / points[kept] * trust).astype(np.float32)
+    classes = np.zeros(len(voxels), np.int64)
+    classes[whole] = np.concatenate([tile.classes for tile in tiles])
+    seams = [np.zeros((2, 0), np.int64)]
+    for tile, table, numbers in zip(tiles, tables, at_edge, strict=False):
+        seams.append(
+            np.stack([tile.seam_keys, table[tile.seam_pieces]])[:, np.isin(tile.seam_pieces, numbers)]
+        )
+    keys, pieces = np.concatenate(seams, axis=1)
+    keys, first_seen = np.unique(keys, return_index=True)
+    return tables, Pieces(classes, voxels, points, confidence, keys, pieces[first_seen])
 
 
 def _join(tiles: list[Pieces], firsts: ndarray) -> ndarray:

@@ -40,6 +40,14 @@ def read_chunks(path: Path, options: ReadOptions, points: int | None) -> Iterato
             yield replace(_decode(path, header, layout, records, roles), **decided)  # type: ignore[arg-type]
 
 
+def chunk_like(chunk: PointCloud, records: np.ndarray) -> PointCloud:
+    """Another chunk of the same file, from its records."""
+    assert isinstance(chunk.source, Header) and isinstance(chunk.fields, LasFields)
+    roles = {"label": "classification", **chunk.column_names}
+    cloud = _decode(Path(chunk.name), chunk.source, chunk.fields.layout, records, roles)
+    return replace(cloud, crs=chunk.crs, units=chunk.units, up=chunk.up, traits=chunk.traits)
+
+
 def layout_of(path: Path, header: Header) -> Layout:
     standard = PointFormat(header.point_format)
     spare = int(header.fixed["record_size"]) - standard.size

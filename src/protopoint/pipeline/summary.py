@@ -1,0 +1,55 @@
+"""What a run did."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from protopoint.result import Result
+
+
+@dataclass
+class Tally:
+    """Of one file's output."""
+
+    points: int = 0
+    classes: dict[str, int] = field(default_factory=dict)
+    unknown: int = 0
+    ids: list[int] = field(default_factory=list)
+
+    def add(self, result: Result) -> None:
+        classes, ids = result.classes, result.instance
+        self.points += len(result)
+        for name, codes in classes.classes.items():
+            found = sum(np.count_nonzero(result.label == code) for code in codes)
+            self.classes[name] = self.classes.get(name, 0) + int(found)
+        self.unknown += int(np.count_nonzero(result.label == classes.unknown_code))
+        changes = ids[1:][ids[1:] != ids[:-1]]  # neighbours in a file mostly share their id
+        self.ids = sorted({*self.ids, *ids[:1].tolist(), *np.unique(changes).tolist()} - {0})
+
+
+@dataclass
+class Summary:
+    """The counts cover the files written and those skipped."""
+
+    written: list[Path] = field(default_factory=list)  # outputs
+    skipped: list[Path] = field(default_factory=list)  # outputs that an earlier run finished
+    failed: dict[Path, str] = field(default_factory=dict)  # input -> why
+    points: int = 0
+    classes: Counter[str] = field(default_factory=Counter)  # points by class
+    unknown: int = 0  # points
+    objects: int = 0
+    _counted: np.ndarray = field(default_factory=lambda: np.zeros(0, bool), repr=False, compare=False)
+
+    def add(self, tally: Tally, shares_ids: bool = False) -> None:
+        """Among the files that share ids, an object counts once."""
+        self.points += tally.points
+        self.classes.update(tally.classes)
+        self.unknown += tally.unknown
+        self.objects += len(tally.ids)
+        if shares_ids and tally.ids:
+            if tally.ids[-1] >= len(self._counted):
+                self._counted = np.pad(self._counted, (0, tally.ids[-1] + 1))
+            self.objects -= int(self._counted[tally.ids].sum())
+            self._counted[tally.ids] = True

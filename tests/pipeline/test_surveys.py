@@ -1,0 +1,192 @@
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import polars as pl
+import pytest
+from typer.testing import CliRunner
+
+import protopoint as pp
+from protopoint.cli.app import app
+from protopoint.pipeline import survey as batches
+from protopoint.pipeline.ledger import Entry
+from protopoint.pipeline.run import segment_files
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
+
+
+def gathered(folder):
+    """Each output point's number in the town, label and id."""
+    clouds = [pp.read(path) for path in sorted(folder.glob("*.laz"))]
+    return np.hstack([[cloud.fields["number"], cloud.label, cloud.instance] for cloud in clouds])
+
+
+def assert_one_survey(folder, town_result):
+    number, label, ids = gathered(folder)
+    assert (label == town_result.label[number]).mean() > 0.99
+    expected = town_result.instance[number]
+    large = (np.bincount(expected)[expected] > 300) & (expected > 0) & (ids > 0)
+    pairs, counts = np.unique([ids[large], expected[large]], axis=1, return_counts=True)
+    pairs = pairs[:, counts > 20]
+    assert len(set(pairs[0])) == len(set(pairs[1])) == pairs.shape[1] > 2
+
+
+@pytest.fixture(scope="module")
+def reference(aerial, cut, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reference")
+    summary = segment_files(cut(folder / "in"), folder / "out", aerial, objects=folder / "objects.csv")
+    return folder, summary
+
+
+def test_adjacent_tiles_are_labelled_and_numbered_as_one(reference, town_result):
+    folder, summary = reference
+    assert_one_survey(folder / "out", town_result)
+    ids = gathered(folder / "out")[2]
+    ids, counts = np.unique(ids[ids > 0], return_counts=True)
+    table = pl.read_csv(folder / "objects.csv").sort("id")
+    assert table.select("id", "points").rows() == list(zip(ids, counts, strict=True))
+    assert summary.objects == len(ids)
+    assert set(table["file"]) <= set(contents(folder / "out"))
+
+
+def test_tiles_cut_with_a_buffer_are_one_survey(aerial, cut, town_result, tmp_path):
+    segment_files(cut(tmp_path / "in", buffer=6), tmp_path / "out", aerial)
+    assert_one_survey(tmp_path / "out", town_result)
+
+
+def test_ids_carry_over_from_batch_to_batch(aerial, survey, town_result, tmp_path, monkeypatch):
+    monkeypatch.setattr(batches, "BATCH_FILES", 1)
+    segment_files(survey, tmp_path / "out", aerial)
+    assert_one_survey(tmp_path / "out", town_result)
+
+
+def test_a_repeat_survey_in_another_folder_stays_apart(aerial, cut, reference, tmp_path):
+    cut(tmp_path / "in" / "2019")
+    cut(tmp_path / "in" / "2024", share=slice(None, None, 3))
+    segment_files(tmp_path / "in", tmp_path / "out", aerial)
+    first, second = gathered(tmp_path / "out" / "2019"), gathered(tmp_path / "out" / "2024")
+    np.testing.assert_array_equal(first[1], gathered(reference[0] / "out")[1])
+    assert set(first[2]) & set(second[2]) == {0}
+
+
+@pytest.mark.parametrize(
+    ("side", "starts"),
+    [(8, (0, 8)), (40, (-20, -19)), (40, (20_000, 20_000)), (40, (20_000, 20_025))],
+    ids=["rooms side by side", "sweeps", "one place twice", "part of a place twice"],
+)
+def test_files_that_merely_share_coordinates_lend_nothing(aerial, town, tmp_path, side, starts):
+    local = town.xyz - town.xyz.min(axis=0)
+    patch = local[local[:, :2].max(axis=1) < side]
+    clouds = [pp.PointCloud(patch[:: n + 1] + np.array([x, starts[0], n])) for n, x in enumerate(starts)]
+    for number, cloud in enumerate(clouds):
+        pp.write(tmp_path / "in" / f"{number}.ply", cloud)
+    segment_files(tmp_path / "in", tmp_path / "out", aerial)
+    for number, cloud in enumerate(clouds):
+        found = pp.read(tmp_path / "out" / f"{number}.ply").fields["unknown_score"]
+        np.testing.assert_allclose(found, aerial.segment(cloud).unknown_score, rtol=2e-3, atol=1e-3)
+
+
+def test_a_bad_file_is_reported_and_joins_the_survey_once_mended(survey, town_result, tmp_path):
+    whole = (survey / "ne.laz").read_bytes()
+    (survey / "ne.laz").write_bytes(whole[: len(whole) // 2])
+    command = ["segment", str(survey), "-o", str(tmp_path / "out"), "--objects", str(tmp_path / "o.csv")]
+    run = CliRunner().invoke(app, command)
+    assert run.exit_code == 1
+    assert "ne.laz: truncated" in run.stderr
+    finished = contents(tmp_path / "out")
+    assert sorted(finished) == ["nw.laz", "se.laz", "sw.laz"]
+
+    (survey / "ne.laz").write_bytes(whole)
+    run = CliRunner().invoke(app, command)
+    assert run.exit_code == 0
+    assert "1 written, 3 already finished" in run.stdout
+    assert finished.items() < contents(tmp_path / "out").items()
+    ids = [set(pp.read(tmp_path / "out" / name).instance) - {0} for name in ("ne.laz", "sw.laz")]
+    assert ids[0] & ids[1] and ids[0] - ids[1]
+    assert pl.read_csv(tmp_path / "o.csv")["points"].sum() == np.count_nonzero(gathered(tmp_path / "out")[2])
+
+
+def test_a_rerun_skips_only_its_own_work_and_replaces_nothing(aerial, small, tmp_path):
+    folder, output = small.parent, tmp_path / "out" / small.name
+    assert segment_files(folder, output.parent, aerial).written == [output]
+    assert segment_files(folder, output.parent, aerial).skipped == [output]
+    with pytest.raises(pp.FileError, match="already exists"):
+        segment_files(folder, output.parent, aerial, false_alarm=0.1)
+    for changed in (small, output):
+        os.utime(changed, (0, 0))
+        with pytest.raises(pp.FileError, match="already exists"):
+            segment_files(folder, output.parent, aerial)
+        assert segment_files(folder, output.parent, aerial, overwrite=True).written == [output]
+    assert segment_files(folder, output.parent, aerial, overwrite=True).written == [output]
+
+
+def test_an_interrupted_run_carries_on_to_the_same_files(aerial, reference, tmp_path, monkeypatch):
+    deliver = Entry.deliver
+
+    def stop_at_one(entry, *arguments):
+        if entry.item.name == "se.laz":
+            raise KeyboardInterrupt
+        deliver(entry, *arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Entry, "deliver", stop_at_one)
+        segment_files(reference[0] / "in", tmp_path, aerial)
+    summary = segment_files(reference[0] / "in", tmp_path, aerial)
+    assert summary.skipped and tmp_path / "se.laz" in summary.written
+    assert contents(tmp_path) == contents(reference[0] / "out")
+    assert not list(tmp_path.rglob("scratch"))
+
+
+def test_a_full_disk_leaves_no_file(town, tmp_path):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    code = (
+        "import resource, sys; from protopoint.cli import main; from protopoint.pipeline import writing;"
+        "write = writing.write_file;"
+        f"fill = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (99999, {limits[1]}));"
+        "writing.write_file = lambda *arguments: fill() or write(*arguments);"
+        "main()"
+    )
+    command = [sys.executable, "-c", code, "segment", town.name, "-o", tmp_path / "out.laz"]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert run.returncode == 1
+    assert "out.laz: can't be written" in run.stderr.splitlines()[-1]
+    assert not list(tmp_path.iterdir())
+
+
+def test_ray_gives_the_same_files_though_a_worker_is_killed(aerial, reference, tmp_path):
+    pytest.importorskip("ray")
+    psutil = pytest.importorskip("psutil")
+    killed, listening, ended = [], set(), threading.Event()
+
+    def kill_a_busy_worker():
+        while not killed and not ended.wait(0.02):
+            if not list(tmp_path.glob("out/.protopoint/*/scratch/*.npz")):
+                continue
+            for child in psutil.Process().children(recursive=True):
+                try:
+                    if not killed and child.cmdline()[:1] and child.cmdline()[0].startswith("ray::_work"):
+                        child.send_signal(signal.SIGKILL)
+                        killed.append(child.pid)
+                    listening.update(c.laddr.ip for c in child.net_connections() if c.status == "LISTEN")
+                except psutil.Error:
+                    pass
+
+    killer = threading.Thread(target=kill_a_busy_worker)
+    killer.start()
+    try:
+        summary = segment_files(
+            reference[0] / "in", tmp_path / "out", aerial, objects=tmp_path / "o.csv", ray="local"
+        )
+    finally:
+        ended.set()
+        killer.join()
+    assert killed and not summary.failed
+    assert listening and listening <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
+    assert contents(tmp_path / "out") == contents(reference[0] / "out")
+    assert (tmp_path / "o.csv").read_text() == (reference[0] / "objects.csv").read_text()
