@@ -105,6 +105,21 @@ class ClassSet(BaseModel):
         }
         return self._validated(self.model_dump() | changes, f"class {name}")
 
+    def hiding(self, names: Iterable[str]) -> ClassSet:
+        """These classes, with the named ones unseen. Unseen codes have no names, so where there are some, a
+        name that is no class's is taken to be among them."""
+        hidden = {name: self.classes.get(name, ()) for name in names}
+        if not self.unseen and (strangers := [name for name in hidden if name not in self.classes]):
+            raise SettingError(
+                f"unseen: no class is called {strangers[0]}; there are {', '.join(self.names)}"
+            )
+        changes = {
+            "classes": {name: codes for name, codes in self.classes.items() if name not in hidden},
+            "things": tuple(name for name in self.things if name not in hidden),
+            "unseen": self.unseen + tuple(code for codes in hidden.values() for code in codes),
+        }
+        return self._validated(self.model_dump() | changes, "unseen")
+
     @classmethod
     def read(cls, path: str | Path, asprs: bool = False) -> ClassSet:
         """A class file. `asprs` says that it is for LAS files, and holds unless the file shows otherwise."""

@@ -10,5 +10,6 @@ from protopoint.backbones.unet import SparseUNet, UNetSettings
 BackboneSettings = UNetSettings | PTv2Settings | PTv1Settings | Cylinder3DSettings
 
 __all__ = [
-    "Backbone", "BackboneSettings", "Cylinder3D", "PointRefiner", "PointTransformer", "PointTransformerV2", "SparseUNet",
+    "Backbone", "BackboneSettings", "Cylinder3D", "PointRefiner", "PointTransformer", "PointTransformerV2",
+    "SparseUNet",
 ]  # fmt: skip

@@ -1,4 +1,4 @@
-"""Cylinder3D (Zhu et al., CVPR 2021): cells in range, azimuth and height, and asymmetric sparse convolutions."""
+"""Cylinder3D (Zhu et al., CVPR 2021): cylindrical cells, and asymmetric sparse convolutions."""
 
 import math
 from collections.abc import Mapping

@@ -47,7 +47,7 @@ class Neighbourhood(NamedTuple):
         return Neighbourhood(self.rows[:, :count].contiguous(), self.offsets[:, :count].contiguous())
 
     def in_slabs(self, job: Callable[[slice], Tensor], width: int, training: bool) -> Tensor:
-        """Values for every pair of neighbours outgrow the cache. Only training's statistics need them all at once."""
+        """Values for all pairs of neighbours outgrow the cache. Only training needs them at once."""
         if training:
             return job(slice(None))
         step = max((_CPU_SLAB if self.rows.is_cpu else _DEVICE_SLAB) // (width * self.rows.shape[1]), 64)

@@ -13,6 +13,8 @@ from protopoint.model.lesson import LESSON_DIMENSIONS, lesson_strength, new_less
 from protopoint.ops.scene import POINT_INPUTS, VOXEL_INPUTS
 from protopoint.unknown.familiarity import Familiarity
 
+_TAUGHT_STRENGTH = 0.5
+
 
 class Network(nn.Module):
     def __init__(self, card: Card) -> None:
@@ -39,6 +41,10 @@ class Network(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.refiner.detail.weight.device
+
+    def is_taught(self, embeddings: Tensor) -> Tensor:
+        """(N,): whether a lesson claims each point. Only for a network that has lessons."""
+        return embeddings[:, self.backbone.widths[0] :].amax(1) > _TAUGHT_STRENGTH
 
     def embed(
         self, finest: Tensor, lesson_context: list[Tensor], voxel_of: Tensor, point_inputs: Tensor

@@ -12,8 +12,6 @@ from protopoint.ops.scene import Scene
 from protopoint.unknown.evidence import Evidence
 from protopoint.unknown.familiarity import FAMILIAR
 
-_TAUGHT_STRENGTH = 0.5
-
 
 class Reading:
     """An `entry` is a place in `scene.voxels.order`, where the points stand voxel by voxel."""
@@ -61,6 +59,5 @@ class Reading:
         strangeness = self.strangeness if with_strangeness else None
         own = None if strangeness is None else strangeness.take(self.scene.voxels.voxel_of.take(entries))
         if own is not None and self.network.lessons:
-            taught = embeddings[:, self.levels[0].shape[1] :].amax(1).cpu().numpy() > _TAUGHT_STRENGTH
-            own[taught] = FAMILIAR
+            own[self.network.is_taught(embeddings).cpu().numpy()] = FAMILIAR
         return Evidence.of(embeddings, self.network.head.class_scores(embeddings), own)

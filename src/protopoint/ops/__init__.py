@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from protopoint.ops.pyramid import Pyramid
 
 __all__ = [
-    "Links", "Pyramid", "Taps", "Voxels", "best_matches", "convolve", "convolve_fully", "linear", "mlp", "voxelise",
+    "Links", "Pyramid", "Taps", "Voxels", "best_matches", "convolve", "convolve_fully", "linear", "mlp",
+    "voxelise",
 ]  # fmt: skip
 
 # Imported when first used, so that an exported model's inputs can be made without PyTorch.

@@ -21,7 +21,7 @@ def cloud_of(sizes: Sequence[int], device: torch.device) -> Tensor:
 
 
 def _keys(cells: Tensor) -> tuple[Tensor, Tensor]:
-    """A number for each cell that sorts as the rows do, and each column's step. A rim of one cell is spare."""
+    """A number for each cell that sorts as the rows do, and each column's step, with a spare rim."""
     cells = cells - cells.amin(0) + 1
     steps = torch.cat([(cells.amax(0)[1:] + 2).flip(0).cumprod(0).flip(0), cells.new_ones(1)])
     return (cells * steps).sum(1), steps
@@ -55,7 +55,7 @@ def within(neighbours: Taps, shape: Shape) -> Links:
 
 
 def strided(cells: Tensor, stride: Shape) -> tuple[Tensor, Links]:
-    """The cells that a 3 x 3 x 3 kernel with this stride and a padding of 1 reaches, and the links to them."""
+    """The cells that a 3 x 3 x 3 kernel with this stride and a padding of 1 reaches, and their links."""
     step = cells.new_tensor((1, *stride))
     shifted = cells[:, None] - _offsets(cells.device)
     fine, tap = (shifted % step == 0).all(2).nonzero(as_tuple=True)

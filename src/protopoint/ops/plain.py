@@ -7,14 +7,15 @@ from torch.nn import functional
 from protopoint.ops.links import Links
 
 NORM_EPSILON = 1e-3
+_TAPS_AT_ONCE = 9  # fewer make many small operations, and more take much memory
 
 
 def convolve(x: Tensor, links: Links, weight: Tensor, start: Tensor) -> Tensor:
     padded = functional.pad(x, (0, 0, 1, 0))
     rows = links.forward.table + 1
     out = start
-    for tap in range(weight.shape[0]):
-        out = out + padded.index_select(0, rows[:, tap]) * weight[tap]
+    for taps, part in zip(rows.split(_TAPS_AT_ONCE, dim=1), weight.split(_TAPS_AT_ONCE), strict=True):
+        out = out + (functional.embedding(taps, padded, padding_idx=0) * part).sum(1)
     return out
 
 

@@ -13,7 +13,7 @@ def _squared_distances(queries: Tensor, points: Tensor) -> Tensor:
 
 
 def nearest(points: Tensor, queries: Tensor, count: int) -> Tensor:
-    """Exact. Queries that follow each other mostly lie together, so a block needs only the points near its box."""
+    """Exact. Successive queries mostly lie together, so a block needs only the points near its box."""
     found = []
     for block in queries.split(_BLOCK):
         gap = (points - points.clamp(block.amin(0), block.amax(0))).square().sum(1)

@@ -37,7 +37,7 @@ class PointSet:
         return gather(self.positions, rows) - queries.positions[:, None]
 
     def farthest(self, stride: int) -> "PointSet":
-        """One point in `stride`, by farthest point sampling. Each pick waits for the last, so the CPU does it."""
+        """One point in `stride`, by farthest point sampling. It is serial, so the CPU always does it."""
         rows = [
             first + torch.from_numpy(cpu.farthest(points.cpu().numpy(), max(len(points) // stride, 1)))
             for first, points in self._clouds()

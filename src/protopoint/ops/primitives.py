@@ -3,6 +3,7 @@
 `start` is what a result is added to: one row (a bias), or a row for each output (a residual).
 """
 
+import os
 from typing import Any
 
 import torch
@@ -19,18 +20,28 @@ def _form(x: Tensor, *widths: int) -> Any:
     return cpu if fits and not any(width % LANES for width in widths) else plain
 
 
+def _sparse_form(x: Tensor, *widths: int) -> Any:
+    if (
+        x.is_cuda and os.environ.get("PROTOPOINT_TRITON") == "1"
+    ):  # opt-in until they have passed on a real GPU
+        from protopoint.ops import triton_form
+
+        return triton_form
+    return _form(x, *widths)
+
+
 def _or_zero(start: Tensor | None, weight: Tensor) -> Tensor:
     return weight.new_zeros(1, weight.shape[1]) if start is None else start
 
 
 def convolve(x: Tensor, links: Links, weight: Tensor, start: Tensor | None = None) -> Tensor:
     """Depthwise: out[i] = start + sum over taps t of weight[t] * x[table[i, t]]. Also pools and unpools."""
-    return _form(x, x.shape[1]).convolve(x, links, weight, _or_zero(start, weight))
+    return _sparse_form(x, x.shape[1]).convolve(x, links, weight, _or_zero(start, weight))
 
 
 def convolve_fully(x: Tensor, links: Links, weight: Tensor) -> Tensor:
     """out[i] = sum over taps t of x[table[i, t]] @ weight[t]"""
-    return _form(x, *weight.shape[1:]).convolve_fully(x, links, weight)
+    return _sparse_form(x, *weight.shape[1:]).convolve_fully(x, links, weight)
 
 
 def linear(x: Tensor, weight: Tensor, start: Tensor | None = None) -> Tensor:

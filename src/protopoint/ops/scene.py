@@ -8,7 +8,9 @@ import torch
 from torch import Tensor
 
 from protopoint.ops.cpu import features
-from protopoint.ops.layout import Layout
+from protopoint.ops.layout import FEWEST_LEVELS, Layout
+from protopoint.ops.plain_features import Features
+from protopoint.ops.plain_layout import DeviceVoxels
 from protopoint.ops.pyramid import Pyramid
 from protopoint.ops.voxels import Voxels
 from protopoint.points import Points
@@ -25,11 +27,23 @@ class Scene:
     _describe: Callable[[np.ndarray, np.ndarray], np.ndarray | Tensor]
 
     @staticmethod
-    def build(points: Points, voxel_size: float, levels: int) -> "Scene":
+    def build(points: Points, voxel_size: float, levels: int, device: torch.device | None = None) -> "Scene":
         """`points` are finite, not empty, and at most LARGEST_SPAN voxels across in x and y."""
+        if device is not None and device.type not in (
+            "cpu",
+            "mps",
+        ):  # positions need float64, which MPS lacks
+            return Scene.build_on(device, points, voxel_size, levels)
         layout = Layout.build(points, voxel_size, levels)
         pyramid = Pyramid.of(layout.voxels, layout.tables)
         return Scene(layout.voxels, pyramid, torch.from_numpy(layout.inputs), layout.point_inputs)
+
+    @staticmethod
+    def build_on(device: torch.device, points: Points, voxel_size: float, levels: int) -> "Scene":
+        voxels = DeviceVoxels.of(points.xyz, voxel_size, device)
+        pyramid = voxels.pyramid(max(levels, FEWEST_LEVELS))
+        described = Features(points, voxels, pyramid)
+        return Scene(voxels.on_host(), pyramid, described.inputs, described.of_points)
 
     def point_inputs(self, rows: np.ndarray, voxel_of: np.ndarray) -> Tensor:
         """(len(rows), POINT_INPUTS) for these points, given the voxel of each."""
@@ -37,10 +51,9 @@ class Scene:
 
     def centres(self, voxels: np.ndarray) -> np.ndarray:
         """float32: the mean point of each of these voxels, in voxels from the corner."""
-        rows = torch.from_numpy(voxels)
-        return voxel_centres(
-            self.pyramid.cells.index_select(0, rows), self.inputs[:, :4].index_select(0, rows)
-        ).numpy()
+        rows = torch.from_numpy(voxels).to(self.inputs.device)
+        cells, inputs = self.pyramid.cells.index_select(0, rows), self.inputs[:, :4].index_select(0, rows)
+        return voxel_centres(cells, inputs).cpu().numpy()
 
 
 def voxel_centres(cells: Tensor, inputs: Tensor) -> Tensor:

@@ -27,19 +27,25 @@ class Voxels:
         return len(self.codes)
 
 
-def voxelise(xyz: np.ndarray, size: float) -> Voxels:
-    """xyz is (N, 3) float64, finite and not empty. The grid is anchored to absolute coordinates."""
+def frame(xyz: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
+    """The corner, and the last cell from it along each axis."""
     low, high = morton.cell_bounds(xyz, 1 / size)
     if (high - low).max() >= _LARGEST_SPAN - ALIGNMENT:  # strays this far out are pulled in to the rim
         middle = np.median(xyz, axis=0) // size
         reach = _LARGEST_SPAN // 2 - ALIGNMENT
         low, high = (np.clip(bound, middle - reach, middle + reach).astype(np.int64) for bound in (low, high))
     corner = low // ALIGNMENT * ALIGNMENT
+    return corner, high - corner
+
+
+def voxelise(xyz: np.ndarray, size: float) -> Voxels:
+    """xyz is (N, 3) float64, finite and not empty. The grid is anchored to absolute coordinates."""
+    corner, span = frame(xyz, size)
     index_bits = len(xyz).bit_length()
-    packed = 3 * int((high - corner).max()).bit_length() + index_bits < 64
+    packed = 3 * int(span.max()).bit_length() + index_bits < 64
     shift = index_bits if packed else 0
     keys = empty((len(xyz),), np.int64)
-    in_parts(morton.encode_points, len(xyz), xyz, 1 / size, corner, high - corner, shift, keys, grain=30_000)
+    in_parts(morton.encode_points, len(xyz), xyz, 1 / size, corner, span, shift, keys, grain=30_000)
     if packed:  # sorting values is several times faster than argsort
         keys.sort()
         order = np.bitwise_and(keys, (1 << shift) - 1, out=empty(keys.shape, np.int64))

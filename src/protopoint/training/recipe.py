@@ -24,6 +24,7 @@ class Recipe(Architecture):
     epochs: float | None = Field(None, gt=0)  # passes' worth of voxels; with neither, DEFAULT_MINUTES
     split: str | None = None  # of a benchmark
     val_split: str | None = None
+    unseen: tuple[str, ...] = ()  # classes to hide from training, beside the class file's own
     voxel_size: float | None = Field(None, ge=1e-4, le=100)  # metres
     attributes: tuple[Literal["colour", "intensity", "returns"], ...] | None = None
     crop_voxels: int = Field(8000, ge=100, le=2_000_000)
@@ -78,7 +79,7 @@ def parse_change(text: str) -> tuple[str, Any]:
         raise SettingError(f"--set {text}: expected KEY=VALUE")
     try:
         return key, tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
+    except (ValueError, RecursionError):
         return key, value
 
 

@@ -6,6 +6,7 @@ import math
 import os
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -80,6 +81,7 @@ def train(
         torch.manual_seed(seed)
         # Read the data, and take from it whatever the recipe left open
         dataset = _open(data, classes, plan.split if split else None, plan.split, options)
+        dataset = replace(dataset, classes=dataset.classes.hiding(plan.unseen))
         held = None if val is None else _open(val, dataset.classes, None, plan.val_split, options)
         reading_ends = math.inf if distributed.is_initialized() else started + _READING_SHARE * seconds
         corpus = Corpus(dataset, plan, seed, reading_ends, report)

@@ -20,29 +20,27 @@ def _pairs(first: int, stop: int, table: ndarray, tap: int, rows: ndarray, sourc
 
 
 @inlined
-def _add_products(
-    x: ndarray, sources: ndarray, panel: ndarray, out: ndarray, rows: ndarray, count: int, j0: int, j1: int
-) -> None:
-    """out[rows] += x[sources] @ panel at columns j0 and j1, in blocks of 4 x 32. A short block repeats its end."""
-    for p in range(0, count, 4):
-        p1, p2, p3 = min(p + 1, count - 1), min(p + 2, count - 1), min(p + 3, count - 1)
-        i0, i1, i2, i3 = rows[p], rows[p1], rows[p2], rows[p3]
-        s0, s1, s2, s3 = sources[p], sources[p1], sources[p2], sources[p3]
-        a0, a1, a2, a3 = load(out, i0, j0), load(out, i1, j0), load(out, i2, j0), load(out, i3, j0)
-        b0, b1, b2, b3 = load(out, i0, j1), load(out, i1, j1), load(out, i2, j1), load(out, i3, j1)
+def _add_products(x: ndarray, sources: ndarray, panel: ndarray, out: ndarray, rows: ndarray, j: int) -> None:
+    """out[rows, j : j + 16] += x[sources] @ panel. Six rows of sums fill AVX2's registers."""
+    last = len(rows) - 1
+    for p in range(0, len(rows), 6):
+        # Past the end, the last row is computed again.
+        p1, p2, p3 = min(p + 1, last), min(p + 2, last), min(p + 3, last)
+        p4, p5 = min(p + 4, last), min(p + 5, last)
+        s0, s1, s2, s3, s4, s5 = sources[p], sources[p1], sources[p2], sources[p3], sources[p4], sources[p5]
+        a0, a1, a2 = load(out, rows[p], j), load(out, rows[p1], j), load(out, rows[p2], j)
+        a3, a4, a5 = load(out, rows[p3], j), load(out, rows[p4], j), load(out, rows[p5], j)
         for k in range(x.shape[1]):
-            left, right = load(panel, k, 0), load(panel, k, LANES)
-            x0, x1, x2, x3 = spread(x, s0, k), spread(x, s1, k), spread(x, s2, k), spread(x, s3, k)
-            a0, a1, a2, a3 = fma(x0, left, a0), fma(x1, left, a1), fma(x2, left, a2), fma(x3, left, a3)
-            b0, b1, b2, b3 = fma(x0, right, b0), fma(x1, right, b1), fma(x2, right, b2), fma(x3, right, b3)
-        store(out, i0, j0, a0)
-        store(out, i1, j0, a1)
-        store(out, i2, j0, a2)
-        store(out, i3, j0, a3)
-        store(out, i0, j1, b0)
-        store(out, i1, j1, b1)
-        store(out, i2, j1, b2)
-        store(out, i3, j1, b3)
+            w = load(panel, k, 0)
+            a0, a1 = fma(spread(x, s0, k), w, a0), fma(spread(x, s1, k), w, a1)
+            a2, a3 = fma(spread(x, s2, k), w, a2), fma(spread(x, s3, k), w, a3)
+            a4, a5 = fma(spread(x, s4, k), w, a4), fma(spread(x, s5, k), w, a5)
+        store(out, rows[p], j, a0)
+        store(out, rows[p1], j, a1)
+        store(out, rows[p2], j, a2)
+        store(out, rows[p3], j, a3)
+        store(out, rows[p4], j, a4)
+        store(out, rows[p5], j, a5)
 
 
 @kernel
@@ -50,18 +48,17 @@ def convolve(first: int, stop: int, x: ndarray, table: ndarray, weight: ndarray,
     taps, inputs, outputs = weight.shape
     slab = max(_CACHED_FLOATS // (inputs + outputs), 512)
     rows, sources = np.empty(slab, np.intp), np.empty(slab, np.intp)
-    panel = np.empty((inputs, 2 * LANES), np.float32)
+    panel = np.empty((inputs, LANES), np.float32)
     for a in range(first, stop, slab):
         b = min(a + slab, stop)
         out[a:b] = 0
         for tap in range(taps):
             count, matrix = _pairs(a, b, table, tap, rows, sources), weight[tap]
-            for j0 in range(0, outputs if count else 0, 2 * LANES):
-                j1 = min(j0 + LANES, outputs - LANES)
+            live = rows[:count]
+            for j in range(0, outputs if count else 0, LANES):
                 for k in range(inputs):
-                    store(panel, k, 0, load(matrix, k, j0))
-                    store(panel, k, LANES, load(matrix, k, j1))
-                _add_products(x, sources, panel, out, rows, count, j0, j1)
+                    store(panel, k, 0, load(matrix, k, j))
+                _add_products(x, sources, panel, out, live, j)
 
 
 @kernel

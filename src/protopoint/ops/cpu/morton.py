@@ -12,7 +12,7 @@ GRID_SHIFT = 0.00137
 
 
 @kernel
-def _dilate(v: int) -> int:
+def dilate(v: int) -> int:
     v = (v | v << 32) & 0x1F00000000FFFF
     v = (v | v << 16) & 0x1F0000FF0000FF
     v = (v | v << 8) & 0x100F00F00F00F00F
@@ -32,7 +32,7 @@ def _contract(v: int) -> int:
 
 @kernel
 def encode(x: int, y: int, z: int) -> int:
-    return _dilate(x) << 2 | _dilate(y) << 1 | _dilate(z)
+    return dilate(x) << 2 | dilate(y) << 1 | dilate(z)
 
 
 @kernel

@@ -1,0 +1,102 @@
+"""Traces a model's own modules into an ONNX graph that takes any number of points."""
+
+import copy
+import logging
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from protopoint.cloud import PointCloud
+from protopoint.errors import ModelError, SettingError
+from protopoint.export.feed import METADATA_KEY, OUTPUTS, Preprocessor
+from protopoint.io.atomic import whole_file
+from protopoint.model.model import Model
+from protopoint.ops import Pyramid, Taps
+from protopoint.ops.voxels import Tables
+from protopoint.unknown.familiarity import FAMILIAR
+
+OPSET = 18  # the first with ScatterElements' maximum
+
+
+class Graph(nn.Module):
+    codes: Tensor
+
+    def __init__(self, model: Model, false_alarm: float | None) -> None:
+        super().__init__()
+        self.network, self.unknown_code = copy.deepcopy(model.network).cpu(), model.classes.unknown_code
+        self.threshold = model.card.calibration.threshold("familiarity", false_alarm)
+        self.register_buffer("codes", torch.tensor(model.classes.codes, dtype=torch.int32))
+
+    def forward(self, feed: dict[str, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+        network, voxel_of, unused = self.network, feed["voxel_of"], torch.empty(0)  # by the plain forms
+        neighbours, children, parents = (
+            [Taps(table, unused) for name, table in feed.items() if name.startswith(kind)]
+            for kind in Tables._fields
+        )
+        pyramid = Pyramid(neighbours, children, parents, unused, [])
+        levels = network.backbone(feed["voxel_inputs"], pyramid)
+        context = [lesson.context(levels, pyramid) for lesson in network.lessons]
+        embeddings = network.embed(levels[0], context, voxel_of, feed["point_inputs"])
+        nearest = self.codes[network.head.class_scores(embeddings).argmax(0)]
+        assert network.familiarity is not None
+        score = network.familiarity(levels, pyramid, network.refiner).index_select(0, voxel_of)
+        if network.lessons:
+            score = score.masked_fill(network.is_taught(embeddings), FAMILIAR)
+        return nearest.masked_fill(score > self.threshold, self.unknown_code), nearest, score
+
+
+def _rows_of(name: str) -> str:
+    """The name of an input's first dimension."""
+    if name in ("point_inputs", "voxel_of"):
+        return "points"
+    kind, _, level = name.replace("voxel_inputs", "neighbours_0").partition("_")
+    return f"voxels_{int(level) + (kind == 'children')}"
+
+
+def write_onnx(
+    model: Model, path: str | Path, *, false_alarm: float | None = None, overwrite: bool = False
+) -> None:
+    """The file holds weights, prototypes and credits, and no exemplar. Its `label` is for `false_alarm`."""
+    card, parts = model.card, model.card.architecture
+    if (parts.backbone.name, parts.head.name) != ("unet", "protoseg"):
+        raise ModelError(
+            f"{path}: ONNX export takes the unet backbone with the protoseg head, "
+            f"not {parts.backbone.name} with {parts.head.name}"
+        )
+    if not find_spec("onnxscript"):
+        raise SettingError(f"{path}: ONNX export needs an extra: pip install 'protopoint[onnx]'")
+    preprocessor = Preprocessor(
+        classes=card.classes,
+        voxel_size=card.voxel_size,
+        levels=model.network.backbone.levels,
+        attributes=card.attributes,
+    )
+    # Wide enough that no level has a lone voxel, whose count the tracer would take for a constant
+    sample = PointCloud(np.random.default_rng(0).random((200, 3)) * 300 * card.voxel_size)
+    feed = {name: torch.from_numpy(array) for name, array in next(preprocessor.feeds(sample)).inputs.items()}
+    sizes = {rows: torch.export.Dim(rows, min=1) for rows in map(_rows_of, feed)}
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists the absent torchvision's operators
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            Graph(model, false_alarm).eval(),
+            kwargs={"feed": feed},
+            input_names=list(feed),
+            output_names=OUTPUTS,
+            dynamic_shapes={"feed": {name: {0: sizes[_rows_of(name)]} for name in feed}},
+            opset_version=OPSET,
+            optimize=False,  # it takes long, and runtimes optimise as they load
+            verbose=False,
+        )
+    assert program is not None
+    graph = program.model.graph
+    # The tracer's notes hold stack traces, with paths on this machine.
+    for part in (graph, *graph.all_nodes()):
+        part.metadata_props.clear()
+    program.model.metadata_props.update({METADATA_KEY: preprocessor.model_dump_json()})
+    program.model.doc_string = "\n".join((*card.credits, *card.limits))
+    with whole_file(path, overwrite) as draft:
+        draft.write_bytes(program.model_proto.SerializeToString())

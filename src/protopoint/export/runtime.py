@@ -1,0 +1,48 @@
+"""Runs an exported model in ONNX Runtime, with no PyTorch."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnxruntime
+from onnxruntime.capi import onnxruntime_pybind11_state as faults
+
+from protopoint.cloud import PointCloud
+from protopoint.errors import ModelError
+from protopoint.export.feed import METADATA_KEY, OUTPUTS, Preprocessor
+
+_UNREADABLE = (
+    faults.Fail,
+    faults.InvalidArgument,
+    faults.InvalidGraph,
+    faults.InvalidProtobuf,
+    faults.NoSuchFile,
+)
+
+
+class Labels(NamedTuple):
+    """As in `Result`. A point with no position has the unknown code, and a score of NaN."""
+
+    label: np.ndarray
+    nearest_class: np.ndarray
+    unknown_score: np.ndarray
+
+
+class OnnxModel:
+    """`options`, such as `providers`, go to `onnxruntime.InferenceSession`."""
+
+    def __init__(self, path: str | Path, **options: Any) -> None:
+        try:
+            self.session = onnxruntime.InferenceSession(path, **options)
+            metadata = self.session.get_modelmeta().custom_metadata_map
+            self.preprocessor = Preprocessor.model_validate_json(metadata[METADATA_KEY])
+        except (*_UNREADABLE, KeyError, ValueError):
+            raise ModelError(f"{path}: missing, damaged, or not an ONNX model from protopoint") from None
+
+    def segment(self, cloud: PointCloud, tile_size: float | None = None) -> Labels:
+        unknown = np.full(len(cloud), self.preprocessor.classes.unknown_code, np.int32)
+        labels = Labels(unknown, unknown.copy(), np.full(len(cloud), np.nan, np.float32))
+        for rows, inputs in self.preprocessor.feeds(cloud, tile_size):
+            for whole, part in zip(labels, self.session.run(OUTPUTS, inputs), strict=True):
+                whole[rows] = part
+        return labels

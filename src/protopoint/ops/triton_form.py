@@ -1,0 +1,79 @@
+"""The sparse primitives on CUDA: Triton kernels, wrapped for autograd."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from protopoint.errors import SettingError
+from protopoint.ops.links import Links, Taps
+
+try:
+    from triton import cdiv
+
+    from protopoint.ops import triton_kernels as kernels
+except ImportError:
+    raise SettingError("PROTOPOINT_TRITON=1 needs Triton: pip install 'protopoint[triton]'") from None
+
+ROWS, WIDE = 128, 32  # of a block
+_PARTS = 8  # that share the rows of a full convolution's weight gradient
+
+
+def _depthwise(kernel: Any, x: Tensor, taps: Taps, other: Tensor, shape: tuple[int, ...]) -> Tensor:
+    (height, count), width = taps.table.shape, x.shape[1]
+    out = x.new_empty(shape, dtype=torch.float32)
+    with torch.cuda.device_of(x):
+        kernel[cdiv(height, ROWS), cdiv(width, WIDE)](
+            x.contiguous(), taps.table, other.contiguous(), out, len(x), height, width, count, ROWS, WIDE
+        )
+    return out
+
+
+def _weigh_taps(x: Tensor, taps: Taps, weight: Tensor) -> Tensor:
+    return _depthwise(kernels.depthwise, x, taps, weight, (len(taps), x.shape[1]))
+
+
+def _full(kernel: Any, grid: tuple[int, ...], x: Tensor, taps: Taps, other: Tensor, out: Tensor) -> Tensor:
+    arrays = x.contiguous(), taps.table, other.to(x.dtype).contiguous(), out
+    with torch.cuda.device_of(x):
+        kernel[grid](*arrays, len(x), len(taps), out.shape[-1], x.shape[1], taps.table.shape[1], ROWS, WIDE)
+    return out
+
+
+def _mix_taps(x: Tensor, taps: Taps, weight: Tensor) -> Tensor:
+    out = x.new_empty(len(taps), weight.shape[2], dtype=torch.float32)
+    return _full(kernels.full, (cdiv(len(out), ROWS), cdiv(out.shape[1], WIDE)), x, taps, weight, out)
+
+
+class _Convolve(torch.autograd.Function):
+    """Depthwise with a weight of (taps, C), and full with one of (taps, inputs, outputs)."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, links: Links, weight: Tensor) -> Tensor:
+        context.save_for_backward(x, weight)
+        context.links = links
+        return (_weigh_taps if weight.ndim == 2 else _mix_taps)(x, links.forward, weight)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Any:
+        (x, weight), links = context.saved_tensors, context.links
+        if weight.ndim == 2:
+            d_x = _weigh_taps(gradient, *links.transposed(weight))
+            shape = cdiv(len(gradient), ROWS), *weight.shape
+            parts = _depthwise(kernels.depthwise_weight_gradient, x, links.forward, gradient, shape)
+        else:
+            d_x = _mix_taps(gradient.to(x.dtype), *links.transposed(weight.mT))
+            parts = weight.new_empty(_PARTS, *weight.shape, dtype=torch.float32)
+            grid = _PARTS * len(weight), cdiv(weight.shape[1], WIDE), cdiv(weight.shape[2], WIDE)
+            _full(kernels.full_weight_gradient, grid, x, links.forward, gradient, parts)
+        return d_x, None, parts.sum(0)
+
+
+def convolve(x: Tensor, links: Links, weight: Tensor, start: Tensor) -> Tensor:
+    return start + _Convolve.apply(x, links, weight)
+
+
+def convolve_fully(x: Tensor, links: Links, weight: Tensor) -> Tensor:
+    if torch.is_autocast_enabled(x.device.type):
+        x = x.to(torch.get_autocast_dtype(x.device.type))
+    return _Convolve.apply(x, links, weight)
