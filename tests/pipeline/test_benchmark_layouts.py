@@ -4,7 +4,7 @@ import pytest
 import protopoint as pp
 from protopoint.datasets import semantickitti
 from protopoint.model.model import Model
-from protopoint.pipeline.run import segment_files
+from protopoint.pipeline import segment_files
 
 
 @pytest.fixture

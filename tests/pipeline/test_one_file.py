@@ -13,8 +13,7 @@ import protopoint as pp
 from protopoint.cli.app import app
 from protopoint.instances.table import object_table
 from protopoint.io import find_clouds, output_name, read_result
-from protopoint.pipeline import labelling, shelf, source
-from protopoint.pipeline.run import segment_files
+from protopoint.pipeline import labelling, segment_files, shelf, source
 from protopoint.tiling.grid import Grid
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import protopoint as pp
-from protopoint.pipeline.run import segment_files
+from protopoint.pipeline import segment_files
 from protopoint.pipeline.suitability import check_aerial
 
 

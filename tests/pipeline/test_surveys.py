@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 
 import protopoint as pp
 from protopoint.cli.app import app
+from protopoint.pipeline import segment_files
 from protopoint.pipeline import survey as batches
 from protopoint.pipeline.ledger import Entry
-from protopoint.pipeline.run import segment_files
 
 
 def contents(folder):

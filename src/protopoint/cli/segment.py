@@ -10,7 +10,7 @@ from protopoint.cli.console import notes, out, print_facts, progress_bars
 from protopoint.errors import SettingError
 
 if TYPE_CHECKING:
-    from protopoint.pipeline.summary import Summary
+    from protopoint.pipeline import Summary
 
 
 def segment(
@@ -79,7 +79,7 @@ def segment(
         raise SettingError(f"--keep-classes takes class codes, such as 2,9, not {keep_classes!r}")
     o.use_threads(threads)
     from protopoint.io import ReadOptions
-    from protopoint.pipeline.run import segment_files
+    from protopoint.pipeline import segment_files
 
     with progress_bars() as report:
         summary = segment_files(

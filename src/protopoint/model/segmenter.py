@@ -25,7 +25,7 @@ from protopoint.tiling.stitch import BAND, Pieces, stitch
 from protopoint.unknown.evidence import Evidence
 from protopoint.unknown.methods import METHODS, choose_method
 
-_CHUNK = 8192  # points whose embeddings stay in the cache
+_CHUNK = 16384  # points whose embeddings stay in the cache
 _SCORE_BITS = np.uint32(0xFFFFF000)  # 11 bits of mantissa are plenty, and LAZ packs the zeros quickly
 NO_POSITION = -1
 

@@ -1,1 +1,6 @@
-"""Files to files: streaming, surveys of many tiles, Ray. `run.segment_files` is the way in."""
+"""Files to files: streaming, surveys of many tiles, Ray."""
+
+from protopoint.pipeline.run import segment_files
+from protopoint.pipeline.summary import Summary
+
+__all__ = ["Summary", "segment_files"]

@@ -30,7 +30,8 @@ def open_cluster(job: Job, address: str) -> Iterator[Callable[[Task, Calls], Out
         remote = ray.remote(num_cpus=1, num_gpus=gpus, max_calls=0, max_retries=_RETRIES)(_work)
 
         def run(task: Task, calls: Calls) -> Outcomes:
-            waiting, running = iter(calls), {}
+            waiting = iter(calls)
+            running: dict[Any, Item] = {}
             while True:
                 for item in islice(waiting, _QUEUED - len(running)):
                     running[remote.remote(task, sent, item, calls[item])] = item

@@ -36,7 +36,7 @@ def segment_folder(
                     entry.begin()
             ledger.set_note("unfinished", job.fingerprint)
             Survey(job, entries, set(skipped), workers).run(output)
-        ledger.set_note("unfinished", None)
+        ledger.drop_note("unfinished")  # needs no space on a full disk
         summary.failed = workers.failed
 
     done = []
@@ -47,8 +47,9 @@ def segment_folder(
             (summary.skipped if number in skipped else summary.written).append(entry.item.output)
             done.append((entry, receipt["shares_ids"]))
         elif entry.item.path in summary.failed:
-            draft, message = str(entry.draft()), summary.failed[entry.item.path]
-            summary.failed[entry.item.path] = message.replace(draft, str(entry.item.output))
+            summary.failed[entry.item.path] = entry.abandon(summary.failed[entry.item.path])
+    if not done and not any(ledger.folder.glob("*/")):
+        ledger.clear()
     if job.objects and done:
         _write_objects(job, job.objects, done, ledger, overwrite)
     return summary

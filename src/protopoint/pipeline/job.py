@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -69,5 +69,4 @@ class Job:
         return hashlib.sha256(facts.encode() + self.model_bytes).hexdigest()
 
     def portable(self) -> Job:
-        values = {part.name: getattr(self, part.name) for part in fields(self)}
-        return Job(**values | {"model": self.model_bytes})
+        return replace(self, model=self.model_bytes)

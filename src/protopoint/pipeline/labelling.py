@@ -11,6 +11,7 @@ from numpy import ndarray
 from protopoint.cloud import PointCloud
 from protopoint.model.segmenter import Segmenter, Share, blank_answers
 from protopoint.ops.cpu.morton import cell_of
+from protopoint.ops.voxels import voxelise
 from protopoint.pipeline.shelf import Buckets, Columns, Shelf, Ticket
 from protopoint.pipeline.source import Source, ahead, box_of, inside
 from protopoint.points import Points
@@ -20,6 +21,7 @@ from protopoint.tiling.grid import MARGIN, POINTS_PER_TILE, Grid, Tile, TileKey,
 from protopoint.tiling.stitch import Pieces, merge
 
 OVERFULL = 2 * POINTS_PER_TILE  # such a tile is cut again, since a stream's density is only a guess
+_FOREST = 4.0  # voxels in a column; a shuffled chunk is too thin to tell how many there are
 _LENT = np.iinfo(np.uint32).max  # the row of a neighbour's point
 
 _Work = tuple[Buckets, TileKey, Tile | None]
@@ -47,18 +49,19 @@ def label_file(
     def label(job: _Work) -> tuple[Pieces, ndarray, dict[int, list[Ticket]]]:
         columns, tile = job[0].take(job[1]), job[2]
         rows = columns.pop("row")
-        share = area and Share(area, rows != _LENT)
+        share = Share(area, rows != _LENT) if area else None
         found = segmenter.label_tile(Points(**columns), tile, share)
         parts = _by_chunk(rows.take(found.rows), found.answers, source.step)
         return found.pieces, found.at_edge, {chunk: list(map(shelf.put, part)) for chunk, *part in parts}
 
-    pieces, at_edge, waiting = [], [], defaultdict(list)
+    pieces, at_edge = [], []
+    waiting: defaultdict[int, list[tuple[int, Ticket, Ticket]]] = defaultdict(list)  # by chunk
     with segmenter.threads():
         for number, (found, edge, tickets) in enumerate(segmenter.run(label, work)):
             pieces.append(found)
             at_edge.append(edge)
-            for chunk, pair in tickets.items():
-                waiting[chunk].append((number, *pair))
+            for chunk, (rows, part) in tickets.items():
+                waiting[chunk].append((number, rows, part))
             report("Segmenting", number + 1, len(work))
     tables, whole = merge(pieces or [Pieces.none()], at_edge)
 
@@ -80,11 +83,15 @@ def choose_grid(source: Source, segmenter: Segmenter) -> Grid | None:
     if len(xyz) == source.count:
         return grid_for(xyz, voxel_size)
     # The first chunk tells the density of a file in spatial order, and the header that of a shuffled one.
-    blocks = sum(1 for _ in Grid(voxel_size, MARGIN).cut(xyz[:: len(xyz) // 50_000 + 1].copy(), margin=0))
-    density = len(xyz) / (max(blocks, 1) * (MARGIN * voxel_size) ** 2)
+    blocks = [rows for _, rows in Grid(voxel_size, MARGIN).cut(xyz, margin=0)]
+    if not blocks:
+        return Grid(voxel_size, 8 * MARGIN)
+    points = len(xyz) / (len(blocks) * MARGIN**2)
     if (box := source.claimed_box()) is not None:
-        density = max(density, source.count / max(np.prod(box[1] - box[0]), 1))
-    return Grid.of_density(voxel_size, density)
+        points = max(points, source.count * voxel_size**2 / max(np.prod(box[1] - box[0]), 1))
+    sample = xyz[np.concatenate(blocks[:: len(blocks) // 50 + 1])]
+    voxels = points * len(voxelise(sample, voxel_size)) / len(sample)
+    return Grid.of_density(voxel_size, points, min(voxels, _FOREST))
 
 
 def columns_of(points: Points) -> Columns:

@@ -39,7 +39,10 @@ class Record:
 
     def set_note(self, name: str, value: Any) -> None:
         with whole_file(self.folder / f"{name}.json", overwrite=True) as draft:
-            draft.write_text(json.dumps(value))
+            draft.write_text(json.dumps(value, default=sorted))
+
+    def drop_note(self, name: str) -> None:
+        (self.folder / f"{name}.json").unlink(missing_ok=True)
 
     def has(self, name: str) -> bool:
         return (self.folder / f"{name}.npz").is_file()
@@ -97,20 +100,31 @@ class Entry(Record):
         check_free(self.item.output, self.overwrite)
 
     def begin(self) -> None:
+        self._drop_drafts()
         self.clear()
         self.set_note("origin", self.origin)
 
     def draft(self) -> Path:
         """Where to write the output. What a killed attempt left there goes."""
-        drafts = Record(self.scratch.folder / "draft")
-        drafts.clear()
-        return drafts.folder / self.item.output.name
+        self._drop_drafts()
+        return self.scratch.folder / "draft" / self.item.output.name
+
+    def _drop_drafts(self) -> None:
+        Record(self.scratch.folder / "draft").clear()
+        if (hidden := (self.note("receipt") or {}).get("hidden", "")).startswith("."):
+            self.item.output.with_name(hidden).unlink(missing_ok=True)
+
+    def abandon(self, why: str) -> str:
+        """After a failure: keeps only what a rerun can use, and gives the reason in the user's terms."""
+        why = why.replace(str(self.draft()), str(self.item.output))
+        if not self.has("pieces"):
+            self.clear()
+        return why
 
     def deliver(self, draft: Path, tally: Tally, shares_ids: bool) -> None:
         """The receipt comes first, so that no kill leaves an output that a rerun doesn't know."""
         with whole_file(self.item.output, self.overwrite) as hidden:
+            receipt = {"output": stamp(draft), "tally": asdict(tally), "shares_ids": shares_ids}
+            self.set_note("receipt", receipt | {"hidden": hidden.name})
             shutil.move(draft, hidden)
-            self.set_note(
-                "receipt", {"output": stamp(hidden), "tally": asdict(tally), "shares_ids": shares_ids}
-            )
         self.scratch.clear()

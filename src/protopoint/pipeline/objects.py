@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -56,7 +56,7 @@ class ObjectCollector:
             ground = self.ground.take(key).get("xyz", self.frame.xyz)
             cloud = replace(self.frame, xyz=np.concatenate([columns.pop("xyz"), ground]))
             code = {"label": classes.codes[classes.ground or 0]}
-            padded = {
+            padded: dict[str, Any] = {
                 name: np.pad(columns[name], (0, len(ground)), constant_values=code.get(name, 0))
                 for name in _FIELDS
             }

@@ -16,7 +16,7 @@ class Tally:
     points: int = 0
     classes: dict[str, int] = field(default_factory=dict)
     unknown: int = 0
-    ids: list[int] = field(default_factory=list)
+    ids: set[int] = field(default_factory=set)
 
     def add(self, result: Result) -> None:
         classes, ids = result.classes, result.instance
@@ -26,7 +26,7 @@ class Tally:
             self.classes[name] = self.classes.get(name, 0) + int(found)
         self.unknown += int(np.count_nonzero(result.label == classes.unknown_code))
         changes = ids[1:][ids[1:] != ids[:-1]]  # neighbours in a file mostly share their id
-        self.ids = sorted({*self.ids, *ids[:1].tolist(), *np.unique(changes).tolist()} - {0})
+        self.ids |= {*ids[:1].tolist(), *np.unique(changes).tolist()} - {0}
 
 
 @dataclass
@@ -49,7 +49,8 @@ class Summary:
         self.unknown += tally.unknown
         self.objects += len(tally.ids)
         if shares_ids and tally.ids:
-            if tally.ids[-1] >= len(self._counted):
-                self._counted = np.pad(self._counted, (0, tally.ids[-1] + 1))
-            self.objects -= int(self._counted[tally.ids].sum())
-            self._counted[tally.ids] = True
+            ids = sorted(tally.ids)
+            if ids[-1] >= len(self._counted):
+                self._counted = np.pad(self._counted, (0, ids[-1] + 1))
+            self.objects -= int(self._counted[ids].sum())
+            self._counted[ids] = True

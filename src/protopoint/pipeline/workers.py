@@ -11,7 +11,7 @@ from protopoint.pipeline.job import Job
 from protopoint.pipeline.plan import Item
 from protopoint.progress import Report
 
-_SMALL_FILE = 8_000_000  # bytes; such files get a thread each, and larger ones all threads in turn
+_SMALL_FILE = 4_000_000  # bytes; such files get a thread each, and larger ones all threads in turn
 
 Task = Callable[..., Any]
 Calls = dict[Item, tuple[Any, ...]]

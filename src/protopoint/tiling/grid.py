@@ -13,6 +13,7 @@ from protopoint.threads import in_parts, kernel
 MARGIN = 32  # voxels; also the step of tile sizes, which keeps tile edges on the coarsest level's cells
 LARGEST_TILE = 2048  # voxels
 POINTS_PER_TILE = 1_200_000
+_VOXELS_PER_TILE = 450_000  # of a stream's tile, margin included; the network takes about 1 kB for each
 _SIZES = (1024, 768, 512, 384, 256, 192, 128)
 
 TileKey = tuple[int, int]
@@ -65,10 +66,10 @@ class Grid:
         return Grid(voxel_size, size)
 
     @staticmethod
-    def of_density(voxel_size: float, density: float) -> "Grid":
-        """The same, from points per square metre."""
-        fitting = (size for size in _SIZES if density * (size * voxel_size) ** 2 <= 1.25 * POINTS_PER_TILE)
-        return Grid(voxel_size, next(fitting, _SIZES[-1]))
+    def of_density(voxel_size: float, points: float, voxels: float) -> "Grid":
+        """Tiles that bound the memory in use, from the points and the voxels in a column of voxels."""
+        columns = min(1.5 * POINTS_PER_TILE / points, _VOXELS_PER_TILE / voxels)
+        return Grid(voxel_size, next((s for s in _SIZES if (s + 2 * MARGIN) ** 2 <= columns), _SIZES[-1]))
 
     def tile(self, key: TileKey) -> Tile:
         x, y = key[0] * self.size, key[1] * self.size
@@ -105,16 +106,16 @@ def grid_for(xyz: ndarray, voxel_size: float) -> Grid | None:
 
 def smaller_tiles(xyz: ndarray, voxel_size: float, tile: Tile | None) -> list[tuple[Tile, ndarray]]:
     """Tiles half as wide that share out this one's core, with their rows; none if it is the smallest."""
-    first, last = (bound[:2] // MARGIN * MARGIN for bound in cell_bounds(xyz, 1 / voxel_size))
-    low, high = (
-        (first, last + MARGIN) if tile is None else np.clip([first, last + MARGIN], tile.low, tile.high)
+    (x0, y0), (x1, y1) = (
+        (bound[:2] // MARGIN * MARGIN).tolist() for bound in cell_bounds(xyz, 1 / voxel_size)
     )
-    grid, parts = Grid(voxel_size, int((high - low).max()) // (2 * MARGIN) * MARGIN), []
-    for key, rows in grid.cut(xyz) if grid.size else ():
-        (x0, y0), (x1, y1) = np.clip([grid.tile(key).low, grid.tile(key).high], low, high).tolist()
-        if x0 < x1 and y0 < y1:
-            parts.append((Tile((x0, y0), (x1, y1)), rows))
-    return parts
+    core = Tile((x0, y0), (x1 + MARGIN, y1 + MARGIN)).within(tile)
+    size = max(core.high[0] - core.low[0], core.high[1] - core.low[1]) // (2 * MARGIN) * MARGIN
+    if size <= 0:
+        return []
+    grid = Grid(voxel_size, size)
+    parts = ((grid.tile(key).within(core), rows) for key, rows in grid.cut(xyz))
+    return [(part, rows) for part, rows in parts if not part.empty]
 
 
 def fits_one_tile(xyz: ndarray, voxel_size: float) -> bool:
