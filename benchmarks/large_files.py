@@ -90,7 +90,8 @@ def main() -> None:
             target.unlink(missing_ok=True)
             return run("-m", "protopoint", "segment", source, "-o", target, "--model", options.model, *flags)
 
-        segment(options.data / TILE, "--tile-size", 128)  # compiles the kernels
+        build(1.5)
+        segment(large)  # compiles the kernels, those for streaming too
         print(f"small tile              {min(segment(options.data / SMALL_TILE) for _ in range(3))}")
 
         build(options.millions)
