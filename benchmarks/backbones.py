@@ -36,17 +36,18 @@ RECIPES = {
     "ptv1": "apf-s3dis",
     "cylinder3d": "apf-semantickitti",
 }
-CROP_POINTS = 4000
-MOST_STEPS = 300
+CROP_POINTS = 1000
+MOST_STEPS = 150
+clock = time.process_time if thread_count() == 1 else time.perf_counter  # the first ignores other programs
 
 
 def seconds(job: Callable[[], object], repeats: int = 2) -> float:
     """The fastest run; the first may compile."""
     times = []
     for _ in range(repeats):
-        began = time.perf_counter()
+        began = clock()
         job()
-        times.append(time.perf_counter() - began)
+        times.append(clock() - began)
     return min(times)
 
 
@@ -76,7 +77,7 @@ class CountedPrimitives:
 def sizes(cloud: pp.PointCloud, voxel_size: float, names: list[str]) -> None:
     print("backbone      parameters   GFLOPs  seconds")
     for name in names:
-        backbone, ours = build(name, voxel_size).eval(), CountedPrimitives()
+        backbone, ours = build(name, voxel_size).eval().requires_grad_(False), CountedPrimitives()
         scene = Scene.build(Points.of(cloud), voxel_size, backbone.levels)
         with torch_threads(thread_count() if backbone.uses_torch_threads else 1):
             with FlopCounterMode(display=False) as theirs, patch.object(primitives, "cpu", ours):
@@ -138,9 +139,9 @@ def overfit(cloud: pp.PointCloud, voxel_size: float, names: list[str]) -> None:
         backbone = build(name, voxel_size)
         scene = Scene.build(points.take(rows), voxel_size, backbone.levels)
         with torch_threads(thread_count() if backbone.uses_torch_threads else 1):
-            began = time.perf_counter()
+            began = clock()
             steps, accuracy = _fit(backbone, scene, torch.from_numpy(classes[scene.voxels.order]))
-        print(f"{name:12}{accuracy:7.1%} after {steps} steps, {time.perf_counter() - began:.0f} s")
+        print(f"{name:12}{accuracy:7.1%} after {steps} steps, {clock() - began:.0f} s")
 
 
 def _fit(backbone: torch.nn.Module, scene: Scene, labels: torch.Tensor) -> tuple[int, float]:

@@ -49,7 +49,7 @@ def seconds(model: pp.Model, cloud: pp.PointCloud, repeats: int) -> float:
 
 
 def report(what: str, value: float, target: float, met: bool) -> bool:
-    print(f"  {what:44}{value:9.2f}   target {target:<5} {'met' if met else 'MISSED'}")
+    print(f"  {what:44}{value:9.2f}   target {target:<5} {'met' if met else 'missed'}")
     return met
 
 

@@ -13,7 +13,7 @@ from protopoint.points import Points
 
 SMALL = {
     "ptv2": {"widths": (16, 32), "encoder": (1, 1), "decoder": (1,), "grids": (3,), "drop_path": 0.1},
-    "ptv1": {"widths": (16, 32, 32), "encoder": (1, 1, 1), "decoder": (1, 1, 1)},
+    "ptv1": {"widths": (16, 32, 32), "encoder": (1, 1, 1), "decoder": (1, 1, 1), "stride": 8},
     "cylinder3d": {"width": 2, "sectors": 24, "layer": 1},
 }
 every_backbone = pytest.mark.parametrize("name", SMALL)
@@ -70,17 +70,19 @@ def test_a_backbone_runs_in_mixed_precision(name):
 
 @every_backbone
 def test_a_backbone_learns_what_only_the_neighbours_show(name):
-    inputs, pyramid = packed(blob(500))
+    inputs, pyramid = packed(blob(400), blob(400, 1))
     high = pyramid.cells[:, 2] >= 2
     inputs[:, 4:] = 0  # a voxel's own heights would give the answer away
     backbone = build(name, **SMALL[name] | ({"width": 4} if name == "cylinder3d" else {}))
     out = torch.nn.Linear(backbone.widths[0], 1)
     optimiser = torch.optim.Adam([*backbone.parameters(), *out.parameters()], 0.02, fused=True)
-    for _ in range(25):
+    for step in range(40):
+        optimiser.param_groups[0]["lr"] = 0.02 * (1 - step / 40)  # so that running statistics catch up
         logits = out(backbone(inputs, pyramid)[0])[:, 0]
         optimiser.zero_grad()
         torch.nn.functional.binary_cross_entropy_with_logits(logits, high.float()).backward()
         optimiser.step()
+    logits = out(backbone.eval()(inputs, pyramid)[0])[:, 0]
     assert ((logits > 0) == high).float().mean() > 0.95
 
 

@@ -16,7 +16,7 @@ STEPS = 3
 
 
 def updated_head(ranks):
-    """After some steps on the points of these ranks. Rank 1 has no point of class 2, and none at all in step 1."""
+    """After steps on these ranks' points. Rank 1 has no point of class 2, and none at all in step 1."""
     torch.manual_seed(0)
     head = ProtoSegHead(16, [2, 2, 2])
     for step in range(STEPS):

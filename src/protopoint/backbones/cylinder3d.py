@@ -31,10 +31,10 @@ class Cylinder3DSettings(Settings):
     """With 5 cm voxels, the defaults are SemanticKITTI's published 480 x 360 x 32 cells over 50 m by 6 m."""
 
     name: Literal["cylinder3d"] = "cylinder3d"
-    width: int = Field(32, ge=1, le=48)  # doubles on each of four levels; multiples of 16 run fastest
-    ring: float = Field(2.08, ge=0.5, le=1024)  # a cell's length in range, in voxels
-    sectors: int = Field(360, ge=1, le=2048)
-    layer: float = Field(3.75, ge=0.5, le=1024)  # a cell's height, in voxels
+    width: int = Field(default=32, ge=1, le=48)  # doubles on each of four levels; multiples of 16 run fastest
+    ring: float = Field(default=2.08, ge=0.5, le=1024)  # a cell's length in range, in voxels
+    sectors: int = Field(default=360, ge=1, le=2048)
+    layer: float = Field(default=3.75, ge=0.5, le=1024)  # a cell's height, in voxels
 
     def build(self, inputs: int, voxel_size: float) -> "Cylinder3D":
         return Cylinder3D(inputs, self)
@@ -100,8 +100,6 @@ def _kernels(cells: Tensor, *shapes: Shape) -> Kernels:
 class Cylinder3D(Backbone):
     """A backbone is not told where the sensor stood. The axis goes through each cloud's median point, which
     is near the sensor in a whole scan of a spinning lidar."""
-
-    uses_torch_threads = False
 
     def __init__(self, inputs: int, settings: Cylinder3DSettings | None = None) -> None:
         super().__init__()

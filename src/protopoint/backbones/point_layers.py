@@ -16,17 +16,27 @@ Channels = Annotated[int, Field(ge=GROUP_WIDTH, le=512, multiple_of=GROUP_WIDTH)
 Blocks = Annotated[int, Field(ge=0, le=6)]
 Neighbours = Annotated[int, Field(ge=1, le=32)]
 
+_FEWEST_POINTS, _MANY_ROWS, _MOMENTUM = 5, 256, 0.1
 _CPU_SLAB, _DEVICE_SLAB = 1 << 17, 1 << 27  # values for each pair of neighbours and channel
 
 
 class Norm(nn.BatchNorm1d):
-    """Batch normalisation of the last axis. A lone row has no spread, so it takes the running statistics."""
+    """Batch normalisation of the last axis, which also copes with the few points of a coarse level."""
+
+    running_mean: Tensor
+    running_var: Tensor
 
     def forward(self, x: Tensor) -> Tensor:
-        rows = x.flatten(0, -2)
-        learning = self.training and len(rows) > 1
-        statistics = self.running_mean, self.running_var
-        return functional.batch_norm(rows, *statistics, self.weight, self.bias, learning).view_as(x)
+        rows, own = x.flatten(0, -2), self.training and len(x) >= _FEWEST_POINTS
+        mean, variance = self.running_mean, self.running_var
+        if own and len(rows) < _MANY_ROWS:  # PyTorch would keep a larger variance than it trains with
+            mean.lerp_(rows.detach().float().mean(0), _MOMENTUM)
+            variance.lerp_(rows.detach().float().var(0, correction=0), _MOMENTUM)
+            return functional.batch_norm(rows, None, None, self.weight, self.bias, True).view_as(x)
+        if self.training and not own:  # they have no spread to speak of, so they move the running statistics
+            variance.lerp_((rows.detach() - mean).square().mean(0), _MOMENTUM)
+            mean.lerp_(rows.detach().float().mean(0), _MOMENTUM)
+        return functional.batch_norm(rows, mean, variance, self.weight, self.bias, own, _MOMENTUM).view_as(x)
 
 
 class Dense(nn.Sequential):

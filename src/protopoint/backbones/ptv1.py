@@ -32,10 +32,10 @@ class PTv1Settings(Settings):
     """The defaults are the published settings for S3DIS."""
 
     name: Literal["ptv1"] = "ptv1"
-    widths: tuple[Channels, ...] = Field((32, 64, 128, 256, 512), min_length=2, max_length=5)
+    widths: tuple[Channels, ...] = Field(default=(32, 64, 128, 256, 512), min_length=2, max_length=5)
     encoder: tuple[Blocks, ...] = (1, 2, 3, 5, 2)  # blocks on each level, after its transition
     decoder: tuple[Blocks, ...] = (1, 1, 1, 1, 1)
-    stride: int = Field(4, ge=2, le=16)  # a level keeps one point in this many
+    stride: int = Field(default=4, ge=2, le=16)  # a level keeps one point in this many
     neighbours: Neighbours = 16
     first_neighbours: Neighbours = 8  # on the finest level
 

@@ -31,14 +31,14 @@ class PTv2Settings(Settings):
     """The defaults are the published settings for S3DIS."""
 
     name: Literal["ptv2"] = "ptv2"
-    widths: tuple[Channels, ...] = Field((48, 96, 192, 384), min_length=2, max_length=5)
+    widths: tuple[Channels, ...] = Field(default=(48, 96, 192, 384), min_length=2, max_length=5)
     encoder: tuple[Blocks, ...] = (2, 2, 6, 2)  # blocks on each level
     decoder: tuple[Blocks, ...] = (1, 1, 1)
     grids: tuple[Annotated[float, Field(ge=1, le=1024)], ...] = (2.5, 5.0, 10.0)  # pooling cells, in voxels
     neighbours: Neighbours = 16
     first_neighbours: Neighbours = 16  # in the encoder's first level
     unpool: Literal["interpolate", "map"] = "interpolate"
-    drop_path: float = Field(0.3, ge=0, lt=1)  # in the deepest blocks
+    drop_path: float = Field(default=0.3, ge=0, lt=1)  # in the deepest blocks
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -1,4 +1,4 @@
-"""The `protopoint` command: parse, call, print. Commands import what they need when they run, so that help is quick."""
+"""The `protopoint` command: parse, call, print. Commands import as they run, so that help is quick."""
 
 import gc
 import sys
@@ -20,4 +20,5 @@ def main() -> None:
     except ProtopointError as error:
         sys.exit(f"Error: {error}")
     finally:
-        gc.freeze()
+        if "triton" not in sys.modules:  # its bindings would report every frozen object as a leak
+            gc.freeze()

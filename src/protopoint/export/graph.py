@@ -39,7 +39,7 @@ class Graph(nn.Module):
         )
         pyramid = Pyramid(neighbours, children, parents, unused, [])
         levels = network.backbone(feed["voxel_inputs"], pyramid)
-        context = [lesson.context(levels, pyramid) for lesson in network.lessons]
+        context = network.lesson_context(levels, pyramid)
         embeddings = network.embed(levels[0], context, voxel_of, feed["point_inputs"])
         nearest = self.codes[network.head.class_scores(embeddings).argmax(0)]
         assert network.familiarity is not None
@@ -94,8 +94,9 @@ def write_onnx(
     assert program is not None
     graph = program.model.graph
     # The tracer's notes hold stack traces, with paths on this machine.
-    for part in (graph, *graph.all_nodes()):
-        part.metadata_props.clear()
+    graph.metadata_props.clear()
+    for node in graph.all_nodes():
+        node.metadata_props.clear()
     program.model.metadata_props.update({METADATA_KEY: preprocessor.model_dump_json()})
     program.model.doc_string = "\n".join((*card.credits, *card.limits))
     with whole_file(path, overwrite) as draft:

@@ -1,15 +1,19 @@
 """Everything in a model that holds tensors."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from protopoint.backbones import PointRefiner
+from protopoint.backbones.probe import Probe
 from protopoint.heads import Head, ProtoSegHead
 from protopoint.heads.protoseg import ProtoSegSettings
 from protopoint.instances.branch import ObjectBranch
 from protopoint.model.card import Card
 from protopoint.model.lesson import LESSON_DIMENSIONS, lesson_strength, new_lesson
+from protopoint.ops import Pyramid
 from protopoint.ops.scene import POINT_INPUTS, VOXEL_INPUTS
 from protopoint.unknown.familiarity import Familiarity
 
@@ -41,6 +45,9 @@ class Network(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.refiner.detail.weight.device
+
+    def lesson_context(self, levels: list[Tensor], pyramid: Pyramid) -> list[Tensor]:
+        return [cast(Probe, lesson).context(levels, pyramid) for lesson in self.lessons]
 
     def is_taught(self, embeddings: Tensor) -> Tensor:
         """(N,): whether a lesson claims each point. Only for a network that has lessons."""

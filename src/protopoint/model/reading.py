@@ -21,7 +21,7 @@ class Reading:
         self.network, self.scene, self.device = network, scene, network.device
         self.pyramid = scene.pyramid.to(self.device)
         self.levels: list[Tensor] = network.backbone(scene.inputs.to(self.device), self.pyramid)
-        self.lesson_context = [lesson.context(self.levels, self.pyramid) for lesson in network.lessons]
+        self.lesson_context = network.lesson_context(self.levels, self.pyramid)
 
     @cached_property
     @torch.no_grad()

@@ -11,8 +11,8 @@ from protopoint.ops.pyramid import Pyramid
 from protopoint.points import Points
 
 # These kernels are plain arithmetic, which tensors take as well.
-_mix, _relative, _colour = (kernel.py_func for kernel in (f._mix, f._relative, f._colour))  # type: ignore[attr-defined]
-_FAR = float(f._FAR)
+mix, relative, shade = (kernel.py_func for kernel in (f.mix, f.relative, f.shade))  # type: ignore[union-attr]
+_FAR = float(f.FAR)
 
 
 class Features:
@@ -38,12 +38,12 @@ class Features:
             self.intensity.view(torch.int32),
             self.returns,
         ):
-            marks = _mix(marks, part.long())
+            marks = mix(marks, part.long())
         ordered, rows = torch.as_tensor(marks).sort()
         return rows[functional.pad(ordered.diff() != 0, (1, 0), value=True)]
 
     def _hues(self, colour: Tensor) -> Tensor:
-        return torch.column_stack([_colour(colour[:, 0]) * self.has[0], colour.diff(dim=1) * f._HUE_GAIN])
+        return torch.column_stack([shade(colour[:, 0]) * self.has[0], colour.diff(dim=1) * f.HUE_GAIN])
 
     def _summarise(self, rows: Tensor) -> Tensor:
         voxel_of, offsets, count = (
@@ -77,24 +77,24 @@ class Features:
 
     def _relate(self, pyramid: Pyramid) -> None:
         inputs, cells, table = self.inputs, self.voxels.cells.long(), pyramid.neighbours[0].table
-        rises = inputs[table.clamp_min(0), f.BOTTOM] + inputs.new_tensor(f._TAP_RISE)
+        rises = inputs[table.clamp_min(0), f.BOTTOM] + inputs.new_tensor(f.TAP_RISE)
         self.lowest = rises.masked_fill(table < 0, _FAR).amin(1) / f.OFFSET_GAIN
         inputs[:, f.ABOVE_NEIGHBOURS] = inputs[:, f.MEAN + 2] / f.OFFSET_GAIN - self.lowest
 
         sides = (pyramid.neighbours[2].table.unflatten(1, (9, 3)) >= 0).any(2).sum(1) - 1
         sides = sides[pyramid.parent_of(1)[pyramid.parent_of(0)]]
         z, low, high = (cells[:, 2] + inputs[:, at] / f.OFFSET_GAIN for at in (f.MEAN + 2, f.BOTTOM, f.TOP))
-        surface, bright = low.where(sides >= f._SURFACE_SIDES, _FAR), inputs[:, f.ATTRIBUTES + 3].clone()
+        surface, bright = low.where(sides >= f.SURFACE_SIDES, _FAR), inputs[:, f.ATTRIBUTES + 3].clone()
         peaks = torch.stack([-low, -surface, high]).where(sides >= 1, -_FAR)
         sums = torch.stack([bright, torch.ones_like(bright)]) * (sides >= 1)
-        for window, (width, reach) in enumerate(((f._NARROW, 0), (f._NARROW, 1), (f._WIDE, f._RIM))):
+        for window, (width, reach) in enumerate(((f.NARROW, 0), (f.NARROW, 1), (f.WIDE, f.RIM))):
             columns = cells[:, :2] >> width
             depth, surface_depth, top = _greatest_around(peaks, columns, reach)
             inputs[:, f.ABOVE + window] = _height(z + surface_depth.where(surface_depth > -_FAR, depth))
             inputs[:, f.BELOW + window] = _height(top - z)
         total, count = _mean_around(sums, columns, reach)
         self.usual = torch.where(count > 0, total / count, bright)
-        inputs[:, f.ATTRIBUTES + 3] = _relative(bright, self.usual)
+        inputs[:, f.ATTRIBUTES + 3] = relative(bright, self.usual)
 
     def of_points(self, points: np.ndarray, voxels: np.ndarray) -> Tensor:
         rows, voxel_of = (
@@ -107,7 +107,7 @@ class Features:
         out[:, 6] = 2 * (scaled[:, 2] - self.inputs[voxel_of, f.BOTTOM])
         out[:, 7] = 2 * (offsets[:, 2] - self.lowest[voxel_of])
         out[:, 8:11] = self._hues(self.colour[rows])
-        out[:, 11] = _relative(self.intensity[rows], self.usual[voxel_of])
+        out[:, 11] = relative(self.intensity[rows], self.usual[voxel_of])
         out[:, 12], out[:, 13], out[:, f.POINT_ONE] = returns & 1, returns & 2, 1
         return out
 

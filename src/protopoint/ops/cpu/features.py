@@ -13,18 +13,18 @@ ABOVE, BELOW, HAS, ATTRIBUTES, ONE = 13, 16, 19, 22, 28
 VOXEL_WIDTH, POINT_WIDTH = 32, 16
 POINT_ONE = 14  # the column of a point's inputs that is always 1
 OFFSET_GAIN = 3.0  # brings an offset of +-0.5 to about unit spread
-_HUE_GAIN = 1 / 24
+HUE_GAIN = 1 / 24
 
 # Heights are measured in three windows of upright columns: 1 and 3 x 3 narrow ones, and 5 x 5 wide ones.
-_NARROW, _WIDE = 2, 4  # log2 of a column's width
-_RIM = 2
-_SURFACE_SIDES = 4  # of the 8 columns around a cell, those that a surface reaches into
-_TAP_RISE = (OFFSET_GAIN * (np.arange(27) % 3 - 1)).astype(np.float32)
-_FAR = np.float32(1e9)
+NARROW, WIDE = 2, 4  # log2 of a column's width
+RIM = 2
+SURFACE_SIDES = 4  # of the 8 columns around a cell, those that a surface reaches into
+TAP_RISE = (OFFSET_GAIN * (np.arange(27) % 3 - 1)).astype(np.float32)
+FAR = np.float32(1e9)
 
 
 @kernel
-def _mix(state: int, value: int) -> int:
+def mix(state: int, value: int) -> int:
     state = (state ^ value) * 0x2545F4914F6CDD1D
     return state ^ state >> 32 & 0xFFFFFFFF
 
@@ -35,12 +35,12 @@ def _offset(xyz: ndarray, point: int, axis: int, per_metre: float, cell: int) ->
 
 
 @kernel
-def _relative(intensity: float, reference: float) -> float:
+def relative(intensity: float, reference: float) -> float:
     return 4 * (intensity + 1e-30) / (intensity + reference + 2e-30) - 2
 
 
 @kernel
-def _colour(value: float) -> float:
+def shade(value: float) -> float:
     return value * (1 / 64) - 2
 
 
@@ -74,13 +74,13 @@ def summarise(
         bottom, top = 0.5, -0.5
         for at in range(starts[v], starts[v + 1]):
             p = np.uintp(order[at])
-            mark = _mix(_mix(_mix(0, bits[p, 0]), bits[p, 1]), bits[p, 2])
+            mark = mix(mix(mix(0, bits[p, 0]), bits[p, 1]), bits[p, 2])
             if len(colour):
-                mark = _mix(mark, colour[p, 0] * 65536 + colour[p, 1] * 256 + colour[p, 2])
+                mark = mix(mark, colour[p, 0] * 65536 + colour[p, 1] * 256 + colour[p, 2])
             if len(intensity):
-                mark = _mix(mark, intensity_bits[p])
+                mark = mix(mark, intensity_bits[p])
             if len(returns):
-                mark = _mix(mark, returns[p])
+                mark = mix(mark, returns[p])
             slot = np.uintp(mark & slots - 1)
             while seen[slot, 0] == v and seen[slot, 1] != mark:  # other voxels' entries count as free
                 slot = np.uintp(np.intp(slot) + 1 & slots - 1)
@@ -111,9 +111,9 @@ def summarise(
         out[v, BOTTOM], out[v, TOP] = OFFSET_GAIN * bottom, OFFSET_GAIN * top
         has_colour = len(colour) > 0
         out[v, HAS], out[v, HAS + 1], out[v, HAS + 2] = has_colour, len(intensity) > 0, len(returns) > 0
-        out[v, ATTRIBUTES] = _colour(red * share) * has_colour
-        out[v, ATTRIBUTES + 1] = (green - red) * share * _HUE_GAIN
-        out[v, ATTRIBUTES + 2] = (blue - green) * share * _HUE_GAIN
+        out[v, ATTRIBUTES] = shade(red * share) * has_colour
+        out[v, ATTRIBUTES + 1] = (green - red) * share * HUE_GAIN
+        out[v, ATTRIBUTES + 2] = (blue - green) * share * HUE_GAIN
         out[v, ATTRIBUTES + 3] = bright * share  # made relative in `relate`
         out[v, ATTRIBUTES + 4], out[v, ATTRIBUTES + 5] = 2 * later * share, 2 * earlier * share
         out[v, ONE], out[v, ONE + 1], out[v, ONE + 2], out[v, ONE + 3] = 1, 0, 0, 0
@@ -128,8 +128,8 @@ def columns(
     Stray echoes must not pass for the ground. `coarse_masks`, of level 2, tell them by their few neighbours.
     """
     far_x, far_y = cells[:, 0].max(), cells[:, 1].max()
-    narrow = np.zeros(((far_x >> _NARROW) + 2 * _RIM + 1, (far_y >> _NARROW) + 2 * _RIM + 1, 5), np.float32)
-    wide = np.zeros(((far_x >> _WIDE) + 2 * _RIM + 1, (far_y >> _WIDE) + 2 * _RIM + 1, 5), np.float32)
+    narrow = np.zeros(((far_x >> NARROW) + 2 * RIM + 1, (far_y >> NARROW) + 2 * RIM + 1, 5), np.float32)
+    wide = np.zeros(((far_x >> WIDE) + 2 * RIM + 1, (far_y >> WIDE) + 2 * RIM + 1, 5), np.float32)
     coarse, sides = -1, 0
     for v in range(len(codes)):
         if v == 0 or codes[v] >> 6 != codes[v - 1] >> 6:
@@ -137,16 +137,16 @@ def columns(
             for column in range(9):
                 sides += coarse_masks[coarse] >> 3 * column & 7 != 0
         if sides >= 1:
-            _enter(narrow, _NARROW, cells, inputs, v, sides >= _SURFACE_SIDES)
-            _enter(wide, _WIDE, cells, inputs, v, sides >= _SURFACE_SIDES)
+            _enter(narrow, NARROW, cells, inputs, v, sides >= SURFACE_SIDES)
+            _enter(wide, WIDE, cells, inputs, v, sides >= SURFACE_SIDES)
     return narrow, wide
 
 
 @inlined
 def _enter(grid: ndarray, width: int, cells: ndarray, inputs: ndarray, v: int, on_surface: bool) -> None:
-    i, j = (cells[v, 0] >> width) + _RIM, (cells[v, 1] >> width) + _RIM
+    i, j = (cells[v, 0] >> width) + RIM, (cells[v, 1] >> width) + RIM
     low, high = cells[v, 2] + inputs[v, BOTTOM] / OFFSET_GAIN, cells[v, 2] + inputs[v, TOP] / OFFSET_GAIN
-    surface = low if on_surface else _FAR
+    surface = low if on_surface else FAR
     if grid[i, j, 3]:
         low, high, surface = min(low, grid[i, j, 0]), max(high, grid[i, j, 1]), min(surface, grid[i, j, 4])
     grid[i, j, 0], grid[i, j, 1], grid[i, j, 4] = low, high, surface
@@ -157,9 +157,9 @@ def _enter(grid: ndarray, width: int, cells: ndarray, inputs: ndarray, v: int, o
 @kernel
 def _window(grid: ndarray, x: int, y: int, reach: int) -> tuple[float, float, float]:
     """The lowest surface or, with none, point; the highest point; and the mean intensity, or -1."""
-    low, high, surface, bright, count = _FAR, -_FAR, _FAR, 0.0, 0.0
-    for i in range(x + _RIM - reach, x + _RIM + reach + 1):
-        for j in range(y + _RIM - reach, y + _RIM + reach + 1):
+    low, high, surface, bright, count = FAR, -FAR, FAR, 0.0, 0.0
+    for i in range(x + RIM - reach, x + RIM + reach + 1):
+        for j in range(y + RIM - reach, y + RIM + reach + 1):
             if grid[i, j, 3]:
                 low, high, surface = (
                     min(low, grid[i, j, 0]),
@@ -167,7 +167,7 @@ def _window(grid: ndarray, x: int, y: int, reach: int) -> tuple[float, float, fl
                     min(surface, grid[i, j, 4]),
                 )
                 bright, count = bright + grid[i, j, 2], count + grid[i, j, 3]
-    return surface if surface < _FAR else low, high, bright / count if count else -1.0
+    return surface if surface < FAR else low, high, bright / count if count else -1.0
 
 
 @kernel
@@ -187,16 +187,16 @@ def relate(
     low0 = high0 = low1 = high1 = low2 = high2 = usual = 0.0
     for v in range(first, stop):
         x, y = cells[v, 0], cells[v, 1]
-        if v == first or codes[v] >> 3 * _NARROW != codes[v - 1] >> 3 * _NARROW:
-            low0, high0, _ = _window(narrow, x >> _NARROW, y >> _NARROW, 0)
-            low1, high1, _ = _window(narrow, x >> _NARROW, y >> _NARROW, 1)
-        if v == first or codes[v] >> 3 * _WIDE != codes[v - 1] >> 3 * _WIDE:
-            low2, high2, usual = _window(wide, x >> _WIDE, y >> _WIDE, _RIM)
-        lowest, taps = _FAR, np.intp(masks[v])
+        if v == first or codes[v] >> 3 * NARROW != codes[v - 1] >> 3 * NARROW:
+            low0, high0, _ = _window(narrow, x >> NARROW, y >> NARROW, 0)
+            low1, high1, _ = _window(narrow, x >> NARROW, y >> NARROW, 1)
+        if v == first or codes[v] >> 3 * WIDE != codes[v - 1] >> 3 * WIDE:
+            low2, high2, usual = _window(wide, x >> WIDE, y >> WIDE, RIM)
+        lowest, taps = FAR, np.intp(masks[v])
         while taps:
             tap = np.uintp(lowest_bit(taps))
             taps &= taps - 1
-            lowest = min(lowest, inputs[np.uintp(table[v, tap]), BOTTOM] + _TAP_RISE[tap])
+            lowest = min(lowest, inputs[np.uintp(table[v, tap]), BOTTOM] + TAP_RISE[tap])
         rise = inputs[v, MEAN + 2] * (1 / OFFSET_GAIN)
         z = cells[v, 2] + rise
         inputs[v, ABOVE_NEIGHBOURS] = (inputs[v, MEAN + 2] - lowest) * (1 / OFFSET_GAIN)
@@ -205,7 +205,7 @@ def relate(
         inputs[v, ABOVE + 2], inputs[v, BELOW + 2] = _height(z - low2), _height(high2 - z)
         bright = inputs[v, ATTRIBUTES + 3]
         context[v, 0], context[v, 1] = lowest * (1 / OFFSET_GAIN), usual if usual >= 0 else bright
-        inputs[v, ATTRIBUTES + 3] = _relative(bright, context[v, 1])
+        inputs[v, ATTRIBUTES + 3] = relative(bright, context[v, 1])
 
 
 @kernel
@@ -235,12 +235,12 @@ def describe_points(
         if len(colour):
             red, green, blue = np.float32(colour[p, 0]), np.float32(colour[p, 1]), np.float32(colour[p, 2])
             out[i, 8], out[i, 9], out[i, 10] = (
-                _colour(red),
-                (green - red) * _HUE_GAIN,
-                (blue - green) * _HUE_GAIN,
+                shade(red),
+                (green - red) * HUE_GAIN,
+                (blue - green) * HUE_GAIN,
             )
         if len(intensity):
-            out[i, 11] = _relative(intensity[p], context[v, 1])
+            out[i, 11] = relative(intensity[p], context[v, 1])
         if len(returns):
             out[i, 12], out[i, 13] = returns[p] & 1, returns[p] & 2
         out[i, POINT_ONE] = 1
