@@ -32,9 +32,10 @@ class Graph(nn.Module):
         self.register_buffer("codes", torch.tensor(model.classes.codes, dtype=torch.int32))
 
     def forward(self, feed: dict[str, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
-        network, voxel_of, unused = self.network, feed["voxel_of"], torch.empty(0)  # by the plain forms
+        network, unused = self.network, torch.empty(0)  # by the plain forms
+        voxel_of = feed["voxel_of"].long()  # ONNX's GatherND takes no int32
         neighbours, children, parents = (
-            [Taps(table, unused) for name, table in feed.items() if name.startswith(kind)]
+            [Taps(table.long(), unused) for name, table in feed.items() if name.startswith(kind)]
             for kind in Tables._fields
         )
         pyramid = Pyramid(neighbours, children, parents, unused, [])
