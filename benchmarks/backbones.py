@@ -105,16 +105,11 @@ def peers(cloud: pp.PointCloud, voxel_size: float, names: list[str]) -> None:
         settings, positions = PTv2Settings(unpool="map"), voxel_centres(pyramid.cells, inputs)
         own, other = settings.build(VOXEL_INPUTS, voxel_size), ptv2.untrained(VOXEL_INPUTS, settings)
         own.eval(), other.eval()
-        compare(
-            "PTv2, S3DIS's settings", lambda: own(inputs, pyramid), lambda: other(inputs, positions, batch), 2
-        )
+        compare("PTv2, S3DIS's settings", lambda: own(inputs, pyramid), lambda: other(inputs, positions, batch), 2)
 
     cells = torch.column_stack([batch, pyramid.cells])
     for width in (32, 64, 128, 256) if "cylinder3d" in names else ():
-        x, layer = (
-            torch.randn(len(cells), width),
-            spconv.SubMConv3d(width, width, 3, bias=False, indice_key="a"),
-        )
+        x, layer = (torch.randn(len(cells), width), spconv.SubMConv3d(width, width, 3, bias=False, indice_key="a"))
         weight = layer.weight.flatten(1, 3).permute(1, 2, 0).contiguous()
         sparse = spconv.SparseConvTensor(x, cells.int(), (cells.amax(0)[1:] + 1).tolist(), 1)
         links, linked = ops.Links(adjacent(cells)), layer(sparse).replace_feature(x)  # neighbours are kept

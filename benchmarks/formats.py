@@ -77,11 +77,7 @@ LIBRARIES = {
 def write_input(path: Path, cloud: PointCloud) -> None:
     """With our writer, except for the kinds of file that we only read."""
     points = pl.DataFrame(cloud.xyz, ["x", "y", "z"], orient="row")
-    pcd = (
-        pypcd4.PointCloud.from_points(cloud.xyz, ("x", "y", "z"), [np.float64] * 3)
-        if "pcd" in path.name
-        else None
-    )
+    pcd = pypcd4.PointCloud.from_points(cloud.xyz, ("x", "y", "z"), [np.float64] * 3) if "pcd" in path.name else None
     match path.name.removeprefix("in."):
         case "e57":
             write_e57(path, cloud)
@@ -135,9 +131,7 @@ def compare(suffix: str, cloud: PointCloud, folder: Path) -> None:
     writing = ratio(best["our write"], best["their write"]) if their_write else ""
     print(f"| {suffix} | {library} | {ratio(best['our read'], best['their read'])} | {writing} |", flush=True)
     if suffix == "laz":
-        print(
-            f"| laz, adding our fields | laspy, without | | {ratio(best['labelled'], best['their write'])} |"
-        )
+        print(f"| laz, adding our fields | laspy, without | | {ratio(best['labelled'], best['their write'])} |")
     for file in folder.iterdir():
         file.unlink()
 

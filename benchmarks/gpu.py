@@ -22,18 +22,14 @@ from protopoint.demo.town import make_town
 
 AGREEMENT, SCAN_MILLISECONDS, MILLION_POINTS_A_SECOND = 99.9, 5, 50
 STREET_SCAN_POINTS = 125_000
-TESTS = [
-    Path(__file__).parents[1] / "tests" / "ops" / f"test_{name}.py" for name in ("triton", "device_scene")
-]
+TESTS = [Path(__file__).parents[1] / "tests" / "ops" / f"test_{name}.py" for name in ("triton", "device_scene")]
 
 
 def repeated(cloud: pp.PointCloud, points: int) -> pp.PointCloud:
     """Copies side by side on a square, cut to this many points."""
     copy, rows = np.divmod(np.arange(points), len(cloud))
     xyz = cloud.metres()[rows]
-    xyz[:, :2] += np.column_stack(np.divmod(copy, int(np.ceil(np.sqrt(copy[-1] + 1))))) * np.ptp(
-        xyz[:, :2], axis=0
-    )
+    xyz[:, :2] += np.column_stack(np.divmod(copy, int(np.ceil(np.sqrt(copy[-1] + 1))))) * np.ptp(xyz[:, :2], axis=0)
     names = "rgb", "intensity", "return_number", "number_of_returns"
     return pp.PointCloud(xyz, **{n: getattr(cloud, n)[rows] for n in names if getattr(cloud, n) is not None})
 
@@ -60,10 +56,7 @@ def measure(model: pp.Model, reference: pp.Model, scan: pp.PointCloud, large: pp
     in_time = [
         report(f"a scan of {len(scan):,} points, ms", took, SCAN_MILLISECONDS, took <= SCAN_MILLISECONDS),
         report(
-            f"{len(large):,} points, millions a second",
-            rate,
-            MILLION_POINTS_A_SECOND,
-            rate >= MILLION_POINTS_A_SECOND,
+            f"{len(large):,} points, millions a second", rate, MILLION_POINTS_A_SECOND, rate >= MILLION_POINTS_A_SECOND
         ),
     ]
     return agrees and (all(in_time) or model.network.device.type != "cuda")

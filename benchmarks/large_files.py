@@ -25,9 +25,7 @@ class Cost(NamedTuple):
         return f"{self.seconds:6.1f} s, {self.cpu_seconds:6.1f} CPU s, {self.gigabytes:4.2f} GB"
 
     def against(self, other: "Cost") -> str:
-        return (
-            f"{self.seconds / other.seconds:.2f}x in time, {self.cpu_seconds / other.cpu_seconds:.2f}x in CPU"
-        )
+        return f"{self.seconds / other.seconds:.2f}x in time, {self.cpu_seconds / other.cpu_seconds:.2f}x in CPU"
 
 
 def run(*arguments: object) -> Cost:
@@ -104,9 +102,7 @@ def main() -> None:
             for millions in options.scaling:
                 build(millions, *flags)
                 costs.append(segment(large))
-                print(
-                    f"{millions:4g}M {order}          {costs[-1]}: {costs[-1].against(costs[0])}", flush=True
-                )
+                print(f"{millions:4g}M {order}          {costs[-1]}: {costs[-1].against(costs[0])}", flush=True)
 
         build(min(options.millions, 4))
         segment(large, "--tile-size", 64, target=(fine := Path(folder, "fine.laz")))

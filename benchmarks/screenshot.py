@@ -42,9 +42,7 @@ def main(model: str = "aerial") -> None:
             piece.dispatch_event("click")
             page.click("#whole")
         else:
-            print(
-                "No part of the crane is listed as an unknown object; explaining the middle of the picture."
-            )
+            print("No part of the crane is listed as an unknown object; explaining the middle of the picture.")
             page.click("#scan")
         page.wait_for_selector(IDLE)
         page.hover("#scan")

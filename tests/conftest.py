@@ -13,3 +13,17 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the real data sets are not beside the checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def yard_model():
+    from scenes import quick_train, yard
+
+    return quick_train([yard(seed) for seed in range(8)], epochs=20)
+
+
+@pytest.fixture(scope="session")
+def yard_model_file(yard_model, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "yard.safetensors"
+    yard_model.save(path)
+    return path

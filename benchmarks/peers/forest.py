@@ -59,12 +59,8 @@ def train(dataset: Dataset, minutes: float) -> Forest:
         "lambda_l2": 10,  # without it, the leaves of rare classes blow up
         "verbose": -1,
     }
-    table = lightgbm.Dataset(
-        np.vstack(features), target, weight=class_weights(target, dataset.classes)[target]
-    )
-    return Forest(
-        lightgbm.train(settings, table, _MOST_ROUNDS, callbacks=[stop_in_time]), dataset.classes, size
-    )
+    table = lightgbm.Dataset(np.vstack(features), target, weight=class_weights(target, dataset.classes)[target])
+    return Forest(lightgbm.train(settings, table, _MOST_ROUNDS, callbacks=[stop_in_time]), dataset.classes, size)
 
 
 def _features(points: Points, rows: np.ndarray | slice, voxel_size: float) -> np.ndarray:

@@ -29,9 +29,7 @@ class Network:
     forward: Forward
     classes: ClassSet
     voxel_size: float
-    most_voxels: float = (
-        np.inf
-    )  # in one pass: a network that sees absolute positions needs crops like its own
+    most_voxels: float = np.inf  # in one pass: a network that sees absolute positions needs crops like its own
     steps: int = 0
 
     def logits(self, crops: list[Points]) -> torch.Tensor:
@@ -55,11 +53,7 @@ class Network:
 
 
 def fit(
-    module_for: Callable[[ClassSet], torch.nn.Module],
-    forward: Forward,
-    dataset: Dataset,
-    minutes: float,
-    rate: float,
+    module_for: Callable[[ClassSet], torch.nn.Module], forward: Forward, dataset: Dataset, minutes: float, rate: float
 ) -> Network:
     """AdamW, with a warm-up and a cosine decay that follow the clock."""
     deadline = time.monotonic() + 60 * minutes
@@ -68,9 +62,7 @@ def fit(
     scans = training_points(dataset)
     size = voxel_size_for(scans)
     scans = [scan[voxelise(scan.xyz, size)[0]] for scan in scans]
-    weights = torch.from_numpy(
-        class_weights(np.concatenate([scan.target for scan in scans]), dataset.classes)
-    )
+    weights = torch.from_numpy(class_weights(np.concatenate([scan.target for scan in scans]), dataset.classes))
     chance = np.sqrt([(scan.target >= 0).sum() for scan in scans])
 
     network = Network(module_for(dataset.classes), forward, dataset.classes, size)

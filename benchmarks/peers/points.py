@@ -69,6 +69,4 @@ def result_of(probabilities: np.ndarray, voxel: np.ndarray, classes: ClassSet) -
     """Each point takes its voxel's class. The unknown score is MSP, and nothing is marked unknown."""
     code = np.array(classes.codes, np.uint16)[probabilities.argmax(axis=1)][voxel]
     best = probabilities.max(axis=1).astype(np.float32)[voxel]
-    return Result(
-        code, code, (100 * best).round().astype(np.uint8), -best, np.zeros(len(code), np.uint32), classes
-    )
+    return Result(code, code, (100 * best).round().astype(np.uint8), -best, np.zeros(len(code), np.uint32), classes)

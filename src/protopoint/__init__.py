@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from protopoint.evaluation import evaluate, evaluate_predictions
     from protopoint.io import read, write
     from protopoint.model.model import Model, load
+    from protopoint.pipeline import segment_files
     from protopoint.result import Result
     from protopoint.threads import set_threads
     from protopoint.training.run import train
@@ -25,14 +26,16 @@ _MODULES = {
     "evaluate_predictions": "evaluation",
     "load": "model.model",
     "read": "io",
+    "segment_files": "pipeline",
     "set_threads": "threads",
     "train": "training.run",
     "write": "io",
 }
 
 __all__ = [
-    "ClassSet", "DataError", "FileError", "Model", "ModelError", "PointCloud", "ProtopointError", "Result", "SettingError",
-    "evaluate", "evaluate_predictions", "load", "read", "set_threads", "train", "write",
+    "ClassSet", "DataError", "FileError", "Model", "ModelError", "PointCloud", "ProtopointError", "Result",
+    "SettingError", "evaluate", "evaluate_predictions", "load", "read", "segment_files", "set_threads",
+    "train", "write",
 ]  # fmt: skip
 
 

@@ -39,9 +39,7 @@ class ClassSet(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    classes: dict[Name, Annotated[tuple[Code, ...], Field(min_length=1)]] = Field(
-        min_length=1, max_length=MAX_CLASSES
-    )
+    classes: dict[Name, Annotated[tuple[Code, ...], Field(min_length=1)]] = Field(min_length=1, max_length=MAX_CLASSES)
     things: tuple[str, ...] = ()  # the classes whose objects get ids
     unseen: tuple[Code, ...] = ()  # hidden from training, scored as unknown
     unknown_code: Code = -1  # by default 1 for ASPRS codes and 255 otherwise, or the next free code
@@ -110,9 +108,7 @@ class ClassSet(BaseModel):
         name that is no class's is taken to be among them."""
         hidden = {name: self.classes.get(name, ()) for name in names}
         if not self.unseen and (strangers := [name for name in hidden if name not in self.classes]):
-            raise SettingError(
-                f"unseen: no class is called {strangers[0]}; there are {', '.join(self.names)}"
-            )
+            raise SettingError(f"unseen: no class is called {strangers[0]}; there are {', '.join(self.names)}")
         changes = {
             "classes": {name: codes for name, codes in self.classes.items() if name not in hidden},
             "things": tuple(name for name in self.things if name not in hidden),

@@ -133,9 +133,7 @@ class PointCloud:
         return np.ascontiguousarray(number, np.uint8), np.ascontiguousarray(count, np.uint8)
 
     def find_traits(self) -> Traits:
-        return self.traits or Traits(
-            self._white(), self._intensity_floor(), self._has_returns(), self._meridian()
-        )
+        return self.traits or Traits(self._white(), self._intensity_floor(), self._has_returns(), self._meridian())
 
     def select(self, index: np.ndarray | slice) -> PointCloud:
         """Some of the points, by mask, indices or slice, read the same way as the whole."""

@@ -59,7 +59,5 @@ def _times(xyz: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     out = np.empty_like(xyz)
     for i in range(len(xyz)):
         for axis in range(3):
-            out[i, axis] = (
-                xyz[i, 0] * matrix[0, axis] + xyz[i, 1] * matrix[1, axis] + xyz[i, 2] * matrix[2, axis]
-            )
+            out[i, axis] = xyz[i, 0] * matrix[0, axis] + xyz[i, 1] * matrix[1, axis] + xyz[i, 2] * matrix[2, axis]
     return out

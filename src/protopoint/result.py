@@ -35,9 +35,7 @@ class Result:
         arrays = {name: getattr(self, name) for name in OUTPUT_FIELDS}
         return replace(self, **{name: values[index] for name, values in arrays.items() if values is not None})
 
-    def keeping(
-        self, cloud: PointCloud, keep_classes: Iterable[int] = (), only_unclassified: bool = False
-    ) -> Result:
+    def keeping(self, cloud: PointCloud, keep_classes: Iterable[int] = (), only_unclassified: bool = False) -> Result:
         """This result with `input_class` set, and the input's label back on the points that keep theirs."""
         result = replace(self, input_class=input_class_of(cloud))
         if cloud.label is None:

@@ -29,9 +29,7 @@ def test_running_out_of_memory_shrinks_the_tile_and_keeps_the_answers(yard_model
     assert np.isfinite(result.unknown_score).all()
     assert (result.label == expected.label).mean() > 0.999
     # Objects that the new edges cut are whole again, and no two share an id.
-    pairs, points = np.unique(
-        np.column_stack([result.instance, expected.instance]), axis=0, return_counts=True
-    )
+    pairs, points = np.unique(np.column_stack([result.instance, expected.instance]), axis=0, return_counts=True)
     assert all(len(set(ids)) == len(ids) > 30 for ids in pairs[points > 50].T)
 
 

@@ -23,21 +23,14 @@ def kitti(tmp_path):
         np.arange(24, dtype="<f4").tofile(sequence / "velodyne/000000.bin")
         if number != "11":
             (sequence / "labels").mkdir()
-            np.array([0, 40, 60, 7 << 16 | 252, 7 << 16 | 252, 70], "<u4").tofile(
-                sequence / "labels/000000.label"
-            )
+            np.array([0, 40, 60, 7 << 16 | 252, 7 << 16 | 252, 70], "<u4").tofile(sequence / "labels/000000.label")
     return tmp_path / "kitti"
 
 
 @pytest.fixture
 def scannet(tmp_path):
     root = tmp_path / "scannet"
-    for folder in (
-        "scans/scene0000_00",
-        "scans/scene0000_01",
-        "scans/scene0011_00",
-        "scans_test/scene0707_00",
-    ):
+    for folder in ("scans/scene0000_00", "scans/scene0000_01", "scans/scene0011_00", "scans_test/scene0707_00"):
         stem = root / folder / folder.split("/")[1]
         io.write(f"{stem}_vh_clean_2.ply", PointCloud(XYZ, rgb=XYZ.astype("u1")))
         if "test" not in folder:
@@ -47,9 +40,7 @@ def scannet(tmp_path):
             stem.with_suffix(".aggregation.json").write_text(json.dumps({"segGroups": groups}))
             segments = stem.with_name(f"{stem.name}_vh_clean_2.0.010000.segs.json")
             segments.write_text(json.dumps({"segIndices": [90, 90, 4, 31, 55, 7]}))
-    (root / "scannetv2-labels.combined.tsv").write_text(
-        "id\traw_category\tnyu40id\n1\twall\t1\n10\toffice chair\t5\n"
-    )
+    (root / "scannetv2-labels.combined.tsv").write_text("id\traw_category\tnyu40id\n1\twall\t1\n10\toffice chair\t5\n")
     return root
 
 

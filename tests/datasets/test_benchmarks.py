@@ -83,13 +83,7 @@ def test_a_room_is_parsed_again_only_when_it_changes(s3dis, monkeypatch):
 def result_for(benchmark, nearest_class, instance):
     unknown, zeros = np.full(6, benchmark.classes.unknown_code), np.zeros(6)
     return Result(
-        unknown,
-        np.array(nearest_class),
-        zeros,
-        zeros,
-        np.array(instance),
-        benchmark.classes,
-        np.array([0.5, 0.25, 1]),
+        unknown, np.array(nearest_class), zeros, zeros, np.array(instance), benchmark.classes, np.array([0.5, 0.25, 1])
     )
 
 
@@ -102,29 +96,18 @@ def test_semantickitti_submissions_hold_raw_codes_and_ids_of_things(kitti, tmp_p
     path = write_submission(tmp_path / "b", "semantickitti-panoptic", scan, result)
     assert np.fromfile(path, "<u4").tolist() == [1 << 16 | 10, 1 << 16 | 10, 2 << 16 | 30, 40, 40, 70]
     with pytest.raises(FileError, match="object id 70000"):
-        write_submission(
-            tmp_path / "c", "semantickitti-panoptic", scan, replace(result, instance=np.full(6, 70_000))
-        )
+        write_submission(tmp_path / "c", "semantickitti-panoptic", scan, replace(result, instance=np.full(6, 70_000)))
     with pytest.raises(ModelError, match="code 2"):
         write_submission(
-            tmp_path / "c",
-            "semantickitti-semantic",
-            scan,
-            replace(result, classes=ClassSet.from_labels([2], True)),
+            tmp_path / "c", "semantickitti-semantic", scan, replace(result, classes=ClassSet.from_labels([2], True))
         )
 
 
 def test_scannet_submissions_hold_a_code_a_vertex_or_a_mask_an_object(scannet, tmp_path):
     (scan,), benchmark = find_scans(scannet, split="test")
     result = result_for(benchmark, [5, 5, 7, 1, 1, 39], [1, 1, 2, 3, 3, 0])
-    assert (
-        write_submission(tmp_path / "a", "scannet-semantic", scan, result).read_text()
-        == "5\n5\n7\n1\n1\n39\n"
-    )
+    assert write_submission(tmp_path / "a", "scannet-semantic", scan, result).read_text() == "5\n5\n7\n1\n1\n39\n"
     write_submission(tmp_path / "b", "scannet-instance", scan, result)
     lines = [line.split() for line in (tmp_path / "b/scene0707_00.txt").read_text().splitlines()]
     assert [line[1:] for line in lines] == [["5", "0.5000"], ["7", "0.2500"]]
-    assert [(tmp_path / "b" / line[0]).read_text() for line in lines] == [
-        "1\n1\n0\n0\n0\n0\n",
-        "0\n0\n1\n0\n0\n0\n",
-    ]
+    assert [(tmp_path / "b" / line[0]).read_text() for line in lines] == ["1\n1\n0\n0\n0\n0\n", "0\n0\n1\n0\n0\n0\n"]

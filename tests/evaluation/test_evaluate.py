@@ -21,21 +21,14 @@ def test_a_models_codes_are_read_through_the_class_file(model, site, classes):
 
 def test_by_default_the_classes_are_the_models_own(model, site):
     scores = evaluate(model, site)
-    assert scores.iou == {
-        "ground": 100,
-        "low-vegetation": None,
-        "high-vegetation": 50,
-        "building": approx(200 / 3),
-    }
+    assert scores.iou == {"ground": 100, "low-vegetation": None, "high-vegetation": 50, "building": approx(200 / 3)}
     assert scores.auroc is None
 
 
 def test_each_scan_has_its_own_scores_and_options_reach_the_model(model, site, classes):
     calls = []
     scans = [site.select(slice(300)), site]
-    scores = evaluate(
-        model, scans, classes=classes, unknown_above=5, progress=lambda *call: calls.append(call)
-    )
+    scores = evaluate(model, scans, classes=classes, unknown_above=5, progress=lambda *call: calls.append(call))
     assert [(scan.oa, scan.false_alarm) for scan in scores.scans] == [(100, 0), approx((500 / 6, 50))]
     assert [sample.scores.name for sample in scores.worst] == ["cloud-1", "cloud-0"]
     assert calls == [(0, 2), (1, 2), (2, 2)]
@@ -78,9 +71,7 @@ def test_our_output_files_score_as_the_model_does(model, site, classes, tmp_path
     assert from_files == evaluate(model, tmp_path / "truth", classes=classes)
 
 
-def test_another_tools_unclassified_points_are_wrong_and_ids_passed_through_earn_nothing(
-    site, classes, tmp_path
-):
+def test_another_tools_unclassified_points_are_wrong_and_ids_passed_through_earn_nothing(site, classes, tmp_path):
     theirs = replace(site, xyz=site.xyz + 1000, label=np.where(site.label == 2, 1, site.label))
     io.write(tmp_path / "theirs.ply", theirs)
     scores = evaluate_predictions(tmp_path / "theirs.ply", site, classes=classes)

@@ -34,9 +34,7 @@ def test_a_foreign_or_missing_file_is_named_in_one_line(tmp_path, suffix):
 
 
 def at(offset, layout, *values):
-    return lambda data: (
-        data[:offset] + struct.pack(layout, *values) + data[offset + struct.calcsize(layout) :]
-    )
+    return lambda data: data[:offset] + struct.pack(layout, *values) + data[offset + struct.calcsize(layout) :]
 
 
 def block_count(data):
@@ -55,22 +53,14 @@ def block_count(data):
         ("las", at(100, "<I", 2**32 - 1)),
         ("las", at(235, "<QI", 400, 2**32 - 1)),
         ("ply", lambda data: data.replace(b"vertex 50", b"vertex 9" + b"0" * 20)),
-        (
-            "ply",
-            lambda data: data.replace(b"end_h", b"element face 900000000\nproperty list uchar int v\nend_h"),
-        ),
+        ("ply", lambda data: data.replace(b"end_h", b"element face 900000000\nproperty list uchar int v\nend_h")),
         ("pcd", lambda data: data.replace(b"POINTS 50", b"POINTS 900000000")),
         ("pcd", lambda data: data.replace(b"COUNT 1", b"COUNT 900000000")),
-        (
-            "pcd",
-            lambda data: data.replace(b"binary\n", b"binary_compressed\n" + struct.pack("<II", 9, 2**32 - 1)),
-        ),
+        ("pcd", lambda data: data.replace(b"binary\n", b"binary_compressed\n" + struct.pack("<II", 9, 2**32 - 1))),
         ("npy", lambda data: data.replace(b"(50,), }" + b" " * 8, b"(5000000000,), }")),
     ],
 )
-def test_sizes_that_the_file_cannot_hold_are_refused_without_allocating_them(
-    tmp_path, make_cloud, suffix, claim
-):
+def test_sizes_that_the_file_cannot_hold_are_refused_without_allocating_them(tmp_path, make_cloud, suffix, claim):
     path = tmp_path / f"a.{suffix}"
     io.write(path, make_cloud())
     path.write_bytes(claim(path.read_bytes()))

@@ -40,9 +40,7 @@ def test_a_summary_is_in_metres_and_ignores_points_with_no_position(tmp_path):
     x, y = np.mgrid[0.25:20:0.5, 0.25:10:0.5].reshape(2, -1)
     feet = np.vstack([np.column_stack([x, y, x * 0]) / 0.3048, [[np.nan] * 3]])
     label = np.where(np.arange(801) < 300, 2, 6)
-    io.write(
-        tmp_path / "a.ply", PointCloud(feet, label=label, instance=label // 6, crs="EPSG:2994", asprs=True)
-    )
+    io.write(tmp_path / "a.ply", PointCloud(feet, label=label, instance=label // 6, crs="EPSG:2994", asprs=True))
     summary = io.describe(tmp_path / "a.ply")
     assert (summary.points, summary.invalid_points, summary.objects, summary.units) == (801, 1, 1, "ft")
     assert summary.size_metres == pytest.approx((19.5, 9.5, 0))

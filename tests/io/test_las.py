@@ -69,10 +69,7 @@ def test_header_records_are_kept_byte_for_byte(tmp_path, make_las, make_result):
 
 def test_several_extra_bytes_records_become_one(tmp_path, make_las, make_result):
     las = make_las(
-        extras=[
-            ExtraBytesParams("confidence", "u2"),
-            ExtraBytesParams("depth", "i4", scales=[0.5], offsets=[3]),
-        ]
+        extras=[ExtraBytesParams("confidence", "u2"), ExtraBytesParams("depth", "i4", scales=[0.5], offsets=[3])]
     )
     las.confidence, las.depth = np.arange(200) + 300, np.arange(200) / 2
     descriptors = las.vlrs.extract("ExtraBytesVlr")[0].record_data_bytes()
@@ -93,9 +90,7 @@ def test_bytes_that_no_record_describes_are_kept(tmp_path, make_las, make_result
 
 
 def test_labels_and_objects_may_be_in_extra_dimensions(tmp_path, make_las, make_result):
-    las = make_las(
-        points=3, extras=[ExtraBytesParams("Label", "f4"), ExtraBytesParams("treeID", "i4", no_data=[999])]
-    )
+    las = make_las(points=3, extras=[ExtraBytesParams("Label", "f4"), ExtraBytesParams("treeID", "i4", no_data=[999])])
     las.classification, las.Label, las.treeID = [0, 1, 0], [0, 300, 7], [5, 999, 6]
     out, _ = through(tmp_path, las, make_result)
     cloud = io.read(tmp_path / "in.laz")
@@ -136,10 +131,7 @@ def test_chunks_share_the_whole_file_s_decisions(tmp_path, make_las, make_result
     for channel in ("red", "green", "blue"):
         las[channel][:30_000] %= 256  # alone, these would pass for 8-bit colour
     las.write(tmp_path / f"in.{suffix}")
-    whole, chunks = (
-        io.read(tmp_path / f"in.{suffix}"),
-        list(io.read_chunks(tmp_path / f"in.{suffix}", points=25_000)),
-    )
+    whole, chunks = (io.read(tmp_path / f"in.{suffix}"), list(io.read_chunks(tmp_path / f"in.{suffix}", points=25_000)))
     assert [len(chunk) for chunk in chunks] == [25_000, 25_000, 10_000]
     assert len({chunk.traits for chunk in chunks}) == 1
     np.testing.assert_array_equal(np.vstack([chunk.colour() for chunk in chunks]), whole.colour())
@@ -164,16 +156,12 @@ def test_chunks_share_the_whole_file_s_decisions(tmp_path, make_las, make_result
         ({1024: 1, 2048: 4269, 3072: 32767, 3076: 9002}, 0.3048, 0.3048),
     ],
 )
-def test_geotiff_keys_give_the_units_also_after_a_format_change(
-    tmp_path, make_las, make_result, keys, across, up
-):
+def test_geotiff_keys_give_the_units_also_after_a_format_change(tmp_path, make_las, make_result, keys, across, up):
     las = make_las(1)
     las.vlrs.append(geo_keys(keys))
     through(tmp_path, las, make_result, codes=(2, 64))
     for name in ("in.laz", "out.laz"):
-        np.testing.assert_allclose(
-            io.read(tmp_path / name).metres(), las.xyz * [across, across, up], rtol=1e-12
-        )
+        np.testing.assert_allclose(io.read(tmp_path / name).metres(), las.xyz * [across, across, up], rtol=1e-12)
 
 
 def test_options_override_the_file_and_a_given_crs_is_written(tmp_path, make_las, make_result):

@@ -31,9 +31,7 @@ def test_an_organised_cloud_keeps_its_shape_holes_and_packed_colour(tmp_path, ma
         assert out.pc_data[name].tobytes() == theirs.pc_data[name].tobytes()
 
 
-@pytest.mark.parametrize(
-    ("kind", "printed"), [("U", "4286611584"), ("F", "8421504"), ("F", "1.18010406e-38")]
-)
+@pytest.mark.parametrize(("kind", "printed"), [("U", "4286611584"), ("F", "8421504"), ("F", "1.18010406e-38")])
 def test_packed_colour_is_read_however_it_was_printed(tmp_path, kind, printed):
     header = pcd_header("x y z rgb", "4 4 4 4", f"F F F {kind}", "1 1 1 1", 1, "ascii")
     (tmp_path / "a.pcd").write_bytes(header + f"1 2 3 {printed}\n".encode())

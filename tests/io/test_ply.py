@@ -44,16 +44,10 @@ def test_lists_on_vertices_are_kept(tmp_path, make_result, encoding):
 
 def test_cloudcompare_s_scalar_fields_are_found_and_keep_their_names(tmp_path, make_result):
     names = ["scalar_Intensity", "scalar_Classification", "scalar_Instance_ID"]
-    vertices = np.array(
-        [(1, 2, 3, 0.5, 6, 4), (4, 5, 6, 0.25, np.nan, np.nan)], XYZ + [(n, "f4") for n in names]
-    )
+    vertices = np.array([(1, 2, 3, 0.5, 6, 4), (4, 5, 6, 0.25, np.nan, np.nan)], XYZ + [(n, "f4") for n in names])
     PlyData([PlyElement.describe(vertices, "vertex")]).write(tmp_path / "in.ply")
     cloud = io.read(tmp_path / "in.ply")
-    assert (cloud.intensity.tolist(), cloud.label.tolist(), cloud.instance.tolist()) == (
-        [0.5, 0.25],
-        [6, -1],
-        [4, 0],
-    )
+    assert (cloud.intensity.tolist(), cloud.label.tolist(), cloud.instance.tolist()) == ([0.5, 0.25], [6, -1], [4, 0])
     result = make_result(cloud)
     io.write(tmp_path / "out.ply", cloud, result)
     assert set(names) < set(PlyData.read(tmp_path / "out.ply")["vertex"].data.dtype.names)

@@ -52,16 +52,12 @@ def test_the_tile_with_three_extra_bytes_records_reopens_in_laspy(real_data, tmp
     after = laspy.read(tmp_path / "a.laz")
     names = list(after.point_format.extra_dimension_names)
     assert names[:6] == ["Deviation", "input_confidence", "Distance", "Group", "Normal", "nearest_class"]
-    np.testing.assert_array_equal(
-        after.points.array.view(np.uint8).reshape(2000, -1)[:, 17:53], before[:, 17:]
-    )
+    np.testing.assert_array_equal(after.points.array.view(np.uint8).reshape(2000, -1)[:, 17:53], before[:, 17:])
 
 
 def test_copc_reads_in_chunks(real_data):
     path = real_data / "formats/las/laspy_simple.copc.laz"
-    np.testing.assert_array_equal(
-        np.vstack([c.xyz for c in io.read_chunks(path, points=300)]), laspy.read(path).xyz
-    )
+    np.testing.assert_array_equal(np.vstack([c.xyz for c in io.read_chunks(path, points=300)]), laspy.read(path).xyz)
 
 
 @pytest.mark.parametrize(
@@ -82,13 +78,10 @@ def test_posed_and_spherical_e57_scans_land_where_they_should(real_data):
     pye57 = pytest.importorskip("pye57")
     folder = real_data / "formats/e57"
     posed, whole = (
-        io.read(folder / f"{name}.e57").xyz
-        for name in ("bunny_three_posed_scans", "libe57format_bunnyDouble")
+        io.read(folder / f"{name}.e57").xyz for name in ("bunny_three_posed_scans", "libe57format_bunnyDouble")
     )
     np.testing.assert_allclose(np.sort(posed, axis=0), np.sort(whole[::10], axis=0), atol=1e-5)
     with pye57.E57(str(folder / "e57_tiny_spherical.e57")) as file:
         theirs = file.read_scan(0)
     ours = io.read(folder / "e57_tiny_spherical.e57").xyz
-    np.testing.assert_allclose(
-        ours[np.isfinite(ours[:, 0])].T, [theirs[f"cartesian{a}"] for a in "XYZ"], atol=1e-6
-    )
+    np.testing.assert_allclose(ours[np.isfinite(ours[:, 0])].T, [theirs[f"cartesian{a}"] for a in "XYZ"], atol=1e-6)

@@ -37,9 +37,7 @@ def test_every_point_and_field_comes_back(tmp_path, make_cloud, make_result, suf
 
 
 @every_format
-def test_segmenting_our_own_output_adds_no_fields_and_keeps_the_first_input(
-    tmp_path, make_cloud, make_result, suffix
-):
+def test_segmenting_our_own_output_adds_no_fields_and_keeps_the_first_input(tmp_path, make_cloud, make_result, suffix):
     theirs = np.arange(50.0) / 7
     first = cloud = make_cloud(instance=np.arange(50), fields={"confidence": theirs})
     seen = []

@@ -99,20 +99,12 @@ def test_columns_and_fields_can_be_named(tmp_path):
         ("a.txt", ["-900 200 100 50", "12 9 8 7"], [200, 100, 50], -900, []),
         ("a.pts", ["90 200 100 50", "12 9 8 7"], [200, 100, 50], 90, []),
         ("a.txt", ["200 100 50 3", "9 8 7 12"], [200, 100, 50], None, ["column_7"]),
-        (
-            "a.txt",
-            ["90 200 100 50", "12 9 8 7"],
-            None,
-            None,
-            ["column_4", "column_5", "column_6", "column_7"],
-        ),
+        ("a.txt", ["90 200 100 50", "12 9 8 7"], None, None, ["column_4", "column_5", "column_6", "column_7"]),
         ("a.txt", ["0.25", "0.5"], None, 0.25, []),
         ("a.txt", ["2", "6"], None, None, ["column_4"]),
     ],
 )
-def test_unnamed_columns_are_used_only_where_their_values_tell(
-    tmp_path, name, tails, colour, intensity, others
-):
+def test_unnamed_columns_are_used_only_where_their_values_tell(tmp_path, name, tails, colour, intensity, others):
     cloud = read(tmp_path, "".join(f"1.5 2.5 3.5 {tail}\n" for tail in tails), name)
     assert colour == (None if cloud.rgb is None else cloud.colour()[0].tolist())
     assert intensity == (None if cloud.intensity is None else cloud.intensity[0])

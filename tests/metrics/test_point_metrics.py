@@ -36,9 +36,7 @@ def test_iou_is_the_overlap_of_two_sets_of_points(points):
     for index, name in enumerate("abc"):
         true = {i for i, (t, _) in enumerate(points) if t == index}
         predicted = {i for i, (t, p) in enumerate(points) if p == index and t >= 0}
-        assert scores.iou[name] == (
-            approx(100 * len(true & predicted) / len(true | predicted)) if true else None
-        )
+        assert scores.iou[name] == (approx(100 * len(true & predicted) / len(true | predicted)) if true else None)
 
 
 def test_open_set_scores_match_a_case_worked_on_paper():

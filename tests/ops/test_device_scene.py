@@ -21,9 +21,7 @@ def assert_both_forms_agree(points, voxel_size):
     torch.testing.assert_close(astuple(found.pyramid), astuple(expected.pyramid), check_device=False)
     torch.testing.assert_close(found.inputs.cpu(), expected.inputs, atol=2e-3, rtol=0)
     some = expected.voxels.order[::3].copy(), expected.voxels.voxel_of[::3].copy()
-    torch.testing.assert_close(
-        found.point_inputs(*some).cpu(), expected.point_inputs(*some), atol=2e-3, rtol=0
-    )
+    torch.testing.assert_close(found.point_inputs(*some).cpu(), expected.point_inputs(*some), atol=2e-3, rtol=0)
 
 
 @given(st.integers(1, 3000), st.sets(st.sampled_from(ATTRIBUTES)), st.sampled_from([0.0, -50.0, 6.8e6]))

@@ -52,10 +52,7 @@ def test_the_nearer_of_two_sheets_hides_the_other_in_any_order(floor):
 def test_far_coordinates_strays_and_nan_leave_the_picture_as_it_is(floor):
     colours = np.full((len(floor) + 2, 3), 99, np.uint8)
     spoiled = np.vstack([floor + 6e6, [7e6, 0, 0], [np.nan] * 3])
-    assert (
-        np.abs(render(spoiled, colours, (120, 80)) - render(floor, colours, (120, 80)).astype(int)).mean()
-        < 0.5
-    )
+    assert np.abs(render(spoiled, colours, (120, 80)) - render(floor, colours, (120, 80)).astype(int)).mean() < 0.5
 
 
 @given(arrays(float, st.tuples(st.integers(0, 5), st.just(3)), elements=st.floats(-1e7, 1e7)))

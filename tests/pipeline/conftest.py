@@ -36,10 +36,7 @@ def cut(town, town_result):
 
     def write(folder, buffer=0.0, share=slice(None)):
         for name, signs in {"ne": (1, 1), "nw": (-1, 1), "se": (1, -1), "sw": (-1, -1)}.items():
-            pp.write(
-                folder / f"{name}.laz",
-                town.select(np.flatnonzero((offset * signs > -buffer).all(axis=1))[share]),
-            )
+            pp.write(folder / f"{name}.laz", town.select(np.flatnonzero((offset * signs > -buffer).all(axis=1))[share]))
         return folder
 
     return write

@@ -69,9 +69,7 @@ def test_an_outline_that_tiles_cut_is_one_shape(aerial, town, town_result, tmp_p
         segment_files(town.name, tmp_path / f"{name}.las", aerial, tile_size=size, objects=path)
         features = json.loads(path.read_text())["features"]
         assert len({feature["id"] for feature in features}) == len(features)
-        shapes.append(
-            shapely.geometry.shape(max(features, key=lambda f: f["properties"]["points"])["geometry"])
-        )
+        shapes.append(shapely.geometry.shape(max(features, key=lambda f: f["properties"]["points"])["geometry"]))
     assert shapely.intersection(*shapes).area > 0.85 * shapely.union(*shapes).area
 
 
@@ -136,9 +134,7 @@ def test_the_command_prints_a_summary_and_keeps_classes(small, tmp_path):
     cloud = pp.read(small)
     cloud.label[:100] = 5
     pp.write(small, cloud, overwrite=True)
-    run = CliRunner().invoke(
-        app, ["segment", str(small), "-o", str(tmp_path / "o.laz"), "--keep-classes", "5,9"]
-    )
+    run = CliRunner().invoke(app, ["segment", str(small), "-o", str(tmp_path / "o.laz"), "--keep-classes", "5,9"])
     assert run.exit_code == 0
     assert all(word in run.stdout for word in (f"{len(cloud):,} points", "ground", "unknown", "Objects: "))
     assert (pp.read(tmp_path / "o.laz").label[:100] == 5).all()
@@ -155,6 +151,4 @@ def test_every_real_format_keeps_its_points(aerial, real_data, tmp_path):
         before, after = pp.read(path), pp.read(tmp_path / output_name(path).name)
         placed = np.isfinite(before.xyz).all(axis=1)
         assert len(after) == len(before) and "nearest_class" in after.fields, path
-        np.testing.assert_allclose(
-            after.xyz[placed], before.xyz[placed], rtol=0, atol=1e-5, err_msg=str(path)
-        )
+        np.testing.assert_allclose(after.xyz[placed], before.xyz[placed], rtol=0, atol=1e-5, err_msg=str(path))

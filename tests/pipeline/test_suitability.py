@@ -14,9 +14,7 @@ def box(rng, points, size):
 
 def test_a_room_is_refused_unless_the_model_is_named(tmp_path):
     pp.write(tmp_path / "room.ply", pp.PointCloud(box(np.random.default_rng(0), 40_000, [5, 4, 2.7])))
-    with pytest.raises(
-        pp.DataError, match=r"room.ply: looks like an indoor.*protopoint train.*--model aerial"
-    ):
+    with pytest.raises(pp.DataError, match=r"room.ply: looks like an indoor.*protopoint train.*--model aerial"):
         segment_files(tmp_path / "room.ply", tmp_path / "out.ply")
     assert segment_files(tmp_path / "room.ply", tmp_path / "out.ply", "aerial").points == 40_000
 
@@ -40,10 +38,7 @@ def test_a_dense_drone_survey_passes(side):
 
 def test_the_town_and_its_crops_pass(town):
     for side in (3, 10, 30, 1000):
-        assert (
-            check_aerial(town.select(np.abs(town.xyz - town.xyz.mean(axis=0))[:, :2].max(axis=1) < side))
-            is None
-        )
+        assert check_aerial(town.select(np.abs(town.xyz - town.xyz.mean(axis=0))[:, :2].max(axis=1) < side)) is None
 
 
 def test_real_surveys_pass_and_real_rooms_and_streets_do_not(real_data):

@@ -180,9 +180,7 @@ def test_ray_gives_the_same_files_though_a_worker_is_killed(aerial, reference, t
     killer = threading.Thread(target=kill_a_busy_worker)
     killer.start()
     try:
-        summary = segment_files(
-            reference[0] / "in", tmp_path / "out", aerial, objects=tmp_path / "o.csv", ray="local"
-        )
+        summary = segment_files(reference[0] / "in", tmp_path / "out", aerial, objects=tmp_path / "o.csv", ray="local")
     finally:
         ended.set()
         killer.join()

@@ -20,9 +20,7 @@ class Client(httpx.Client):
     def lasso(self, low=(-1, -1), high=(1, 1), **fields):
         """From above, with 10 m to each side of the middle of the scan."""
         matrix = [0.1, 0, 0, 0, 0, 0.1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1]
-        return self.act(
-            "lasso", matrix=matrix, outline=[low, (high[0], low[1]), high, (low[0], high[1])], **fields
-        )
+        return self.act("lasso", matrix=matrix, outline=[low, (high[0], low[1]), high, (low[0], high[1])], **fields)
 
 
 @pytest.fixture

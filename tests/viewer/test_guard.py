@@ -26,21 +26,12 @@ def test_other_hosts_and_origins_are_refused_even_with_the_token(client, session
     for headers in ({"Host": "site.invalid"}, {"Host": "localhost.site.invalid"}, {"Origin": "null"}):
         assert client.get("api/overview", headers=headers).status_code == 403
     for headers in ({}, {"Origin": "http://site.invalid"}, {"Origin": client.root + "0"}):
-        assert (
-            client.post("api/save", json={"revision": 0, "what": "cloud"}, headers=headers).status_code == 403
-        )
+        assert client.post("api/save", json={"revision": 0, "what": "cloud"}, headers=headers).status_code == 403
     assert not session.folder.exists()
 
 
 def test_no_file_outside_the_page_is_served(client, source):
-    for path in (
-        "%2e%2e/app.py",
-        "..%2fapp.py",
-        "vendor/%2e%2e/%2e%2e/app.py",
-        f"%2f{source}",
-        "api/rgb",
-        "vendor/",
-    ):
+    for path in ("%2e%2e/app.py", "..%2fapp.py", "vendor/%2e%2e/%2e%2e/app.py", f"%2f{source}", "api/rgb", "vendor/"):
         assert client.get(path).status_code == 404
 
 

@@ -11,9 +11,7 @@ from scenes import BALL, CONE
 
 import protopoint as pp
 
-playwright = pytest.importorskip(
-    "playwright.sync_api", reason="the page's tests need: pip install playwright"
-)
+playwright = pytest.importorskip("playwright.sync_api", reason="the page's tests need: pip install playwright")
 expect = playwright.expect
 
 MARKUP = '<img src=x onerror="alert(1)">'
@@ -79,9 +77,7 @@ def test_an_unknown_object_is_explained_taught_saved_and_undone(page, session):
     click(page, "#teach button")
     taught = session.labelling.result.label == 64
     assert taught[members].mean() > 0.8
-    expect(page.locator("#legend label", has_text=MARKUP).locator(".number")).to_have_text(
-        f"{taught.sum():,}"
-    )
+    expect(page.locator("#legend label", has_text=MARKUP).locator(".number")).to_have_text(f"{taught.sum():,}")
     expect(page.locator("#file")).to_have_text(f"{MARKUP}.ply")
     expect(page.locator("img")).to_have_count(1)  # the logo
 

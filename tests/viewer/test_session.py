@@ -20,9 +20,7 @@ def test_the_legend_and_the_errors_count_the_whole_cloud_though_part_is_drawn(cl
     seen, cloud = client.get("api/overview").json(), session.cloud
     label = yard_model.segment(cloud).label
     assert seen["shown"] <= 5000 < seen["points"] == len(cloud)
-    assert [row["count"] for row in seen["legend"]] == [
-        (label == row["code"]).sum() for row in seen["legend"]
-    ]
+    assert [row["count"] for row in seen["legend"]] == [(label == row["code"]).sum() for row in seen["legend"]]
     assert "rgb" not in seen["colourings"]
     for name in seen["colourings"]:
         assert len(client.get(f"api/{name}").content) == 3 * seen["shown"]
@@ -75,12 +73,7 @@ def test_saving_never_replaces_a_file(client, session):
         (session.folder / name).write_text("mine")
     assert "taught-2.safetensors" in client.act("save", what="model").json()["message"]
     assert "yard-labelled-2.ply" in client.act("save", what="cloud").json()["message"]
-    assert sorted(path.read_bytes() == b"mine" for path in session.folder.iterdir()) == [
-        False,
-        False,
-        True,
-        True,
-    ]
+    assert sorted(path.read_bytes() == b"mine" for path in session.folder.iterdir()) == [False, False, True, True]
     assert len(pp.read(session.folder / "yard-labelled-2.ply")) == len(session.cloud)
 
 

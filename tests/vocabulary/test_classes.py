@@ -23,11 +23,7 @@ def read(folder, text, asprs=False):
 
 def test_a_class_file_says_what_is_read_and_written(tmp_path):
     classes = read(tmp_path, "\ufeff" + FILE.replace("\n", "\r\n"))
-    assert (classes.names, classes.codes, classes.ground) == (
-        ("ground", "vegetation", "building"),
-        (2, 5, 6),
-        0,
-    )
+    assert (classes.names, classes.codes, classes.ground) == (("ground", "vegetation", "building"), (2, 5, 6), 0)
     assert classes.encode(np.array([3, 6, 9, 1, -1, 65_538])).tolist() == [1, 2, UNSEEN, *[IGNORED] * 3]
     assert ClassSet.model_validate_json(classes.model_dump_json()) == classes
 
@@ -67,15 +63,7 @@ def test_a_wrong_class_file_is_named_with_its_fault(tmp_path, text, cause):
 
 def test_a_mangled_class_file_gives_classes_or_one_line(tmp_path):
     random, outcomes = np.random.default_rng(0), set()
-    pieces = [
-        *"[]{}=,.\"'#-\n\0é 019",
-        "true",
-        "1e99",
-        "9" * 5000,
-        "classes",
-        "unknown_code = ",
-        '"a\\nb" = [1]\n',
-    ]
+    pieces = [*"[]{}=,.\"'#-\n\0é 019", "true", "1e99", "9" * 5000, "classes", "unknown_code = ", '"a\\nb" = [1]\n']
     for _ in range(600):
         start = random.integers(len(FILE))
         text = FILE[:start] + pieces[random.integers(len(pieces))] + FILE[start + random.integers(4) :]

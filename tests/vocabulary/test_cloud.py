@@ -66,9 +66,7 @@ def test_the_up_axis_becomes_z_without_a_mirror(up):
 @pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:3857", "EPSG:4978"])
 def test_degrees_web_mercator_and_geocentric_axes_give_true_distances(crs):
     lon, lat, _ = pyproj.Geod(ellps="WGS84").fwd(10.2, 59.9, 30, 100)
-    places = pyproj.Transformer.from_crs("EPSG:4979", crs, always_xy=True).transform(
-        [10.2, lon], [59.9, lat], [5, 25]
-    )
+    places = pyproj.Transformer.from_crs("EPSG:4979", crs, always_xy=True).transform([10.2, lon], [59.9, lat], [5, 25])
     step = np.diff(PointCloud(np.transpose(places), crs=crs).metres(), axis=0)[0]
     assert (np.hypot(*step[:2]), step[2]) == pytest.approx((100, 20), abs=0.01)
 

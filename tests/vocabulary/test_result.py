@@ -39,12 +39,7 @@ def test_other_codes_keep_nothing_unless_asked():
 def test_only_unclassified_points_can_be_the_ones_labelled():
     result = all_building([0, 1, 2, 6], only_unclassified=True)
     assert (result.label.tolist(), result.instance.tolist()) == ([6, 6, 2, 6], [1, 1, 0, 1])
-    assert all_building([-1, 0, 1, 255], "i2", asprs=False, only_unclassified=True).label.tolist() == [
-        6,
-        6,
-        1,
-        6,
-    ]
+    assert all_building([-1, 0, 1, 255], "i2", asprs=False, only_unclassified=True).label.tolist() == [6, 6, 1, 6]
 
 
 def test_an_existing_input_class_stays():

@@ -70,10 +70,7 @@ class Chain(nn.Module):
 class AsymmetricBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.one, self.other = (
-            Chain(inputs, outputs, _ALONG, _ACROSS),
-            Chain(inputs, outputs, _ACROSS, _ALONG),
-        )
+        self.one, self.other = (Chain(inputs, outputs, _ALONG, _ACROSS), Chain(inputs, outputs, _ACROSS, _ALONG))
 
     def forward(self, x: Tensor, kernels: Kernels) -> Tensor:
         return self.one(x, kernels) + self.other(x, kernels)

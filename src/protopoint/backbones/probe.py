@@ -65,9 +65,7 @@ class Probe(nn.Module):
         with torch.no_grad():
             weight = (hidden.weight / spread).T
             layers = [*self.from_levels, *filter(None, [self.from_point])]
-            for layer, part in zip(
-                layers, weight.split([len(layer.weight) for layer in layers]), strict=True
-            ):
+            for layer, part in zip(layers, weight.split([len(layer.weight) for layer in layers]), strict=True):
                 layer.weight.copy_(part)
             self.bias.copy_(hidden.bias - mean @ weight)
             self.out.load_state_dict(out.state_dict())

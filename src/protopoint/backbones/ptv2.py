@@ -42,9 +42,7 @@ class PTv2Settings(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        check_lengths(
-            len(self.widths), encoder=(self.encoder, 0), decoder=(self.decoder, 1), grids=(self.grids, 1)
-        )
+        check_lengths(len(self.widths), encoder=(self.encoder, 0), decoder=(self.decoder, 1), grids=(self.grids, 1))
         return self
 
     def build(self, inputs: int, voxel_size: float) -> "PointTransformerV2":

@@ -17,9 +17,9 @@ _CENTRE_TAP = 13
 
 class UNetSettings(Settings):
     name: Literal["unet"] = "unet"
-    widths: tuple[Width, ...] = Field((32, 48, 64, 96, 128, 128), min_length=3, max_length=7)
+    widths: tuple[Width, ...] = Field((32, 48, 64, 96, 96, 96), min_length=3, max_length=7)
     encoder: tuple[Depth, ...] = (1, 1, 2, 2, 2, 1)  # blocks on each level
-    decoder: tuple[Depth, ...] = (1, 1, 1, 1, 1)
+    decoder: tuple[Depth, ...] = (0, 1, 1, 1, 1)  # on the finest level, the points' own layer does that work
     expansion: int = Field(2, ge=1, le=8)
 
     @model_validator(mode="after")
@@ -59,12 +59,7 @@ class SparseUNet(Backbone):
     uses_torch_threads = False
 
     def __init__(
-        self,
-        inputs: int,
-        widths: Sequence[int],
-        encoder: Sequence[int],
-        decoder: Sequence[int],
-        expansion: int,
+        self, inputs: int, widths: Sequence[int], encoder: Sequence[int], decoder: Sequence[int], expansion: int
     ) -> None:
         super().__init__()
         self.widths, self.levels = tuple(widths), len(widths)
@@ -75,9 +70,7 @@ class SparseUNet(Backbone):
         self.widen = nn.ModuleList(Linear(fine, coarse) for fine, coarse in steps)
         self.narrow = nn.ModuleList(Linear(coarse, fine, gain=0.7) for fine, coarse in steps)
         self.unpool = nn.ModuleList(Depthwise(8, fine, mean=0.8, spread=0.1) for fine, _ in steps)
-        self.decoder = nn.ModuleList(
-            Stage(w, d, expansion) for w, d in zip(widths[:-1], decoder, strict=True)
-        )
+        self.decoder = nn.ModuleList(Stage(w, d, expansion) for w, d in zip(widths[:-1], decoder, strict=True))
 
     def forward(self, inputs: Tensor, pyramid: Pyramid) -> list[Tensor]:
         levels = [self.encoder[0](self.stem(inputs), pyramid.around(0))]

@@ -13,7 +13,8 @@ from protopoint.cli.train import train
 from protopoint.cli.view import view
 
 app = typer.Typer(
-    help="Label every point of a 3D scan with a class and an object, flag the unknown, and show why. Start with: protopoint demo",
+    help="Label every point of a 3D scan with a class and an object, flag the unknown, and show why. "
+    "Start with: protopoint demo",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -28,16 +28,9 @@ def progress_bars() -> Iterator[Report]:
     """A bar for each stage under way. Off a terminal there are none."""
     from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeRemainingColumn(),
-    )
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
     tasks: dict[str, TaskID] = {}
-    with Progress(
-        *columns, console=notes, transient=True, refresh_per_second=4, disable=not notes.is_terminal
-    ) as bars:
+    with Progress(*columns, console=notes, transient=True, refresh_per_second=4, disable=not notes.is_terminal) as bars:
 
         def report(stage: str, done: float, total: float) -> None:
             if stage not in tasks:

@@ -37,19 +37,12 @@ def demo(
     result = replace(model.segment(replace(town, label=None, instance=None)), input_class=town.label)
     io.write(labelled, replace(town, instance=None), result, overwrite=overwrite)
     save_picture(
-        picture,
-        town,
-        result,
-        title="A synthetic town, labelled by the bundled aerial model",
-        overwrite=overwrite,
+        picture, town, result, title="A synthetic town, labelled by the bundled aerial model", overwrite=overwrite
     )
 
     assert town.label is not None
     known, unknown = model.classes.encode(town.label) >= 0, result.label == model.classes.unknown_code
-    out.print(
-        f"Labelled {len(town):,} points, {np.mean(result.nearest_class[known] == town.label[known]):.1%} of them rightly."
-    )
-    out.print(
-        f"The town has an object that the model was never taught: {unknown[~known].mean():.0%} of it is marked unknown."
-    )
+    right = np.mean(result.nearest_class[known] == town.label[known])
+    out.print(f"Labelled {len(town):,} points, {right:.1%} of them rightly.")
+    out.print(f"The model was never taught the town's crane, and marks {unknown[~known].mean():.0%} of it unknown.")
     out.print(f"Wrote {labelled} and {picture}. Next: protopoint view {labelled}")

@@ -16,9 +16,7 @@ def evaluate(
     predictions: Annotated[
         Path | None, Option(metavar="PATH", help="Score files that any tool labelled instead.")
     ] = None,
-    prediction_field: Annotated[
-        str | None, Option(metavar="NAME", help="The field that holds their labels.")
-    ] = None,
+    prediction_field: Annotated[str | None, Option(metavar="NAME", help="The field that holds their labels.")] = None,
     classes: o.Classes = None,
     json_file: o.JsonFile = None,
     report_file: Annotated[

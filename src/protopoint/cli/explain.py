@@ -8,16 +8,14 @@ from protopoint.cli.console import out, print_facts
 from protopoint.errors import SettingError
 
 if TYPE_CHECKING:
-    from protopoint.model.explain import Explanation
+    from protopoint.model.explanation import Explanation
     from protopoint.model.model import Model
 
 
 def explain(
     source: Annotated[Path | None, Argument(metavar="[IN]", help="The cloud that holds the point.")] = None,
     model: o.Model = "aerial",
-    point: Annotated[
-        int | None, Option(metavar="INDEX", help="The point's place in the file, from 0.")
-    ] = None,
+    point: Annotated[int | None, Option(metavar="INDEX", help="The point's place in the file, from 0.")] = None,
     rules: Annotated[bool, Option("--rules", help="Print every class's rule instead.")] = False,
     data: Annotated[
         list[Path] | None, Option(metavar="DATA", help="The training data, to name the exemplars' files.")
@@ -58,30 +56,19 @@ def explain(
     from protopoint.model.model import load
     from protopoint.model.origins import find_origins
 
-    loaded, options = (
-        load(model, device),
-        io.ReadOptions(units, crs, up, label_field, instance_field, columns),
-    )
+    loaded, options = (load(model, device), io.ReadOptions(units, crs, up, label_field, instance_field, columns))
     if rules or source is None or point is None:
         content: Any = _print_rules(loaded)
     else:
         found = loaded.explain(
-            io.read(source, options),
-            point,
-            false_alarm=false_alarm,
-            unknown_method=unknown_method,
-            tile_size=tile_size,
+            io.read(source, options), point, false_alarm=false_alarm, unknown_method=unknown_method, tile_size=tile_size
         )
         content = found.as_dict()
         shown = [
-            match["exemplar"]
-            for match in (content["winner"], content["runner_up"])
-            if match and match["exemplar"]
+            match["exemplar"] for match in (content["winner"], content["runner_up"]) if match and match["exemplar"]
         ]
         if data:
-            origins = find_origins(
-                [(one["digest"], one["point"]) for one in shown], data, loaded.classes, options
-            )
+            origins = find_origins([(one["digest"], one["point"]) for one in shown], data, loaded.classes, options)
             for exemplar, origin in zip(shown, origins, strict=True):
                 exemplar["file"], exemplar["position"] = origin or (None, None)
         _print_explanation(found, content)
@@ -126,9 +113,7 @@ def _print_explanation(found: "Explanation", content: dict[str, Any]) -> None:
         if exemplar.get("file"):
             origin = f"{exemplar['file']}, at {place(exemplar['position'])}"
         else:
-            origin = f"scan {exemplar['digest'][:12]}" + (
-                ", which is not in --data" if "file" in exemplar else ""
-            )
+            origin = f"scan {exemplar['digest'][:12]}" + (", which is not in --data" if "file" in exemplar else "")
         return f"{text}\nexemplar: point {exemplar['point']} of {origin} (a patch of {len(exemplar['xyz'])} points)"
 
     name = (
@@ -144,11 +129,7 @@ def _print_explanation(found: "Explanation", content: dict[str, Any]) -> None:
             "Runner-up": told(content["runner_up"]),
             "All classes": ", ".join(f"{match.class_name} {match.similarity:.3f}" for match in found.matches),
             "Unknown score": f"{found.unknown_score:.3f}; "
-            + (
-                f"unknown above {found.threshold:.3f}"
-                if content["threshold"] is not None
-                else "marking is off"
-            ),
+            + (f"unknown above {found.threshold:.3f}" if content["threshold"] is not None else "marking is off"),
             "Note": found.exemplar_note,
         }
     )

@@ -12,9 +12,7 @@ if TYPE_CHECKING:
 
 
 def info(
-    path: Annotated[
-        str, Argument(metavar="PATH", help="A cloud, a folder of clouds, a model file, or 'aerial'.")
-    ],
+    path: Annotated[str, Argument(metavar="PATH", help="A cloud, a folder of clouds, a model file, or 'aerial'.")],
     device: o.Device = "auto",
     threads: o.Threads = None,
     units: o.Units = None,
@@ -75,19 +73,14 @@ def _model_facts(model: "Model") -> dict[str, object]:
     from protopoint.unknown.methods import methods_for
 
     card, head = model.card, model.network.head
-    counts, patches = (
-        head.prototype_counts(len(card.classes)),
-        sum(len(one.xyz) > 0 for one in model.exemplars()),
-    )
+    counts, patches = (head.prototype_counts(len(card.classes)), sum(len(one.xyz) > 0 for one in model.exemplars()))
     classes = (
         f"{name} (code {', '.join(map(str, codes))}): {count} prototypes, {share:.1%} of training points"
         + (", objects" if name in card.classes.things else "")
         for (name, codes), count, share in zip(card.classes.classes.items(), counts, card.shares, strict=True)
     )
     settings = {
-        name: value
-        for name, value in (card.recipe | card.architecture.model_dump()).items()
-        if value is not None
+        name: value for name, value in (card.recipe | card.architecture.model_dump()).items() if value is not None
     }
     return {
         "Format": card.format_version,
@@ -103,8 +96,7 @@ def _model_facts(model: "Model") -> dict[str, object]:
         "Training": _listed(card.training),
         "Scores": _listed(card.scores),
         "Recipe": "\n".join(
-            f"{name}: {_listed(value) if isinstance(value, dict) else value}"
-            for name, value in settings.items()
+            f"{name}: {_listed(value) if isinstance(value, dict) else value}" for name, value in settings.items()
         ),
         "Credits": "\n".join(card.credits),
         "Limits": "\n".join(card.limits),
@@ -113,6 +105,5 @@ def _model_facts(model: "Model") -> dict[str, object]:
 
 def _listed(values: dict) -> str:
     return ", ".join(
-        f"{name} {value:g}" if isinstance(value, float) else f"{name} {value}"
-        for name, value in values.items()
+        f"{name} {value:g}" if isinstance(value, float) else f"{name} {value}" for name, value in values.items()
     )

@@ -26,15 +26,9 @@ def segment(
     ],
     model: Annotated[
         str | None,
-        Option(
-            "--model",
-            metavar="MODEL",
-            help="A model file. Default: the bundled 'aerial', for aerial surveys.",
-        ),
+        Option("--model", metavar="MODEL", help="A model file. Default: the bundled 'aerial', for aerial surveys."),
     ] = None,
-    objects: Annotated[
-        Path | None, Option(metavar="FILE", help="Also list the objects, as .csv or .geojson.")
-    ] = None,
+    objects: Annotated[Path | None, Option(metavar="FILE", help="Also list the objects, as .csv or .geojson.")] = None,
     false_alarm: o.FalseAlarm = None,
     unknown_method: o.UnknownMethod = None,
     keep_classes: Annotated[
@@ -56,8 +50,7 @@ def segment(
     ] = None,
     overwrite: o.Overwrite = False,
     ray: Annotated[
-        str | None,
-        Option(metavar="ADDRESS", help="Spread the files over a Ray cluster; 'local' starts one here."),
+        str | None, Option(metavar="ADDRESS", help="Spread the files over a Ray cluster; 'local' starts one here.")
     ] = None,
     device: o.Device = "auto",
     threads: o.Threads = None,
@@ -111,19 +104,13 @@ def segment(
 def _print_summary(summary: "Summary", output: Path, objects: Path | None) -> None:
     files = {"written": summary.written, "already finished": summary.skipped, "failed": summary.failed}
     counts = ", ".join(f"{len(paths):,} {state}" for state, paths in files.items() if paths)
-    which = (
-        "" if [path.absolute() for path in summary.written] == [output.absolute()] else f" (files: {counts})"
-    )
+    which = "" if [path.absolute() for path in summary.written] == [output.absolute()] else f" (files: {counts})"
     out.print(f"{output}: {summary.points:,} points in {time.monotonic() - STARTED:.1f} s{which}")
     if not summary.points:
         return
     others = summary.points - summary.classes.total() - summary.unknown
-    shares = {name: count for name, count in summary.classes.items() if count} | {
-        "(unknown)": summary.unknown
-    }
+    shares = {name: count for name, count in summary.classes.items() if count} | {"(unknown)": summary.unknown}
     shares |= {"(kept other classes)": others} if others else {}
-    facts: dict[str, object] = {
-        f"  {name}": f"{count / summary.points:6.1%}" for name, count in shares.items()
-    }
+    facts: dict[str, object] = {f"  {name}": f"{count / summary.points:6.1%}" for name, count in shares.items()}
     print_facts(facts)
     out.print(f"Objects: {summary.objects:,}" + (f", listed in {objects}" if objects else ""))

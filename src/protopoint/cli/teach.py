@@ -54,6 +54,4 @@ def teach(
         raise DataError(f"{', '.join(map(str, data))}: no point is labelled {code}")
     student.teach_all(examples, name, code).save(output, overwrite=overwrite)
     points = sum(int(example.mask.sum()) for example in examples)
-    out.print(
-        f"Taught {name} from {points:,} points. Saved {output}, which holds small patches around some of them."
-    )
+    out.print(f"Taught {name} from {points:,} points. Saved {output}, which holds small patches around some of them.")

@@ -13,17 +13,12 @@ _SAVING_SECONDS = 2.0  # kept back from --minutes for the plot and the file
 
 def train(
     data: o.Data,
-    output: Annotated[
-        Path, Option("-o", "--output", metavar="MODEL", help="The .safetensors file to write.")
-    ],
+    output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The .safetensors file to write.")],
     classes: o.Classes = None,
     val: Annotated[
-        list[Path] | None,
-        Option(metavar="DATA", help="Labelled data to report a score on. It changes nothing."),
+        list[Path] | None, Option(metavar="DATA", help="Labelled data to report a score on. It changes nothing.")
     ] = None,
-    minutes: Annotated[
-        float | None, Option(metavar="N", help="Time for the whole command. Default: 5.")
-    ] = None,
+    minutes: Annotated[float | None, Option(metavar="N", help="Time for the whole command. Default: 5.")] = None,
     epochs: Annotated[
         float | None, Option(metavar="N", help="Passes over the data instead; such a run repeats exactly.")
     ] = None,
@@ -37,9 +32,7 @@ def train(
     start_from: Annotated[
         str | None, Option("--from", metavar="MODEL", help="Fine-tune this model, also onto other classes.")
     ] = None,
-    resume: Annotated[
-        bool, Option("--resume", help="Carry on the same command after it was stopped.")
-    ] = False,
+    resume: Annotated[bool, Option("--resume", help="Carry on the same command after it was stopped.")] = False,
     split: o.Split = None,
     overwrite: o.Overwrite = False,
     device: o.Device = "auto",
@@ -101,7 +94,7 @@ def train(
     scores = "".join(f", {name} {value:g}" for name, value in model.card.scores.items())
     out.print(f"Saved {output}: {model.card.training['steps']:,.0f} steps{scores}.")
     out.print(
-        f"It holds {len(model.exemplars())} small patches of the training scans; `export --no-exemplars` leaves them out."
+        f"It holds {len(model.exemplars())} small patches of the training scans; `export --no-exemplars` drops them."
     )
     if model.history and (replace or not plot.exists()):
         plot_curves(model.history, plot, overwrite=True)

@@ -50,9 +50,7 @@ def view(
     with listen(port) as listener:
         loaded = load(model or "aerial", device)
         with progress_bars() as report:
-            session = Session(
-                cloud, loaded, source=source, folder=output, false_alarm=false_alarm, report=report
-            )
+            session = Session(cloud, loaded, source=source, folder=output, false_alarm=false_alarm, report=report)
         viewer = Viewer(session, listener)
         out.print(f"The viewer is at {viewer.url}")
         notes.print("Anyone on this machine who has that address can see the scan. Ctrl-C stops it.")

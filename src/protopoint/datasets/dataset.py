@@ -28,9 +28,7 @@ class Scan:
     def digest(self) -> str:
         """SHA-256 of the content, in hex. It says nothing of the scan's name or place."""
         if self.path is None:
-            return hashlib.sha256(
-                np.ascontiguousarray(self.load().xyz).view(np.uint8).ravel().data
-            ).hexdigest()
+            return hashlib.sha256(np.ascontiguousarray(self.load().xyz).view(np.uint8).ravel().data).hexdigest()
         digest = hashlib.sha256()
         for path in self.files or (self.path,):
             with reading(path), path.open("rb") as file:

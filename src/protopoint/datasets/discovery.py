@@ -122,9 +122,7 @@ def _classes_found(scans: list[Scan]) -> ClassSet:
     except (DataError, SettingError) as error:
         others = f" and {len(scans) - 1} more" if len(scans) > 1 else ""
         raise DataError(f"{scans[0].path or scans[0].name}{others}: {error}") from None
-    things = [
-        n for n, code in zip(classes.names, classes.codes, strict=True) if 2 * with_ids[code] > points[code]
-    ]
+    things = [n for n, code in zip(classes.names, classes.codes, strict=True) if 2 * with_ids[code] > points[code]]
     return classes.model_copy(update={"things": tuple(things)}) if things else classes
 
 

@@ -40,13 +40,9 @@ def _objects(annotations: Path) -> tuple[Path, ...]:
 
 
 def _scans(folder: Path, split: str | None, options: io.ReadOptions) -> list[Scan]:
-    choice = re.fullmatch(
-        r"(not-)?area-([1-6])", _SPLITS.get(split or "", split or "").lower().replace("_", "-")
-    )
+    choice = re.fullmatch(r"(not-)?area-([1-6])", _SPLITS.get(split or "", split or "").lower().replace("_", "-"))
     if split is not None and choice is None:
-        raise SettingError(
-            f"--split {split}: S3DIS has train, val, test, and area-N and not-area-N for 1 to 6"
-        )
+        raise SettingError(f"--split {split}: S3DIS has train, val, test, and area-N and not-area-N for 1 to 6")
     scans = []
     for room in _rooms(folder):
         area = room.absolute().parent.name

@@ -20,9 +20,7 @@ _NYU40 = {
     "bookshelf": 10, "picture": 11, "counter": 12, "desk": 14, "curtain": 16, "refrigerator": 24,
     "shower-curtain": 28, "toilet": 33, "sink": 34, "bathtub": 36, "other-furniture": 39,
 }  # fmt: skip
-CLASSES = ClassSet(
-    classes={n: (code,) for n, code in _NYU40.items()}, things=tuple(_NYU40)[2:], unknown_code=0
-)
+CLASSES = ClassSet(classes={n: (code,) for n, code in _NYU40.items()}, things=tuple(_NYU40)[2:], unknown_code=0)
 
 # The official split is by room. Its lists aren't part of the download.
 VAL_ROOMS = frozenset({
@@ -82,9 +80,7 @@ def _load(mesh: Path, options: io.ReadOptions) -> PointCloud:
     if label is None and label_mesh.exists():
         label = io.read(label_mesh).label
         if label is None or len(label) != len(cloud):
-            raise FileError(
-                f"{label_mesh}: doesn't have a label for each of the mesh's {len(cloud):,} vertices"
-            )
+            raise FileError(f"{label_mesh}: doesn't have a label for each of the mesh's {len(cloud):,} vertices")
     return replace(cloud, label=label, instance=instance)
 
 

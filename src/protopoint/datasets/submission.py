@@ -12,17 +12,13 @@ from . import scannet, semantickitti
 from .dataset import Scan
 
 
-def write_submission(
-    folder: str | Path, kind: str, scan: Scan, result: Result, *, overwrite: bool = False
-) -> Path:
+def write_submission(folder: str | Path, kind: str, scan: Scan, result: Result, *, overwrite: bool = False) -> Path:
     """Writes one scan's part, and gives its path. The servers have no unknown, so it is `nearest_class`."""
     if kind not in KINDS:
         raise SettingError(f"submission {kind!r} is not one of {', '.join(KINDS)}")
     official, ending, write = KINDS[kind]
     if scan.path is None or not scan.path.name.endswith(ending):
-        raise SettingError(
-            f"{scan.path or scan.name}: a {kind} submission is for the benchmark's *{ending} files"
-        )
+        raise SettingError(f"{scan.path or scan.name}: a {kind} submission is for the benchmark's *{ending} files")
     codes = np.array(result.classes.codes)
     if len(foreign := codes[official.encode(codes) < 0]):
         raise ModelError(f"{scan.path}: the model writes code {foreign[0]}, which {kind} doesn't have")
@@ -60,9 +56,7 @@ def _scannet_instance(folder: Path, scan: Path, result: Result, objects: np.ndar
         with whole_file(folder / name, overwrite=True) as draft:  # masks count only once `path` lists them
             draft.write_bytes(text.data)
         rated = object_id <= len(result.object_confidence)
-        confidence = (
-            result.object_confidence[object_id - 1] if rated else result.confidence[mask].mean() / 100
-        )
+        confidence = result.object_confidence[object_id - 1] if rated else result.confidence[mask].mean() / 100
         lines.append(f"{name} {np.bincount(result.nearest_class[mask]).argmax()} {confidence:.4f}\n")
     with whole_file(path, overwrite) as draft:
         draft.write_bytes("".join(lines).encode())

@@ -45,9 +45,7 @@ def scan(
         top, bottom = solid.shape.span(origin[pulse], slope[pulse])
         z = top - rng.exponential(solid.free_path, len(pulse))
         hit = z > bottom
-        found.append(
-            _echoes(pulse[hit], z[hit], rng.random(hit.sum()) >= solid.passes, solid.reflectance, index)
-        )
+        found.append(_echoes(pulse[hit], z[hit], rng.random(hit.sum()) >= solid.passes, solid.reflectance, index))
     echoes = _detected(np.concatenate(found))
 
     pulse = echoes["pulse"]

@@ -22,9 +22,7 @@ class Polyhedron:
         """Each ray's top and bottom height inside; the top is no higher than the bottom on a miss."""
         rate = slope @ self.normals.T + 1e-12
         crossing = (self.offsets - (origin - self.centre) @ self.normals.T) / rate
-        return np.where(rate > 0, crossing, np.inf).min(axis=1), np.where(rate < 0, crossing, -np.inf).max(
-            axis=1
-        )
+        return np.where(rate > 0, crossing, np.inf).min(axis=1), np.where(rate < 0, crossing, -np.inf).max(axis=1)
 
 
 @dataclass(frozen=True)
@@ -55,9 +53,7 @@ def beam(start: np.ndarray, end: np.ndarray, width: float) -> Polyhedron:
     return box((start + end) / 2, (float(np.linalg.norm(end - start)), width, width), axes)
 
 
-def roof(
-    eaves: np.ndarray, length: float, width: float, rise: float, angle: float, hipped: bool
-) -> Polyhedron:
+def roof(eaves: np.ndarray, length: float, width: float, rise: float, angle: float, hipped: bool) -> Polyhedron:
     """A pitched roof whose base is centred on `eaves`, with its ridge along its length."""
     bounds = box(eaves + np.array([0, 0, rise / 2]), (length, width, rise), turned(angle))
     pitch = 2 * rise / width

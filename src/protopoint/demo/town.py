@@ -68,9 +68,7 @@ def _house(middle: np.ndarray, scale: float, number: int, rng: np.random.Generat
     for place, long, wide, heading in parts:
         walls = box(place + _UP * (eaves / 2 - 1), (long - 0.5, wide - 0.5, eaves + 2), turned(heading))
         yield Solid(walls, BUILDING, 0.25, number)
-        yield Solid(
-            roof(place + _UP * eaves, long, wide, 0.36 * wide, heading, hipped), BUILDING, shine, number
-        )
+        yield Solid(roof(place + _UP * eaves, long, wide, 0.36 * wide, heading, hipped), BUILDING, shine, number)
     chimney = middle + np.array([-0.2 * length, 0.1 * width, eaves + 0.3 * width]) @ axes
     yield Solid(box(chimney, (0.9, 0.6, 2), axes), BUILDING, 0.3, number)
 

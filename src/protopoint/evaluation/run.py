@@ -78,9 +78,7 @@ def _opened(
     return replace(data, classes=classes or data.classes)
 
 
-def _score(
-    dataset: Dataset, predict: Callable[[Scan, PointCloud], Prediction], progress: Progress | None
-) -> Scores:
+def _score(dataset: Dataset, predict: Callable[[Scan, PointCloud], Prediction], progress: Progress | None) -> Scores:
     card = Scorecard(dataset.classes)
     for done, scan in enumerate(dataset.scans):
         if progress:
@@ -95,7 +93,5 @@ def _score(
     scores = card.scores()
     if not scores.points:
         others = f" and {len(dataset) - 1} more" if len(dataset) > 1 else ""
-        raise DataError(
-            f"{dataset.scans[0].name}{others}: no point has a label of the classes to score; see --classes"
-        )
+        raise DataError(f"{dataset.scans[0].name}{others}: no point has a label of the classes to score; see --classes")
     return scores

@@ -79,9 +79,7 @@ class Scorecard:
         object_ids = overlaps.predicted.id * is_thing[overlaps.predicted.class_index]
         self.object_precision.add(overlaps, prediction.confidence_of(object_ids))
 
-    def _keep_if_worst(
-        self, scan: ScanScores, xyz: np.ndarray, truth: np.ndarray, predicted: np.ndarray
-    ) -> None:
+    def _keep_if_worst(self, scan: ScanScores, xyz: np.ndarray, truth: np.ndarray, predicted: np.ndarray) -> None:
         if scan.miou is None:
             return
         rank = sum((sample.scores.miou or 0) <= scan.miou for sample in self.worst)
@@ -91,12 +89,7 @@ class Scorecard:
             del self.worst[_WORST_SCANS:]
 
     def scores(self) -> Scores:
-        parts = [
-            self.semantic.scores(),
-            self.open_set.scores(),
-            self.calibration.scores(),
-            self.terrain.scores(),
-        ]
+        parts = [self.semantic.scores(), self.open_set.scores(), self.calibration.scores(), self.terrain.scores()]
         if self.coverage.true_objects.any():
             panoptic = self.panoptic.scores(self.semantic.iou())
             parts += [panoptic, self.object_precision.scores(), self.coverage.scores()]

@@ -28,13 +28,7 @@ _SUMMARY = {
         "mrec": "mRec",
     },
 }  # fmt: skip
-_PER_CLASS = {
-    "iou": "IoU",
-    "precision": "precision",
-    "recall": "recall",
-    "class_pq": "PQ",
-    "class_ap50": "AP50",
-}
+_PER_CLASS = {"iou": "IoU", "precision": "precision", "recall": "recall", "class_pq": "PQ", "class_ap50": "AP50"}
 
 
 @dataclass(frozen=True)
@@ -58,9 +52,7 @@ def summary(scores: Scores) -> list[Table]:
     """A table of one row for each group of scores that the data gives."""
     tables = []
     for title, labels in _SUMMARY.items():
-        values = {
-            label: value for name, label in labels.items() if (value := getattr(scores, name)) is not None
-        }
+        values = {label: value for name, label in labels.items() if (value := getattr(scores, name)) is not None}
         if values:
             row = [number(value, 3 if label.endswith("(m)") else 1) for label, value in values.items()]
             tables.append(Table(title, list(values), [row]))
@@ -85,13 +77,7 @@ def per_class(scores: Scores) -> Table:
 def per_scan(scores: Scores, most: int) -> Table:
     scans = sorted((scan for scan in scores.scans if scan.points), key=lambda scan: scan.miou or 0)
     rows = [
-        [
-            printable(scan.name),
-            f"{scan.points:,}",
-            number(scan.miou),
-            number(scan.oa),
-            number(scan.false_alarm),
-        ]
+        [printable(scan.name), f"{scan.points:,}", number(scan.miou), number(scan.oa), number(scan.false_alarm)]
         for scan in scans[:most]
     ]
     title = "Per scan" if len(scans) <= most else f"The worst {most} of {len(scans):,} scans"
@@ -109,12 +95,7 @@ def for_terminal(scores: Scores) -> RenderableType:
             grid.add_column(header, justify="right" if index else "left", overflow="fold")
         for row in source.rows:
             grid.add_row(*map(text.Text, row))  # Text, so that brackets in a name are no markup
-        shown += [
-            text.Text(source.title, "bold"),
-            grid,
-            *([text.Text(source.note, "dim")] if source.note else []),
-            "",
-        ]
+        shown += [text.Text(source.title, "bold"), grid, *([text.Text(source.note, "dim")] if source.note else []), ""]
 
     totals = table.Table.grid(padding=(0, 2))
     for group in summary(scores):

@@ -58,9 +58,7 @@ def _rows_of(name: str) -> str:
     return f"voxels_{int(level) + (kind == 'children')}"
 
 
-def write_onnx(
-    model: Model, path: str | Path, *, false_alarm: float | None = None, overwrite: bool = False
-) -> None:
+def write_onnx(model: Model, path: str | Path, *, false_alarm: float | None = None, overwrite: bool = False) -> None:
     """The file holds weights, prototypes and credits, and no exemplar. Its `label` is for `false_alarm`."""
     card, parts = model.card, model.card.architecture
     if (parts.backbone.name, parts.head.name) != ("unet", "protoseg"):

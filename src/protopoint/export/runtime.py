@@ -11,13 +11,7 @@ from protopoint.cloud import PointCloud
 from protopoint.errors import ModelError
 from protopoint.export.feed import METADATA_KEY, OUTPUTS, Preprocessor
 
-_UNREADABLE = (
-    faults.Fail,
-    faults.InvalidArgument,
-    faults.InvalidGraph,
-    faults.InvalidProtobuf,
-    faults.NoSuchFile,
-)
+_UNREADABLE = (faults.Fail, faults.InvalidArgument, faults.InvalidGraph, faults.InvalidProtobuf, faults.NoSuchFile)
 
 
 class Labels(NamedTuple):

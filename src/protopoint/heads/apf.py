@@ -82,9 +82,7 @@ class ApfHead(Head):
         distances, nearest = self.hybrid_distances(features).min(2)
         dce = functional.cross_entropy(-distances, labels)  # Eq. 2, 3
         slot = labels * self.settings.prototypes + nearest.gather(1, labels[:, None])[:, 0]
-        attr = (
-            (features - self.prototypes.flatten(0, 1).index_select(0, slot)).square().sum(1).mean()
-        )  # Eq. 4
+        attr = (features - self.prototypes.flatten(0, 1).index_select(0, slot)).square().sum(1).mean()  # Eq. 4
         info = (self.prototypes - 1).abs().mean()  # Eq. 5
         return dce + self.settings.lambda_attr * attr + self.settings.lambda_info * info  # Eq. 6
 

@@ -23,10 +23,9 @@ class ProtoSegSettings(Settings):
     tau: float = Field(0.1, gt=0)
     kappa: float = Field(0.05, ge=0.02)
     alpha: float = Field(0.01, ge=0)
-    beta: float = Field(0.01, ge=0)
+    beta: float = Field(0.3, ge=0)  # the paper has 0.01; more pulls real points close enough to be anchors
     scale: float = Field(15.0, gt=0)  # cosines to logits
-    outlier_weight: float = Field(0.3, ge=0)
-    anchored: bool = False  # appendix section 4
+    anchored: bool = True  # appendix section 4
 
     def counts(self, shares: Sequence[float]) -> list[int]:
         """K for each class."""
@@ -76,11 +75,6 @@ class ProtoSegHead(Head):
         return cosines.mul_(self.settings.scale)
 
     def loss(self, embeddings: Tensor, labels: Tensor, generator: torch.Generator | None = None) -> Loss:
-        outlier = labels == len(self.slots)
-        if outlier.any() and not outlier.all():
-            known, logits = self.loss(embeddings[~outlier], labels[~outlier]), self(embeddings[outlier])
-            flatness = (logits.logsumexp(1) - logits.mean(1)).sum() / len(labels)
-            return Loss(known.value + self.settings.outlier_weight * flatness, known.tally)
         settings, point = self.settings, torch.arange(len(labels), device=labels.device)
         unit = functional.normalize(embeddings.float(), dim=1)
         similarities = (self.prototypes[self.slots.flatten()] @ unit.T).unflatten(0, self.slots.shape)
@@ -92,9 +86,7 @@ class ProtoSegHead(Head):
         to_assigned = (unit * self.prototypes[assigned]).sum(1)
 
         # Eq. 13 to 16. Cosines are at most 1, which bounds the exponentials.
-        every = torch.exp(
-            (self.padding - 1 / settings.tau)[..., None].add(similarities, alpha=1 / settings.tau)
-        )
+        every = torch.exp((self.padding - 1 / settings.tau)[..., None].add(similarities, alpha=1 / settings.tau))
         pps = (every.sum((0, 1)).log() - (to_assigned - 1) / settings.tau).mean()
         ppc = (1 - to_assigned).square().mean()
         pcs = functional.cross_entropy(settings.scale * class_similarities[None], labels[None])
@@ -119,9 +111,7 @@ class ProtoSegHead(Head):
         wrong, correct = tally
         # A class with no correct point learns from its wrong ones, or it would never start.
         class_correct = correct.new_zeros(len(self.slots)).index_add_(0, self.owner, correct[:, -1])
-        sums = torch.where(
-            (class_correct[self.owner] > 0)[:, None] & self.seeded[:, None], correct, wrong + correct
-        )
+        sums = torch.where((class_correct[self.owner] > 0)[:, None] & self.seeded[:, None], correct, wrong + correct)
         count = sums[:, -1:]
         f, w = functional.normalize(sums[:, :-2], dim=1), sums[:, -2:-1] / count.clamp_min(1)
 

@@ -15,14 +15,7 @@ from protopoint.settings import Settings
 _OUTPUTS = 16  # an offset, and the rest appearance
 # Directions of the waves that put a position into an embedding: an icosahedron's six axes.
 _GOLDEN = (1 + 5**0.5) / 2
-_AXES = [
-    (0, 1, _GOLDEN),
-    (0, -1, _GOLDEN),
-    (1, _GOLDEN, 0),
-    (-1, _GOLDEN, 0),
-    (_GOLDEN, 0, 1),
-    (_GOLDEN, 0, -1),
-]
+_AXES = [(0, 1, _GOLDEN), (0, -1, _GOLDEN), (1, _GOLDEN, 0), (-1, _GOLDEN, 0), (_GOLDEN, 0, 1), (_GOLDEN, 0, -1)]
 
 
 class ObjectSettings(Settings):
@@ -31,8 +24,8 @@ class ObjectSettings(Settings):
     per_crop: int = Field(32, ge=1, le=1000)  # O: objects in a training crop's Eq. 1
     kappa: float = Field(0.05, ge=0.02)
     tau: float = Field(0.1, gt=0)
-    offset_weight: float = Field(1.0, ge=0)
-    prototype_weight: float = Field(0.2, ge=0)
+    offset_weight: float = Field(0.5, ge=0)
+    prototype_weight: float = Field(0.1, ge=0)
     assign: bool = True  # Eq. 1 at inference; off, the seeds are the objects
 
 
@@ -50,9 +43,7 @@ class ObjectBranch(nn.Module):
         self.mix = Mlp(48, 96, _OUTPUTS, gain=0.2)
         self.waves = nn.Parameter(torch.tensor(_AXES).T * 0.4)
 
-    def forward(
-        self, levels: list[Tensor], pyramid: Pyramid, rows: Tensor, positions: Tensor, radius: Tensor
-    ) -> Votes:
+    def forward(self, levels: list[Tensor], pyramid: Pyramid, rows: Tensor, positions: Tensor, radius: Tensor) -> Votes:
         """For the voxels in `rows`, at `positions`, whose class's objects have this usual `radius` (N,)."""
         x = self.fine(levels[0].index_select(0, rows))
         if self.coarse is not None:
@@ -63,9 +54,7 @@ class ObjectBranch(nn.Module):
         # of two embeddings then falls with the distance between their votes, wherever the scene lies.
         with torch.autocast(out.device.type, enabled=False):
             phase = (centres / radius[:, None]) @ self.waves
-        return Votes(
-            centres, functional.normalize(torch.cat([phase.cos(), phase.sin(), out[:, 3:]], dim=1), dim=1)
-        )
+        return Votes(centres, functional.normalize(torch.cat([phase.cos(), phase.sin(), out[:, 3:]], dim=1), dim=1))
 
     def loss(self, votes: Votes, centres: Tensor, radius: Tensor, objects: Tensor, rivals: Tensor) -> Tensor:
         """`objects` numbers each row's object from 0; `rivals` (O, R) lists its nearby ones, itself first."""

@@ -1,5 +1,7 @@
 """Grouping on a grid: connected components, and peaks of density. Both take linear time."""
 
+from typing import Any
+
 import numpy as np
 from numpy import ndarray
 
@@ -34,7 +36,7 @@ def peaks(xyz: ndarray, cell: float, saddle: float) -> ndarray:
 
 
 @inlined
-def _root(parent: ndarray, i: int) -> int:
+def _root(parent: ndarray, i: Any) -> int:
     while parent[i] != i:
         parent[i] = parent[parent[i]]
         i = parent[i]

@@ -113,9 +113,7 @@ def _outlines(cloud: PointCloud, result: Result, table: pl.DataFrame) -> np.ndar
         outlines = footprints(_in_degrees(cloud, cloud.xyz[index]), row, _FINEST_CELL / _METRES_PER_DEGREE)
     else:
         finest = _FINEST_CELL / (cloud.coordinate_units.horizontal or _METRES_PER_DEGREE)
-        outlines = shapely.transform(
-            footprints(cloud.xyz[index, :2], row, finest), partial(_in_degrees, cloud)
-        )
+        outlines = shapely.transform(footprints(cloud.xyz[index, :2], row, finest), partial(_in_degrees, cloud))
     return shapely.transform(outlines, partial(np.round, decimals=_DEGREE_DECIMALS))
 
 

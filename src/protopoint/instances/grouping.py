@@ -9,7 +9,7 @@ from protopoint.instances.components import peaks
 
 _PROTOTYPE_VOXELS = 128  # of an object, that its prototypes are formed from
 RIVALS = 4
-VOTE_CELL = 0.2  # of the class's radius
+VOTE_CELL = 0.15  # of the class's radius
 SADDLE = 0.5
 REACH = 2.5  # radii within which an object can claim a seed's voxels
 
@@ -49,8 +49,6 @@ def assign_objects(
     best = candidates[:, 0].copy()
     contested = np.flatnonzero(candidates[:, 1] >= 0)
     for rows in np.array_split(contested, len(contested) // 4096 + 1):
-        similarities = object_similarities(
-            votes.embeddings[rows], prototypes, torch.from_numpy(candidates[rows])
-        )
+        similarities = object_similarities(votes.embeddings[rows], prototypes, torch.from_numpy(candidates[rows]))
         best[rows] = candidates[rows, similarities.numpy().argmax(1)]
     return np.unique(np.where(best >= 0, large[best], seeds), return_inverse=True)[1]

@@ -73,10 +73,7 @@ def object_parts(cloud: PointCloud, result: Result) -> pl.DataFrame:
             "index": index,
             "unknown": result.label[index] == classes.unknown_code,
             "level": metres[index, 2],
-            **{
-                name: getattr(result, name)[index]
-                for name in ("nearest_class", "confidence", "unknown_score")
-            },
+            **{name: getattr(result, name)[index] for name in ("nearest_class", "confidence", "unknown_score")},
             **{axis: cloud.xyz[index, column] for column, axis in enumerate("xyz")},
         }
     )
@@ -100,9 +97,7 @@ def object_parts(cloud: PointCloud, result: Result) -> pl.DataFrame:
     if classes.ground is not None and len(objects):
         is_ground = (classes.encode(result.label) == classes.ground) & _placed(metres)
         ground = Terrain.from_points(metres[is_ground]).height_at(top[:, :2])
-    names = pl.Series([*classes.names, None]).gather(
-        classes.encode(objects["nearest_class"].to_numpy()).clip(-1)
-    )
+    names = pl.Series([*classes.names, None]).gather(classes.encode(objects["nearest_class"].to_numpy()).clip(-1))
     confidence = _confidences(result, objects["id"].to_numpy(), objects["confidence"].to_numpy() / 100)
     return objects.select(
         "id",

@@ -111,9 +111,7 @@ def _positions(path: Path, arrays: Columns, options: ReadOptions) -> tuple[tuple
         raise FileError(f"{path}: has no xyz, points or x, y, z among its arrays ({', '.join(arrays)})")
     table = arrays.pop(name)
     if table.ndim not in (2, 3) or not 3 <= table.shape[-1] <= 1000 or table.dtype.kind not in "iuf":
-        raise FileError(
-            f"{path}: holds {table.dtype} of shape {table.shape}, not numbers of shape (N, 3 or more)"
-        )
+        raise FileError(f"{path}: holds {table.dtype} of shape {table.shape}, not numbers of shape (N, 3 or more)")
     if table.ndim == 2 and 3 <= len(table) <= 10 and table.shape[1] > 32:
         raise FileError(f"{path}: has shape {table.shape}; transpose it, to a row for each point")
     columns = list(table.reshape(-1, table.shape[-1]).T)
@@ -125,14 +123,10 @@ def write(path: Path, cloud: PointCloud, result: Result | None, overwrite: bool)
     """A structured array; or in a .npz, `xyz`, `rgb` and an array for each other field."""
     source = cloud.source if isinstance(cloud.source, ArraySource) else ArraySource((-1,), {})
     archive = path.suffix.lower() == ".npz"
-    columns = output.table_of(
-        cloud, result, same_format=False, taken=("xyz", "rgb", _NOTES) if archive else ()
-    )
+    columns = output.table_of(cloud, result, same_format=False, taken=("xyz", "rgb", _NOTES) if archive else ())
     columns = {name: v.astype(str) if v.dtype == object else v for name, v in columns.items()}
     if not archive:  # its header is in Latin-1
-        columns = {
-            name.encode("latin-1", "backslashreplace").decode("latin-1"): v for name, v in columns.items()
-        }
+        columns = {name.encode("latin-1", "backslashreplace").decode("latin-1"): v for name, v in columns.items()}
     shape = (len(cloud),) if len(source.shape) == 1 else source.shape
     with whole_file(path, overwrite) as draft, draft.open("wb") as file:
         if not archive:
@@ -142,16 +136,12 @@ def write(path: Path, cloud: PointCloud, result: Result | None, overwrite: bool)
             output.write_records(file, columns)
             return
         groups = {"xyz": AXES} | ({} if cloud.rgb is None else {"rgb": CHANNELS})
-        tables = {
-            name: np.column_stack([columns.pop(part) for part in parts]) for name, parts in groups.items()
-        }
+        tables = {name: np.column_stack([columns.pop(part) for part in parts]) for name, parts in groups.items()}
         arrays = {name: v.reshape(*shape, *v.shape[1:]) for name, v in (tables | columns).items()}
         arrays |= {output.free_name(name, arrays): values for name, values in source.others.items()}
         if notes := notes_on(cloud, result):
             arrays[_NOTES] = np.array(notes)
-        with zipfile.ZipFile(
-            file, "w"
-        ) as zipped:  # np.savez would take a field named `file` for its argument
+        with zipfile.ZipFile(file, "w") as zipped:  # np.savez would take a field named `file` for its argument
             for name, values in arrays.items():
                 with zipped.open(f"{name}.npy", "w", force_zip64=True) as member:
                     npy.write_array(member, values, allow_pickle=False)

@@ -78,9 +78,7 @@ def codes_in(path: Path, name: str, values: np.ndarray, role: str, insist: bool)
     return codes
 
 
-def cloud_from_columns(
-    path: Path, columns: Mapping[str, np.ndarray], options: ReadOptions, **about: Any
-) -> PointCloud:
+def cloud_from_columns(path: Path, columns: Mapping[str, np.ndarray], options: ReadOptions, **about: Any) -> PointCloud:
     """Columns that play no known role go to `fields`. `about` is passed on to the cloud."""
     chosen = chosen_roles(path, columns, options)
     numeric = [name for name, values in columns.items() if values.ndim == 1 and values.dtype.kind in "iufb"]

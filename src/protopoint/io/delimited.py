@@ -21,12 +21,7 @@ class Dialect:
 
 
 def parse_rows(
-    path: Path,
-    text: bytes,
-    kinds: str,
-    dialect: Dialect,
-    lines_before: int = 0,
-    counts: bool = False,
+    path: Path, text: bytes, kinds: str, dialect: Dialect, lines_before: int = 0, counts: bool = False
 ) -> list[np.ndarray]:
     """A column for each letter of `kinds`: i for integers as far as is known, f for numbers, t for text.
 
@@ -38,14 +33,10 @@ def parse_rows(
     lines, line = numbered_lines(path, text, lines_before), pl.col("text").str
     if kinds[0] != "t":
         lines = lines.filter(~line.contains(REMARK) | line.contains(SPREADSHEET_ERROR))
-    return parse_lines(
-        path, lines.filter(~line.contains(r"^\s*\d+\s*$")) if counts else lines, kinds, dialect
-    )
+    return parse_lines(path, lines.filter(~line.contains(r"^\s*\d+\s*$")) if counts else lines, kinds, dialect)
 
 
-def tidy_rows(
-    text: bytes | Path, kinds: str, dialect: Dialect, skip_lines: int = 0
-) -> list[np.ndarray] | None:
+def tidy_rows(text: bytes | Path, kinds: str, dialect: Dialect, skip_lines: int = 0) -> list[np.ndarray] | None:
     """The quick way, or None if the text needs more care."""
     # With a decimal comma, polars would take 1.234 for a fraction too.
     if dialect.decimal_comma and (isinstance(text, Path) or b"." in text):
@@ -130,15 +121,12 @@ def _numbers(path: Path, cells: pl.Series, line_numbers: pl.Series, dialect: Dia
     if len(bad := (numbers.is_null() & ~cells.is_in(MISSING)).arg_true()):
         mark = "comma" if dialect.decimal_comma else "point"
         raise FileError(
-            f"{path}: line {line_numbers[bad[0]]}: {cells[bad[0]][:40]!r} is not a plain number"
-            f" with a decimal {mark}"
+            f"{path}: line {line_numbers[bad[0]]}: {cells[bad[0]][:40]!r} is not a plain number with a decimal {mark}"
         )
     return numbers.to_numpy()
 
 
-def typed_rows(
-    path: Path, text: bytes, types: dict[str, np.dtype], lines_before: int
-) -> dict[str, np.ndarray]:
+def typed_rows(path: Path, text: bytes, types: dict[str, np.dtype], lines_before: int) -> dict[str, np.ndarray]:
     """Space-separated rows whose header declares their types. A value that its type can't hold widens it."""
     kinds = "".join("f" if dtype.kind == "f" else "i" for dtype in types.values())
     columns = parse_rows(path, text, kinds, Dialect(), lines_before)
@@ -146,8 +134,6 @@ def typed_rows(
         with np.errstate(invalid="ignore", over="ignore"):
             declared = values.astype(dtype)
             # Survey coordinates are often declared as float, which would round them to half a metre.
-            if not (np.abs(declared - values) > 1e-6).any() and (
-                dtype.kind == "f" or np.isfinite(values).all()
-            ):
+            if not (np.abs(declared - values) > 1e-6).any() and (dtype.kind == "f" or np.isfinite(values).all()):
                 columns[index] = declared
     return dict(zip(types, columns, strict=True))

@@ -65,9 +65,7 @@ def _read_fields(path: Path, file: Any, header: Any) -> Columns:
         if (dtype := _dtype_of(prototype[name])) is not None:
             fields[name] = np.empty(count, dtype)
             if count:
-                buffers.append(
-                    libe57.SourceDestBuffer(file.image_file, name, fields[name], count, True, True)
-                )
+                buffers.append(libe57.SourceDestBuffer(file.image_file, name, fields[name], count, True, True))
     if count:
         reader = header.points.reader(buffers)
         found = reader.read()
@@ -95,11 +93,7 @@ def _full_range(channel: np.ndarray, scan: Any, name: str) -> np.ndarray:
     limit = f"colorLimits/{name}Maximum"
     node = scan["colorLimits"][f"{name}Maximum"] if scan.isDefined(limit) else None
     white = 255 if node is None else node.scaledValue() if hasattr(node, "scaledValue") else node.value()
-    return (
-        channel
-        if white <= 255 or white >= 65280
-        else np.rint(channel * (65535 / white)).clip(0, 65535).astype("u2")
-    )
+    return channel if white <= 255 or white >= 65280 else np.rint(channel * (65535 / white)).clip(0, 65535).astype("u2")
 
 
 def _placed(path: Path, header: Any, fields: Columns) -> Columns:
@@ -134,11 +128,7 @@ def _pose(scan: Any) -> tuple[np.ndarray, np.ndarray]:
     from pyquaternion import Quaternion
 
     def parts(name: str, letters: str) -> list[float]:
-        return (
-            [scan["pose"][name][letter].value() for letter in letters]
-            if scan.isDefined(f"pose/{name}")
-            else []
-        )
+        return [scan["pose"][name][letter].value() for letter in letters] if scan.isDefined(f"pose/{name}") else []
 
     turn = parts("rotation", "wxyz")
     rotation = Quaternion(turn).rotation_matrix if any(turn) else np.eye(3)

@@ -24,18 +24,14 @@ READERS = {
     ".csv": "text", ".tsv": "text", ".txt": "text", ".xyz": "text", ".asc": "text", ".pts": "text",
     ".npy": "arrays", ".npz": "arrays",
 }  # fmt: skip
-WRITERS = {suffix: name for suffix, name in READERS.items() if suffix not in (".e57", ".pts")} | {
-    ".label": "kitti"
-}
+WRITERS = {suffix: name for suffix, name in READERS.items() if suffix not in (".e57", ".pts")} | {".label": "kitti"}
 CHUNK_POINTS = 2_000_000
 
 
 def module_for(path: Path, table: dict[str, str]) -> ModuleType:
     if path.suffix.lower() not in table:
         verb = "read" if table is READERS else "write"
-        raise FileError(
-            f"{path}: can't {verb} this kind of file; the suffix must be one of {' '.join(table)}"
-        )
+        raise FileError(f"{path}: can't {verb} this kind of file; the suffix must be one of {' '.join(table)}")
     return import_module(f"{__package__}.{table[path.suffix.lower()]}")
 
 
@@ -83,9 +79,7 @@ def check_writable(path: str | Path, overwrite: bool = False) -> None:
     check_free(Path(path), overwrite)
 
 
-def write(
-    path: str | Path, cloud: PointCloud, result: Result | None = None, *, overwrite: bool = False
-) -> None:
+def write(path: str | Path, cloud: PointCloud, result: Result | None = None, *, overwrite: bool = False) -> None:
     """Every point and attribute of `cloud`, with the result's fields. The suffix picks the format."""
     with open_writer(path, overwrite=overwrite) as add:
         add(cloud, result)

@@ -43,9 +43,7 @@ def read(path: Path, options: ReadOptions) -> PointCloud:
     if labels := labels_path(path):
         columns["label"], columns["instance"] = read_labels(labels)
         if len(columns["label"]) != len(table):
-            raise FileError(
-                f"{labels}: has {len(columns['label']):,} labels for {len(table):,} points in {path}"
-            )
+            raise FileError(f"{labels}: has {len(columns['label']):,} labels for {len(table):,} points in {path}")
     return cloud_from_columns(path, columns, options)
 
 

@@ -51,9 +51,7 @@ def attributes_of(cloud: PointCloud, result: Result | None, taken: Collection[st
     kept: dict[str, str] = {}
     for name in inputs:
         if name not in replaced:
-            kept[
-                free_name(f"input_{name}", {*inputs, *kept, *ours}) if name.lower() in reserved else name
-            ] = name
+            kept[free_name(f"input_{name}", {*inputs, *kept, *ours}) if name.lower() in reserved else name] = name
     return Attributes(inputs, kept, ours)
 
 
@@ -79,11 +77,7 @@ def _result_columns(cloud: PointCloud, result: Result) -> Columns:
 
 
 def table_of(
-    cloud: PointCloud,
-    result: Result | None,
-    same_format: bool,
-    taken: Collection[str] = (),
-    single: bool = True,
+    cloud: PointCloud, result: Result | None, same_format: bool, taken: Collection[str] = (), single: bool = True
 ) -> Columns:
     """Every column. In the input's own format they keep their spelling; elsewhere they take the usual one.
 

@@ -73,9 +73,7 @@ def _header_lines(path: Path, file: BinaryIO) -> list[str]:
 
 
 def _metadata(path: Path, lines: list[str]) -> MetaData:
-    entries = {
-        words[0].upper(): words[1:] for line in lines if (words := line.split()) and words[0][0] != "#"
-    }
+    entries = {words[0].upper(): words[1:] for line in lines if (words := line.split()) and words[0][0] != "#"}
     if missing := [key for key in ("FIELDS", "SIZE", "TYPE") if key not in entries]:
         raise FileError(f"{path}: its header has no {missing[0]} line")
     # What versions before 0.7 may leave out.
@@ -84,28 +82,18 @@ def _metadata(path: Path, lines: list[str]) -> MetaData:
     entries.setdefault("POINTS", [str(int(entries["WIDTH"][0]) * int(entries.get("HEIGHT", ["1"])[0]))])
     fields = [f"{_PADDING}{index}" if name == "_" else name for index, name in enumerate(entries["FIELDS"])]
     lists = {key.lower(): entries[key] for key in ("SIZE", "TYPE", "COUNT", "VIEWPOINT") if key in entries}
-    single = {
-        key.lower(): entries[key][0].lower()
-        for key in ("WIDTH", "HEIGHT", "POINTS", "DATA")
-        if key in entries
-    }
+    single = {key.lower(): entries[key][0].lower() for key in ("WIDTH", "HEIGHT", "POINTS", "DATA") if key in entries}
     meta = MetaData.model_validate({"fields": fields, **lists, **single})
-    if {len(meta.size), len(meta.type), len(meta.count)} != {len(set(fields))} or sum(
-        meta.count
-    ) > _MAX_VALUES:
+    if {len(meta.size), len(meta.type), len(meta.count)} != {len(set(fields))} or sum(meta.count) > _MAX_VALUES:
         raise FileError(f"{path}: damaged: its FIELDS, SIZE, TYPE and COUNT lines don't agree")
     return meta
 
 
 def _read_points(path: Path, file: BinaryIO, meta: MetaData, lines_before: int) -> Columns:
     described = zip(meta.fields, meta.type, meta.size, meta.count, strict=True)
-    dtype = np.dtype(
-        [(name, f"<{kind.lower()}{size}", (n,) if n > 1 else ()) for name, kind, size, n in described]
-    )
+    dtype = np.dtype([(name, f"<{kind.lower()}{size}", (n,) if n > 1 else ()) for name, kind, size, n in described])
     size, left = meta.points * dtype.itemsize, path.stat().st_size - file.tell()
-    truncated = FileError(
-        f"{path}: truncated: too short for the {meta.points:,} points that its header claims"
-    )
+    truncated = FileError(f"{path}: truncated: too short for the {meta.points:,} points that its header claims")
     if not meta.points:
         return columns_of(np.zeros(0, dtype))
     if meta.data == Encoding.ASCII:
@@ -145,10 +133,7 @@ def _read_ascii(path: Path, text: bytes, dtype: np.dtype, lines_before: int) -> 
         as_float = rows[part].astype(np.float32)
         whole = output.fits(rows[part], 0, 2**32 - 1)  # else it is the float that has the colour's bits
         rows[part] = rows[part].astype(np.uint32).view(np.float32) if whole else as_float
-    return {
-        n: rows[p[0]] if len(p) == 1 else np.column_stack([rows[part] for part in p])
-        for n, p in parts.items()
-    }
+    return {n: rows[p[0]] if len(p) == 1 else np.column_stack([rows[part] for part in p]) for n, p in parts.items()}
 
 
 def write(path: Path, cloud: PointCloud, result: Result | None, overwrite: bool) -> None:
@@ -162,10 +147,7 @@ def write(path: Path, cloud: PointCloud, result: Result | None, overwrite: bool)
         if source.packed and "alpha" in columns and columns["alpha"].dtype == np.uint8:
             packed[:, 3] = columns.pop("alpha")
         if cloud.rgb.dtype.kind != "f" and cloud.find_traits().white != 65535:  # packing loses nothing
-            channels = {
-                *CHANNELS,
-                *(cloud.column_names.get(name) for name in CHANNELS if source is cloud.source),
-            }
+            channels = {*CHANNELS, *(cloud.column_names.get(name) for name in CHANNELS if source is cloud.source)}
             columns = {name: values for name, values in columns.items() if name not in channels}
         columns[packed_name] = packed.view(packed_type)[:, 0]
     columns = output.header_words({name: output.storable(path, name, v) for name, v in columns.items()})
@@ -177,9 +159,7 @@ def write(path: Path, cloud: PointCloud, result: Result | None, overwrite: bool)
         "width": len(cloud) // source.height, "height": source.height, "points": len(cloud),
         "viewpoint": source.viewpoint, "data": Encoding.BINARY,
     })  # fmt: skip
-    comments = "".join(
-        f"# {note}\n" for note in [".PCD v0.7 - Point Cloud Data file format", *notes_on(cloud, result)]
-    )
+    comments = "".join(f"# {note}\n" for note in [".PCD v0.7 - Point Cloud Data file format", *notes_on(cloud, result)])
     with whole_file(path, overwrite) as draft, draft.open("wb") as file:
         file.write((comments + meta.compose_header()).encode())
         output.write_records(file, columns)

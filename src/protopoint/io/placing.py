@@ -35,9 +35,7 @@ def place(cloud: PointCloud, options: ReadOptions) -> PointCloud:
         log.warning("%s: its coordinates can't be the degrees that it claims; taken as metres", cloud.name)
         cloud.units = Units()
     elif cloud.crs is None and cloud.units is None and cloud.up == "z" and _looks_like_degrees(cloud):
-        log.warning(
-            "%s: x and y taken as longitude and latitude; --units or --crs says otherwise", cloud.name
-        )
+        log.warning("%s: x and y taken as longitude and latitude; --units or --crs says otherwise", cloud.name)
         cloud.units = Units(None)
     return cloud
 
@@ -75,9 +73,7 @@ def notes_on(cloud: PointCloud, result: Result | None) -> list[str]:
 
 def warn_if_units_are_lost(path: Path, cloud: PointCloud) -> None:
     if cloud.coordinate_units != Units():
-        log.warning(
-            "%s: can't record its units (%s); give them when reading it", path, cloud.coordinate_units
-        )
+        log.warning("%s: can't record its units (%s); give them when reading it", path, cloud.coordinate_units)
 
 
 def read_notes(comments: Iterable[str]) -> dict[str, Any]:

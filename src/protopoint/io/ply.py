@@ -40,9 +40,7 @@ def read(path: Path, options: ReadOptions) -> PointCloud:
     header = parse_header(path, content)
     body = content[header.size :]
     ends = element_ends(path, header, body)
-    spans = {
-        e.name: (e, start, end) for e, start, end in zip(header.elements, [0, *ends], ends, strict=False)
-    }
+    spans = {e.name: (e, start, end) for e, start, end in zip(header.elements, [0, *ends], ends, strict=False)}
     if "vertex" not in spans:
         raise FileError(f"{path}: has no vertex element")
     vertex, start, end = spans.pop("vertex")
@@ -111,9 +109,7 @@ def _storable(path: Path, name: str, values: np.ndarray) -> np.ndarray:
     return values
 
 
-def _write_with_lists(
-    file: BinaryIO, columns: output.Columns, vertices: Any, lists: list[Any], encoding: str
-) -> None:
+def _write_with_lists(file: BinaryIO, columns: output.Columns, vertices: Any, lists: list[Any], encoding: str) -> None:
     """Rows of uneven length, such as OpenMVS writes, go one at a time."""
     order = BYTE_ORDERS[encoding]
     for index in range(len(vertices)):

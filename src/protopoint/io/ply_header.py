@@ -118,9 +118,7 @@ def _binary_end(element: Element, body: np.ndarray, start: int) -> int:
         for name, dtype in element.types.items():
             count = 1
             if (length := element.length_types.get(name)) is not None:
-                count = max(
-                    0, int(struct.unpack_from(length.str[0].strip("|") + length.char, body.data, at)[0])
-                )
+                count = max(0, int(struct.unpack_from(length.str[0].strip("|") + length.char, body.data, at)[0]))
                 lengths.append(slice(at - start, at - start + length.itemsize))
                 at += length.itemsize
             at += count * dtype.itemsize

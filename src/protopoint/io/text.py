@@ -71,11 +71,7 @@ def read(path: Path, options: ReadOptions) -> PointCloud:
     if pts:
         _check_count(path, len(columns[0]))
     # A separator at the end of each line makes a column of nothing.
-    while (
-        columns[-1].dtype == object
-        and not (names and names[-1])
-        and pl.Series(columns[-1]).is_in(MISSING).all()
-    ):
+    while columns[-1].dtype == object and not (names and names[-1]) and pl.Series(columns[-1]).is_in(MISSING).all():
         columns, names = columns[:-1], names and names[:-1]
     names = [name or f"column_{index + 1}" for index, name in enumerate(names or guess_names(path, columns))]
     columns = [output.narrowed(column) for column in columns]
@@ -86,32 +82,22 @@ def _read_rows(path: Path, layout: TextLayout, kinds: str, pts: bool) -> list[np
     with path.open("rb", buffering=0) as file:
         # polars is quickest on the file itself, but counts only the lines that end in LF.
         countable = file.read(layout.bytes_before).count(b"\n") == layout.lines_before
-        columns = (
-            tidy_rows(path.absolute(), kinds, layout.dialect, layout.lines_before) if countable else None
-        )
+        columns = tidy_rows(path.absolute(), kinds, layout.dialect, layout.lines_before) if countable else None
         # Each scan in a PTS file starts with its count.
-        return columns or parse_rows(
-            path, file.readall(), kinds, layout.dialect, layout.lines_before, counts=pts
-        )
+        return columns or parse_rows(path, file.readall(), kinds, layout.dialect, layout.lines_before, counts=pts)
 
 
 def _check_count(path: Path, found: int) -> None:
     with path.open("rb") as file:
         first = file.readline(100).strip()
     if first.isdigit() and int(first) > found:
-        raise FileError(
-            f"{path}: truncated: its first line claims {int(first):,} points, and it has {found:,}"
-        )
+        raise FileError(f"{path}: truncated: its first line claims {int(first):,} points, and it has {found:,}")
 
 
 def write(path: Path, cloud: PointCloud, result: Result | None, overwrite: bool) -> None:
-    columns = output.single_columns(
-        output.table_of(cloud, result, isinstance(cloud.source, TextSource), single=False)
-    )
+    columns = output.single_columns(output.table_of(cloud, result, isinstance(cloud.source, TextSource), single=False))
     # A spreadsheet would run text that starts like a formula; an apostrophe keeps it text.
-    table = pl.DataFrame(
-        {re.sub(_FORMULA, r"'\1", name): _printable(values) for name, values in columns.items()}
-    )
+    table = pl.DataFrame({re.sub(_FORMULA, r"'\1", name): _printable(values) for name, values in columns.items()})
     table = table.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$1"))
     dialect = Dialect({".csv": ",", ".tsv": "\t"}.get(path.suffix.lower(), " "))
     warn_if_units_are_lost(path, cloud)

@@ -37,22 +37,14 @@ def find_layout(path: Path) -> TextLayout | None:
     tables = {separator: [_cells(line, separator) for line in lines] for separator in _SEPARATORS}
     separator = max(tables, key=lambda separator: _evidence(tables[separator]))
     rows = tables[separator]
-    data = [
-        index for index, row in enumerate(rows) if len(row) > 1 and any(row) and not _remark(lines[index])
-    ]
+    data = [index for index, row in enumerate(rows) if len(row) > 1 and any(row) and not _remark(lines[index])]
 
     header = _header_line(rows, data)
-    first = (
-        next((index for index in data if index > header), len(rows))
-        if header >= 0
-        else _first_row(rows, data)
-    )
+    first = next((index for index in data if index > header), len(rows)) if header >= 0 else _first_row(rows, data)
     if first is None:
         return None
     if header >= 0:  # only a count of the points, as CloudCompare writes, may come between
-        first = next(
-            (i for i in range(header + 1, first) if not re.fullmatch(r"[\d\s,;|]*", lines[i])), first
-        )
+        first = next((i for i in range(header + 1, first) if not re.fullmatch(r"[\d\s,;|]*", lines[i])), first)
     names, body = rows[header] if header >= 0 else None, [rows[index] for index in data if index >= first]
     widths = [len(row) for row in body]
     width = len(names) if names else max(widths, key=widths.count)

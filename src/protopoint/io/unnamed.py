@@ -34,23 +34,17 @@ def guess_names(path: Path, columns: list[np.ndarray]) -> list[str]:
     if len(columns) < 3 or any(column.dtype.kind == "O" for column in columns[:3]):
         raise FileError(f"{path}: doesn't start with three columns of numbers; name them with --columns")
     if len(columns) > 3 and len(first) > 2 and (np.diff(first) == 1).all() and fits(first, 0, np.inf):
-        raise FileError(
-            f"{path}: its first column counts the points; name the columns, e.g. --columns id,x,y,z"
-        )
+        raise FileError(f"{path}: its first column counts the points; name the columns, e.g. --columns id,x,y,z")
     step = max(1, len(columns[0]) // 10_000)
     rest = {index: column[::step] for index, column in enumerate(columns) if index >= 3}
     names = dict(enumerate(AXES))
     for start in list(rest)[:-2]:
         triple = [rest.get(start + offset) for offset in range(3)]
-        if all(column is not None and column.dtype.kind != "O" for column in triple) and _unit_vectors(
-            triple
-        ):
+        if all(column is not None and column.dtype.kind != "O" for column in triple) and _unit_vectors(triple):
             names |= {start + offset: name for offset, name in enumerate(("nx", "ny", "nz"))}
             rest = {index: column for index, column in rest.items() if index not in names}
             break
-    names |= zip(
-        rest, _colour_and_intensity(list(rest.values()), path.suffix.lower() == ".pts"), strict=False
-    )
+    names |= zip(rest, _colour_and_intensity(list(rest.values()), path.suffix.lower() == ".pts"), strict=False)
     if len(names) < len(columns) and len(first):
         unknown = ", ".join(str(index + 1) for index in range(len(columns)) if index not in names)
         log.warning("%s: column %s kept but not used; --columns can name them", path, unknown)

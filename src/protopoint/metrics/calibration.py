@@ -28,7 +28,5 @@ class CalibrationMeter:
         right = np.add.reduceat(self.counts[:, 1], _BIN_STARTS)
         return CalibrationScores(
             calibration_error=percent(share(np.abs(promised - right).sum(), points.sum())),
-            reliability=[
-                (100 * promised[b] / points[b], 100 * right[b] / points[b]) for b in np.flatnonzero(points)
-            ],
+            reliability=[(100 * promised[b] / points[b], 100 * right[b] / points[b]) for b in np.flatnonzero(points)],
         )

@@ -33,9 +33,7 @@ class ObjectPrecisionMeter:
         true, predicted = overlaps.true, overlaps.predicted
         true_object = true.of_class(self.is_thing) & (true.id != 0)
         to_find = true_object & (true.size >= self.min_points)
-        offered = (
-            predicted.of_class(self.is_thing) & (predicted.id != 0) & (predicted.size >= self.min_points)
-        )
+        offered = predicted.of_class(self.is_thing) & (predicted.id != 0) & (predicted.size >= self.min_points)
         self.true_objects += np.bincount(true.class_index[to_find], minlength=len(self.names))
 
         # Stuff is void here, and so are undersized objects of the prediction's own class.
@@ -71,9 +69,7 @@ class ObjectPrecisionMeter:
         )
 
 
-def _match(
-    true_rows: np.ndarray, predicted_rows: np.ndarray, confidence: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _match(true_rows: np.ndarray, predicted_rows: np.ndarray, confidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each true object in turn uses up its first free prediction, and keeps the most confident free one."""
     best: dict[int, int] = {}
     used, duplicates = set(), []

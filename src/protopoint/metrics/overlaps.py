@@ -30,18 +30,12 @@ class Overlaps:
 
     @classmethod
     def between(
-        cls,
-        true_class: np.ndarray,
-        true_id: np.ndarray,
-        predicted_class: np.ndarray,
-        predicted_id: np.ndarray,
+        cls, true_class: np.ndarray, true_id: np.ndarray, predicted_class: np.ndarray, predicted_id: np.ndarray
     ) -> "Overlaps":
         """The arguments have a value per point."""
         import polars as pl
 
-        points = pl.DataFrame(
-            [true_class, true_id, predicted_class, predicted_id], list("abcd"), orient="col"
-        )
+        points = pl.DataFrame([true_class, true_id, predicted_class, predicted_id], list("abcd"), orient="col")
         pairs = points.group_by(points.columns).len().sort(points.columns).cast(pl.Int64).to_numpy()
         shared = pairs[:, 4]
         true, true_row = _segments(pairs[:, 0:2], shared)

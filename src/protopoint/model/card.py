@@ -20,15 +20,15 @@ class Card(Settings):
     voxel_size: float = Field(ge=1e-4, le=100)  # metres
     attributes: tuple[Literal["colour", "intensity", "returns"], ...]
     architecture: Architecture
-    objects: dict[str, ObjectSize] = {}  # by thing class
+    objects: dict[str, ObjectSize] = Field(default_factory=dict)  # by thing class
     calibration: Calibration = Calibration()
     lessons: int = Field(0, ge=0, le=256)  # times it was taught
     taught_classes: int = Field(0, ge=0, le=256)  # the last ones, which training never saw
     prototype_counts: tuple[Annotated[int, Field(ge=1, le=2000)], ...] | None = None  # by class, once taught
     anchored: bool = False  # each prototype is its exemplar's embedding
-    recipe: dict[str, Any] = {}
-    training: dict[str, float] = {}  # steps, minutes, scans, points
-    scores: dict[str, float] = {}
+    recipe: dict[str, Any] = Field(default_factory=dict)
+    training: dict[str, float] = Field(default_factory=dict)  # steps, minutes, scans, points
+    scores: dict[str, float] = Field(default_factory=dict)
     credits: tuple[str, ...] = ()
     limits: tuple[str, ...] = ()
 

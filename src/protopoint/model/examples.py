@@ -70,9 +70,7 @@ def sites_of(examples: Sequence[Example], card: Card, taught_class: int) -> list
             centre = points.xyz[rng.choice(marked), :2]
             rows = np.flatnonzero(np.abs(points.xyz[:, 0] - centre[0]) < reach + MARGIN * card.voxel_size)
             near = points.xyz[rows]
-            rows = rows[
-                (np.abs(near[:, 1] - centre[1]) < reach + MARGIN * card.voxel_size) & np.isfinite(near[:, 2])
-            ]
+            rows = rows[(np.abs(near[:, 1] - centre[1]) < reach + MARGIN * card.voxel_size) & np.isfinite(near[:, 2])]
             sites.append(Site(points.take(rows), roles[rows], rows, example.digest))
             marked = marked[np.abs(points.xyz[marked, :2] - centre).max(1) > reach]
     return [sites[number] for number in sorted(rng.permutation(len(sites))[:_MOST_SITES])]

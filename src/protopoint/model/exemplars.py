@@ -68,17 +68,10 @@ def pack(exemplars: Sequence[Exemplar]) -> dict[str, np.ndarray]:
 
 def unpack(arrays: dict[str, np.ndarray], class_names: Sequence[str]) -> list[Exemplar]:
     """`class_names` has an entry for each prototype."""
-    patches = (
-        np.split(arrays[name], np.cumsum(arrays["sizes"])[:-1]) for name in ("xyz", "rgb", "same_class")
-    )
+    patches = (np.split(arrays[name], np.cumsum(arrays["sizes"])[:-1]) for name in ("xyz", "rgb", "same_class"))
     return [
         Exemplar(
-            name,
-            xyz.astype(np.float32),
-            rgb if rgb.any() else None,
-            same,
-            bytes(digest).decode().strip(),
-            int(point),
+            name, xyz.astype(np.float32), rgb if rgb.any() else None, same, bytes(digest).decode().strip(), int(point)
         )
         for name, xyz, rgb, same, digest, point in zip(
             class_names, *patches, arrays["digest"], arrays["point"], strict=True

@@ -18,7 +18,8 @@ def new_lesson(widths: tuple[int, ...]) -> Probe:
 
 def lesson_strength(odds: Tensor) -> Tensor:
     """(N, lessons). A lesson's prototypes start to win at about even odds; a later lesson overrules an earlier."""
-    shares, free = [], torch.ones_like(odds[:, 0])
+    shares: list[Tensor] = []
+    free = torch.ones_like(odds[:, 0])
     for lesson in reversed(range(odds.shape[1])):
         shares.insert(0, free * ((odds[:, lesson] + 1) / 6).clamp(0, 1))
         free = free * (1 - 4 * shares[0]).clamp_min(0)

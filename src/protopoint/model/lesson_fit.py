@@ -27,9 +27,7 @@ def fit_lesson(
 ) -> tuple[Probe, Tensor]:
     """Also returns the marked points' rows, as the memory keeps them."""
     views = max(len(sites), min(_VIEWS, _VIEW_POINTS * len(sites) // sum(len(site.points) for site in sites)))
-    looks = list(
-        each(lambda view: _look(segmenter, sites[view % len(sites)], view // len(sites)), range(views))
-    )
+    looks = list(each(lambda view: _look(segmenter, sites[view % len(sites)], view // len(sites)), range(views)))
     rows = {role: torch.cat([look[role] for look in looks]) for role in (TAUGHT, OTHER, UNSAID)}
     marked = torch.cat([look[TAUGHT] for look in looks[: len(sites)]])
     remembered = memory.rows[memory.labels != taught_class] if memory else marked[:0]
@@ -44,9 +42,7 @@ def _vary(points: Points, voxel_size: float, rng: np.random.Generator) -> Points
     points = points.moved(matrix, rng.uniform(0, 64 * voxel_size, 3))
     if points.colour is not None:
         gain = rng.uniform(0.7, 1.3) * rng.uniform(0.95, 1.05, 3)
-        points = replace(
-            points, colour=(points.colour * gain.astype(np.float32)).clip(0, 255).astype(np.uint8)
-        )
+        points = replace(points, colour=(points.colour * gain.astype(np.float32)).clip(0, 255).astype(np.uint8))
     return points.only(tuple(name for name in points.attributes if rng.random() > 0.25))
 
 
@@ -68,7 +64,7 @@ def _train(lesson: Probe, taught: Tensor, others: list[Tensor], unsaid: Tensor, 
 
     def loss(odds_of: Odds) -> Tensor:
         value = functional.softplus(-odds_of(taught)).mean()
-        value = value + sum(2 * functional.softplus(odds_of(rows)).mean() for rows in others)
+        value = sum((2 * functional.softplus(odds_of(rows)).mean() for rows in others), value)
         # Most unmarked points are something else, but not all: this term lets go of those that look taught.
         return value + 2 * odds_of(unsaid).sigmoid().mean() if len(unsaid) else value
 

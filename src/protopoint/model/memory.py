@@ -28,8 +28,7 @@ class Memory:
     def sample(features: Tensor, embeddings: Tensor, labels: Tensor) -> "Memory":
         chosen = torch.randperm(len(labels))[:POINTS]
         return Memory.of(
-            torch.cat([features[chosen], functional.normalize(embeddings[chosen], dim=1)], dim=1),
-            labels[chosen],
+            torch.cat([features[chosen], functional.normalize(embeddings[chosen], dim=1)], dim=1), labels[chosen]
         )
 
     @property

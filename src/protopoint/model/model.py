@@ -17,7 +17,8 @@ from protopoint.model import exemplars as patches
 from protopoint.model.card import Card
 from protopoint.model.examples import Example
 from protopoint.model.exemplars import Exemplar
-from protopoint.model.explain import Explanation, explain, similarities
+from protopoint.model.explainer import Explainer
+from protopoint.model.explanation import Explanation
 from protopoint.model.memory import Memory
 from protopoint.model.network import Network
 from protopoint.model.paths import locate
@@ -74,17 +75,13 @@ class Model:
     ) -> Result:
         """Labels every point. `false_alarm` is the share of known points that may be marked unknown: 1% by default."""
         segmenter = self.segmenter(
-            false_alarm=false_alarm,
-            unknown_method=unknown_method,
-            tile_size=tile_size,
-            objects=objects,
-            votes=votes,
+            false_alarm=false_alarm, unknown_method=unknown_method, tile_size=tile_size, objects=objects, votes=votes
         )
         result = segmenter.segment(Points.of(cloud, self.card.attributes), report)
         return result.keeping(cloud, keep_classes, only_unclassified)
 
     def warmup(self, points: int = 150_000) -> None:
-        """Loads the kernels and claims memory for scans of about this size, so that the first is as quick as the rest."""
+        """Loads the kernels and claims memory for scans of about this size, so that the first isn't slow."""
         rng = np.random.default_rng(0)
         side = min(np.sqrt(points / 3), 1000)
         cloud = PointCloud(rng.random((points, 3)) * [side, side, 2] * self.card.voxel_size)
@@ -92,8 +89,12 @@ class Model:
             self.segment(cloud, false_alarm=false_alarm)
 
     def explain(self, cloud: PointCloud, point: int, **options: Any) -> Explanation:
-        """Why this point got its class. `options` are `false_alarm`, `unknown_method` and `tile_size`, as for `segment`."""
-        return explain(self.segmenter(**options), self._exemplars, cloud, point)
+        """Why this point got its class. It takes `segment`'s `false_alarm`, `unknown_method` and `tile_size`."""
+        return self.explainer(cloud, **options).explain(point)
+
+    def explainer(self, cloud: PointCloud, **options: Any) -> Explainer:
+        """For asking about many points of one cloud."""
+        return Explainer(self.segmenter(**options), self._exemplars, cloud)
 
     def rules(self) -> list[Rule]:
         """One IF-THEN rule for each class; together they make the model's decisions."""
@@ -101,7 +102,7 @@ class Model:
 
     def similarities(self, cloud: PointCloud) -> np.ndarray:
         """(prototypes, points): what the rules compare."""
-        return similarities(self.segmenter(), cloud)
+        return self.explainer(cloud).similarities()
 
     def teach(self, cloud: PointCloud, mask: np.ndarray, name: str, code: int | None = None) -> "Model":
         """A new model in which the points under `mask` are of class `name`. An existing class needs no code."""
@@ -133,11 +134,7 @@ def load(name: str | Path = "aerial", device: str | torch.device = "auto") -> Mo
     card, tensors = read_model(path)
 
     def part(prefix: str) -> dict[str, Tensor]:
-        return {
-            key.removeprefix(f"{prefix}."): value
-            for key, value in tensors.items()
-            if key.startswith(f"{prefix}.")
-        }
+        return {key.removeprefix(f"{prefix}."): value for key, value in tensors.items() if key.startswith(f"{prefix}.")}
 
     try:
         with torch.random.fork_rng([]):

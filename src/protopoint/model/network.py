@@ -53,9 +53,7 @@ class Network(nn.Module):
         """(N,): whether a lesson claims each point. Only for a network that has lessons."""
         return embeddings[:, self.backbone.widths[0] :].amax(1) > _TAUGHT_STRENGTH
 
-    def embed(
-        self, finest: Tensor, lesson_context: list[Tensor], voxel_of: Tensor, point_inputs: Tensor
-    ) -> Tensor:
+    def embed(self, finest: Tensor, lesson_context: list[Tensor], voxel_of: Tensor, point_inputs: Tensor) -> Tensor:
         """(N, D): what the prototypes are compared with."""
         embeddings = self.refiner(finest, voxel_of, point_inputs).float()
         if not self.lessons:
@@ -66,6 +64,5 @@ class Network(nn.Module):
             for lesson, context in zip(self.lessons, lesson_context, strict=True)
         ]
         return torch.cat(
-            [unit, lesson_strength(torch.stack(odds, dim=1)), unit.new_zeros(unit.shape[0], self.spare)],
-            dim=1,
+            [unit, lesson_strength(torch.stack(odds, dim=1)), unit.new_zeros(unit.shape[0], self.spare)], dim=1
         )

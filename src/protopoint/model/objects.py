@@ -22,13 +22,7 @@ def object_sizes(card: Card) -> list[ObjectSize | None]:
 
 
 def find_objects(
-    reading: Reading,
-    card: Card,
-    voxel_of: ndarray,
-    kinds: ndarray,
-    confidence: ndarray,
-    core: ndarray,
-    seam: ndarray,
+    reading: Reading, card: Card, voxel_of: ndarray, kinds: ndarray, confidence: ndarray, core: ndarray, seam: ndarray
 ) -> tuple[ndarray, Pieces]:
     """Each point's piece from 1, or 0, and the pieces. Points come voxel by voxel, with their `kinds`: a
     class, or one more for unknown. `core` and `seam` mark voxels."""
@@ -37,28 +31,22 @@ def find_objects(
         voxel_of, kinds, confidence, np.array([size is not None for size in sizes])
     )
     positions = reading.scene.centres(voxel)
-    piece, classes = np.zeros(len(voxel) + 1, np.uint32), []  # the last row is for points in no part
+    classes: list[int] = []
+    piece = np.zeros(len(voxel) + 1, np.uint32)  # the last row is for points in no part
     for index in np.flatnonzero(np.bincount(kind)):
         parts, size = np.flatnonzero(kind == index), sizes[index]
         assert size is not None
         groups = _group(reading, card, voxel[parts], positions[parts], size)
         piece[parts] = groups + len(classes) + 1
-        classes += [index] * (groups.max() + 1)
+        classes += [int(index)] * (groups.max() + 1)
 
     own, on_seam = core[voxel], np.flatnonzero(seam[voxel])
-    sums = (
-        np.bincount(piece[:-1], weights * own, len(classes) + 1)[1:] for weights in (1.0, points, sure / 100)
-    )
+    sums = (np.bincount(piece[:-1], weights * own, len(classes) + 1)[1:] for weights in (1.0, points, sure / 100))
     cells = reading.scene.voxels.cells[voxel[on_seam]] + reading.scene.voxels.corner
     keys = np.column_stack([cells, kind[on_seam]]) @ _HASH
     voxels, point_sums, confidence_sums = sums
     return piece.take(part_of), Pieces(
-        np.array(classes, np.int64),
-        voxels,
-        point_sums,
-        confidence_sums,
-        keys,
-        piece[on_seam].astype(np.int32),
+        np.array(classes, np.int64), voxels, point_sums, confidence_sums, keys, piece[on_seam].astype(np.int32)
     )
 
 
@@ -70,10 +58,7 @@ def _group(reading: Reading, card: Card, voxel: ndarray, positions: ndarray, siz
     radius, settings = size.radius / card.voxel_size, card.architecture.objects
     inputs = torch.from_numpy(voxel), torch.from_numpy(positions), torch.full((len(voxel),), radius)
     votes = Votes(
-        *(
-            part.cpu()
-            for part in branch(reading.levels, reading.pyramid, *(x.to(reading.device) for x in inputs))
-        )
+        *(part.cpu() for part in branch(reading.levels, reading.pyramid, *(x.to(reading.device) for x in inputs)))
     )
     seeds = seed_objects(votes.centres.numpy() + reading.scene.voxels.corner, radius)
     return assign_objects(votes, seeds, radius, size.fewest_voxels, settings) if settings.assign else seeds

@@ -20,6 +20,7 @@ class PerScanApf:
         return self.model.classes
 
     def segment(self, cloud: PointCloud, **options: Any) -> Result:
-        result = self.model.segment(cloud, **options | {"unknown_method": "apf"})
+        options["unknown_method"] = "apf"
+        result = self.model.segment(cloud, **options)
         sums = 1 - result.unknown_score  # over the calibrated divisor, which cancels
         return replace(result, unknown_score=1 - sums / np.fmax.reduce(sums, initial=1e-30))

@@ -29,9 +29,7 @@ class Reading:
         """Of each voxel."""
         familiarity = self.network.familiarity
         return (
-            None
-            if familiarity is None
-            else familiarity(self.levels, self.pyramid, self.network.refiner).cpu().numpy()
+            None if familiarity is None else familiarity(self.levels, self.pyramid, self.network.refiner).cpu().numpy()
         )
 
     def entries_of(self, rows: np.ndarray) -> np.ndarray:

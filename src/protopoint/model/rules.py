@@ -22,9 +22,7 @@ class Rule:
         fires = np.zeros(similarities.shape[1], bool)
         for own in self.prototypes:  # Eq. 4's ELIF, over Eq. 3's AND
             beats = [
-                similarities[own] >= similarities[rival]
-                if own < rival
-                else similarities[own] > similarities[rival]
+                similarities[own] >= similarities[rival] if own < rival else similarities[own] > similarities[rival]
                 for rival in self.rivals
             ]
             fires |= np.all(beats, axis=0)
@@ -42,12 +40,7 @@ class Rule:
 def rules_of(classes: ClassSet, head: Head) -> list[Rule]:
     owner = np.repeat(np.arange(len(classes)), head.prototype_counts(len(classes)))
     return [
-        Rule(
-            name,
-            code,
-            tuple(np.flatnonzero(owner == index).tolist()),
-            tuple(np.flatnonzero(owner != index).tolist()),
-        )
+        Rule(name, code, tuple(np.flatnonzero(owner == index).tolist()), tuple(np.flatnonzero(owner != index).tolist()))
         for index, (name, code) in enumerate(zip(classes.names, classes.codes, strict=True))
     ]
 

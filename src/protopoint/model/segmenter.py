@@ -14,7 +14,6 @@ from protopoint.model.card import Card
 from protopoint.model.network import Network
 from protopoint.model.objects import find_objects, object_sizes
 from protopoint.model.reading import Reading
-from protopoint.ops.cpu.morton import cell_bounds
 from protopoint.ops.scene import Scene
 from protopoint.points import Points, turning
 from protopoint.progress import Report, silent
@@ -31,13 +30,7 @@ NO_POSITION = -1
 
 # What is known of a point before objects are joined across tiles.
 ANSWER = np.dtype(
-    [
-        ("score", np.float32),
-        ("piece", np.uint32),
-        ("nearest", np.int16),
-        ("confidence", np.uint8),
-        ("unknown", bool),
-    ]
+    [("score", np.float32), ("piece", np.uint32), ("nearest", np.int16), ("confidence", np.uint8), ("unknown", bool)]
 )
 
 
@@ -102,22 +95,12 @@ class Segmenter:
 
     def run(self, job: Callable[[T], R], tiles: list[T]) -> Iterator[R]:
         """Many tiles get a thread each. A lone tile, or a backbone with threads of its own, gets all."""
-        alone = len(tiles) == 1 or (
-            self.network.backbone.uses_torch_threads and self.network.device.type == "cpu"
-        )
+        alone = len(tiles) == 1 or (self.network.backbone.uses_torch_threads and self.network.device.type == "cpu")
         return map(job, tiles) if alone else each(job, tiles)
 
     def tiles(self, points: Points) -> Iterator[tuple[Tile | None, ndarray | None]]:
         """Each tile with the rows that it sees, or (None, None) for the whole cloud at once."""
         return tiles_of(points.xyz, self.card.voxel_size, self.fixed_grid)
-
-    def rows_around(self, points: Points, point: int) -> ndarray:
-        """The rows, in order, of the tile whose core holds this point."""
-        cell = cell_bounds(points.xyz[point : point + 1], 1 / self.card.voxel_size)[0]
-        for tile, rows in self.tiles(points):
-            if tile is None or tile.depth(np.zeros((1, 3), np.int64), cell) >= 0:
-                return np.arange(len(points)) if rows is None else rows
-        raise AssertionError("every point with a position has a tile")
 
     def read(self, points: Points) -> Reading:
         return Reading(self.network, self._scene(points))
@@ -130,9 +113,7 @@ class Segmenter:
         with suppress(torch.OutOfMemoryError):  # leaving the block frees what the attempt held
             return self._label_at_once(points, tile, share)
         if not (parts := smaller_tiles(points.xyz, self.card.voxel_size, tile)):
-            raise DataError(
-                f"{self.network.device}: out of memory even on the smallest tile; use --device cpu"
-            )
+            raise DataError(f"{self.network.device}: out of memory even on the smallest tile; use --device cpu")
         rows, answers, at_edge, pieces = [], [], [], Pieces.none()
         for part, seen in parts:
             found = self.label_tile(points.take(seen), part, share and Share(share.area, share.own[seen]))
@@ -151,9 +132,7 @@ class Segmenter:
         if share:
             is_own = share.own.take(voxels.order)
             own_counts = np.add.reduceat(is_own, voxels.starts[:-1], dtype=np.int32)
-            edge = (own_counts < np.diff(voxels.starts)) | (
-                share.area.depth(voxels.cells, voxels.corner) < BAND
-            )
+            edge = (own_counts < np.diff(voxels.starts)) | (share.area.depth(voxels.cells, voxels.corner) < BAND)
             core, seam = core & (own_counts > 0), seam | edge
         if not core.any():
             return TileAnswers(np.zeros(0, np.int64), blank_answers(0), Pieces.none(), at_edge)
@@ -181,24 +160,19 @@ class Segmenter:
         answers = np.zeros(len(entries), ANSWER)
         needs_strangeness = self.method == "familiarity" and reading.strangeness is not None
         chunk = _CHUNK if reading.device.type == "cpu" else 256 * _CHUNK
-        other_votes = (
-            self._other_votes(points, reading.scene.voxels.order[entries]) if self.votes > 1 else None
-        )
+        other_votes = self._other_votes(points, reading.scene.voxels.order[entries]) if self.votes > 1 else None
 
         @torch.no_grad()
         def fill(start: int) -> None:
             rows = slice(start, start + chunk)
             evidence, part = reading.evidence(entries[rows], needs_strangeness), answers[rows]
-            score = (
-                METHODS[self.method].score(self.network.head, evidence).view(np.uint32) & _SCORE_BITS
-            ).view(np.float32)
+            score = (METHODS[self.method].score(self.network.head, evidence).view(np.uint32) & _SCORE_BITS).view(
+                np.float32
+            )
             if other_votes is not None:
                 mean = (evidence.class_scores.softmax(0) + other_votes[:, rows]) / self.votes
                 evidence = Evidence.of(evidence.embeddings, mean.clamp_min(1e-30).log())
-            part["nearest"], part["confidence"] = (
-                evidence.nearest,
-                self.card.calibration.confidence(evidence.margin),
-            )
+            part["nearest"], part["confidence"] = (evidence.nearest, self.card.calibration.confidence(evidence.margin))
             part["score"], part["unknown"] = score, score > self.threshold
 
         list(each(fill, range(0, len(entries), chunk)))
@@ -208,21 +182,13 @@ class Segmenter:
         """(C, len(rows)): summed class probabilities of the points turned, mirrored and shifted."""
         total = torch.zeros(len(self.card.classes), len(rows), device=self.network.device)
         for vote in range(1, self.votes):
-            matrix = (
-                turning(vote * np.pi / 2) * [[(-1) ** (vote // 4)], [1], [1]] * (1, 1.05, 0.95)[vote // 8 % 3]
-            )
-            reading = self.read(
-                points.moved(matrix, vote * np.array([5.37, 3.61, 2.29]) * self.card.voxel_size)
-            )
-            total += reading.evidence(reading.entries_of(rows), with_strangeness=False).class_scores.softmax(
-                0
-            )
+            matrix = turning(vote * np.pi / 2) * [[(-1) ** (vote // 4)], [1], [1]] * (1, 1.05, 0.95)[vote // 8 % 3]
+            reading = self.read(points.moved(matrix, vote * np.array([5.37, 3.61, 2.29]) * self.card.voxel_size))
+            total += reading.evidence(reading.entries_of(rows), with_strangeness=False).class_scores.softmax(0)
         return total
 
     def stitch(self, pieces: list[Pieces]) -> tuple[list[ndarray], ndarray]:
-        return stitch(
-            pieces, np.array([size.fewest_voxels if size else 0 for size in object_sizes(self.card)])
-        )
+        return stitch(pieces, np.array([size.fewest_voxels if size else 0 for size in object_sizes(self.card)]))
 
     def result(self, answers: ndarray, object_confidence: ndarray) -> Result:
         """From answers whose pieces are final ids."""

@@ -17,9 +17,7 @@ from protopoint.settings import first_fault
 _KEY = "protopoint"
 
 
-def write_tensors(
-    path: str | Path, tensors: Mapping[str, Tensor], metadata: dict[str, str], overwrite: bool
-) -> None:
+def write_tensors(path: str | Path, tensors: Mapping[str, Tensor], metadata: dict[str, str], overwrite: bool) -> None:
     content = save({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, metadata)
     with whole_file(Path(path), overwrite) as temporary:
         temporary.write_bytes(content)
@@ -45,9 +43,7 @@ def read_model(path: Path) -> tuple[Card, dict[str, Tensor]]:
     try:
         values = json.loads(text)
         if values["format_version"] != FORMAT_VERSION:
-            raise ModelError(
-                f"{path}: model format {values['format_version']!r:.20} needs a newer protopoint"
-            )
+            raise ModelError(f"{path}: model format {values['format_version']!r:.20} needs a newer protopoint")
         return Card.model_validate(values), tensors
     except ValidationError as error:
         raise ModelError(f"{path}: damaged metadata: {first_fault(error)}") from None

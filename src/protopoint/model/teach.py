@@ -36,9 +36,7 @@ def teach(
 ) -> tuple[Card, Network, list[Exemplar], Memory]:
     old_card, old = segmenter.card, segmenter.network
     if not isinstance(old.head, ProtoSegHead):
-        raise ModelError(
-            "only a model with the ProtoSEG head can be taught; train one with the default recipe"
-        )
+        raise ModelError("only a model with the ProtoSEG head can be taught; train one with the default recipe")
     classes = _with_class(old_card.classes, name, code)
     index = classes.names.index(name)
     sites = sites_of(examples, old_card, index)
@@ -61,8 +59,7 @@ def teach(
         card = _next_card(old_card, classes, counts)
         network = Network(card).to(old.device).eval()
         network.load_state_dict(
-            {key: value for key, value in old.state_dict().items() if not key.startswith("head.")},
-            strict=False,
+            {key: value for key, value in old.state_dict().items() if not key.startswith("head.")}, strict=False
         )
         network.lessons[-1].load_state_dict(lesson.state_dict())
         assert isinstance(network.head, ProtoSegHead)
@@ -78,9 +75,7 @@ def teach(
         if memory
         else Memory.of(rows, labels)
     )
-    exemplars = exemplars or [
-        Exemplar.missing(old_card.classes.names[owner]) for owner in old.head.owner.tolist()
-    ]
+    exemplars = exemplars or [Exemplar.missing(old_card.classes.names[owner]) for owner in old.head.owner.tolist()]
     return card, network, [*exemplars[:at], *new_exemplars, *exemplars[at:]], memory
 
 

@@ -37,9 +37,7 @@ def mlp(x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, start: Tensor) -> Tensor:
     return start + torch.relu(b1 + normal @ w1) @ w2
 
 
-def best_matches(
-    x: Tensor, prototypes: Tensor, offsets: Tensor, group: Tensor, groups: int, unit: bool
-) -> Tensor:
+def best_matches(x: Tensor, prototypes: Tensor, offsets: Tensor, group: Tensor, groups: int, unit: bool) -> Tensor:
     matches = prototypes @ x.T + offsets[:, None]
     lowest = matches.new_full((groups, x.shape[0]), -torch.inf)
     best = lowest.scatter_reduce(0, group[:, None].expand_as(matches), matches, "amax")

@@ -20,9 +20,7 @@ class Features:
         self.voxels, device = voxels, voxels.codes.device
         self.has = [part is not None for part in (points.colour, points.intensity, points.returns)]
         colour, self.intensity, returns = (
-            torch.zeros(len(points), *shape, device=device)
-            if part is None
-            else torch.tensor(part, device=device)
+            torch.zeros(len(points), *shape, device=device) if part is None else torch.tensor(part, device=device)
             for part, shape in ((points.colour, (3,)), (points.intensity, ()), (points.returns, ()))
         )
         self.colour, self.returns = colour.int(), returns.int()
@@ -32,12 +30,7 @@ class Features:
     def _distinct(self, xyz: Tensor) -> Tensor:
         """One row for each set of duplicated points."""
         marks = 0
-        for part in (
-            *xyz.view(torch.int64).T,
-            *self.colour.T,
-            self.intensity.view(torch.int32),
-            self.returns,
-        ):
+        for part in (*xyz.view(torch.int64).T, *self.colour.T, self.intensity.view(torch.int32), self.returns):
             marks = mix(marks, part.long())
         ordered, rows = torch.as_tensor(marks).sort()
         return rows[functional.pad(ordered.diff() != 0, (1, 0), value=True)]
@@ -46,11 +39,7 @@ class Features:
         return torch.column_stack([shade(colour[:, 0]) * self.has[0], colour.diff(dim=1) * f.HUE_GAIN])
 
     def _summarise(self, rows: Tensor) -> Tensor:
-        voxel_of, offsets, count = (
-            self.voxels.voxel_of[rows],
-            self.voxels.offsets[rows],
-            len(self.voxels.codes),
-        )
+        voxel_of, offsets, count = (self.voxels.voxel_of[rows], self.voxels.offsets[rows], len(self.voxels.codes))
         first, second, returns = [0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2], self.returns[rows]
         products = offsets[:, first] * offsets[:, second]
         terms = torch.column_stack(
@@ -64,9 +53,7 @@ class Features:
         out = torch.zeros(count, f.VOXEL_WIDTH, device=rows.device)
         out[:, f.COUNT] = 2 - 3 * points[:, 0].rsqrt()
         out[:, f.MEAN : f.MEAN + 3] = f.OFFSET_GAIN * mean
-        out[:, f.SPREAD : f.SPREAD + 6] = torch.cat(
-            [5 * spread[:, :3].relu().sqrt(), 25 * spread[:, 3:]], dim=1
-        )
+        out[:, f.SPREAD : f.SPREAD + 6] = torch.cat([5 * spread[:, :3].relu().sqrt(), 25 * spread[:, 3:]], dim=1)
         for column, extreme in ((f.BOTTOM, "amin"), (f.TOP, "amax")):
             heights = mean[:, 2].scatter_reduce(0, voxel_of, offsets[:, 2], extreme, include_self=False)
             out[:, column] = f.OFFSET_GAIN * heights
@@ -97,9 +84,7 @@ class Features:
         inputs[:, f.ATTRIBUTES + 3] = relative(bright, self.usual)
 
     def of_points(self, points: np.ndarray, voxels: np.ndarray) -> Tensor:
-        rows, voxel_of = (
-            torch.as_tensor(part, device=self.inputs.device).long() for part in (points, voxels)
-        )
+        rows, voxel_of = (torch.as_tensor(part, device=self.inputs.device).long() for part in (points, voxels))
         offsets, returns = self.voxels.offsets[rows].float(), self.returns[rows]
         scaled = f.OFFSET_GAIN * offsets
         out = offsets.new_zeros(len(rows), f.POINT_WIDTH)
@@ -121,9 +106,7 @@ def _grid(values: Tensor, columns: Tensor, empty: float, reduce: str) -> tuple[T
     across, along = (columns.amax(0) + 1).tolist()
     place = columns[:, 0] * along + columns[:, 1]
     grid = values.new_full((len(values), across * along), empty)
-    return grid.scatter_reduce_(1, place.expand_as(values), values, reduce).unflatten(
-        1, (across, along)
-    ), place
+    return grid.scatter_reduce_(1, place.expand_as(values), values, reduce).unflatten(1, (across, along)), place
 
 
 def _greatest_around(values: Tensor, columns: Tensor, reach: int) -> Tensor:

@@ -37,9 +37,7 @@ class DeviceVoxels:
         codes, runs = keys.unique_consecutive(return_inverse=True)
         voxel_of = torch.empty_like(runs).index_copy_(0, order, runs)
         own_cells = cells.new_empty(len(codes), 3).index_copy_(0, voxel_of, cells).int()
-        return DeviceVoxels(
-            size, corner, codes, own_cells, order, voxel_of, (scaled - cells).clamp(0, 1) - 0.5
-        )
+        return DeviceVoxels(size, corner, codes, own_cells, order, voxel_of, (scaled - cells).clamp(0, 1) - 0.5)
 
     def on_host(self) -> Voxels:
         starts = functional.pad(self.voxel_of.bincount().cumsum(0), (1, 0))

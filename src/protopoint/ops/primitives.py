@@ -21,9 +21,7 @@ def _form(x: Tensor, *widths: int) -> Any:
 
 
 def _sparse_form(x: Tensor, *widths: int) -> Any:
-    if (
-        x.is_cuda and os.environ.get("PROTOPOINT_TRITON") == "1"
-    ):  # opt-in until they have passed on a real GPU
+    if x.is_cuda and os.environ.get("PROTOPOINT_TRITON") == "1":  # opt-in until they have passed on a real GPU
         from protopoint.ops import triton_form
 
         return triton_form
@@ -54,9 +52,7 @@ def mlp(x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, start: Tensor | None = No
     return _form(x, *w1.shape, w2.shape[1]).mlp(x, w1, b1, w2, _or_zero(start, w2))
 
 
-def best_matches(
-    x: Tensor, prototypes: Tensor, group: Tensor, groups: int, offsets: Tensor | None = None
-) -> Tensor:
+def best_matches(x: Tensor, prototypes: Tensor, group: Tensor, groups: int, offsets: Tensor | None = None) -> Tensor:
     """(groups, N): the best match of each row of x among each group's prototypes. Has no gradient.
 
     A match is the cosine with a unit prototype or, given offsets, x . prototype + offset.

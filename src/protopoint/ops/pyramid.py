@@ -34,9 +34,7 @@ class Pyramid:
         return self.parents[level].table.amax(1)
 
     def to(self, device: torch.device) -> "Pyramid":
-        moved = (
-            [taps.to(device) for taps in kind] for kind in (self.neighbours, self.children, self.parents)
-        )
+        moved = ([taps.to(device) for taps in kind] for kind in (self.neighbours, self.children, self.parents))
         neighbours, children, parents = moved
         return Pyramid(neighbours, children, parents, self.cells.to(device), self.sizes)
 
@@ -53,9 +51,7 @@ class Pyramid:
     def join(parts: Sequence["Pyramid"]) -> "Pyramid":
         if len(parts) == 1:
             return parts[0]
-        sizes = [
-            [len(taps) for taps in level] for level in zip(*(part.neighbours for part in parts), strict=True)
-        ]
+        sizes = [[len(taps) for taps in level] for level in zip(*(part.neighbours for part in parts), strict=True)]
         steps = list(enumerate(pairwise(sizes)))
         return Pyramid(
             [Taps.join([part.neighbours[level] for part in parts], own) for level, own in enumerate(sizes)],

@@ -29,10 +29,7 @@ class Scene:
     @staticmethod
     def build(points: Points, voxel_size: float, levels: int, device: torch.device | None = None) -> "Scene":
         """`points` are finite, not empty, and at most LARGEST_SPAN voxels across in x and y."""
-        if device is not None and device.type not in (
-            "cpu",
-            "mps",
-        ):  # positions need float64, which MPS lacks
+        if device is not None and device.type not in ("cpu", "mps"):  # positions need float64, which MPS lacks
             return Scene.build_on(device, points, voxel_size, levels)
         layout = Layout.build(points, voxel_size, levels)
         pyramid = Pyramid.of(layout.voxels, layout.tables)

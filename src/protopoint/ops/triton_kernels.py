@@ -44,16 +44,7 @@ def depthwise(
 
 @triton.jit
 def depthwise_weight_gradient(
-    x,
-    table,
-    gradient,
-    out,
-    sources,
-    height,
-    width,
-    TAPS: tl.constexpr,
-    ROWS: tl.constexpr,
-    WIDE: tl.constexpr,
+    x, table, gradient, out, sources, height, width, TAPS: tl.constexpr, ROWS: tl.constexpr, WIDE: tl.constexpr
 ):
     """`out` is (blocks of rows, TAPS, width), for the caller to sum."""
     rows, columns = _span(tl.program_id(0), ROWS), _span(tl.program_id(1), WIDE)
@@ -111,8 +102,6 @@ def full_weight_gradient(
     while block * ROWS < height:
         rows = _span(block, ROWS)
         values = _read(x, _sources(table, rows, height, tap, TAPS), inner, sources, INPUTS)
-        sums += tl.dot(
-            tl.trans(values), _read(gradient, rows, columns, height, outputs), input_precision="ieee"
-        )
+        sums += tl.dot(tl.trans(values), _read(gradient, rows, columns, height, outputs), input_precision="ieee")
         block += tl.num_programs(0) // TAPS
     _write(out + tl.program_id(0).to(tl.int64) * INPUTS * outputs, inner, columns, INPUTS, outputs, sums)

@@ -79,8 +79,6 @@ def _connected(address: str) -> Iterator[Any]:
             try:
                 ray.init(address, logging_level=logging.ERROR, **settings)
             except (ConnectionError, ValueError) as error:
-                raise SettingError(
-                    f"--ray {address}: no cluster answers ({str(error).splitlines()[0]})"
-                ) from None
+                raise SettingError(f"--ray {address}: no cluster answers ({str(error).splitlines()[0]})") from None
             stack.callback(ray.shutdown)
         yield ray

@@ -60,9 +60,7 @@ def _is_ours(job: Job, ledger: Record) -> bool:
     return job.objects is not None and [job.fingerprint, stamp(job.objects)] in (ledger.note("objects") or [])
 
 
-def _write_objects(
-    job: Job, path: Path, done: list[tuple[Entry, bool]], ledger: Record, overwrite: bool
-) -> None:
+def _write_objects(job: Job, path: Path, done: list[tuple[Entry, bool]], ledger: Record, overwrite: bool) -> None:
     import polars as pl
 
     parts = [
@@ -74,6 +72,4 @@ def _write_objects(
     ours = _is_ours(job, ledger)
     with whole_file(path, overwrite or ours) as draft:
         write_parts(draft, parts, keys=("scope", "id"))
-        ledger.set_note(
-            "objects", [[job.fingerprint, stamp(file)] for file in ([draft, path] if ours else [draft])]
-        )
+        ledger.set_note("objects", [[job.fingerprint, stamp(file)] for file in ([draft, path] if ours else [draft])])

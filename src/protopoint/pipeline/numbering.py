@@ -20,9 +20,7 @@ def last_id_in(output: Path) -> int:
     return max((int(ids.max()) for ids in tables), default=0)
 
 
-def number_objects(
-    segmenter: Segmenter, entries: dict[int, Entry], links: Links, due: set[int], last_id: int
-) -> int:
+def number_objects(segmenter: Segmenter, entries: dict[int, Entry], links: Links, due: set[int], last_id: int) -> int:
     """Gives ids to the pieces of the files `due`, and returns the new last id.
 
     `entries` has them and their neighbours. An object that a neighbour has numbered already keeps that id.
@@ -38,10 +36,7 @@ def number_objects(
             if entries[number].has("ids"):
                 earlier = entries[number].arrays("ids")
                 known = (earlier["ids"] > 0) & (table > 0)
-                ids[table[known]], confidence[table[known]] = (
-                    earlier["ids"][known],
-                    earlier["confidence"][known],
-                )
+                ids[table[known]], confidence[table[known]] = (earlier["ids"][known], earlier["confidence"][known])
         new = np.flatnonzero(needed & (ids == 0))[1:]  # 0 stays 0
         ids[new], last_id = last_id + 1 + np.arange(len(new)), last_id + len(new)
         if last_id > _LAST_ID:

@@ -28,12 +28,7 @@ class ObjectCollector:
 
     def add(self, chunk: PointCloud, result: Result) -> None:
         self.frame = PointCloud(
-            np.zeros((0, 3)),
-            crs=chunk.crs,
-            units=chunk.units,
-            up=chunk.up,
-            name=chunk.name,
-            traits=chunk.find_traits(),
+            np.zeros((0, 3)), crs=chunk.crs, units=chunk.units, up=chunk.up, name=chunk.name, traits=chunk.find_traits()
         )
         self.blank = result.select(np.zeros(0, int))
         metres, classes = chunk.metres(), result.classes
@@ -57,8 +52,7 @@ class ObjectCollector:
             cloud = replace(self.frame, xyz=np.concatenate([columns.pop("xyz"), ground]))
             code = {"label": classes.codes[classes.ground or 0]}
             padded: dict[str, Any] = {
-                name: np.pad(columns[name], (0, len(ground)), constant_values=code.get(name, 0))
-                for name in _FIELDS
+                name: np.pad(columns[name], (0, len(ground)), constant_values=code.get(name, 0)) for name in _FIELDS
             }
             parts.append(parts_for(self.path, cloud, replace(self.blank, input_class=None, **padded)))
         ids, first = np.unique(ids, return_index=True)

@@ -54,10 +54,7 @@ def segment_files(
     """
     # A cluster's workers have working folders of their own.
     located = (lambda path: Path(path).absolute()) if ray else Path
-    paths, output = (
-        list(map(located, [inputs] if isinstance(inputs, str | Path) else inputs)),
-        located(output),
-    )
+    paths, output = (list(map(located, [inputs] if isinstance(inputs, str | Path) else inputs)), located(output))
     if not paths:
         raise FileError("no input was given")
     if isinstance(model, str | Path):
@@ -68,12 +65,7 @@ def segment_files(
     job = Job(
         model,
         options or io.ReadOptions(),
-        {
-            "false_alarm": false_alarm,
-            "unknown_method": unknown_method,
-            "tile_size": tile_size,
-            "votes": votes,
-        },
+        {"false_alarm": false_alarm, "unknown_method": unknown_method, "tile_size": tile_size, "votes": votes},
         tuple(sorted(keep_classes)),
         only_unclassified,
         listing,
@@ -82,11 +74,7 @@ def segment_files(
     )
     one_file = plan.is_one_file(paths, output) and submission is None and split is None
     with _each_remark_once():
-        items = (
-            [Item(paths[0], output.name, output)]
-            if one_file
-            else plan.mirror(paths, output, split, job.options)
-        )
+        items = [Item(paths[0], output.name, output)] if one_file else plan.mirror(paths, output, split, job.options)
         if submission is not None:
             return submit(job, items, submission, output, overwrite, ray, report)
         plan.check_outputs(items, [listing] if listing else [])

@@ -112,8 +112,7 @@ class Buckets:
     def counts(self) -> dict[TileKey, int]:
         """Rows by tile, in order of key."""
         return {
-            key: sum(next(iter(part.values())).shape[0] for part in self._parts[key])
-            for key in sorted(self._parts)
+            key: sum(next(iter(part.values())).shape[0] for part in self._parts[key]) for key in sorted(self._parts)
         }
 
     def take(self, key: TileKey) -> Columns:

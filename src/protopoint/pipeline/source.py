@@ -23,9 +23,7 @@ class Source:
     """Opening it reads the first chunk, so that a damaged or unsuitable file is refused at once."""
 
     def __init__(self, item: Item, options: io.ReadOptions, chunk: int | None = None) -> None:
-        self._rest = (
-            iter([item.scan.load()]) if item.scan else io.read_chunks(item.path, options, chunk or CHUNK)
-        )
+        self._rest = iter([item.scan.load()]) if item.scan else io.read_chunks(item.path, options, chunk or CHUNK)
         self.first = next(self._rest)
         self.header = self.first.source if isinstance(self.first.source, Header) else None
         self.count = self.header.count if self.header else len(self.first)
@@ -54,10 +52,7 @@ class Source:
         first, limits = self.first, self.header.fixed["max_min"]
         corners = np.stack(np.meshgrid(*limits), axis=-1).reshape(-1, 3)
         frame = PointCloud(corners, crs=first.crs, units=first.units, up=first.up, traits=first.find_traits())
-        box, seen = (
-            box_of(frame.metres()),
-            box_of(first.select(slice(None, None, len(first) // 1000 + 1)).metres()),
-        )
+        box, seen = (box_of(frame.metres()), box_of(first.select(slice(None, None, len(first) // 1000 + 1)).metres()))
         return box if (box[0] - 1 <= seen[0]).all() and (seen[1] <= box[1] + 1).all() else None
 
 
@@ -65,9 +60,7 @@ def box_of(xyz: np.ndarray) -> np.ndarray:
     """(2, 2): the least and greatest x and y; inside out when no point has a position."""
     if not np.isfinite(xyz).all():
         xyz = xyz[np.isfinite(xyz).all(axis=1)]
-    return np.array(
-        [(xyz[:, axis].min(initial=np.inf), xyz[:, axis].max(initial=-np.inf)) for axis in (0, 1)]
-    ).T
+    return np.array([(xyz[:, axis].min(initial=np.inf), xyz[:, axis].max(initial=-np.inf)) for axis in (0, 1)]).T
 
 
 def inside(xyz: np.ndarray, box: np.ndarray) -> np.ndarray:

@@ -24,9 +24,7 @@ class Survey:
 
     def run(self, output: Path) -> None:
         # A benchmark's scans and KITTI's sweeps each have coordinates of their own.
-        placed = [
-            n for n, e in enumerate(self.entries) if not e.item.scan and e.item.path.suffix.lower() != ".bin"
-        ]
+        placed = [n for n, e in enumerate(self.entries) if not e.item.scan and e.item.path.suffix.lower() != ".bin"]
         outlines = self._each("Surveying", layout.outline, {n: (self.entries[n].item,) for n in placed})
         self.tiles = layout.survey_tiles({number: found for number, found in outlines.items() if found})
         self.links = layout.find_neighbours(self.tiles, self.reach, self._count)
@@ -68,13 +66,9 @@ class Survey:
         yield batch
 
     def _count(self, boxes: dict[int, list[np.ndarray]]) -> dict[int, np.ndarray]:
-        return self._each(
-            "Comparing", layout.count_within, {n: (self.entries[n].item, boxes[n]) for n in boxes}
-        )
+        return self._each("Comparing", layout.count_within, {n: (self.entries[n].item, boxes[n]) for n in boxes})
 
-    def _each(
-        self, stage: str, task: Callable[..., Any], arguments: dict[int, tuple[Any, ...]]
-    ) -> dict[int, Any]:
+    def _each(self, stage: str, task: Callable[..., Any], arguments: dict[int, tuple[Any, ...]]) -> dict[int, Any]:
         found = self.workers.each(stage, task, {self.entries[n].item: arguments[n] for n in arguments})
         return {n: found[self.entries[n].item] for n in arguments if self.entries[n].item in found}
 

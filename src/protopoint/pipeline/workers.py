@@ -66,9 +66,7 @@ def open_workers(job: Job, ray: str | None, report: Report) -> Iterator[Workers]
         def call(item: Item) -> tuple[Item, Any]:
             return item, attempt(task, job, item, calls[item])
 
-        large = {
-            item: None for item in calls if item.path.is_file() and item.path.stat().st_size > _SMALL_FILE
-        }
+        large = {item: None for item in calls if item.path.is_file() and item.path.stat().st_size > _SMALL_FILE}
         small = [item for item in calls if item not in large]
         with segmenter.threads():
             yield from segmenter.run(call, small)

@@ -26,17 +26,13 @@ if TYPE_CHECKING:
 Written = tuple[Tally, "pl.DataFrame | None"]  # with the parts of objects, if the job lists them
 
 
-def label_and_write(
-    job: Job, source: Source, path: Path, overwrite: bool, report: Report = silent
-) -> Written:
+def label_and_write(job: Job, source: Source, path: Path, overwrite: bool, report: Report = silent) -> Written:
     """A file on its own, with ids from 1."""
     with Shelf(path) as shelf:
         labelled = label_file(source, source.chunks(keep_on=shelf), job.segmenter, shelf, report=report)
         (ids,), confidence = job.segmenter.stitch([labelled.pieces])
         chunks = zip(source.again(shelf), labelled.answers, strict=True)
-        return write_file(
-            job, source, chunks, ids, np.append(0, confidence)[ids], path, shelf, overwrite, report
-        )
+        return write_file(job, source, chunks, ids, np.append(0, confidence)[ids], path, shelf, overwrite, report)
 
 
 def write_file(

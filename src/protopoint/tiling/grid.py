@@ -52,9 +52,7 @@ class Grid:
     def of_metres(voxel_size: float, tile_size: float) -> "Grid":
         if not tile_size > 0:
             raise SettingError("the tile size must be more than 0 metres")
-        return Grid(
-            voxel_size, MARGIN * round(min(max(tile_size / voxel_size, MARGIN), LARGEST_TILE) / MARGIN)
-        )
+        return Grid(voxel_size, MARGIN * round(min(max(tile_size / voxel_size, MARGIN), LARGEST_TILE) / MARGIN))
 
     @staticmethod
     def suited_to(voxel_size: float, sample: ndarray, total: int) -> "Grid":
@@ -86,9 +84,7 @@ class Grid:
             yield key, np.concatenate(pieces[key])
 
 
-def tiles_of(
-    xyz: ndarray, voxel_size: float, grid: Grid | None = None
-) -> Iterator[tuple[Tile | None, ndarray | None]]:
+def tiles_of(xyz: ndarray, voxel_size: float, grid: Grid | None = None) -> Iterator[tuple[Tile | None, ndarray | None]]:
     """Each tile with the rows that it sees, or (None, None) for the whole cloud at once."""
     if (grid := grid or grid_for(xyz, voxel_size)) is None:
         yield None, None
@@ -106,9 +102,7 @@ def grid_for(xyz: ndarray, voxel_size: float) -> Grid | None:
 
 def smaller_tiles(xyz: ndarray, voxel_size: float, tile: Tile | None) -> list[tuple[Tile, ndarray]]:
     """Tiles half as wide that share out this one's core, with their rows; none if it is the smallest."""
-    (x0, y0), (x1, y1) = (
-        (bound[:2] // MARGIN * MARGIN).tolist() for bound in cell_bounds(xyz, 1 / voxel_size)
-    )
+    (x0, y0), (x1, y1) = ((bound[:2] // MARGIN * MARGIN).tolist() for bound in cell_bounds(xyz, 1 / voxel_size))
     core = Tile((x0, y0), (x1 + MARGIN, y1 + MARGIN)).within(tile)
     size = max(core.high[0] - core.low[0], core.high[1] - core.low[1]) // (2 * MARGIN) * MARGIN
     if size <= 0:

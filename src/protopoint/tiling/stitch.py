@@ -68,9 +68,7 @@ def merge(tiles: list[Pieces], at_edge: Sequence[ndarray] = ()) -> tuple[list[nd
     classes[whole] = np.concatenate([tile.classes for tile in tiles])
     seams = [np.zeros((2, 0), np.int64)]
     for tile, table, numbers in zip(tiles, tables, at_edge, strict=False):
-        seams.append(
-            np.stack([tile.seam_keys, table[tile.seam_pieces]])[:, np.isin(tile.seam_pieces, numbers)]
-        )
+        seams.append(np.stack([tile.seam_keys, table[tile.seam_pieces]])[:, np.isin(tile.seam_pieces, numbers)])
     keys, pieces = np.concatenate(seams, axis=1)
     keys, first_seen = np.unique(keys, return_index=True)
     return tables, Pieces(classes, voxels, points, confidence, keys, pieces[first_seen])
@@ -87,14 +85,10 @@ def _join(tiles: list[Pieces], firsts: ndarray) -> ndarray:
 
     order = np.argsort(keys, kind="stable")
     keys = keys[order]
-    pieces = np.concatenate(
-        [tile.seam_pieces - 1 + first for tile, first in zip(tiles, firsts, strict=False)]
-    )[order]
+    pieces = np.concatenate([tile.seam_pieces - 1 + first for tile, first in zip(tiles, firsts, strict=False)])[order]
     # At a corner, four tiles see the same voxel.
     pairs = [
-        pieces[:-gap][same] * count + pieces[gap:][same]
-        for gap in (1, 2, 3)
-        for same in [keys[:-gap] == keys[gap:]]
+        pieces[:-gap][same] * count + pieces[gap:][same] for gap in (1, 2, 3) for same in [keys[:-gap] == keys[gap:]]
     ]
     pair, shared = np.unique(np.concatenate(pairs), return_counts=True)
     a, b = np.divmod(pair, count)

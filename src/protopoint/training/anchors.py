@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, distributed
 from torch.nn import functional
 
 from protopoint.heads import ProtoSegHead
@@ -26,9 +26,7 @@ class Anchors:
         self.owner = np.repeat(np.arange(classes), network.head.prototype_counts(classes))
         self.window_of = np.repeat(np.arange(len(windows)), [len(window.entries) for window in windows])
         self.entries = np.concatenate([window.entries for window in windows])
-        self.chosen = (
-            np.array(chosen) if chosen is not None else self._choose()
-        )  # -1 where a class has no point
+        self.chosen = np.array(chosen) if chosen is not None else self._choose()  # -1 where a class has no point
 
     def _embed(self, job: tuple[int, np.ndarray]) -> Tensor:
         return Reading(self.network, self.windows[job[0]].scene).embeddings(job[1])
@@ -40,9 +38,7 @@ class Anchors:
         scores = self.network.head.prototype_scores(embeddings).cpu().numpy()
         labels = np.concatenate([window.labels for window in self.windows])
         # Windows overlap, so a point may be listed twice.
-        identity = np.concatenate(
-            [window.source << 40 | window.crop.rows[window.rows] for window in self.windows]
-        )
+        identity = np.concatenate([window.source << 40 | window.crop.rows[window.rows] for window in self.windows])
         chosen, free = np.full(len(self.owner), -1), np.ones(len(labels), bool)
         for prototype, owner in enumerate(self.owner):
             own = labels == owner
@@ -58,21 +54,16 @@ class Anchors:
         head = self.network.eval().head
         assert isinstance(head, ProtoSegHead)
         window_of = np.where(self.chosen >= 0, self.window_of[self.chosen], -1)
-        groups = {
-            int(window): np.flatnonzero(window_of == window)
-            for window in np.unique(window_of[window_of >= 0])
-        }
+        groups = {int(window): np.flatnonzero(window_of == window) for window in np.unique(window_of[window_of >= 0])}
         jobs = [(window, self.entries[self.chosen[prototypes]]) for window, prototypes in groups.items()]
         for prototypes, embeddings in zip(groups.values(), each(self._embed, jobs), strict=True):
             head.prototypes[prototypes] = functional.normalize(embeddings, dim=1)
+        if distributed.is_initialized():  # ranks may differ in their normalisation statistics
+            distributed.broadcast(head.prototypes, 0)
 
     def exemplars(self, corpus: Corpus) -> list[Exemplar]:
-        sources = sorted(
-            {self.windows[window].source for window in self.window_of[self.chosen[self.chosen >= 0]]}
-        )
-        digests = dict(
-            zip(sources, each(lambda source: corpus.dataset.scans[source].digest(), sources), strict=True)
-        )
+        sources = sorted({self.windows[window].source for window in self.window_of[self.chosen[self.chosen >= 0]]})
+        digests = dict(zip(sources, each(lambda source: corpus.dataset.scans[source].digest(), sources), strict=True))
 
         def cut(prototype: int) -> Exemplar:
             chosen, owner = self.chosen[prototype], self.owner[prototype]

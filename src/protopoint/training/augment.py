@@ -14,21 +14,18 @@ from protopoint.training.scans import Labelled
 
 
 class AugmentSettings(Settings):
-    turn: float | None = Field(
-        None, ge=0, le=1
-    )  # chance of any heading, else quarter turns; None: from the data
+    turn: float | None = Field(None, ge=0, le=1)  # chance of any heading, else quarter turns; None: from the data
     scale: float = Field(0.15, ge=0, lt=1)
     stretch: float = Field(0.05, ge=0, lt=1)  # of each axis by itself
     tilt: float = Field(0.02, ge=0, le=1)  # slope
     relief: float | None = Field(None, ge=0, le=2)  # steepest added hill; None: only with a ground class
     strays: float = Field(0.15, ge=0, le=1)  # chance of stray echoes above and below
-    outliers: float = Field(0.0, ge=0)  # distorted patches in a crop, on average
     jitter: float = Field(0.03, ge=0)  # voxels
     thin: float = Field(0.3, ge=0, le=1)  # chance
     thinnest: float = Field(0.1, gt=0, le=1)  # least share of the points kept
     drop: float = Field(0.15, ge=0, le=1)  # chance of losing each attribute
     recolour: float = Field(0.2, ge=0, le=1)
-    paste: float = Field(0.0, ge=0)  # objects of rare classes copied into a crop, on average
+    paste: float | None = Field(None, ge=0, le=100)  # rare objects copied into a crop; None: if no ground class
 
 
 def draw_density(settings: AugmentSettings, rng: Generator) -> float:
@@ -57,8 +54,9 @@ def move(crop: Labelled, settings: AugmentSettings, voxel_size: float, rng: Gene
 def add_strays(crop: Labelled, voxel_size: float, rng: Generator) -> Labelled:
     """Throws a few points far up or down, in small clumps, as range errors do."""
     xyz, classes, objects = crop.points.xyz.copy(), crop.classes.copy(), crop.objects.copy()
-    clumps = int(min(len(crop) / 100, np.exp(rng.uniform(0, 5)))) + 1
-    rows = (rng.integers(len(crop), size=(clumps, 1)) + rng.integers(40, size=(clumps, 3))) % len(crop)
+    size = int(np.exp(rng.uniform(0, 3.5)))
+    clumps = int(min(len(crop) / 50 / size, np.exp(rng.uniform(0, 5)))) + 1
+    rows = (rng.integers(len(crop), size=(clumps, 1)) + rng.integers(20 * size, size=(clumps, size))) % len(crop)
     xyz[rows, 2] += rng.choice([-1, 1], (clumps, 1)) * rng.uniform(6, 150, (clumps, 1)) * voxel_size
     classes[rows], objects[rows] = IGNORED, 0
     return Labelled(replace(crop.points, xyz=xyz), classes, objects, crop.rows)
@@ -76,13 +74,9 @@ def distort_patches(crop: Labelled, count: int, unknown: int, voxel_size: float,
         patch = source[rows] - centre
         match rng.integers(4):
             case 0:
-                patch = np.einsum("ij,jk", patch, np.linalg.qr(rng.normal(size=(3, 3)))[0]) * rng.uniform(
-                    0.6, 1.3, 3
-                )
+                patch = np.einsum("ij,jk", patch, np.linalg.qr(rng.normal(size=(3, 3)))[0]) * rng.uniform(0.6, 1.3, 3)
             case 1:
-                phase = np.einsum("ij,jk", patch, rng.normal(size=(3, 3))) / (3 * voxel_size) + rng.uniform(
-                    0, 6, 3
-                )
+                phase = np.einsum("ij,jk", patch, rng.normal(size=(3, 3))) / (3 * voxel_size) + rng.uniform(0, 6, 3)
                 patch += np.sin(phase) * voxel_size * rng.uniform(0.5, 2)
             case 2:
                 patch += voxel_size * (rng.normal(0, 2, 3) + rng.normal(0, rng.uniform(0, 0.4), patch.shape))
@@ -97,9 +91,7 @@ def distort_patches(crop: Labelled, count: int, unknown: int, voxel_size: float,
 def vary_attributes(points: Points, settings: AugmentSettings, rng: Generator) -> Points:
     """Other sensors: attributes go missing, and colour and intensity respond differently."""
     bare = rng.random() < settings.drop / 3
-    points = points.only(
-        tuple(name for name in points.attributes if not bare and rng.random() >= settings.drop)
-    )
+    points = points.only(tuple(name for name in points.attributes if not bare and rng.random() >= settings.drop))
     strength = settings.recolour
     if points.colour is not None:
         gain = 1 + strength * (rng.uniform(-1, 1) + 0.25 * rng.uniform(-1, 1, 3))
@@ -107,9 +99,7 @@ def vary_attributes(points: Points, settings: AugmentSettings, rng: Generator) -
         table = response.clip(0, 255).astype(np.uint8).ravel()
         points = replace(points, colour=table.take(points.colour + np.array([0, 256, 512], np.uint16)))
     if points.intensity is not None:
-        points = replace(
-            points, intensity=points.intensity ** np.float32(np.exp(rng.uniform(-2, 2) * strength))
-        )
+        points = replace(points, intensity=points.intensity ** np.float32(np.exp(rng.uniform(-2, 2) * strength)))
     return points
 
 

@@ -63,9 +63,7 @@ class Batches:
                 parts[name].append(value)
             voxels, objects = voxels + len(scene.voxels), objects + len(parts["rivals"][-1])
         pyramid = Pyramid.join(parts.pop("pyramid"))
-        return Batch(
-            pyramid, **{name: torch.cat([torch.as_tensor(part) for part in parts[name]]) for name in parts}
-        )
+        return Batch(pyramid, **{name: torch.cat([torch.as_tensor(part) for part in parts[name]]) for name in parts})
 
     def _crop(self, rng: Generator) -> Labelled:
         settings, size = self.recipe.augment, self.corpus.voxel_size
@@ -80,20 +78,12 @@ class Batches:
             crop = self.stock.paste_into(crop, density, rng)
         if self.recipe.head.name == "real":
             crop = augment.rescale_objects(crop, len(self.corpus.classes), size, rng)
-        if settings.outliers:
-            crop = augment.distort_patches(
-                crop, rng.poisson(settings.outliers), len(self.corpus.classes), size, rng
-            )
         if rng.random() < settings.strays:
             crop = augment.add_strays(crop, size, rng)
         crop = augment.move(crop, settings, size, rng)
-        return Labelled(
-            augment.vary_attributes(crop.points, settings, rng), crop.classes, crop.objects, crop.rows
-        )
+        return Labelled(augment.vary_attributes(crop.points, settings, rng), crop.classes, crop.objects, crop.rows)
 
-    def _class_targets(
-        self, crop: Labelled, scene: Scene, first_voxel: int, rng: Generator
-    ) -> dict[str, Any]:
+    def _class_targets(self, crop: Labelled, scene: Scene, first_voxel: int, rng: Generator) -> dict[str, Any]:
         classes = crop.classes[scene.voxels.order]
         drawn = draw_evenly(self.weights[classes], self.recipe.loss_points, rng)
         voxel_of = scene.voxels.voxel_of[drawn]
@@ -113,12 +103,8 @@ class Batches:
         rows = np.flatnonzero(crop.objects[point])
         ids, objects, sizes = np.unique(crop.objects[point[rows]], return_inverse=True, return_counts=True)
         positions = scene.centres(rows)
-        centres = np.stack(
-            [np.bincount(objects, positions[:, axis], len(ids)) / sizes for axis in range(3)], axis=1
-        )
-        spread = np.sqrt(
-            np.bincount(objects, np.square(positions - centres[objects]).sum(1), len(ids)) / sizes
-        )
+        centres = np.stack([np.bincount(objects, positions[:, axis], len(ids)) / sizes for axis in range(3)], axis=1)
+        spread = np.sqrt(np.bincount(objects, np.square(positions - centres[objects]).sum(1), len(ids)) / sizes)
         rivals = nearest_objects(centres, centres, np.inf)
         rivals[rng.permutation(len(ids))[self.recipe.objects.per_crop :]] = -1
         drawn = draw_evenly(sizes[objects] ** -0.5, _OBJECT_VOXELS, rng)
@@ -140,6 +126,4 @@ def draw_evenly(weights: np.ndarray, count: int, rng: Generator) -> np.ndarray:
     odds, count = np.cumsum(weights), min(count, 2 * int(np.count_nonzero(weights)))
     if not count:
         return np.zeros(0, np.int64)
-    return np.searchsorted(
-        odds, (np.arange(count) + rng.uniform(0.001, 0.999)) * (odds[-1] / count), side="right"
-    )
+    return np.searchsorted(odds, (np.arange(count) + rng.uniform(0.001, 0.999)) * (odds[-1] / count), side="right")

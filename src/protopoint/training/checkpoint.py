@@ -45,7 +45,8 @@ def load_checkpoint(path: Path, trainer: Trainer) -> RunState:
         raise ModelError(
             f"{path}: is from a run with other data, classes, settings or seed; repeat that command, or drop --resume"
         )
-    weights, moments = {}, [optimiser.state_dict() | {"state": {}} for optimiser in trainer.optimisers]
+    weights = {}
+    moments: list[dict] = [optimiser.state_dict() | {"state": {}} for optimiser in trainer.optimisers]
     for key, tensor in tensors.items():
         match key.split("/"):
             case ["network", name]:

@@ -30,16 +30,17 @@ class Corpus:
         scans = [loaded[source] for source in sorted(loaded)]
         self.voxel_size = recipe.voxel_size or plan.choose_voxel_size(scans)
         self.attributes = plan.choose_attributes(scans) if recipe.attributes is None else recipe.attributes
-        turn = (
-            plan.choose_turn(scans, self.voxel_size) if recipe.augment.turn is None else recipe.augment.turn
-        )
-        relief = recipe.augment.relief
-        if relief is None:
-            relief = 0.0 if self.classes.ground is None else 0.6
-        augment = recipe.augment.model_copy(update={"turn": turn, "relief": relief})
-        self.recipe = recipe.model_copy(
-            update={"voxel_size": self.voxel_size, "attributes": self.attributes, "augment": augment}
-        )
+        terrain = self.classes.ground is not None
+        by_data = {
+            "turn": plan.choose_turn(scans, self.voxel_size),
+            "relief": 0.6 if terrain else 0.0,
+            "paste": 0.0 if terrain else 4.0,
+        }
+        augment = recipe.augment.model_copy(update=by_data | recipe.augment.model_dump(exclude_none=True))
+        chosen = {"voxel_size": self.voxel_size, "attributes": self.attributes, "augment": augment}
+        if "backbone" not in recipe.model_fields_set:
+            chosen["backbone"] = plan.choose_backbone(self.classes)
+        self.recipe = recipe.model_copy(update=chosen)
 
         training, held = self._hold_out(loaded, rng)
         self.scans, self.held_out = (list(each(self._arrange, part.items())) for part in (training, held))
@@ -68,19 +69,13 @@ class Corpus:
         if not loaded:
             others = f" and {total - 1} more" if total > 1 else ""
             names = ", ".join(self.classes.names)
-            raise DataError(
-                f"{self.dataset.scans[0].name}{others}: no point is labelled with a class ({names})"
-            )
+            raise DataError(f"{self.dataset.scans[0].name}{others}: no point is labelled with a class ({names})")
         return loaded
 
-    def _hold_out(
-        self, loaded: dict[int, Labelled], rng: Generator
-    ) -> tuple[dict[int, Labelled], dict[int, Labelled]]:
+    def _hold_out(self, loaded: dict[int, Labelled], rng: Generator) -> tuple[dict[int, Labelled], dict[int, Labelled]]:
         group = [scan.group for scan in self.dataset.scans]
         counts = np.array([scan.class_counts(len(self.classes)) for scan in loaded.values()])
-        chosen = holdout.choose_groups(
-            [group[source] for source in loaded], counts, self.recipe.hold_out, rng
-        )
+        chosen = holdout.choose_groups([group[source] for source in loaded], counts, self.recipe.hold_out, rng)
         self.holds_out_files = bool(chosen)
         if chosen:
             self._waiting = deque(source for source in self._waiting if group[source] not in chosen)
@@ -88,9 +83,7 @@ class Corpus:
             return {source: scan for source, scan in loaded.items() if source not in held}, held
         training, held = {}, {}
         for source, scan in loaded.items():
-            training[source], rest = holdout.split_by_squares(
-                scan, len(self.classes), self.recipe.hold_out, rng
-            )
+            training[source], rest = holdout.split_by_squares(scan, len(self.classes), self.recipe.hold_out, rng)
             if (rest.classes >= 0).any():
                 held[source] = rest
         return training, held
@@ -109,9 +102,7 @@ class Corpus:
         """A scan and a block of it, more often where the rarer classes are."""
         index = int(np.searchsorted(self._scan_odds, rng.random() * self._scan_odds[-1], side="right"))
         odds = self._block_odds[index]
-        return self.scans[index], min(
-            int(np.searchsorted(odds, rng.random() * odds[-1], side="right")), len(odds) - 1
-        )
+        return self.scans[index], min(int(np.searchsorted(odds, rng.random() * odds[-1], side="right")), len(odds) - 1)
 
     def take_turns(self, voxels_drawn: float) -> None:
         """Swaps the oldest scan for a waiting one, each time a scan's worth of voxels has been drawn."""

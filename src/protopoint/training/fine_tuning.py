@@ -15,9 +15,7 @@ _LEARNING_RATE = 0.004  # a third of the default keeps more of what the model kn
 
 def settings_of(start: Model) -> dict[str, Any]:
     """What a recipe inherits from the model that it starts from."""
-    inherited = (
-        start.card.model_dump(include={"voxel_size", "attributes"}) | start.card.architecture.model_dump()
-    )
+    inherited = start.card.model_dump(include={"voxel_size", "attributes"}) | start.card.architecture.model_dump()
     return inherited | {"optimiser": {"learning_rate": _LEARNING_RATE}}
 
 
@@ -35,13 +33,8 @@ def inherit(network: Network, card: Card, start: Model) -> None:
         known = list(zip(old_card.classes.names, old_card.classes.codes, strict=True))
         for index, same in enumerate(zip(card.classes.names, card.classes.codes, strict=True)):
             if same in known and old_card.shares[known.index(same)] > 0:
-                theirs, ours = (
-                    old.head.prototypes[old.head.owner == known.index(same)],
-                    network.head.owner == index,
-                )
-                cycled = theirs[
-                    torch.arange(int(ours.sum())) % len(theirs), : network.head.prototypes.shape[1]
-                ]
+                theirs, ours = (old.head.prototypes[old.head.owner == known.index(same)], network.head.owner == index)
+                cycled = theirs[torch.arange(int(ours.sum())) % len(theirs), : network.head.prototypes.shape[1]]
                 network.head.prototypes[ours] = torch.nn.functional.normalize(cycled).to(network.device)
                 network.head.seeded[ours] = True
     elif card.classes == old_card.classes and card.architecture.head == old_card.architecture.head:

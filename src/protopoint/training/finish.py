@@ -26,18 +26,14 @@ _PASSES = 7  # over that many windows, in `finish`
 
 
 class Finisher:
-    def __init__(
-        self, card: Card, network: Network, corpus: Corpus, seed: int, windows: int = WINDOWS
-    ) -> None:
+    def __init__(self, card: Card, network: Network, corpus: Corpus, seed: int, windows: int = WINDOWS) -> None:
         self.card, self.network, self.corpus, self.seed = card, network, corpus, seed
         cores = sum(int(scan.voxels.sum()) for scan in corpus.scans) // 4000 + 1
         self.count, self.windows = min(windows, cores), Windows(corpus, network.backbone.levels)
 
     def _open(self, places: list[tuple[BlockedScan, int]], weights: np.ndarray, vary: bool) -> list[Window]:
         def open_one(number: int) -> Window:
-            return self.windows.open(
-                places[number], weights, np.random.default_rng([self.seed, number, vary]), vary
-            )
+            return self.windows.open(places[number], weights, np.random.default_rng([self.seed, number, vary]), vary)
 
         return [window for window in each(open_one, range(len(places))) if len(window.entries)]
 
@@ -53,9 +49,7 @@ class Finisher:
         """Of opening a window and reading it, with all threads busy."""
         began, rng = time.monotonic(), np.random.default_rng(self.seed)
         windows = self._open(
-            spread_over(self.corpus.scans, 2, self.corpus.class_weights, rng),
-            self.corpus.class_weights,
-            False,
+            spread_over(self.corpus.scans, 2, self.corpus.class_weights, rng), self.corpus.class_weights, False
         )
         list(each(self._evidence, windows))
         return (time.monotonic() - began) / 2
@@ -65,6 +59,7 @@ class Finisher:
         return 1.5 + _PASSES * windows * seconds_per_window
 
     def finish(self, anchors: Anchors | None) -> Model:
+        torch.manual_seed(self.seed)
         head = self.network.eval().head
         anchored = isinstance(head, ProtoSegHead) and head.settings.anchored
         anchors = anchors or self.anchors()
@@ -72,34 +67,37 @@ class Finisher:
             anchors.follow()
         memory = self._learn_what_is_familiar()
         calibration, scores = self._calibrate()
-        card = self.card.model_copy(
-            update={"calibration": calibration, "scores": scores, "anchored": anchored}
-        )
+        card = self.card.model_copy(update={"calibration": calibration, "scores": scores, "anchored": anchored})
         return Model(card, self.network, anchors.exemplars(self.corpus), memory)
 
     def _learn_what_is_familiar(self) -> Memory | None:
         if self.network.familiarity is None:
             return None
         weights, classes = self.corpus.class_weights, len(self.card.classes)
-        places = spread_over(
-            self.corpus.scans, 2 * self.count, weights, np.random.default_rng([self.seed, 1])
-        )
+        places = spread_over(self.corpus.scans, 2 * self.count, weights, np.random.default_rng([self.seed, 1]))
         # Distorted patches, as class C, are the only points drawn from their windows.
         varied = self._open(places[::2], weights, vary=True)
         distorted = self._open(places[1::2], np.append(np.zeros(classes), 1), vary=True)
 
-        def look(window: Window) -> tuple[torch.Tensor, torch.Tensor]:
-            reading = Reading(self.network, window.scene)
-            return reading.ancestry(window.entries), reading.embeddings(window.entries)
-
-        windows = self.training_windows + varied + distorted
-        features, embeddings = (torch.cat(parts) for parts in zip(*each(look, windows), strict=True))
+        windows = self.training_windows + varied
+        readings = list(each(lambda window: Reading(self.network, window.scene), windows))
+        seen = list(zip(readings, windows, strict=True))
+        features = torch.cat([reading.ancestry(window.entries) for reading, window in seen])
         labels = torch.from_numpy(np.concatenate([window.labels for window in windows])).to(features.device)
-        known, head = labels < classes, self.network.head
+        odd = list(each(lambda window: Reading(self.network, window.scene).ancestry(window.entries), distorted))
+        familiarity, refiner, head = self.network.familiarity, self.network.refiner, self.network.head
         assert isinstance(head, ProtoSegHead)
-        odd = features if known.all() else features[~known]
-        self.network.familiarity.fit(features[known], labels[known], odd, self.network.refiner, head)
-        return Memory.sample(features[known].cpu(), embeddings[known].cpu(), labels[known].cpu())
+        familiarity.fit(features, labels, torch.cat(odd or [features]), refiner, head)
+
+        @torch.no_grad()
+        def look(pair: tuple[Reading, Window]) -> tuple[torch.Tensor, torch.Tensor]:
+            reading, entries = pair[0], pair[1].entries
+            voxels = reading.scene.voxels.voxel_of[entries]
+            return familiarity.unscaled(reading.levels, reading.pyramid, refiner)[voxels], reading.embeddings(entries)
+
+        unscaled, embeddings = (torch.cat(parts) for parts in zip(*each(look, seen), strict=True))
+        familiarity.scale.fit(*unscaled.T)
+        return Memory.sample(features.cpu(), embeddings.cpu(), labels.cpu())
 
     def _evidence(self, window: Window) -> Evidence:
         return Reading(self.network, window.scene).evidence(window.entries)
@@ -118,9 +116,7 @@ class Finisher:
             [found.nearest == window.labels for found, window in zip(evidence, windows, strict=True)]
         )
         if isinstance(head, ApfHead):
-            head.divisor.copy_(
-                torch.stack([head.distance_sums(found.embeddings).max() for found in evidence]).max()
-            )
+            head.divisor.copy_(torch.stack([head.distance_sums(found.embeddings).max() for found in evidence]).max())
         thresholds = {
             name: fit_thresholds(np.concatenate([METHODS[name].score(head, found) for found in evidence]))
             for name in methods_for(head)

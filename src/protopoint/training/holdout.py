@@ -34,19 +34,13 @@ def split_by_squares(scan: Labelled, classes: int, share: float, rng: Generator)
     """The scan twice, with the labels of a few squares only in the second. Both keep every point as context."""
     flat = scan.points.xyz[:, :2]
     edges = np.quantile(flat, np.linspace(0, 1, _SQUARES_ACROSS + 1)[1:-1], axis=0)
-    square = np.searchsorted(edges[:, 0], flat[:, 0]) * _SQUARES_ACROSS + np.searchsorted(
-        edges[:, 1], flat[:, 1]
-    )
-    counts = np.bincount(
-        square * (classes + 1) + scan.classes + 1, minlength=_SQUARES_ACROSS**2 * (classes + 1)
-    )
+    square = np.searchsorted(edges[:, 0], flat[:, 0]) * _SQUARES_ACROSS + np.searchsorted(edges[:, 1], flat[:, 1])
+    counts = np.bincount(square * (classes + 1) + scan.classes + 1, minlength=_SQUARES_ACROSS**2 * (classes + 1))
     names = [str(number) for number in range(_SQUARES_ACROSS**2)]
     chosen = choose_groups(names, counts.reshape(len(names), -1)[:, 1:], share, rng)
     held = np.isin(square, [int(name) for name in chosen])
 
     def without(hidden: np.ndarray) -> Labelled:
-        return replace(
-            scan, classes=np.where(hidden, IGNORED, scan.classes), objects=np.where(hidden, 0, scan.objects)
-        )
+        return replace(scan, classes=np.where(hidden, IGNORED, scan.classes), objects=np.where(hidden, 0, scan.objects))
 
     return without(held), without(~held)

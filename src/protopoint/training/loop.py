@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import distributed
 
 from protopoint.heads import ApfHead, ProtoSegHead
 from protopoint.heads.adversarial import FeatureAdversary
@@ -26,12 +25,7 @@ _ADVERSARY_STEPS_PER_STEP = 8
 
 
 def descend(
-    trainer: Trainer,
-    finisher: Finisher,
-    budget: Budget,
-    state: RunState,
-    checkpoint: Path | None,
-    report: Report,
+    trainer: Trainer, finisher: Finisher, budget: Budget, state: RunState, checkpoint: Path | None, report: Report
 ) -> Anchors | None:
     """Returns the anchors, where the prototypes were tied to them."""
     head, anchors, losses = trainer.network.head, None, []
@@ -39,16 +33,10 @@ def descend(
     anchored = isinstance(head, ProtoSegHead) and head.settings.anchored
     began, saved = time.monotonic() - state.seconds, time.monotonic()
     while (progress := budget.progress(trainer.steps)) < first_stage and not budget.interrupted:
-        if (
-            anchored
-            and progress >= ANCHORED_FROM
-            and (anchors is None or trainer.steps % _STEPS_PER_FOLLOW == 0)
-        ):
+        if anchored and progress >= ANCHORED_FROM and (anchors is None or trainer.steps % _STEPS_PER_FOLLOW == 0):
             anchors = anchors or finisher.anchors(state.anchors)
             state.anchors = anchors.chosen.tolist()
             anchors.follow()
-            if distributed.is_initialized():
-                distributed.broadcast(head.prototypes, 0)
         losses.append(trainer.step(progress / first_stage, moves_prototypes=anchors is None))
         state.progress, state.steps, state.seconds = progress, trainer.steps, time.monotonic() - began
         report("Training", progress, 1)
@@ -67,9 +55,7 @@ def descend(
     return anchors
 
 
-def _second_stage(
-    head: ApfHead, trainer: Trainer, finisher: Finisher, budget: Budget, report: Report
-) -> None:
+def _second_stage(head: ApfHead, trainer: Trainer, finisher: Finisher, budget: Budget, report: Report) -> None:
     """The backbone is frozen, so its embeddings are computed once."""
     network, windows = trainer.network.eval(), finisher.training_windows
     embeddings = torch.cat(

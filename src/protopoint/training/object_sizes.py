@@ -8,7 +8,7 @@ from protopoint.instances.sizes import ObjectSize
 from protopoint.ops import voxelise
 from protopoint.training.corpus import Corpus
 
-_LINKS = (1, 1.5, 2, 3, 4, 6)  # voxels
+_LINKS = (0.5, 0.7, 1, 1.5, 2, 3, 4, 6)  # voxels
 _SCANS = 24
 _MOST_VOXELS = 100_000
 
@@ -16,7 +16,8 @@ _MOST_VOXELS = 100_000
 def measure_objects(corpus: Corpus) -> dict[str, ObjectSize]:
     sizes = {}
     for name in corpus.classes.things:
-        samples, index = [], corpus.classes.names.index(name)
+        samples: list[tuple[np.ndarray, np.ndarray]] = []
+        index = corpus.classes.names.index(name)
         for scan in corpus.scans[:_SCANS]:
             rows = np.flatnonzero(scan.labelled.classes == index)[: 3 * _MOST_VOXELS]
             if len(rows) and sum(len(xyz) for xyz, _ in samples) < _MOST_VOXELS:
@@ -35,19 +36,14 @@ def radii_of(sizes: dict[str, ObjectSize], classes: ClassSet) -> np.ndarray | No
 
 
 def _measure(samples: list[tuple[np.ndarray, np.ndarray]], voxel_size: float) -> ObjectSize:
-    with_ids = [
-        (xyz[ids > 0], np.unique(ids[ids > 0], return_inverse=True)[1]) for xyz, ids in samples if ids.any()
-    ]
+    with_ids = [(xyz[ids > 0], np.unique(ids[ids > 0], return_inverse=True)[1]) for xyz, ids in samples if ids.any()]
     if with_ids:
         link = max(
-            _LINKS,
-            key=lambda link: sum(
-                _recovered(ids, components(xyz, link * voxel_size)) for xyz, ids in with_ids
-            ),
+            _LINKS, key=lambda link: sum(_recovered(ids, components(xyz, link * voxel_size)) for xyz, ids in with_ids)
         )
         grouped = with_ids
     else:
-        link = next((link for link in _LINKS[1:] if _holds_together(samples, link * voxel_size)), _LINKS[-1])
+        link = next((link for link in _LINKS[3:] if _holds_together(samples, link * voxel_size)), _LINKS[-1])
         grouped = [(xyz, components(xyz, link * voxel_size)) for xyz, _ in samples]
     if not grouped:
         return ObjectSize.of_unknown(voxel_size)
@@ -55,16 +51,12 @@ def _measure(samples: list[tuple[np.ndarray, np.ndarray]], voxel_size: float) ->
     spreads = np.concatenate([_spreads(xyz - xyz[0], ids) for xyz, ids in grouped])
     fewest = np.quantile(counts, 0.15) / 2 if with_ids else min(np.median(counts) / 4, 20)
     radius = max(float(np.median(spreads)), 2 * voxel_size)
-    return ObjectSize(
-        radius=radius, link=link * voxel_size, fewest_voxels=max(float(fewest), 4), learnt=bool(with_ids)
-    )
+    return ObjectSize(radius=radius, link=link * voxel_size, fewest_voxels=max(float(fewest), 4), learnt=bool(with_ids))
 
 
 def _spreads(xyz: np.ndarray, ids: np.ndarray) -> np.ndarray:
     counts = np.bincount(ids)
-    variances = [
-        np.bincount(ids, axis**2) / counts - (np.bincount(ids, axis) / counts) ** 2 for axis in xyz.T
-    ]
+    variances = [np.bincount(ids, axis**2) / counts - (np.bincount(ids, axis) / counts) ** 2 for axis in xyz.T]
     return np.sqrt(np.maximum(np.sum(variances, axis=0), 0))
 
 

@@ -52,9 +52,7 @@ class Windows:
                 covered += scan.class_voxels[scan.blocks_around(places[-1][1], _CORE_VOXELS)].sum(0)
         return places + spread_over(scans, count - len(places), self.corpus.class_weights, rng)
 
-    def open(
-        self, place: tuple[BlockedScan, int], weights: np.ndarray, rng: Generator, vary: bool = False
-    ) -> Window:
+    def open(self, place: tuple[BlockedScan, int], weights: np.ndarray, rng: Generator, vary: bool = False) -> Window:
         """Points are drawn by their classes' `weights`; one weight more asks for distorted patches.
 
         With `vary`, the place is as another sensor might see it.
@@ -66,13 +64,12 @@ class Windows:
         rows = scan.rows_of(np.concatenate([core, margin]))
         in_core = np.arange(len(rows)) < (scan.starts[core + 1] - scan.starts[core]).sum()
         if vary:
-            kept = np.append(True, rng.random(len(rows) - 1) < augment.draw_density(settings, rng))
+            density = settings.thinnest ** rng.random() if settings.thin else 1.0
+            kept = np.append(True, rng.random(len(rows) - 1) < density)
             rows, in_core = rows[kept], in_core[kept]
         crop = scan.labelled.take(rows)
         if len(weights) > len(self.corpus.classes):
-            crop = augment.distort_patches(
-                crop, _DISTORTED, len(self.corpus.classes), self.corpus.voxel_size, rng
-            )
+            crop = augment.distort_patches(crop, _DISTORTED, len(self.corpus.classes), self.corpus.voxel_size, rng)
         if vary:
             crop = replace(crop, points=augment.vary_attributes(crop.points, settings, rng))
         scene = Scene.build(crop.points, self.corpus.voxel_size, self.levels)
@@ -86,6 +83,4 @@ def spread_over(
     """Places from each scan in turn."""
     order = rng.permutation(len(scans))
     chosen = [scans[order[turn % len(scans)]] for turn in range(count if scans else 0)]
-    return [
-        (scan, int(block)) for scan in chosen for block in draw_evenly(scan.class_voxels @ weights, 1, rng)
-    ]
+    return [(scan, int(block)) for scan in chosen for block in draw_evenly(scan.class_voxels @ weights, 1, rng)]

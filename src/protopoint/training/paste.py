@@ -16,6 +16,7 @@ _RARE_SHARE = 0.015
 _FEWEST_POINTS = 15
 _MOST_VOXELS_SHARE = 0.1  # of a crop
 _SCANS_SEARCHED = 64
+_MOST_OF_A_SCAN = 40
 
 
 class Stock:
@@ -34,12 +35,11 @@ class Stock:
         if not len(rows):
             return []
         rare, things = labelled.take(rows), []
-        for members in objects_of(replace(rare, objects=np.zeros_like(rare.objects)), 1.5 * size):
+        found = objects_of(replace(rare, objects=np.zeros_like(rare.objects)), 1.5 * size)
+        found = [members for members in found if len(members) >= _FEWEST_POINTS]
+        for members in found[:: len(found) // _MOST_OF_A_SCAN + 1]:
             thing = rare.take(members)
-            if (
-                len(thing) < _FEWEST_POINTS
-                or len(voxelise(thing.points.xyz, size)) > _MOST_VOXELS_SHARE * self.corpus.recipe.crop_voxels
-            ):
+            if len(voxelise(thing.points.xyz, size)) > _MOST_VOXELS_SHARE * self.corpus.recipe.crop_voxels:
                 continue
             block = int(np.searchsorted(scan.starts, rows[members[0]], side="right")) - 1
             around = np.flatnonzero(np.abs(scan.centres - scan.centres[block]).max(1) <= 1)
@@ -51,7 +51,7 @@ class Stock:
     def paste_into(self, crop: Labelled, density: float, rng: Generator) -> Labelled:
         size, parts, xyz = self.corpus.voxel_size, [crop], crop.points.xyz
         probe = xyz[:: len(xyz) // 3000 + 1]
-        for number in range(rng.poisson(self.corpus.recipe.augment.paste) if self.shelves else 0):
+        for number in range(rng.poisson(self.corpus.recipe.augment.paste or 0) if self.shelves else 0):
             shelf = self.shelves[rng.integers(len(self.shelves))]
             thing = shelf[rng.integers(len(shelf))]
             spot = probe[rng.integers(len(probe))].copy()

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from protopoint.backbones.unet import UNetSettings
+from protopoint.classes import ClassSet
 from protopoint.ops import voxelise
 from protopoint.points import ATTRIBUTES
 from protopoint.training.scans import Labelled
@@ -47,11 +49,18 @@ def choose_voxel_size(scans: Sequence[Labelled]) -> float:
     return float(_SIZES[np.abs(np.log(_SIZES / size)).argmin()])
 
 
+def choose_backbone(classes: ClassSet) -> UNetSettings:
+    """Terrain with a few classes needs few channels at the finest levels, where most of the time goes."""
+    return (
+        UNetSettings(widths=(16, 32, 64, 96, 96, 96), decoder=(1, 1, 1, 1, 1))
+        if classes.ground is not None and len(classes) <= 8
+        else UNetSettings()
+    )
+
+
 def choose_attributes(scans: Sequence[Labelled]) -> tuple[str, ...]:
     """Those of a third of the scans or more. A rarer one would only teach which file a point is from."""
-    return tuple(
-        name for name in ATTRIBUTES if np.mean([name in scan.points.attributes for scan in scans]) >= 1 / 3
-    )
+    return tuple(name for name in ATTRIBUTES if np.mean([name in scan.points.attributes for scan in scans]) >= 1 / 3)
 
 
 def choose_turn(scans: Sequence[Labelled], voxel_size: float) -> float:

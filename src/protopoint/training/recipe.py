@@ -50,9 +50,7 @@ def bundled_recipes() -> dict[str, Path]:
 
 
 def load_recipe(
-    source: str | Path | None = None,
-    changes: Mapping[str, Any] | None = None,
-    base: dict[str, Any] | None = None,
+    source: str | Path | None = None, changes: Mapping[str, Any] | None = None, base: dict[str, Any] | None = None
 ) -> Recipe:
     """A bundled recipe or a file, over `base`, with `changes` such as {"head.prototypes": 5} on top."""
     values: dict[str, Any] = deepcopy(base or {})
@@ -86,9 +84,7 @@ def parse_change(text: str) -> tuple[str, Any]:
 def _read(source: str | Path) -> dict[str, Any]:
     path = bundled_recipes().get(str(source), Path(source))
     if not path.is_file():
-        raise SettingError(
-            f"{source}: no such recipe file; the bundled ones are {', '.join(bundled_recipes())}"
-        )
+        raise SettingError(f"{source}: no such recipe file; the bundled ones are {', '.join(bundled_recipes())}")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise SettingError(f"{source}: over 1 MB, so not a recipe")
     try:
@@ -98,11 +94,9 @@ def _read(source: str | Path) -> dict[str, Any]:
 
 
 def _flattened(values: dict[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
-        flat |= (
-            {f"{key}.{inner}": v for inner, v in value.items()} if isinstance(value, dict) else {key: value}
-        )
+        flat |= {f"{key}.{inner}": v for inner, v in value.items()} if isinstance(value, dict) else {key: value}
     return flat
 
 
@@ -113,8 +107,6 @@ def _set(values: dict[str, Any], key: str, value: Any) -> None:
         return
     current = values.get(section)
     # Another head or backbone has other settings.
-    if not isinstance(current, dict) or (
-        name == "name" and section != "optimiser" and current.get("name") != value
-    ):
+    if not isinstance(current, dict) or (name == "name" and section != "optimiser" and current.get("name") != value):
         values[section] = {}
     values[section][name] = value

@@ -117,7 +117,7 @@ def train(
         "seconds": round(state.seconds),
         "scans": corpus.total_scans,
     }
-    scores = {} if held is None or budget.interrupted else {"val mIoU": round(evaluate(model, held).miou, 1)}
+    scores = {} if held is None or budget.interrupted else {"val mIoU": round(evaluate(model, held).miou or 0.0, 1)}
     model.card = model.card.model_copy(update={"training": facts, "scores": model.card.scores | scores})
     model.history, model.interrupted = state.history, budget.interrupted
     return model
@@ -175,10 +175,7 @@ def _describe(corpus: Corpus, card: Card, network: Network) -> None:
     held = f"{len(corpus.held_out)} held out" if corpus.holds_out_files else "squares of them held out"
     log.info("Scans: %d to train on, and %s for calibration", corpus.total_scans, held)
     log.info(
-        "Voxel size: %g m. Crops: %s voxels, about %.0f m across",
-        card.voxel_size,
-        f"{recipe.crop_voxels:,}",
-        across,
+        "Voxel size: %g m. Crops: %s voxels, about %.0f m across", card.voxel_size, f"{recipe.crop_voxels:,}", across
     )
     log.info("Inputs: %s", ", ".join(("geometry", *card.attributes)))
     drawn = corpus.shares * corpus.class_weights / (corpus.shares @ corpus.class_weights)
@@ -198,9 +195,7 @@ def _describe(corpus: Corpus, card: Card, network: Network) -> None:
         network.device,
     )
     if not corpus.held_out:
-        log.warning(
-            "The labels are too few to hold any out, so confidence and unknown marking will be optimistic."
-        )
+        log.warning("The labels are too few to hold any out, so confidence and unknown marking will be optimistic.")
     if absent := [name for name, share in zip(card.classes.names, corpus.shares, strict=True) if not share]:
         log.warning("No training point is labelled %s.", ", ".join(absent))
 
@@ -215,9 +210,7 @@ def _rehearse(card: Card, trainer: Trainer, held: Dataset | None, seconds: float
     model = finisher.finish(None)
     each_window = finisher.seconds_per_window()
     windows = int(
-        np.clip(
-            WINDOWS * _FINISHING_SHARE * seconds / Finisher.seconds_needed(WINDOWS, each_window), 4, WINDOWS
-        )
+        np.clip(WINDOWS * _FINISHING_SHARE * seconds / Finisher.seconds_needed(WINDOWS, each_window), 4, WINDOWS)
     )
     kept_back = Finisher.seconds_needed(windows, each_window) + step_seconds
     if held:

@@ -17,9 +17,7 @@ _LONGEST_REACH = LARGEST_SPAN / BLOCK / 8  # blocks; leaves room for turning and
 @dataclass(frozen=True)
 class Labelled:
     points: Points
-    classes: (
-        np.ndarray
-    )  # int16 class indices; IGNORED also stands for unseen, so training can't tell them apart
+    classes: np.ndarray  # int16 class indices; IGNORED also stands for unseen, so training can't tell them apart
     objects: np.ndarray  # int32 from 1, for things only; 0 for none
     rows: np.ndarray  # each point's index in its file
 
@@ -36,11 +34,7 @@ class Labelled:
             ids = np.unique(cloud.instance[member], return_inverse=True)[1]
             objects[member] = 1 + np.unique(ids * len(classes) + indices[member], return_inverse=True)[1]
         whole = Labelled(points, indices, objects, np.arange(len(cloud)))
-        return (
-            whole
-            if np.isfinite(points.xyz).all()
-            else whole.take(np.flatnonzero(np.isfinite(points.xyz).all(1)))
-        )
+        return whole if np.isfinite(points.xyz).all() else whole.take(np.flatnonzero(np.isfinite(points.xyz).all(1)))
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -90,6 +84,4 @@ class BlockedScan:
 
     def rows_of(self, blocks: np.ndarray) -> np.ndarray:
         lengths = self.starts[blocks + 1] - self.starts[blocks]
-        return np.repeat(self.starts[blocks] - (np.cumsum(lengths) - lengths), lengths) + np.arange(
-            lengths.sum()
-        )
+        return np.repeat(self.starts[blocks] - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())

@@ -29,17 +29,13 @@ class Objective(nn.Module):
             embeddings = network.refiner(levels[0], batch.voxel_of, batch.point_inputs).float()
         # A crop may have lost all its labels to thinning; the other ranks still wait for its gradients.
         value, tally = (
-            network.head.loss(embeddings, batch.labels, generator)
-            if len(batch.labels)
-            else Loss(embeddings.sum())
+            network.head.loss(embeddings, batch.labels, generator) if len(batch.labels) else Loss(embeddings.sum())
         )
         if network.objects is not None and len(batch.objects):
             votes: Votes = network.objects(
                 levels, batch.pyramid, batch.object_rows, batch.positions, batch.class_radius
             )
-            value = value + network.objects.loss(
-                votes, batch.centres, batch.own_radius, batch.objects, batch.rivals
-            )
+            value = value + network.objects.loss(votes, batch.centres, batch.own_radius, batch.objects, batch.rivals)
         return Loss(value, tally)
 
 
@@ -74,9 +70,7 @@ class Trainer:
     def _shard_gradients(self, shard: tuple[int, int]) -> tuple[Loss, tuple[Tensor, ...]]:
         loss = self.objective(*self._load(self.steps, *shard))
         value = loss.value * shard[1] / self.recipe.crops
-        return Loss(value.detach(), loss.tally), torch.autograd.grad(
-            value, self.weights, materialize_grads=True
-        )
+        return Loss(value.detach(), loss.tally), torch.autograd.grad(value, self.weights, materialize_grads=True)
 
     def _sharded_gradients(self) -> Loss:
         shards = np.array_split(range(self.recipe.crops), min(thread_count(), self.recipe.crops))
@@ -84,7 +78,9 @@ class Trainer:
         for weight, first, *others in zip(self.weights, *gradients, strict=True):
             weight.grad = sum(others, first).contiguous()
         tallies = [loss.tally for loss in losses if loss.tally is not None]
-        return Loss(sum(loss.value for loss in losses), torch.stack(tallies).sum(0) if tallies else None)
+        return Loss(
+            torch.stack([loss.value for loss in losses]).sum(), torch.stack(tallies).sum(0) if tallies else None
+        )
 
     def _whole_gradients(self) -> Loss:
         if self._ahead is None:

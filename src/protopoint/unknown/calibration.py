@@ -1,6 +1,6 @@
 """Confidence and unknown thresholds, as measured on places that the network did not train on."""
 
-from functools import cached_property
+from functools import lru_cache
 from typing import Annotated, Self
 
 import numpy as np
@@ -20,9 +20,9 @@ class Calibration(Settings):
     margins: tuple[Annotated[float, Field(ge=0, le=_WIDEST_MARGIN)], ...] = Field((0.0,), min_length=1)
     accuracies: tuple[Annotated[float, Field(ge=0, le=1)], ...] = (0.5,)  # of points with those margins
     # For each method, the score that each of RATES of the known points exceed.
-    thresholds: dict[
-        str, Annotated[tuple[float, ...], Field(min_length=len(RATES), max_length=len(RATES))]
-    ] = {}
+    thresholds: dict[str, Annotated[tuple[float, ...], Field(min_length=len(RATES), max_length=len(RATES))]] = Field(
+        default_factory=dict
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -30,15 +30,8 @@ class Calibration(Settings):
             raise ValueError("margins and accuracies differ in length")
         return self
 
-    @cached_property
-    def _table(self) -> tuple[np.ndarray, float]:
-        margins = np.linspace(0, max(self.margins[-1], 1e-3), _TABLE)
-        return np.rint(100 * np.interp(margins, self.margins, self.accuracies)).astype(np.uint8), 1 / margins[
-            1
-        ]
-
     def confidence(self, margin: np.ndarray) -> np.ndarray:
-        table, per_unit = self._table
+        table, per_unit = _confidence_table(self.margins, self.accuracies)
         return table.take(np.fmin(margin * np.float32(per_unit), _TABLE - 1).astype(np.int32))
 
     def threshold(self, method: str, false_alarm: float | None) -> float:
@@ -48,6 +41,12 @@ class Calibration(Settings):
         return float(np.interp(np.log(rate), np.log(RATES), self.thresholds[method])) if rate else np.inf
 
 
+@lru_cache(16)
+def _confidence_table(margins: tuple[float, ...], accuracies: tuple[float, ...]) -> tuple[np.ndarray, float]:
+    steps = np.linspace(0, max(margins[-1], 1e-3), _TABLE)
+    return np.rint(100 * np.interp(steps, margins, accuracies)).astype(np.uint8), 1 / steps[1]
+
+
 def fit_confidence(margin: np.ndarray, correct: np.ndarray) -> tuple[tuple[float, ...], tuple[float, ...]]:
     """Isotonic regression of accuracy on the margin. Bins are finer where the mistakes are."""
     order = np.argsort(margin)
@@ -55,9 +54,7 @@ def fit_confidence(margin: np.ndarray, correct: np.ndarray) -> tuple[tuple[float
     pools: list[np.ndarray] = []  # (points, summed margin, right answers)
     for rows in np.split(order, edges):
         pools.append(
-            np.array(
-                [len(rows), np.minimum(margin[rows], _WIDEST_MARGIN).sum(dtype=float), correct[rows].sum()]
-            )
+            np.array([len(rows), np.minimum(margin[rows], _WIDEST_MARGIN).sum(dtype=float), correct[rows].sum()])
         )
         while len(pools) > 1 and pools[-2][2] / pools[-2][0] > pools[-1][2] / pools[-1][0]:
             pools.append(pools.pop() + pools.pop())

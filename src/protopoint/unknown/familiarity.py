@@ -4,7 +4,8 @@
 - its coarse features are far from all those seen in training,
 - it resembles the distorted patches that a small discriminator was shown.
 
-They are read on the pyramid's second level, and averaged over each voxel's neighbours there.
+They are read on the pyramid's second level, averaged over each voxel's neighbours there, and
+put on one scale for all point densities.
 """
 
 import torch
@@ -15,10 +16,11 @@ from protopoint import ops
 from protopoint.backbones import PointRefiner
 from protopoint.backbones.probe import LEVELS, Odds, Probe
 from protopoint.heads import ProtoSegHead
+from protopoint.unknown.density import DensityScale, local_density, neighbourhood_mean
 from protopoint.unknown.evidence import Evidence
 
-FAMILIAR = -1.0
-WEIGHTS = (0.6, 0.2, 0.2)
+FAMILIAR = 0.0
+WEIGHTS = (0.5, 0.25, 0.25)
 _CENTRES = 128
 _STEPS = 400
 
@@ -31,42 +33,46 @@ class Familiarity(nn.Module):
     whitening: Tensor
     centres: Tensor
     gains: Tensor
-    offset: Tensor
 
     def __init__(self, widths: tuple[int, ...], counts: list[int]) -> None:
         super().__init__()
         self.widths, self.classes = widths[:LEVELS], len(counts)
         # A backbone that gives one level is read on that one.
-        self.fine, self.coarse = (min(level, len(self.widths) - 1) for level in (1, 2))
+        self.fine, self.coarse = (1, 2) if len(widths) > 2 else (0, 0)
         self.discriminator = Probe(self.widths[self.fine :], first_level=self.fine).requires_grad_(False)
         self.register_buffer("prototypes", torch.zeros(sum(counts), widths[0]))
         self.register_buffer("owner", torch.repeat_interleave(torch.tensor(counts)), persistent=False)
         self.register_buffer("whitening", torch.eye(widths[self.coarse]))
         self.register_buffer("centres", torch.zeros(_CENTRES, widths[self.coarse]))
         self.register_buffer("gains", torch.zeros(3))
-        self.register_buffer("offset", torch.zeros(()))
+        self.scale = DensityScale()
 
     def forward(self, levels: list[Tensor], pyramid: ops.Pyramid, refiner: PointRefiner) -> Tensor:
-        """(V,) in standard deviations of the training points' scores, roughly."""
-        finest, distance = levels[0], self._distance(levels[self.coarse])
+        """(V,): 0 is usual in training, and 1 is unusual."""
+        return self._per_voxel(self.scale(*self._unscaled(levels, pyramid, refiner)), pyramid)
+
+    def unscaled(self, levels: list[Tensor], pyramid: ops.Pyramid, refiner: PointRefiner) -> Tensor:
+        """(V, 2): the score and the density that `scale` is fitted to."""
+        return self._per_voxel(torch.stack(self._unscaled(levels, pyramid, refiner), dim=1), pyramid)
+
+    def _per_voxel(self, values: Tensor, pyramid: ops.Pyramid) -> Tensor:
+        return values.index_select(0, pyramid.parent_of(0)) if self.fine else values
+
+    def _unscaled(self, levels: list[Tensor], pyramid: ops.Pyramid, refiner: PointRefiner) -> tuple[Tensor, Tensor]:
+        parent = pyramid.parent_of(1)
+        finest, distance, density = (levels[0], self._distance(levels[self.coarse]), local_density(pyramid)[parent])
         if self.fine:
-            finest = finest.index_select(0, pyramid.children[0].table.amax(1))
-        if self.coarse > self.fine:
-            distance = distance.index_select(0, pyramid.parent_of(self.fine))
+            finest, distance = finest.index_select(0, pyramid.children[0].table.amax(1)), distance[parent]
+        else:
+            density = density[pyramid.parent_of(0)]
         oddness = self.discriminator(self.discriminator.context(levels, pyramid))
-        score = (
-            self.gains[0] * self._flatness(finest, refiner)
-            + self.gains[1] * distance
-            + self.gains[2] * oddness
-        )
-        score = _smoothed(score + self.offset, pyramid.around(self.fine))
-        return score.index_select(0, pyramid.parent_of(0)) if self.fine else score
+        flatness = self._flatness(finest, refiner)
+        score = self.gains[0] * flatness + self.gains[1] * distance + self.gains[2] * oddness
+        return neighbourhood_mean(score, pyramid.around(self.fine), steps=2), density
 
     def _flatness(self, finest: Tensor, refiner: PointRefiner) -> Tensor:
         """Minus the lead of the best class over the mean of all, for a point in the voxel's middle."""
-        cosines = ops.best_matches(
-            refiner.of_voxels(finest).float(), self.prototypes, self.owner, self.classes
-        )
+        cosines = ops.best_matches(refiner.of_voxels(finest).float(), self.prototypes, self.owner, self.classes)
         return cosines.mean(0) - cosines.amax(0)
 
     def _whitened(self, features: Tensor) -> Tensor:
@@ -79,9 +85,7 @@ class Familiarity(nn.Module):
         return (white.square().sum(1) - 2 * match).clamp_min(1e-3).log()
 
     @torch.no_grad()
-    def fit(
-        self, known: Tensor, labels: Tensor, distorted: Tensor, refiner: PointRefiner, head: ProtoSegHead
-    ) -> None:
+    def fit(self, known: Tensor, labels: Tensor, distorted: Tensor, refiner: PointRefiner, head: ProtoSegHead) -> None:
         """`known` and `distorted` are points' features on every level, side by side."""
         self.prototypes.copy_(head.prototypes)
         levels, skipped = known.split(self.widths, dim=1), sum(self.widths[: self.fine])
@@ -94,11 +98,8 @@ class Familiarity(nn.Module):
             )
 
         oddness = self.discriminator.fit(known[:, skipped:], loss, _STEPS)(known[:, skipped:])
-        signs = torch.stack(
-            [self._flatness(levels[0], refiner), self._distance(levels[self.coarse]), oddness]
-        )
+        signs = torch.stack([self._flatness(levels[0], refiner), self._distance(levels[self.coarse]), oddness])
         self.gains.copy_(signs.new_tensor(WEIGHTS) / (signs.std(1, correction=0) + 1e-3))
-        self.offset.copy_(-self.gains @ signs.mean(1))
 
     def _fit_centres(self, features: Tensor, labels: Tensor) -> None:
         """Whitens the spread within classes, then runs k-means."""
@@ -111,16 +112,6 @@ class Familiarity(nn.Module):
         for _ in range(6):
             centres = _means(white, (white @ centres.T - centres.square().sum(1) / 2).argmax(1), centres)
         self.centres.copy_(centres)
-
-
-def _smoothed(score: Tensor, links: ops.Links) -> Tensor:
-    """The mean over neighbours' neighbours."""
-    sums = functional.pad(
-        torch.stack([score, torch.ones_like(score)], dim=1), (0, 14)
-    )  # a width that kernels take
-    for _ in range(2):
-        sums = ops.convolve(sums, links, sums.new_ones(27, 16))
-    return sums[:, 0] / sums[:, 1]
 
 
 def _means(rows: Tensor, group: Tensor, if_empty: Tensor) -> Tensor:

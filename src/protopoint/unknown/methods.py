@@ -87,7 +87,5 @@ def choose_method(head: Head, name: str | None) -> str:
         raise SettingError(f"no unknown method is called {name}; choose from default, {', '.join(METHODS)}")
     if not METHODS[name].suits(head):
         own, options = ", ".join(methods_for(head)), METHODS[name].training_options
-        raise ModelError(
-            f"this model can't give the {name} score, only {own}; train one that can with {options}"
-        )
+        raise ModelError(f"this model can't give the {name} score, only {own}; train one that can with {options}")
     return name

@@ -73,9 +73,7 @@ def make_app(session: Session) -> Starlette:
         return await run_in_threadpool(act, action)
 
     page = StaticFiles(directory=Path(__file__).with_name("static"), html=True)
-    return Starlette(
-        routes=[Route("/api/{name}", get), Route("/api/{name}", post, methods=["POST"]), Mount("/", page)]
-    )
+    return Starlette(routes=[Route("/api/{name}", get), Route("/api/{name}", post, methods=["POST"]), Mount("/", page)])
 
 
 def _json(content: Any) -> Response:

@@ -11,9 +11,7 @@ _PROBES = 30_000  # points that the box and the spacing are measured on
 @dataclass(frozen=True)
 class Display:
     rows: np.ndarray  # of the cloud, in order
-    origin: (
-        np.ndarray
-    )  # metres; the page's coordinates count from here, as float32 can't hold map coordinates
+    origin: np.ndarray  # metres; the page's coordinates count from here, as float32 can't hold map coordinates
     positions: np.ndarray  # (len(rows), 3) float32
     box: np.ndarray  # (2, 3): around all but the stray points
     spacing: float  # metres between neighbours on a surface

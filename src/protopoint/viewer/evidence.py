@@ -13,7 +13,7 @@ _GREY = (108, 114, 124)  # recedes on the page's dark backdrop
 
 def evidence(session: Session, point: int) -> dict[str, Any]:
     model, labelling, xyz = session.model, session.labelling, session.points.xyz
-    found = model.explain(session.cloud, point, false_alarm=session.false_alarm)
+    found = session.explain(point)
     kind, names = labelling.kinds[point], model.classes.names
     # Cut again, now that the neighbours' labels are known, so that it is drawn as the exemplars are.
     query = Exemplar.cut("", session.points, labelling.kinds == kind, point, model.card.voxel_size)
@@ -22,8 +22,7 @@ def evidence(session: Session, point: int) -> dict[str, Any]:
         for match in found.matches
     ]
     exemplars = [
-        _patch(match.exemplar, labelling.colours[names.index(match.class_name)])
-        for match in found.matches[:2]
+        _patch(match.exemplar, labelling.colours[names.index(match.class_name)]) for match in found.matches[:2]
     ]
     told = found.as_dict()
     return {

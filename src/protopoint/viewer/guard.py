@@ -56,9 +56,7 @@ class Guard:
             self._ticket = None
         if not (has_token and slash):
             return RedirectResponse(f"/{self.token}/", 303)
-        if not reads and (
-            "transfer-encoding" in headers or not length.isdecimal() or int(length) > MOST_BYTES
-        ):
+        if not reads and ("transfer-encoding" in headers or not length.isdecimal() or int(length) > MOST_BYTES):
             return PlainTextResponse("A request must state its length, of at most 1 MB.", 413)
         return None
 

@@ -7,9 +7,7 @@ _RASTER = 2048  # cells across the outline's box: finer than the pixels that it 
 _CHUNK = 1 << 16
 
 
-def inside_outline(
-    metres: np.ndarray, origin: np.ndarray, matrix: np.ndarray, outline: np.ndarray
-) -> np.ndarray:
+def inside_outline(metres: np.ndarray, origin: np.ndarray, matrix: np.ndarray, outline: np.ndarray) -> np.ndarray:
     """A bool for each point, at any depth in front of the camera.
 
     `matrix` (4, 4) takes a column (x, y, z, 1), counted from `origin`, to WebGL's clip space, and `outline`

@@ -12,6 +12,8 @@ from protopoint.cloud import PointCloud
 from protopoint.datasets.dataset import Scan
 from protopoint.errors import DataError
 from protopoint.model.examples import Example
+from protopoint.model.explainer import Explainer
+from protopoint.model.explanation import Explanation
 from protopoint.model.model import Model
 from protopoint.points import Points
 from protopoint.progress import Report, silent
@@ -49,6 +51,7 @@ class Session:
         self.steps = [Step(model, None, self._segment(model, report), saved=True)]
         self.display = Display.of(self.points.xyz, self.labelling.unknown, most_shown)
         self.selection = np.zeros(len(cloud), bool)
+        self._explainer: Explainer | None = None
         self.revision = 0  # counts changes, so that a second tab can't act on what it doesn't show
 
     @property
@@ -67,6 +70,11 @@ class Session:
         if codes is None or ("nearest_class" in fields and "input_class" not in fields):
             return None
         return codes if codes.max(initial=0) > (max(ASPRS_UNLABELLED) if self.cloud.asprs else 0) else None
+
+    def explain(self, point: int) -> Explanation:
+        if self._explainer is None or self._explainer.segmenter.network is not self.model.network:
+            self._explainer = self.model.explainer(self.cloud, false_alarm=self.false_alarm)
+        return self._explainer.explain(point)
 
     def select(self, mask: np.ndarray, combine: Combine = "replace") -> None:
         if combine == "replace":
@@ -96,9 +104,7 @@ class Session:
 
     def _segment(self, model: Model, report: Report) -> Labelling:
         segmenter = model.segmenter(false_alarm=self.false_alarm)
-        return Labelling(
-            segmenter.segment(self.points.only(model.card.attributes), report), segmenter.threshold
-        )
+        return Labelling(segmenter.segment(self.points.only(model.card.attributes), report), segmenter.threshold)
 
     @cached_property
     def _digest(self) -> str:

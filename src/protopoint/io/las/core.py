@@ -44,11 +44,7 @@ def core_columns(cloud: PointCloud, standard: Layout, lent: Columns) -> Columns:
         rgb = cloud.rgb
         if not (isinstance(cloud.source, Header) and rgb.dtype == np.uint16):  # LAS colour is 16-bit
             gain = 65535 / (cloud.find_traits().white or 65535)
-            rgb = (
-                rgb * np.uint16(257)
-                if rgb.dtype == np.uint8
-                else np.nan_to_num(rgb * gain).round().clip(0, 65535)
-            )
+            rgb = rgb * np.uint16(257) if rgb.dtype == np.uint8 else np.nan_to_num(rgb * gain).round().clip(0, 65535)
         columns |= zip(("red", "green", "blue"), rgb.T, strict=True)
     return columns
 

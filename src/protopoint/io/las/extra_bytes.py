@@ -35,9 +35,7 @@ class Extra:
     @property
     def scaling(self) -> tuple[np.ndarray, np.ndarray] | None:
         fields = self._fields
-        if fields.data_type == 0 or not (
-            fields.scale or fields.offset
-        ):  # type 0 uses these bits for its size
+        if fields.data_type == 0 or not (fields.scale or fields.offset):  # type 0 uses these bits for its size
             return None
         return np.array(fields.scale or [1.0]), np.array(fields.offset or [0.0])
 

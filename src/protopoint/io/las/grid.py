@@ -22,17 +22,13 @@ def choose_grid(path: Path, cloud: PointCloud, xyz: np.ndarray) -> tuple[list[fl
         offset = float(np.round((low + high) / 2))
         reach = max(high - offset, offset - low)
         if reach * metres > 2**31 * 0.001:
-            raise FileError(
-                f"{path}: LAS can't span {(high - low) * metres / 1000:,.0f} km to the millimetre"
-            )
+            raise FileError(f"{path}: LAS can't span {(high - low) * metres / 1000:,.0f} km to the millimetre")
         candidates = [scale for scale in 10.0 ** -np.arange(3, 13) if reach / scale < 2**31 - 1] or [0.01]
         # A few values rule out most scales.
         exact = (s for s in candidates if _on_grid(values[:1000], s, offset) and _on_grid(values, s, offset))
         scale = next(exact, None)
         if scale is None and candidates[-1] * metres > 2e-5:
-            log.warning(
-                "%s: LAS rounds this wide a cloud to %g m; .ply doesn't", path, candidates[-1] * metres
-            )
+            log.warning("%s: LAS rounds this wide a cloud to %g m; .ply doesn't", path, candidates[-1] * metres)
         scales.append(float(f"{scale or candidates[-1]:.0e}"))
         offsets.append(offset)
     return scales, offsets

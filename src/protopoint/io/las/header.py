@@ -47,9 +47,7 @@ class Record:
 
     def packed(self, extended: bool = False) -> bytes:
         layout = _EVLR if extended else _VLR
-        return (
-            layout.pack(self.reserved, self.user, self.number, len(self.data), self.description) + self.data
-        )
+        return layout.pack(self.reserved, self.user, self.number, len(self.data), self.description) + self.data
 
 
 @dataclass(eq=False)

@@ -42,9 +42,7 @@ def header_for(path: Path, cloud: PointCloud, content: Content) -> Header:
     if len(layout.extras) > MAX_DIMENSIONS:
         raise FileError(f"{path}: LAS holds {MAX_DIMENSIONS} extra fields, not {len(layout.extras)}")
     if len({name.encode()[:NAME_BYTES] for name in layout.extras}) < len(layout.extras):
-        raise FileError(
-            f"{path}: LAS cuts field names at {NAME_BYTES} bytes, which makes two of these the same"
-        )
+        raise FileError(f"{path}: LAS cuts field names at {NAME_BYTES} bytes, which makes two of these the same")
     if layout.extras:
         descriptors = b"".join(extra.descriptor for extra in layout.extras.values())
         header.vlrs.append(Record(*EXTRA_BYTES, descriptors, b"Extra bytes"))

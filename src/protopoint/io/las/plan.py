@@ -55,9 +55,7 @@ def content_of(path: Path, cloud: PointCloud, result: Result | None, point_forma
     known = layout_of(path, cloud.source).extras if isinstance(cloud.source, Header) else {}
     fields = cloud.fields if isinstance(cloud.fields, LasFields) else None
     # With labels in another dimension and nothing to replace it, the classification is just a field.
-    plain_classification = (
-        result is None and isinstance(cloud.source, Header) and "classification" in cloud.fields
-    )
+    plain_classification = result is None and isinstance(cloud.source, Header) and "classification" in cloud.fields
     taken = {*standard.dtype.names, *CORE}.difference(standard.standard)  # type: ignore[misc]
     rest = output.attributes_of(cloud, result, taken if plain_classification else {*taken, "classification"})
 
@@ -81,11 +79,7 @@ def content_of(path: Path, cloud: PointCloud, result: Result | None, point_forma
             continue
         elif name in standard.standard and name not in CORE and holds(standard, name, rest.inputs[old]):
             columns[name] = rest.inputs[old]
-        elif (
-            name == "scan_angle_rank"
-            and "scan_angle" not in rest.kept
-            and output.fits(rest.inputs[old], -128, 127)
-        ):
+        elif name == "scan_angle_rank" and "scan_angle" not in rest.kept and output.fits(rest.inputs[old], -128, 127):
             columns["scan_angle"] = np.rint(rest.inputs[old] / _DEGREES_PER_SCAN_STEP)
         else:
             new[output.free_name(name, {*standard.standard, *new})] = rest.inputs[old]
@@ -98,9 +92,7 @@ def content_of(path: Path, cloud: PointCloud, result: Result | None, point_forma
         columns[name] = output.storable(path, name, values)
         extras.append(Extra.new(name, columns[name].dtype, _DESCRIPTIONS.get(name, "")))
     xyz = finite_positions(cloud, columns)
-    return Content(
-        Layout(point_format, extras), xyz, columns, fields.records if fields and in_place else None, shared
-    )
+    return Content(Layout(point_format, extras), xyz, columns, fields.records if fields and in_place else None, shared)
 
 
 def _stored(

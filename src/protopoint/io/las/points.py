@@ -68,9 +68,7 @@ class PointStream:
             self.file.seek(position)
             records = np.empty(min(points, _SAMPLE_RUN * _SAMPLE_PLACES // len(chosen)), self.dtype)
             settings, table = self.header.find(LASZIP)[0], [(len(records), size)]
-            lazrs.decompress_points_with_chunk_table(
-                self.file.read(size), settings, records.view(np.uint8), table
-            )
+            lazrs.decompress_points_with_chunk_table(self.file.read(size), settings, records.view(np.uint8), table)
             runs.append(records)
         return np.concatenate(runs)
 

@@ -83,9 +83,7 @@ def _codes(
     return codes_in(path, name, values, role, insist)
 
 
-def _decode(
-    path: Path, header: Header, layout: Layout, records: np.ndarray, roles: dict[str, str]
-) -> PointCloud:
+def _decode(path: Path, header: Header, layout: Layout, records: np.ndarray, roles: dict[str, str]) -> PointCloud:
     xyz = np.empty((len(records), 3))
     small = {name: np.empty(len(records), np.uint8) for name in ("return_number", "number_of_returns")}
     if asprs := roles["label"] == "classification":

@@ -43,9 +43,7 @@ class Writer:
         for batch in blocks(len(chunk), _BATCH_POINTS):
             records = buffer[: batch.stop - batch.start]
             for block in blocks(len(records)):
-                self._fill(
-                    records[block], content, slice(batch.start + block.start, batch.start + block.stop)
-                )
+                self._fill(records[block], content, slice(batch.start + block.start, batch.start + block.stop))
             data = records.view(np.uint8)
             self._compress("compress_many", data) if self.compressor else self.file.write(data.data)
         self.count += len(chunk)
@@ -102,9 +100,7 @@ class Writer:
             if not np.can_cast(content.layout.dtype[name].base, dtype):
                 if name not in content.columns or dtype.kind == "f":
                     raise FileError(f"{self.path}: {name} has another type than in the first chunk")
-                output.check_fits(
-                    self.path, name, content.columns[name], np.iinfo(dtype).min, np.iinfo(dtype).max
-                )
+                output.check_fits(self.path, name, content.columns[name], np.iinfo(dtype).min, np.iinfo(dtype).max)
 
     def _fill(self, records: np.ndarray, content: Content, rows: slice) -> None:
         if content.records is not None:
@@ -114,9 +110,7 @@ class Writer:
             steps = np.rint((content.xyz[rows, axis] - fixed["offsets"][axis]) / fixed["scales"][axis])
             low, high = steps.min(), steps.max()
             if low < _INT32.min or high > _INT32.max:
-                raise FileError(
-                    f"{self.path}: some points lie beyond what the header's scale and offset reach"
-                )
+                raise FileError(f"{self.path}: some points lie beyond what the header's scale and offset reach")
             self.low[axis], self.high[axis] = min(self.low[axis], low), max(self.high[axis], high)
             records[name] = steps
         for name, values in content.columns.items():
@@ -126,6 +120,4 @@ class Writer:
 
 def _leading(records: np.ndarray, size: int) -> np.ndarray:
     """The first `size` bytes of each record, as one item."""
-    return records.view(np.dtype({"names": ["head"], "formats": [f"V{size}"], "itemsize": records.itemsize}))[
-        "head"
-    ]
+    return records.view(np.dtype({"names": ["head"], "formats": [f"V{size}"], "itemsize": records.itemsize}))["head"]

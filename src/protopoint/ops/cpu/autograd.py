@@ -1,5 +1,6 @@
 """The primitives on the CPU: numba kernels, wrapped for autograd."""
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ _TAP_COST = 4  # a gathered multiply-add against a dense one
 
 
 def _arrays(*tensors: Tensor) -> list[np.ndarray]:
-    return [tensor.detach().contiguous().numpy() for tensor in tensors]
+    return [np.ascontiguousarray(tensor.numpy(force=True)) for tensor in tensors]
 
 
 def _grain(work_per_row: int) -> int:
@@ -37,9 +38,9 @@ class _Convolve(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, links: Links, weight: Tensor, start: Tensor) -> Tensor:
         taps = links.forward
-        context.arrays, context.links, context.start_rows = _arrays(x, weight), links, len(start)
-        out = empty((len(taps), x.shape[1]))
         arrays = _arrays(x, taps.table, taps.masks, weight, start)
+        context.arrays, context.links, context.start_rows = (arrays[0], arrays[3]), links, start.shape[0]
+        out = empty((len(arrays[1]), x.shape[1]))
         in_parts(sparse.convolve, len(out), *arrays, out, grain=_grain(_TAP_COST * weight.numel()))
         return torch.from_numpy(out)
 
@@ -50,15 +51,8 @@ class _Convolve(torch.autograd.Function):
         table, masks, incoming = _arrays(taps.table, taps.masks, gradient)
         d_x = empty(x.shape)
         arrays = x, table, masks, weight[::-1].copy() if flip else weight, incoming, d_x
-        d_weight = _summed(
-            in_parts(sparse.convolve_gradients, len(x), *arrays, grain=_grain(_TAP_COST * weight.size))
-        )
-        return (
-            torch.from_numpy(d_x),
-            None,
-            d_weight.flip(0) if flip else d_weight,
-            _start_gradient(context, gradient),
-        )
+        d_weight = _summed(in_parts(sparse.convolve_gradients, len(x), *arrays, grain=_grain(_TAP_COST * weight.size)))
+        return (torch.from_numpy(d_x), None, d_weight.flip(0) if flip else d_weight, _start_gradient(context, gradient))
 
 
 def _mix_taps(x: Tensor, taps: Taps, weight: Tensor) -> Tensor:
@@ -92,8 +86,8 @@ def _affine(x: np.ndarray, weight: np.ndarray, start: np.ndarray) -> Tensor:
 class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, weight: Tensor, start: Tensor) -> Tensor:
-        context.arrays, context.start_rows = _arrays(x, weight), len(start)
-        return _affine(*_arrays(x, weight, start))
+        context.arrays, context.start_rows = _arrays(x, weight), start.shape[0]
+        return _affine(*context.arrays, *_arrays(start))
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> Any:
@@ -110,9 +104,7 @@ class _Mlp(torch.autograd.Function):
     def forward(context: Any, x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, start: Tensor) -> Tensor:
         context.arrays, context.start_rows = _arrays(x, w1, b1, w2), len(start)
         out = empty((len(x), w2.shape[1]))
-        in_parts(
-            dense.mlp, len(x), *context.arrays, *_arrays(start), out, grain=_grain(w1.numel() + w2.numel())
-        )
+        in_parts(dense.mlp, len(x), *context.arrays, *_arrays(start), out, grain=_grain(w1.numel() + w2.numel()))
         return torch.from_numpy(out)
 
     @staticmethod
@@ -125,13 +117,22 @@ class _Mlp(torch.autograd.Function):
         return torch.from_numpy(d_x), *d_weights, _start_gradient(context, gradient)
 
 
-convolve, linear, mlp = _Convolve.apply, _Linear.apply, _Mlp.apply
+def _primitive(function: Any) -> Any:
+    """Without gradients, autograd's bookkeeping is time spent holding the GIL for nothing."""
+
+    def call(*arguments: Any) -> Tensor:
+        return (
+            function.apply(*arguments) if torch.is_grad_enabled() else function.forward(SimpleNamespace(), *arguments)
+        )
+
+    return call
+
+
+convolve, linear, mlp = map(_primitive, (_Convolve, _Linear, _Mlp))
 convolve_fully = _ConvolveFully.apply
 
 
-def best_matches(
-    x: Tensor, prototypes: Tensor, offsets: Tensor, group: Tensor, groups: int, unit: bool
-) -> Tensor:
+def best_matches(x: Tensor, prototypes: Tensor, offsets: Tensor, group: Tensor, groups: int, unit: bool) -> Tensor:
     out = empty((groups, len(x)))
     arrays = _arrays(x, prototypes, offsets, group)
     in_parts(dense.best_matches, len(x), *arrays, unit, out, grain=_grain(prototypes.numel()))

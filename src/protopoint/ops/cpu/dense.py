@@ -3,7 +3,19 @@
 import numpy as np
 from numpy import ndarray
 
-from protopoint.ops.cpu.simd import LANES, fma, full, load, maximum, spread, store, total, where_positive
+from protopoint.ops.cpu.simd import (
+    LANES,
+    fma,
+    full,
+    inverse_root,
+    load,
+    maximum,
+    spread,
+    store,
+    total,
+    transpose,
+    where_positive,
+)
 from protopoint.ops.plain import NORM_EPSILON
 from protopoint.threads import inlined, kernel
 
@@ -76,9 +88,7 @@ def weight_gradient(first: int, stop: int, x: ndarray, gradient: ndarray) -> nda
 
 
 @kernel
-def mlp(
-    first: int, stop: int, x: ndarray, w1: ndarray, b1: ndarray, w2: ndarray, start: ndarray, out: ndarray
-) -> None:
+def mlp(first: int, stop: int, x: ndarray, w1: ndarray, b1: ndarray, w2: ndarray, start: ndarray, out: ndarray) -> None:
     scales = np.empty(SLAB, np.float32)
     normal = np.empty((SLAB, x.shape[1]), np.float32)
     hidden = np.empty((SLAB, w1.shape[1]), np.float32)
@@ -133,37 +143,31 @@ def mlp_gradients(
 
 @kernel
 def best_matches(
-    first: int,
-    stop: int,
-    x: ndarray,
-    prototypes: ndarray,
-    offsets: ndarray,
-    group: ndarray,
-    unit: bool,
-    out: ndarray,
+    first: int, stop: int, x: ndarray, prototypes: ndarray, offsets: ndarray, group: ndarray, unit: bool, out: ndarray
 ) -> None:
     """out[g] = the greatest x . prototype + offset in group g. Points lie along the lanes: none is idle."""
     columns = np.zeros((x.shape[1], SLAB), np.float32)
     dots = np.empty((len(prototypes), SLAB), np.float32)
     best = np.empty((len(out), SLAB), np.float32)
-    zero, scales = np.zeros((1, SLAB), np.float32), np.ones(SLAB, np.float32)
+    zero, scales = np.zeros((1, SLAB), np.float32), np.ones((1, SLAB), np.float32)
     for a in range(first, stop, SLAB):
         slab = x[a : min(a + SLAB, stop)]
-        for k in range(x.shape[1]):
-            for i in range(len(slab)):
-                columns[k, i] = slab[i, k]
+        for j in range(0, len(slab), LANES):
+            for k in range(0, x.shape[1], LANES):
+                transpose(slab, j, k, columns)
         product(prototypes, columns, zero, _NO_FLOOR, dots)
-        best[:] = -np.inf
+        for j in range(0, SLAB, LANES):
+            if unit:
+                squares = full(1e-24)
+                for k in range(x.shape[1]):
+                    squares = fma(load(columns, k, j), load(columns, k, j), squares)
+                store(scales, 0, j, inverse_root(squares))
+            for g in range(len(best)):
+                store(best, g, j, full(-np.inf))
         for p in range(len(prototypes)):
             for j in range(0, SLAB, LANES):
-                match = fma(load(dots, p, j), full(1), full(offsets[p]))
+                match = fma(load(dots, p, j), load(scales, 0, j), full(offsets[p]))
                 store(best, group[p], j, maximum(match, load(best, group[p], j)))
-        if unit:
-            for i in range(len(slab)):
-                scales[i] = _row_dot(slab, slab, i)
-            for i in range(SLAB):
-                scales[i] = np.float32(1) / np.sqrt(max(scales[i], np.float32(1e-24)))
         for g in range(len(out)):
-            row = out[g, a:]
             for i in range(len(slab)):
-                row[i] = best[g, i] * scales[i]
+                out[g, np.uintp(a + i)] = best[g, i]

@@ -120,9 +120,7 @@ def summarise(
 
 
 @kernel
-def columns(
-    codes: ndarray, cells: ndarray, coarse_masks: ndarray, inputs: ndarray
-) -> tuple[ndarray, ndarray]:
+def columns(codes: ndarray, cells: ndarray, coarse_masks: ndarray, inputs: ndarray) -> tuple[ndarray, ndarray]:
     """Narrow and wide grids of (lowest, highest, intensity sum, voxels, lowest surface).
 
     Stray echoes must not pass for the ground. `coarse_masks`, of level 2, tell them by their few neighbours.
@@ -161,11 +159,7 @@ def _window(grid: ndarray, x: int, y: int, reach: int) -> tuple[float, float, fl
     for i in range(x + RIM - reach, x + RIM + reach + 1):
         for j in range(y + RIM - reach, y + RIM + reach + 1):
             if grid[i, j, 3]:
-                low, high, surface = (
-                    min(low, grid[i, j, 0]),
-                    max(high, grid[i, j, 1]),
-                    min(surface, grid[i, j, 4]),
-                )
+                low, high, surface = (min(low, grid[i, j, 0]), max(high, grid[i, j, 1]), min(surface, grid[i, j, 4]))
                 bright, count = bright + grid[i, j, 2], count + grid[i, j, 3]
     return surface if surface < FAR else low, high, bright / count if count else -1.0
 
@@ -234,11 +228,7 @@ def describe_points(
         out[i, 7] = 2 * (offset - context[v, 0])
         if len(colour):
             red, green, blue = np.float32(colour[p, 0]), np.float32(colour[p, 1]), np.float32(colour[p, 2])
-            out[i, 8], out[i, 9], out[i, 10] = (
-                shade(red),
-                (green - red) * HUE_GAIN,
-                (blue - green) * HUE_GAIN,
-            )
+            out[i, 8], out[i, 9], out[i, 10] = (shade(red), (green - red) * HUE_GAIN, (blue - green) * HUE_GAIN)
         if len(intensity):
             out[i, 11] = relative(intensity[p], context[v, 1])
         if len(returns):

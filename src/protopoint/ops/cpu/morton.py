@@ -53,14 +53,7 @@ def cell_bounds(xyz: ndarray, per_metre: float) -> tuple[ndarray, ndarray]:
 
 @kernel
 def encode_points(
-    first: int,
-    stop: int,
-    xyz: ndarray,
-    per_metre: float,
-    corner: ndarray,
-    span: ndarray,
-    shift: int,
-    keys: ndarray,
+    first: int, stop: int, xyz: ndarray, per_metre: float, corner: ndarray, span: ndarray, shift: int, keys: ndarray
 ) -> None:
     """With a shift, each key carries its point's index in the low bits."""
     index_mask = (1 << shift) - 1
@@ -97,12 +90,7 @@ def runs(keys: ndarray, shift: int) -> tuple[ndarray, ndarray, ndarray]:
 
 @kernel
 def link_family(
-    codes: ndarray,
-    starts: ndarray,
-    children: ndarray,
-    child_masks: ndarray,
-    parents: ndarray,
-    parent_masks: ndarray,
+    codes: ndarray, starts: ndarray, children: ndarray, child_masks: ndarray, parents: ndarray, parent_masks: ndarray
 ) -> None:
     children.fill(-1)
     parents.fill(-1)
@@ -146,13 +134,7 @@ _PARENT_AT, _OCTANT_AT, _TAP_AT = _block_offsets(3, 2), _block_offsets(2, 1), _b
 
 @kernel
 def inherit_neighbours(
-    first: int,
-    stop: int,
-    above: ndarray,
-    above_masks: ndarray,
-    children: ndarray,
-    table: ndarray,
-    masks: ndarray,
+    first: int, stop: int, above: ndarray, above_masks: ndarray, children: ndarray, table: ndarray, masks: ndarray
 ) -> None:
     """A voxel's neighbours are among the children of its parent's neighbours."""
     block = np.empty(216, np.int32)

@@ -6,9 +6,11 @@ numba's own vectoriser won't hold a block of sums in registers, which is what a 
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
+
+intrinsic: Any = extending.intrinsic  # its own annotations count the typing context as an argument
 
 LANES = 16
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -119,6 +121,55 @@ def total(_typing: Any, value: Any) -> Any:
         return builder.extract_element(lanes, index(0))
 
     return types.float32(vector), emit
+
+
+@intrinsic
+def inverse_root(_typing: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        root = cgutils.get_or_insert_function(builder.module, ir.FunctionType(_FLOATS, [_FLOATS]), "llvm.sqrt.v16f32")
+        return builder.fdiv(_FLOATS([1.0] * LANES), builder.call(root, args))
+
+    return vector(vector), emit
+
+
+@intrinsic
+def transpose(_typing: Any, source: Any, row: Any, column: Any, target: Any) -> Any:
+    """target[column : column + 16, row : row + 16] = the block of source at (row, column), transposed.
+
+    Past source's end, its last row is read again.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        source_type, target_type = signature.args[0], signature.args[3]
+        source, target = (
+            context.make_array(source_type)(context, builder, args[0]),
+            context.make_array(target_type)(context, builder, args[3]),
+        )
+        index, half = args[1].type, ir.VectorType(ir.FloatType(), 8)
+        last = builder.sub(builder.extract_value(source.shape, 0), index(1))
+
+        def address(kind: Any, array: Any, row: Any, column: Any) -> Any:
+            return builder.bitcast(
+                cgutils.get_item_pointer(context, builder, kind, array, [row, column]), half.as_pointer()
+            )
+
+        for down, across in ((0, 0), (0, 8), (8, 0), (8, 8)):  # 8 x 8 at a time fits in AVX2's registers
+            top, left = builder.add(args[1], index(down)), builder.add(args[2], index(across))
+            rows = [builder.add(top, index(step)) for step in range(8)]
+            rows = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in rows]
+            lines = [builder.load(address(source_type, source, row, left), align=4) for row in rows]
+            for bit in (1, 2, 4):  # swaps that bit of the row's number with the same bit of the lane's
+                masks = [[(lane & ~bit | side) + 8 * bool(lane & bit) for lane in range(8)] for side in (0, bit)]
+                lines = [
+                    builder.shuffle_vector(
+                        lines[n & ~bit], lines[n | bit], ir.VectorType(ir.IntType(32), 8)(masks[bool(n & bit)])
+                    )
+                    for n in range(8)
+                ]
+            for step, line in enumerate(lines):
+                builder.store(line, address(target_type, target, builder.add(left, index(step)), top), align=4)
+
+    return types.void(source, types.intp, types.intp, target), emit
 
 
 @intrinsic

@@ -9,14 +9,7 @@ from protopoint.threads import kernel
 
 @kernel
 def convolve(
-    first: int,
-    stop: int,
-    x: ndarray,
-    table: ndarray,
-    masks: ndarray,
-    weight: ndarray,
-    start: ndarray,
-    out: ndarray,
+    first: int, stop: int, x: ndarray, table: ndarray, masks: ndarray, weight: ndarray, start: ndarray, out: ndarray
 ) -> None:
     last, last_start = x.shape[1] - LANES, len(start) - 1
     for i in range(first, stop):
@@ -36,14 +29,7 @@ def convolve(
 
 @kernel
 def convolve_gradients(
-    first: int,
-    stop: int,
-    x: ndarray,
-    table: ndarray,
-    masks: ndarray,
-    weight: ndarray,
-    gradient: ndarray,
-    d_x: ndarray,
+    first: int, stop: int, x: ndarray, table: ndarray, masks: ndarray, weight: ndarray, gradient: ndarray, d_x: ndarray
 ) -> ndarray:
     """One pass over the reversed links fills d_x and returns the weight's gradient."""
     d_weight = np.zeros(weight.shape, np.float32)

@@ -1,0 +1,1 @@
+"""A synthetic town to try the product on."""

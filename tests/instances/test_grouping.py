@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.sparse.csgraph import connected_components
+
+from protopoint.instances.branch import ObjectBranch, ObjectSettings, Votes
+from protopoint.instances.components import components, peaks
+from protopoint.instances.grouping import assign_objects
+
+
+def same_partition(a, b):
+    return len(set(zip(a, b, strict=True))) == len(set(a)) == len(set(b))
+
+
+@given(st.integers(0, 1000), st.integers(1, 150))
+def test_components_match_a_brute_force_search(seed, count):
+    cells = np.random.default_rng(seed).integers(-6, 6, (count, 3))
+    touching = np.abs(cells[:, None] - cells).max(2) <= 1
+    assert same_partition(components(cells + 0.5, 1.0), connected_components(touching)[1])
+
+
+def test_peaks_part_two_blobs_that_components_join():
+    blob = np.repeat([0, 1], 2000)
+    xyz = np.random.default_rng(0).normal(size=(4000, 3)).clip(-2.4, 2.4) + np.outer(blob, [5, 0, 0])
+    assert components(xyz, 1.0).max() == 0
+    found = peaks(xyz, 1.0, 0.5)
+    assert max(np.mean(found == blob), np.mean(found == 1 - blob)) > 0.97
+
+
+def test_there_is_no_cap_on_objects():
+    grid = np.stack(np.meshgrid(np.arange(300), np.arange(200), 0), axis=-1).reshape(-1, 3) * 3.0
+    assert components(grid, 1.0).max() == peaks(grid, 1.0, 0.5).max() == 59_999
+
+
+def test_eq_1_moves_voxels_to_the_object_that_they_resemble_and_leaves_far_crumbs():
+    truth = np.repeat([0, 1, 1, 1, 2], [20, 20, 1, 2, 1])
+    seeds = np.repeat([0, 1, 0, 2, 3], [20, 20, 1, 2, 1])  # one wrongly seeded, a crumb nearby, one far off
+    centres = torch.tensor([[0.0, 0, 0], [2, 0, 0], [1, 0, 0], [90, 0, 0]])[seeds]
+    embeddings = torch.nn.functional.normalize(
+        torch.eye(3)[truth] + 0.01 * torch.rand(len(truth), 3, generator=torch.Generator().manual_seed(0))
+    )
+    assert same_partition(
+        assign_objects(Votes(centres, embeddings), seeds, 1.0, 5, ObjectSettings(prototypes=1)), truth
+    )
+
+
+def test_the_object_loss_is_the_offset_error_plus_eq_1():
+    branch = ObjectBranch((16, 16), ObjectSettings(prototypes=1, tau=0.5, offset_weight=2, prototype_weight=3))
+    votes = Votes(torch.tensor([[0.0, 3, 4], [9, 0, 0]]), torch.tensor([[1.0, 0], [0.6, 0.8]]))
+    centres, rivals = torch.tensor([[0.0, 0, 0], [9, 0, 0]]), torch.tensor([[0, 1, -1], [1, 0, -1]])
+    loss = branch.loss(votes, centres, torch.tensor([10.0, 10]), torch.tensor([0, 1]), rivals)
+    assert loss.item() == pytest.approx(2 * (0.5 + 0) / 2 + 3 * np.log1p(np.exp((0.6 - 1) / 0.5)), rel=1e-4)

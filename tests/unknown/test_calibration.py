@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from protopoint.errors import SettingError
+from protopoint.unknown.calibration import Calibration, fit_confidence, fit_thresholds
+
+
+@given(st.integers(0, 1000), st.floats(0.002, 0.5))
+def test_the_threshold_gives_the_rate_asked_for(seed, rate):
+    scores = np.random.default_rng(seed).normal(size=50_000)
+    threshold = Calibration(thresholds={"msp": fit_thresholds(scores)}).threshold("msp", rate)
+    assert (scores > threshold).mean() == pytest.approx(rate, rel=0.2)
+
+
+def test_a_rate_of_0_marks_nothing_and_a_percentage_is_refused():
+    assert Calibration().threshold("msp", 0) == np.inf
+    with pytest.raises(SettingError, match=r"such as 0\.01"):
+        Calibration().threshold("msp", 5)
+
+
+@given(st.integers(0, 1000))
+def test_confidence_is_the_accuracy_at_that_margin(seed):
+    rng = np.random.default_rng(seed)
+    margin = rng.uniform(0, 8, 100_000).astype(np.float32)
+    chance = 1 / (1 + np.exp(-margin / 2))
+    margins, accuracies = fit_confidence(margin, rng.random(len(margin)) < chance)
+    confidence = Calibration(margins=margins, accuracies=accuracies).confidence(margin)
+    assert np.abs(confidence - 100 * chance).mean() < 1.5
+    assert (np.diff(confidence[margin.argsort()].astype(int)) >= 0).all()
