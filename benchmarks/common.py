@@ -23,13 +23,17 @@ def classes_of(args: argparse.Namespace, name: str) -> pp.ClassSet:
     return open_dataset(args.data / name / "train", classes=args.data / name / "classes.toml").classes
 
 
+def model_path(args: argparse.Namespace, name: str, settings: dict, classes: pp.ClassSet, seed: int) -> Path:
+    key = hashlib.sha256(repr((sorted(settings.items()), classes.model_dump_json(), seed)).encode()).hexdigest()
+    return args.models / f"{name}-{args.minutes:g}min-{key[:8]}.safetensors"
+
+
 def trained(
     args: argparse.Namespace, name: str, settings: dict | None = None, classes: pp.ClassSet | None = None, seed: int = 0
 ) -> pp.Model:
     """A model of the set's train/ folder. Benchmarks that ask for the same one share it."""
     classes = classes or classes_of(args, name)
-    key = hashlib.sha256(repr((sorted((settings or {}).items()), classes.model_dump_json(), seed)).encode()).hexdigest()
-    path = args.models / f"{name}-{args.minutes:g}min-{key[:8]}.safetensors"
+    path = model_path(args, name, settings or {}, classes, seed)
     if not path.exists():
         pp.train(args.data / name / "train", classes=classes, minutes=args.minutes, settings=settings, seed=seed).save(
             path

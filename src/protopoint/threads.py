@@ -4,31 +4,48 @@ A kernel is serial and frees the GIL. `in_parts` spreads its rows over the pool;
 already gives every thread a job of its own, it runs them in place.
 """
 
+import logging
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numba
+from numba.core import event
 
 T = TypeVar("T")
 R = TypeVar("R")
-F = TypeVar("F", bound=Callable[..., Any])
+Kernel = Callable[..., Any]  # numba converts between number types itself
 
 _local = threading.local()
-_count = numba.config.NUMBA_NUM_THREADS
+_count = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
-def kernel(function: F) -> F:
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+def kernel(function: Kernel) -> Kernel:
+    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
 
 
-def inlined(function: F) -> F:
+def inlined(function: Kernel) -> Kernel:
     """A kernel's helper that takes arrays in a hot loop, where a call would count references to them."""
-    return cast(F, numba.njit(inline="always", error_model="numpy")(function))
+    return numba.njit(inline="always", error_model="numpy")(function)
+
+
+class _CompilingNotice(event.Listener):
+    told = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.told and started.data["dispatcher"].py_func.__module__.startswith("protopoint."):
+            self.told = True
+            logging.getLogger("protopoint").info("Compiling kernels for this CPU. Later runs reuse them.")
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompilingNotice())
 
 
 def set_threads(count: int) -> None:

@@ -29,3 +29,9 @@ def test_confidence_is_the_accuracy_at_that_margin(seed):
     confidence = Calibration(margins=margins, accuracies=accuracies).confidence(margin)
     assert np.abs(confidence - 100 * chance).mean() < 1.5
     assert (np.diff(confidence[margin.argsort()].astype(int)) >= 0).all()
+
+
+def test_no_calibration_scan_gets_over_twice_the_rate():
+    easy, hard = np.random.default_rng(0).normal([[0], [2]], size=(2, 50_000))
+    threshold = Calibration(thresholds={"msp": fit_thresholds(easy, [easy, hard])}).threshold("msp", 0.01)
+    assert (hard > threshold).mean() == pytest.approx(0.02, rel=0.01)

@@ -1,10 +1,20 @@
 """The `protopoint` command: parse, call, print. Commands import as they run, so that help is quick."""
 
+import ctypes
 import gc
+import platform
 import sys
 import time
 
 STARTED = time.monotonic()
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands large blocks back to the system at once, and each then costs its page faults again."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
+        mallopt(trim_threshold, 128 << 20)
+        mallopt(mmap_threshold, 32 << 20)
 
 
 def main() -> None:
@@ -14,6 +24,7 @@ def main() -> None:
 
     # Importing PyTorch makes a million objects that the collector would keep walking.
     gc.set_threshold(200_000)
+    _keep_freed_memory()
     show_log()
     try:
         app(prog_name="protopoint")

@@ -1,7 +1,5 @@
 """Grouping on a grid: connected components, and peaks of density. Both take linear time."""
 
-from typing import Any
-
 import numpy as np
 from numpy import ndarray
 
@@ -36,7 +34,7 @@ def peaks(xyz: ndarray, cell: float, saddle: float) -> ndarray:
 
 
 @inlined
-def _root(parent: ndarray, i: Any) -> int:
+def _root(parent: ndarray, i: int) -> int:
     while parent[i] != i:
         parent[i] = parent[parent[i]]
         i = parent[i]

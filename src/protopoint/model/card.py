@@ -11,6 +11,7 @@ from protopoint.settings import Settings
 from protopoint.unknown.calibration import Calibration
 
 FORMAT_VERSION = 1
+MOST_LESSONS = 256
 
 
 class Card(Settings):
@@ -22,8 +23,8 @@ class Card(Settings):
     architecture: Architecture
     objects: dict[str, ObjectSize] = Field(default_factory=dict)  # by thing class
     calibration: Calibration = Calibration()
-    lessons: int = Field(0, ge=0, le=256)  # times it was taught
-    taught_classes: int = Field(0, ge=0, le=256)  # the last ones, which training never saw
+    lessons: int = Field(0, ge=0, le=MOST_LESSONS)  # times it was taught
+    taught_classes: int = Field(0, ge=0, le=MOST_LESSONS)  # the last ones, which training never saw
     prototype_counts: tuple[Annotated[int, Field(ge=1, le=2000)], ...] | None = None  # by class, once taught
     anchored: bool = False  # each prototype is its exemplar's embedding
     recipe: dict[str, Any] = Field(default_factory=dict)

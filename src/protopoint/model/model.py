@@ -13,6 +13,8 @@ from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
 from protopoint.devices import choose_device
 from protopoint.errors import ModelError
+from protopoint.instances.components import components, peaks
+from protopoint.instances.grouping import nearest_objects
 from protopoint.model import exemplars as patches
 from protopoint.model.card import Card
 from protopoint.model.examples import Example
@@ -85,8 +87,13 @@ class Model:
         rng = np.random.default_rng(0)
         side = min(np.sqrt(points / 3), 1000)
         cloud = PointCloud(rng.random((points, 3)) * [side, side, 2] * self.card.voxel_size)
-        for false_alarm in (0.5, 0):  # with and without unknown objects
-            self.segment(cloud, false_alarm=false_alarm)
+        self.segment(cloud)
+        # Noise may hold no object, so the grouping is run by itself.
+        few = cloud.xyz[:100]
+        components(few, 1.0)
+        if self.card.learns_objects:
+            peaks(few, 1.0, 0.5)
+            nearest_objects(few, few, 1.0)
 
     def explain(self, cloud: PointCloud, point: int, **options: Any) -> Explanation:
         """Why this point got its class. It takes `segment`'s `false_alarm`, `unknown_method` and `tile_size`."""

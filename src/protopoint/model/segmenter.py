@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from numpy import ndarray
 
 from protopoint.devices import torch_threads
 from protopoint.errors import DataError, SettingError
+from protopoint.model.answers import answers_from, as_result, blank_answers, scatter
 from protopoint.model.card import Card
 from protopoint.model.network import Network
 from protopoint.model.objects import find_objects, object_sizes
@@ -18,20 +20,10 @@ from protopoint.ops.scene import Scene
 from protopoint.points import Points, turning
 from protopoint.progress import Report, silent
 from protopoint.result import Result
-from protopoint.threads import R, T, each, kernel, thread_count
+from protopoint.threads import R, T, each, thread_count
 from protopoint.tiling.grid import MARGIN, Grid, Tile, smaller_tiles, tiles_of
 from protopoint.tiling.stitch import BAND, Pieces, stitch
-from protopoint.unknown.evidence import Evidence
-from protopoint.unknown.methods import METHODS, choose_method
-
-_CHUNK = 16384  # points whose embeddings stay in the cache
-_SCORE_BITS = np.uint32(0xFFFFF000)  # 11 bits of mantissa are plenty, and LAZ packs the zeros quickly
-NO_POSITION = -1
-
-# What is known of a point before objects are joined across tiles.
-ANSWER = np.dtype(
-    [("score", np.float32), ("piece", np.uint32), ("nearest", np.int16), ("confidence", np.uint8), ("unknown", bool)]
-)
+from protopoint.unknown.methods import choose_method
 
 
 @dataclass(frozen=True)
@@ -91,7 +83,7 @@ class Segmenter:
         ids = answers["piece"]
         for (rows, _), table in zip(done, tables, strict=True):
             ids[rows] = table[ids[rows]]
-        return self.result(answers, object_confidence)
+        return as_result(answers, self.card, object_confidence)
 
     def run(self, job: Callable[[T], R], tiles: list[T]) -> Iterator[R]:
         """Many tiles get a thread each. A lone tile, or a backbone with threads of its own, gets all."""
@@ -139,11 +131,8 @@ class Segmenter:
         wanted = depth >= (-BAND if self.objects else 0)
         entries = np.arange(len(points)) if tile is None else np.flatnonzero(wanted.take(voxels.voxel_of))
         reading = Reading(self.network, scene)
-        answers, voxel_of, pieces = (
-            self.answer(reading, entries, points),
-            voxels.voxel_of.take(entries),
-            Pieces.none(),
-        )
+        answers, voxel_of = self.answer(reading, entries, points), voxels.voxel_of.take(entries)
+        pieces = Pieces.none()
         if self.objects:
             kinds = np.where(answers["unknown"], np.int16(len(self.card.classes)), answers["nearest"])
             answers["piece"], pieces = find_objects(
@@ -157,55 +146,15 @@ class Segmenter:
         return TileAnswers(voxels.order.take(entries.take(own)), answers.take(own), pieces, at_edge)
 
     def answer(self, reading: Reading, entries: ndarray, points: Points) -> ndarray:
-        answers = np.zeros(len(entries), ANSWER)
-        needs_strangeness = self.method == "familiarity" and reading.strangeness is not None
-        chunk = _CHUNK if reading.device.type == "cpu" else 256 * _CHUNK
-        other_votes = self._other_votes(points, reading.scene.voxels.order[entries]) if self.votes > 1 else None
+        others = (self._vote(points, reading.scene.voxels.order[entries], view) for view in range(1, self.votes))
+        votes = [reduce(torch.add, others)] if self.votes > 1 else []
+        return answers_from(reading, entries, self.method, self.threshold, self.card.calibration, votes)
 
-        @torch.no_grad()
-        def fill(start: int) -> None:
-            rows = slice(start, start + chunk)
-            evidence, part = reading.evidence(entries[rows], needs_strangeness), answers[rows]
-            score = (METHODS[self.method].score(self.network.head, evidence).view(np.uint32) & _SCORE_BITS).view(
-                np.float32
-            )
-            if other_votes is not None:
-                mean = (evidence.class_scores.softmax(0) + other_votes[:, rows]) / self.votes
-                evidence = Evidence.of(evidence.embeddings, mean.clamp_min(1e-30).log())
-            part["nearest"], part["confidence"] = (evidence.nearest, self.card.calibration.confidence(evidence.margin))
-            part["score"], part["unknown"] = score, score > self.threshold
-
-        list(each(fill, range(0, len(entries), chunk)))
-        return answers
-
-    def _other_votes(self, points: Points, rows: ndarray) -> torch.Tensor:
-        """(C, len(rows)): summed class probabilities of the points turned, mirrored and shifted."""
-        total = torch.zeros(len(self.card.classes), len(rows), device=self.network.device)
-        for vote in range(1, self.votes):
-            matrix = turning(vote * np.pi / 2) * [[(-1) ** (vote // 4)], [1], [1]] * (1, 1.05, 0.95)[vote // 8 % 3]
-            reading = self.read(points.moved(matrix, vote * np.array([5.37, 3.61, 2.29]) * self.card.voxel_size))
-            total += reading.evidence(reading.entries_of(rows), with_strangeness=False).class_scores.softmax(0)
-        return total
+    def _vote(self, points: Points, rows: ndarray, view: int) -> torch.Tensor:
+        """(C, rows) class probabilities of the points turned, mirrored, scaled and shifted."""
+        matrix = turning(view * np.pi / 2) * [[(-1) ** (view // 4)], [1], [1]] * (1, 1.05, 0.95)[view // 8 % 3]
+        reading = self.read(points.moved(matrix, view * np.array([5.37, 3.61, 2.29]) * self.card.voxel_size))
+        return reading.evidence(reading.entries_of(rows), with_strangeness=False).class_scores.softmax(0)
 
     def stitch(self, pieces: list[Pieces]) -> tuple[list[ndarray], ndarray]:
         return stitch(pieces, np.array([size.fewest_voxels if size else 0 for size in object_sizes(self.card)]))
-
-    def result(self, answers: ndarray, object_confidence: ndarray) -> Result:
-        """From answers whose pieces are final ids."""
-        classes = self.card.classes
-        codes = np.array([*classes.codes, classes.unknown_code])  # NO_POSITION takes the last
-        nearest = codes.astype(np.min_scalar_type(codes.max())).take(answers["nearest"])
-        label = np.where(answers["unknown"], nearest.dtype.type(classes.unknown_code), nearest)
-        confidence, score, instance = (answers[name].copy() for name in ("confidence", "score", "piece"))
-        return Result(label, nearest, confidence, score, instance, classes, object_confidence)
-
-
-def blank_answers(count: int) -> ndarray:
-    """As for points that have no position."""
-    return np.repeat(np.array([(np.nan, 0, NO_POSITION, 0, False)], ANSWER).view("V12"), count).view(ANSWER)
-
-
-@kernel
-def scatter(answers: ndarray, rows: ndarray, found: ndarray) -> None:
-    for i in range(len(rows)):
-        answers[rows[i]] = found[i]

@@ -13,7 +13,7 @@ from protopoint.devices import torch_threads
 from protopoint.errors import DataError, ModelError, SettingError
 from protopoint.heads import ProtoSegHead
 from protopoint.instances.sizes import ObjectSize
-from protopoint.model.card import Card
+from protopoint.model.card import MOST_LESSONS, Card
 from protopoint.model.examples import TAUGHT, Example, Site, sites_of
 from protopoint.model.exemplars import Exemplar
 from protopoint.model.lesson_fit import fit_lesson
@@ -37,6 +37,8 @@ def teach(
     old_card, old = segmenter.card, segmenter.network
     if not isinstance(old.head, ProtoSegHead):
         raise ModelError("only a model with the ProtoSEG head can be taught; train one with the default recipe")
+    if old_card.lessons == MOST_LESSONS:
+        raise ModelError(f"this model has had {MOST_LESSONS} lessons, the limit; fine-tune it instead")
     classes = _with_class(old_card.classes, name, code)
     index = classes.names.index(name)
     sites = sites_of(examples, old_card, index)

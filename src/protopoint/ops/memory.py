@@ -9,7 +9,7 @@ import numpy as np
 
 _SMALLEST = 1 << 16
 _LARGEST = 1 << 26
-_KEPT_PER_SIZE = 1 << 26  # bytes
+_MOST_KEPT = 1 << 29  # bytes
 _LINE = 64
 
 _idle: defaultdict[int, list[np.ndarray]] = defaultdict(list)
@@ -33,5 +33,5 @@ def empty(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
 
 
 def _release(size: int, block: np.ndarray) -> None:
-    if len(_idle[size]) * size < _KEPT_PER_SIZE:
+    if size + sum(kind * len(blocks) for kind, blocks in list(_idle.items())) <= _MOST_KEPT:
         _idle[size].append(block)

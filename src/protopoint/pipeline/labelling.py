@@ -9,7 +9,8 @@ import numpy as np
 from numpy import ndarray
 
 from protopoint.cloud import PointCloud
-from protopoint.model.segmenter import Segmenter, Share, blank_answers
+from protopoint.model.answers import blank_answers
+from protopoint.model.segmenter import Segmenter, Share
 from protopoint.ops.cpu.morton import cell_of
 from protopoint.ops.voxels import voxelise
 from protopoint.pipeline.shelf import Buckets, Columns, Shelf, Ticket

@@ -8,7 +8,7 @@ from numpy import ndarray
 
 from protopoint.errors import FileError
 from protopoint.io.atomic import whole_file
-from protopoint.model.segmenter import ANSWER
+from protopoint.model.answers import ANSWER
 from protopoint.pipeline.job import Job
 from protopoint.pipeline.labelling import columns_of, label_file
 from protopoint.pipeline.ledger import Entry, stamp

@@ -11,6 +11,7 @@ from numpy import ndarray
 
 from protopoint import io
 from protopoint.cloud import PointCloud
+from protopoint.model.answers import as_result
 from protopoint.pipeline.job import Job
 from protopoint.pipeline.labelling import choose_grid, label_file
 from protopoint.pipeline.objects import ObjectCollector
@@ -52,7 +53,7 @@ def write_file(
 
     def results() -> Iterator[tuple[PointCloud, Result]]:
         for chunk, answers in chunks:
-            result = job.segmenter.result(answers, np.zeros(0, np.float32))
+            result = as_result(answers, job.segmenter.card, np.zeros(0, np.float32))
             result.instance = ids.take(result.instance)
             result = result.keeping(chunk, job.keep_classes, job.only_unclassified)
             tally.add(result)

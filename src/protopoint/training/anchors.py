@@ -26,7 +26,13 @@ class Anchors:
         self.owner = np.repeat(np.arange(classes), network.head.prototype_counts(classes))
         self.window_of = np.repeat(np.arange(len(windows)), [len(window.entries) for window in windows])
         self.entries = np.concatenate([window.entries for window in windows])
-        self.chosen = np.array(chosen) if chosen is not None else self._choose()  # -1 where a class has no point
+        self.labels = np.concatenate([window.labels for window in windows])
+        # A resumed run keeps its anchors, unless its windows have changed.
+        still_fit = chosen is not None and all(
+            at < 0 or (at < len(self.labels) and self.labels[at] == owner)
+            for at, owner in zip(chosen, self.owner, strict=True)
+        )
+        self.chosen = np.array(chosen) if still_fit else self._choose()  # -1 where a class has no point
 
     def _embed(self, job: tuple[int, np.ndarray]) -> Tensor:
         return Reading(self.network, self.windows[job[0]].scene).embeddings(job[1])
@@ -36,12 +42,11 @@ class Anchors:
         self.network.eval()
         embeddings = torch.cat(list(each(self._embed, enumerate(window.entries for window in self.windows))))
         scores = self.network.head.prototype_scores(embeddings).cpu().numpy()
-        labels = np.concatenate([window.labels for window in self.windows])
         # Windows overlap, so a point may be listed twice.
         identity = np.concatenate([window.source << 40 | window.crop.rows[window.rows] for window in self.windows])
-        chosen, free = np.full(len(self.owner), -1), np.ones(len(labels), bool)
+        chosen, free = np.full(len(self.owner), -1), np.ones(len(self.labels), bool)
         for prototype, owner in enumerate(self.owner):
-            own = labels == owner
+            own = self.labels == owner
             candidates = np.flatnonzero(own & free if (own & free).any() else own)
             if len(candidates):
                 chosen[prototype] = candidates[scores[prototype, candidates].argmax()]

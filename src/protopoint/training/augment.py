@@ -1,5 +1,6 @@
 """Changes to a crop that the labels should not depend on."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -43,12 +44,28 @@ def move(crop: Labelled, settings: AugmentSettings, voxel_size: float, rng: Gene
     shift = rng.uniform(0, 64 * voxel_size, 3) - xyz[0] @ matrix
     shaking = 3.5 * settings.jitter * voxel_size * rng.random() * rng.random(xyz.shape, np.float32)
     points = crop.points.moved(matrix, shift + shaking)
-    if settings.relief and rng.random() < 0.5:
-        heading, wavelength = rng.uniform(0, 2 * np.pi), rng.uniform(100, 600) * voxel_size
-        along = points.xyz[:, 0] * np.cos(heading) + points.xyz[:, 1] * np.sin(heading)
-        hill = np.sin((along * (2 * np.pi / wavelength) + rng.uniform(0, 2 * np.pi)).astype(np.float32))
-        points.xyz[:, 2] += hill * (settings.relief * rng.random() ** 2 * wavelength / (2 * np.pi))
+    if settings.relief and rng.random() < 0.7:
+        points.xyz[:, 2] += voxel_size * _landscape(
+            (points.xyz[:, :2] - points.xyz[0, :2]) / voxel_size, settings.relief, rng
+        )
     return replace(crop, points=points)
+
+
+def _landscape(flat: np.ndarray, steepest: float, rng: Generator) -> np.ndarray:
+    """Heights of a hillside, smaller hills and sometimes a bank, at these places. Lengths are in voxels."""
+    x, y = flat.astype(np.float32).T
+
+    def along_some_heading() -> np.ndarray:
+        heading = rng.uniform(0, 2 * math.pi)
+        return x * math.cos(heading) + y * math.sin(heading) + rng.uniform(-40, 40)
+
+    heights = np.zeros(len(flat), np.float32)
+    for length, slope in ((rng.uniform(30, 150), steepest), (rng.uniform(8, 30), steepest / 2)):
+        heights += slope * rng.random() ** 1.5 * length * np.sin(along_some_heading() / length + rng.uniform(0, 7))
+    if rng.random() < 0.3:
+        width = rng.uniform(2, 12)
+        heights += 2 * steepest * rng.random() * width * np.tanh(along_some_heading() / width)
+    return heights
 
 
 def add_strays(crop: Labelled, voxel_size: float, rng: Generator) -> Labelled:
@@ -99,7 +116,9 @@ def vary_attributes(points: Points, settings: AugmentSettings, rng: Generator) -
         table = response.clip(0, 255).astype(np.uint8).ravel()
         points = replace(points, colour=table.take(points.colour + np.array([0, 256, 512], np.uint16)))
     if points.intensity is not None:
-        points = replace(points, intensity=points.intensity ** np.float32(np.exp(rng.uniform(-2, 2) * strength)))
+        intensity = points.intensity ** np.float32(np.exp(rng.uniform(-2, 2) * strength))
+        darkness = np.float32(rng.uniform(-3, 3) * rng.random() * strength * intensity[::16].mean())
+        points = replace(points, intensity=np.maximum(intensity - darkness, 0))
     return points
 
 

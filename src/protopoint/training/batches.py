@@ -16,6 +16,7 @@ from protopoint.training.corpus import Corpus
 from protopoint.training.paste import Stock
 from protopoint.training.scans import Labelled
 
+_LAST_FAVOUR = 0.25
 _OBJECT_VOXELS = 1024  # of each crop, for the object losses
 
 
@@ -46,17 +47,19 @@ class Batches:
     def __init__(self, corpus: Corpus, levels: int, radii: np.ndarray | None) -> None:
         self.corpus, self.recipe, self.levels, self.radii = corpus, corpus.recipe, levels, radii
         self.stock = Stock(corpus) if self.recipe.augment.paste else None
-        # Index -1 is IGNORED; the one before it is a synthetic unknown.
-        self.weights = np.append(corpus.class_weights, [np.median(corpus.class_weights), 0])
 
-    def draw(self, crops: int, rng: Generator) -> Batch:
+    def draw(self, crops: int, rng: Generator, progress: float = 0.0) -> Batch:
+        # Favouring rare classes teaches their features, but makes them over-predicted: it fades towards the end.
+        favour = float(np.interp(progress, [0.4, 0.8], [1, _LAST_FAVOUR]))
+        by_class = self.corpus.class_weights**favour
+        weights = np.append(by_class, [np.median(by_class), 0])  # then synthetic unknowns, and at -1 IGNORED
         parts: dict[str, list[Any]] = {field.name: [] for field in fields(Batch)}
         voxels = objects = 0
         for _ in range(crops):
-            crop = self._crop(rng)
+            crop = self._crop(favour, rng)
             scene = Scene.build(crop.points, self.corpus.voxel_size, self.levels)
             part = {"pyramid": scene.pyramid, "inputs": scene.inputs}
-            part |= self._class_targets(crop, scene, voxels, rng) | self._object_targets(
+            part |= self._class_targets(crop, scene, voxels, weights, rng) | self._object_targets(
                 crop, scene, voxels, objects, rng
             )
             for name, value in part.items():
@@ -65,7 +68,7 @@ class Batches:
         pyramid = Pyramid.join(parts.pop("pyramid"))
         return Batch(pyramid, **{name: torch.cat([torch.as_tensor(part) for part in parts[name]]) for name in parts})
 
-    def _crop(self, rng: Generator) -> Labelled:
+    def _crop(self, favour: float, rng: Generator) -> Labelled:
         settings, size = self.recipe.augment, self.corpus.voxel_size
         scan, block = self.corpus.draw(rng)
         density = augment.draw_density(settings, rng)
@@ -75,7 +78,7 @@ class Batches:
             rows = rows[np.append(True, rng.random(len(rows) - 1, np.float32) < density)]
         crop = scan.labelled.take(rows)
         if self.stock:
-            crop = self.stock.paste_into(crop, density, rng)
+            crop = self.stock.paste_into(crop, rng.poisson(favour * (settings.paste or 0)), density, rng)
         if self.recipe.head.name == "real":
             crop = augment.rescale_objects(crop, len(self.corpus.classes), size, rng)
         if rng.random() < settings.strays:
@@ -83,9 +86,11 @@ class Batches:
         crop = augment.move(crop, settings, size, rng)
         return Labelled(augment.vary_attributes(crop.points, settings, rng), crop.classes, crop.objects, crop.rows)
 
-    def _class_targets(self, crop: Labelled, scene: Scene, first_voxel: int, rng: Generator) -> dict[str, Any]:
+    def _class_targets(
+        self, crop: Labelled, scene: Scene, first_voxel: int, weights: np.ndarray, rng: Generator
+    ) -> dict[str, Any]:
         classes = crop.classes[scene.voxels.order]
-        drawn = draw_evenly(self.weights[classes], self.recipe.loss_points, rng)
+        drawn = draw_evenly(weights[classes], self.recipe.loss_points, rng)
         voxel_of = scene.voxels.voxel_of[drawn]
         return {
             "voxel_of": voxel_of + first_voxel,

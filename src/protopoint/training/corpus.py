@@ -18,6 +18,10 @@ from protopoint.training.scans import BlockedScan, Labelled
 _BYTES_PER_POINT = 100  # at the peak, while a scan is being arranged
 
 
+def _drawn(summed_odds: np.ndarray, rng: Generator) -> int:
+    return int(np.searchsorted(summed_odds, (1 - rng.random()) * summed_odds[-1]))
+
+
 class Corpus:
     """`recipe` is the one given, with the data's answers filled in."""
 
@@ -33,7 +37,7 @@ class Corpus:
         terrain = self.classes.ground is not None
         by_data = {
             "turn": plan.choose_turn(scans, self.voxel_size),
-            "relief": 0.6 if terrain else 0.0,
+            "relief": 1.0 if terrain else 0.0,
             "paste": 0.0 if terrain else 4.0,
         }
         augment = recipe.augment.model_copy(update=by_data | recipe.augment.model_dump(exclude_none=True))
@@ -49,9 +53,9 @@ class Corpus:
         counts = np.sum([scan.labelled.class_counts(len(self.classes)) for scan in self.scans], axis=0)
         self.shares = counts / counts.sum()
         # The floor keeps a handful of stray labels from being drawn all the time.
-        self.class_weights = np.maximum(self.shares, 1e-4) ** -recipe.balance
+        self.class_weights = np.maximum(self.shares, 1e-3) ** -recipe.balance
         self._weigh()
-        self._drawn = 0.0
+        self._voxels_drawn = 0.0
 
     def _load(self, source: int) -> Labelled:
         return Labelled.of(self.dataset.scans[source].load(), self.classes)
@@ -94,25 +98,26 @@ class Corpus:
         return BlockedScan.of(scan, source, self.voxel_size, len(self.classes))
 
     def _weigh(self) -> None:
-        self._block_odds = [np.cumsum(scan.class_voxels @ self.class_weights) for scan in self.scans]
+        by_block = [np.cumsum(scan.class_voxels @ self.class_weights) for scan in self.scans]
         # The root lets a small file of another kind of place count against a huge uniform one.
-        self._scan_odds = np.cumsum([odds[-1] ** 0.5 for odds in self._block_odds])
+        by_scan = np.cumsum([odds[-1] ** 0.5 for odds in by_block])
+        self._odds = list(self.scans), by_scan, by_block  # replaced in one go, since loaders draw meanwhile
 
     def draw(self, rng: Generator) -> tuple[BlockedScan, int]:
         """A scan and a block of it, more often where the rarer classes are."""
-        index = int(np.searchsorted(self._scan_odds, rng.random() * self._scan_odds[-1], side="right"))
-        odds = self._block_odds[index]
-        return self.scans[index], min(int(np.searchsorted(odds, rng.random() * odds[-1], side="right")), len(odds) - 1)
+        scans, by_scan, by_block = self._odds
+        index = _drawn(by_scan, rng)
+        return scans[index], _drawn(by_block[index], rng)
 
     def take_turns(self, voxels_drawn: float) -> None:
         """Swaps the oldest scan for a waiting one, each time a scan's worth of voxels has been drawn."""
-        self._drawn += voxels_drawn
-        while self._waiting and self._drawn >= self.scans[0].voxels.sum():
+        self._voxels_drawn += voxels_drawn
+        while self._waiting and self._voxels_drawn >= self.scans[0].voxels.sum():
             source = self._waiting.popleft()
             scan = self._load(source)
             if (scan.classes >= 0).any():
                 oldest = self.scans.pop(0)
-                self._drawn -= oldest.voxels.sum()
+                self._voxels_drawn -= oldest.voxels.sum()
                 self.scans.append(self._arrange((source, scan)))
                 if self.holds_out_files or all(oldest.source != held.source for held in self.held_out):
                     self._waiting.append(oldest.source)

@@ -22,7 +22,8 @@ from protopoint.unknown.evidence import Evidence
 from protopoint.unknown.methods import METHODS, methods_for
 
 WINDOWS = 24  # of each kind: training, as other sensors would see it, distorted, and held out
-_PASSES = 7  # over that many windows, in `finish`
+_FEWEST_OF_A_SCAN = 1000  # points, for a quantile of its own
+_PASSES = 8  # over that many windows, in `finish`
 
 
 class Finisher:
@@ -111,16 +112,25 @@ class Finisher:
         )
         places = spread_over(scans, self.count, even, np.random.default_rng([self.seed, 2]))
         windows = self._open(places, even, vary=False)
-        evidence = list(each(self._evidence, windows))
+        # For the thresholds only: training places, as other sensors would see them
+        others = self._open(
+            spread_over(self.corpus.scans, self.count, even, np.random.default_rng([self.seed, 3])), even, vary=True
+        )
+        every = list(each(self._evidence, windows + others))
+        evidence, sources = every[: len(windows)], np.array([window.source for window in windows + others])
         correct = np.concatenate(
             [found.nearest == window.labels for found, window in zip(evidence, windows, strict=True)]
         )
         if isinstance(head, ApfHead):
             head.divisor.copy_(torch.stack([head.distance_sums(found.embeddings).max() for found in evidence]).max())
-        thresholds = {
-            name: fit_thresholds(np.concatenate([METHODS[name].score(head, found) for found in evidence]))
-            for name in methods_for(head)
-        }
+        thresholds = {}
+        for name in methods_for(head):
+            scores = [METHODS[name].score(head, found) for found in every]
+            by_scan = [
+                np.concatenate([scores[n] for n in np.flatnonzero(sources == source)]) for source in set(sources)
+            ]
+            enough = [own for own in by_scan if len(own) >= _FEWEST_OF_A_SCAN]
+            thresholds[name] = fit_thresholds(np.concatenate(scores[: len(windows)]), enough)
         margins, accuracies = fit_confidence(np.concatenate([found.margin for found in evidence]), correct)
-        scores = {"held-out accuracy": round(100 * float(correct.mean()), 1)} if self.corpus.held_out else {}
-        return Calibration(margins=margins, accuracies=accuracies, thresholds=thresholds), scores
+        facts = {"held-out accuracy": round(100 * float(correct.mean()), 1)} if self.corpus.held_out else {}
+        return Calibration(margins=margins, accuracies=accuracies, thresholds=thresholds), facts

@@ -48,10 +48,10 @@ class Stock:
             things.append(replace(thing, points=replace(thing.points, xyz=thing.points.xyz - foot)))
         return things
 
-    def paste_into(self, crop: Labelled, density: float, rng: Generator) -> Labelled:
+    def paste_into(self, crop: Labelled, count: int, density: float, rng: Generator) -> Labelled:
         size, parts, xyz = self.corpus.voxel_size, [crop], crop.points.xyz
         probe = xyz[:: len(xyz) // 3000 + 1]
-        for number in range(rng.poisson(self.corpus.recipe.augment.paste or 0) if self.shelves else 0):
+        for number in range(count if self.shelves else 0):
             shelf = self.shelves[rng.integers(len(self.shelves))]
             thing = shelf[rng.integers(len(shelf))]
             spot = probe[rng.integers(len(probe))].copy()

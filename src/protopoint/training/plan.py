@@ -34,7 +34,7 @@ def choose_voxel_size(scans: Sequence[Labelled]) -> float:
     """A few points to a voxel; coarser where a scan is so dense that the network would see too little of it."""
     sizes = []
     for xyz in _sample(scans):
-        distinct = len(voxelise(xyz, _SIZES[0]))
+        distinct = len(np.unique(np.einsum("ij,j", xyz - xyz[0], [1, np.pi, np.e])))
         low, high = 0, len(_SIZES) - 1
         while high - low > 1:
             middle = (low + high) // 2
@@ -52,7 +52,7 @@ def choose_voxel_size(scans: Sequence[Labelled]) -> float:
 def choose_backbone(classes: ClassSet) -> UNetSettings:
     """Terrain with a few classes needs few channels at the finest levels, where most of the time goes."""
     return (
-        UNetSettings(widths=(16, 32, 64, 96, 96, 96), decoder=(1, 1, 1, 1, 1))
+        UNetSettings(widths=(16, 32, 64, 96, 96), encoder=(1, 1, 2, 2, 2), decoder=(1, 1, 1, 1))
         if classes.ground is not None and len(classes) <= 8
         else UNetSettings()
     )

@@ -183,7 +183,7 @@ def _describe(corpus: Corpus, card: Card, network: Network) -> None:
         f"{name} {share:.1%} -> {odds:.1%}"
         for name, share, odds in zip(card.classes.names, corpus.shares, drawn, strict=True)
     )
-    log.info("Class balance (share of points -> of the loss): %s", ", ".join(balance))
+    log.info("Class balance (share of points -> of the loss, at first): %s", ", ".join(balance))
     if card.objects:
         log.info("Objects: %s", "learnt from the ids" if card.learns_objects else "connected components")
     weights = sum(weight.numel() for weight in network.parameters())

@@ -45,7 +45,7 @@ class Trainer:
 
     def __init__(self, network: Network, batches: Batches, device: torch.device, seed: int) -> None:
         self.network, self.batches, self.device, self.seed = network, batches, device, seed
-        self.recipe, self.steps = batches.recipe, 0
+        self.recipe, self.steps, self.progress = batches.recipe, 0, 0.0
         self.optimisers = self.recipe.optimiser.build(network)
         self.weights = [weight for weight in network.parameters() if weight.requires_grad]
         self.rank, self.ranks = (
@@ -63,12 +63,12 @@ class Trainer:
     def voxels_per_step(self) -> int:
         return self.recipe.crops * self.recipe.crop_voxels * self.ranks
 
-    def _load(self, step: int, shard: int, crops: int) -> tuple[Batch, torch.Generator]:
+    def _load(self, step: int, progress: float, shard: int, crops: int) -> tuple[Batch, torch.Generator]:
         rng = np.random.default_rng([self.seed, step, self.rank, shard])
-        return self.batches.draw(crops, rng), torch.Generator().manual_seed(int(rng.integers(2**62)))
+        return self.batches.draw(crops, rng, progress), torch.Generator().manual_seed(int(rng.integers(2**62)))
 
     def _shard_gradients(self, shard: tuple[int, int]) -> tuple[Loss, tuple[Tensor, ...]]:
-        loss = self.objective(*self._load(self.steps, *shard))
+        loss = self.objective(*self._load(self.steps, self.progress, *shard))
         value = loss.value * shard[1] / self.recipe.crops
         return Loss(value.detach(), loss.tally), torch.autograd.grad(value, self.weights, materialize_grads=True)
 
@@ -84,7 +84,8 @@ class Trainer:
 
     def _whole_gradients(self) -> Loss:
         if self._ahead is None:
-            self._ahead = each(lambda step: self._load(step, 0, self.recipe.crops), count(self.steps))
+            coming = ((step, self.progress) for step in count(self.steps))
+            self._ahead = each(lambda when: self._load(when[0], when[1], 0, self.recipe.crops), coming)
         batch, generator = next(self._ahead)
         self.network.zero_grad()
         loss: Loss = self.objective(batch.to(self.device), generator)
@@ -92,6 +93,7 @@ class Trainer:
         return loss
 
     def step(self, progress: float, moves_prototypes: bool = True) -> float:
+        self.progress = progress
         self.network.train()
         loss = self._sharded_gradients() if self.sharded else self._whole_gradients()
         epoch = int(self.steps * self.voxels_per_step / self.batches.corpus.voxels)

@@ -1,5 +1,6 @@
 """Confidence and unknown thresholds, as measured on places that the network did not train on."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Annotated, Self
 
@@ -62,5 +63,11 @@ def fit_confidence(margin: np.ndarray, correct: np.ndarray) -> tuple[tuple[float
     return tuple((margins / points).tolist()), tuple((right / points).tolist())
 
 
-def fit_thresholds(scores: np.ndarray) -> tuple[float, ...]:
-    return tuple(np.quantile(scores, 1 - np.array(RATES)).tolist())
+def fit_thresholds(held_out: np.ndarray, by_scan: Sequence[np.ndarray] = ()) -> tuple[float, ...]:
+    """Quantiles of the held-out scores, raised until no one scan has over twice the rate of false alarms.
+
+    A few held-out places may all be easy ones.
+    """
+    rates = np.array(RATES)
+    floors = [np.quantile(scores, 1 - np.minimum(2 * rates, 1)) for scores in by_scan]
+    return tuple(np.max([np.quantile(held_out, 1 - rates), *floors], axis=0).tolist())

@@ -20,8 +20,8 @@ from protopoint.unknown.density import DensityScale, local_density, neighbourhoo
 from protopoint.unknown.evidence import Evidence
 
 FAMILIAR = 0.0
-WEIGHTS = (0.5, 0.25, 0.25)
-_CENTRES = 128
+WEIGHTS = (0.45, 0.45, 0.1)
+_CENTRES = 192
 _STEPS = 400
 
 
@@ -76,7 +76,7 @@ class Familiarity(nn.Module):
         return cosines.mean(0) - cosines.amax(0)
 
     def _whitened(self, features: Tensor) -> Tensor:
-        return ops.linear(functional.normalize(features.float(), dim=1), self.whitening)
+        return ops.linear(features.float(), self.whitening)
 
     def _distance(self, features: Tensor) -> Tensor:
         """The log of the squared distance to the nearest centre."""
@@ -103,8 +103,7 @@ class Familiarity(nn.Module):
 
     def _fit_centres(self, features: Tensor, labels: Tensor) -> None:
         """Whitens the spread within classes, then runs k-means."""
-        unit = functional.normalize(features, dim=1)
-        within = unit - _means(unit, labels, unit.new_zeros(self.classes, unit.shape[1]))[labels]
+        within = features - _means(features, labels, features.new_zeros(self.classes, features.shape[1]))[labels]
         variances, axes = torch.linalg.eigh(within.T @ within / len(within))
         self.whitening.copy_(axes / (variances + 1e-3 * variances.mean() + 1e-7).sqrt())
         white = self._whitened(features[torch.randperm(len(features))[:20_000]])

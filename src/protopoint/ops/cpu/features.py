@@ -1,5 +1,7 @@
 """Kernels for the network's inputs. Lengths are in voxels, and every value is local."""
 
+from typing import Any
+
 import numpy as np
 from numpy import ndarray
 
@@ -153,7 +155,7 @@ def _enter(grid: ndarray, width: int, cells: ndarray, inputs: ndarray, v: int, o
 
 
 @kernel
-def _window(grid: ndarray, x: int, y: int, reach: int) -> tuple[float, float, float]:
+def _window(grid: ndarray, x: int, y: int, reach: int) -> tuple[Any, Any, float]:
     """The lowest surface or, with none, point; the highest point; and the mean intensity, or -1."""
     low, high, surface, bright, count = FAR, -FAR, FAR, 0.0, 0.0
     for i in range(x + RIM - reach, x + RIM + reach + 1):

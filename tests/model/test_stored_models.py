@@ -1,0 +1,24 @@
+"""Files saved by earlier releases. Never regenerate one: a new format version adds its own."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import protopoint as pp
+
+STORED = Path(__file__).parent / "stored"
+
+
+@pytest.mark.parametrize("name", ["format-1"])
+def test_a_stored_model_gives_its_stored_answers(name):
+    model, expected = pp.load(STORED / f"{name}.safetensors", "cpu"), np.load(STORED / f"{name}.npz")
+    inputs = {key: expected[key] for key in ("xyz", "rgb", "intensity", "return_number", "number_of_returns")}
+    result = model.segment(pp.PointCloud(**inputs))
+    # Another CPU rounds differently, which may tip a few points.
+    for field in ("label", "nearest_class", "instance"):
+        assert np.mean(getattr(result, field) == expected[field]) > 0.998
+    assert np.mean(np.abs(result.confidence.astype(int) - expected["confidence"]) <= 1) > 0.998
+    assert np.mean(np.abs(result.unknown_score - expected["unknown_score"]) < 0.01) > 0.998
+    assert model.card.lessons == 1 and model.memory is not None
+    assert [one.point for one in model.exemplars()] == expected["exemplar_points"].tolist()
