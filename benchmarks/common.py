@@ -11,10 +11,11 @@ import protopoint as pp
 from protopoint.datasets import open_dataset
 
 
-def parser(description: str, minutes: float = 5) -> argparse.ArgumentParser:
+def parser(description: str) -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(description=description)
     options.add_argument("data", type=Path, help="the folder with aerial/, office/, street/, home/ and trees/")
-    options.add_argument("--minutes", type=float, default=minutes, help="of each training")
+    options.add_argument("--minutes", type=float, default=5, help="of each training")
+    options.add_argument("--epochs", type=float, help="a budget in place of --minutes, which repeats exactly")
     options.add_argument("--models", type=Path, default=Path("runs/benchmarks"), help="empty it to train anew")
     return options
 
@@ -25,7 +26,8 @@ def classes_of(args: argparse.Namespace, name: str) -> pp.ClassSet:
 
 def model_path(args: argparse.Namespace, name: str, settings: dict, classes: pp.ClassSet, seed: int) -> Path:
     key = hashlib.sha256(repr((sorted(settings.items()), classes.model_dump_json(), seed)).encode()).hexdigest()
-    return args.models / f"{name}-{args.minutes:g}min-{key[:8]}.safetensors"
+    budget = f"{args.epochs:g}epochs" if args.epochs else f"{args.minutes:g}min"
+    return args.models / f"{name}-{budget}-{key[:8]}.safetensors"
 
 
 def trained(
@@ -35,7 +37,8 @@ def trained(
     classes = classes or classes_of(args, name)
     path = model_path(args, name, settings or {}, classes, seed)
     if not path.exists():
-        pp.train(args.data / name / "train", classes=classes, minutes=args.minutes, settings=settings, seed=seed).save(
+        budget = {"epochs": args.epochs} if args.epochs else {"minutes": args.minutes}
+        pp.train(args.data / name / "train", classes=classes, settings=settings, seed=seed, **budget).save(
             path
         )
     return pp.load(path)

@@ -9,6 +9,7 @@ SOFTMAX = {"head.name": "linear", "head.dropout": 0.1}  # one network serves thr
 APF = {"head.name": "apf"}
 # Name -> (settings, score)
 METHODS = {
+    "closed-set": ({"head.name": "linear"}, "msp"),  # the upper bound on mIoU
     "msp": (SOFTMAX, "msp"),
     "maxlogit": (SOFTMAX, "maxlogit"),
     "mc-dropout": (SOFTMAX, "mc-dropout"),
@@ -28,12 +29,6 @@ ABLATIONS = {
 OFFICE_UNSEEN = {"window": (5,), "sofa": (9,)}
 
 
-def hiding(classes: pp.ClassSet, names: list[str]) -> pp.ClassSet:
-    every = classes.classes | OFFICE_UNSEEN
-    unseen = tuple(code for name in names for code in every[name])
-    return pp.ClassSet(classes={name: codes for name, codes in every.items() if name not in names}, unseen=unseen)
-
-
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--set", default="office", choices=["office", "street"])
@@ -42,7 +37,8 @@ def main() -> None:
     options.add_argument("--seeds", type=int, default=1)
     args = options.parse_args()
     classes, clouds = classes_of(args, args.set), val_clouds(args, args.set)
-    classes = hiding(classes, args.unseen) if args.unseen else classes
+    if args.unseen:
+        classes = pp.ClassSet(classes=classes.classes | OFFICE_UNSEEN).hiding(args.unseen)
 
     row("Method", "AUROC", "AUPR", "Average precision", "FPR at 95%", "Closed-set mIoU", "False alarms at 1%")
     for name in args.methods:

@@ -8,66 +8,82 @@ from torch import Tensor
 from torch.nn import functional
 
 from protopoint.backbones.probe import Odds, Probe
+from protopoint.instances.components import components
 from protopoint.model.examples import OTHER, TAUGHT, UNSAID, Site
 from protopoint.model.lesson import new_lesson
+from protopoint.model.lesson_views import vary
 from protopoint.model.memory import Memory
+from protopoint.model.reading import Reading
 from protopoint.model.segmenter import Segmenter
-from protopoint.points import Points, turning
 from protopoint.threads import each
+from protopoint.unknown.density import neighbourhood_mean
 
-_VIEWS = 48
-_VIEW_POINTS = 4_000_000  # over all views
+_VIEWS = 36
+_VIEW_POINTS = 3_000_000  # over all views
 _STEPS = 300
-_NOISE = 0.3
+_NOISE = 0.6
 _LEAST_RECALL = 0.9  # of the marked points themselves
+_GROWING_WEIGHT = 1.0  # of the unmarked points, while looking for the rest of what was marked
 
 
-def fit_lesson(
-    segmenter: Segmenter, sites: list[Site], memory: Memory | None, taught_class: int
-) -> tuple[Probe, Tensor]:
+def fit_lesson(segmenter: Segmenter, sites: list[Site], memory: Memory | None, taught_class: int) -> tuple[Probe, Tensor]:
     """Also returns the marked points' rows, as the memory keeps them."""
-    views = max(len(sites), min(_VIEWS, _VIEW_POINTS * len(sites) // sum(len(site.points) for site in sites)))
-    looks = list(each(lambda view: _look(segmenter, sites[view % len(sites)], view // len(sites)), range(views)))
-    rows = {role: torch.cat([look[role] for look in looks]) for role in (TAUGHT, OTHER, UNSAID)}
-    marked = torch.cat([look[TAUGHT] for look in looks[: len(sites)]])
+    readings = list(each(lambda site: segmenter.read(site.points), sites))
+    first = [_sample(reading, site, 0) for reading, site in zip(readings, sites, strict=True)]
+    marked = torch.cat([look[TAUGHT] for look in first])
     remembered = memory.rows[memory.labels != taught_class] if memory else marked[:0]
     lesson = new_lesson(segmenter.network.backbone.widths)
-    _train(lesson, rows[TAUGHT], [rows[OTHER], remembered], rows[UNSAID], marked)
+
+    # A few marks stand for the whole of what they lie on
+    if any(len(look[UNSAID]) for look in first):
+        odds = _train(lesson, first, remembered, _GROWING_WEIGHT, _STEPS // 3)
+        sites = [_grown(site, reading, odds) for site, reading in zip(sites, readings, strict=True)]
+
+    def look(view: int) -> dict[int, Tensor]:
+        site, rng = sites[view % len(sites)], np.random.default_rng(view)
+        if view < len(sites):
+            return _sample(readings[view], site, view)
+        return _sample(segmenter.read(vary(site.points, np.flatnonzero(site.roles == TAUGHT), segmenter.card, rng)), site, view)
+
+    views = min(_VIEWS, _VIEW_POINTS * len(sites) // sum(len(site.points) for site in sites))
+    odds = _train(lesson, list(each(look, range(max(views, len(sites))))), remembered, 2.0, _STEPS)
+    with torch.no_grad():
+        lesson.out.bias += (1 - odds(marked).quantile(1 - _LEAST_RECALL)).clamp_min(0)
     return lesson, marked
 
 
-def _vary(points: Points, voxel_size: float, rng: np.random.Generator) -> Points:
-    angle = rng.integers(4) * np.pi / 2 if rng.random() < 0.7 else rng.uniform(0, 2 * np.pi)
-    matrix = turning(angle) * [[rng.choice([-1, 1])], [1], [1]] * rng.uniform(0.88, 1.12, 3)
-    points = points.moved(matrix, rng.uniform(0, 64 * voxel_size, 3))
-    if points.colour is not None:
-        gain = rng.uniform(0.7, 1.3) * rng.uniform(0.95, 1.05, 3)
-        points = replace(points, colour=(points.colour * gain.astype(np.float32)).clip(0, 255).astype(np.uint8))
-    return points.only(tuple(name for name in points.attributes if rng.random() > 0.25))
+def _rows(reading: Reading, entries: np.ndarray) -> Tensor:
+    """What a lesson reads of these points: their ancestry and unit embedding."""
+    unit = functional.normalize(reading.embeddings(entries)[:, : reading.levels[0].shape[1]], dim=1)
+    return torch.cat([reading.ancestry(entries), unit], dim=1).cpu()
 
 
-def _look(segmenter: Segmenter, site: Site, view: int) -> dict[int, Tensor]:
-    """For some points of each role: their ancestry and unit embedding. View 0 is the site as it is."""
-    rng, width = np.random.default_rng(view), segmenter.network.backbone.widths[0]
-    reading = segmenter.read(_vary(site.points, segmenter.card.voxel_size, rng) if view else site.points)
-    roles, found = site.roles[reading.scene.voxels.order], {}
-    for role in (TAUGHT, OTHER, UNSAID):
-        entries = np.flatnonzero(roles == role)
-        entries = rng.choice(entries, min(len(entries), 600), replace=False)
-        unit = functional.normalize(reading.embeddings(entries)[:, :width], dim=1)
-        found[role] = torch.cat([reading.ancestry(entries), unit], dim=1).cpu()
-    return found
+def _sample(reading: Reading, site: Site, seed: int) -> dict[int, Tensor]:
+    roles, rng = site.roles[reading.scene.voxels.order], np.random.default_rng(seed)
+    return {role: _rows(reading, rng.permutation(np.flatnonzero(roles == role))[:600]) for role in (TAUGHT, OTHER, UNSAID)}
 
 
-def _train(lesson: Probe, taught: Tensor, others: list[Tensor], unsaid: Tensor, marked: Tensor) -> None:
-    others = [rows for rows in others if len(rows)]
+def _grown(site: Site, reading: Reading, odds_of: Odds) -> Site:
+    """The site with the unmarked points that look like the marked ones, and hang together with them, marked too."""
+    voxels = reading.scene.voxels
+    roles = site.roles[voxels.order]
+    odds = torch.cat([odds_of(_rows(reading, part)) for part in np.array_split(voxels.starts[:-1], len(voxels) // 20_000 + 1)])
+    alike = neighbourhood_mean(odds.clamp(-4, 4).to(reading.device), reading.pyramid.around(0), steps=2).cpu().numpy() > 0
+    entries = np.flatnonzero((roles == TAUGHT) | ((roles == UNSAID) & alike[voxels.voxel_of]))
+    groups = components(site.points.xyz[voxels.order[entries]], voxels.size)
+    grown = site.roles.copy()
+    grown[voxels.order[entries[np.isin(groups, groups[roles[entries] == TAUGHT])]]] = TAUGHT
+    return replace(site, roles=grown)
+
+
+def _train(lesson: Probe, looks: list[dict[int, Tensor]], remembered: Tensor, unsaid_weight: float, steps: int) -> Odds:
+    taught, other, unsaid = (torch.cat([look[role] for look in looks]) for role in (TAUGHT, OTHER, UNSAID))
+    others = [rows for rows in (other, remembered) if len(rows)]
 
     def loss(odds_of: Odds) -> Tensor:
-        value = functional.softplus(-odds_of(taught)).mean()
-        value = sum((2 * functional.softplus(odds_of(rows)).mean() for rows in others), value)
-        # Most unmarked points are something else, but not all: this term lets go of those that look taught.
-        return value + 2 * odds_of(unsaid).sigmoid().mean() if len(unsaid) else value
+        terms = [functional.softplus(-odds_of(taught)), *(2 * functional.softplus(odds_of(rows)) for rows in others)]
+        if len(unsaid):  # most are something else, but not all: this term lets go of those that look taught
+            terms.append(unsaid_weight * odds_of(unsaid).sigmoid())
+        return torch.stack(terms).sum(0).mean()
 
-    odds = lesson.fit(torch.cat([taught[:2000], *others, unsaid]), loss, _STEPS, _NOISE)(marked)
-    with torch.no_grad():
-        lesson.out.bias += (1 - odds.quantile(1 - _LEAST_RECALL)).clamp_min(0)
+    return lesson.fit(torch.cat([taught[:2000], *others, unsaid]), loss, steps, _NOISE)
