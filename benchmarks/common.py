@@ -38,9 +38,7 @@ def trained(
     path = model_path(args, name, settings or {}, classes, seed)
     if not path.exists():
         budget = {"epochs": args.epochs} if args.epochs else {"minutes": args.minutes}
-        pp.train(args.data / name / "train", classes=classes, settings=settings, seed=seed, **budget).save(
-            path
-        )
+        pp.train(args.data / name / "train", classes=classes, settings=settings, seed=seed, **budget).save(path)
     return pp.load(path)
 
 

@@ -67,7 +67,7 @@ def write_onnx(model: Model, path: str | Path, *, false_alarm: float | None = No
             f"not {parts.backbone.name} with {parts.head.name}"
         )
     if not find_spec("onnxscript"):
-        raise SettingError(f"{path}: ONNX export needs an extra: pip install 'protopoint[onnx]'")
+        raise SettingError(f"{path}: ONNX export needs an extra: pip install '.[onnx]'")
     preprocessor = Preprocessor(
         classes=card.classes,
         voxel_size=card.voxel_size,

@@ -23,7 +23,7 @@ def read(path: Path, options: ReadOptions) -> PointCloud:
     try:
         import pye57
     except ImportError:
-        raise FileError(f"{path}: reading E57 needs `pip install 'protopoint[e57]'`") from None
+        raise FileError(f"{path}: reading E57 needs `pip install '.[e57]'`") from None
     _check_size(path)
     with pye57.E57(str(path)) as file:
         headers = [file.get_header(index) for index in range(file.scan_count)]

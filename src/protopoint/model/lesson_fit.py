@@ -26,7 +26,9 @@ _LEAST_RECALL = 0.9  # of the marked points themselves
 _GROWING_WEIGHT = 1.0  # of the unmarked points, while looking for the rest of what was marked
 
 
-def fit_lesson(segmenter: Segmenter, sites: list[Site], memory: Memory | None, taught_class: int) -> tuple[Probe, Tensor]:
+def fit_lesson(
+    segmenter: Segmenter, sites: list[Site], memory: Memory | None, taught_class: int
+) -> tuple[Probe, Tensor]:
     """Also returns the marked points' rows, as the memory keeps them."""
     readings = list(each(lambda site: segmenter.read(site.points), sites))
     first = [_sample(reading, site, 0) for reading, site in zip(readings, sites, strict=True)]
@@ -43,7 +45,9 @@ def fit_lesson(segmenter: Segmenter, sites: list[Site], memory: Memory | None, t
         site, rng = sites[view % len(sites)], np.random.default_rng(view)
         if view < len(sites):
             return _sample(readings[view], site, view)
-        return _sample(segmenter.read(vary(site.points, np.flatnonzero(site.roles == TAUGHT), segmenter.card, rng)), site, view)
+        return _sample(
+            segmenter.read(vary(site.points, np.flatnonzero(site.roles == TAUGHT), segmenter.card, rng)), site, view
+        )
 
     views = min(_VIEWS, _VIEW_POINTS * len(sites) // sum(len(site.points) for site in sites))
     odds = _train(lesson, list(each(look, range(max(views, len(sites))))), remembered, 2.0, _STEPS)
@@ -60,15 +64,21 @@ def _rows(reading: Reading, entries: np.ndarray) -> Tensor:
 
 def _sample(reading: Reading, site: Site, seed: int) -> dict[int, Tensor]:
     roles, rng = site.roles[reading.scene.voxels.order], np.random.default_rng(seed)
-    return {role: _rows(reading, rng.permutation(np.flatnonzero(roles == role))[:600]) for role in (TAUGHT, OTHER, UNSAID)}
+    return {
+        role: _rows(reading, rng.permutation(np.flatnonzero(roles == role))[:600]) for role in (TAUGHT, OTHER, UNSAID)
+    }
 
 
 def _grown(site: Site, reading: Reading, odds_of: Odds) -> Site:
     """The site with the unmarked points that look like the marked ones, and hang together with them, marked too."""
     voxels = reading.scene.voxels
     roles = site.roles[voxels.order]
-    odds = torch.cat([odds_of(_rows(reading, part)) for part in np.array_split(voxels.starts[:-1], len(voxels) // 20_000 + 1)])
-    alike = neighbourhood_mean(odds.clamp(-4, 4).to(reading.device), reading.pyramid.around(0), steps=2).cpu().numpy() > 0
+    odds = torch.cat(
+        [odds_of(_rows(reading, part)) for part in np.array_split(voxels.starts[:-1], len(voxels) // 20_000 + 1)]
+    )
+    alike = (
+        neighbourhood_mean(odds.clamp(-4, 4).to(reading.device), reading.pyramid.around(0), steps=2).cpu().numpy() > 0
+    )
     entries = np.flatnonzero((roles == TAUGHT) | ((roles == UNSAID) & alike[voxels.voxel_of]))
     groups = components(site.points.xyz[voxels.order[entries]], voxels.size)
     grown = site.roles.copy()

@@ -13,7 +13,7 @@ try:
 
     from protopoint.ops import triton_kernels as kernels
 except ImportError:
-    raise SettingError("PROTOPOINT_TRITON=1 needs Triton: pip install 'protopoint[triton]'") from None
+    raise SettingError("PROTOPOINT_TRITON=1 needs Triton: pip install '.[triton]'") from None
 
 ROWS, WIDE = 128, 32  # of a block
 _PARTS = 8  # that share the rows of a full convolution's weight gradient

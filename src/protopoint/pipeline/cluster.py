@@ -68,7 +68,7 @@ def _connected(address: str) -> Iterator[Any]:
         try:
             import ray
         except ImportError:
-            raise SettingError("--ray needs Ray: pip install 'protopoint[ray]'") from None
+            raise SettingError("--ray needs Ray: pip install '.[ray]'") from None
         if not ray.is_initialized():
             settings: dict[str, Any] = {}
             if address == "local":
