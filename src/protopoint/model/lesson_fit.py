@@ -52,7 +52,7 @@ def fit_lesson(
     views = min(_VIEWS, _VIEW_POINTS * len(sites) // sum(len(site.points) for site in sites))
     odds = _train(lesson, list(each(look, range(max(views, len(sites))))), remembered, 2.0, _STEPS)
     with torch.no_grad():
-        lesson.out.bias += (1 - odds(marked).quantile(1 - _LEAST_RECALL)).clamp_min(0)
+        lesson.out.bias.add_((1 - odds(marked).quantile(1 - _LEAST_RECALL)).clamp_min(0))
     return lesson, marked
 
 

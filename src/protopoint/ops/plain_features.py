@@ -11,7 +11,7 @@ from protopoint.ops.pyramid import Pyramid
 from protopoint.points import Points
 
 # These kernels are plain arithmetic, which tensors take as well.
-mix, relative, shade = (kernel.py_func for kernel in (f.mix, f.relative, f.shade))  # type: ignore[union-attr]
+mix, relative, shade = (kernel.py_func for kernel in (f.mix, f.relative, f.shade))  # type: ignore[attr-defined]
 _FAR = float(f.FAR)
 
 

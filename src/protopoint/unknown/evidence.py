@@ -21,10 +21,11 @@ class Evidence:
     @staticmethod
     def of(embeddings: Tensor, class_scores: Tensor, strangeness: np.ndarray | None = None) -> "Evidence":
         if class_scores.is_cpu:
-            return Evidence(embeddings, class_scores, *_top_two(class_scores.numpy()), strangeness)
-        floor = torch.full_like(class_scores[:1], -torch.inf)
-        scores, classes = torch.cat([class_scores, floor]).topk(2, dim=0)
-        nearest, best, margin = (part.cpu().numpy() for part in (classes[0].short(), scores[0], scores[0] - scores[1]))
+            nearest, best, margin = _top_two(class_scores.numpy())
+        else:
+            floor = torch.full_like(class_scores[:1], -torch.inf)
+            scores, classes = torch.cat([class_scores, floor]).topk(2, dim=0)
+            nearest, best, margin = (x.cpu().numpy() for x in (classes[0].short(), scores[0], scores[0] - scores[1]))
         return Evidence(embeddings, class_scores, nearest, best, margin, strangeness)
 
 
