@@ -4,9 +4,6 @@ BIN := $(VENV)/bin
 # The folder of real scans, for the bundled model and the benchmarks.
 DATA ?= ../shared/data
 
-TRAIN_AERIAL := $(BIN)/protopoint train $(DATA)/aerial/train $(DATA)/aerial/extra --recipe aerial --overwrite \
-	--classes src/protopoint/bundled/aerial-classes.toml
-
 .PHONY: demo test model benchmarks
 
 demo: $(VENV)/installed
@@ -20,9 +17,8 @@ test: $(VENV)/tools-installed
 	$(BIN)/pytest -q -rs
 
 model: $(VENV)/installed
-	$(TRAIN_AERIAL) -o runs/first.safetensors --set augment.thicken=0
-	$(TRAIN_AERIAL) -o runs/aerial.safetensors --from runs/first.safetensors --epochs 22 \
-		--set augment.thicken=0.3 --set optimiser.learning_rate=0.008
+	$(BIN)/protopoint train $(DATA)/aerial/train $(DATA)/aerial/extra --recipe aerial \
+		--classes src/protopoint/bundled/aerial-classes.toml -o runs/aerial.safetensors --overwrite
 	cp runs/aerial.safetensors src/protopoint/bundled/
 
 benchmarks: .venv-benchmarks/installed

@@ -24,34 +24,14 @@ class AugmentSettings(Settings):
     jitter: float = Field(0.03, ge=0)  # voxels
     thin: float = Field(0.3, ge=0, le=1)  # chance
     thinnest: float = Field(0.1, gt=0, le=1)  # least share of the points kept
-    thicken: float | None = Field(None, ge=0, le=1)  # chance of added points; None: only with a ground class
     drop: float = Field(0.15, ge=0, le=1)  # chance of losing each attribute
     recolour: float = Field(0.2, ge=0, le=1)
     paste: float | None = Field(None, ge=0, le=100)  # rare objects copied into a crop; None: if no ground class
 
 
 def draw_density(settings: AugmentSettings, rng: Generator) -> float:
-    """What to multiply a crop's number of points by."""
-    if settings.thicken and rng.random() < settings.thicken:
-        return rng.uniform(1.5, 5)
+    """The share of a crop's points to keep."""
     return settings.thinnest ** rng.random() if rng.random() < settings.thin else 1.0
-
-
-def thicken(crop: Labelled, density: float, voxel_size: float, rng: Generator) -> tuple[Labelled, np.ndarray]:
-    """Adds points between neighbours of one class: surfaces stay thin, and crowns fill up as in a denser survey.
-
-    Neighbours are near rows, so the crop must be in its scan's order. Also gives the row that each point copies.
-    """
-    rows = rng.integers(len(crop), size=int((density - 1) * len(crop)))
-    partners = (rows + rng.integers(-40, 41, len(rows))) % len(crop)
-    steps = crop.points.xyz.take(partners, axis=0) - crop.points.xyz.take(rows, axis=0)
-    near = (np.einsum("ij,ij->i", steps, steps) < (5 * voxel_size) ** 2) & (
-        crop.classes[rows] == crop.classes[partners]
-    )
-    copied = np.append(np.arange(len(crop)), rows[near])
-    thick = crop.take(copied)
-    thick.points.xyz[len(crop) :] += steps[near] * rng.random((near.sum(), 1))
-    return thick, copied
 
 
 def move(crop: Labelled, settings: AugmentSettings, voxel_size: float, rng: Generator) -> Labelled:

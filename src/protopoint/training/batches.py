@@ -73,14 +73,10 @@ class Batches:
         scan, block = self.corpus.draw(rng)
         density = augment.draw_density(settings, rng)
         # A thinned crop fills fewer voxels, so it can reach further.
-        rows = scan.rows_of(
-            scan.blocks_around(block, self.recipe.crop_voxels / density ** (0.7 if density < 1 else 0.3))
-        )
+        rows = scan.rows_of(scan.blocks_around(block, self.recipe.crop_voxels / density**0.7))
         if density < 1:
             rows = rows[np.append(True, rng.random(len(rows) - 1, np.float32) < density)]
         crop = scan.labelled.take(rows)
-        if density > 1:
-            crop, _ = augment.thicken(crop, density, size, rng)
         if self.stock:
             crop = self.stock.paste_into(crop, rng.poisson(favour * (settings.paste or 0)), density, rng)
         if self.recipe.head.name == "real":

@@ -38,7 +38,6 @@ class Corpus:
         by_data = {
             "turn": plan.choose_turn(scans, self.voxel_size),
             "relief": 1.0 if terrain else 0.0,
-            "thicken": 0.2 if terrain else 0.0,
             "paste": 0.0 if terrain else 4.0,
         }
         augment = recipe.augment.model_copy(update=by_data | recipe.augment.model_dump(exclude_none=True))

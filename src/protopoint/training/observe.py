@@ -68,9 +68,6 @@ class Windows:
             kept = np.append(True, rng.random(len(rows) - 1) < density)
             rows, in_core = rows[kept], in_core[kept]
         crop = scan.labelled.take(rows)
-        if vary and settings.thicken and density > 0.4:  # those that were thinned least go the other way
-            crop, copied = augment.thicken(crop, rng.uniform(2, 6), self.corpus.voxel_size, rng)
-            in_core = in_core[copied]
         if len(weights) > len(self.corpus.classes):
             crop = augment.distort_patches(crop, _DISTORTED, len(self.corpus.classes), self.corpus.voxel_size, rng)
         if vary:
