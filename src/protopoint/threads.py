@@ -9,7 +9,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from typing import Any, TypeVar
 
@@ -86,8 +86,9 @@ def each(job: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         while running:
             yield running.popleft().result()
     finally:
-        for future in running:
-            future.cancel()
+        begun = [future for future in running if not future.cancel()]
+        if not getattr(_local, "busy", False):  # the collector may close this on a worker, which can't wait for itself
+            wait(begun)  # so that nothing is still at work after an error
 
 
 def in_parts(job: Callable[..., R], rows: int, *args: Any, grain: int = 4096) -> list[R]:

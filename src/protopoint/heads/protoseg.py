@@ -25,7 +25,7 @@ class ProtoSegSettings(Settings):
     alpha: float = Field(0.01, ge=0)
     beta: float = Field(0.3, ge=0)  # the paper has 0.01; more pulls real points close enough to be anchors
     scale: float = Field(15.0, gt=0)  # cosines to logits
-    anchored: bool = True  # appendix section 4
+    anchored: bool | None = None  # appendix section 4; None: if the run is long enough to adapt to the anchors
 
     def counts(self, shares: Sequence[float]) -> list[int]:
         """K for each class."""

@@ -62,7 +62,7 @@ class Finisher:
     def finish(self, anchors: Anchors | None) -> Model:
         torch.manual_seed(self.seed)
         head = self.network.eval().head
-        anchored = isinstance(head, ProtoSegHead) and head.settings.anchored
+        anchored = anchors is not None or (isinstance(head, ProtoSegHead) and head.settings.anchored is True)
         anchors = anchors or self.anchors()
         if anchored:
             anchors.follow()

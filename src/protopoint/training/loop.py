@@ -18,6 +18,7 @@ from protopoint.training.finish import Finisher
 from protopoint.training.trainer import Trainer
 
 ANCHORED_FROM = 5 / 6
+_LONG_RUN = 250  # steps; in a shorter one, anchoring costs several points of mIoU
 _STEPS_PER_FOLLOW = 40  # an anchor's embedding needs a pass over its whole context
 _CHECKPOINT_SECONDS = 30
 _ADVERSARY_BATCH = 1024
@@ -30,10 +31,12 @@ def descend(
     """Returns the anchors, where the prototypes were tied to them."""
     head, anchors, losses = trainer.network.head, None, []
     first_stage = 1 - head.settings.second_stage if isinstance(head, ApfHead) and head.settings.gan else 1.0
-    anchored = isinstance(head, ProtoSegHead) and head.settings.anchored
+    wanted = head.settings.anchored if isinstance(head, ProtoSegHead) else False
     began, saved = time.monotonic() - state.seconds, time.monotonic()
     while (progress := budget.progress(trainer.steps)) < first_stage and not budget.interrupted:
-        if anchored and progress >= ANCHORED_FROM and (anchors is None or trainer.steps % _STEPS_PER_FOLLOW == 0):
+        anchored = wanted or (wanted is None and trainer.steps >= _LONG_RUN * progress)
+        if (anchors or anchored) and progress >= ANCHORED_FROM and (anchors is None or trainer.steps % _LONG_RUN = 250  # steps; in a shorter one, anchoring costs several points of mIoU
+_STEPS_PER_FOLLOW == 0):
             anchors = anchors or finisher.anchors(state.anchors)
             state.anchors = anchors.chosen.tolist()
             anchors.follow()

@@ -10,7 +10,7 @@ from protopoint.training.corpus import Corpus
 
 _LINKS = (0.5, 0.7, 1, 1.5, 2, 3, 4, 6)  # voxels
 _SCANS = 24
-_MOST_VOXELS = 100_000
+_MOST_POINTS = 50_000  # of a class in a scan
 
 
 def measure_objects(corpus: Corpus) -> dict[str, ObjectSize]:
@@ -19,8 +19,8 @@ def measure_objects(corpus: Corpus) -> dict[str, ObjectSize]:
         samples: list[tuple[np.ndarray, np.ndarray]] = []
         index = corpus.classes.names.index(name)
         for scan in corpus.scans[:_SCANS]:
-            rows = np.flatnonzero(scan.labelled.classes == index)[: 3 * _MOST_VOXELS]
-            if len(rows) and sum(len(xyz) for xyz, _ in samples) < _MOST_VOXELS:
+            rows = np.flatnonzero(scan.labelled.classes == index)[:_MOST_POINTS]
+            if len(rows):
                 voxels = voxelise(scan.labelled.points.xyz[rows], corpus.voxel_size)
                 rows = rows[voxels.order[voxels.starts[:-1]]]
                 samples.append((scan.labelled.points.xyz[rows], scan.labelled.objects[rows]))
@@ -43,13 +43,14 @@ def _measure(samples: list[tuple[np.ndarray, np.ndarray]], voxel_size: float) ->
         )
         grouped = with_ids
     else:
-        link = next((link for link in _LINKS[3:] if _holds_together(samples, link * voxel_size)), _LINKS[-1])
+        link = next((link for link in _LINKS[4:] if _holds_together(samples, link * voxel_size)), _LINKS[-1])
         grouped = [(xyz, components(xyz, link * voxel_size)) for xyz, _ in samples]
     if not grouped:
         return ObjectSize.of_unknown(voxel_size)
     counts = np.concatenate([np.bincount(ids) for _, ids in grouped])
     spreads = np.concatenate([_spreads(xyz - xyz[0], ids) for xyz, ids in grouped])
-    fewest = np.quantile(counts, 0.15) / 2 if with_ids else min(np.median(counts) / 4, 20)
+    # Most components are crumbs, so without ids the typical object is the one that a typical voxel is in.
+    fewest = np.quantile(counts, 0.15) / 2 if with_ids else min(np.median(np.repeat(counts, counts)) / 10, 20)
     radius = max(float(np.median(spreads)), 2 * voxel_size)
     return ObjectSize(radius=radius, link=link * voxel_size, fewest_voxels=max(float(fewest), 4), learnt=bool(with_ids))
 
@@ -68,6 +69,6 @@ def _recovered(truth: np.ndarray, found: np.ndarray) -> float:
 
 
 def _holds_together(samples: list[tuple[np.ndarray, np.ndarray]], cell: float) -> bool:
-    """Whether, in a typical scan, under 1% of the class falls into crumbs."""
+    """Whether, in a typical scan, under 3% of the class falls into crumbs."""
     sizes = [np.bincount(components(xyz, cell)) for xyz, _ in samples]
-    return not sizes or bool(np.quantile([size[size < 5].sum() / size.sum() for size in sizes], 0.75) < 0.01)
+    return not sizes or bool(np.median([size[size < 5].sum() / size.sum() for size in sizes]) < 0.03)
