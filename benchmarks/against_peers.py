@@ -13,6 +13,7 @@ def main() -> None:
     options = parser(__doc__)
     options.add_argument("--sets", nargs="*", default=["aerial", "office", "street"])
     options.add_argument("--peers", nargs="*", default=["randlanet", "lightgbm"], choices=PEERS)
+    options.add_argument("--no-scan", action="store_true", help="skip timing one street scan")
     args = options.parse_args()
 
     row("Set", "Method", "mIoU", "Thousand points a second", "protopoint's speed over it")
@@ -34,13 +35,13 @@ def main() -> None:
                 time / times[0],
             )
 
-    if "street" in args.sets:
+    if not args.no_scan:
         model, scan = (trained(args, "street"), [pp.read(args.data / "street/train/sequences/00/velodyne/000000.bin")])
         (ours,) = seconds(segmenting(model, scan), repeats=21)
         row(f"One street scan of {len(scan[0]):,} points", "Milliseconds", "protopoint's speed over it")
         row("protopoint", 1000 * ours, 1.0)
         for peer in ("randlanet", "spunet"):
-            (theirs,) = seconds(segmenting(PEERS[peer].untrained(model.classes), scan), repeats=3)
+            (theirs,) = seconds(segmenting(PEERS[peer].untrained(model.classes), scan), repeats=2)
             row(peer, 1000 * theirs, theirs / ours)
 
 
