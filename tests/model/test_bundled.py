@@ -22,6 +22,7 @@ def test_it_beats_the_best_peer_on_real_tiles_and_mostly_keeps_its_false_alarm_r
 
 def test_a_real_tile_is_labelled_as_well_near_the_origin(real_data):
     model, tile = pp.load("aerial"), pp.read(real_data / "aerial/train/ign_urban_77060_627755.laz")
-    moved = replace(tile, xyz=tile.xyz - tile.xyz.min(0))
+    # By whole coarse cells: any other move also shifts the voxel grid, which is no matter of precision.
+    moved = replace(tile, xyz=tile.xyz - tile.xyz.min(0) // 64 * 64)
     far, near = (pp.evaluate(model, [cloud], classes=real_data / "aerial/classes.toml").miou for cloud in (tile, moved))
     assert near == pytest.approx(far, abs=0.5)
