@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -30,3 +31,7 @@ class Head(nn.Module):
 
     def prototype_counts(self, classes: int) -> list[int]:
         return [1] * classes
+
+    def prototype_owners(self, classes: int) -> np.ndarray:
+        """Each prototype's class index."""
+        return np.repeat(np.arange(classes), self.prototype_counts(classes))

@@ -22,7 +22,7 @@ class Explainer:
     def __init__(self, segmenter: Segmenter, exemplars: Sequence[Exemplar], cloud: PointCloud) -> None:
         self.segmenter, self.exemplars, self.cloud = segmenter, exemplars, cloud
         self.card, self.head, self.points = segmenter.card, segmenter.network.head, Points.of(cloud)
-        self.owner = np.repeat(np.arange(len(self.card.classes)), self.head.prototype_counts(len(self.card.classes)))
+        self.owner = self.head.prototype_owners(len(self.card.classes))
         self.tiles = [
             (tile, np.arange(len(cloud)) if rows is None else rows) for tile, rows in segmenter.tiles(self.points)
         ]

@@ -147,7 +147,7 @@ def load(name: str | Path = "aerial", device: str | torch.device = "auto") -> Mo
         with torch.random.fork_rng([]):
             network = Network(card)
         network.load_state_dict(part("network"))
-        names = np.repeat(card.classes.names, network.head.prototype_counts(len(card.classes))).tolist()
+        names = [card.classes.names[owner] for owner in network.head.prototype_owners(len(card.classes))]
         arrays = {key: value.numpy() for key, value in part("exemplars").items()}
         model = Model(
             card,

@@ -38,7 +38,7 @@ class Rule:
 
 
 def rules_of(classes: ClassSet, head: Head) -> list[Rule]:
-    owner = np.repeat(np.arange(len(classes)), head.prototype_counts(len(classes)))
+    owner = head.prototype_owners(len(classes))
     return [
         Rule(name, code, tuple(np.flatnonzero(owner == index).tolist()), tuple(np.flatnonzero(owner != index).tolist()))
         for index, (name, code) in enumerate(zip(classes.names, classes.codes, strict=True))

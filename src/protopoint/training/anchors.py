@@ -23,7 +23,7 @@ class Anchors:
         self, network: Network, windows: Sequence[Window], classes: int, chosen: list[int] | None = None
     ) -> None:
         self.network, self.windows = network, windows
-        self.owner = np.repeat(np.arange(classes), network.head.prototype_counts(classes))
+        self.owner = network.head.prototype_owners(classes)
         self.window_of = np.repeat(np.arange(len(windows)), [len(window.entries) for window in windows])
         self.entries = np.concatenate([window.entries for window in windows])
         self.labels = np.concatenate([window.labels for window in windows])
