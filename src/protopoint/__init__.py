@@ -1,9 +1,9 @@
 """Label every point of a 3D scan with a class and an object, flag the unknown, and show why."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from protopoint.errors import DataError, FileError, ModelError, ProtopointError, SettingError
+from protopoint.lazy import imported_on_use
 
 if TYPE_CHECKING:
     from protopoint.classes import ClassSet
@@ -16,30 +16,24 @@ if TYPE_CHECKING:
     from protopoint.threads import set_threads
     from protopoint.training.run import train
 
-# Imported when first used, since PyTorch takes seconds to load.
-_MODULES = {
-    "ClassSet": "classes",
-    "Model": "model.model",
-    "PointCloud": "cloud",
-    "Result": "result",
-    "evaluate": "evaluation",
-    "evaluate_predictions": "evaluation",
-    "load": "model.model",
-    "read": "io",
-    "segment_files": "pipeline",
-    "set_threads": "threads",
-    "train": "training.run",
-    "write": "io",
-}
-
 __all__ = [
     "ClassSet", "DataError", "FileError", "Model", "ModelError", "PointCloud", "ProtopointError", "Result",
     "SettingError", "evaluate", "evaluate_predictions", "load", "read", "segment_files", "set_threads",
     "train", "write",
 ]  # fmt: skip
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'protopoint' has no attribute {name!r}")
-    return getattr(import_module(f"protopoint.{_MODULES[name]}"), name)
+# PyTorch takes seconds to load.
+__getattr__ = imported_on_use(
+    __name__,
+    {
+        "classes": ("ClassSet",),
+        "cloud": ("PointCloud",),
+        "evaluation": ("evaluate", "evaluate_predictions"),
+        "io": ("read", "write"),
+        "model.model": ("Model", "load"),
+        "pipeline": ("segment_files",),
+        "result": ("Result",),
+        "threads": ("set_threads",),
+        "training.run": ("train",),
+    },
+)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -23,8 +24,6 @@ def demo(
     labelled, picture = output / "town.laz", output / "town.png"
     for path in (labelled, picture):
         check_free(path, overwrite)
-
-    from dataclasses import replace
 
     import numpy as np
 

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -7,12 +7,14 @@ from protopoint.cli import options as o
 from protopoint.cli.console import out, progress_bars
 from protopoint.errors import SettingError
 
+if TYPE_CHECKING:
+    from protopoint.io import ReadOptions
 
+
+@o.reads_clouds
 def evaluate(
     data: o.Data,
-    model: Annotated[
-        str | None, Option("--model", metavar="MODEL", help="A model file. Default: the bundled 'aerial'.")
-    ] = None,
+    model: o.ModelOrBundled = None,
     predictions: Annotated[
         Path | None, Option(metavar="PATH", help="Score files that any tool labelled instead.")
     ] = None,
@@ -32,13 +34,8 @@ def evaluate(
     votes: o.Votes = 1,
     overwrite: o.Overwrite = False,
     device: o.Device = "auto",
-    threads: o.Threads = None,
-    units: o.Units = None,
-    crs: o.Crs = None,
-    up: o.Up = None,
-    label_field: o.LabelField = None,
-    instance_field: o.InstanceField = None,
-    columns: o.Columns = None,
+    *,
+    options: "ReadOptions",
 ) -> None:
     """Score a model, or labelled files, against the true labels.
 
@@ -48,14 +45,12 @@ def evaluate(
     """
     if model and predictions:
         raise SettingError("give --model or --predictions, not both")
-    o.use_threads(threads)
     from protopoint import evaluation
-    from protopoint.io import ReadOptions
     from protopoint.io.atomic import check_free
 
     for path in filter(None, (json_file, report_file)):
         check_free(path, overwrite)
-    options, loaded = ReadOptions(units, crs, up, label_field, instance_field, columns), None
+    loaded = None
     with progress_bars() as report:
 
         def progress(done: int, total: int) -> None:

@@ -1,3 +1,5 @@
+import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,10 +10,12 @@ from protopoint.cli.console import out, print_facts
 from protopoint.errors import SettingError
 
 if TYPE_CHECKING:
+    from protopoint.io import ReadOptions
     from protopoint.model.explanation import Explanation
     from protopoint.model.model import Model
 
 
+@o.reads_clouds
 def explain(
     source: Annotated[Path | None, Argument(metavar="[IN]", help="The cloud that holds the point.")] = None,
     model: o.Model = "aerial",
@@ -29,13 +33,8 @@ def explain(
     tile_size: o.TileSize = None,
     overwrite: o.Overwrite = False,
     device: o.Device = "auto",
-    threads: o.Threads = None,
-    units: o.Units = None,
-    crs: o.Crs = None,
-    up: o.Up = None,
-    label_field: o.LabelField = None,
-    instance_field: o.InstanceField = None,
-    columns: o.Columns = None,
+    *,
+    options: "ReadOptions",
 ) -> None:
     """Show the training points behind one point's answer, or the model's rules.
 
@@ -45,9 +44,6 @@ def explain(
     """
     if not rules and (source is None or point is None):
         raise SettingError("give a cloud and --point INDEX, or --rules")
-    o.use_threads(threads)
-    import json
-
     from protopoint import io
     from protopoint.io.atomic import check_free, whole_file
 
@@ -56,7 +52,7 @@ def explain(
     from protopoint.model.model import load
     from protopoint.model.origins import find_origins
 
-    loaded, options = (load(model, device), io.ReadOptions(units, crs, up, label_field, instance_field, columns))
+    loaded = load(model, device)
     if rules or source is None or point is None:
         content: Any = _print_rules(loaded)
     else:
@@ -83,8 +79,6 @@ def explain(
 
 
 def _print_rules(model: "Model") -> list[dict[str, Any]]:
-    from dataclasses import asdict
-
     out.print("E is a point's embedding, and [E, P] its similarity to prototype P.")
     exemplars, kind = model.exemplars(), "is" if model.card.anchored else "is nearest to"
     for rule in model.rules():
@@ -104,10 +98,8 @@ def _print_explanation(found: "Explanation", content: dict[str, Any]) -> None:
     def told(match: dict[str, Any] | None) -> str | None:
         if match is None:
             return None
-        text, exemplar = (
-            f"{match['class']}: prototype P{match['prototype']}, {found.measure} {match['similarity']:.3f}",
-            match["exemplar"],
-        )
+        text = f"{match['class']}: prototype P{match['prototype']}, {found.measure} {match['similarity']:.3f}"
+        exemplar = match["exemplar"]
         if not exemplar or exemplar["point"] < 0:
             return text
         if exemplar.get("file"):

@@ -7,20 +7,16 @@ from protopoint.cli import options as o
 from protopoint.cli.console import out, print_facts
 
 if TYPE_CHECKING:
-    from protopoint.io import Summary
+    from protopoint.io import ReadOptions, Summary
     from protopoint.model.model import Model
 
 
+@o.reads_clouds
 def info(
     path: Annotated[str, Argument(metavar="PATH", help="A cloud, a folder of clouds, a model file, or 'aerial'.")],
     device: o.Device = "auto",
-    threads: o.Threads = None,
-    units: o.Units = None,
-    crs: o.Crs = None,
-    up: o.Up = None,
-    label_field: o.LabelField = None,
-    instance_field: o.InstanceField = None,
-    columns: o.Columns = None,
+    *,
+    options: "ReadOptions",
 ) -> None:
     """Show what a cloud or a model holds.
 
@@ -28,7 +24,6 @@ def info(
     protopoint info tile.laz
     protopoint info aerial
     """
-    o.use_threads(threads)
     from protopoint import io
     from protopoint.model.paths import BUNDLED, SUFFIX
 
@@ -37,7 +32,6 @@ def info(
 
         print_facts({"Model": path} | _model_facts(load(path, "cpu")))
         return
-    options = io.ReadOptions(units, crs, up, label_field, instance_field, columns)
     for number, file in enumerate(io.find_clouds(path, options)):
         out.line(min(number, 1))
         print_facts(_cloud_facts(io.describe(file, options)))
@@ -73,7 +67,8 @@ def _model_facts(model: "Model") -> dict[str, object]:
     from protopoint.unknown.methods import methods_for
 
     card, head = model.card, model.network.head
-    counts, patches = (head.prototype_counts(len(card.classes)), sum(len(one.xyz) > 0 for one in model.exemplars()))
+    counts = head.prototype_counts(len(card.classes))
+    patches = sum(len(one.xyz) > 0 for one in model.exemplars())
     classes = (
         f"{name} (code {', '.join(map(str, codes))}): {count} prototypes, {share:.1%} of training points"
         + (", objects" if name in card.classes.things else "")

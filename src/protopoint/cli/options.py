@@ -1,12 +1,22 @@
 """Options that several commands share."""
 
+import os
+from collections.abc import Callable
+from inspect import Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+if TYPE_CHECKING:
+    from protopoint.io import ReadOptions
+
 Data = Annotated[list[Path], Argument(metavar="DATA...", help="Labelled files, folders, or a benchmark's folder.")]
 Model = Annotated[str, Option("--model", metavar="MODEL", help="A model file, or the bundled 'aerial'.")]
+ModelOrBundled = Annotated[
+    str | None,
+    Option("--model", metavar="MODEL", help="A model file. Default: the bundled 'aerial', for aerial surveys."),
+]
 Classes = Annotated[Path | None, Option("--classes", metavar="FILE", help="A class file (TOML).")]
 Split = Annotated[str | None, Option(metavar="NAME", help="A benchmark's official split, such as train, val or test.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that already exist.")]
@@ -26,24 +36,49 @@ Votes = Annotated[
 
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:1, mps ...")]
 Threads = Annotated[int | None, Option(metavar="N", min=1, max=1024, help="Default: all cores.")]
-Units = Annotated[
-    str | None, Option(metavar="m|ft|us-ft", help="Units of the coordinates. Default: the CRS's, else metres.")
-]
-Crs = Annotated[str | None, Option("--crs", metavar="CRS", help="Such as EPSG:2154, for a file that has none.")]
-Up = Annotated[str | None, Option(metavar="AXIS", help="The axis that points up: z, y, x, -z, -y or -x.")]
-LabelField = Annotated[str | None, Option(metavar="NAME", help="The field that holds the labels.")]
-InstanceField = Annotated[str | None, Option(metavar="NAME", help="The field that holds the object ids.")]
-Columns = Annotated[
-    str | None, Option(metavar="NAMES", help="For text or arrays with no header, such as x,y,z,_,label.")
-]
 
 
 def use_threads(count: int | None) -> None:
     """Call before the work's imports: the libraries' pools read these variables once."""
     if count:
-        import os
-
         os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "RAYON_NUM_THREADS", "POLARS_MAX_THREADS"), str(count)))
         from protopoint.threads import set_threads
 
         set_threads(count)
+
+
+def _reading(
+    *,
+    threads: Threads = None,
+    units: Annotated[
+        str | None, Option(metavar="m|ft|us-ft", help="Units of the coordinates. Default: the CRS's, else metres.")
+    ] = None,
+    crs: Annotated[
+        str | None, Option("--crs", metavar="CRS", help="Such as EPSG:2154, for a file that has none.")
+    ] = None,
+    up: Annotated[str | None, Option(metavar="AXIS", help="The axis that points up: z, y, x, -z, -y or -x.")] = None,
+    label_field: Annotated[str | None, Option(metavar="NAME", help="The field that holds the labels.")] = None,
+    instance_field: Annotated[str | None, Option(metavar="NAME", help="The field that holds the object ids.")] = None,
+    columns: Annotated[
+        str | None, Option(metavar="NAMES", help="For text or arrays with no header, such as x,y,z,_,label.")
+    ] = None,
+) -> "ReadOptions":
+    use_threads(threads)
+    from protopoint.io import ReadOptions
+
+    return ReadOptions(units, crs, up, label_field, instance_field, columns)
+
+
+def reads_clouds(command: Callable[..., None]) -> Callable[..., None]:
+    """Replaces a command's `options` parameter with those of `_reading`, from which it is then made."""
+    shared, own = signature(_reading).parameters, signature(command).parameters
+
+    def run(**given: Any) -> None:
+        options = _reading(**{name: given.pop(name) for name in shared})
+        command(**given, options=options)
+
+    parameters = [parameter for name, parameter in {**own, **shared}.items() if name != "options"]
+    run.__name__, run.__doc__ = command.__name__, command.__doc__
+    run.__dict__["__signature__"] = Signature(parameters)
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run

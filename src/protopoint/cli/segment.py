@@ -10,9 +10,11 @@ from protopoint.cli.console import notes, out, print_facts, progress_bars
 from protopoint.errors import SettingError
 
 if TYPE_CHECKING:
+    from protopoint.io import ReadOptions
     from protopoint.pipeline import Summary
 
 
+@o.reads_clouds
 def segment(
     inputs: Annotated[list[Path], Argument(metavar="IN...", help="Files, or folders of them.")],
     output: Annotated[
@@ -24,10 +26,7 @@ def segment(
             help="For one file, a file whose suffix picks the format. Otherwise a folder.",
         ),
     ],
-    model: Annotated[
-        str | None,
-        Option("--model", metavar="MODEL", help="A model file. Default: the bundled 'aerial', for aerial surveys."),
-    ] = None,
+    model: o.ModelOrBundled = None,
     objects: Annotated[Path | None, Option(metavar="FILE", help="Also list the objects, as .csv or .geojson.")] = None,
     false_alarm: o.FalseAlarm = None,
     unknown_method: o.UnknownMethod = None,
@@ -53,13 +52,8 @@ def segment(
         str | None, Option(metavar="ADDRESS", help="Spread the files over a Ray cluster; 'local' starts one here.")
     ] = None,
     device: o.Device = "auto",
-    threads: o.Threads = None,
-    units: o.Units = None,
-    crs: o.Crs = None,
-    up: o.Up = None,
-    label_field: o.LabelField = None,
-    instance_field: o.InstanceField = None,
-    columns: o.Columns = None,
+    *,
+    options: "ReadOptions",
 ) -> None:
     """Label every point with a class and an object. Adjacent tiles are one survey; a rerun carries on.
 
@@ -70,8 +64,6 @@ def segment(
     codes = (keep_classes or "").replace(",", " ").split()
     if not all(code.isdecimal() and len(code) < 10 for code in codes):
         raise SettingError(f"--keep-classes takes class codes, such as 2,9, not {keep_classes!r}")
-    o.use_threads(threads)
-    from protopoint.io import ReadOptions
     from protopoint.pipeline import segment_files
 
     with progress_bars() as report:
@@ -91,7 +83,7 @@ def segment(
             overwrite=overwrite,
             ray=ray,
             device=device,
-            options=ReadOptions(units, crs, up, label_field, instance_field, columns),
+            options=options,
             report=report,
         )
     _print_summary(summary, output, objects)

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -7,9 +7,13 @@ from protopoint.cli import options as o
 from protopoint.cli.console import out
 from protopoint.errors import DataError, SettingError
 
+if TYPE_CHECKING:
+    from protopoint.io import ReadOptions
+
 _MOST_SCANS = 6  # that hold the class; a lesson has no room for more
 
 
+@o.reads_clouds
 def teach(
     data: o.Data,
     taught: Annotated[str, Option("--class", metavar="NAME=CODE", help="The class, and its code in DATA.")],
@@ -17,13 +21,8 @@ def teach(
     model: o.Model = "aerial",
     overwrite: o.Overwrite = False,
     device: o.Device = "auto",
-    threads: o.Threads = None,
-    units: o.Units = None,
-    crs: o.Crs = None,
-    up: o.Up = None,
-    label_field: o.LabelField = None,
-    instance_field: o.InstanceField = None,
-    columns: o.Columns = None,
+    *,
+    options: "ReadOptions",
 ) -> None:
     """Add or correct a class from a few labelled points, in seconds.
 
@@ -33,8 +32,6 @@ def teach(
     name, _, digits = (part.strip() for part in taught.rpartition("="))
     if not (name and digits.isascii() and digits.isdigit()):
         raise SettingError(f"--class {taught}: expected NAME=CODE, such as crane=64")
-    o.use_threads(threads)
-    from protopoint.io import ReadOptions
     from protopoint.model.paths import check_model_path
 
     check_model_path(output, overwrite)
@@ -43,7 +40,6 @@ def teach(
     from protopoint.model.model import load
 
     student, code, examples = load(model, device), int(digits), []
-    options = ReadOptions(units, crs, up, label_field, instance_field, columns)
     for scan in open_dataset(data, classes=student.classes.with_class(name, code), options=options).scans:
         cloud = scan.load()
         if cloud.label is not None and (mask := cloud.label == code).any():

@@ -1,5 +1,6 @@
+import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
@@ -8,9 +9,13 @@ from protopoint.cli import options as o
 from protopoint.cli.console import out, progress_bars
 from protopoint.errors import SettingError
 
+if TYPE_CHECKING:
+    from protopoint.io import ReadOptions
+
 _SAVING_SECONDS = 2.0  # kept back from --minutes for the plot and the file
 
 
+@o.reads_clouds
 def train(
     data: o.Data,
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The .safetensors file to write.")],
@@ -36,13 +41,8 @@ def train(
     split: o.Split = None,
     overwrite: o.Overwrite = False,
     device: o.Device = "auto",
-    threads: o.Threads = None,
-    units: o.Units = None,
-    crs: o.Crs = None,
-    up: o.Up = None,
-    label_field: o.LabelField = None,
-    instance_field: o.InstanceField = None,
-    columns: o.Columns = None,
+    *,
+    options: "ReadOptions",
 ) -> None:
     """Train a model on labelled scans. Ctrl-C stops early and still saves one.
 
@@ -50,10 +50,6 @@ def train(
     protopoint train labelled/ -o site.safetensors --minutes 5
     protopoint train tile.laz -o site.safetensors --from aerial
     """
-    import os
-
-    o.use_threads(threads)
-    from protopoint.io import ReadOptions
     from protopoint.model.paths import check_model_path
 
     checkpoint, plot = output.with_name(output.name + ".checkpoint"), output.with_suffix(".curves.png")
@@ -81,7 +77,7 @@ def train(
             start_from=start_from,
             val=val or None,
             split=split,
-            options=ReadOptions(units, crs, up, label_field, instance_field, columns),
+            options=options,
             device=device,
             checkpoint=checkpoint,
             resume=resume,

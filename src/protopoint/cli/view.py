@@ -1,17 +1,19 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from protopoint.cli import options as o
 from protopoint.cli.console import notes, out, progress_bars
 
+if TYPE_CHECKING:
+    from protopoint.io import ReadOptions
 
+
+@o.reads_clouds
 def view(
     source: Annotated[Path, Argument(metavar="IN", help="The cloud to look at.")],
-    model: Annotated[
-        str | None, Option("--model", metavar="MODEL", help="A model file. Default: the bundled 'aerial'.")
-    ] = None,
+    model: o.ModelOrBundled = None,
     output: Annotated[
         Path, Option("-o", "--output", metavar="DIR", help="Where the page saves models and clouds.")
     ] = Path(),
@@ -19,13 +21,8 @@ def view(
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
     false_alarm: o.FalseAlarm = None,
     device: o.Device = "auto",
-    threads: o.Threads = None,
-    units: o.Units = None,
-    crs: o.Crs = None,
-    up: o.Up = None,
-    label_field: o.LabelField = None,
-    instance_field: o.InstanceField = None,
-    columns: o.Columns = None,
+    *,
+    options: "ReadOptions",
 ) -> None:
     """Open a scan in the browser: look, ask why, teach.
 
@@ -33,13 +30,12 @@ def view(
     protopoint view tile.laz
     protopoint view room.ply --model office.safetensors
     """
-    o.use_threads(threads)
     from protopoint import io
     from protopoint.model.paths import SUFFIX, check_model_path
 
     # A folder that can't be saved to is better found now than after the teaching.
     check_model_path(output / f"taught{SUFFIX}", overwrite=True)
-    cloud = io.read(source, io.ReadOptions(units, crs, up, label_field, instance_field, columns))
+    cloud = io.read(source, options)
     if model is None:
         from protopoint.pipeline.suitability import check_aerial
 

@@ -53,10 +53,8 @@ def teach(
 
         # The same network, with one more lesson and room for its prototypes after the class's own
         counts = [*old.head.prototype_counts(len(old_card.classes)), 0][: len(classes)]
-        at, added = (
-            sum(counts[: index + 1]),
-            min(PROTOTYPES, sum(int((site.roles == TAUGHT).sum()) for site in sites)),
-        )
+        at = sum(counts[: index + 1])
+        added = min(PROTOTYPES, sum(int((site.roles == TAUGHT).sum()) for site in sites))
         counts[index] += added
         card = _next_card(old_card, classes, counts)
         network = Network(card).to(old.device).eval()

@@ -1,8 +1,8 @@
 """Voxels, neighbours and the primitives that networks are made of: the only device-specific code."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from protopoint.lazy import imported_on_use
 from protopoint.ops.voxels import Voxels, voxelise
 
 if TYPE_CHECKING:
@@ -15,12 +15,12 @@ __all__ = [
     "voxelise",
 ]  # fmt: skip
 
-# Imported when first used, so that an exported model's inputs can be made without PyTorch.
-_MODULES = {"Links": "links", "Taps": "links", "Pyramid": "pyramid"}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module 'protopoint.ops' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"protopoint.ops.{_MODULES.get(name, 'primitives')}"), name)
-    return globals()[name]
+# An exported model's inputs are made without PyTorch.
+__getattr__ = imported_on_use(
+    __name__,
+    {
+        "links": ("Links", "Taps"),
+        "primitives": ("best_matches", "convolve", "convolve_fully", "linear", "mlp"),
+        "pyramid": ("Pyramid",),
+    },
+)
