@@ -4,13 +4,21 @@ from common import parser, row, trained, val_clouds
 
 import protopoint as pp
 
-WAYS = {"connected components": {"learn": False}, "seeds": {"assign": False}, "seeds, then Eq. 1": {}}
+# Name -> (object settings, whether doubtful objects lose their ids)
+WAYS = {
+    "connected components": ({"learn": False}, False),
+    "connected components, sure ones": ({"learn": False}, True),
+    "seeds, sure ones": ({"assign": False}, True),
+    "seeds, then Eq. 1, sure ones": ({}, True),
+}
 
 
-def grouping_by(model: pp.Model, changes: dict) -> pp.Model:
-    parts = model.card.architecture
+def grouping_by(model: pp.Model, changes: dict, only_sure: bool) -> pp.Model:
+    parts, sizes = model.card.architecture, model.card.objects
     parts = parts.model_copy(update={"objects": parts.objects.model_copy(update=changes)})
-    return pp.Model(model.card.model_copy(update={"architecture": parts}), model.network)
+    if not only_sure:
+        sizes = {name: size.model_copy(update={"least_confidence": 0}) for name, size in sizes.items()}
+    return pp.Model(model.card.model_copy(update={"architecture": parts, "objects": sizes}), model.network)
 
 
 def main() -> None:
@@ -20,8 +28,8 @@ def main() -> None:
     row("Set", "Grouping", "PQ of things", "Car PQ", "AP50", "mIoU")
     for name in args.sets:
         model, clouds = trained(args, name), val_clouds(args, name)
-        for way, changes in WAYS.items():
-            scores = pp.evaluate(grouping_by(model, changes), clouds)
+        for way, settings in WAYS.items():
+            scores = pp.evaluate(grouping_by(model, *settings), clouds)
             row(name, way, scores.pq_things, scores.class_pq.get("car", ""), scores.ap50, scores.miou)
 
 

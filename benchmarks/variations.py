@@ -11,7 +11,8 @@ VARIATIONS = {
     "by-frequency": {"head.by_frequency": True},
     "unanchored": {"head.anchored": False},
     "no-objects": {"objects.learn": False},
-    **{name: {"backbone.name": name, "crops": 1} for name in ("ptv2", "ptv1", "cylinder3d")},
+    # Batch normalisation needs several crops a step, and two cores can afford only small ones.
+    **{name: {"backbone.name": name, "crop_voxels": 1000} for name in ("ptv2", "ptv1", "cylinder3d")},
 }
 
 

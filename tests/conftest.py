@@ -19,7 +19,7 @@ def real_data():
 def yard_model():
     from scenes import quick_train, yard
 
-    return quick_train([yard(seed) for seed in range(8)], epochs=20)
+    return quick_train([yard(seed) for seed in range(10)], epochs=16)
 
 
 @pytest.fixture(scope="session")

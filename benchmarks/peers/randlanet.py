@@ -9,10 +9,9 @@ from scipy.spatial import KDTree
 from torch_geometric.utils import scatter
 from torch_pointcloud.models.randlanet import RandLANetSegmentation
 
+from peers.networks import CHANNELS, CROP_VOXELS, Network, fit
 from protopoint.classes import ClassSet
 from protopoint.datasets import Dataset
-
-from .networks import CHANNELS, CROP_VOXELS, Network, fit
 
 
 def train(dataset: Dataset, minutes: float) -> Network:

@@ -4,10 +4,9 @@ import spconv.pytorch.ops
 import torch
 from torch_pointcloud.models.spunet import SparseUNetSegmentation
 
+from peers.networks import CHANNELS, Network, fit
 from protopoint.classes import ClassSet
 from protopoint.datasets import Dataset
-
-from .networks import CHANNELS, Network, fit
 
 
 def train(dataset: Dataset, minutes: float) -> Network:

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError, model_validator
 
-from .errors import DataError, SettingError
+from protopoint.errors import DataError, SettingError
 
 IGNORED = -1
 UNSEEN = -2

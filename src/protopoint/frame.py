@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .errors import SettingError
+from protopoint.errors import SettingError
 
 if TYPE_CHECKING:
     import pyproj

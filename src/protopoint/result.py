@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from .classes import ASPRS_NOISE, ASPRS_OVERLAP, ASPRS_UNLABELLED, ClassSet
-from .cloud import PointCloud, whole_numbers
-from .errors import DataError
+from protopoint.classes import ASPRS_NOISE, ASPRS_OVERLAP, ASPRS_UNLABELLED, ClassSet
+from protopoint.cloud import PointCloud, whole_numbers
+from protopoint.errors import DataError
 
 OUTPUT_FIELDS = ("label", "nearest_class", "confidence", "unknown_score", "instance", "input_class")
 

@@ -68,6 +68,21 @@ def test_a_bad_model_file_gets_one_line_that_names_it(yard_model_file, tmp_path,
         pp.load(path)
 
 
+@pytest.mark.parametrize(
+    "claim",
+    [
+        {"architecture": {"backbone": {"name": "unet", "widths": [2048] * 6, "encoder": [24] * 6, "expansion": 8}}},
+        {"prototype_counts": [2000] * 3, "lessons": 256},
+    ],
+)
+def test_a_network_larger_than_its_file_is_never_built(yard_model_file, tmp_path, monkeypatch, claim):
+    monkeypatch.delattr("protopoint.model.model.Network")
+    path, tensors = tmp_path / "boastful.safetensors", {"weight": torch.ones(1000)}
+    save_file(tensors, path, {"protopoint": json.dumps(metadata_of(yard_model_file) | claim)})
+    with pytest.raises(pp.ModelError, match="claims a larger network"):
+        pp.load(path)
+
+
 JUNK = st.sampled_from(
     [None, -1, 0, 3, 1e30, 10**12, "", "x", [], [0], [10**9] * 3, {}, {"name": "x"}, True, float("nan")]
 )

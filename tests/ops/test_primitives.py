@@ -55,7 +55,7 @@ def test_best_matches_match_the_plain_form(seed, rows, width, unit):
         torch.randn(rows, width),
         torch.randn(7, width),
         torch.randn(7) * (not unit),
-        torch.arange(7) % 3,
+        torch.arange(7) // 3,
         3,
         unit,
     )

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from protopoint import ops
 from protopoint.backbones.layers import Linear
 from protopoint.ops import Pyramid
 
@@ -33,13 +34,13 @@ class Probe(nn.Module):
         for level, project in reversed(list(enumerate(self.from_levels, self.first_level))):
             x = project(levels[level].float(), x)
             if level > self.first_level:
-                x = x.index_select(0, pyramid.parent_of(level - 1))
+                x = ops.convolve(x, pyramid.up(level - 1), x.new_ones(8, _WIDTH))
         return x
 
     def forward(self, context: Tensor, embeddings: Tensor | None = None) -> Tensor:
         """(N,) log odds of yes."""
         hidden = context if self.from_point is None else self.from_point(embeddings, context)
-        return (hidden.relu() * self.out.weight).sum(1) + self.out.bias
+        return self.out(hidden.relu())[:, 0]
 
     def fit(self, typical: Tensor, loss: Callable[[Odds], Tensor], steps: int, noise: float = 0.0) -> Odds:
         """Trains on rows that hold all its inputs side by side, standardised as `typical` is.

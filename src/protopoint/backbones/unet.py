@@ -28,6 +28,11 @@ class UNetSettings(Settings):
             raise ValueError("encoder needs as many entries as widths, and decoder one fewer")
         return self
 
+    @property
+    def block_weights(self) -> int:
+        levels = zip(self.widths, self.encoder, (*self.decoder, 0), strict=True)
+        return sum((down + up) * 2 * self.expansion * width**2 for width, down, up in levels)
+
     def build(self, inputs: int, voxel_size: float) -> "SparseUNet":
         return SparseUNet(inputs, self.widths, self.encoder, self.decoder, self.expansion)
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from rich.console import Console
 
 from protopoint.progress import Report
+from protopoint.safe_text import printable
 
 out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 notes = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -45,5 +46,5 @@ def print_facts(facts: dict[str, object]) -> None:
     shown = {name: str(value) for name, value in facts.items() if value not in (None, "")}
     width = max(map(len, shown)) + 2
     for name, value in shown.items():
-        lines = ("".join(c if c.isprintable() else "?" for c in line) for line in value.split("\n"))
+        lines = map(printable, value.split("\n"))
         out.print(name.ljust(width) + ("\n" + " " * width).join(lines))

@@ -1,7 +1,7 @@
 """Labelled scans to train and score on: files, folders, and three benchmarks as downloaded."""
 
-from .dataset import Dataset, Scan
-from .discovery import find_scans, open_dataset
-from .submission import write_submission
+from protopoint.datasets.dataset import Dataset, Scan
+from protopoint.datasets.discovery import find_scans, open_dataset
+from protopoint.datasets.submission import write_submission
 
 __all__ = ["Dataset", "Scan", "find_scans", "open_dataset", "write_submission"]

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import FileError
-from ..io.atomic import whole_file
+from protopoint.errors import FileError
+from protopoint.io.atomic import whole_file
 
 log = logging.getLogger("protopoint")
 VERSION = 1  # of what the parsers give

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import io
-from ..classes import ClassSet
-from ..cloud import PointCloud
-from ..io.formats import reading
+from protopoint import io
+from protopoint.classes import ClassSet
+from protopoint.cloud import PointCloud
+from protopoint.io.formats import reading
 
 
 @dataclass(frozen=True)

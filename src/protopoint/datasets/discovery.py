@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import io
-from ..classes import ClassSet
-from ..cloud import PointCloud
-from ..errors import DataError, SettingError
-from . import s3dis, scannet, semantickitti
-from .dataset import Benchmark, Dataset, Scan
+from protopoint import io
+from protopoint.classes import ClassSet
+from protopoint.cloud import PointCloud
+from protopoint.datasets import s3dis, scannet, semantickitti
+from protopoint.datasets.dataset import Benchmark, Dataset, Scan
+from protopoint.errors import DataError, SettingError
 
 Data = str | Path | PointCloud
 BENCHMARKS = (semantickitti.BENCHMARK, scannet.BENCHMARK, s3dis.BENCHMARK)

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import io
-from ..classes import ClassSet
-from ..cloud import PointCloud
-from ..errors import FileError, SettingError
-from ..io.formats import reading
-from ..io.output import narrowed
-from ..io.placing import place
-from .cache import cached
-from .dataset import Benchmark, Scan
+from protopoint import io
+from protopoint.classes import ClassSet
+from protopoint.cloud import PointCloud
+from protopoint.datasets.cache import cached
+from protopoint.datasets.dataset import Benchmark, Scan
+from protopoint.errors import FileError, SettingError
+from protopoint.io.formats import reading
+from protopoint.io.output import narrowed
+from protopoint.io.placing import place
 
 log = logging.getLogger("protopoint")
 
@@ -84,7 +84,7 @@ def _parse_object(file: Path) -> tuple[np.ndarray, list[int]]:
     """Rows of x y z r g b, and the numbers of the lines that aren't: the download has a few stray bytes."""
     import polars as pl
 
-    from ..io.delimited import Dialect, numbered_lines, parse_lines, parse_rows
+    from protopoint.io.delimited import Dialect, numbered_lines, parse_lines, parse_rows
 
     try:
         return np.column_stack(parse_rows(file, file.read_bytes(), "ffffff", Dialect())), []

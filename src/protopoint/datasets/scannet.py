@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import io
-from ..classes import ClassSet
-from ..cloud import PointCloud
-from ..errors import FileError, SettingError
-from ..io.formats import reading
-from .dataset import Benchmark, Scan
+from protopoint import io
+from protopoint.classes import ClassSet
+from protopoint.cloud import PointCloud
+from protopoint.datasets.dataset import Benchmark, Scan
+from protopoint.errors import FileError, SettingError
+from protopoint.io.formats import reading
 
 _NYU40 = {
     "wall": 1, "floor": 2, "cabinet": 3, "bed": 4, "chair": 5, "sofa": 6, "table": 7, "door": 8, "window": 9,

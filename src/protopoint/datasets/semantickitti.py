@@ -3,11 +3,11 @@
 from functools import partial
 from pathlib import Path
 
-from .. import io
-from ..classes import ClassSet
-from ..errors import SettingError
-from ..io.kitti import labels_path
-from .dataset import Benchmark, Scan
+from protopoint import io
+from protopoint.classes import ClassSet
+from protopoint.datasets.dataset import Benchmark, Scan
+from protopoint.errors import SettingError
+from protopoint.io.kitti import labels_path
 
 _THINGS = {
     "car": (10, 252), "bicycle": (11,), "motorcycle": (15,), "truck": (18, 258),

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import ModelError, SettingError
-from ..io.atomic import check_free, whole_file
-from ..io.kitti import write_labels
-from ..result import Result
-from . import scannet, semantickitti
-from .dataset import Scan
+from protopoint.datasets import scannet, semantickitti
+from protopoint.datasets.dataset import Scan
+from protopoint.errors import ModelError, SettingError
+from protopoint.io.atomic import check_free, whole_file
+from protopoint.io.kitti import write_labels
+from protopoint.result import Result
 
 
 def write_submission(folder: str | Path, kind: str, scan: Scan, result: Result, *, overwrite: bool = False) -> Path:

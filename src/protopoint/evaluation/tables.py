@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from protopoint.evaluation.scores import Scores
+from protopoint.safe_text import printable
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -41,11 +42,6 @@ class Table:
 
 def number(value: float | None, decimals: int = 1) -> str:
     return "-" if value is None else f"{value:.{decimals}f}"
-
-
-def printable(name: str) -> str:
-    """A file's name may hold a terminal's control codes."""
-    return "".join(letter if letter.isprintable() else "\N{REPLACEMENT CHARACTER}" for letter in name)
 
 
 def summary(scores: Scores) -> list[Table]:

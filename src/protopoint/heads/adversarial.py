@@ -30,9 +30,8 @@ class FeatureAdversary(nn.Module):
 
     def discriminator_loss(self, real: Tensor, synthetic: Tensor) -> Tensor:
         """Minus Eq. 7."""
-        log_d, log_not_d = (
-            functional.logsigmoid(x) for x in (self.discriminator(real), -self.discriminator(synthetic))
-        )
+        log_d = functional.logsigmoid(self.discriminator(real))
+        log_not_d = functional.logsigmoid(-self.discriminator(synthetic))
         return -(log_d.mean() + log_not_d.mean())
 
     def sample(self, synthetic: Tensor) -> Tensor:

@@ -3,13 +3,15 @@
 import numpy as np
 from numpy import ndarray
 
-from protopoint.ops import Pyramid, Voxels, voxelise
+from protopoint.ops.voxels import Voxels, link_levels, voxelise
 from protopoint.threads import inlined, kernel
+
+_LEVELS = 4  # only the finest is used, but neighbours are searched for on the coarsest
 
 
 def _grid(xyz: ndarray, cell: float) -> tuple[Voxels, ndarray]:
     voxels = voxelise(np.ascontiguousarray(xyz, np.float64), cell)
-    return voxels, Pyramid.build(voxels, 2).neighbours[0].table.numpy()
+    return voxels, link_levels(voxels, _LEVELS).neighbours[0][0]
 
 
 def _per_point(voxels: Voxels, roots: ndarray) -> ndarray:

@@ -15,6 +15,7 @@ from protopoint.instances.footprints import footprints
 from protopoint.instances.table import join_parts, object_parts, object_points
 from protopoint.io.atomic import whole_file
 from protopoint.result import Result
+from protopoint.safe_text import without_formulas
 
 if TYPE_CHECKING:
     import polars as pl
@@ -66,7 +67,7 @@ def write_parts(
         if _holds_outlines(path):
             _write_geojson(temporary, table.drop("outline"), _united(table["outline"].to_list()))
         else:
-            _write_csv(temporary, table)
+            without_formulas(table).write_csv(temporary, quote_style="non_numeric")
 
 
 def _united(outlines: list[list[bytes]]) -> np.ndarray:
@@ -79,14 +80,6 @@ def _united(outlines: list[list[bytes]]) -> np.ndarray:
             valid = shapely.make_valid(shapely.from_wkb(parts), method="structure", keep_collapsed=False)
             united[row] = shapely.union_all(valid, grid_size=10.0**-_DEGREE_DECIMALS)
     return shapely.orient_polygons(united)
-
-
-def _write_csv(path: Path, table: pl.DataFrame) -> None:
-    import polars as pl
-
-    # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
-    as_text = pl.col(pl.String).str.replace(r"^(\s*[=+\-@])", "'${1}")
-    table.with_columns(as_text).write_csv(path, quote_style="non_numeric")
 
 
 def _write_geojson(path: Path, table: pl.DataFrame, outlines: np.ndarray) -> None:

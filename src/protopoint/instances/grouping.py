@@ -6,10 +6,10 @@ from numpy import ndarray
 
 from protopoint.instances.branch import ObjectSettings, Votes, object_prototypes, object_similarities
 from protopoint.instances.components import peaks
+from protopoint.instances.sizes import centres_of
 
 _PROTOTYPE_VOXELS = 128  # of an object, that its prototypes are formed from
 RIVALS = 4
-VOTE_CELL = 0.15  # of the class's radius
 SADDLE = 0.5
 REACH = 2.5  # radii within which an object can claim a seed's voxels
 
@@ -22,9 +22,9 @@ def nearest_objects(queries: ndarray, centres: ndarray, reach: float) -> ndarray
     return np.where(found < len(centres), found, -1)
 
 
-def seed_objects(centres: ndarray, radius: float) -> ndarray:
+def seed_objects(votes: ndarray, cell: float) -> ndarray:
     """Each voxel's seed object, from 0: the peak that its vote for a centre climbs to."""
-    return peaks(centres, VOTE_CELL * radius, SADDLE)
+    return peaks(votes, cell, SADDLE)
 
 
 def assign_objects(
@@ -35,7 +35,7 @@ def assign_objects(
     large = np.flatnonzero(sizes >= fewest_voxels)
     if len(large) == 0 or len(sizes) == 1:
         return seeds
-    centres = np.stack([np.bincount(seeds, axis) / sizes for axis in votes.centres.numpy().T], axis=1)
+    centres = centres_of(votes.centres.numpy(), seeds)
     number = np.full(len(sizes), -1)
     number[large] = np.arange(len(large))
     members = np.flatnonzero(number[seeds] >= 0)

@@ -1,16 +1,34 @@
 """What the training data says of each class's objects."""
 
+import numpy as np
+from numpy import ndarray
 from pydantic import Field
 
 from protopoint.settings import Settings
+
+FINEST_VOTE_CELL = 0.15
 
 
 class ObjectSize(Settings):
     radius: float = Field(gt=0)  # metres: the median object's root mean square distance from its centre
     link: float = Field(gt=0)  # metres: the cell of connected components
+    # Radii: the cell in which a learnt class's votes for a centre are counted; None where components do better
+    vote_cell: float | None = Field(FINEST_VOTE_CELL, gt=0)
     fewest_voxels: float = Field(ge=0)  # a smaller group is no object
+    least_confidence: float = Field(0.0, ge=0, le=1)  # nor is one whose points are less sure than this
     learnt: bool = False  # the labels had ids for this class
 
     @staticmethod
     def of_unknown(voxel_size: float) -> "ObjectSize":
         return ObjectSize(radius=4 * voxel_size, link=2 * voxel_size, fewest_voxels=12)
+
+
+def centres_of(xyz: ndarray, objects: ndarray) -> ndarray:
+    """(O, 3). `objects` numbers each row's object from 0, with none left out."""
+    return np.stack([np.bincount(objects, axis) / np.bincount(objects) for axis in xyz.T], axis=1)
+
+
+def radii_of(xyz: ndarray, objects: ndarray) -> ndarray:
+    """(O,): each object's root mean square distance from its centre."""
+    squares = np.square(xyz - centres_of(xyz, objects)[objects]).sum(1)
+    return np.sqrt(np.bincount(objects, squares) / np.bincount(objects))

@@ -1,10 +1,10 @@
 """Point clouds to and from files. `formats.py` lists the formats; each has its own module."""
 
-from .files import find_clouds, output_name
-from .formats import check_writable, open_writer, read, read_chunks, write
-from .options import ReadOptions
-from .predictions import Predictions, read_result
-from .summary import Summary, describe
+from protopoint.io.files import find_clouds, output_name
+from protopoint.io.formats import check_writable, open_writer, read, read_chunks, write
+from protopoint.io.options import ReadOptions
+from protopoint.io.predictions import Predictions, read_result
+from protopoint.io.summary import Summary, describe
 
 __all__ = [
     "Predictions",

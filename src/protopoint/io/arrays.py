@@ -9,16 +9,16 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
-from ..cloud import PointCloud
-from ..errors import FileError
-from ..result import Result
-from . import output
-from .atomic import whole_file
-from .columns import AXES, CHANNELS, cloud_from_columns, columns_of, plain, usual_roles
-from .options import ReadOptions
-from .output import Columns
-from .placing import NOTE_MARK, notes_on, read_notes, warn_if_units_are_lost
-from .unnamed import given_names, guess_names, named
+from protopoint.cloud import PointCloud
+from protopoint.errors import FileError
+from protopoint.io import output
+from protopoint.io.atomic import whole_file
+from protopoint.io.columns import AXES, CHANNELS, cloud_from_columns, columns_of, plain, usual_roles
+from protopoint.io.options import ReadOptions
+from protopoint.io.output import Columns
+from protopoint.io.placing import NOTE_MARK, notes_on, read_notes, warn_if_units_are_lost
+from protopoint.io.unnamed import given_names, guess_names, named
+from protopoint.result import Result
 
 _POSITIONS = ("xyz", "points", "coord", "coords", "pos", "positions", "vertices", "arr0")
 _COLOURS = ("rgb", "color", "colors", "colour", "colours")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ..errors import FileError
+from protopoint.errors import FileError
 
 
 def check_free(path: Path, overwrite: bool) -> None:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..cloud import PointCloud, whole_numbers
-from ..errors import FileError
-from .options import ReadOptions
+from protopoint.cloud import PointCloud, whole_numbers
+from protopoint.errors import FileError
+from protopoint.io.options import ReadOptions
 
 BLOCK_POINTS = 1 << 14
 AXES = ("x", "y", "z")

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ..errors import FileError
+from protopoint.errors import FileError
 
 MISSING = ["", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None"]
 REMARK = r"^\s*(#|//)+"

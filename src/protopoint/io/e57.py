@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..cloud import PointCloud
-from ..errors import FileError, SettingError
-from ..frame import parse_crs
-from .columns import AXES, CHANNELS, cloud_from_columns
-from .options import ReadOptions
-from .output import Columns
+from protopoint.cloud import PointCloud
+from protopoint.errors import FileError, SettingError
+from protopoint.frame import parse_crs
+from protopoint.io.columns import AXES, CHANNELS, cloud_from_columns
+from protopoint.io.options import ReadOptions
+from protopoint.io.output import Columns
 
 _CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
 _SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..errors import FileError
-from .formats import READERS, WRITERS, module_for, reading
-from .options import ReadOptions
+from protopoint.errors import FileError
+from protopoint.io.formats import READERS, WRITERS, module_for, reading
+from protopoint.io.options import ReadOptions
 
 log = logging.getLogger("protopoint")
 

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from ..cloud import ATTRIBUTES, PointCloud
-from ..errors import FileError, ProtopointError
-from ..result import OUTPUT_FIELDS, Result
-from .atomic import check_free, whole_file
-from .options import ReadOptions
-from .placing import place
+from protopoint.cloud import ATTRIBUTES, PointCloud
+from protopoint.errors import FileError, ProtopointError
+from protopoint.io.atomic import check_free, whole_file
+from protopoint.io.options import ReadOptions
+from protopoint.io.placing import place
+from protopoint.result import OUTPUT_FIELDS, Result
 
 # Suffix -> module, imported when first used. It has `read(path, options)` and `write(path, cloud, result,
 # overwrite)`, or for streaming `read_chunks(path, options, points)` and `Writer(file, path)`.

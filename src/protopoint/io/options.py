@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .. import frame
+from protopoint import frame
 
 
 @dataclass(frozen=True)

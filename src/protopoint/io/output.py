@@ -8,10 +8,10 @@ from typing import Any, BinaryIO, Literal
 
 import numpy as np
 
-from ..cloud import PointCloud
-from ..errors import FileError
-from ..result import OUTPUT_FIELDS, Result, input_class_of
-from .columns import AXES, BLOCK_POINTS, CHANNELS, blocks
+from protopoint.cloud import PointCloud
+from protopoint.errors import FileError
+from protopoint.io.columns import AXES, BLOCK_POINTS, CHANNELS, blocks
+from protopoint.result import OUTPUT_FIELDS, Result, input_class_of
 
 Columns = dict[str, np.ndarray]
 ByteOrder = Literal["<", ">", "="]

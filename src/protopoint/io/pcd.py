@@ -13,15 +13,15 @@ import lzf
 import numpy as np
 from pypcd4 import Encoding, MetaData
 
-from ..cloud import PointCloud
-from ..errors import FileError
-from ..result import Result
-from . import output
-from .atomic import whole_file
-from .columns import CHANNELS, cloud_from_columns, columns_of, usual_roles
-from .options import ReadOptions
-from .output import Columns
-from .placing import notes_on, read_notes
+from protopoint.cloud import PointCloud
+from protopoint.errors import FileError
+from protopoint.io import output
+from protopoint.io.atomic import whole_file
+from protopoint.io.columns import CHANNELS, cloud_from_columns, columns_of, usual_roles
+from protopoint.io.options import ReadOptions
+from protopoint.io.output import Columns
+from protopoint.io.placing import notes_on, read_notes
+from protopoint.result import Result
 
 _PADDING = "padding "  # for the fields called _; no real name has a space
 _MAX_HEADER_LINES, _MAX_VALUES, _MAX_LZF_RATIO = 1000, 10_000, 90
@@ -118,7 +118,7 @@ def _read_points(path: Path, file: BinaryIO, meta: MetaData, lines_before: int) 
 
 
 def _read_ascii(path: Path, text: bytes, dtype: np.dtype, lines_before: int) -> Columns:
-    from .delimited import typed_rows
+    from protopoint.io.delimited import typed_rows
 
     parts = {
         name: [f"{name} {index}" for index in range(int(np.prod(dtype[name].shape)))]

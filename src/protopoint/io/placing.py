@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import frame
-from ..cloud import PointCloud
-from ..errors import SettingError
-from ..frame import Units
-from ..result import Result
-from .options import ReadOptions
+from protopoint import frame
+from protopoint.cloud import PointCloud
+from protopoint.errors import SettingError
+from protopoint.frame import Units
+from protopoint.io.options import ReadOptions
+from protopoint.result import Result
 
 log = logging.getLogger("protopoint")
 NOTE_MARK = "protopoint "

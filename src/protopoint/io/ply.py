@@ -7,15 +7,15 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ..cloud import PointCloud
-from ..errors import FileError
-from ..result import Result
-from . import output
-from .atomic import whole_file
-from .columns import cloud_from_columns, columns_of, usual_roles
-from .options import ReadOptions
-from .placing import NOTE_MARK, notes_on, read_notes
-from .ply_header import BYTE_ORDERS, TYPE_NAMES, Element, element_ends, parse_header
+from protopoint.cloud import PointCloud
+from protopoint.errors import FileError
+from protopoint.io import output
+from protopoint.io.atomic import whole_file
+from protopoint.io.columns import cloud_from_columns, columns_of, usual_roles
+from protopoint.io.options import ReadOptions
+from protopoint.io.placing import NOTE_MARK, notes_on, read_notes
+from protopoint.io.ply_header import BYTE_ORDERS, TYPE_NAMES, Element, element_ends, parse_header
+from protopoint.result import Result
 
 log = logging.getLogger("protopoint")
 
@@ -54,7 +54,7 @@ def read(path: Path, options: ReadOptions) -> PointCloud:
         columns = columns_of(source.vertex_lists.data)
         columns = {name: values for name, values in columns.items() if name not in vertex.length_types}
     elif header.encoding == "ascii":
-        from .delimited import typed_rows
+        from protopoint.io.delimited import typed_rows
 
         lines_before = int(np.count_nonzero(content[: header.size + start] == ord("\n")))
         columns = typed_rows(path, body[start:end].tobytes(), vertex.types, lines_before)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import FileError
-from .output import ByteOrder
+from protopoint.errors import FileError
+from protopoint.io.output import ByteOrder
 
 BYTE_ORDERS: dict[str, ByteOrder] = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 TYPE_NAMES = {

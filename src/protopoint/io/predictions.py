@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import DataError
-from . import kitti
-from .formats import read, reading
-from .options import ReadOptions
+from protopoint.errors import DataError
+from protopoint.io import kitti
+from protopoint.io.formats import read, reading
+from protopoint.io.options import ReadOptions
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..classes import ASPRS_NAMES
-from ..cloud import ATTRIBUTES, PointCloud
-from ..frame import parse_crs
-from .formats import read_chunks
-from .options import ReadOptions
+from protopoint.classes import ASPRS_NAMES
+from protopoint.cloud import ATTRIBUTES, PointCloud
+from protopoint.frame import parse_crs
+from protopoint.io.formats import read_chunks
+from protopoint.io.options import ReadOptions
 
 CELL_METRES = 2.0  # density is over the cells of this size that hold a point, so gaps and strays don't count
 

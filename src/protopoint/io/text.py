@@ -1,28 +1,27 @@
 """CSV, XYZ, TXT and PTS."""
 
 import logging
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from ..cloud import PointCloud
-from ..errors import FileError
-from ..result import Result
-from . import output
-from .atomic import whole_file
-from .columns import AXES, cloud_from_columns, usual_roles
-from .delimited import MISSING, Dialect, parse_rows, tidy_rows
-from .options import ReadOptions
-from .placing import warn_if_units_are_lost
-from .text_layout import TextLayout, find_layout
-from .unnamed import given_names, guess_names, named
+from protopoint.cloud import PointCloud
+from protopoint.errors import FileError
+from protopoint.io import output
+from protopoint.io.atomic import whole_file
+from protopoint.io.columns import AXES, cloud_from_columns, usual_roles
+from protopoint.io.delimited import MISSING, Dialect, parse_rows, tidy_rows
+from protopoint.io.options import ReadOptions
+from protopoint.io.placing import warn_if_units_are_lost
+from protopoint.io.text_layout import TextLayout, find_layout
+from protopoint.io.unnamed import given_names, guess_names, named
+from protopoint.result import Result
+from protopoint.safe_text import without_formulas
 
 log = logging.getLogger("protopoint")
 _KITTI_COMPANIONS = ("poses.txt", "calib.txt", "times.txt")
-_FORMULA = r"^([=+\-@\t\r])"
 
 
 @dataclass(frozen=True)
@@ -96,9 +95,7 @@ def _check_count(path: Path, found: int) -> None:
 
 def write(path: Path, cloud: PointCloud, result: Result | None, overwrite: bool) -> None:
     columns = output.single_columns(output.table_of(cloud, result, isinstance(cloud.source, TextSource), single=False))
-    # A spreadsheet would run text that starts like a formula; an apostrophe keeps it text.
-    table = pl.DataFrame({re.sub(_FORMULA, r"'\1", name): _printable(values) for name, values in columns.items()})
-    table = table.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$1"))
+    table = without_formulas(pl.DataFrame({name: _printable(values) for name, values in columns.items()}))
     dialect = Dialect({".csv": ",", ".tsv": "\t"}.get(path.suffix.lower(), " "))
     warn_if_units_are_lost(path, cloud)
     with whole_file(path, overwrite) as draft, draft.open("wb") as file:

@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import FileError
-from .columns import usual_roles
-from .delimited import MISSING, REMARK, SPREADSHEET_ERROR, Dialect
+from protopoint.errors import FileError
+from protopoint.io.columns import usual_roles
+from protopoint.io.delimited import MISSING, REMARK, SPREADSHEET_ERROR, Dialect
 
 _SAMPLE_BYTES, _SAMPLE_LINES = 1 << 18, 300
 _SEPARATORS = ";\t|, "  # the first wins a tie

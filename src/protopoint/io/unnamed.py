@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import FileError
-from .columns import AXES, CHANNELS
-from .options import ReadOptions
-from .output import fits
+from protopoint.errors import FileError
+from protopoint.io.columns import AXES, CHANNELS
+from protopoint.io.options import ReadOptions
+from protopoint.io.output import fits
 
 log = logging.getLogger("protopoint")
 _FEW = 64  # distinct whole numbers up to this many may as well be labels as intensities

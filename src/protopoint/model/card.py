@@ -4,13 +4,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from protopoint.backbones.point_layers import GROUP_WIDTH
+from protopoint.backbones.unet import UNetSettings
 from protopoint.classes import ClassSet
 from protopoint.instances.sizes import ObjectSize
 from protopoint.model.architecture import Architecture
 from protopoint.settings import Settings
 from protopoint.unknown.calibration import Calibration
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MOST_LESSONS = 256
 
 
@@ -40,6 +42,16 @@ class Card(Settings):
         if set(self.objects) != set(self.classes.things):
             raise ValueError("objects needs one entry for each thing class")
         return self
+
+    @property
+    def fewest_weights(self) -> int:
+        """A floor on the network's size, from the settings that could make it huge."""
+        backbone, head = self.architecture.backbone, self.architecture.head
+        each_class = 1 if getattr(head, "by_frequency", False) else getattr(head, "prototypes", 1)
+        prototypes = sum(self.prototype_counts or [each_class] * len(self.classes))
+        if not isinstance(backbone, UNetSettings):
+            return prototypes * GROUP_WIDTH
+        return (prototypes + self.lessons) * backbone.widths[0] + backbone.block_weights
 
     @property
     def learns_objects(self) -> bool:

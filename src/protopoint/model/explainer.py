@@ -41,10 +41,8 @@ class Explainer:
             )
         if not np.isfinite(self.points.xyz[point]).all():
             raise DataError(f"{self.cloud.name}: point {point} has no position, so it has no label")
-        cell, origin = (
-            cell_bounds(self.points.xyz[point : point + 1], 1 / self.card.voxel_size)[0],
-            np.zeros((1, 3), np.int64),
-        )
+        cell, _ = cell_bounds(self.points.xyz[point : point + 1], 1 / self.card.voxel_size)
+        origin = np.zeros((1, 3), np.int64)
         return next(n for n, (tile, _) in enumerate(self.tiles) if tile is None or tile.depth(origin, cell) >= 0)
 
     @torch.no_grad()

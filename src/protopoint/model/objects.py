@@ -53,14 +53,14 @@ def find_objects(
 @torch.no_grad()
 def _group(reading: Reading, card: Card, voxel: ndarray, positions: ndarray, size: ObjectSize) -> ndarray:
     branch = reading.network.objects
-    if branch is None or not size.learnt or not card.architecture.objects.learn:
+    if branch is None or not size.learnt or size.vote_cell is None or not card.architecture.objects.learn:
         return components(positions + reading.scene.voxels.corner, size.link / card.voxel_size)
     radius, settings = size.radius / card.voxel_size, card.architecture.objects
     inputs = torch.from_numpy(voxel), torch.from_numpy(positions), torch.full((len(voxel),), radius)
     votes = Votes(
         *(part.cpu() for part in branch(reading.levels, reading.pyramid, *(x.to(reading.device) for x in inputs)))
     )
-    seeds = seed_objects(votes.centres.numpy() + reading.scene.voxels.corner, radius)
+    seeds = seed_objects(votes.centres.numpy() + reading.scene.voxels.corner, size.vote_cell * radius)
     return assign_objects(votes, seeds, radius, size.fewest_voxels, settings) if settings.assign else seeds
 
 

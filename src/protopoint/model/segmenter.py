@@ -157,4 +157,4 @@ class Segmenter:
         return reading.evidence(reading.entries_of(rows), with_strangeness=False).class_scores.softmax(0)
 
     def stitch(self, pieces: list[Pieces]) -> tuple[list[ndarray], ndarray]:
-        return stitch(pieces, np.array([size.fewest_voxels if size else 0 for size in object_sizes(self.card)]))
+        return stitch(pieces, object_sizes(self.card))

@@ -42,10 +42,14 @@ def read_model(path: Path) -> tuple[Card, dict[str, Tensor]]:
     text, tensors = read_tensors(path, _KEY, "model")
     try:
         values = json.loads(text)
-        if values["format_version"] != FORMAT_VERSION:
+        if values["format_version"] not in range(1, FORMAT_VERSION + 1):
             raise ModelError(f"{path}: model format {values['format_version']!r:.20} needs a newer protopoint")
-        return Card.model_validate(values), tensors
+        # Format 2 added two object settings, whose defaults are what format 1 did.
+        card = Card.model_validate(values | {"format_version": FORMAT_VERSION})
     except ValidationError as error:
         raise ModelError(f"{path}: damaged metadata: {first_fault(error)}") from None
     except (ValueError, TypeError, KeyError, RecursionError):
         raise ModelError(f"{path}: damaged metadata") from None
+    if card.fewest_weights > sum(tensor.numel() for tensor in tensors.values()):
+        raise ModelError(f"{path}: damaged: its metadata claims a larger network than it holds")
+    return card, tensors

@@ -9,7 +9,7 @@ import numpy as np
 
 _SMALLEST = 1 << 16
 _LARGEST = 1 << 26
-_MOST_KEPT = 1 << 29  # bytes
+_MOST_KEPT = 1 << 28  # bytes
 _LINE = 64
 
 _idle: defaultdict[int, list[np.ndarray]] = defaultdict(list)

@@ -39,7 +39,7 @@ class Features:
         return torch.column_stack([shade(colour[:, 0]) * self.has[0], colour.diff(dim=1) * f.HUE_GAIN])
 
     def _summarise(self, rows: Tensor) -> Tensor:
-        voxel_of, offsets, count = (self.voxels.voxel_of[rows], self.voxels.offsets[rows], len(self.voxels.codes))
+        voxel_of, offsets, count = self.voxels.voxel_of[rows], self.voxels.offsets[rows], len(self.voxels.codes)
         first, second, returns = [0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2], self.returns[rows]
         products = offsets[:, first] * offsets[:, second]
         terms = torch.column_stack(

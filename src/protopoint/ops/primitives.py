@@ -55,7 +55,7 @@ def mlp(x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, start: Tensor | None = No
 def best_matches(x: Tensor, prototypes: Tensor, group: Tensor, groups: int, offsets: Tensor | None = None) -> Tensor:
     """(groups, N): the best match of each row of x among each group's prototypes. Has no gradient.
 
-    A match is the cosine with a unit prototype or, given offsets, x . prototype + offset.
+    `group` is sorted. A match is the cosine with a unit prototype or, given offsets, x . prototype + offset.
     """
     unit = offsets is None
     offsets = prototypes.new_zeros(len(prototypes)) if offsets is None else offsets

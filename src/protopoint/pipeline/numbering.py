@@ -36,7 +36,7 @@ def number_objects(segmenter: Segmenter, entries: dict[int, Entry], links: Links
             if entries[number].has("ids"):
                 earlier = entries[number].arrays("ids")
                 known = (earlier["ids"] > 0) & (table > 0)
-                ids[table[known]], confidence[table[known]] = (earlier["ids"][known], earlier["confidence"][known])
+                ids[table[known]], confidence[table[known]] = earlier["ids"][known], earlier["confidence"][known]
         new = np.flatnonzero(needed & (ids == 0))[1:]  # 0 stays 0
         ids[new], last_id = last_id + 1 + np.arange(len(new)), last_id + len(new)
         if last_id > _LAST_ID:

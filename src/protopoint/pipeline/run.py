@@ -54,7 +54,8 @@ def segment_files(
     """
     # A cluster's workers have working folders of their own.
     located = (lambda path: Path(path).absolute()) if ray else Path
-    paths, output = (list(map(located, [inputs] if isinstance(inputs, str | Path) else inputs)), located(output))
+    paths = [located(path) for path in ([inputs] if isinstance(inputs, str | Path) else inputs)]
+    output = located(output)
     if not paths:
         raise FileError("no input was given")
     if isinstance(model, str | Path):

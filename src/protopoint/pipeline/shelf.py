@@ -17,7 +17,7 @@ from protopoint.errors import FileError
 from protopoint.ops.memory import empty
 from protopoint.tiling.grid import MARGIN, Grid, TileKey
 
-MEMORY = 200_000_000  # bytes
+MEMORY = 100_000_000  # bytes
 Columns = dict[str, ndarray]
 
 

@@ -52,7 +52,8 @@ class Source:
         first, limits = self.first, self.header.fixed["max_min"]
         corners = np.stack(np.meshgrid(*limits), axis=-1).reshape(-1, 3)
         frame = PointCloud(corners, crs=first.crs, units=first.units, up=first.up, traits=first.find_traits())
-        box, seen = (box_of(frame.metres()), box_of(first.select(slice(None, None, len(first) // 1000 + 1)).metres()))
+        box = box_of(frame.metres())
+        seen = box_of(first.select(slice(None, None, len(first) // 1000 + 1)).metres())
         return box if (box[0] - 1 <= seen[0]).all() and (seen[1] <= box[1] + 1).all() else None
 
 

@@ -120,6 +120,14 @@ def fits_one_tile(xyz: ndarray, voxel_size: float) -> bool:
 
 
 @kernel
+def _tiles_along(cell: int, size: int, margin: int) -> tuple[int, int, int, int]:
+    """The first and last tile that see this cell, and the range of cells that the same tiles see."""
+    first, last = (cell - margin) // size, (cell + margin) // size
+    low, high = first * size + margin, last * size - margin
+    return first, last, max(low, high), min(low, high) + size
+
+
+@kernel
 def _cut(
     first: int, stop: int, xyz: ndarray, per_metre: float, size: int, margin: int
 ) -> tuple[ndarray, ndarray, ndarray]:
@@ -130,16 +138,17 @@ def _cut(
     keys.clear()
     starts, rows, current = np.zeros(1, np.int64), np.empty(0, np.uint32), np.empty(9, np.int64)
     for filling in (False, True):
-        x0 = y0 = -(2**62)
-        tiles = 0
+        left = right = bottom = top = tiles = 0  # the cells that have the current tiles
         for i in range(first, stop):
             if not np.isfinite(xyz[i, 0] + xyz[i, 1] + xyz[i, 2]):
                 continue
-            x, y = cell_of(xyz[i, 0], per_metre) // MARGIN, cell_of(xyz[i, 1], per_metre) // MARGIN
-            if x != x0 or y != y0:
-                x0, y0, tiles = x, y, 0
-                for a in range((x * MARGIN - margin) // size, (x * MARGIN + margin) // size + 1):
-                    for b in range((y * MARGIN - margin) // size, (y * MARGIN + margin) // size + 1):
+            x, y = cell_of(xyz[i, 0], per_metre), cell_of(xyz[i, 1], per_metre)
+            if not (left <= x < right and bottom <= y < top):
+                a0, a1, left, right = _tiles_along(x, size, margin)
+                b0, b1, bottom, top = _tiles_along(y, size, margin)
+                tiles = 0
+                for a in range(a0, a1 + 1):
+                    for b in range(b0, b1 + 1):
                         if (a, b) not in numbers:
                             numbers[a, b] = len(keys)
                             keys.append((a, b))

@@ -11,6 +11,8 @@ from itertools import pairwise
 import numpy as np
 from numpy import ndarray
 
+from protopoint.instances.sizes import ObjectSize
+
 BAND = 16  # voxels
 
 
@@ -35,21 +37,22 @@ class Pieces:
         return Pieces(*map(np.append, astuple(self), astuple(other)))
 
 
-def stitch(tiles: list[Pieces], fewest_voxels: ndarray) -> tuple[list[ndarray], ndarray]:
+def stitch(tiles: list[Pieces], sizes: Sequence[ObjectSize | None]) -> tuple[list[ndarray], ndarray]:
     """For each tile, a table from its piece numbers to final ids (0 stays 0); and each id's confidence.
 
-    An object with fewer voxels than its class's `fewest_voxels` gets no id.
+    An object that is smaller or less sure than its class's entry in `sizes` allows gets no id.
     """
     if not tiles:
         return [], np.zeros(0, np.float32)
     tables, whole = merge(tiles)
-    voxels, fewest = whole.voxels, fewest_voxels[whole.classes]
-    kept = (voxels >= fewest) & (voxels > 0)
+    limits = np.array([(size.fewest_voxels, size.least_confidence) if size else (0, 0) for size in sizes])
+    fewest, least_sure = limits[whole.classes].T
+    voxels, sure = whole.voxels, whole.confidence / np.maximum(whole.points, 1)
+    kept = (voxels >= fewest) & (voxels > 0) & (sure >= least_sure)
     ids = np.append(0, np.where(kept, np.cumsum(kept), 0)).astype(np.uint32)
     # Small groups are the likeliest to be fragments.
-    trust = voxels[kept] / (voxels[kept] + fewest[kept])
-    confidence = whole.confidence[kept] / whole.points[kept] * trust
-    return [ids[table] for table in tables], confidence.astype(np.float32)
+    trust = voxels[kept] / (voxels[kept] + fewest[kept] / 4)
+    return [ids[table] for table in tables], (sure[kept] * trust).astype(np.float32)
 
 
 def merge(tiles: list[Pieces], at_edge: Sequence[ndarray] = ()) -> tuple[list[ndarray], Pieces]:
@@ -83,13 +86,15 @@ def _join(tiles: list[Pieces], firsts: ndarray) -> ndarray:
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    order = np.argsort(keys, kind="stable")
+    order = np.argsort(keys)
     keys = keys[order]
     pieces = np.concatenate([tile.seam_pieces - 1 + first for tile, first in zip(tiles, firsts, strict=False)])[order]
-    # At a corner, four tiles see the same voxel.
-    pairs = [
-        pieces[:-gap][same] * count + pieces[gap:][same] for gap in (1, 2, 3) for same in [keys[:-gap] == keys[gap:]]
-    ]
+    pairs = []
+    for gap in (1, 2, 3):  # at a corner, four tiles see the same voxel
+        same = np.flatnonzero(keys[:-gap] == keys[gap:])
+        pairs.append(
+            np.minimum(pieces[same], pieces[same + gap]) * count + np.maximum(pieces[same], pieces[same + gap])
+        )
     pair, shared = np.unique(np.concatenate(pairs), return_counts=True)
     a, b = np.divmod(pair, count)
     tile_of = np.repeat(np.arange(len(tiles)), np.diff(firsts))

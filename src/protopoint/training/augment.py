@@ -8,7 +8,7 @@ from numpy.random import Generator
 from pydantic import Field
 
 from protopoint.classes import IGNORED
-from protopoint.instances.components import components
+from protopoint.instances.sizes import centres_of
 from protopoint.points import Points, turning
 from protopoint.settings import Settings
 from protopoint.training.scans import Labelled
@@ -26,6 +26,7 @@ class AugmentSettings(Settings):
     thinnest: float = Field(0.1, gt=0, le=1)  # least share of the points kept
     drop: float = Field(0.15, ge=0, le=1)  # chance of losing each attribute
     recolour: float = Field(0.2, ge=0, le=1)
+    restyle: float | None = Field(None, ge=0, le=1)  # chance that objects are each resized and tinted; None: by data
     paste: float | None = Field(None, ge=0, le=100)  # rare objects copied into a crop; None: if no ground class
 
 
@@ -68,6 +69,24 @@ def _landscape(flat: np.ndarray, steepest: float, rng: Generator) -> np.ndarray:
     return heights
 
 
+def restyle(crop: Labelled, rng: Generator) -> Labelled:
+    """A few scans hold few objects, whose own looks a network would learn by heart."""
+    points, rows = crop.points, np.flatnonzero(crop.objects)
+    ids, objects = np.unique(crop.objects[rows], return_inverse=True)
+    xyz, own = points.xyz.copy(), points.xyz[rows]
+    feet = centres_of(own, objects)
+    np.minimum.at(feet[:, 2], objects, own[:, 2])
+    stretch = rng.uniform(-0.12, 0.12, (len(ids), 1)) + rng.uniform(-0.15, 0.15, (len(ids), 3))
+    xyz[rows] = own + (own - feet[objects]) * stretch[objects]
+    if points.colour is None:
+        return replace(crop, points=replace(points, xyz=xyz))
+    part = crop.classes.astype(np.int64) + 1 + len(ids)  # stuff is tinted class by class
+    part[rows] = objects
+    tints = np.exp(rng.normal(0, 0.35, (part.max() + 1, 1)) + rng.normal(0, 0.15, (part.max() + 1, 3)))
+    colour = np.minimum(points.colour * tints.astype(np.float32).take(part, axis=0), 255).astype(np.uint8)
+    return replace(crop, points=replace(points, xyz=xyz, colour=colour))
+
+
 def add_strays(crop: Labelled, voxel_size: float, rng: Generator) -> Labelled:
     """Throws a few points far up or down, in small clumps, as range errors do."""
     xyz, classes, objects = crop.points.xyz.copy(), crop.classes.copy(), crop.objects.copy()
@@ -77,32 +96,6 @@ def add_strays(crop: Labelled, voxel_size: float, rng: Generator) -> Labelled:
     xyz[rows, 2] += rng.choice([-1, 1], (clumps, 1)) * rng.uniform(6, 150, (clumps, 1)) * voxel_size
     classes[rows], objects[rows] = IGNORED, 0
     return Labelled(replace(crop.points, xyz=xyz), classes, objects, crop.rows)
-
-
-def distort_patches(crop: Labelled, count: int, unknown: int, voxel_size: float, rng: Generator) -> Labelled:
-    """Synthetic unknowns: boxes of labelled points are tumbled, rippled, shifted or moved, and often recoloured."""
-    source, labelled = crop.points.xyz, np.flatnonzero(crop.classes >= 0)
-    xyz, classes, objects = source.copy(), crop.classes.copy(), crop.objects.copy()
-    colour = None if crop.points.colour is None else crop.points.colour.copy()
-    for _ in range(count if len(labelled) else 0):
-        centre, half = source[rng.choice(labelled)], rng.uniform(4, 14, 3) * voxel_size
-        rows = labelled[np.abs(source[labelled, 0] - centre[0]) < half[0]]
-        rows = rows[(np.abs(source[rows] - centre) < half).all(1)]
-        patch = source[rows] - centre
-        match rng.integers(4):
-            case 0:
-                patch = np.einsum("ij,jk", patch, np.linalg.qr(rng.normal(size=(3, 3)))[0]) * rng.uniform(0.6, 1.3, 3)
-            case 1:
-                phase = np.einsum("ij,jk", patch, rng.normal(size=(3, 3))) / (3 * voxel_size) + rng.uniform(0, 6, 3)
-                patch += np.sin(phase) * voxel_size * rng.uniform(0.5, 2)
-            case 2:
-                patch += voxel_size * (rng.normal(0, 2, 3) + rng.normal(0, rng.uniform(0, 0.4), patch.shape))
-            case _:
-                patch, centre = patch * rng.uniform(0.4, 2, 3), source[rng.choice(labelled)]
-        xyz[rows], classes[rows], objects[rows] = centre + patch, unknown, 0
-        if colour is not None and rng.random() < 0.5:
-            colour[rows] = (colour[rows] * rng.uniform(0.3, 1.4) * rng.uniform(0.8, 1.2, 3)).clip(0, 255)
-    return Labelled(replace(crop.points, xyz=xyz, colour=colour), classes, objects, crop.rows)
 
 
 def vary_attributes(points: Points, settings: AugmentSettings, rng: Generator) -> Points:
@@ -120,27 +113,3 @@ def vary_attributes(points: Points, settings: AugmentSettings, rng: Generator) -
         darkness = np.float32(rng.uniform(-3, 3) * rng.random() * strength * intensity[::16].mean())
         points = replace(points, intensity=np.maximum(intensity - darkness, 0))
     return points
-
-
-def objects_of(crop: Labelled, voxel_size: float) -> list[np.ndarray]:
-    """The rows of each object: by id where there are ids, else each class's connected components."""
-    groups = crop.objects.astype(np.int64) - 1
-    if not crop.objects.any():
-        lifted = crop.points.xyz.copy()  # one class above the other, so that one search serves all
-        lifted[:, 2] += crop.classes * (np.ptp(lifted[:, 2]) + 8 * voxel_size)
-        groups = np.where(crop.classes == IGNORED, -1, components(lifted, 1.5 * voxel_size))
-    order = np.argsort(groups, kind="stable")
-    order = order[groups[order] >= 0]
-    return np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if len(order) else []
-
-
-def rescale_objects(crop: Labelled, unknown: int, voxel_size: float, rng: Generator) -> Labelled:
-    """REAL's synthetic unknowns: half of the objects of 300 points or more change size, standing where they stood."""
-    xyz, classes, objects = crop.points.xyz.copy(), crop.classes.copy(), crop.objects.copy()
-    widest = np.ptp(xyz[:, :2], axis=0).max() / 2  # a component wider than this is a floor or a wall
-    for rows in objects_of(crop, voxel_size):
-        if len(rows) >= 300 and np.ptp(xyz[rows, :2], axis=0).max() < widest and rng.random() < 0.5:
-            foot = np.append(xyz[rows, :2].mean(0), xyz[rows, 2].min())
-            factor = rng.uniform(0.25, 0.5) if rng.random() < 0.5 else rng.uniform(1.5, 3)
-            xyz[rows], classes[rows], objects[rows] = foot + factor * (xyz[rows] - foot), unknown, 0
-    return Labelled(replace(crop.points, xyz=xyz), classes, objects, crop.rows)

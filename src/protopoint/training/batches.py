@@ -9,12 +9,15 @@ from numpy.random import Generator
 from torch import Tensor
 
 from protopoint.instances.grouping import nearest_objects
+from protopoint.instances.sizes import centres_of, radii_of
+from protopoint.model.card import Card
 from protopoint.ops import Pyramid
 from protopoint.ops.scene import Scene
 from protopoint.training import augment
 from protopoint.training.corpus import Corpus
 from protopoint.training.paste import Stock
 from protopoint.training.scans import Labelled
+from protopoint.training.synthetic_unknowns import rescale_objects
 
 _LAST_FAVOUR = 0.25
 _OBJECT_VOXELS = 1024  # of each crop, for the object losses
@@ -42,10 +45,10 @@ class Batch:
 
 
 class Batches:
-    """`radii` are the classes' usual object radii in metres, where objects are learnt."""
-
-    def __init__(self, corpus: Corpus, levels: int, radii: np.ndarray | None) -> None:
-        self.corpus, self.recipe, self.levels, self.radii = corpus, corpus.recipe, levels, radii
+    def __init__(self, corpus: Corpus, card: Card, levels: int) -> None:
+        self.corpus, self.recipe, self.levels = corpus, corpus.recipe, levels
+        radii = [card.objects[name].radius if name in card.objects else 1.0 for name in card.classes.names]
+        self.radii = np.array(radii) if card.learns_objects else None
         self.stock = Stock(corpus) if self.recipe.augment.paste else None
 
     def draw(self, crops: int, rng: Generator, progress: float = 0.0) -> Batch:
@@ -59,9 +62,8 @@ class Batches:
             crop = self._crop(favour, rng)
             scene = Scene.build(crop.points, self.corpus.voxel_size, self.levels)
             part = {"pyramid": scene.pyramid, "inputs": scene.inputs}
-            part |= self._class_targets(crop, scene, voxels, weights, rng) | self._object_targets(
-                crop, scene, voxels, objects, rng
-            )
+            part |= self._class_targets(crop, scene, voxels, weights, rng)
+            part |= self._object_targets(crop, scene, voxels, objects, rng)
             for name, value in part.items():
                 parts[name].append(value)
             voxels, objects = voxels + len(scene.voxels), objects + len(parts["rivals"][-1])
@@ -79,8 +81,10 @@ class Batches:
         crop = scan.labelled.take(rows)
         if self.stock:
             crop = self.stock.paste_into(crop, rng.poisson(favour * (settings.paste or 0)), density, rng)
+        if crop.objects.any() and rng.random() < (settings.restyle or 0):
+            crop = augment.restyle(crop, rng)
         if self.recipe.head.name == "real":
-            crop = augment.rescale_objects(crop, len(self.corpus.classes), size, rng)
+            crop = rescale_objects(crop, len(self.corpus.classes), size, rng)
         if rng.random() < settings.strays:
             crop = augment.add_strays(crop, size, rng)
         crop = augment.move(crop, settings, size, rng)
@@ -108,8 +112,7 @@ class Batches:
         rows = np.flatnonzero(crop.objects[point])
         ids, objects, sizes = np.unique(crop.objects[point[rows]], return_inverse=True, return_counts=True)
         positions = scene.centres(rows)
-        centres = np.stack([np.bincount(objects, positions[:, axis], len(ids)) / sizes for axis in range(3)], axis=1)
-        spread = np.sqrt(np.bincount(objects, np.square(positions - centres[objects]).sum(1), len(ids)) / sizes)
+        centres, spread = centres_of(positions, objects), radii_of(positions, objects)
         rivals = nearest_objects(centres, centres, np.inf)
         rivals[rng.permutation(len(ids))[self.recipe.objects.per_crop :]] = -1
         drawn = draw_evenly(sizes[objects] ** -0.5, _OBJECT_VOXELS, rng)

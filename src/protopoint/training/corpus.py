@@ -39,6 +39,7 @@ class Corpus:
             "turn": plan.choose_turn(scans, self.voxel_size),
             "relief": 1.0 if terrain else 0.0,
             "paste": 0.0 if terrain else 4.0,
+            "restyle": 0.8 if len(self.classes.things) > 1 else 0.0,  # a lone kind has none to be confused with
         }
         augment = recipe.augment.model_copy(update=by_data | recipe.augment.model_dump(exclude_none=True))
         chosen = {"voxel_size": self.voxel_size, "attributes": self.attributes, "augment": augment}

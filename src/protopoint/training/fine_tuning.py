@@ -33,7 +33,7 @@ def inherit(network: Network, card: Card, start: Model) -> None:
         known = list(zip(old_card.classes.names, old_card.classes.codes, strict=True))
         for index, same in enumerate(zip(card.classes.names, card.classes.codes, strict=True)):
             if same in known and old_card.shares[known.index(same)] > 0:
-                theirs, ours = (old.head.prototypes[old.head.owner == known.index(same)], network.head.owner == index)
+                theirs, ours = old.head.prototypes[old.head.owner == known.index(same)], network.head.owner == index
                 cycled = theirs[torch.arange(int(ours.sum())) % len(theirs), : network.head.prototypes.shape[1]]
                 network.head.prototypes[ours] = torch.nn.functional.normalize(cycled).to(network.device)
                 network.head.seeded[ours] = True

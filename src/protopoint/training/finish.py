@@ -15,6 +15,7 @@ from protopoint.model.reading import Reading
 from protopoint.threads import each
 from protopoint.training.anchors import Anchors
 from protopoint.training.corpus import Corpus
+from protopoint.training.object_sizes import with_confidence_floors
 from protopoint.training.observe import Window, Windows, spread_over
 from protopoint.training.scans import BlockedScan
 from protopoint.unknown.calibration import Calibration, fit_confidence, fit_thresholds
@@ -67,8 +68,7 @@ class Finisher:
         if anchored:
             anchors.follow()
         memory = self._learn_what_is_familiar()
-        calibration, scores = self._calibrate()
-        card = self.card.model_copy(update={"calibration": calibration, "scores": scores, "anchored": anchored})
+        card = self._calibrated().model_copy(update={"anchored": anchored})
         return Model(card, self.network, anchors.exemplars(self.corpus), memory)
 
     def _learn_what_is_familiar(self) -> Memory | None:
@@ -104,33 +104,37 @@ class Finisher:
         return Reading(self.network, window.scene).evidence(window.entries)
 
     @torch.no_grad()
-    def _calibrate(self) -> tuple[Calibration, dict[str, float]]:
-        scans, head, even = (
-            self.corpus.held_out or self.corpus.scans,
-            self.network.head,
-            np.ones(len(self.card.classes)),
-        )
-        places = spread_over(scans, self.count, even, np.random.default_rng([self.seed, 2]))
-        windows = self._open(places, even, vary=False)
-        # For the thresholds only: training places, as other sensors would see them
-        others = self._open(
-            spread_over(self.corpus.scans, self.count, even, np.random.default_rng([self.seed, 3])), even, vary=True
-        )
-        every = list(each(self._evidence, windows + others))
-        evidence, sources = every[: len(windows)], np.array([window.source for window in windows + others])
-        correct = np.concatenate(
-            [found.nearest == window.labels for found, window in zip(evidence, windows, strict=True)]
-        )
+    def _calibrated(self) -> Card:
+        head, even = self.network.head, np.ones(len(self.card.classes))
+
+        def windows_of(scans: list[BlockedScan], stream: int, vary: bool) -> list[Window]:
+            places = spread_over(scans, self.count, even, np.random.default_rng([self.seed, stream]))
+            return self._open(places, even, vary)
+
+        held = windows_of(self.corpus.held_out or self.corpus.scans, 2, vary=False)
+        varied = windows_of(self.corpus.scans, 3, vary=True)  # for the thresholds only
+        every = list(each(self._evidence, held + varied))
+        evidence = every[: len(held)]
         if isinstance(head, ApfHead):
             head.divisor.copy_(torch.stack([head.distance_sums(found.embeddings).max() for found in evidence]).max())
-        thresholds = {}
+
+        labels = np.concatenate([window.labels for window in held])
+        margin = np.concatenate([found.margin for found in evidence])
+        correct = np.concatenate([found.nearest for found in evidence]) == labels
+        margins, accuracies = fit_confidence(margin, correct)
+        thresholds = self._thresholds(every, [window.source for window in held + varied], len(held))
+        calibration = Calibration(margins=margins, accuracies=accuracies, thresholds=thresholds)
+        objects = with_confidence_floors(self.card, calibration.confidence(margin[correct]) / 100, labels[correct])
+        scores = {"held-out accuracy": round(100 * float(correct.mean()), 1)} if self.corpus.held_out else {}
+        return self.card.model_copy(update={"calibration": calibration, "objects": objects, "scores": scores})
+
+    def _thresholds(self, evidence: list[Evidence], sources: list[int], held: int) -> dict[str, tuple[float, ...]]:
+        """For each method, from windows of which the first `held` are held out."""
+        head, thresholds = self.network.head, {}
+        scans = [np.flatnonzero(np.array(sources) == source) for source in set(sources)]
         for name in methods_for(head):
-            scores = [METHODS[name].score(head, found) for found in every]
-            by_scan = [
-                np.concatenate([scores[n] for n in np.flatnonzero(sources == source)]) for source in set(sources)
-            ]
+            scores = [METHODS[name].score(head, found) for found in evidence]
+            by_scan = [np.concatenate([scores[number] for number in numbers]) for numbers in scans]
             enough = [own for own in by_scan if len(own) >= _FEWEST_OF_A_SCAN]
-            thresholds[name] = fit_thresholds(np.concatenate(scores[: len(windows)]), enough)
-        margins, accuracies = fit_confidence(np.concatenate([found.margin for found in evidence]), correct)
-        facts = {"held-out accuracy": round(100 * float(correct.mean()), 1)} if self.corpus.held_out else {}
-        return Calibration(margins=margins, accuracies=accuracies, thresholds=thresholds), facts
+            thresholds[name] = fit_thresholds(np.concatenate(scores[:held]), enough)
+        return thresholds

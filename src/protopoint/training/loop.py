@@ -35,11 +35,8 @@ def descend(
     began, saved = time.monotonic() - state.seconds, time.monotonic()
     while (progress := budget.progress(trainer.steps)) < first_stage and not budget.interrupted:
         anchored = wanted or (wanted is None and trainer.steps >= _LONG_RUN * progress)
-        if (
-            (anchors or anchored)
-            and progress >= ANCHORED_FROM
-            and (anchors is None or trainer.steps % _STEPS_PER_FOLLOW == 0)
-        ):
+        due = trainer.steps % _STEPS_PER_FOLLOW == 0 if anchors else anchored
+        if due and progress >= ANCHORED_FROM:
             anchors = anchors or finisher.anchors(state.anchors)
             state.anchors = anchors.chosen.tolist()
             anchors.follow()

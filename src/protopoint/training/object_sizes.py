@@ -2,13 +2,24 @@
 
 import numpy as np
 
-from protopoint.classes import ClassSet
 from protopoint.instances.components import components
-from protopoint.instances.sizes import ObjectSize
+from protopoint.instances.sizes import FINEST_VOTE_CELL, ObjectSize, centres_of, radii_of
+from protopoint.model.card import Card
 from protopoint.ops import voxelise
 from protopoint.training.corpus import Corpus
 
+Samples = list[tuple[np.ndarray, np.ndarray]]  # for each scan, a class's voxels and their ids
+
 _LINKS = (0.5, 0.7, 1, 1.5, 2, 3, 4, 6)  # voxels
+_FEWEST_VOXELS = 4
+_ENOUGH_OBJECTS = 50
+_MOSTLY_APART = 0.7  # mean IoU of the components of the true labels
+_VOTE_BLUR = 0.7  # radii of the gap between two centres that their votes fill
+_CELLS_BETWEEN = 5  # in the rest of it
+_COARSEST_VOTE_CELL = 0.45
+_DOUBTFUL_SHARE = 0.05
+_HIGHEST_FLOOR = 0.6
+_BORROWED_POINTS = 200
 _SCANS = 24
 _MOST_POINTS = 50_000  # of a class in a scan
 
@@ -16,7 +27,7 @@ _MOST_POINTS = 50_000  # of a class in a scan
 def measure_objects(corpus: Corpus) -> dict[str, ObjectSize]:
     sizes = {}
     for name in corpus.classes.things:
-        samples: list[tuple[np.ndarray, np.ndarray]] = []
+        samples: Samples = []
         index = corpus.classes.names.index(name)
         for scan in corpus.scans[:_SCANS]:
             rows = np.flatnonzero(scan.labelled.classes == index)[:_MOST_POINTS]
@@ -28,37 +39,67 @@ def measure_objects(corpus: Corpus) -> dict[str, ObjectSize]:
     return sizes
 
 
-def radii_of(sizes: dict[str, ObjectSize], classes: ClassSet) -> np.ndarray | None:
-    """Each class's radius, or None when no class has ids to learn from."""
-    if not any(size.learnt for size in sizes.values()):
-        return None
-    return np.array([sizes[name].radius if name in sizes else 1.0 for name in classes.names])
+def with_confidence_floors(card: Card, confidence: np.ndarray, classes: np.ndarray) -> dict[str, ObjectSize]:
+    """From rightly labelled points: a false object is mostly less sure than nearly all of its class's.
+
+    A class with few of them borrows from the rest.
+    """
+    borrowed = np.quantile(confidence, np.linspace(0, 1, _BORROWED_POINTS)) if len(confidence) else [0]
+    sizes = {}
+    for name, size in card.objects.items():
+        own = np.append(confidence[classes == card.classes.names.index(name)], borrowed)
+        floor = min(float(np.quantile(own, _DOUBTFUL_SHARE)), _HIGHEST_FLOOR)
+        sizes[name] = size.model_copy(update={"least_confidence": floor})
+    return sizes
 
 
-def _measure(samples: list[tuple[np.ndarray, np.ndarray]], voxel_size: float) -> ObjectSize:
+def _measure(samples: Samples, voxel_size: float) -> ObjectSize:
     with_ids = [(xyz[ids > 0], np.unique(ids[ids > 0], return_inverse=True)[1]) for xyz, ids in samples if ids.any()]
-    if with_ids:
-        link = max(
-            _LINKS, key=lambda link: sum(_recovered(ids, components(xyz, link * voxel_size)) for xyz, ids in with_ids)
-        )
-        grouped = with_ids
-    else:
-        link = next((link for link in _LINKS[4:] if _holds_together(samples, link * voxel_size)), _LINKS[-1])
-        grouped = [(xyz, components(xyz, link * voxel_size)) for xyz, _ in samples]
-    if not grouped:
+    if not samples:
         return ObjectSize.of_unknown(voxel_size)
-    counts = np.concatenate([np.bincount(ids) for _, ids in grouped])
-    spreads = np.concatenate([_spreads(xyz - xyz[0], ids) for xyz, ids in grouped])
-    # Most components are crumbs, so without ids the typical object is the one that a typical voxel is in.
-    fewest = np.quantile(counts, 0.15) / 2 if with_ids else min(np.median(np.repeat(counts, counts)) / 10, 20)
-    radius = max(float(np.median(spreads)), 2 * voxel_size)
-    return ObjectSize(radius=radius, link=link * voxel_size, fewest_voxels=max(float(fewest), 4), learnt=bool(with_ids))
+    return _from_ids(with_ids, voxel_size) if with_ids else _from_spacing(samples, voxel_size)
 
 
-def _spreads(xyz: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    counts = np.bincount(ids)
-    variances = [np.bincount(ids, axis**2) / counts - (np.bincount(ids, axis) / counts) ** 2 for axis in xyz.T]
-    return np.sqrt(np.maximum(np.sum(variances, axis=0), 0))
+def _from_ids(objects: Samples, voxel_size: float) -> ObjectSize:
+    links = (np.array(_LINKS) * voxel_size).tolist()
+    recovered = {link: sum(_recovered(ids, components(xyz, link)) for xyz, ids in objects) for link in links}
+    link, counts, radius = max(links, key=recovered.__getitem__), _counts(objects), _radius(objects, voxel_size)
+    # Votes learnt from a few objects do worse than components, unless those objects touch.
+    votes_help = len(counts) >= _ENOUGH_OBJECTS or recovered[link] < _MOSTLY_APART * len(counts)
+    return ObjectSize(
+        radius=radius,
+        link=link,
+        vote_cell=_vote_cell(objects, radius) if votes_help else None,
+        fewest_voxels=max(float(np.quantile(counts, 0.15)) / 2, _FEWEST_VOXELS),
+        learnt=True,
+    )
+
+
+def _from_spacing(samples: Samples, voxel_size: float) -> ObjectSize:
+    link = voxel_size * next((link for link in _LINKS[4:] if _holds_together(samples, link * voxel_size)), _LINKS[-1])
+    groups = [(xyz, components(xyz, link)) for xyz, _ in samples]
+    # Most components are crumbs, so the typical object is the one that a typical voxel is in.
+    typical = np.median(np.repeat(_counts(groups), _counts(groups)))
+    fewest = float(np.clip(typical / 10, _FEWEST_VOXELS, 20))
+    return ObjectSize(radius=_radius(groups, voxel_size), link=link, fewest_voxels=fewest)
+
+
+def _counts(objects: Samples) -> np.ndarray:
+    return np.concatenate([np.bincount(ids) for _, ids in objects])
+
+
+def _radius(objects: Samples, voxel_size: float) -> float:
+    return max(float(np.median(np.concatenate([radii_of(xyz, ids) for xyz, ids in objects]))), 2 * voxel_size)
+
+
+def _vote_cell(objects: Samples, radius: float) -> float:
+    """As coarse as keeps the class's close neighbours apart, since a coarser cell forgives worse votes."""
+    from scipy.spatial import KDTree
+
+    centres = [centres_of(xyz, ids) for xyz, ids in objects]
+    gaps = np.concatenate([KDTree(own).query(own, [2])[0][:, 0] for own in centres])
+    close = np.quantile(gaps, 0.2, method="lower") / radius
+    return float(np.clip((close - _VOTE_BLUR) / _CELLS_BETWEEN, FINEST_VOTE_CELL, _COARSEST_VOTE_CELL))
 
 
 def _recovered(truth: np.ndarray, found: np.ndarray) -> float:
@@ -68,7 +109,7 @@ def _recovered(truth: np.ndarray, found: np.ndarray) -> float:
     return float(iou[iou > 0.5].sum())
 
 
-def _holds_together(samples: list[tuple[np.ndarray, np.ndarray]], cell: float) -> bool:
+def _holds_together(samples: Samples, cell: float) -> bool:
     """Whether, in a typical scan, under 3% of the class falls into crumbs."""
     sizes = [np.bincount(components(xyz, cell)) for xyz, _ in samples]
     return not sizes or bool(np.median([size[size < 5].sum() / size.sum() for size in sizes]) < 0.03)

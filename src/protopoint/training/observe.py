@@ -12,6 +12,7 @@ from protopoint.training import augment
 from protopoint.training.batches import draw_evenly
 from protopoint.training.corpus import Corpus
 from protopoint.training.scans import BLOCK, BlockedScan, Labelled
+from protopoint.training.synthetic_unknowns import distort_patches
 
 _CORE_VOXELS = 9000
 _DISTORTED = 8  # patches in a window
@@ -69,7 +70,7 @@ class Windows:
             rows, in_core = rows[kept], in_core[kept]
         crop = scan.labelled.take(rows)
         if len(weights) > len(self.corpus.classes):
-            crop = augment.distort_patches(crop, _DISTORTED, len(self.corpus.classes), self.corpus.voxel_size, rng)
+            crop = distort_patches(crop, _DISTORTED, len(self.corpus.classes), self.corpus.voxel_size, rng)
         if vary:
             crop = replace(crop, points=augment.vary_attributes(crop.points, settings, rng))
         scene = Scene.build(crop.points, self.corpus.voxel_size, self.levels)

@@ -6,11 +6,10 @@ import numpy as np
 from numpy.random import Generator
 
 from protopoint.ops import voxelise
-from protopoint.points import Points, turning
+from protopoint.points import turning
 from protopoint.threads import each
-from protopoint.training.augment import objects_of
 from protopoint.training.corpus import Corpus
-from protopoint.training.scans import BLOCK, BlockedScan, Labelled
+from protopoint.training.scans import BLOCK, BlockedScan, Labelled, objects_of
 
 _RARE_SHARE = 0.015
 _FEWEST_POINTS = 15
@@ -63,13 +62,4 @@ class Stock:
             placed = thing.points.moved(turning(rng.uniform(0, 2 * np.pi)) * rng.uniform(0.9, 1.1), spot)
             ids = np.where(thing.objects > 0, crop.objects.max() + 1 + number, 0).astype(np.int32)
             parts.append(replace(thing, points=placed, objects=ids))
-        if len(parts) == 1:
-            return crop
-        points = {
-            name: np.concatenate([getattr(part.points, name) for part in parts])
-            for name in ("xyz", *crop.points.attributes)
-        }
-        classes, objects, rows = (
-            np.concatenate([getattr(part, name) for part in parts]) for name in ("classes", "objects", "rows")
-        )
-        return Labelled(Points(**points), classes, objects, rows)
+        return Labelled.join(parts)

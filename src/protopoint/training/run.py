@@ -30,9 +30,10 @@ from protopoint.training.batches import Batches
 from protopoint.training.budget import Budget
 from protopoint.training.checkpoint import RunState, load_checkpoint
 from protopoint.training.corpus import Corpus
+from protopoint.training.describe import describe
 from protopoint.training.finish import WINDOWS, Finisher
 from protopoint.training.loop import descend
-from protopoint.training.object_sizes import measure_objects, radii_of
+from protopoint.training.object_sizes import measure_objects
 from protopoint.training.recipe import DEFAULT_MINUTES, Recipe, load_recipe
 from protopoint.training.trainer import Trainer
 
@@ -89,10 +90,9 @@ def train(
         network = Network(card).to(place)
         if start:
             fine_tuning.inherit(network, card, start)
-        _describe(corpus, card, network)
+        describe(corpus, card, network)
 
-        radii = radii_of(card.objects, card.classes) if card.learns_objects else None
-        trainer = Trainer(network, Batches(corpus, network.backbone.levels, radii), place, seed)
+        trainer = Trainer(network, Batches(corpus, card, network.backbone.levels), place, seed)
         state = load_checkpoint(Path(checkpoint), trainer) if resume and checkpoint else RunState()
         with torch_threads(thread_count() if network.backbone.uses_torch_threads else 1):
             # Keep back the time that finishing will take
@@ -162,42 +162,6 @@ def _first_card(corpus: Corpus, start: Model | None) -> Card:
         credits=tuple(dict.fromkeys(recipe.credits + (start.card.credits if start else ()))),
         limits=recipe.limits,
     )
-
-
-def _describe(corpus: Corpus, card: Card, network: Network) -> None:
-    recipe, scan = corpus.recipe, corpus.scans[0]
-    across = (
-        2
-        * np.sqrt(len(scan.blocks_around(int(scan.voxels.argmax()), recipe.crop_voxels)) / np.pi)
-        * 8
-        * card.voxel_size
-    )
-    held = f"{len(corpus.held_out)} held out" if corpus.holds_out_files else "squares of them held out"
-    log.info("Scans: %d to train on, and %s for calibration", corpus.total_scans, held)
-    log.info(
-        "Voxel size: %g m. Crops: %s voxels, about %.0f m across", card.voxel_size, f"{recipe.crop_voxels:,}", across
-    )
-    log.info("Inputs: %s", ", ".join(("geometry", *card.attributes)))
-    drawn = corpus.shares * corpus.class_weights / (corpus.shares @ corpus.class_weights)
-    balance = (
-        f"{name} {share:.1%} -> {odds:.1%}"
-        for name, share, odds in zip(card.classes.names, corpus.shares, drawn, strict=True)
-    )
-    log.info("Class balance (share of points -> of the loss, at first): %s", ", ".join(balance))
-    if card.objects:
-        log.info("Objects: %s", "learnt from the ids" if card.learns_objects else "connected components")
-    weights = sum(weight.numel() for weight in network.parameters())
-    log.info(
-        "Network: %s, %s head, %s weights, on %s",
-        card.architecture.backbone.name,
-        card.architecture.head.name,
-        f"{weights:,}",
-        network.device,
-    )
-    if not corpus.held_out:
-        log.warning("The labels are too few to hold any out, so confidence and unknown marking will be optimistic.")
-    if absent := [name for name, share in zip(card.classes.names, corpus.shares, strict=True) if not share]:
-        log.warning("No training point is labelled %s.", ", ".join(absent))
 
 
 def _rehearse(card: Card, trainer: Trainer, held: Dataset | None, seconds: float) -> tuple[int, float]:

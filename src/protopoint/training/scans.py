@@ -6,6 +6,7 @@ import numpy as np
 
 from protopoint.classes import IGNORED, ClassSet
 from protopoint.cloud import PointCloud
+from protopoint.instances.components import components
 from protopoint.ops import voxelise
 from protopoint.ops.scene import LARGEST_SPAN
 from protopoint.points import Points
@@ -36,6 +37,19 @@ class Labelled:
         whole = Labelled(points, indices, objects, np.arange(len(cloud)))
         return whole if np.isfinite(points.xyz).all() else whole.take(np.flatnonzero(np.isfinite(points.xyz).all(1)))
 
+    @staticmethod
+    def join(parts: list["Labelled"]) -> "Labelled":
+        """With the attributes of the first, which the others must have."""
+        if len(parts) == 1:
+            return parts[0]
+
+        def joined(owners: list, name: str) -> np.ndarray:
+            return np.concatenate([getattr(owner, name) for owner in owners])
+
+        points = [part.points for part in parts]
+        whole = Points(**{name: joined(points, name) for name in ("xyz", *points[0].attributes)})
+        return Labelled(whole, joined(parts, "classes"), joined(parts, "objects"), joined(parts, "rows"))
+
     def __len__(self) -> int:
         return len(self.classes)
 
@@ -44,6 +58,18 @@ class Labelled:
 
     def class_counts(self, classes: int) -> np.ndarray:
         return np.bincount(self.classes + 1, minlength=classes + 1)[1:]
+
+
+def objects_of(crop: Labelled, voxel_size: float) -> list[np.ndarray]:
+    """The rows of each object: by id where there are ids, else each class's connected components."""
+    groups = crop.objects.astype(np.int64) - 1
+    if not crop.objects.any():
+        lifted = crop.points.xyz.copy()  # one class above the other, so that one search serves all
+        lifted[:, 2] += crop.classes * (np.ptp(lifted[:, 2]) + 8 * voxel_size)
+        groups = np.where(crop.classes == IGNORED, -1, components(lifted, 1.5 * voxel_size))
+    order = np.argsort(groups, kind="stable")
+    order = order[groups[order] >= 0]
+    return np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if len(order) else []
 
 
 @dataclass(frozen=True)

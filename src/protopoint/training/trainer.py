@@ -28,15 +28,14 @@ class Objective(nn.Module):
             levels = network.backbone(batch.inputs, batch.pyramid)
             embeddings = network.refiner(levels[0], batch.voxel_of, batch.point_inputs).float()
         # A crop may have lost all its labels to thinning; the other ranks still wait for its gradients.
-        value, tally = (
-            network.head.loss(embeddings, batch.labels, generator) if len(batch.labels) else Loss(embeddings.sum())
-        )
+        loss = network.head.loss(embeddings, batch.labels, generator) if len(batch.labels) else Loss(embeddings.sum())
         if network.objects is not None and len(batch.objects):
             votes: Votes = network.objects(
                 levels, batch.pyramid, batch.object_rows, batch.positions, batch.class_radius
             )
-            value = value + network.objects.loss(votes, batch.centres, batch.own_radius, batch.objects, batch.rivals)
-        return Loss(value, tally)
+            of_objects = network.objects.loss(votes, batch.centres, batch.own_radius, batch.objects, batch.rivals)
+            return Loss(loss.value + of_objects, loss.tally)
+        return loss
 
 
 class Trainer:

@@ -60,7 +60,7 @@ class Familiarity(nn.Module):
 
     def _unscaled(self, levels: list[Tensor], pyramid: ops.Pyramid, refiner: PointRefiner) -> tuple[Tensor, Tensor]:
         parent = pyramid.parent_of(1)
-        finest, distance, density = (levels[0], self._distance(levels[self.coarse]), local_density(pyramid)[parent])
+        finest, distance, density = levels[0], self._distance(levels[self.coarse]), local_density(pyramid)[parent]
         if self.fine:
             finest, distance = finest.index_select(0, pyramid.children[0].table.amax(1)), distance[parent]
         else:
@@ -82,7 +82,7 @@ class Familiarity(nn.Module):
         """The log of the squared distance to the nearest centre."""
         white, group = self._whitened(features), self.owner.new_zeros(_CENTRES)
         match = ops.best_matches(white, self.centres, group, 1, -self.centres.square().sum(1) / 2)[0]
-        return (white.square().sum(1) - 2 * match).clamp_min(1e-3).log()
+        return (white.norm(dim=1).square() - 2 * match).clamp_min(1e-3).log()
 
     @torch.no_grad()
     def fit(self, known: Tensor, labels: Tensor, distorted: Tensor, refiner: PointRefiner, head: ProtoSegHead) -> None:

@@ -39,7 +39,7 @@ def _confidence(session: Session) -> Colouring:
 
 
 def _unknown_score(session: Session) -> Colouring:
-    scores, threshold = (session.labelling.result.unknown_score[session.display.rows], session.labelling.threshold)
+    scores, threshold = session.labelling.result.unknown_score[session.display.rows], session.labelling.threshold
     low, high = np.quantile(scores, [0.02, 0.999]) if len(scores) else (0, 1)
     marks = np.isfinite(threshold)
     if marks:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ...cloud import PointCloud
-from .. import output
-from ..output import Columns
-from .fields import Layout
-from .header import Header
+from protopoint.cloud import PointCloud
+from protopoint.io import output
+from protopoint.io.las.fields import Layout
+from protopoint.io.las.header import Header
+from protopoint.io.output import Columns
 
 
 def holds(layout: Layout, name: str, values: np.ndarray) -> bool:

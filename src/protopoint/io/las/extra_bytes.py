@@ -6,7 +6,7 @@ import numpy as np
 from laspy.extradims import get_id_for_extra_dim_type
 from laspy.vlrs.known import ExtraBytesStruct
 
-from ..output import free_name
+from protopoint.io.output import free_name
 
 DESCRIPTOR_BYTES = 192
 NAME_BYTES = 32

@@ -8,7 +8,7 @@ import numpy as np
 from laspy import PointFormat
 from laspy.point.dims import COMPOSED_FIELDS
 
-from .extra_bytes import Extra
+from protopoint.io.las.extra_bytes import Extra
 
 CORE = ("X", "Y", "Z", "intensity", "return_number", "number_of_returns", "red", "green", "blue")
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ...errors import SettingError
-from ...frame import METRES_PER, Units, parse_crs
-from .header import GEO_KEYS, WKT, WKT_BIT, Header, Record
+from protopoint.errors import SettingError
+from protopoint.frame import METRES_PER, Units, parse_crs
+from protopoint.io.las.header import GEO_KEYS, WKT, WKT_BIT, Header, Record
 
 log = logging.getLogger("protopoint")
 

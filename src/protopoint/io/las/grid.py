@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ...cloud import PointCloud
-from ...errors import FileError
+from protopoint.cloud import PointCloud
+from protopoint.errors import FileError
 
 log = logging.getLogger("protopoint")
 _METRES_PER_DEGREE = 111_320

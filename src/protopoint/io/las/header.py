@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from ...errors import FileError
+from protopoint.errors import FileError
 
 FIXED = np.dtype([
     ("signature", "S4"), ("source_id", "<u2"), ("encoding", "<u2"), ("guid", "V16"), ("major", "u1"),

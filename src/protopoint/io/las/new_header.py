@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ...cloud import PointCloud
-from ...errors import FileError
-from .extra_bytes import MAX_DIMENSIONS, NAME_BYTES
-from .georeference import declare_crs
-from .grid import choose_grid
-from .header import EXTRA_BYTES, FIXED, LASZIP, WKT_BIT, Header, Record
-from .plan import Content
+from protopoint.cloud import PointCloud
+from protopoint.errors import FileError
+from protopoint.io.las.extra_bytes import MAX_DIMENSIONS, NAME_BYTES
+from protopoint.io.las.georeference import declare_crs
+from protopoint.io.las.grid import choose_grid
+from protopoint.io.las.header import EXTRA_BYTES, FIXED, LASZIP, WKT_BIT, Header, Record
+from protopoint.io.las.plan import Content
 
 
 def header_for(path: Path, cloud: PointCloud, content: Content) -> Header:

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ...cloud import PointCloud
-from ...result import Result
-from .. import output
-from ..output import Columns
-from .core import core_columns, finite_positions, holds
-from .extra_bytes import Extra
-from .fields import CORE, LasFields, Layout
-from .header import Header
-from .reader import layout_of
+from protopoint.cloud import PointCloud
+from protopoint.io import output
+from protopoint.io.las.core import core_columns, finite_positions, holds
+from protopoint.io.las.extra_bytes import Extra
+from protopoint.io.las.fields import CORE, LasFields, Layout
+from protopoint.io.las.header import Header
+from protopoint.io.las.reader import layout_of
+from protopoint.io.output import Columns
+from protopoint.result import Result
 
 _WIDER_FORMAT = {0: 6, 1: 6, 2: 7, 3: 7, 4: 9, 5: 10}  # the same dimensions, with class codes above 31
 _DEGREES_PER_SCAN_STEP = 0.006

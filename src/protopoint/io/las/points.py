@@ -8,8 +8,8 @@ from typing import Any, BinaryIO
 import lazrs
 import numpy as np
 
-from ...errors import FileError
-from .header import LASZIP, Header
+from protopoint.errors import FileError
+from protopoint.io.las.header import LASZIP, Header
 
 log = logging.getLogger("protopoint")
 _SAMPLE_PLACES, _SAMPLE_RUN = 64, 1000

@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 from laspy import PointFormat
 
-from ...cloud import PointCloud
-from ...errors import FileError
-from ..columns import blocks, chosen_roles, codes_in, usual_roles
-from ..options import ReadOptions
-from ..placing import place
-from .extra_bytes import parse_extras
-from .fields import CORE, LasFields, Layout
-from .georeference import read_georeference
-from .header import EXTRA_BYTES, Header, read_header
-from .points import PointStream
+from protopoint.cloud import PointCloud
+from protopoint.errors import FileError
+from protopoint.io.columns import blocks, chosen_roles, codes_in, usual_roles
+from protopoint.io.las.extra_bytes import parse_extras
+from protopoint.io.las.fields import CORE, LasFields, Layout
+from protopoint.io.las.georeference import read_georeference
+from protopoint.io.las.header import EXTRA_BYTES, Header, read_header
+from protopoint.io.las.points import PointStream
+from protopoint.io.options import ReadOptions
+from protopoint.io.placing import place
 
 
 def read_chunks(path: Path, options: ReadOptions, points: int | None) -> Iterator[PointCloud]:

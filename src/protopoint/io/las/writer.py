@@ -6,15 +6,15 @@ from typing import Any, BinaryIO
 import lazrs
 import numpy as np
 
-from ...cloud import PointCloud
-from ...errors import FileError
-from ...result import Result
-from .. import output
-from ..columns import blocks
-from .fields import Layout
-from .header import COMPRESSED_BIT, LASZIP, WAVEFORMS, Header, Record
-from .new_header import header_for
-from .plan import Content, content_of, point_format_for
+from protopoint.cloud import PointCloud
+from protopoint.errors import FileError
+from protopoint.io import output
+from protopoint.io.columns import blocks
+from protopoint.io.las.fields import Layout
+from protopoint.io.las.header import COMPRESSED_BIT, LASZIP, WAVEFORMS, Header, Record
+from protopoint.io.las.new_header import header_for
+from protopoint.io.las.plan import Content, content_of, point_format_for
+from protopoint.result import Result
 
 _BATCH_POINTS = 1_600_000  # 32 of LAZ's blocks, which are compressed side by side
 _INT32 = np.iinfo(np.int32)

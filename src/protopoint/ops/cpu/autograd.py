@@ -134,6 +134,6 @@ convolve_fully = _ConvolveFully.apply
 
 def best_matches(x: Tensor, prototypes: Tensor, offsets: Tensor, group: Tensor, groups: int, unit: bool) -> Tensor:
     out = empty((groups, len(x)))
-    arrays = _arrays(x, prototypes, offsets, group)
-    in_parts(dense.best_matches, len(x), *arrays, unit, out, grain=_grain(prototypes.numel()))
+    arrays, runs = _arrays(x, prototypes, offsets), np.searchsorted(group.numpy(), np.arange(groups + 1))
+    in_parts(dense.best_matches, len(x), *arrays, runs, unit, out, grain=_grain(prototypes.numel()))
     return torch.from_numpy(out)

@@ -143,31 +143,29 @@ def mlp_gradients(
 
 @kernel
 def best_matches(
-    first: int, stop: int, x: ndarray, prototypes: ndarray, offsets: ndarray, group: ndarray, unit: bool, out: ndarray
+    first: int, stop: int, x: ndarray, prototypes: ndarray, offsets: ndarray, runs: ndarray, unit: bool, out: ndarray
 ) -> None:
-    """out[g] = the greatest x . prototype + offset in group g. Points lie along the lanes: none is idle."""
-    columns = np.zeros((x.shape[1], SLAB), np.float32)
-    dots = np.empty((len(prototypes), SLAB), np.float32)
-    best = np.empty((len(out), SLAB), np.float32)
-    zero, scales = np.zeros((1, SLAB), np.float32), np.ones((1, SLAB), np.float32)
-    for a in range(first, stop, SLAB):
-        slab = x[a : min(a + SLAB, stop)]
-        for j in range(0, len(slab), LANES):
-            for k in range(0, x.shape[1], LANES):
-                transpose(slab, j, k, columns)
-        product(prototypes, columns, zero, _NO_FLOOR, dots)
-        for j in range(0, SLAB, LANES):
-            if unit:
-                squares = full(1e-24)
-                for k in range(x.shape[1]):
-                    squares = fma(load(columns, k, j), load(columns, k, j), squares)
-                store(scales, 0, j, inverse_root(squares))
-            for g in range(len(best)):
-                store(best, g, j, full(-np.inf))
-        for p in range(len(prototypes)):
-            for j in range(0, SLAB, LANES):
-                match = fma(load(dots, p, j), load(scales, 0, j), full(offsets[p]))
-                store(best, group[p], j, maximum(match, load(best, group[p], j)))
+    """out[g] = the greatest x . prototype + offset in run g. Points lie along the lanes: none is idle."""
+    columns, last = np.empty((x.shape[1], LANES), np.float32), np.empty((1, LANES), np.float32)
+    dots, start = np.empty((len(prototypes), LANES), np.float32), np.repeat(offsets, LANES).reshape(-1, LANES)
+    for a in range(first, stop, LANES):
+        for k in range(0, x.shape[1], LANES):
+            transpose(x[a:], 0, k, columns)
+        product(prototypes, columns, start, _NO_FLOOR, dots)
+        scale = full(1)
+        if unit:
+            squares = full(1e-24)
+            for k in range(x.shape[1]):
+                squares = fma(load(columns, k, 0), load(columns, k, 0), squares)
+            scale = inverse_root(squares)
         for g in range(len(out)):
-            for i in range(len(slab)):
-                out[g, np.uintp(a + i)] = best[g, i]
+            best = full(-np.inf)
+            for p in range(runs[g], runs[g + 1]):
+                best = maximum(load(dots, p, 0), best)
+            best = fma(best, scale, full(0))
+            if a + LANES <= stop:
+                store(out, g, a, best)
+            else:
+                store(last, 0, 0, best)
+                for i in range(stop - a):
+                    out[g, a + i] = last[0, i]

@@ -141,10 +141,8 @@ def transpose(_typing: Any, source: Any, row: Any, column: Any, target: Any) -> 
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         source_type, target_type = signature.args[0], signature.args[3]
-        source, target = (
-            context.make_array(source_type)(context, builder, args[0]),
-            context.make_array(target_type)(context, builder, args[3]),
-        )
+        source = context.make_array(source_type)(context, builder, args[0])
+        target = context.make_array(target_type)(context, builder, args[3])
         index, half = args[1].type, ir.VectorType(ir.FloatType(), 8)
         last = builder.sub(builder.extract_value(source.shape, 0), index(1))
 

@@ -4,27 +4,37 @@ import numpy as np
 from numpy import ndarray
 
 from protopoint.ops.cpu.simd import LANES, fma, full, load, lowest_bit, store
-from protopoint.threads import kernel
+from protopoint.threads import inlined, kernel
+
+
+@inlined
+def _next_tap(table: ndarray, row: int, taps: int) -> tuple[int, int, int]:
+    """The first of these taps, the row under it, and the taps that are left."""
+    tap = lowest_bit(taps)
+    return tap, table[np.uintp(row), np.uintp(tap)], taps & taps - 1
 
 
 @kernel
 def convolve(
     first: int, stop: int, x: ndarray, table: ndarray, masks: ndarray, weight: ndarray, start: ndarray, out: ndarray
 ) -> None:
-    last, last_start = x.shape[1] - LANES, len(start) - 1
+    paired, last_start = x.shape[1] - x.shape[1] % (2 * LANES), len(start) - 1
     for i in range(first, stop):
-        for j0 in range(0, x.shape[1], 2 * LANES):
-            j1 = min(j0 + LANES, last)
-            sum0, sum1 = load(start, min(i, last_start), j0), load(start, min(i, last_start), j1)
+        for j in range(0, paired, 2 * LANES):
+            sum0, sum1 = load(start, min(i, last_start), j), load(start, min(i, last_start), j + LANES)
             taps = np.intp(masks[i])
             while taps:
-                tap = lowest_bit(taps)
-                taps &= taps - 1
-                source = table[np.uintp(i), np.uintp(tap)]
-                sum0 = fma(load(x, source, j0), load(weight, tap, j0), sum0)
-                sum1 = fma(load(x, source, j1), load(weight, tap, j1), sum1)
-            store(out, i, j0, sum0)
-            store(out, i, j1, sum1)
+                tap, source, taps = _next_tap(table, i, taps)
+                sum0 = fma(load(x, source, j), load(weight, tap, j), sum0)
+                sum1 = fma(load(x, source, j + LANES), load(weight, tap, j + LANES), sum1)
+            store(out, i, j, sum0)
+            store(out, i, j + LANES, sum1)
+        if paired < x.shape[1]:
+            sum0, taps = load(start, min(i, last_start), paired), np.intp(masks[i])
+            while taps:
+                tap, source, taps = _next_tap(table, i, taps)
+                sum0 = fma(load(x, source, paired), load(weight, tap, paired), sum0)
+            store(out, i, paired, sum0)
 
 
 @kernel
@@ -38,9 +48,8 @@ def convolve_gradients(
             value, sums = load(x, i, j), full(0)
             taps = np.intp(masks[i])
             while taps:
-                tap = lowest_bit(taps)
-                taps &= taps - 1
-                incoming = load(gradient, table[np.uintp(i), np.uintp(tap)], j)
+                tap, source, taps = _next_tap(table, i, taps)
+                incoming = load(gradient, source, j)
                 sums = fma(incoming, load(weight, tap, j), sums)
                 store(d_weight, tap, j, fma(incoming, value, load(d_weight, tap, j)))
             store(d_x, i, j, sums)
