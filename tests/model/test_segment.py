@@ -95,6 +95,14 @@ def test_tiles_change_no_label_and_cut_no_object(yard_model):
         assert np.bincount(ids).max() > 0.9 * len(ids)
 
 
+def test_seams_matched_in_parts_give_the_same_objects(yard_model, monkeypatch):
+    cloud = yard(100, lots=6)
+    cloud.xyz += [2, 2, 0]
+    at_once = yard_model.segment(cloud, tile_size=8)
+    monkeypatch.setattr("protopoint.tiling.stitch._SEAMS_AT_ONCE", 1000)
+    assert np.array_equal(yard_model.segment(cloud, tile_size=8).instance, at_once.instance)
+
+
 @given(st.integers(0, 1000), st.sampled_from([32, 64, 160]))
 def test_a_tile_sees_exactly_the_points_within_its_margin(seed, size):
     xyz = np.random.default_rng(seed).integers(-200, 200, (200, 3)) + 0.5

@@ -10,11 +10,15 @@ STARTED = time.monotonic()
 
 
 def _keep_freed_memory() -> None:
-    """glibc hands large blocks back to the system at once, and each then costs its page faults again."""
+    """glibc hands large blocks back to the system at once, and each then costs its page faults again.
+
+    One heap lets the threads that label reuse what the threads that read have freed.
+    """
     if platform.libc_ver()[0] == "glibc":
-        mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
+        mallopt, trim_threshold, mmap_threshold, arena_max = ctypes.CDLL(None).mallopt, -1, -3, -8
         mallopt(trim_threshold, 128 << 20)
         mallopt(mmap_threshold, 32 << 20)
+        mallopt(arena_max, 1)
 
 
 def main() -> None:

@@ -14,6 +14,7 @@ from numpy import ndarray
 from protopoint.instances.sizes import ObjectSize
 
 BAND = 16  # voxels
+_SEAMS_AT_ONCE, _MOST_PARTS = 500_000, 31
 
 
 @dataclass(frozen=True)
@@ -80,23 +81,17 @@ def merge(tiles: list[Pieces], at_edge: Sequence[ndarray] = ()) -> tuple[list[nd
 def _join(tiles: list[Pieces], firsts: ndarray) -> ndarray:
     """The whole object that each piece belongs to."""
     count = int(firsts[-1])
-    keys = np.concatenate([tile.seam_keys for tile in tiles])
-    if not len(keys):
+    seams = sum(len(tile.seam_keys) for tile in tiles)
+    if not seams:
         return np.arange(count)
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    order = np.argsort(keys)
-    keys = keys[order]
-    pieces = np.concatenate([tile.seam_pieces - 1 + first for tile, first in zip(tiles, firsts, strict=False)])[order]
-    pairs = []
-    for gap in (1, 2, 3):  # at a corner, four tiles see the same voxel
-        same = np.flatnonzero(keys[:-gap] == keys[gap:])
-        pairs.append(
-            np.minimum(pieces[same], pieces[same + gap]) * count + np.maximum(pieces[same], pieces[same + gap])
-        )
-    pair, shared = np.unique(np.concatenate(pairs), return_counts=True)
-    a, b = np.divmod(pair, count)
+    # A large file's seams are matched in parts, to bound the memory.
+    parts = min(seams // _SEAMS_AT_ONCE + 1, _MOST_PARTS)
+    found = np.concatenate([_overlaps(tiles, firsts, part, parts) for part in range(parts)], axis=1)
+    pair, same_pair = np.unique(found[0], return_inverse=True)
+    (a, b), shared = np.divmod(pair, count), np.bincount(same_pair, found[1])
     tile_of = np.repeat(np.arange(len(tiles)), np.diff(firsts))
 
     def seen_by_both(piece: ndarray, other: ndarray) -> ndarray:
@@ -106,3 +101,17 @@ def _join(tiles: list[Pieces], firsts: ndarray) -> ndarray:
     joined = 2 * shared > np.minimum(seen_by_both(a, b), seen_by_both(b, a))
     links = coo_array((np.ones(joined.sum()), (a[joined], b[joined])), shape=(count, count))
     return connected_components(links, directed=False)[1]
+
+
+def _overlaps(tiles: list[Pieces], firsts: ndarray, part: int, parts: int) -> ndarray:
+    """(2, P): pairs of pieces, as one number each, and how many of this part's seam voxels they share."""
+    own = [np.flatnonzero(tile.seam_keys % parts == part) for tile in tiles]
+    keys = np.concatenate([tile.seam_keys[rows] for tile, rows in zip(tiles, own, strict=True)])
+    pieces = np.concatenate([tile.seam_pieces[own[n]] - 1 + firsts[n] for n, tile in enumerate(tiles)])
+    order = np.argsort(keys)
+    keys, pieces, pairs = keys[order], pieces[order], []
+    for gap in (1, 2, 3):  # at a corner, four tiles see the same voxel
+        same = np.flatnonzero(keys[:-gap] == keys[gap:])
+        one, other = pieces[same], pieces[same + gap]
+        pairs.append(np.minimum(one, other) * firsts[-1] + np.maximum(one, other))
+    return np.stack(np.unique(np.concatenate(pairs), return_counts=True))

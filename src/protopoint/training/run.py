@@ -86,7 +86,7 @@ def train(
         held = None if val is None else _open(val, dataset.classes, None, plan.val_split, options)
         reading_ends = math.inf if distributed.is_initialized() else started + _READING_SHARE * seconds
         corpus = Corpus(dataset, plan, seed, reading_ends, report)
-        card = _first_card(corpus, start)
+        card = first_card(corpus, start)
         network = Network(card).to(place)
         if start:
             fine_tuning.inherit(network, card, start)
@@ -149,7 +149,7 @@ def _join_other_ranks(device: torch.device) -> torch.device:
     return device
 
 
-def _first_card(corpus: Corpus, start: Model | None) -> Card:
+def first_card(corpus: Corpus, start: Model | None = None) -> Card:
     recipe: Recipe = corpus.recipe
     return Card(
         classes=corpus.classes,
