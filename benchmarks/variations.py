@@ -13,6 +13,7 @@ VARIATIONS = {
     "no-objects": {"objects.learn": False},
     # Batch normalisation needs several crops a step, and two cores can afford only small ones.
     **{name: {"backbone.name": name, "crop_voxels": 1000} for name in ("ptv2", "ptv1", "cylinder3d")},
+    "cylinder3d-narrow": {"backbone.name": "cylinder3d", "backbone.width": 16, "crop_voxels": 1000},
 }
 
 
