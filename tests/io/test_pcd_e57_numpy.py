@@ -20,7 +20,7 @@ def test_an_organised_cloud_keeps_its_shape_holes_and_packed_colour(tmp_path, ma
     xyz[5] = np.nan
     rgb = np.tile(np.array([[255, 128, 1]], "u1"), (600, 1))
     theirs = pypcd4.PointCloud.from_xyzrgb_points(np.column_stack([xyz, pypcd4.PointCloud.encode_rgb(rgb)]))
-    theirs.metadata = theirs.metadata.derive(width=30, height=20, viewpoint=(1, 2, 3, 1, 0, 0, 0))
+    theirs.metadata = theirs.metadata.model_copy(update={"width": 30, "height": 20, "viewpoint": (1, 2, 3, 1, 0, 0, 0)})
     theirs.save(tmp_path / "in.pcd", encoding)
     cloud = io.read(tmp_path / "in.pcd")
     np.testing.assert_array_equal(cloud.colour(), rgb)
