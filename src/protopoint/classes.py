@@ -96,7 +96,7 @@ class ClassSet(BaseModel):
         if code in codes:
             return self
         if owners := [other for other, taken in self.classes.items() if code in taken]:
-            raise SettingError(f"class {name}: code {code} already belongs to {owners[0]}")
+            raise SettingError(f"class {name}: code {code} already belongs to {owners[0]}; label it with a free code")
         changes = {
             "classes": {**self.classes, name: (*codes, code)},
             "unseen": tuple(other for other in self.unseen if other != code),

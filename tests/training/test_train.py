@@ -133,3 +133,14 @@ def test_data_with_no_labels_is_named(tmp_path):
     for classes in (None, CLASSES):
         with pytest.raises(pp.DataError, match=r"raw\.ply"):
             quick_train([tmp_path / "raw.ply"], classes=classes)
+
+
+def test_easy_held_out_squares_do_not_put_the_threshold_below_the_training_places(monkeypatch):
+    def only_bare_floor(scan, *_):
+        held = (scan.points.xyz[:, 0] < 0.6) & (scan.classes == 0)
+        return tuple(replace(scan, classes=np.where(hidden, -1, scan.classes)) for hidden in (held, ~held))
+
+    monkeypatch.setattr("protopoint.training.holdout.split_by_squares", only_bare_floor)
+    cloud = yard(lots=6)
+    model = quick_train([cloud], epochs=3)
+    assert pp.evaluate(model, [cloud]).false_alarm < 2

@@ -1,6 +1,7 @@
 """From a trained network to a model: exemplars, the unknown score and calibration."""
 
 import time
+from collections import defaultdict
 from functools import cached_property
 
 import numpy as np
@@ -24,7 +25,10 @@ from protopoint.unknown.methods import METHODS, methods_for
 
 WINDOWS = 24  # of each kind: training, as other sensors would see it, distorted, and held out
 _FEWEST_OF_A_SCAN = 1000  # points, for a quantile of its own
-_PASSES = 8  # over that many windows, in `finish`
+_WELL_SEEN = 9000  # points of a training scan: several windows, so that no one odd place decides
+_PASSES = 9  # over that many windows, in `finish`
+
+Seen = list[tuple[Window, Evidence]]
 
 
 class Finisher:
@@ -112,9 +116,10 @@ class Finisher:
             return self._open(places, even, vary)
 
         held = windows_of(self.corpus.held_out or self.corpus.scans, 2, vary=False)
-        varied = windows_of(self.corpus.scans, 3, vary=True)  # for the thresholds only
-        every = list(each(self._evidence, held + varied))
-        evidence = every[: len(held)]
+        # For the thresholds only: training places as they are, and as other sensors would see them
+        plain, varied = windows_of(self.corpus.scans, 4, vary=False), windows_of(self.corpus.scans, 3, vary=True)
+        seen = [list(zip(windows, each(self._evidence, windows), strict=True)) for windows in (held, plain, varied)]
+        evidence = [found for _, found in seen[0]]
         if isinstance(head, ApfHead):
             head.divisor.copy_(torch.stack([head.distance_sums(found.embeddings).max() for found in evidence]).max())
 
@@ -122,19 +127,22 @@ class Finisher:
         margin = np.concatenate([found.margin for found in evidence])
         correct = np.concatenate([found.nearest for found in evidence]) == labels
         margins, accuracies = fit_confidence(margin, correct)
-        thresholds = self._thresholds(every, [window.source for window in held + varied], len(held))
+        thresholds = {name: self._thresholds(name, *seen) for name in methods_for(head)}
         calibration = Calibration(margins=margins, accuracies=accuracies, thresholds=thresholds)
         objects = with_confidence_floors(self.card, calibration.confidence(margin[correct]) / 100, labels[correct])
         scores = {"held-out accuracy": round(100 * float(correct.mean()), 1)} if self.corpus.held_out else {}
         return self.card.model_copy(update={"calibration": calibration, "objects": objects, "scores": scores})
 
-    def _thresholds(self, evidence: list[Evidence], sources: list[int], held: int) -> dict[str, tuple[float, ...]]:
-        """For each method, from windows of which the first `held` are held out."""
-        head, thresholds = self.network.head, {}
-        scans = [np.flatnonzero(np.array(sources) == source) for source in set(sources)]
-        for name in methods_for(head):
-            scores = [METHODS[name].score(head, found) for found in evidence]
-            by_scan = [np.concatenate([scores[number] for number in numbers]) for numbers in scans]
-            enough = [own for own in by_scan if len(own) >= _FEWEST_OF_A_SCAN]
-            thresholds[name] = fit_thresholds(np.concatenate(scores[:held]), enough)
-        return thresholds
+    def _thresholds(self, method: str, held: Seen, plain: Seen, varied: Seen) -> tuple[float, ...]:
+        def by_scan(seen: Seen) -> list[np.ndarray]:
+            scores = defaultdict(list)
+            for window, evidence in seen:
+                scores[window.source].append(METHODS[method].score(self.network.head, evidence))
+            return [np.concatenate(parts) for parts in scores.values()]
+
+        held_out, trained_on = by_scan(held), by_scan(plain)
+        scans = [scores for scores in held_out + by_scan(varied) if len(scores) >= _FEWEST_OF_A_SCAN]
+        # A few held-out squares may be easier even than the training places.
+        scans += [scores for scores in trained_on if len(scores) >= _WELL_SEEN]
+        floors = fit_thresholds(np.concatenate(trained_on or held_out))
+        return tuple(map(max, fit_thresholds(np.concatenate(held_out), scans), floors))
