@@ -82,8 +82,7 @@ def object_prototypes(embeddings: Tensor, objects: Tensor, count: int, settings:
 
 def object_similarities(embeddings: Tensor, prototypes: Tensor, candidates: Tensor) -> Tensor:
     """(N, R): -d of Eq. 1, to each point's candidate objects; -inf where a candidate is -1."""
-    nearby = prototypes.index_select(0, candidates.clamp_min(0).flatten()).view(
-        *candidates.shape, *prototypes.shape[1:]
-    )
-    cosines = (nearby * embeddings[:, None, None]).sum(3).amax(2)
+    nearby = prototypes.index_select(0, candidates.clamp_min(0).flatten())  # (N R, T, D)
+    (points, rivals), (_, each, width) = candidates.shape, prototypes.shape
+    cosines = (embeddings[:, None] @ nearby.view(points, rivals * each, width).mT).view(points, rivals, each).amax(2)
     return cosines.masked_fill(candidates < 0, -torch.inf)

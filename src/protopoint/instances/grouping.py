@@ -48,7 +48,7 @@ def assign_objects(
     candidates = nearest_objects(centres, centres[large], REACH * radius)[seeds]
     best = candidates[:, 0].copy()
     contested = np.flatnonzero(candidates[:, 1] >= 0)
-    for rows in np.array_split(contested, len(contested) // 4096 + 1):
+    for rows in np.array_split(contested, len(contested) // 1024 + 1):
         similarities = object_similarities(votes.embeddings[rows], prototypes, torch.from_numpy(candidates[rows]))
         best[rows] = candidates[rows, similarities.numpy().argmax(1)]
     return np.unique(np.where(best >= 0, large[best], seeds), return_inverse=True)[1]
