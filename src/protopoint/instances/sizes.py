@@ -25,7 +25,7 @@ class ObjectSize(Settings):
 
 def centres_of(xyz: ndarray, objects: ndarray) -> ndarray:
     """(O, 3). `objects` numbers each row's object from 0, with none left out."""
-    return np.stack([np.bincount(objects, axis) / np.bincount(objects) for axis in xyz.T], axis=1)
+    return np.stack([np.bincount(objects, axis) for axis in xyz.T], axis=1) / np.bincount(objects)[:, None]
 
 
 def radii_of(xyz: ndarray, objects: ndarray) -> ndarray:

@@ -54,9 +54,9 @@ def with_confidence_floors(card: Card, confidence: np.ndarray, classes: np.ndarr
 
 
 def _measure(samples: Samples, voxel_size: float) -> ObjectSize:
-    with_ids = [(xyz[ids > 0], np.unique(ids[ids > 0], return_inverse=True)[1]) for xyz, ids in samples if ids.any()]
     if not samples:
         return ObjectSize.of_unknown(voxel_size)
+    with_ids = [(xyz[ids > 0], np.unique(ids[ids > 0], return_inverse=True)[1]) for xyz, ids in samples if ids.any()]
     return _from_ids(with_ids, voxel_size) if with_ids else _from_spacing(samples, voxel_size)
 
 
@@ -78,8 +78,9 @@ def _from_ids(objects: Samples, voxel_size: float) -> ObjectSize:
 def _from_spacing(samples: Samples, voxel_size: float) -> ObjectSize:
     link = voxel_size * next((link for link in _LINKS[4:] if _holds_together(samples, link * voxel_size)), _LINKS[-1])
     groups = [(xyz, components(xyz, link)) for xyz, _ in samples]
+    counts = _counts(groups)
     # Most components are crumbs, so the typical object is the one that a typical voxel is in.
-    typical = np.median(np.repeat(_counts(groups), _counts(groups)))
+    typical = np.median(np.repeat(counts, counts))
     fewest = float(np.clip(typical / 10, _FEWEST_VOXELS, 20))
     return ObjectSize(radius=_radius(groups, voxel_size), link=link, fewest_voxels=fewest)
 
