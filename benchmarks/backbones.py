@@ -25,7 +25,7 @@ from protopoint.ops.cells import adjacent
 from protopoint.ops.scene import POINT_INPUTS, VOXEL_INPUTS, Scene, voxel_centres
 from protopoint.points import Points
 from protopoint.threads import thread_count
-from protopoint.training.optimisers import OptimiserSettings
+from protopoint.training.descent.optimisers import OptimiserSettings
 from protopoint.training.recipe import load_recipe
 
 RECIPES = {

@@ -8,14 +8,14 @@ from common import classes_of, parser, row, seconds
 
 from protopoint.datasets import open_dataset
 from protopoint.devices import torch_threads
-from protopoint.model.network import Network
+from protopoint.network import Network
 from protopoint.progress import silent
 from protopoint.threads import thread_count
-from protopoint.training.batches import Batches
-from protopoint.training.corpus import Corpus
+from protopoint.training.data.batches import Batches
+from protopoint.training.data.corpus import Corpus
+from protopoint.training.descent.trainer import Trainer
 from protopoint.training.recipe import load_recipe
 from protopoint.training.run import first_card
-from protopoint.training.trainer import Trainer
 
 # Name -> (settings, steps to time)
 BACKBONES = {"unet": ({}, 60), "ptv2": ({"backbone.name": "ptv2", "crop_voxels": 2000, "loss_points": 2000}, 7)}

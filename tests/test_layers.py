@@ -7,8 +7,9 @@ from pathlib import Path
 import protopoint
 
 LAYERS = [
-    "io", "ops", "backbones", "heads", "unknown", "instances", "metrics", "pictures", "datasets", "tiling", "model",
-    "export", "evaluation", "training", "pipeline", "demo", "viewer", "cli",
+    "io", "ops", "backbones", "heads", "unknown", "instances", "metrics", "pictures", "datasets", "card", "network",
+    "segment", "explain", "teach", "model", "export", "evaluation", "simulation", "training", "survey", "pipeline",
+    "demo", "viewer", "cli",
 ]  # fmt: skip
 ROOT = Path(protopoint.__file__).parent
 

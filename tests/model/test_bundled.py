@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 import protopoint as pp
-from protopoint.model.paths import locate
+from protopoint.model.ready import locate
 
 
 def test_the_bundled_model_is_small_credited_and_anchored():

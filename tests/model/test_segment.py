@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scenes import BALL, BOX, CONE, yard
 
 import protopoint as pp
-from protopoint.tiling.grid import MARGIN, Grid
+from protopoint.segment.tiles import MARGIN, Grid
 
 FIELDS = ("label", "nearest_class", "confidence", "unknown_score", "instance")
 
@@ -99,7 +99,7 @@ def test_seams_matched_in_parts_give_the_same_objects(yard_model, monkeypatch):
     cloud = yard(100, lots=6)
     cloud.xyz += [2, 2, 0]
     at_once = yard_model.segment(cloud, tile_size=8)
-    monkeypatch.setattr("protopoint.tiling.stitch._SEAMS_AT_ONCE", 1000)
+    monkeypatch.setattr("protopoint.segment.stitch._SEAMS_AT_ONCE", 1000)
     assert np.array_equal(yard_model.segment(cloud, tile_size=8).instance, at_once.instance)
 
 

@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_file
 
 import protopoint as pp
-from protopoint.model.card import FORMAT_VERSION
+from protopoint.card import FORMAT_VERSION
 
 STORED = Path(__file__).parent / "stored"
 

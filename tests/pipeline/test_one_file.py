@@ -13,8 +13,10 @@ import protopoint as pp
 from protopoint.cli.app import app
 from protopoint.instances.table import object_table
 from protopoint.io import find_clouds, output_name, read_result
-from protopoint.pipeline import labelling, segment_files, shelf, source
-from protopoint.tiling.grid import Grid
+from protopoint.pipeline import segment_files
+from protopoint.segment import driver, spill
+from protopoint.segment.tiles import Grid
+from protopoint.survey import source
 
 
 def assert_holds(path, result):
@@ -27,7 +29,7 @@ def assert_holds(path, result):
 def streamed(monkeypatch):
     """Chunks and memory so small that a town goes the way of a huge file."""
     monkeypatch.setattr(source, "CHUNK", 30_000)
-    monkeypatch.setattr(shelf, "MEMORY", 1_000_000)
+    monkeypatch.setattr(spill, "MEMORY", 1_000_000)
 
 
 def test_a_file_gets_what_the_model_gives_in_memory(aerial, town, town_result, tmp_path):
@@ -55,7 +57,7 @@ def test_a_shuffled_file_streams_through_the_disk_to_the_same_result(aerial, tow
 
 
 def test_an_overfull_tile_is_cut_again(aerial, town, town_result, tmp_path, streamed, monkeypatch):
-    monkeypatch.setattr(labelling, "OVERFULL", len(town) * 0.9)
+    monkeypatch.setattr(driver, "OVERFULL", len(town) * 0.9)
     segment_files(town.name, tmp_path / "out.laz", aerial)
     found = read_result(tmp_path / "out.laz")
     assert np.isfinite(found.unknown_score).all()
@@ -77,9 +79,9 @@ def test_an_outline_that_tiles_cut_is_one_shape(aerial, town, town_result, tmp_p
 def test_buckets_give_back_each_tiles_rows_in_order(tmp_path_factory, seed, memory):
     rng, grid = np.random.default_rng(seed), Grid(1.0, 64)
     xyz = rng.uniform(-100, 100, (200, 3))
-    with pytest.MonkeyPatch.context() as patch, shelf.Shelf(tmp_path_factory.getbasetemp() / "x") as store:
-        patch.setattr(shelf, "MEMORY", memory)
-        buckets = shelf.Buckets(store, grid)
+    with pytest.MonkeyPatch.context() as patch, spill.Shelf(tmp_path_factory.getbasetemp() / "x") as store:
+        patch.setattr(spill, "MEMORY", memory)
+        buckets = spill.Buckets(store, grid)
         for part in np.split(xyz, np.sort(rng.integers(0, 200, 3))):
             buckets.add(part, {"xyz": part})
         for key, rows in grid.cut(xyz):

@@ -3,7 +3,7 @@ import pytest
 
 import protopoint as pp
 from protopoint.pipeline import segment_files
-from protopoint.pipeline.suitability import check_aerial
+from protopoint.survey.suitability import check_aerial
 
 
 def box(rng, points, size):

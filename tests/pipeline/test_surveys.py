@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 import protopoint as pp
 from protopoint.cli.app import app
 from protopoint.pipeline import segment_files
-from protopoint.pipeline import survey as batches
-from protopoint.pipeline.ledger import Entry
+from protopoint.survey import survey as batches
+from protopoint.survey.ledger import Entry
 
 
 def contents(folder):
@@ -146,7 +146,7 @@ def test_a_full_disk_leaves_no_file(town, tmp_path):
     resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     code = (
-        "import resource, sys; from protopoint.cli import main; from protopoint.pipeline import writing;"
+        "import resource, sys; from protopoint.cli import main; from protopoint.survey import writing;"
         "write = writing.write_file;"
         f"fill = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (99999, {limits[1]}));"
         "writing.write_file = lambda *arguments: fill() or write(*arguments);"

@@ -8,9 +8,9 @@ from scenes import CLASSES, yard
 
 import protopoint as pp
 from protopoint.instances.sizes import FINEST_VOTE_CELL, centres_of, radii_of
-from protopoint.training import object_sizes
-from protopoint.training.augment import restyle
-from protopoint.training.scans import Labelled
+from protopoint.training.calibrate import object_sizes
+from protopoint.training.data.augment import restyle
+from protopoint.training.data.scans import Labelled
 
 
 @given(st.integers(0, 1000), st.integers(1, 6))

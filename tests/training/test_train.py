@@ -8,8 +8,9 @@ from scenes import BALL, BOX, CLASSES, CONE, FLOOR, quick_train, yard
 
 import protopoint as pp
 from protopoint.heads.adversarial import FeatureAdversary
-from protopoint.training import corpus, loop, plan
-from protopoint.training.scans import Labelled
+from protopoint.training.data import corpus, plan
+from protopoint.training.data.scans import Labelled
+from protopoint.training.descent import loop
 
 
 def same_weights(a, b):
@@ -106,7 +107,7 @@ def test_scans_that_do_not_fit_in_memory_take_turns(monkeypatch):
 
 
 def test_one_file_is_calibrated_on_squares_whose_labels_training_never_sees():
-    from protopoint.training.holdout import split_by_squares
+    from protopoint.training.data.holdout import split_by_squares
 
     whole = Labelled.of(yard(lots=6), CLASSES)
     training, held = split_by_squares(whole, 3, 0.1, np.random.default_rng(0))
@@ -140,7 +141,7 @@ def test_easy_held_out_squares_do_not_put_the_threshold_below_the_training_place
         held = (scan.points.xyz[:, 0] < 0.6) & (scan.classes == 0)
         return tuple(replace(scan, classes=np.where(hidden, -1, scan.classes)) for hidden in (held, ~held))
 
-    monkeypatch.setattr("protopoint.training.holdout.split_by_squares", only_bare_floor)
+    monkeypatch.setattr("protopoint.training.data.holdout.split_by_squares", only_bare_floor)
     cloud = yard(lots=6)
     model = quick_train([cloud], epochs=3)
     assert pp.evaluate(model, [cloud]).false_alarm < 2

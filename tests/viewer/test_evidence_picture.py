@@ -2,7 +2,7 @@ import numpy as np
 from scenes import BOX, yard
 
 import protopoint as pp
-from protopoint.model.evidence_picture import draw_explanation
+from protopoint.explain.picture import draw_explanation
 
 
 def coloured_panels(model, cloud, point):

@@ -67,8 +67,8 @@ def evaluate(
                 prediction_field=prediction_field,
             )
         else:
+            from protopoint.evaluation.per_scan import PerScanApf
             from protopoint.model.model import load
-            from protopoint.model.per_scan import PerScanApf
 
             loaded = load(model or "aerial", device)
             scores = evaluation.evaluate(

@@ -10,8 +10,8 @@ from protopoint.cli.console import out, print_facts
 from protopoint.errors import SettingError
 
 if TYPE_CHECKING:
+    from protopoint.explain.explanation import Explanation
     from protopoint.io import ReadOptions
-    from protopoint.model.explanation import Explanation
     from protopoint.model.model import Model
 
 
@@ -49,8 +49,8 @@ def explain(
 
     for path in filter(None, (json_file, picture)):
         check_free(path, overwrite)
+    from protopoint.explain.origins import find_origins
     from protopoint.model.model import load
-    from protopoint.model.origins import find_origins
 
     loaded = load(model, device)
     if rules or source is None or point is None:
@@ -69,7 +69,7 @@ def explain(
                 exemplar["file"], exemplar["position"] = origin or (None, None)
         _print_explanation(found, content)
         if picture:
-            from protopoint.model.evidence_picture import draw_explanation
+            from protopoint.explain.picture import draw_explanation
 
             with whole_file(picture, overwrite) as draft:
                 draw_explanation(found, loaded.classes).save(draft, "PNG")

@@ -24,7 +24,7 @@ def export(
     protopoint export --model site.safetensors -o shared.safetensors --no-exemplars
     """
     from protopoint.io.atomic import check_free
-    from protopoint.model.paths import SUFFIX, locate
+    from protopoint.model.ready import SUFFIX, locate
 
     suffix = output.suffix.lower()
     if suffix not in (".onnx", SUFFIX):

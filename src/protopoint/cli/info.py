@@ -25,7 +25,7 @@ def info(
     protopoint info aerial
     """
     from protopoint import io
-    from protopoint.model.paths import BUNDLED, SUFFIX
+    from protopoint.model.ready import BUNDLED, SUFFIX
 
     if path in BUNDLED or Path(path).suffix.lower() == SUFFIX:
         from protopoint.model.model import load

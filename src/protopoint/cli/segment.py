@@ -11,7 +11,7 @@ from protopoint.errors import SettingError
 
 if TYPE_CHECKING:
     from protopoint.io import ReadOptions
-    from protopoint.pipeline import Summary
+    from protopoint.survey.summary import Summary
 
 
 @o.reads_clouds

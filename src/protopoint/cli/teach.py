@@ -32,12 +32,12 @@ def teach(
     name, _, digits = (part.strip() for part in taught.rpartition("="))
     if not (name and digits.isascii() and digits.isdigit()):
         raise SettingError(f"--class {taught}: expected NAME=CODE, such as crane=64")
-    from protopoint.model.paths import check_model_path
+    from protopoint.model.ready import check_model_path
 
     check_model_path(output, overwrite)
     from protopoint.datasets import open_dataset
-    from protopoint.model.examples import Example
     from protopoint.model.model import load
+    from protopoint.teach.examples import Example
 
     student, code, examples = load(model, device), int(digits), []
     for scan in open_dataset(data, classes=student.classes.with_class(name, code), options=options).scans:

@@ -50,7 +50,7 @@ def train(
     protopoint train labelled/ -o site.safetensors --minutes 5
     protopoint train tile.laz -o site.safetensors --from aerial
     """
-    from protopoint.model.paths import check_model_path
+    from protopoint.model.ready import check_model_path
 
     checkpoint, plot = output.with_name(output.name + ".checkpoint"), output.with_suffix(".curves.png")
     # A run stopped by Ctrl-C saved a model, which its resumption replaces.

@@ -31,13 +31,13 @@ def view(
     protopoint view room.ply --model office.safetensors
     """
     from protopoint import io
-    from protopoint.model.paths import SUFFIX, check_model_path
+    from protopoint.model.ready import SUFFIX, check_model_path
 
     # A folder that can't be saved to is better found now than after the teaching.
     check_model_path(output / f"taught{SUFFIX}", overwrite=True)
     cloud = io.read(source, options)
     if model is None:
-        from protopoint.pipeline.suitability import check_aerial
+        from protopoint.survey.suitability import check_aerial
 
         check_aerial(cloud)
     from protopoint.model.model import load

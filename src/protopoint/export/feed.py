@@ -10,8 +10,8 @@ from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
 from protopoint.ops.layout import Layout
 from protopoint.points import Points
+from protopoint.segment.tiles import Grid, tiles_of
 from protopoint.settings import Settings
-from protopoint.tiling.grid import Grid, tiles_of
 
 METADATA_KEY = "protopoint"
 OUTPUTS = ("label", "nearest_class", "unknown_score")

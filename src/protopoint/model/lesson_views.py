@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from protopoint.model.card import Card
+from protopoint.card import Card
 from protopoint.points import Points, turning
 
 _PLAIN_GREY = 150

@@ -9,28 +9,28 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from protopoint.card import Card
 from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
 from protopoint.devices import choose_device
 from protopoint.errors import ModelError
+from protopoint.explain import exemplars as patches
+from protopoint.explain.exemplars import Exemplar
+from protopoint.explain.explainer import Explainer
+from protopoint.explain.explanation import Explanation
+from protopoint.explain.rules import Rule, rules_of
 from protopoint.instances.components import components, peaks
 from protopoint.instances.grouping import nearest_objects
-from protopoint.model import exemplars as patches
-from protopoint.model.card import Card
-from protopoint.model.examples import Example
-from protopoint.model.exemplars import Exemplar
-from protopoint.model.explainer import Explainer
-from protopoint.model.explanation import Explanation
-from protopoint.model.memory import Memory
-from protopoint.model.network import Network
-from protopoint.model.paths import locate
-from protopoint.model.rules import Rule, rules_of
-from protopoint.model.segmenter import Segmenter
+from protopoint.model.ready import locate
 from protopoint.model.storage import read_model, write_model
-from protopoint.model.teach import teach
+from protopoint.network import Network
 from protopoint.points import Points
 from protopoint.progress import Report, silent
 from protopoint.result import Result
+from protopoint.segment.label import Segmenter
+from protopoint.teach.examples import Example
+from protopoint.teach.memory import Memory
+from protopoint.teach.teach import teach
 from protopoint.unknown.methods import methods_for
 
 

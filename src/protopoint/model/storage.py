@@ -9,9 +9,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from protopoint.card import FORMAT_VERSION, Card
 from protopoint.errors import ModelError
 from protopoint.io.atomic import whole_file
-from protopoint.model.card import FORMAT_VERSION, Card
 from protopoint.settings import first_fault
 
 _KEY = "protopoint"

@@ -4,10 +4,10 @@ import logging
 
 import numpy as np
 
-from protopoint.model.card import Card
-from protopoint.model.network import Network
-from protopoint.training.corpus import Corpus
-from protopoint.training.scans import BLOCK
+from protopoint.card import Card
+from protopoint.network import Network
+from protopoint.training.data.corpus import Corpus
+from protopoint.training.data.scans import BLOCK
 
 log = logging.getLogger("protopoint")
 

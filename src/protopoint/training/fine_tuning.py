@@ -4,11 +4,11 @@ from typing import Any
 
 import torch
 
+from protopoint.card import Card
 from protopoint.errors import SettingError
 from protopoint.heads import ProtoSegHead
-from protopoint.model.card import Card
 from protopoint.model.model import Model
-from protopoint.model.network import Network
+from protopoint.network import Network
 
 _LEARNING_RATE = 0.004  # a third of the default keeps more of what the model knew
 

@@ -13,8 +13,8 @@ from protopoint.classes import MAX_FILE_BYTES
 from protopoint.errors import SettingError
 from protopoint.model.architecture import Architecture
 from protopoint.settings import first_fault
-from protopoint.training.augment import AugmentSettings
-from protopoint.training.optimisers import OptimiserSettings
+from protopoint.training.data.augment import AugmentSettings
+from protopoint.training.descent.optimisers import OptimiserSettings
 
 DEFAULT_MINUTES = 5.0
 

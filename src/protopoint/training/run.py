@@ -14,28 +14,28 @@ import numpy as np
 import torch
 from torch import distributed
 
+from protopoint.card import Card
 from protopoint.classes import ClassSet
 from protopoint.datasets import Dataset, open_dataset
 from protopoint.devices import choose_device, torch_threads
 from protopoint.errors import SettingError
 from protopoint.evaluation import evaluate
 from protopoint.io import ReadOptions
-from protopoint.model.card import Card
 from protopoint.model.model import Model, load
-from protopoint.model.network import Network
+from protopoint.network import Network
 from protopoint.progress import Report, silent
 from protopoint.threads import thread_count
 from protopoint.training import fine_tuning
-from protopoint.training.batches import Batches
-from protopoint.training.budget import Budget
-from protopoint.training.checkpoint import RunState, load_checkpoint
-from protopoint.training.corpus import Corpus
+from protopoint.training.calibrate.finish import WINDOWS, Finisher
+from protopoint.training.calibrate.object_sizes import measure_objects
+from protopoint.training.data.batches import Batches
+from protopoint.training.data.corpus import Corpus
+from protopoint.training.descent.budget import Budget
+from protopoint.training.descent.checkpoint import RunState, load_checkpoint
+from protopoint.training.descent.loop import descend
+from protopoint.training.descent.trainer import Trainer
 from protopoint.training.describe import describe
-from protopoint.training.finish import WINDOWS, Finisher
-from protopoint.training.loop import descend
-from protopoint.training.object_sizes import measure_objects
 from protopoint.training.recipe import DEFAULT_MINUTES, Recipe, load_recipe
-from protopoint.training.trainer import Trainer
 
 log = logging.getLogger("protopoint")
 

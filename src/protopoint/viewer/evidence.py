@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from protopoint.model.exemplars import PATCH_RADIUS, Exemplar
+from protopoint.explain.exemplars import PATCH_RADIUS, Exemplar
 from protopoint.pictures.patch import patch_colours
 from protopoint.viewer.session import Session
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from protopoint import io
-from protopoint.model.paths import SUFFIX
+from protopoint.model.ready import SUFFIX
 from protopoint.viewer.session import Session
 
 

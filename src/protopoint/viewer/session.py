@@ -11,13 +11,13 @@ from protopoint.classes import ASPRS_UNLABELLED
 from protopoint.cloud import PointCloud
 from protopoint.datasets.dataset import Scan
 from protopoint.errors import DataError
-from protopoint.model.examples import Example
-from protopoint.model.explainer import Explainer
-from protopoint.model.explanation import Explanation
+from protopoint.explain.explainer import Explainer
+from protopoint.explain.explanation import Explanation
 from protopoint.model.model import Model
 from protopoint.points import Points
 from protopoint.progress import Report, silent
 from protopoint.result import input_class_of
+from protopoint.teach.examples import Example
 from protopoint.viewer.display import MOST_SHOWN, Display
 from protopoint.viewer.labelling import Labelling
 

@@ -1,0 +1,1 @@
+"""The training points and rules behind an answer."""

@@ -1,0 +1,129 @@
+"""Segments files and folders."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from protopoint import io
+from protopoint.errors import FileError
+from protopoint.instances.export import check_objects_file, write_parts
+from protopoint.io.atomic import check_free
+from protopoint.model.ready import locate
+from protopoint.progress import Report, silent
+from protopoint.survey import plan
+from protopoint.survey.folder import segment_folder
+from protopoint.survey.job import Job
+from protopoint.survey.plan import Item
+from protopoint.survey.source import Source
+from protopoint.survey.submission import submit
+from protopoint.survey.summary import Summary, Tally
+from protopoint.survey.workers import open_workers
+
+if TYPE_CHECKING:
+    from protopoint.model.model import Model
+
+
+def segment_files(
+    inputs: str | Path | Iterable[str | Path],
+    output: str | Path,
+    model: Model | str | Path | None = None,
+    *,
+    objects: str | Path | None = None,
+    false_alarm: float | None = None,
+    unknown_method: str | None = None,
+    tile_size: float | None = None,
+    votes: int = 1,
+    keep_classes: Iterable[int] = (),
+    only_unclassified: bool = False,
+    split: str | None = None,
+    submission: str | None = None,
+    overwrite: bool = False,
+    ray: str | None = None,
+    device: str = "auto",
+    options: io.ReadOptions | None = None,
+    report: Report = silent,
+) -> Summary:
+    """One file into a file, or files and folders into a folder that mirrors them.
+
+    With no `model`, the bundled one is used on what could be an aerial survey. A fault in a single file
+    is raised. Among many it is listed in the summary's `failed`, and the rest finish.
+    """
+    # A cluster's workers have working folders of their own.
+    located = (lambda path: Path(path).absolute()) if ray else Path
+    paths = [located(path) for path in ([inputs] if isinstance(inputs, str | Path) else inputs)]
+    output = located(output)
+    if not paths:
+        raise FileError("no input was given")
+    if isinstance(model, str | Path):
+        locate(model)
+    listing = None if objects is None else located(objects)
+    if listing:
+        check_objects_file(listing)
+    job = Job(
+        model,
+        options or io.ReadOptions(),
+        {"false_alarm": false_alarm, "unknown_method": unknown_method, "tile_size": tile_size, "votes": votes},
+        tuple(sorted(keep_classes)),
+        only_unclassified,
+        listing,
+        device,
+        aerial_only=model is None,
+    )
+    one_file = plan.is_one_file(paths, output) and submission is None and split is None
+    with _each_remark_once():
+        items = [Item(paths[0], output.name, output)] if one_file else plan.mirror(paths, output, split, job.options)
+        if submission is not None:
+            return submit(job, items, submission, output, overwrite, ray, report)
+        plan.check_outputs(items, [listing] if listing else [])
+        if one_file:
+            return _segment_file(job, items[0], overwrite, ray, report)
+        return segment_folder(job, items, output, overwrite, ray, report)
+
+
+def _segment_file(job: Job, item: Item, overwrite: bool, ray: str | None, report: Report) -> Summary:
+    io.check_writable(item.output, overwrite)
+    if job.objects:
+        check_free(job.objects, overwrite)
+    if ray is None:
+        tally = _segment_alone(job, item, overwrite, report)
+    else:
+        with open_workers(job, ray, report) as workers:
+            done = workers.each("Segmenting", _segment_alone, {item: (item, overwrite)})
+        if not done:
+            raise FileError(workers.failed[item.path])
+        tally = done[item]
+    summary = Summary(written=[item.output])
+    summary.add(tally)
+    return summary
+
+
+def _segment_alone(job: Job, item: Item, overwrite: bool, report: Report = silent) -> Tally:
+    source = Source(item, job.options)
+    job.admit(source.first)  # before PyTorch is imported
+    from protopoint.survey.writing import label_and_write
+
+    tally, parts = label_and_write(job, source, item.output, overwrite, report)
+    if job.objects and parts is not None:
+        write_parts(job.objects, [parts], overwrite)
+    return tally
+
+
+@contextmanager
+def _each_remark_once() -> Iterator[None]:
+    """A survey's files are opened several times."""
+    log, seen = logging.getLogger("protopoint"), set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        new = record.getMessage() not in seen
+        seen.add(record.getMessage())
+        return new
+
+    log.addFilter(is_new)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_new)

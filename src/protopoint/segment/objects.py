@@ -1,0 +1,83 @@
+"""A tile's objects. What is grouped is a part: the points of one class, or the unknown points, in one voxel."""
+
+import numpy as np
+import torch
+from numpy import ndarray
+
+from protopoint.card import Card
+from protopoint.instances.branch import Votes
+from protopoint.instances.components import components
+from protopoint.instances.grouping import assign_objects, seed_objects
+from protopoint.instances.sizes import ObjectSize
+from protopoint.segment.reading import Reading
+from protopoint.segment.stitch import Pieces
+from protopoint.threads import kernel
+
+_HASH = np.array([0x2545F4914F6CDD1D, 0x5851F42D4C957F2D, 0x14057B7EF767814F, 0x369DEA0F31A53F85])
+
+
+def object_sizes(card: Card) -> list[ObjectSize | None]:
+    """By class, and last for unknown points; None for stuff."""
+    return [*(card.objects.get(name) for name in card.classes.names), ObjectSize.of_unknown(card.voxel_size)]
+
+
+def find_objects(
+    reading: Reading, card: Card, voxel_of: ndarray, kinds: ndarray, confidence: ndarray, core: ndarray, seam: ndarray
+) -> tuple[ndarray, Pieces]:
+    """Each point's piece from 1, or 0, and the pieces. Points come voxel by voxel, with their `kinds`: a
+    class, or one more for unknown. `core` and `seam` mark voxels."""
+    sizes = object_sizes(card)
+    part_of, voxel, kind, points, sure = _parts(
+        voxel_of, kinds, confidence, np.array([size is not None for size in sizes])
+    )
+    positions = reading.scene.centres(voxel)
+    classes: list[int] = []
+    piece = np.zeros(len(voxel) + 1, np.uint32)  # the last row is for points in no part
+    for index in np.flatnonzero(np.bincount(kind)):
+        parts, size = np.flatnonzero(kind == index), sizes[index]
+        assert size is not None
+        groups = _group(reading, card, voxel[parts], positions[parts], size)
+        piece[parts] = groups + len(classes) + 1
+        classes += [int(index)] * (groups.max() + 1)
+
+    own, on_seam = core[voxel], np.flatnonzero(seam[voxel])
+    sums = (np.bincount(piece[:-1], weights * own, len(classes) + 1)[1:] for weights in (1.0, points, sure / 100))
+    cells = reading.scene.voxels.cells[voxel[on_seam]] + reading.scene.voxels.corner
+    keys = np.column_stack([cells, kind[on_seam]]) @ _HASH
+    voxels, point_sums, confidence_sums = sums
+    return piece.take(part_of), Pieces(
+        np.array(classes, np.int64), voxels, point_sums, confidence_sums, keys, piece[on_seam].astype(np.int32)
+    )
+
+
+@torch.no_grad()
+def _group(reading: Reading, card: Card, voxel: ndarray, positions: ndarray, size: ObjectSize) -> ndarray:
+    branch = reading.network.objects
+    if branch is None or not size.learnt or size.vote_cell is None or not card.architecture.objects.learn:
+        return components(positions + reading.scene.voxels.corner, size.link / card.voxel_size)
+    radius, settings = size.radius / card.voxel_size, card.architecture.objects
+    inputs = torch.from_numpy(voxel), torch.from_numpy(positions), torch.full((len(voxel),), radius)
+    votes = Votes(
+        *(part.cpu() for part in branch(reading.levels, reading.pyramid, *(x.to(reading.device) for x in inputs)))
+    )
+    seeds = seed_objects(votes.centres.numpy() + reading.scene.voxels.corner, size.vote_cell * radius)
+    return assign_objects(votes, seeds, radius, size.fewest_voxels, settings) if settings.assign else seeds
+
+
+@kernel
+def _parts(
+    voxel_of: ndarray, kinds: ndarray, confidence: ndarray, grouped: ndarray
+) -> tuple[ndarray, ndarray, ndarray, ndarray, ndarray]:
+    """Each point's part, or -1; then each part's voxel, kind, points and summed confidence."""
+    part_of, table = np.full(len(kinds), -1, np.int32), np.empty((4, len(kinds)), np.int32)
+    latest, count = np.full(len(grouped), -1, np.int32), 0
+    for i in range(len(kinds)):
+        kind = kinds[i]
+        if grouped[kind]:
+            if latest[kind] < 0 or table[0, latest[kind]] != voxel_of[i]:
+                table[0, count], table[1, count], table[2, count], table[3, count] = voxel_of[i], kind, 0, 0
+                latest[kind], count = count, count + 1
+            part_of[i] = latest[kind]
+            table[2, latest[kind]] += 1
+            table[3, latest[kind]] += confidence[i]
+    return part_of, table[0, :count], table[1, :count], table[2, :count], table[3, :count]

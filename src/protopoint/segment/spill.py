@@ -1,0 +1,125 @@
+"""Arrays put aside until a later pass: in memory while they fit, and then in a file."""
+
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+import numpy as np
+from numpy import ndarray
+
+from protopoint.errors import FileError
+from protopoint.ops.memory import empty
+from protopoint.segment.tiles import MARGIN, Grid, TileKey
+
+MEMORY = 100_000_000  # bytes
+Columns = dict[str, ndarray]
+
+
+@dataclass(slots=True)
+class Ticket:
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    place: ndarray | int  # the array itself, or its position in the file
+
+
+class Shelf:
+    """The file has no name, so even a killed process leaves nothing behind.
+
+    It lies near `output` unless TMPDIR is set: the system's own temporary folder is often in memory.
+    """
+
+    def __init__(self, output: Path) -> None:
+        near = next(parent for parent in output.absolute().parents if parent.exists())
+        self.folder = os.environ.get("TMPDIR") or near
+        self._file: IO[bytes] | None = None
+        self._held, self._lock = 0, threading.Lock()
+
+    def __enter__(self) -> "Shelf":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock, suppress(OSError):  # what a full disk left in the buffer is not needed
+            if self._file:
+                self._file.close()
+
+    def put(self, array: ndarray) -> Ticket:
+        with self._lock:
+            if self._held + array.nbytes <= MEMORY:
+                self._held += array.nbytes
+                return Ticket(array.shape, array.dtype, array)
+            try:
+                self._file = self._file or TemporaryFile(dir=self.folder)  # noqa: SIM115
+                position = self._file.seek(0, os.SEEK_END)
+                self._file.write(_bytes_of(np.ascontiguousarray(array)))
+                self._file.flush()
+            except OSError as error:
+                raise FileError(
+                    f"{self.folder}: can't hold temporary points ({error.strerror}); set TMPDIR to another"
+                ) from None
+            return Ticket(array.shape, array.dtype, position)
+
+    def take(self, tickets: Sequence[Ticket]) -> ndarray:
+        """The arrays end to end. A ticket serves once."""
+        first = tickets[0]
+        if len(tickets) == 1 and isinstance(first.place, ndarray):
+            return self._release(first)
+        whole = empty((sum(ticket.shape[0] for ticket in tickets), *first.shape[1:]), first.dtype)
+        start = 0
+        for ticket in tickets:
+            part, start = _bytes_of(whole[start : start + ticket.shape[0]]), start + ticket.shape[0]
+            if isinstance(ticket.place, ndarray):
+                part[:] = _bytes_of(self._release(ticket))
+            else:
+                with self._lock:
+                    self._file.seek(ticket.place)  # type: ignore[union-attr]
+                    self._file.readinto(part)  # type: ignore[union-attr]
+        return whole
+
+    def _release(self, ticket: Ticket) -> ndarray:
+        array, ticket.place = np.asarray(ticket.place), -1
+        with self._lock:
+            self._held -= array.nbytes
+        return array
+
+
+def _bytes_of(array: ndarray) -> Any:
+    return array.reshape(-1).view(np.uint8)
+
+
+class Buckets:
+    """Rows that come in any order, sorted onto a shelf by tile. With no grid there is one bucket."""
+
+    def __init__(self, shelf: Shelf, grid: Grid | None, margin: int = MARGIN) -> None:
+        self.shelf, self.grid, self.margin = shelf, grid, margin
+        self._parts: defaultdict[TileKey, list[dict[str, Ticket]]] = defaultdict(list)
+
+    def add(self, metres: ndarray, columns: Columns) -> None:
+        if self.grid is None:
+            self._put((0, 0), columns)
+            return
+        for key, rows in self.grid.cut(metres, self.margin):
+            self._put(key, {name: values.take(rows, axis=0) for name, values in columns.items()})
+
+    def _put(self, key: TileKey, columns: Columns) -> None:
+        self._parts[key].append({name: self.shelf.put(values) for name, values in columns.items()})
+
+    def counts(self) -> dict[TileKey, int]:
+        """Rows by tile, in order of key."""
+        return {
+            key: sum(next(iter(part.values())).shape[0] for part in self._parts[key]) for key in sorted(self._parts)
+        }
+
+    def take(self, key: TileKey) -> Columns:
+        """A tile's rows in the order they came; no columns if it has none."""
+        parts = self._parts.pop(key, [{}])
+        return {name: self.shelf.take([part[name] for part in parts]) for name in parts[0]}
+
+    def take_in_parts(self, key: TileKey) -> Iterator[Columns]:
+        for part in self._parts.pop(key):
+            yield {name: self.shelf.take([ticket]) for name, ticket in part.items()}

@@ -1,0 +1,1 @@
+"""Many files: their neighbours, ids and records, here or on Ray."""

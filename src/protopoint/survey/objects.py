@@ -1,0 +1,61 @@
+"""The parts of objects in a file that comes a chunk at a time, measured a tile at a time."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from protopoint.cloud import PointCloud
+from protopoint.instances.export import parts_for
+from protopoint.result import Result
+from protopoint.segment.spill import Buckets, Shelf
+from protopoint.segment.tiles import Grid
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_FIELDS = ("label", "nearest_class", "confidence", "unknown_score", "instance")
+
+
+class ObjectCollector:
+    def __init__(self, path: Path, shelf: Shelf, grid: Grid | None) -> None:
+        self.path = path
+        # Ground comes with a margin, for the heights of objects at a tile's edge.
+        self.objects, self.ground = Buckets(shelf, grid, margin=0), Buckets(shelf, grid)
+
+    def add(self, chunk: PointCloud, result: Result) -> None:
+        self.frame = PointCloud(
+            np.zeros((0, 3)), crs=chunk.crs, units=chunk.units, up=chunk.up, name=chunk.name, traits=chunk.find_traits()
+        )
+        self.blank = result.select(np.zeros(0, int))
+        metres, classes = chunk.metres(), result.classes
+        rows = np.flatnonzero(result.instance)
+        columns = {name: getattr(result, name).take(rows) for name in _FIELDS}
+        # Kept labels can widen the type in one chunk and not in the next.
+        columns |= {"xyz": chunk.xyz.take(rows, axis=0), "label": columns["label"].astype(np.int64)}
+        self.objects.add(metres.take(rows, axis=0), columns)
+        if classes.ground is not None:
+            rows = np.flatnonzero(classes.encode(result.label) == classes.ground)
+            self.ground.add(metres.take(rows, axis=0), {"xyz": chunk.xyz.take(rows, axis=0)})
+
+    def parts(self, ids: np.ndarray, confidence: np.ndarray) -> pl.DataFrame:
+        """`confidence` is that of each of `ids`, from 0 to 1."""
+        import polars as pl
+
+        classes, parts = self.blank.classes, [parts_for(self.path, self.frame, self.blank)]
+        for key in self.objects.counts():
+            columns = self.objects.take(key)
+            ground = self.ground.take(key).get("xyz", self.frame.xyz)
+            cloud = replace(self.frame, xyz=np.concatenate([columns.pop("xyz"), ground]))
+            code = {"label": classes.codes[classes.ground or 0]}
+            padded: dict[str, Any] = {
+                name: np.pad(columns[name], (0, len(ground)), constant_values=code.get(name, 0)) for name in _FIELDS
+            }
+            parts.append(parts_for(self.path, cloud, replace(self.blank, input_class=None, **padded)))
+        ids, first = np.unique(ids, return_index=True)
+        table = pl.concat(parts, how="vertical_relaxed")
+        rated = confidence[first][np.searchsorted(ids, table["id"].to_numpy())]
+        return table.with_columns(confidence=pl.Series(100 * rated.astype(float)).round(1))

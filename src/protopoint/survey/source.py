@@ -1,0 +1,81 @@
+"""An input file as chunks, which can be gone through twice while decompressing once."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from protopoint import io
+from protopoint.cloud import PointCloud
+from protopoint.errors import FileError
+from protopoint.io.las.fields import LasFields
+from protopoint.io.las.header import Header
+from protopoint.io.las.reader import chunk_like
+from protopoint.segment.spill import Shelf, Ticket
+from protopoint.survey.plan import Item
+from protopoint.threads import T, thread_count
+
+CHUNK = 1_200_000  # points; a whole number of LAZ's usual blocks
+MOST_POINTS = 4_000_000_000  # in a file: rows are 32-bit
+
+
+class Source:
+    """Opening it reads the first chunk, so that a damaged or unsuitable file is refused at once."""
+
+    def __init__(self, item: Item, options: io.ReadOptions, chunk: int | None = None) -> None:
+        self._rest = iter([item.scan.load()]) if item.scan else io.read_chunks(item.path, options, chunk or CHUNK)
+        self.first = next(self._rest)
+        self.header = self.first.source if isinstance(self.first.source, Header) else None
+        self.count = self.header.count if self.header else len(self.first)
+        self.step = max(len(self.first), 1)  # points in every chunk but the last
+        self._kept: list[Ticket] = []
+        if self.count > MOST_POINTS:
+            raise FileError(f"{item.path}: has {self.count:,} points; the limit is {MOST_POINTS:,} a file")
+
+    def chunks(self, keep_on: Shelf | None = None) -> Iterator[PointCloud]:
+        yield self.first
+        for chunk in self._rest:
+            if keep_on:
+                assert isinstance(chunk.fields, LasFields)
+                self._kept.append(keep_on.put(chunk.fields.records))
+            yield chunk
+
+    def again(self, kept_on: Shelf) -> Iterator[PointCloud]:
+        yield self.first
+        for ticket in self._kept:
+            yield chunk_like(self.first, kept_on.take([ticket]))
+
+    def claimed_box(self) -> np.ndarray | None:
+        """The header's box in metres, unless the first chunk belies it."""
+        if self.header is None or not len(self.first):
+            return None
+        first, limits = self.first, self.header.fixed["max_min"]
+        corners = np.stack(np.meshgrid(*limits), axis=-1).reshape(-1, 3)
+        frame = PointCloud(corners, crs=first.crs, units=first.units, up=first.up, traits=first.find_traits())
+        box = box_of(frame.metres())
+        seen = box_of(first.select(slice(None, None, len(first) // 1000 + 1)).metres())
+        return box if (box[0] - 1 <= seen[0]).all() and (seen[1] <= box[1] + 1).all() else None
+
+
+def box_of(xyz: np.ndarray) -> np.ndarray:
+    """(2, 2): the least and greatest x and y; inside out when no point has a position."""
+    if not np.isfinite(xyz).all():
+        xyz = xyz[np.isfinite(xyz).all(axis=1)]
+    return np.array([(xyz[:, axis].min(initial=np.inf), xyz[:, axis].max(initial=-np.inf)) for axis in (0, 1)]).T
+
+
+def inside(xyz: np.ndarray, box: np.ndarray) -> np.ndarray:
+    x, y = xyz[:, 0], xyz[:, 1]
+    return (x >= box[0, 0]) & (x <= box[1, 0]) & (y >= box[0, 1]) & (y <= box[1, 1])
+
+
+def ahead(items: Iterator[T]) -> Iterator[T]:
+    """Makes each item in another thread, while the one before is in use."""
+    if thread_count() == 1:
+        yield from items
+        return
+    with ThreadPoolExecutor(1, "protopoint-ahead") as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item

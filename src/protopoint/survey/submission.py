@@ -1,0 +1,46 @@
+"""A benchmark's scans into the layout that its server takes."""
+
+from pathlib import Path
+
+from protopoint.datasets import Scan, write_submission
+from protopoint.datasets.submission import KINDS
+from protopoint.errors import FileError, SettingError
+from protopoint.io import read
+from protopoint.points import Points
+from protopoint.progress import Report
+from protopoint.survey.job import Job
+from protopoint.survey.plan import Item
+from protopoint.survey.summary import Summary, Tally
+from protopoint.survey.workers import open_workers
+
+
+def submit(
+    job: Job, items: list[Item], kind: str, output: Path, overwrite: bool, ray: str | None, report: Report
+) -> Summary:
+    if kind not in KINDS:
+        raise SettingError(f"--submission {kind}: is not one of {', '.join(KINDS)}")
+    if job.objects or job.keep_classes or job.only_unclassified:
+        raise SettingError("--submission doesn't go with --objects, --keep-classes or --only-unclassified")
+    if not overwrite and output.is_dir() and any(output.iterdir()):
+        raise FileError(f"{output}: is not empty; choose a new folder for a submission, or use --overwrite")
+    calls = {item: (item, kind, output) for item in items}
+    with open_workers(job, ray, report) as workers:
+        # What is wrong with the first, such as the model's classes, is likely wrong with all.
+        done = workers.each("Checking", _submit_scan, {items[0]: calls.pop(items[0])})
+        if done:
+            done |= workers.each("Segmenting", _submit_scan, calls)
+    summary = Summary(failed=workers.failed)
+    for path, tally in done.values():
+        summary.written.append(path)
+        summary.add(tally)
+    return summary
+
+
+def _submit_scan(job: Job, item: Item, kind: str, output: Path) -> tuple[Path, Tally]:
+    scan = item.scan or Scan(item.name, item.path, item.name, lambda: read(item.path, job.options))
+    cloud, tally = scan.load(), Tally()
+    job.admit(cloud)
+    result = job.segmenter.segment(Points.of(cloud, job.segmenter.card.attributes))
+    result.label = result.nearest_class  # the servers have no unknown
+    tally.add(result)
+    return write_submission(output, kind, scan, result, overwrite=True), tally

@@ -1,0 +1,1 @@
+"""Adding or correcting a class from a few marked points."""

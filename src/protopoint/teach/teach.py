@@ -1,0 +1,131 @@
+"""Adds or corrects a class from a few points. The backbone and the older prototypes stay as they are."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from protopoint.card import MOST_LESSONS, Card
+from protopoint.classes import ClassSet
+from protopoint.devices import torch_threads
+from protopoint.errors import DataError, ModelError, SettingError
+from protopoint.explain.exemplars import Exemplar
+from protopoint.heads import ProtoSegHead
+from protopoint.instances.sizes import ObjectSize
+from protopoint.network import Network
+from protopoint.segment.label import Segmenter
+from protopoint.segment.reading import Reading
+from protopoint.teach.examples import TAUGHT, Example, Site, sites_of
+from protopoint.teach.lesson import fit_lesson
+from protopoint.teach.memory import Memory
+
+PROTOTYPES = 4
+_REMEMBERED = 128  # points of each lesson, so that later lessons respect it
+
+
+def teach(
+    segmenter: Segmenter,
+    exemplars: Sequence[Exemplar],
+    memory: Memory | None,
+    examples: Sequence[Example],
+    name: str,
+    code: int | None,
+) -> tuple[Card, Network, list[Exemplar], Memory]:
+    old_card, old = segmenter.card, segmenter.network
+    if not isinstance(old.head, ProtoSegHead):
+        raise ModelError("only a model with the ProtoSEG head can be taught; train one with the default recipe")
+    if old_card.lessons == MOST_LESSONS:
+        raise ModelError(f"this model has had {MOST_LESSONS} lessons, the limit; fine-tune it instead")
+    classes = _with_class(old_card.classes, name, code)
+    index = classes.names.index(name)
+    sites = sites_of(examples, old_card, index)
+    if not sites:
+        raise DataError(
+            f"{examples[0].cloud.name if examples else 'teach'}: no point with a position is marked as {name}"
+        )
+
+    with torch.random.fork_rng([]), torch_threads(1):
+        torch.manual_seed(0)
+        lesson, taught_rows = fit_lesson(segmenter, sites, memory, index)
+
+        # The same network, with one more lesson and room for its prototypes after the class's own
+        counts = [*old.head.prototype_counts(len(old_card.classes)), 0][: len(classes)]
+        at = sum(counts[: index + 1])
+        added = min(PROTOTYPES, sum(int((site.roles == TAUGHT).sum()) for site in sites))
+        counts[index] += added
+        card = _next_card(old_card, classes, counts)
+        network = Network(card).to(old.device).eval()
+        network.load_state_dict(
+            {key: value for key, value in old.state_dict().items() if not key.startswith("head.")}, strict=False
+        )
+        network.lessons[-1].load_state_dict(lesson.state_dict())
+        assert isinstance(network.head, ProtoSegHead)
+
+        prototypes, new_exemplars = _anchor(Segmenter(card, network), sites, name, added)
+        kept = functional.pad(old.head.prototypes, (0, prototypes.shape[1] - old.head.prototypes.shape[1]))
+        network.head.prototypes.copy_(torch.cat([kept[:at], prototypes, kept[at:]]))
+        network.head.seeded.fill_(True)
+        rows = taught_rows[torch.randperm(len(taught_rows))[:_REMEMBERED]]
+    labels = torch.full((len(rows),), index, dtype=torch.int16)
+    memory = (
+        Memory.of(torch.cat([memory.rows, rows]), torch.cat([memory.labels, labels]))
+        if memory
+        else Memory.of(rows, labels)
+    )
+    exemplars = exemplars or [Exemplar.missing(old_card.classes.names[owner]) for owner in old.head.owner.tolist()]
+    return card, network, [*exemplars[:at], *new_exemplars, *exemplars[at:]], memory
+
+
+def _with_class(classes: ClassSet, name: str, code: int | None) -> ClassSet:
+    if code is not None:
+        return classes.with_class(name, code)
+    if name not in classes.names:
+        raise SettingError(f"class {name} is new, so it needs a code")
+    return classes
+
+
+def _next_card(card: Card, classes: ClassSet, counts: list[int]) -> Card:
+    objects, new = dict(card.objects), classes.names[len(card.classes) :]
+    # What was an unknown object stays an object.
+    objects |= {name: ObjectSize.of_unknown(card.voxel_size) for name in new}
+    changes = {
+        "classes": classes.model_copy(update={"things": classes.things + new}),
+        "shares": card.shares + (0.0,) * len(new),
+        "objects": objects,
+        "lessons": card.lessons + 1,
+        "taught_classes": card.taught_classes + len(new),
+        "prototype_counts": tuple(counts),
+        "scores": {},
+    }
+    return card.model_copy(update=changes)
+
+
+@torch.no_grad()
+def _anchor(segmenter: Segmenter, sites: list[Site], name: str, count: int) -> tuple[Tensor, list[Exemplar]]:
+    """Prototypes that are taught points: among those that the lesson is surest of, as varied as can be."""
+    network, places, parts = segmenter.network, [], []
+    for site in sites:
+        rows = np.flatnonzero(site.roles == TAUGHT)
+        rows = rows[:: len(rows) // 500 + 1]
+        reading: Reading = segmenter.read(site.points)
+        parts.append(reading.embeddings(reading.entries_of(rows)))
+        places += [(site, int(row)) for row in rows]
+    embeddings = torch.cat(parts)
+    strength = embeddings[:, network.backbone.widths[0] + len(network.lessons) - 1]
+    doubt = 2.0 * (strength < strength.quantile(0.7))
+    unit = functional.normalize(embeddings, dim=1)
+    chosen = [int((unit @ unit.mean(0) - doubt).argmax())]
+    while len(chosen) < count:
+        chosen.append(int(((unit @ unit[chosen].T).amax(1) + doubt).argmin()))
+    patches = [
+        replace(
+            Exemplar.cut(name, site.points, site.roles == TAUGHT, row, segmenter.card.voxel_size),
+            digest=site.digest,
+            point=int(site.rows[row]),
+        )
+        for site, row in (places[number] for number in chosen)
+    ]
+    return unit[chosen], patches

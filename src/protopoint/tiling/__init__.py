@@ -1,1 +1,0 @@
-"""Cutting a cloud into overlapping tiles, and joining their objects."""

@@ -1,0 +1,87 @@
+"""The network's view of unaugmented places, for everything that is fitted after gradient descent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+
+from protopoint.ops.scene import Scene
+from protopoint.segment.tiles import MARGIN
+from protopoint.training.data import augment
+from protopoint.training.data.batches import draw_evenly
+from protopoint.training.data.corpus import Corpus
+from protopoint.training.data.scans import BLOCK, BlockedScan, Labelled
+from protopoint.training.data.synthetic_unknowns import distort_patches
+
+_CORE_VOXELS = 9000
+_DISTORTED = 8  # patches in a window
+_POINTS = 2500  # of a window
+
+
+@dataclass(frozen=True)
+class Window:
+    """A place with a tile's margin of context, and some of the labelled points of its core."""
+
+    crop: Labelled
+    source: int
+    scene: Scene
+    entries: np.ndarray  # in the scene's order
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self.scene.voxels.order[self.entries]
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.crop.classes[self.rows].astype(np.int64)
+
+
+class Windows:
+    def __init__(self, corpus: Corpus, levels: int) -> None:
+        self.corpus, self.levels = corpus, levels
+
+    def training_places(self, count: int, rng: Generator) -> list[tuple[BlockedScan, int]]:
+        """First a place for each class, the rarest first, unless one so far has plenty of it."""
+        scans, places = self.corpus.scans, []
+        totals = np.array([scan.class_voxels.sum(0) for scan in scans], np.float64)
+        covered = np.zeros(totals.shape[1])
+        for index in np.argsort(totals.sum(0)):
+            if covered[index] < min(200, totals[:, index].max() / 2):
+                scan = scans[totals[:, index].argmax()]
+                places.append((scan, int(scan.class_voxels[:, index].argmax())))
+                covered += scan.class_voxels[scan.blocks_around(places[-1][1], _CORE_VOXELS)].sum(0)
+        return places + spread_over(scans, count - len(places), self.corpus.class_weights, rng)
+
+    def open(self, place: tuple[BlockedScan, int], weights: np.ndarray, rng: Generator, vary: bool = False) -> Window:
+        """Points are drawn by their classes' `weights`; one weight more asks for distorted patches.
+
+        With `vary`, the place is as another sensor might see it.
+        """
+        (scan, block), settings = place, self.corpus.recipe.augment
+        core = scan.blocks_around(block, _CORE_VOXELS)
+        distances = np.linalg.norm(scan.centres - scan.centres[block], axis=1)
+        margin = np.setdiff1d(np.flatnonzero(distances <= distances[core[-1]] + MARGIN / BLOCK), core)
+        rows = scan.rows_of(np.concatenate([core, margin]))
+        in_core = np.arange(len(rows)) < (scan.starts[core + 1] - scan.starts[core]).sum()
+        if vary:
+            density = settings.thinnest ** rng.random() if settings.thin else 1.0
+            kept = np.append(True, rng.random(len(rows) - 1) < density)
+            rows, in_core = rows[kept], in_core[kept]
+        crop = scan.labelled.take(rows)
+        if len(weights) > len(self.corpus.classes):
+            crop = distort_patches(crop, _DISTORTED, len(self.corpus.classes), self.corpus.voxel_size, rng)
+        if vary:
+            crop = replace(crop, points=augment.vary_attributes(crop.points, settings, rng))
+        scene = Scene.build(crop.points, self.corpus.voxel_size, self.levels)
+        odds = (np.append(weights, 0)[crop.classes] * in_core)[scene.voxels.order]
+        return Window(crop, scan.source, scene, np.unique(draw_evenly(odds, _POINTS, rng)))
+
+
+def spread_over(
+    scans: Sequence[BlockedScan], count: int, weights: np.ndarray, rng: Generator
+) -> list[tuple[BlockedScan, int]]:
+    """Places from each scan in turn."""
+    order = rng.permutation(len(scans))
+    chosen = [scans[order[turn % len(scans)]] for turn in range(count if scans else 0)]
+    return [(scan, int(block)) for scan in chosen for block in draw_evenly(scan.class_voxels @ weights, 1, rng)]

@@ -1,0 +1,1 @@
+"""From labelled scans to batches."""

@@ -1,0 +1,1 @@
+"""Gradient descent within a budget."""

@@ -1,0 +1,75 @@
+"""Gradient descent from start to end of the budget, with ProtoSEG's anchored last sixth and APF's second stage."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from protopoint.heads import ApfHead, ProtoSegHead
+from protopoint.heads.adversarial import FeatureAdversary
+from protopoint.progress import Report
+from protopoint.segment.reading import Reading
+from protopoint.threads import each
+from protopoint.training.calibrate.anchors import Anchors
+from protopoint.training.calibrate.finish import Finisher
+from protopoint.training.descent.budget import Budget
+from protopoint.training.descent.checkpoint import RunState, save_checkpoint
+from protopoint.training.descent.trainer import Trainer
+
+ANCHORED_FROM = 5 / 6
+_LONG_RUN = 250  # steps; in a shorter one, anchoring costs several points of mIoU
+_STEPS_PER_FOLLOW = 40  # an anchor's embedding needs a pass over its whole context
+_CHECKPOINT_SECONDS = 30
+_ADVERSARY_BATCH = 1024
+_ADVERSARY_STEPS_PER_STEP = 8
+
+
+def descend(
+    trainer: Trainer, finisher: Finisher, budget: Budget, state: RunState, checkpoint: Path | None, report: Report
+) -> Anchors | None:
+    """Returns the anchors, where the prototypes were tied to them."""
+    head, anchors, losses = trainer.network.head, None, []
+    first_stage = 1 - head.settings.second_stage if isinstance(head, ApfHead) and head.settings.gan else 1.0
+    wanted = head.settings.anchored if isinstance(head, ProtoSegHead) else False
+    began, saved = time.monotonic() - state.seconds, time.monotonic()
+    while (progress := budget.progress(trainer.steps)) < first_stage and not budget.interrupted:
+        anchored = wanted or (wanted is None and trainer.steps >= _LONG_RUN * progress)
+        due = trainer.steps % _STEPS_PER_FOLLOW == 0 if anchors else anchored
+        if due and progress >= ANCHORED_FROM:
+            anchors = anchors or finisher.anchors(state.anchors)
+            state.anchors = anchors.chosen.tolist()
+            anchors.follow()
+        losses.append(trainer.step(progress / first_stage, moves_prototypes=anchors is None))
+        state.progress, state.steps, state.seconds = progress, trainer.steps, time.monotonic() - began
+        report("Training", progress, 1)
+        if len(losses) >= 5 + trainer.steps // 100:
+            for name, value in {"seconds": state.seconds, "loss": float(np.mean(losses))}.items():
+                state.history.setdefault(name, []).append(value)
+            losses = []
+        if checkpoint and time.monotonic() - saved > _CHECKPOINT_SECONDS:
+            save_checkpoint(checkpoint, trainer, state)
+            saved = time.monotonic()
+    if checkpoint and budget.interrupted:
+        save_checkpoint(checkpoint, trainer, state)
+    if isinstance(head, ApfHead) and head.settings.gan:
+        _second_stage(head, trainer, finisher, budget, report)
+    report("Training", 1, 1)
+    return anchors
+
+
+def _second_stage(head: ApfHead, trainer: Trainer, finisher: Finisher, budget: Budget, report: Report) -> None:
+    """The backbone is frozen, so its embeddings are computed once."""
+    network, windows = trainer.network.eval(), finisher.training_windows
+    embeddings = torch.cat(
+        list(each(lambda window: Reading(network, window.scene).embeddings(window.entries), windows))
+    )
+    labels = torch.from_numpy(np.concatenate([window.labels for window in windows])).to(embeddings.device)
+    adversary, steps = FeatureAdversary(head), 0
+    while (
+        progress := budget.progress(trainer.steps + steps // _ADVERSARY_STEPS_PER_STEP)
+    ) < 1 and not budget.interrupted:
+        rows = torch.randint(len(labels), (_ADVERSARY_BATCH,))
+        adversary.step(embeddings[rows], labels[rows])
+        steps += 1
+        report("Training", progress, 1)

@@ -1,0 +1,107 @@
+"""One step of gradient descent, on threads, a GPU, or several processes under DDP."""
+
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+import torch
+from torch import Tensor, distributed, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from protopoint.heads import Loss
+from protopoint.instances.branch import Votes
+from protopoint.network import Network
+from protopoint.threads import each, thread_count
+from protopoint.training.data.batches import Batch, Batches
+
+_GRADIENT_NORM = 2.0
+
+
+class Objective(nn.Module):
+    def __init__(self, network: Network, mixed_precision: bool) -> None:
+        super().__init__()
+        self.network, self.mixed_precision = network, mixed_precision
+
+    def forward(self, batch: Batch, generator: torch.Generator) -> Loss:
+        network = self.network
+        with torch.autocast(batch.inputs.device.type, torch.bfloat16, enabled=self.mixed_precision):
+            levels = network.backbone(batch.inputs, batch.pyramid)
+            embeddings = network.refiner(levels[0], batch.voxel_of, batch.point_inputs).float()
+        # A crop may have lost all its labels to thinning; the other ranks still wait for its gradients.
+        loss = network.head.loss(embeddings, batch.labels, generator) if len(batch.labels) else Loss(embeddings.sum())
+        if network.objects is not None and len(batch.objects):
+            votes: Votes = network.objects(
+                levels, batch.pyramid, batch.object_rows, batch.positions, batch.class_radius
+            )
+            of_objects = network.objects.loss(votes, batch.centres, batch.own_radius, batch.objects, batch.rivals)
+            return Loss(loss.value + of_objects, loss.tally)
+        return loss
+
+
+class Trainer:
+    """On the CPU each thread takes its own crops from loading to gradients, so that no part of a step is
+    serial. Elsewhere the threads load ahead."""
+
+    def __init__(self, network: Network, batches: Batches, device: torch.device, seed: int) -> None:
+        self.network, self.batches, self.device, self.seed = network, batches, device, seed
+        self.recipe, self.steps, self.progress = batches.recipe, 0, 0.0
+        self.optimisers = self.recipe.optimiser.build(network)
+        self.weights = [weight for weight in network.parameters() if weight.requires_grad]
+        self.rank, self.ranks = (
+            (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
+        )
+        self.objective: nn.Module = Objective(network, self.recipe.mixed_precision and device.type == "cuda")
+        if self.ranks > 1:
+            self.objective = DistributedDataParallel(
+                self.objective, broadcast_buffers=False, find_unused_parameters=True
+            )
+        self.sharded = device.type == "cpu" and self.ranks == 1 and not network.backbone.uses_torch_threads
+        self._ahead: Iterator[tuple[Batch, torch.Generator]] | None = None
+
+    @property
+    def voxels_per_step(self) -> int:
+        return self.recipe.crops * self.recipe.crop_voxels * self.ranks
+
+    def _load(self, step: int, progress: float, shard: int, crops: int) -> tuple[Batch, torch.Generator]:
+        rng = np.random.default_rng([self.seed, step, self.rank, shard])
+        return self.batches.draw(crops, rng, progress), torch.Generator().manual_seed(int(rng.integers(2**62)))
+
+    def _shard_gradients(self, shard: tuple[int, int]) -> tuple[Loss, tuple[Tensor, ...]]:
+        loss = self.objective(*self._load(self.steps, self.progress, *shard))
+        value = loss.value * shard[1] / self.recipe.crops
+        return Loss(value.detach(), loss.tally), torch.autograd.grad(value, self.weights, materialize_grads=True)
+
+    def _sharded_gradients(self) -> Loss:
+        shards = np.array_split(range(self.recipe.crops), min(thread_count(), self.recipe.crops))
+        losses, gradients = zip(*each(self._shard_gradients, enumerate(map(len, shards))), strict=True)
+        for weight, first, *others in zip(self.weights, *gradients, strict=True):
+            weight.grad = sum(others, first).contiguous()
+        tallies = [loss.tally for loss in losses if loss.tally is not None]
+        return Loss(
+            torch.stack([loss.value for loss in losses]).sum(), torch.stack(tallies).sum(0) if tallies else None
+        )
+
+    def _whole_gradients(self) -> Loss:
+        if self._ahead is None:
+            coming = ((step, self.progress) for step in count(self.steps))
+            self._ahead = each(lambda when: self._load(when[0], when[1], 0, self.recipe.crops), coming)
+        batch, generator = next(self._ahead)
+        self.network.zero_grad()
+        loss: Loss = self.objective(batch.to(self.device), generator)
+        loss.value.backward()
+        return loss
+
+    def step(self, progress: float, moves_prototypes: bool = True) -> float:
+        self.progress = progress
+        self.network.train()
+        loss = self._sharded_gradients() if self.sharded else self._whole_gradients()
+        epoch = int(self.steps * self.voxels_per_step / self.batches.corpus.voxels)
+        if nn.utils.clip_grad_norm_(self.weights, _GRADIENT_NORM, foreach=True).isfinite():
+            for optimiser in self.optimisers:
+                optimiser.param_groups[0]["lr"] = self.recipe.optimiser.rate(progress, epoch)
+                optimiser.step()
+            if moves_prototypes:
+                self.network.head.update(loss.tally, progress)
+        self.steps += 1
+        self.batches.corpus.take_turns(self.voxels_per_step / self.ranks)
+        return loss.value.item()
