@@ -132,6 +132,13 @@ class PointCloud:
         number, count = self.return_number, self.number_of_returns
         return np.ascontiguousarray(number, np.uint8), np.ascontiguousarray(count, np.uint8)
 
+    def withheld(self) -> np.ndarray | None:
+        """(N,) bool, true for the points that their producer flagged as deleted, or None when there are none."""
+        flags = self.fields.get("withheld")
+        return (
+            flags != 0 if flags is not None and flags.ndim == 1 and flags.dtype.kind in "biuf" and flags.any() else None
+        )
+
     def find_traits(self) -> Traits:
         return self.traits or Traits(self._white(), self._intensity_floor(), self._has_returns(), self._meridian())
 

@@ -65,10 +65,10 @@ class Result:
             return (keeps & (values >= 0) & ~np.isin(values, list(blank))) | np.isin(values, codes)
 
         keeps = by_code(np.arange(256))[label] if label.dtype == np.uint8 else by_code(label)
-        if both_asprs:
-            for flag in {"withheld", "overlap"}.intersection(cloud.fields):
-                keeps |= cloud.fields[flag] != 0
-        return keeps
+        if both_asprs and "overlap" in cloud.fields:
+            keeps |= cloud.fields["overlap"] != 0
+        withheld = cloud.withheld()
+        return keeps if withheld is None else keeps | (withheld & (label >= 0))
 
 
 def input_class_of(cloud: PointCloud) -> np.ndarray | None:
