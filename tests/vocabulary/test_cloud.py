@@ -85,3 +85,10 @@ def test_degrees_web_mercator_and_geocentric_axes_give_true_distances(crs):
 def test_wrong_arguments_are_refused(arguments, error):
     with pytest.raises(error):
         PointCloud(**{"xyz": ORIGIN} | arguments)
+
+
+def test_withheld_is_none_unless_some_point_is_flagged():
+    xyz = np.zeros((3, 3))
+    assert PointCloud(xyz).withheld() is None
+    assert PointCloud(xyz, fields={"withheld": np.zeros(3, np.uint8)}).withheld() is None
+    assert PointCloud(xyz, fields={"withheld": np.array([0, 1, 0])}).withheld().tolist() == [False, True, False]
