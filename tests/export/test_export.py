@@ -11,8 +11,8 @@ import protopoint as pp
 from protopoint.cli.app import app
 from protopoint.export.graph import write_onnx
 
-pytest.importorskip("onnxscript")
 OnnxModel = pytest.importorskip("protopoint.export.runtime").OnnxModel
+pytest.importorskip("onnxscript")
 
 
 def export(*arguments):
@@ -58,13 +58,17 @@ def test_a_taught_model_exports_with_its_lesson(yard_model, tmp_path):
     assert (found.label == BALL).any()
 
 
-def test_an_exported_model_runs_without_pytorch(onnx_file):
+def test_an_exported_model_runs_without_pytorch_warnings_or_telemetry(onnx_file, monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
     script = (
-        "import sys; sys.modules['torch'] = None; import numpy, protopoint as pp;"
+        "import os, sys; sys.modules['torch'] = None; import numpy, protopoint as pp;"
+        "loads = lambda event, about: event == 'import' and about[0] == 'onnxruntime';"
+        "sys.addaudithook(lambda *call: loads(*call) and os.environ['ORT_DISABLE_TELEMETRY']);"
         "from protopoint.export.runtime import OnnxModel;"
         "print(len(OnnxModel(sys.argv[1]).segment(pp.PointCloud(numpy.eye(3))).label))"
     )
-    assert subprocess.check_output([sys.executable, "-c", script, onnx_file], text=True) == "3\n"
+    run = subprocess.run([sys.executable, "-c", script, onnx_file], capture_output=True, text=True)
+    assert (run.stdout, run.stderr) == ("3\n", "")
 
 
 def test_an_onnx_file_holds_no_path_of_the_machine(onnx_file):

@@ -78,7 +78,8 @@ def write_onnx(model: Model, path: str | Path, *, false_alarm: float | None = No
     sample = PointCloud(np.random.default_rng(0).random((200, 3)) * 300 * card.voxel_size)
     feed = {name: torch.from_numpy(array) for name, array in next(preprocessor.feeds(sample)).inputs.items()}
     sizes = {rows: torch.export.Dim(rows, min=1) for rows in map(_rows_of, feed)}
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists the absent torchvision's operators
+    for library in ("torch.onnx", "onnxscript"):  # they list torchvision's operators, and what they didn't fold
+        logging.getLogger(library).setLevel(logging.ERROR)
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             Graph(model, false_alarm).eval(),
@@ -91,6 +92,11 @@ def write_onnx(model: Model, path: str | Path, *, false_alarm: float | None = No
             verbose=False,
         )
     assert program is not None
+    from onnxscript import optimizer
+
+    # ONNX Runtime would warn of each constant that it can't fold itself.
+    optimizer.fold_constants(program.model)
+    optimizer.remove_unused_nodes(program.model)
     graph = program.model.graph
     # The tracer's notes hold stack traces, with paths on this machine.
     graph.metadata_props.clear()

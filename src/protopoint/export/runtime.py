@@ -1,15 +1,22 @@
 """Runs an exported model in ONNX Runtime, with no PyTorch."""
 
+import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import onnxruntime
-from onnxruntime.capi import onnxruntime_pybind11_state as faults
 
 from protopoint.cloud import PointCloud
 from protopoint.errors import ModelError
 from protopoint.export.feed import METADATA_KEY, OUTPUTS, Preprocessor
+
+# ONNX Runtime reports its use to Microsoft. Only this, set before it loads, also stops its first event.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+import onnxruntime
+from onnxruntime.capi import onnxruntime_pybind11_state as faults
+
+if os.environ["ORT_DISABLE_TELEMETRY"] == "1":
+    onnxruntime.disable_telemetry_events()  # for where it was loaded before us, and for Windows' own tracing
 
 _UNREADABLE = (faults.Fail, faults.InvalidArgument, faults.InvalidGraph, faults.InvalidProtobuf, faults.NoSuchFile)
 
