@@ -25,7 +25,11 @@ _count = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
 def kernel(function: Kernel) -> Kernel:
-    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    try:
+        return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    except RuntimeError:  # neither the install nor the user's cache folder can be written
+        _CompilingNotice.later = "Set NUMBA_CACHE_DIR to a folder that can be written, to keep them."
+        return numba.njit(nogil=True, error_model="numpy")(function)
 
 
 def inlined(function: Kernel) -> Kernel:
@@ -34,12 +38,12 @@ def inlined(function: Kernel) -> Kernel:
 
 
 class _CompilingNotice(event.Listener):
-    told = False
+    told, later = False, "Later runs reuse them."
 
     def on_start(self, started: event.Event) -> None:
         if not self.told and started.data["dispatcher"].py_func.__module__.startswith("protopoint."):
             self.told = True
-            logging.getLogger("protopoint").info("Compiling kernels for this CPU. Later runs reuse them.")
+            logging.getLogger("protopoint").info("Compiling kernels for this CPU. %s", self.later)
 
     def on_end(self, ended: event.Event) -> None:
         pass
