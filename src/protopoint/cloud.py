@@ -46,7 +46,7 @@ class PointCloud:
     fields: Mapping[str, np.ndarray] = field(default_factory=dict)  # every other attribute
     crs: str | None = None  # WKT, or a name like EPSG:2154
     units: Units | str | None = None  # by default the CRS's, else metres
-    up: str = "z"
+    up: str | None = None  # by default z
     name: str = "cloud"  # for messages
     asprs: bool = False  # the labels are ASPRS codes
     column_names: Mapping[str, str] = field(default_factory=dict)  # the file's names, e.g. instance: treeID
@@ -65,7 +65,7 @@ class PointCloud:
             for name, values in self.fields.items():
                 if values.shape[:1] != (len(self),):
                     raise DataError(f"{self.name}: {name} has shape {values.shape} for {len(self)} points")
-        self.up = frame.up_axis(self.up)
+        self.up = self.up and frame.up_axis(self.up)
         self.crs = None if self.crs is None else str(self.crs)
         if isinstance(self.units, str):
             self.units = Units.named(self.units)
@@ -98,7 +98,7 @@ class PointCloud:
         """(N, 3) float64 in metres with z up: `xyz` itself, not a copy, when it is so already."""
         meridian = self.traits.meridian if self.traits else self._meridian()
         if meridian is None:
-            return frame.scale_and_turn(self.xyz, self.coordinate_units, self.up)
+            return frame.scale_and_turn(self.xyz, self.coordinate_units, self.up or "z")
         return frame.project(self.xyz, self.crs, self.coordinate_units, meridian)
 
     def colour(self) -> np.ndarray | None:

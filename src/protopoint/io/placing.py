@@ -34,7 +34,7 @@ def place(cloud: PointCloud, options: ReadOptions) -> PointCloud:
             raise SettingError(f"{cloud.name}: {options.crs} is in degrees, and these coordinates aren't")
         log.warning("%s: its coordinates can't be the degrees that it claims; taken as metres", cloud.name)
         cloud.units = Units()
-    elif cloud.crs is None and cloud.units is None and cloud.up == "z" and _looks_like_degrees(cloud):
+    elif cloud.crs is None and cloud.units is None and cloud.up in (None, "z") and _looks_like_degrees(cloud):
         log.warning("%s: x and y taken as longitude and latitude; --units or --crs says otherwise", cloud.name)
         cloud.units = Units(None)
     return cloud
@@ -63,7 +63,7 @@ def _looks_like_degrees(cloud: PointCloud) -> bool:
 
 def notes_on(cloud: PointCloud, result: Result | None) -> list[str]:
     """A header comment for what the format has no place for."""
-    facts: dict[str, Any] = {"crs": cloud.crs, "up": cloud.up != "z" and cloud.up}
+    facts: dict[str, Any] = {"crs": cloud.crs, "up": cloud.up}
     facts["asprs"] = cloud.asprs if result is None else result.classes.asprs
     if isinstance(cloud.units, Units):
         facts["units"] = [cloud.units.horizontal, cloud.units.vertical]

@@ -68,7 +68,7 @@ def describe(path: str | Path, options: ReadOptions | None = None) -> Summary:
         features=tuple(name for name, values in features.items() if values is not None),
         crs=cloud.crs and parse_crs(cloud.crs).name,
         units=str(cloud.coordinate_units) + ("" if cloud.crs or cloud.units else " (assumed)"),
-        up=cloud.up,
+        up=cloud.up or "z",
         low=tuple(np.min(corners, axis=0).tolist()) if placed else None,
         high=tuple(np.max(corners, axis=0).tolist()) if placed else None,
         size_metres=tuple(size.tolist()) if placed else None,

@@ -19,6 +19,7 @@ from protopoint.explain.exemplars import Exemplar
 from protopoint.explain.explainer import Explainer
 from protopoint.explain.explanation import Explanation
 from protopoint.explain.rules import Rule, rules_of
+from protopoint.frame_check import check_frame
 from protopoint.instances.components import components, peaks
 from protopoint.instances.grouping import nearest_objects
 from protopoint.model.ready import locate
@@ -79,6 +80,7 @@ class Model:
         segmenter = self.segmenter(
             false_alarm=false_alarm, unknown_method=unknown_method, tile_size=tile_size, objects=objects, votes=votes
         )
+        check_frame(cloud, self.card.voxel_size)
         result = segmenter.segment(Points.of(cloud, self.card.attributes), report)
         return result.keeping(cloud, keep_classes, only_unclassified)
 
@@ -101,6 +103,7 @@ class Model:
 
     def explainer(self, cloud: PointCloud, **options: Any) -> Explainer:
         """For asking about many points of one cloud."""
+        check_frame(cloud, self.card.voxel_size)
         return Explainer(self.segmenter(**options), self._exemplars, cloud)
 
     def rules(self) -> list[Rule]:
@@ -116,6 +119,8 @@ class Model:
         return self.teach_all([Example(cloud, mask)], name, code)
 
     def teach_all(self, examples: Sequence[Example], name: str, code: int | None = None) -> "Model":
+        for example in examples:
+            check_frame(example.cloud, self.card.voxel_size)
         return Model(*teach(self.segmenter(), self._exemplars, self.memory, examples, name, code))
 
     def save(self, path: str | Path, *, overwrite: bool = True, exemplars: bool = True) -> None:

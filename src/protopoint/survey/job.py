@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from protopoint.cloud import PointCloud
+from protopoint.frame_check import check_frame
 from protopoint.instances.export import check_objects_file
 from protopoint.io import ReadOptions
 from protopoint.model.ready import SUFFIX, locate
@@ -38,6 +39,7 @@ class Job:
             check_aerial(cloud)
         if self.objects:
             check_objects_file(self.objects, cloud)
+        check_frame(cloud, self.segmenter.card.voxel_size)
 
     @cached_property
     def segmenter(self) -> Segmenter:

@@ -41,7 +41,7 @@ def outline(job: Job, item: Item) -> Outline | None:
     frame = (
         cloud.crs and parse_crs(cloud.crs).name,
         str(cloud.coordinate_units),
-        cloud.up,
+        cloud.up or "z",
         cloud.find_traits().meridian,
     )
     on_map = bool(cloud.crs or np.abs(box).min(axis=0).max() > _FAR_FROM_ORIGIN)

@@ -5,11 +5,12 @@ from numpy import ndarray
 
 from protopoint.cloud import PointCloud
 from protopoint.errors import DataError
+from protopoint.frame_check import NEIGHBOURS, surface_normals
 
 _FEWEST, _SAMPLE = 2000, 30_000  # points
 _CELL = 2.0  # metres
 _DENSE = 300  # points per square metre; drones reach this too, so it only opens the question
-_WINDOW, _THINNING, _NEIGHBOURS = 10.0, 0.15, 12  # walls are sought within metres, on a grid of metres
+_WINDOW, _THINNING = 10.0, 0.15  # walls are sought within metres, on a grid of metres
 
 
 def check_aerial(cloud: PointCloud) -> None:
@@ -62,13 +63,9 @@ def _keys(positions: ndarray, cell: float) -> ndarray:
 
 def _wall_share(xyz: ndarray) -> float:
     """Of the surface, how much is flat and upright."""
-    from scipy.spatial import KDTree
-
     xyz = xyz[np.isfinite(xyz[:, 2])]
     xyz = xyz[np.unique(_keys(xyz, _THINNING), return_index=True)[1]]
-    if len(xyz) < _NEIGHBOURS:
+    if len(xyz) < NEIGHBOURS:
         return 0.0
-    patches = xyz[KDTree(xyz).query(xyz[:: len(xyz) // 1500 + 1], _NEIGHBOURS)[1]]
-    patches -= patches.mean(axis=1, keepdims=True)
-    spread, axes = np.linalg.eigh(patches.transpose(0, 2, 1) @ patches)
-    return float(np.mean((spread[:, 0] < 0.05 * spread[:, 1]) & (np.abs(axes[:, 2, 0]) < 0.25)))
+    normals, flat = surface_normals(xyz, xyz[:: len(xyz) // 1500 + 1], flatness=0.05)
+    return float(np.mean(flat & (np.abs(normals[:, 2]) < 0.25)))

@@ -13,6 +13,7 @@ from protopoint.datasets.dataset import Scan
 from protopoint.errors import DataError
 from protopoint.explain.explainer import Explainer
 from protopoint.explain.explanation import Explanation
+from protopoint.frame_check import check_frame
 from protopoint.model.model import Model
 from protopoint.points import Points
 from protopoint.progress import Report, silent
@@ -46,6 +47,7 @@ class Session:
         most_shown: int = MOST_SHOWN,
         report: Report = silent,
     ) -> None:
+        check_frame(cloud, model.card.voxel_size)
         self.cloud, self.source, self.folder, self.false_alarm = cloud, source, folder.absolute(), false_alarm
         self.points = Points.of(cloud)
         self.steps = [Step(model, None, self._segment(model, report), saved=True)]

@@ -1,0 +1,79 @@
+"""Refuses a cloud that is plainly not in metres with z up, unless its file or its user has said what it is."""
+
+import numpy as np
+from numpy import ndarray
+
+from protopoint.cloud import PointCloud
+from protopoint.errors import DataError
+
+_SAMPLE = 4000  # points; fewer prove nothing
+_SPARSE, _TOO_SPARSE = 2, 24  # voxels between points
+_TOO_TALL = 200  # metres: no tree is, and few towers are
+_STOREY = (1.2, 3.5)  # metres that a scan of a room is high
+_LEVEL = np.cos(np.radians(18))
+NEIGHBOURS = 12
+
+
+def check_frame(cloud: PointCloud, voxel_size: float) -> None:
+    """Raises a DataError that names `--units` or `--up`. In doubt it passes: a wrong refusal stops honest work."""
+    if cloud.crs or len(cloud) < _SAMPLE or cloud.coordinate_units.horizontal is None:
+        return
+    xyz = cloud.xyz[np.random.default_rng(0).choice(len(cloud), _SAMPLE, replace=False)]
+    xyz = xyz[np.isfinite(xyz).all(axis=1)]
+    xyz = xyz[np.unique(xyz @ [1, np.pi, np.e], return_index=True)[1]]  # such as a scanner's misses, all at 0
+    if len(xyz) < _SAMPLE / 4:
+        return
+    xyz = PointCloud(xyz, units=cloud.units, up=cloud.up).metres()
+    if cloud.units is None and (spacing := _telltale_spacing(xyz, _SAMPLE / len(cloud), voxel_size)):
+        raise DataError(
+            f"{cloud.name}: can't be in metres, with points {spacing:,.1f} apart over a height of"
+            f" {_extent(xyz)[2]:,.0f}, for {voxel_size:g} m voxels; give --units mm or --units cm (--units m insists)"
+        )
+    if cloud.up is None and _has_y_up(xyz):
+        raise DataError(f"{cloud.name}: its ground faces y, not z; give --up y or --up -y (--up z insists)")
+
+
+def _extent(xyz: ndarray) -> ndarray:
+    return np.ptp(np.quantile(xyz, [0.01, 0.99], axis=0), axis=0)
+
+
+def _telltale_spacing(xyz: ndarray, share: float, voxel_size: float) -> float | None:
+    """The spacing, seen from above, of the cloud that `xyz` is a `share` of, if metres can't explain it."""
+    if np.sqrt(_extent(xyz)[:2].prod() * share / len(xyz)) < _SPARSE * voxel_size:
+        return None  # so most clouds never load SciPy
+    from scipy.spatial import KDTree
+
+    across, beside = (found[:, 0] for found in KDTree(xyz[:, :2]).query(xyz[::4, :2], [2]))
+    # The nearest point is half the spacing away, and thinning widens that by its square root.
+    spacing = 2 * np.median(across) * np.sqrt(share)
+    # A dense scan in centimetres is spaced like a sparse one in metres, but its trees are kilometres tall.
+    rise = np.abs(xyz[beside, 2] - xyz[::4, 2])
+    towering = np.mean((rise > min(_TOO_TALL, 1500 * voxel_size)) & (rise > 3 * across)) > 0.15
+    return spacing if spacing > (_SPARSE if towering else _TOO_SPARSE) * voxel_size else None
+
+
+def _has_y_up(xyz: ndarray) -> bool:
+    """Whether flat surfaces face y as ground does, in a cloud that is too tall to stand as it is."""
+    _, depth, height = _extent(xyz)
+    if height < max(_STOREY[1] + 0.7, 0.5 * depth):
+        return False
+    normals, flat = surface_normals(xyz, xyz[::4])
+    facing = (np.abs(normals) > _LEVEL) & flat[:, None]
+    _, y, z = facing.mean(axis=0)
+    if _STOREY[0] < depth < _STOREY[1] and max(0.08, 0.7 * z) < y < 0.55:
+        return True  # a room: a facade or an alley would be mostly wall
+    # Facades, cliffs and slices face y too, but have ground at their foot.
+    foot = xyz[::4, 2] < np.quantile(xyz[:, 2], 0.01) + 0.1 * height
+    if np.mean(facing[:, 2] & foot) > 0.02 or y < z:
+        return False
+    return bool(height > max(80, 2.5 * depth) or (y > max(0.08, 2 * z) and height > 10 and depth > 2))
+
+
+def surface_normals(xyz: ndarray, at: ndarray, flatness: float = 0.15) -> tuple[ndarray, ndarray]:
+    """The normal of the points around each of `at`, and whether they lie flat."""
+    from scipy.spatial import KDTree
+
+    patches = xyz[KDTree(xyz).query(at, NEIGHBOURS)[1]]
+    patches -= patches.mean(axis=1, keepdims=True)
+    spread, axes = np.linalg.eigh(patches.transpose(0, 2, 1) @ patches)
+    return axes[:, :, 0], spread[:, 0] < flatness * spread[:, 1]
