@@ -17,10 +17,10 @@ from protopoint.progress import Report, silent
 from protopoint.survey import plan
 from protopoint.survey.folder import segment_folder
 from protopoint.survey.job import Job
-from protopoint.survey.plan import Item
+from protopoint.survey.plan import FilePair
 from protopoint.survey.source import Source
 from protopoint.survey.submission import submit
-from protopoint.survey.summary import Summary, Tally
+from protopoint.survey.summary import RunSummary, Tally
 from protopoint.survey.workers import open_workers
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def segment_files(
     device: str = "auto",
     options: io.ReadOptions | None = None,
     report: Report = silent,
-) -> Summary:
+) -> RunSummary:
     """One file into a file, or files and folders into a folder that mirrors them.
 
     With no `model`, the bundled one is used on what could be an aerial survey. A fault in a single file
@@ -75,7 +75,9 @@ def segment_files(
     )
     one_file = plan.is_one_file(paths, output) and submission is None and split is None
     with _each_remark_once():
-        items = [Item(paths[0], output.name, output)] if one_file else plan.mirror(paths, output, split, job.options)
+        items = (
+            [FilePair(paths[0], output.name, output)] if one_file else plan.mirror(paths, output, split, job.options)
+        )
         if submission is not None:
             return submit(job, items, submission, output, overwrite, ray, report)
         plan.check_outputs(items, [listing] if listing else [])
@@ -84,7 +86,7 @@ def segment_files(
         return segment_folder(job, items, output, overwrite, ray, report)
 
 
-def _segment_file(job: Job, item: Item, overwrite: bool, ray: str | None, report: Report) -> Summary:
+def _segment_file(job: Job, item: FilePair, overwrite: bool, ray: str | None, report: Report) -> RunSummary:
     io.check_writable(item.output, overwrite)
     if job.objects:
         check_free(job.objects, overwrite)
@@ -96,12 +98,12 @@ def _segment_file(job: Job, item: Item, overwrite: bool, ray: str | None, report
         if not done:
             raise FileError(workers.failed[item.path])
         tally = done[item]
-    summary = Summary(written=[item.output])
+    summary = RunSummary(written=[item.output])
     summary.add(tally)
     return summary
 
 
-def _segment_alone(job: Job, item: Item, overwrite: bool, report: Report = silent) -> Tally:
+def _segment_alone(job: Job, item: FilePair, overwrite: bool, report: Report = silent) -> Tally:
     source = Source(item, job.options)
     job.admit(source.first)  # before PyTorch is imported
     from protopoint.survey.writing import label_and_write

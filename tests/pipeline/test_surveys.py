@@ -13,7 +13,7 @@ import protopoint as pp
 from protopoint.cli.app import app
 from protopoint.pipeline import segment_files
 from protopoint.survey import survey as batches
-from protopoint.survey.ledger import Entry
+from protopoint.survey.ledger import FileRecord
 
 
 def contents(folder):
@@ -126,7 +126,7 @@ def test_a_rerun_skips_only_its_own_work_and_replaces_nothing(aerial, small, tmp
 
 
 def test_an_interrupted_run_carries_on_to_the_same_files(aerial, reference, tmp_path, monkeypatch):
-    deliver = Entry.deliver
+    deliver = FileRecord.deliver
 
     def stop_at_one(entry, *arguments):
         if entry.item.name == "se.laz":
@@ -134,7 +134,7 @@ def test_an_interrupted_run_carries_on_to_the_same_files(aerial, reference, tmp_
         deliver(entry, *arguments)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Entry, "deliver", stop_at_one)
+        patch.setattr(FileRecord, "deliver", stop_at_one)
         segment_files(reference[0] / "in", tmp_path, aerial)
     summary = segment_files(reference[0] / "in", tmp_path, aerial)
     assert summary.skipped and tmp_path / "se.laz" in summary.written

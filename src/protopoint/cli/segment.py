@@ -11,7 +11,7 @@ from protopoint.errors import SettingError
 
 if TYPE_CHECKING:
     from protopoint.io import ReadOptions
-    from protopoint.survey.summary import Summary
+    from protopoint.survey.summary import RunSummary
 
 
 @o.reads_clouds
@@ -93,7 +93,7 @@ def segment(
         raise Exit(1)
 
 
-def _print_summary(summary: "Summary", output: Path, objects: Path | None) -> None:
+def _print_summary(summary: "RunSummary", output: Path, objects: Path | None) -> None:
     files = {"written": summary.written, "already finished": summary.skipped, "failed": summary.failed}
     counts = ", ".join(f"{len(paths):,} {state}" for state, paths in files.items() if paths)
     which = "" if [path.absolute() for path in summary.written] == [output.absolute()] else f" (files: {counts})"

@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 from protopoint.errors import SettingError
 from protopoint.survey.job import Job
-from protopoint.survey.plan import Item
+from protopoint.survey.plan import FilePair
 from protopoint.survey.workers import Calls, Failure, Outcomes, Task, attempt
 from protopoint.threads import set_threads, thread_count
 
@@ -31,7 +31,7 @@ def open_cluster(job: Job, address: str) -> Iterator[Callable[[Task, Calls], Out
 
         def run(task: Task, calls: Calls) -> Outcomes:
             waiting = iter(calls)
-            running: dict[Any, Item] = {}
+            running: dict[Any, FilePair] = {}
             while True:
                 for item in islice(waiting, _QUEUED - len(running)):
                     running[remote.remote(task, sent, item, calls[item])] = item
@@ -50,7 +50,7 @@ def open_cluster(job: Job, address: str) -> Iterator[Callable[[Task, Calls], Out
         yield run
 
 
-def _work(task: Task, job: Job, item: Item, arguments: tuple[Any, ...]) -> Any:
+def _work(task: Task, job: Job, item: FilePair, arguments: tuple[Any, ...]) -> Any:
     os.environ.update(_ONE_CORE)
     set_threads(1)
     key = (job.fingerprint, job.device, job.aerial_only, job.objects)

@@ -6,17 +6,17 @@ from protopoint.instances.export import write_parts
 from protopoint.io.atomic import check_free, whole_file
 from protopoint.progress import Report
 from protopoint.survey.job import Job
-from protopoint.survey.ledger import FOLDER, Entry, Record, stamp
-from protopoint.survey.plan import Item
-from protopoint.survey.summary import Summary, Tally
+from protopoint.survey.ledger import FOLDER, FileRecord, RecordFolder, stamp
+from protopoint.survey.plan import FilePair
+from protopoint.survey.summary import RunSummary, Tally
 from protopoint.survey.workers import open_workers
 
 
 def segment_folder(
-    job: Job, items: list[Item], output: Path, overwrite: bool, ray: str | None, report: Report
-) -> Summary:
-    ledger = Record(output / FOLDER)
-    entries = [Entry.of(item, output, job.fingerprint, overwrite) for item in items]
+    job: Job, items: list[FilePair], output: Path, overwrite: bool, ray: str | None, report: Report
+) -> RunSummary:
+    ledger = RecordFolder(output / FOLDER)
+    entries = [FileRecord.of(item, output, job.fingerprint, overwrite) for item in items]
     # With overwrite everything is done again, unless this same job was cut short.
     afresh = overwrite and ledger.note("unfinished") != job.fingerprint
     skipped = {number for number, entry in enumerate(entries) if not afresh and entry.finished}
@@ -26,7 +26,7 @@ def segment_folder(
     if job.objects:
         check_free(job.objects, overwrite or _is_ours(job, ledger))
 
-    summary = Summary()
+    summary = RunSummary()
     if due:
         with open_workers(job, ray, report) as workers:
             from protopoint.survey.survey import Survey
@@ -55,12 +55,14 @@ def segment_folder(
     return summary
 
 
-def _is_ours(job: Job, ledger: Record) -> bool:
+def _is_ours(job: Job, ledger: RecordFolder) -> bool:
     """Whether this job wrote the list of objects, and nobody has changed it."""
     return job.objects is not None and [job.fingerprint, stamp(job.objects)] in (ledger.note("objects") or [])
 
 
-def _write_objects(job: Job, path: Path, done: list[tuple[Entry, bool]], ledger: Record, overwrite: bool) -> None:
+def _write_objects(
+    job: Job, path: Path, done: list[tuple[FileRecord, bool]], ledger: RecordFolder, overwrite: bool
+) -> None:
     import polars as pl
 
     parts = [

@@ -11,7 +11,7 @@ import numpy as np
 
 from protopoint.errors import FileError
 from protopoint.io.atomic import check_free, whole_file
-from protopoint.survey.plan import Item
+from protopoint.survey.plan import FilePair
 from protopoint.survey.summary import Tally
 
 FOLDER = ".protopoint"
@@ -26,7 +26,7 @@ def stamp(path: Path) -> list[int] | None:
 
 
 @dataclass(frozen=True)
-class Record:
+class RecordFolder:
     """Named notes and arrays in one folder, each whole or absent."""
 
     folder: Path
@@ -61,22 +61,22 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Entry(Record):
+class FileRecord(RecordFolder):
     """One file's record."""
 
-    item: Item
+    item: FilePair
     origin: list[Any]  # the job's fingerprint and the input's stamp
     overwrite: bool
 
     @staticmethod
-    def of(item: Item, output: Path, fingerprint: str, overwrite: bool) -> "Entry":
+    def of(item: FilePair, output: Path, fingerprint: str, overwrite: bool) -> "FileRecord":
         name = hashlib.sha256(item.name.encode(errors="surrogateescape")).hexdigest()[:24]
-        return Entry(output / FOLDER / name, item, [fingerprint, stamp(item.path)], overwrite)
+        return FileRecord(output / FOLDER / name, item, [fingerprint, stamp(item.path)], overwrite)
 
     @property
-    def scratch(self) -> Record:
+    def scratch(self) -> RecordFolder:
         """For what is needed only until the output is written."""
-        return Record(self.folder / "scratch")
+        return RecordFolder(self.folder / "scratch")
 
     @property
     def objects(self) -> Path:
@@ -110,7 +110,7 @@ class Entry(Record):
         return self.scratch.folder / "draft" / self.item.output.name
 
     def _drop_drafts(self) -> None:
-        Record(self.scratch.folder / "draft").clear()
+        RecordFolder(self.scratch.folder / "draft").clear()
         if (hidden := (self.note("receipt") or {}).get("hidden", "")).startswith("."):
             self.item.output.with_name(hidden).unlink(missing_ok=True)
 

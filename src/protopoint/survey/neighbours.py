@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from protopoint.frame import parse_crs
 from protopoint.survey.job import Job
-from protopoint.survey.plan import Item
+from protopoint.survey.plan import FilePair
 from protopoint.survey.source import Source, box_of, inside
 
 _FAR_FROM_ORIGIN = 10_000  # metres: only a map's coordinates are this large
@@ -29,7 +29,7 @@ class Outline:
     folder: str
 
 
-def outline(job: Job, item: Item) -> Outline | None:
+def outline(job: Job, item: FilePair) -> Outline | None:
     """None for a file with no positions. LAS and LAZ are not read through."""
     source = Source(item, job.options, chunk=1000)
     if (box := source.claimed_box()) is None:
@@ -48,7 +48,7 @@ def outline(job: Job, item: Item) -> Outline | None:
     return Outline(box, frame, on_map, source.count, str(item.path.parent))
 
 
-def count_within(job: Job, item: Item, boxes: list[ndarray]) -> ndarray:
+def count_within(job: Job, item: FilePair, boxes: list[ndarray]) -> ndarray:
     chunks = (chunk.metres() for chunk in Source(item, job.options).chunks())
     return np.sum([[inside(xyz, box).sum() for box in boxes] for xyz in chunks], axis=0)
 

@@ -8,7 +8,7 @@ import numpy as np
 from protopoint.errors import DataError
 from protopoint.segment.label import Segmenter
 from protopoint.segment.stitch import Pieces
-from protopoint.survey.ledger import FOLDER, Entry, Record
+from protopoint.survey.ledger import FOLDER, FileRecord, RecordFolder
 from protopoint.survey.neighbours import Links
 
 _LAST_ID = 2**32 - 1
@@ -16,11 +16,13 @@ _LAST_ID = 2**32 - 1
 
 def last_id_in(output: Path) -> int:
     """Of all the files in an output folder, also those of other runs."""
-    tables = (Record(path.parent).arrays("ids")["ids"] for path in (output / FOLDER).glob("*/ids.npz"))
+    tables = (RecordFolder(path.parent).arrays("ids")["ids"] for path in (output / FOLDER).glob("*/ids.npz"))
     return max((int(ids.max()) for ids in tables), default=0)
 
 
-def number_objects(segmenter: Segmenter, entries: dict[int, Entry], links: Links, due: set[int], last_id: int) -> int:
+def number_objects(
+    segmenter: Segmenter, entries: dict[int, FileRecord], links: Links, due: set[int], last_id: int
+) -> int:
     """Gives ids to the pieces of the files `due`, and returns the new last id.
 
     `entries` has them and their neighbours. An object that a neighbour has numbered already keeps that id.

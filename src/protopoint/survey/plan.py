@@ -13,7 +13,7 @@ from protopoint.io.kitti import labels_path
 
 
 @dataclass(frozen=True)
-class Item:
+class FilePair:
     path: Path
     name: str  # the output's, relative to the output folder
     output: Path
@@ -24,9 +24,9 @@ def is_one_file(inputs: list[Path], output: Path) -> bool:
     return len(inputs) == 1 and inputs[0].is_file() and not output.is_dir()
 
 
-def mirror(inputs: list[Path], folder: Path, split: str | None, options: io.ReadOptions) -> list[Item]:
+def mirror(inputs: list[Path], folder: Path, split: str | None, options: io.ReadOptions) -> list[FilePair]:
     """One input folder's content goes straight into `folder`; among several inputs, each keeps its name."""
-    items: dict[Path, Item] = {}
+    items: dict[Path, FilePair] = {}
     for given in inputs:
         if given.is_dir() and folder.resolve().is_relative_to(given.resolve()):
             raise SettingError(f"{folder}: the output folder must lie outside the input folder {given}")
@@ -35,7 +35,7 @@ def mirror(inputs: list[Path], folder: Path, split: str | None, options: io.Read
         for scan in scans:
             assert scan.path is not None
             name = Path(above, f"{scan.name}.ply" if scan.path.is_dir() else io.output_name(Path(scan.name)))
-            item = Item(scan.path, name.as_posix(), folder / name, scan if benchmark else None)
+            item = FilePair(scan.path, name.as_posix(), folder / name, scan if benchmark else None)
             items.setdefault(scan.path.resolve(), item)
     if folder.exists() and not folder.is_dir():
         raise FileError(f"{folder}: is a file; for a folder or several files the output is a folder")
@@ -44,7 +44,7 @@ def mirror(inputs: list[Path], folder: Path, split: str | None, options: io.Read
     return list(items.values())
 
 
-def check_outputs(items: list[Item], others: Iterable[Path] = ()) -> None:
+def check_outputs(items: list[FilePair], others: Iterable[Path] = ()) -> None:
     """No output may be an input or another output, whatever `overwrite` says."""
     inputs = {_identity(path) for item in items for path in _read_for(item)}
     outputs = [(path, str(item.path)) for item in items for path in _written_for(item)]
@@ -60,12 +60,12 @@ def check_outputs(items: list[Item], others: Iterable[Path] = ()) -> None:
             raise FileError(f"{path}: can't be written: {folder} is not a folder that you may write to")
 
 
-def _read_for(item: Item) -> list[Path]:
+def _read_for(item: FilePair) -> list[Path]:
     labels = labels_path(item.path) if item.path.suffix.lower() == ".bin" else None
     return [item.path, labels] if labels else [item.path]
 
 
-def _written_for(item: Item) -> list[Path]:
+def _written_for(item: FilePair) -> list[Path]:
     beside = [item.output.with_suffix(".label")] if item.output.suffix.lower() == ".bin" else []
     return [item.output, *beside]
 

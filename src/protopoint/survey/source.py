@@ -12,7 +12,7 @@ from protopoint.io.las.fields import LasFields
 from protopoint.io.las.header import Header
 from protopoint.io.las.reader import chunk_like
 from protopoint.segment.spill import Shelf, Ticket
-from protopoint.survey.plan import Item
+from protopoint.survey.plan import FilePair
 from protopoint.threads import T, thread_count
 
 CHUNK = 1_200_000  # points; a whole number of LAZ's usual blocks
@@ -22,7 +22,7 @@ MOST_POINTS = 4_000_000_000  # in a file: rows are 32-bit
 class Source:
     """Opening it reads the first chunk, so that a damaged or unsuitable file is refused at once."""
 
-    def __init__(self, item: Item, options: io.ReadOptions, chunk: int | None = None) -> None:
+    def __init__(self, item: FilePair, options: io.ReadOptions, chunk: int | None = None) -> None:
         self._rest = iter([item.scan.load()]) if item.scan else io.read_chunks(item.path, options, chunk or CHUNK)
         self.first = next(self._rest)
         self.header = self.first.source if isinstance(self.first.source, Header) else None

@@ -9,14 +9,14 @@ from protopoint.io import read
 from protopoint.points import Points
 from protopoint.progress import Report
 from protopoint.survey.job import Job
-from protopoint.survey.plan import Item
-from protopoint.survey.summary import Summary, Tally
+from protopoint.survey.plan import FilePair
+from protopoint.survey.summary import RunSummary, Tally
 from protopoint.survey.workers import open_workers
 
 
 def submit(
-    job: Job, items: list[Item], kind: str, output: Path, overwrite: bool, ray: str | None, report: Report
-) -> Summary:
+    job: Job, items: list[FilePair], kind: str, output: Path, overwrite: bool, ray: str | None, report: Report
+) -> RunSummary:
     if kind not in KINDS:
         raise SettingError(f"--submission {kind}: is not one of {', '.join(KINDS)}")
     if job.objects or job.keep_classes or job.only_unclassified:
@@ -29,14 +29,14 @@ def submit(
         done = workers.each("Checking", _submit_scan, {items[0]: calls.pop(items[0])})
         if done:
             done |= workers.each("Segmenting", _submit_scan, calls)
-    summary = Summary(failed=workers.failed)
+    summary = RunSummary(failed=workers.failed)
     for path, tally in done.values():
         summary.written.append(path)
         summary.add(tally)
     return summary
 
 
-def _submit_scan(job: Job, item: Item, kind: str, output: Path) -> tuple[Path, Tally]:
+def _submit_scan(job: Job, item: FilePair, kind: str, output: Path) -> tuple[Path, Tally]:
     scan = item.scan or Scan(item.name, item.path, item.name, lambda: read(item.path, job.options))
     cloud, tally = scan.load(), Tally()
     job.admit(cloud)

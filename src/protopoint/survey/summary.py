@@ -30,7 +30,7 @@ class Tally:
 
 
 @dataclass
-class Summary:
+class RunSummary:
     """The counts cover the files written and those skipped."""
 
     written: list[Path] = field(default_factory=list)  # outputs

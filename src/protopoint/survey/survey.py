@@ -9,7 +9,7 @@ import numpy as np
 from protopoint.segment.tiles import MARGIN
 from protopoint.survey import neighbours, tasks
 from protopoint.survey.job import Job
-from protopoint.survey.ledger import Entry
+from protopoint.survey.ledger import FileRecord
 from protopoint.survey.numbering import last_id_in, number_objects
 from protopoint.survey.workers import Workers
 
@@ -18,7 +18,7 @@ BATCH_FILES, BATCH_POINTS = 1024, 5_000_000_000
 
 
 class Survey:
-    def __init__(self, job: Job, entries: list[Entry], finished: set[int], workers: Workers) -> None:
+    def __init__(self, job: Job, entries: list[FileRecord], finished: set[int], workers: Workers) -> None:
         self.job, self.entries, self.finished, self.workers = job, entries, finished, workers
         self.reach = MARGIN * job.segmenter.card.voxel_size
 

@@ -13,19 +13,19 @@ from protopoint.segment.answers import ANSWER
 from protopoint.segment.driver import columns_of, label_file
 from protopoint.segment.spill import Columns, Shelf
 from protopoint.survey.job import Job
-from protopoint.survey.ledger import Entry, stamp
+from protopoint.survey.ledger import FileRecord, stamp
 from protopoint.survey.source import Source, inside
 from protopoint.survey.writing import Written, label_and_write, write_file
 
 
-def segment_alone(job: Job, entry: Entry) -> None:
+def segment_alone(job: Job, entry: FileRecord) -> None:
     if not entry.finished:
         source, draft = _open(job, entry), entry.draft()
         job.admit(source.first)
         _deliver(entry, draft, label_and_write(job, source, draft, overwrite=False), shares_ids=False)
 
 
-def lend(job: Job, entry: Entry, borrowers: list[tuple[Entry, ndarray]]) -> None:
+def lend(job: Job, entry: FileRecord, borrowers: list[tuple[FileRecord, ndarray]]) -> None:
     """Leaves with each neighbour the points that lie in its box."""
     parts: list[list[Columns]] = [[] for _ in borrowers]
     for chunk in _open(job, entry).chunks():
@@ -37,7 +37,7 @@ def lend(job: Job, entry: Entry, borrowers: list[tuple[Entry, ndarray]]) -> None
         borrower.scratch.set_arrays(entry.folder.name, columns)
 
 
-def label(job: Job, entry: Entry, lenders: list[Entry]) -> None:
+def label(job: Job, entry: FileRecord, lenders: list[FileRecord]) -> None:
     """Leaves the answers, and the pieces of objects."""
     source = _open(job, entry)
     job.admit(source.first)
@@ -49,11 +49,11 @@ def label(job: Job, entry: Entry, lenders: list[Entry]) -> None:
             file.writelines(answers.view(np.uint8).data for answers in labelled.answers)
 
 
-def is_labelled(entry: Entry) -> bool:
+def is_labelled(entry: FileRecord) -> bool:
     return _answers(entry).is_file()
 
 
-def write(job: Job, entry: Entry) -> None:
+def write(job: Job, entry: FileRecord) -> None:
     """From the answers and the survey's ids."""
     if not entry.finished:
         source, draft, numbers = _open(job, entry), entry.draft(), entry.arrays("ids")
@@ -63,17 +63,17 @@ def write(job: Job, entry: Entry) -> None:
         _deliver(entry, draft, written, shares_ids=True)
 
 
-def _open(job: Job, entry: Entry) -> Source:
+def _open(job: Job, entry: FileRecord) -> Source:
     if stamp(entry.item.path) != entry.origin[1]:
         raise FileError(f"{entry.item.path}: changed while it was being segmented")
     return Source(entry.item, job.options)
 
 
-def _answers(entry: Entry) -> Path:
+def _answers(entry: FileRecord) -> Path:
     return entry.scratch.folder / "answers"
 
 
-def _deliver(entry: Entry, draft: Path, written: Written, shares_ids: bool) -> None:
+def _deliver(entry: FileRecord, draft: Path, written: Written, shares_ids: bool) -> None:
     tally, objects = written
     if objects is not None:
         with whole_file(entry.objects, overwrite=True) as temporary, temporary.open("wb") as file:

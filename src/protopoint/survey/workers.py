@@ -9,13 +9,13 @@ from typing import Any
 from protopoint.errors import ProtopointError
 from protopoint.progress import Report
 from protopoint.survey.job import Job
-from protopoint.survey.plan import Item
+from protopoint.survey.plan import FilePair
 
 _SMALL_FILE = 4_000_000  # bytes; such files get a thread each, and larger ones all threads in turn
 
 Task = Callable[..., Any]
-Calls = dict[Item, tuple[Any, ...]]
-Outcomes = Iterator[tuple[Item, Any]]
+Calls = dict[FilePair, tuple[Any, ...]]
+Outcomes = Iterator[tuple[FilePair, Any]]
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Failure:
     message: str
 
 
-def attempt(task: Task, job: Job, item: Item, arguments: tuple[Any, ...]) -> Any:
+def attempt(task: Task, job: Job, item: FilePair, arguments: tuple[Any, ...]) -> Any:
     try:
         return task(job, *arguments)
     except ProtopointError as error:
@@ -40,7 +40,7 @@ class Workers:
     report: Report
     failed: dict[Path, str] = field(default_factory=dict)
 
-    def each(self, stage: str, task: Task, calls: Calls) -> dict[Item, Any]:
+    def each(self, stage: str, task: Task, calls: Calls) -> dict[FilePair, Any]:
         """What `task(job, *arguments)` gave for each file that didn't fail."""
         found = {}
         for done, (item, outcome) in enumerate(self.run(task, calls), 1):
@@ -63,7 +63,7 @@ def open_workers(job: Job, ray: str | None, report: Report) -> Iterator[Workers]
         return
 
     def run_here(task: Task, calls: Calls) -> Outcomes:
-        def call(item: Item) -> tuple[Item, Any]:
+        def call(item: FilePair) -> tuple[FilePair, Any]:
             return item, attempt(task, job, item, calls[item])
 
         large = {item: None for item in calls if item.path.is_file() and item.path.stat().st_size > _SMALL_FILE}
