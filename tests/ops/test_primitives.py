@@ -8,7 +8,7 @@ from protopoint import ops, threads
 from protopoint.ops import memory, plain
 from protopoint.ops.cpu import autograd as cpu
 
-seeds, rows, widths = st.integers(0, 1000), st.integers(1, 200), st.sampled_from([16, 32, 48])
+seeds, rows, widths = st.integers(0, 1000), st.integers(1, 200), st.sampled_from([16, 32, 48, 64, 80, 112])
 
 
 def agree(name, *arguments):

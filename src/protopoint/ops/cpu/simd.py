@@ -1,178 +1,193 @@
-"""A vector of 16 floats for numba kernels. LLVM lowers it to AVX-512, AVX2 or NEON registers.
+"""Vectors of floats for numba kernels. LLVM lowers them to AVX-512, AVX2 or NEON registers.
 
 numba's own vectoriser won't hold a block of sums in registers, which is what a matrix product needs.
 """
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
 from typing import Any
 
+import numba
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
-from numba.extending import models, register_model
-
-intrinsic: Any = extending.intrinsic  # its own annotations count the typing context as an argument
+from numba.core import cgutils, codegen
 
 LANES = 16
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+INDEX, _INT32 = ir.IntType(64), ir.IntType(32)
+_FEATURES = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
+FEATURES = (codegen.get_host_cpu_features() if _FEATURES is None else _FEATURES).split(",")
+
+
+def _floats(lanes: int) -> Any:
+    return ir.VectorType(ir.FloatType(), lanes)
 
 
 class _VectorType(types.Type):
-    def __init__(self) -> None:
-        super().__init__("float32x16")
+    pass
 
 
-@register_model(_VectorType)
-class _VectorModel(models.PrimitiveModel):
+@extending.register_model(_VectorType)
+class _VectorModel(extending.models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _FLOATS)
+        super().__init__(manager, numba_type, _floats(LANES))
 
 
-vector = _VectorType()
+vector = _VectorType("float32x16")
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, args[0])
-    return cgutils.get_item_pointer(context, builder, signature.args[0], array, args[1:3], wraparound=False)
+class Operand:
+    """An array as emitted code sees it."""
+
+    def __init__(self, context: Any, code: Any, kind: Any, value: Any) -> None:
+        self._code, array = code, context.make_array(kind)(context, code, value)
+        self.shape = cgutils.unpack_tuple(code, array.shape)
+        self._address = lambda *at: cgutils.get_item_pointer(context, code, kind, array, at)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self._code.load(self._address(*at))
+
+    def row_or_last(self, row: Any) -> Any:
+        last = self._code.sub(self.shape[0], INDEX(1))
+        return self._code.select(self._code.icmp_signed("<", row, last), row, last)
+
+    def load(self, row: Any, column: Any, lanes: int = LANES) -> Any:
+        return self._code.load(self._code.bitcast(self._address(row, column), _floats(lanes).as_pointer()), align=4)
+
+    def store(self, row: Any, column: Any, value: Any) -> None:
+        self._code.store(value, self._code.bitcast(self._address(row, column), value.type.as_pointer()), align=4)
+
+    def prefetch(self, *at: Any) -> None:
+        """Asks for a cache line that will soon be needed. One outside the array does no harm."""
+        address = self._code.bitcast(self._address(*at), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(self._code.module, kind, "llvm.prefetch.p0")
+        self._code.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
 
 
-def _broadcast(builder: Any, scalar: Any) -> Any:
-    first = builder.insert_element(_FLOATS(ir.Undefined), scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)([0] * LANES))
+def emitted(result: Any) -> Callable[[Any], Any]:
+    """Makes a kernel's instruction of a function that writes it with an LLVM builder, its first argument.
+
+    The function's own loops run when it is compiled, so they come out unrolled. Other emitters call it as `.emit`.
+    """
+
+    def instruction(emit: Any) -> Any:
+        def lower(context: Any, code: Any, signature: Any, values: Any) -> Any:
+            pairs = zip(signature.args, values, strict=True)
+            return emit(code, *(Operand(context, code, k, v) if isinstance(k, types.Array) else v for k, v in pairs))
+
+        @wraps(emit)
+        def typed(_typing: Any, *kinds: Any) -> Any:
+            scalars = {types.Integer: types.intp, types.Float: types.float32}
+            return result(*(scalars.get(type(types.unliteral(kind)), kind) for kind in kinds)), lower
+
+        made: Any = extending.intrinsic(typed)
+        made.emit = emit
+        return made
+
+    return instruction
 
 
-@intrinsic
-def load(_typing: Any, array: Any, row: Any, column: Any) -> Any:
+@contextmanager
+def loop(code: Any, start: Any, stop: Any, step: int = 1) -> Iterator[Any]:
+    with cgutils.for_range_slice(code, start, stop, INDEX(step)) as (index, _):
+        yield index
+
+
+def panels(code: Any, width: Any, sizes: tuple[int, ...]) -> Iterator[list[Any]]:
+    """Covers `width` with panels, each a list of its vectors' columns. The caller's body is emitted for each size."""
+    first = INDEX(0)
+    for lanes in sizes:
+        stop = code.sub(width, code.urem(code.sub(width, first), INDEX(lanes)))
+        with loop(code, first, stop, lanes) as column:
+            yield [code.add(column, INDEX(step)) for step in range(0, lanes, LANES)]
+        first = stop
+
+
+def _shuffled(code: Any, a: Any, b: Any, lanes: Any) -> Any:
+    return code.shuffle_vector(a, b, ir.VectorType(_INT32, len(lanes))(list(lanes)))
+
+
+class Sum:
+    """A vector that a loop adds to, held in a register."""
+
+    def __init__(self, code: Any, start: Any) -> None:
+        self._code, self._slot = code, cgutils.alloca_once_value(code, start)
+
+    def add(self, a: Any, b: Any) -> None:
+        self._code.store(fma.emit(self._code, a, b, self.value()), self._slot)
+
+    def value(self) -> Any:
+        return self._code.load(self._slot)
+
+
+@emitted(vector)
+def load(code: Any, array: Operand, row: Any, column: Any) -> Any:
     """array[row, column : column + 16]"""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args)
-        return builder.load(builder.bitcast(address, _FLOATS.as_pointer()), align=4)
-
-    return vector(array, types.intp, types.intp), emit
+    return array.load(row, column)
 
 
-@intrinsic
-def store(_typing: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
-    """array[row, column : column + 16] = value"""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args)
-        builder.store(args[3], builder.bitcast(address, _FLOATS.as_pointer()), align=4)
-
-    return types.void(array, types.intp, types.intp, vector), emit
+@emitted(types.void)
+def store(code: Any, array: Operand, row: Any, column: Any, value: Any) -> None:
+    array.store(row, column, value)
 
 
-@intrinsic
-def spread(_typing: Any, array: Any, row: Any, column: Any) -> Any:
-    """array[row, column] in every lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _broadcast(builder, builder.load(_address(context, builder, signature, args)))
-
-    return vector(array, types.intp, types.intp), emit
+@emitted(vector)
+def full(code: Any, value: Any) -> Any:
+    first = code.insert_element(_floats(LANES)(ir.Undefined), value, _INT32(0))
+    return _shuffled(code, first, first, [0] * LANES)
 
 
-@intrinsic
-def full(_typing: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _broadcast(builder, args[0])
-
-    return vector(types.float32), emit
-
-
-@intrinsic
-def fma(_typing: Any, a: Any, b: Any, c: Any) -> Any:
+@emitted(vector)
+def fma(code: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c"""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.fadd(builder.fmul(args[0], args[1], flags=["contract"]), args[2], flags=["contract"])
-
-    return vector(vector, vector, vector), emit
+    return code.fadd(code.fmul(a, b, flags=["contract"]), c, flags=["contract"])
 
 
-@intrinsic
-def maximum(_typing: Any, a: Any, b: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", *args), *args)
-
-    return vector(vector, vector), emit
+@emitted(vector)
+def times(code: Any, a: Any, b: Any) -> Any:
+    return code.fmul(a, b)
 
 
-@intrinsic
-def where_positive(_typing: Any, test: Any, value: Any) -> Any:
+@emitted(vector)
+def maximum(code: Any, a: Any, b: Any) -> Any:
+    return code.select(code.fcmp_ordered(">", a, b), a, b)
+
+
+@emitted(vector)
+def where_positive(code: Any, test: Any, value: Any) -> Any:
     """value where test > 0, else 0."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        zero = _FLOATS([0.0] * LANES)
-        return builder.select(builder.fcmp_ordered(">", args[0], zero), args[1], zero)
-
-    return vector(vector, vector), emit
+    return code.select(code.fcmp_ordered(">", test, test.type(None)), value, value.type(None))
 
 
-@intrinsic
-def total(_typing: Any, value: Any) -> Any:
+@emitted(types.float32)
+def total(code: Any, value: Any) -> Any:
     """The sum of the lanes."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes, index = args[0], ir.IntType(32)
-        for half in (8, 4, 2, 1):
-            low, high = (ir.VectorType(index, half)(list(range(at, at + half))) for at in (0, half))
-            lanes = builder.fadd(*(builder.shuffle_vector(lanes, lanes, part) for part in (low, high)))
-        return builder.extract_element(lanes, index(0))
-
-    return types.float32(vector), emit
+    for half in (8, 4, 2, 1):
+        value = code.fadd(*(_shuffled(code, value, value, range(at, at + half)) for at in (0, half)))
+    return code.extract_element(value, _INT32(0))
 
 
-@intrinsic
-def inverse_root(_typing: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        root = cgutils.get_or_insert_function(builder.module, ir.FunctionType(_FLOATS, [_FLOATS]), "llvm.sqrt.v16f32")
-        return builder.fdiv(_FLOATS([1.0] * LANES), builder.call(root, args))
-
-    return vector(vector), emit
+@emitted(vector)
+def inverse_root(code: Any, value: Any) -> Any:
+    root = cgutils.get_or_insert_function(code.module, ir.FunctionType(value.type, [value.type]), "llvm.sqrt.v16f32")
+    return code.fdiv(value.type([1.0] * LANES), code.call(root, [value]))
 
 
-@intrinsic
-def transpose(_typing: Any, source: Any, row: Any, column: Any, target: Any) -> Any:
-    """target[column : column + 16, row : row + 16] = the block of source at (row, column), transposed.
+@emitted(types.void)
+def transpose(code: Any, source: Operand, row: Any, column: Any, target: Operand) -> None:
+    """target[column : column + 8, row : row + 8] = the block of source at (row, column), transposed.
 
     Past source's end, its last row is read again.
     """
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        source_type, target_type = signature.args[0], signature.args[3]
-        source = context.make_array(source_type)(context, builder, args[0])
-        target = context.make_array(target_type)(context, builder, args[3])
-        index, half = args[1].type, ir.VectorType(ir.FloatType(), 8)
-        last = builder.sub(builder.extract_value(source.shape, 0), index(1))
-
-        def address(kind: Any, array: Any, row: Any, column: Any) -> Any:
-            return builder.bitcast(
-                cgutils.get_item_pointer(context, builder, kind, array, [row, column]), half.as_pointer()
-            )
-
-        for down, across in ((0, 0), (0, 8), (8, 0), (8, 8)):  # 8 x 8 at a time fits in AVX2's registers
-            top, left = builder.add(args[1], index(down)), builder.add(args[2], index(across))
-            rows = [builder.add(top, index(step)) for step in range(8)]
-            rows = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in rows]
-            lines = [builder.load(address(source_type, source, row, left), align=4) for row in rows]
-            for bit in (1, 2, 4):  # swaps that bit of the row's number with the same bit of the lane's
-                masks = [[(lane & ~bit | side) + 8 * bool(lane & bit) for lane in range(8)] for side in (0, bit)]
-                lines = [
-                    builder.shuffle_vector(
-                        lines[n & ~bit], lines[n | bit], ir.VectorType(ir.IntType(32), 8)(masks[bool(n & bit)])
-                    )
-                    for n in range(8)
-                ]
-            for step, line in enumerate(lines):
-                builder.store(line, address(target_type, target, builder.add(left, index(step)), top), align=4)
-
-    return types.void(source, types.intp, types.intp, target), emit
+    lines = [source.load(source.row_or_last(code.add(row, INDEX(step))), column, 8) for step in range(8)]
+    for bit in (1, 2, 4):  # swaps that bit of the row's number with the same bit of the lane's
+        masks = [[(lane & ~bit | side) + 8 * bool(lane & bit) for lane in range(8)] for side in (0, bit)]
+        lines = [_shuffled(code, lines[n & ~bit], lines[n | bit], masks[bool(n & bit)]) for n in range(8)]
+    for step, line in enumerate(lines):
+        target.store(code.add(column, INDEX(step)), row, line)
 
 
-@intrinsic
-def lowest_bit(_typing: Any, bits: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], ir.IntType(1)(1))
-
-    return types.intp(types.intp), emit
+@emitted(types.intp)
+def lowest_bit(code: Any, bits: Any) -> Any:
+    return code.cttz(bits, ir.IntType(1)(1))

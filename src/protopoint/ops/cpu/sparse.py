@@ -1,40 +1,97 @@
 """The depthwise sparse convolution. A row's bit mask lists its taps, so that empty ones cost nothing."""
 
-import numpy as np
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from numba import types
+from numba.core import cgutils
 from numpy import ndarray
 
-from protopoint.ops.cpu.simd import LANES, fma, full, load, lowest_bit, store
-from protopoint.threads import inlined, kernel
+from protopoint.ops.cpu import simd
+from protopoint.ops.cpu.dense import scratch
+from protopoint.ops.cpu.simd import INDEX, Operand, fma
+from protopoint.threads import kernel
+
+_PANELS = (96, 64, 48, 32, 16) if "+avx512f" in simd.FEATURES else (48, 32, 16)
+_AHEAD = 768  # rows
 
 
-@inlined
-def _next_tap(table: ndarray, row: int, taps: int) -> tuple[int, int, int]:
-    """The first of these taps, the row under it, and the taps that are left."""
-    tap = lowest_bit(taps)
-    return tap, table[np.uintp(row), np.uintp(tap)], taps & taps - 1
+def _look_ahead(code: Any, source: Operand, table: Operand, row: Any, columns: list[Any]) -> None:
+    """Within a level, a row's neighbours lie about it in an order that the CPU can't foresee."""
+    within = code.icmp_signed("==", source.shape[0], table.shape[0])
+    for j in columns:
+        source.prefetch(code.select(within, code.add(row, INDEX(_AHEAD)), INDEX(0)), j)
+    for tap in (0, 16):
+        table.prefetch(code.add(row, INDEX(32)), INDEX(tap))
+
+
+@contextmanager
+def _taps(code: Any, table: Operand, row: Any, mask: Any) -> Iterator[tuple[Any, Any]]:
+    """A loop over a row's taps, each with the row under it."""
+    left = cgutils.alloca_once_value(code, mask)
+    with simd.loop(code, INDEX(0), code.ctpop(mask)):
+        taps = code.load(left)
+        code.store(code.and_(taps, code.sub(taps, INDEX(1))), left)
+        tap = simd.lowest_bit.emit(code, taps)
+        yield tap, code.zext(table[row, tap], INDEX)
+
+
+@simd.emitted(types.void)
+def _gather(
+    code: Any,
+    first: Any,
+    stop: Any,
+    x: Operand,
+    table: Operand,
+    masks: Operand,
+    weight: Operand,
+    start: Operand,
+    out: Operand,
+) -> None:
+    for columns in simd.panels(code, x.shape[1], _PANELS):
+        with simd.loop(code, first, stop) as i:
+            _look_ahead(code, x, table, i, columns)
+            sums = {j: simd.Sum(code, start.load(start.row_or_last(i), j)) for j in columns}
+            with _taps(code, table, i, code.zext(masks[i,], INDEX)) as (tap, source):
+                for j in columns:
+                    sums[j].add(x.load(source, j), weight.load(tap, j))
+            for j in columns:
+                out.store(i, j, sums[j].value())
+
+
+@simd.emitted(types.void)
+def _gather_gradients(
+    code: Any,
+    first: Any,
+    stop: Any,
+    x: Operand,
+    table: Operand,
+    masks: Operand,
+    weight: Operand,
+    gradient: Operand,
+    d_x: Operand,
+    d_weight: Operand,
+) -> None:
+    for columns in simd.panels(code, x.shape[1], _PANELS):
+        with simd.loop(code, first, stop) as i:
+            _look_ahead(code, gradient, table, i, columns)
+            values = {j: x.load(i, j) for j in columns}
+            sums = {j: simd.Sum(code, values[j].type(None)) for j in columns}
+            with _taps(code, table, i, code.zext(masks[i,], INDEX)) as (tap, source):
+                for j in columns:
+                    incoming = gradient.load(source, j)
+                    sums[j].add(incoming, weight.load(tap, j))
+                    d_weight.store(tap, j, fma.emit(code, incoming, values[j], d_weight.load(tap, j)))
+            for j in columns:
+                d_x.store(i, j, sums[j].value())
 
 
 @kernel
 def convolve(
     first: int, stop: int, x: ndarray, table: ndarray, masks: ndarray, weight: ndarray, start: ndarray, out: ndarray
 ) -> None:
-    paired, last_start = x.shape[1] - x.shape[1] % (2 * LANES), len(start) - 1
-    for i in range(first, stop):
-        for j in range(0, paired, 2 * LANES):
-            sum0, sum1 = load(start, min(i, last_start), j), load(start, min(i, last_start), j + LANES)
-            taps = np.intp(masks[i])
-            while taps:
-                tap, source, taps = _next_tap(table, i, taps)
-                sum0 = fma(load(x, source, j), load(weight, tap, j), sum0)
-                sum1 = fma(load(x, source, j + LANES), load(weight, tap, j + LANES), sum1)
-            store(out, i, j, sum0)
-            store(out, i, j + LANES, sum1)
-        if paired < x.shape[1]:
-            sum0, taps = load(start, min(i, last_start), paired), np.intp(masks[i])
-            while taps:
-                tap, source, taps = _next_tap(table, i, taps)
-                sum0 = fma(load(x, source, paired), load(weight, tap, paired), sum0)
-            store(out, i, paired, sum0)
+    _gather(first, stop, x, table, masks, weight, start, out)
 
 
 @kernel
@@ -42,15 +99,6 @@ def convolve_gradients(
     first: int, stop: int, x: ndarray, table: ndarray, masks: ndarray, weight: ndarray, gradient: ndarray, d_x: ndarray
 ) -> ndarray:
     """One pass over the reversed links fills d_x and returns the weight's gradient."""
-    d_weight = np.zeros(weight.shape, np.float32)
-    for i in range(first, stop):
-        for j in range(0, x.shape[1], LANES):
-            value, sums = load(x, i, j), full(0)
-            taps = np.intp(masks[i])
-            while taps:
-                tap, source, taps = _next_tap(table, i, taps)
-                incoming = load(gradient, source, j)
-                sums = fma(incoming, load(weight, tap, j), sums)
-                store(d_weight, tap, j, fma(incoming, value, load(d_weight, tap, j)))
-            store(d_x, i, j, sums)
+    d_weight = scratch(*weight.shape)
+    _gather_gradients(first, stop, x, table, masks, weight, gradient, d_x, d_weight)
     return d_weight
