@@ -7,11 +7,19 @@ if TYPE_CHECKING:
     import polars as pl
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+# Control codes, line breaks, marks that turn the writing's direction, and a file name's undecodable bytes.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def decoded(content: bytes) -> str:
+    """From UTF-8, UTF-16 with its byte-order mark, or Windows-1252: the ways that spreadsheets save."""
+    from ftfy import guess_bytes
+
+    return guess_bytes(content)[0].removeprefix("\ufeff")
 
 
 def printable(text: str) -> str:
-    """A name may hold a terminal's control codes."""
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
+    return _UNPRINTABLE.sub("?", text)
 
 
 def without_formulas(table: "pl.DataFrame") -> "pl.DataFrame":

@@ -32,6 +32,15 @@ def test_semantickitti_has_its_official_classes_and_splits(kitti):
         open_dataset(kitti, split="test")
 
 
+def test_a_usual_split_applies_where_the_folder_has_it_and_none_is_named(kitti):
+    def used(folder, **more):
+        return [scan.group for scan in open_dataset(folder, usual_split="train", **more).scans]
+
+    assert used(kitti) == ["00"]
+    assert used(kitti, split="trainval") == ["00", "08"]
+    assert used(kitti / "dataset/sequences/08") == ["08"]
+
+
 def test_scannet_s_labels_come_from_its_objects_or_its_label_mesh(scannet):
     dataset = open_dataset(scannet)
     assert (len(dataset), len(dataset.classes), len(dataset.classes.things)) == (3, 20, 18)
@@ -65,7 +74,7 @@ def test_any_s3dis_area_can_be_the_test_area(s3dis):
     assert groups(s3dis, "train") == ["Area_1/office_1", "Area_6/copyRoom_1"]
     assert groups(s3dis, "area-6") == ["Area_6/copyRoom_1"]
     assert groups(s3dis, "not-area-6") == ["Area_1/office_1", "Area_5/hallway_6"]
-    with pytest.raises(SettingError, match="area-N"):
+    with pytest.raises(SettingError, match="area-6, not-area-1"):
         groups(s3dis, "area-7")
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from protopoint import io
+from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
 from protopoint.datasets import open_dataset
 from protopoint.errors import DataError, SettingError
@@ -62,3 +63,37 @@ def test_the_real_slices_open(real_data, name, scans, places):
     assert (len(dataset), len({scan.group for scan in dataset.scans})) == (scans, places)
     assert dataset.classes.asprs == (name in ("aerial", "trees"))
     assert (dataset.classes.encode(dataset.scans[0].load().label) >= 0).mean() > 0.5
+
+
+def worded(path, *words, column="label"):
+    path.write_text(f"x,y,z,{column}\n" + "".join(f"{row},0,0,{word}\n" for row, word in enumerate(words)))
+    return path
+
+
+def labels_of(dataset):
+    return [scan.load().label.tolist() for scan in dataset.scans]
+
+
+def test_labels_that_are_words_name_the_classes_alike_in_every_file(tmp_path):
+    worded(tmp_path / "a.csv", "tree", "Ground", "", "unclassified")
+    worded(tmp_path / "b.csv", "Low wall", "tree", column="Class")
+    dataset = open_dataset(tmp_path)
+    assert (dataset.classes.classes, dataset.classes.ground) == ({"ground": (1,), "low-wall": (2,), "tree": (3,)}, 0)
+    assert labels_of(dataset) == [[3, 1, -1, -1], [2, 3]]
+
+
+def test_words_take_the_codes_of_the_classes_given(tmp_path, caplog):
+    path = worded(tmp_path / "a.csv", "High vegetation", "ground", "crane", column="kind")
+    classes = ClassSet.from_labels([2, 5], asprs=True)
+    assert labels_of(open_dataset(path, classes=classes, options=io.ReadOptions(label_field="kind"))) == [[5, 2, -1]]
+    assert "labels crane are ignored" in caplog.text
+
+
+def test_words_and_codes_mix_only_with_a_class_file(tmp_path):
+    worded(tmp_path / "a.csv", "tree"), worded(tmp_path / "b.csv", 1)
+    with pytest.raises(DataError, match="some labels are words and some are codes; --classes"):
+        open_dataset(tmp_path)
+
+
+def test_withheld_points_make_no_class():
+    assert open_dataset(labelled([2, 6], fields={"withheld": [0, 1]})).classes.codes == (2,)

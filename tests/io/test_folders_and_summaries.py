@@ -1,3 +1,5 @@
+import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -32,8 +34,23 @@ def test_a_folder_with_no_clouds_is_an_error(tmp_path):
 
 
 def test_outputs_keep_their_names_where_the_format_can_be_written():
-    names = [io.output_name(Path(name)).name for name in ("a.LAZ", "a.e57", "a.pts", "a.bin")]
-    assert names == ["a.LAZ", "a.e57.laz", "a.pts.csv", "a.label"]
+    names = [io.output_name(Path(name)).name for name in ("a.LAZ", "a.e57", "a.ptx", "a.pts", "a.bin", "a.COPC.laz")]
+    assert names == ["a.LAZ", "a.e57.laz", "a.ptx.laz", "a.pts.csv", "a.label", "a.plain.laz"]
+
+
+def test_no_output_claims_to_be_copc(tmp_path, make_cloud):
+    for attempt in io.check_writable, lambda path: io.write(path, make_cloud()):
+        with pytest.raises(FileError, match="COPC can't be written"):
+            attempt(tmp_path / "a.Copc.LAZ")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems' file names are always Unicode")
+@pytest.mark.parametrize("suffix", ["laz", "ply", "pcd", "csv", "npy", "npz"])
+def test_a_file_s_name_may_be_in_windows_1252(tmp_path, make_cloud, suffix):
+    path = tmp_path / os.fsdecode(f"relevé.{suffix}".encode("cp1252"))
+    io.write(path, make_cloud())
+    np.testing.assert_allclose(io.read(*io.find_clouds(tmp_path)).xyz, make_cloud().xyz, rtol=0, atol=1e-6)
 
 
 def test_a_summary_is_in_metres_and_ignores_points_with_no_position(tmp_path):

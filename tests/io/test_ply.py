@@ -62,3 +62,23 @@ def test_survey_coordinates_declared_as_float_keep_their_digits(tmp_path):
     io.write(tmp_path / "out.ply", io.read(tmp_path / "in.ply"))
     assert io.read(tmp_path / "out.ply").xyz.tolist() == [[289814.15, 4320978.61, 170.76]]
     assert "relevé".encode() in (tmp_path / "out.ply").read_bytes()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("listed", [("", ""), ("property list uchar int views\n", " 1 7")])
+def test_accented_property_names_are_read(tmp_path, encoding, listed):
+    properties = "".join(f"property float {name}\n" for name in ("x", "y", "z", "déjà")) + listed[0]
+    text = f"ply\nformat ascii 1.0\ncomment é\nelement vertex 1\n{properties}end_header\n1 2 3 4{listed[1]}\n"
+    (tmp_path / "a.ply").write_bytes(text.encode(encoding))
+    assert io.read(tmp_path / "a.ply").fields["déjà"].tolist() == [4]
+
+
+def test_a_gaussian_splat_has_its_base_colour_and_keeps_its_harmonics(tmp_path):
+    white = np.pi**0.5  # 0.5 / Y00
+    names = [(f"f_dc_{index}", "f4") for index in range(3)]
+    vertices = np.array([(0, 0, 0, white, -white, 0.2 * white), (1, 1, 1, 9, -9, -0.6 * white)], XYZ + names)
+    PlyData([PlyElement.describe(vertices, "vertex")]).write(tmp_path / "in.ply")
+    cloud = io.read(tmp_path / "in.ply")
+    assert cloud.colour().tolist() == [[255, 0, 153], [255, 0, 51]]
+    io.write(tmp_path / "out.ply", cloud)
+    assert PlyData.read(tmp_path / "out.ply")["vertex"]["f_dc_2"].tolist() == vertices["f_dc_2"].tolist()

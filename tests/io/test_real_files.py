@@ -31,8 +31,9 @@ def test_las_files_keep_every_dimension_and_record_but_the_copc_index(real_data,
 
     for path in (real_data / "formats/las").iterdir():
         cloud = io.read(path)
-        io.write(tmp_path / path.name, cloud, make_result(cloud))
-        before, after = laspy.read(path), laspy.read(tmp_path / path.name)
+        out = tmp_path / io.output_name(path).name
+        io.write(out, cloud, make_result(cloud))
+        before, after = laspy.read(path), laspy.read(out)
         assert records(after) == records(before), path.name
         assert not after.vlrs.get_by_id("copc") and after.header.version == before.header.version
         for name in set(before.point_format.dimension_names) - {"classification"}:

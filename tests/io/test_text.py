@@ -33,6 +33,11 @@ def read(folder, text, name="a.csv", **options):
         CLEAN.replace("\n", "\n\n,,,\n"),
         CLEAN.rstrip(),
         "\ufeff" + CLEAN,
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        ("Relevé à 20 °C\r\n" + CLEAN).encode("cp1252"),
+        "Survey\rof May\n" + CLEAN,
+        "x,y,z,label\nm,m,m,\n" + ROWS,
+        "x,y,z,label\n[m],[m],[m],[-]\n\n" + ROWS,
         "Survey of 12, 13 and 14 May\n\n" + CLEAN,
         '"X","Y","Z","CLASS"\n' + ROWS,
         '"x","y","z","label"\n"650000,25","6860000,5","31","2"\n"650001,75","6860002,125","-2,5","6"\n',
@@ -60,7 +65,9 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         ("p,q,r,s\n" + ROWS, "--columns"),
         ("1 5.5 6.5 7.5\n2 5.1 6.1 7.1\n3 5.2 6.2 7.2\n", "counts the points"),
         ("x,y,z,z\n" + ROWS, "two columns named 'z'"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
+        (CLEAN.encode("utf-16-le"), "UTF-8"),
+        ("x,y,z (ft),label\n" + ROWS, "can't tell the unit of x and y; give --units"),
+        ("x,y,z,label\nfurlong,furlong,furlong,\n" + ROWS, "line 2: 'furlong'"),
     ],
 )
 def test_what_is_ragged_or_ambiguous_is_named(tmp_path, text, cause):
@@ -117,6 +124,41 @@ def test_pts_counts_mark_scans_and_reveal_truncation(tmp_path):
         read(tmp_path, "3\n1 2 3\n4 5 6\n", "a.pts")
 
 
+def test_a_later_scan_of_a_pts_file_can_be_short_too(tmp_path):
+    with pytest.raises(FileError, match="3 of the 4 points"):
+        read(tmp_path, "2\n1 2 3\n4 5 6\n2\n7 8 9\n", "a.pts")
+    assert len(read(tmp_path, "1\n1 2 3\n4 5 6\n", "a.pts")) == 2
+
+
+@pytest.mark.parametrize(
+    ("header", "metres"),
+    [
+        ("x,y,z\nft,ft,ft", [0.3048] * 3),
+        ("x,y,z\n(mm),(mm),(mm)", [0.001] * 3),
+        ("x,y,z\nMetres,Metres,US survey feet", [1, 1, 1200 / 3937]),
+        ("Easting (ftUS),Northing (ftUS),Elevation", [1200 / 3937] * 3),
+        ("x_cm,y_cm,z_mm", [0.01, 0.01, 0.001]),
+        ("x (local),y (local),z", [1, 1, 1]),
+    ],
+)
+def test_stated_units_are_honoured_and_written_back(tmp_path, make_result, header, metres):
+    cloud = read(tmp_path, f"{header}\n100,200,300\n")
+    io.write(tmp_path / "b.txt", cloud, make_result(cloud))
+    for found in cloud, io.read(tmp_path / "b.txt"):
+        np.testing.assert_allclose(found.metres(), [np.multiply([100, 200, 300], metres)], rtol=1e-12)
+    assert io.read(tmp_path / "a.csv", units="m").metres().tolist() == [[100, 200, 300]]
+
+
+def test_heights_in_feet_go_with_degrees(tmp_path):
+    assert read(tmp_path, "lon,lat,alt\ndeg,deg,ft\n2,60,100\n").metres()[0, 2] == pytest.approx(30.48)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_accented_names_and_cells_read_the_same_in_any_usual_encoding(tmp_path, encoding):
+    cloud = read(tmp_path, "x;y;z;Catégorie;Maß €\n1;2;3;6;forêt\n".encode(encoding), label_field="Catégorie")
+    assert (cloud.label.tolist(), cloud.fields["Maß €"].tolist()) == ([6], ["forêt"])
+
+
 def test_text_and_long_integers_pass_through_and_formulas_stay_text(tmp_path):
     cloud = read(tmp_path, 'Name,X,Y,Z,ns\n"=1+1",1,2,3,1700000000123456789\n\n"#2, ""old""",-4,5,6,1\n')
     io.write(tmp_path / "b.csv", cloud)
@@ -135,3 +177,10 @@ def test_degrees_become_metres(tmp_path, header):
 def test_a_gis_s_row_numbers_are_not_object_ids(tmp_path):
     cloud = read(tmp_path, "OBJECTID,POINT_X,POINT_Y,POINT_Z\n1,5,6,7\n2,5,6,8\n")
     assert (cloud.instance, cloud.fields["OBJECTID"].tolist()) == (None, [1, 2])
+
+
+def test_labels_that_are_words_are_kept_beside_a_result(tmp_path, make_result):
+    cloud = read(tmp_path, "x,y,z,label\n1,2,3,ground\n4,5,6,tree\n", label_field="label")
+    io.write(tmp_path / "b.csv", cloud, result := make_result(cloud))
+    out = io.read(tmp_path / "b.csv")
+    assert (out.fields["input_label"].tolist(), out.label.tolist()) == (["ground", "tree"], result.label.tolist())

@@ -5,6 +5,7 @@ import gc
 import platform
 import sys
 import time
+from io import TextIOWrapper
 
 STARTED = time.monotonic()
 
@@ -25,15 +26,18 @@ def main() -> None:
     from protopoint.cli.app import app
     from protopoint.cli.console import show_log
     from protopoint.errors import ProtopointError
+    from protopoint.safe_text import printable
 
     # Importing PyTorch makes a million objects that the collector would keep walking.
     gc.set_threshold(200_000)
     _keep_freed_memory()
     show_log()
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # on Windows, a pipe's encoding lacks most letters
     try:
         app(prog_name="protopoint")
     except ProtopointError as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(printable(f"Error: {error}"))
     finally:
         if "triton" not in sys.modules:  # its bindings would report every frozen object as a leak
             gc.freeze()

@@ -3,14 +3,25 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from rich.console import Console
+from rich.text import Text
 
 from protopoint.progress import Report
 from protopoint.safe_text import printable
 
-out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
-notes = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+class _PlainConsole(Console):
+    """Every string printed passes here, so that no name can hold a code that the terminal would obey."""
+
+    def render_str(self, text: str, **style: Any) -> Text:
+        lines = [text] if self.stderr else text.split("\n")  # a note is one line
+        return super().render_str("\n".join(map(printable, lines)), **style)
+
+
+out = _PlainConsole(markup=False, emoji=False, highlight=False, soft_wrap=True)
+notes = _PlainConsole(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 class _Notes(logging.Handler):
@@ -35,7 +46,7 @@ def progress_bars() -> Iterator[Report]:
 
         def report(stage: str, done: float, total: float) -> None:
             if stage not in tasks:
-                tasks[stage] = bars.add_task(stage)
+                tasks[stage] = bars.add_task(printable(stage))
             bars.update(tasks[stage], completed=done, total=total, visible=done < total)
 
         yield report
@@ -46,5 +57,4 @@ def print_facts(facts: dict[str, object]) -> None:
     shown = {name: str(value) for name, value in facts.items() if value not in (None, "")}
     width = max(map(len, shown)) + 2
     for name, value in shown.items():
-        lines = map(printable, value.split("\n"))
-        out.print(name.ljust(width) + ("\n" + " " * width).join(lines))
+        out.print(name.ljust(width) + value.replace("\n", "\n" + " " * width))

@@ -7,7 +7,7 @@ from protopoint.cli import options as o
 from protopoint.cli.console import out, print_facts
 
 if TYPE_CHECKING:
-    from protopoint.io import ReadOptions, Summary
+    from protopoint.io import CloudInfo, ReadOptions
     from protopoint.model.model import Model
 
 
@@ -37,7 +37,7 @@ def info(
         print_facts(_cloud_facts(io.describe(file, options)))
 
 
-def _cloud_facts(cloud: "Summary") -> dict[str, object]:
+def _cloud_facts(cloud: "CloudInfo") -> dict[str, object]:
     def numbers(values: tuple[float, ...] | None, between: str) -> str | None:
         return (values and between.join(f"{value:.2f}" for value in values)) or None
 

@@ -21,6 +21,7 @@ class Scan:
     loader: Callable[[], PointCloud] = field(repr=False)
     files: tuple[Path, ...] = ()  # those that hold its points, where `path` alone doesn't
     labelled: bool = True  # False where a benchmark's layout shows that it has no labels
+    splits: frozenset[str] = frozenset()  # of its benchmark, those that it is in
 
     def load(self) -> PointCloud:
         return self.loader()
@@ -50,5 +51,5 @@ class Dataset:
 class Benchmark:
     name: str
     classes: ClassSet
-    recognises: Callable[[Path], bool]
-    scans: Callable[[Path, str | None, io.ReadOptions], list[Scan]]  # of a folder, for a split
+    splits: tuple[str, ...]
+    scans: Callable[[Path, io.ReadOptions], list[Scan]]  # of a folder; none if it isn't laid out as this benchmark

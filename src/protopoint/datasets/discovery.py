@@ -1,13 +1,16 @@
 """From what the user gave to a Dataset: which scans, and which classes."""
 
+import logging
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
 
 from protopoint import io
 from protopoint.classes import ClassSet
@@ -15,9 +18,14 @@ from protopoint.cloud import PointCloud
 from protopoint.datasets import s3dis, scannet, semantickitti
 from protopoint.datasets.dataset import Benchmark, Dataset, Scan
 from protopoint.errors import DataError, SettingError
+from protopoint.io.columns import CLASS_NAMES
+from protopoint.io.summary import counts_of
+from protopoint.safe_text import decoded
 
+log = logging.getLogger("protopoint")
 Data = str | Path | PointCloud
 BENCHMARKS = (semantickitti.BENCHMARK, scannet.BENCHMARK, s3dis.BENCHMARK)
+_NO_CLASS = {"", "na", "n/a", "none", "null", "unlabelled", "unlabeled", "unclassified", "never-classified"}
 
 
 def open_dataset(
@@ -26,10 +34,17 @@ def open_dataset(
     classes: ClassSet | str | Path | None = None,
     split: str | None = None,
     options: io.ReadOptions | None = None,
+    usual_split: str | None = None,
 ) -> Dataset:
-    """Without `classes`, a benchmark has its official ones, and other data has one for each label found."""
+    """Without `classes`, a benchmark has its official ones, and other data has one for each label found.
+
+    `usual_split` stands in for `split` in a benchmark's folder that has scans of it.
+    """
     found, benchmark = find_scans(data, split=split, options=options)
     scans = [scan for scan in found if scan.labelled]
+    if split is None and 0 < len(usual := [scan for scan in scans if usual_split in scan.splits]) < len(scans):
+        log.info("Using the %d scans of split %s, of %d; --split picks others", len(usual), usual_split, len(scans))
+        scans = usual
     # Without a split, a benchmark's test scans are passed over; within one, a missing label is a fault.
     if not scans or (split is not None and len(scans) < len(found)):
         raise DataError(f"{next(scan.path for scan in found if not scan.labelled)}: has no labels")
@@ -37,6 +52,7 @@ def open_dataset(
         classes = benchmark.classes if benchmark else _classes_found(scans)
     elif not isinstance(classes, ClassSet):
         classes = ClassSet.read(classes, asprs=_holds_asprs_codes(scans[0], options))
+    scans = [replace(scan, loader=partial(_with_codes, scan.loader, classes)) for scan in scans]
     return Dataset(classes, scans, benchmark.name if benchmark else None)
 
 
@@ -50,7 +66,7 @@ def find_scans(
     for index, item in enumerate([data] if isinstance(data, Data) else data):
         if isinstance(item, PointCloud):
             name = f"cloud-{index}" if item.name == "cloud" else Path(item.name).name
-            found, origin = [Scan(name, None, f"cloud-{index}", partial(_itself, item))], None
+            found, origin = [Scan(name, None, f"cloud-{index}", partial(replace, item))], None
         else:
             found, origin = _scans_at(Path(item), split, options)
         origins.append(origin)
@@ -64,16 +80,13 @@ def find_scans(
     return _named_apart(list(scans.values())), origins[0] if all(o is origins[0] for o in origins) else None
 
 
-def _itself(cloud: PointCloud) -> PointCloud:
-    return cloud
-
-
 def _scans_at(path: Path, split: str | None, options: io.ReadOptions) -> tuple[list[Scan], Benchmark | None]:
     for benchmark in BENCHMARKS:
-        if path.is_dir() and benchmark.recognises(path):
-            if not (scans := benchmark.scans(path, split, options)):
-                wanted = "scans" if split is None else f"scans of split {split}"
-                raise DataError(f"{path}: this {benchmark.name} folder has no {wanted}")
+        if path.is_dir() and (scans := benchmark.scans(path, options)):
+            if split is not None and (split := split.lower().replace("_", "-")) not in benchmark.splits:
+                raise SettingError(f"--split {split}: {benchmark.name} has {', '.join(benchmark.splits)}")
+            if not (scans := [scan for scan in scans if split is None or split in scan.splits]):
+                raise DataError(f"{path}: this {benchmark.name} folder has no scans of split {split}")
             return scans, benchmark
     scans = []
     for file in io.find_clouds(path, options):
@@ -103,29 +116,58 @@ def _holds_asprs_codes(scan: Scan, options: io.ReadOptions | None) -> bool:
     return False
 
 
+def _spelling(name: str) -> str:
+    return re.sub(r"[\s_-]+", "-", name.strip().lower())
+
+
+def _words_of(cloud: PointCloud) -> tuple[list[str], np.ndarray]:
+    """The labels of a cloud that has words for them, and each point's index among those."""
+    index: dict[str | bytes, int] = {}
+    rows = [index.setdefault(word, len(index)) for word in cloud.fields[cloud.column_names[CLASS_NAMES]].tolist()]
+    return [_spelling(decoded(word) if isinstance(word, bytes) else word) for word in index], np.array(rows, np.intp)
+
+
+def _with_codes(load: Callable[[], PointCloud], classes: ClassSet) -> PointCloud:
+    """A label that is a word gets the code of the class of that name."""
+    cloud = load()
+    if cloud.label is not None or CLASS_NAMES not in cloud.column_names:
+        return cloud
+    words, rows = _words_of(cloud)
+    codes = dict(zip(map(_spelling, classes.names), classes.codes, strict=True))
+    if others := sorted({*words} - {*codes, *_NO_CLASS}):
+        log.warning("%s: labels %s are ignored, as no class has such a name", cloud.name, ", ".join(others[:10]))
+    return replace(cloud, label=np.array([codes.get(word, -1) for word in words], np.int32)[rows])
+
+
 def _classes_found(scans: list[Scan]) -> ClassSet:
     """Reads every scan once. A class is a thing if most of its points carry object ids."""
-    points: Counter[int] = Counter()
-    with_ids: Counter[int] = Counter()
+    points: Counter[Any] = Counter()  # by code, or by word
+    with_ids: Counter[Any] = Counter()
     asprs = True
     for scan in scans:
         cloud = scan.load()
-        if cloud.label is None:
+        if cloud.label is None and CLASS_NAMES not in cloud.column_names:
             fields = f"; it has {', '.join(cloud.fields)}" if cloud.fields else ""
             raise DataError(f"{cloud.name}: has no labels; --label-field names their field{fields}")
         asprs &= cloud.asprs
-        points.update(_counts(cloud.label))
+        label = np.take(*_words_of(cloud)) if cloud.label is None else cloud.label
+        live = True if (withheld := cloud.withheld()) is None else ~withheld
+        points.update(counts_of(label[live]))
         if cloud.instance is not None:
-            with_ids.update(_counts(cloud.label[cloud.instance > 0]))
+            with_ids.update(counts_of(label[(cloud.instance > 0) & live]))
+    codes = [label for label in points if not isinstance(label, str)]
+    words = sorted(label for label in points if isinstance(label, str) and label not in _NO_CLASS)
     try:
-        classes = ClassSet.from_labels(points, asprs)
-    except (DataError, SettingError) as error:
+        if codes and words:
+            raise DataError("some labels are words and some are codes; --classes can give each word its code")
+        classes = ClassSet.from_labels(codes or range(1, len(words) + 1), asprs)
+        if words:
+            classes = ClassSet(classes=dict(zip(words, classes.classes.values(), strict=True)))
+    except (DataError, SettingError, ValidationError) as error:
         others = f" and {len(scans) - 1} more" if len(scans) > 1 else ""
-        raise DataError(f"{scans[0].path or scans[0].name}{others}: {error}") from None
-    things = [n for n, code in zip(classes.names, classes.codes, strict=True) if 2 * with_ids[code] > points[code]]
+        cause = "its labels are too long for the names of classes" if isinstance(error, ValidationError) else error
+        raise DataError(f"{scans[0].path or scans[0].name}{others}: {cause}") from None
+    things = [
+        n for n, key in zip(classes.names, words or classes.codes, strict=True) if 2 * with_ids[key] > points[key]
+    ]
     return classes.model_copy(update={"things": tuple(things)}) if things else classes
-
-
-def _counts(codes: np.ndarray) -> dict[int, int]:
-    values, counts = np.unique(codes, return_counts=True)
-    return dict(zip(values.tolist(), counts.tolist(), strict=True))

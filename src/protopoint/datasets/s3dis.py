@@ -1,7 +1,10 @@
 """S3DIS (Armeni et al., 2016) as downloaded: `Area_N/room/Annotations/class_K.txt`, one file an object."""
 
+import hashlib
 import logging
-import re
+import os
+import zipfile
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -10,9 +13,9 @@ import numpy as np
 from protopoint import io
 from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
-from protopoint.datasets.cache import cached
 from protopoint.datasets.dataset import Benchmark, Scan
-from protopoint.errors import FileError, SettingError
+from protopoint.errors import FileError
+from protopoint.io.atomic import whole_file
 from protopoint.io.formats import reading
 from protopoint.io.output import narrowed
 from protopoint.io.placing import place
@@ -24,40 +27,49 @@ NAMES = (
     "board", "clutter",
 )  # fmt: skip
 CLASSES = ClassSet(classes={name: (code,) for code, name in enumerate(NAMES)}, things=NAMES)
-_SPLITS = {"train": "not-area-5", "val": "area-5", "test": "area-5"}
+_AREAS = [f"area-{number}" for number in range(1, 7)]
+_CACHE_VERSION = 1  # of what `_parse_room` gives
 _SOUND_LINE = r"^[ \t]*([+-]?\d+\.?\d*([eE][+-]?\d+)?([ \t]+|$)){6}$"
 
 
-def _rooms(folder: Path) -> list[Path]:
+def _scans(folder: Path, options: io.ReadOptions) -> list[Scan]:
     """The folder may be the one that the download unpacks to, the one above it, an area or a room."""
-    patterns = ["Annotations", "Area_[0-9]/*/Annotations", "Stanford3dDataset*/Area_[0-9]/*/Annotations"]
+    patterns, scans = ["Annotations", "Area_[0-9]/*/Annotations", "Stanford3dDataset*/Area_[0-9]/*/Annotations"], []
     patterns += ["*/Annotations"] if folder.absolute().name.startswith("Area_") else []
-    return sorted(found.parent for pattern in patterns for found in folder.glob(pattern) if _objects(found))
-
-
-def _objects(annotations: Path) -> tuple[Path, ...]:
-    return tuple(sorted(annotations.glob("[!.]*_[0-9]*.txt")))
-
-
-def _scans(folder: Path, split: str | None, options: io.ReadOptions) -> list[Scan]:
-    choice = re.fullmatch(r"(not-)?area-([1-6])", _SPLITS.get(split or "", split or "").lower().replace("_", "-"))
-    if split is not None and choice is None:
-        raise SettingError(f"--split {split}: S3DIS has train, val, test, and area-N and not-area-N for 1 to 6")
-    scans = []
-    for room in _rooms(folder):
-        area = room.absolute().parent.name
-        if choice is None or (area == f"Area_{choice[2]}") != bool(choice[1]):
-            name, files = f"{area}/{room.absolute().name}", _objects(room / "Annotations")
-            scans.append(Scan(name, room, name, partial(_load, room, files, options), files))
+    for room in sorted(found.parent for pattern in patterns for found in folder.glob(pattern)):
+        if files := tuple(sorted(room.glob("Annotations/[!.]*_[0-9]*.txt"))):
+            name = "/".join(room.absolute().parts[-2:])
+            splits = [area if name.startswith(f"Area_{area[-1]}/") else f"not-{area}" for area in _AREAS]
+            splits += ["val", "test"] if "area-5" in splits else ["train"]
+            scans.append(Scan(name, room, name, partial(_load, room, files, options), files, splits=frozenset(splits)))
     return scans
 
 
 def _load(room: Path, files: tuple[Path, ...], options: io.ReadOptions) -> PointCloud:
     with reading(room):
-        arrays = cached(files, partial(_parse_room, files))
+        arrays = _cached_room(files)
     for remark in arrays.pop("remarks"):
         log.warning("%s", room / "Annotations" / remark)
     return place(PointCloud(**arrays, name=str(room)), options)  # type: ignore[arg-type]
+
+
+def _cached_room(files: tuple[Path, ...]) -> dict[str, np.ndarray]:
+    """Text is slow to parse, so a room is kept in the user's cache folder until one of its files changes."""
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "protopoint"
+    name = hashlib.sha256(bytes(files[0].resolve().parent)).hexdigest()[:32]
+    entry = Path(os.environ.get("PROTOPOINT_CACHE") or usual, "scans", f"{name}.npz")
+    stamp = repr([_CACHE_VERSION, *((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files)])
+    with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile), np.load(entry) as stored:
+        if stored["stamp"] == stamp:
+            return {name: stored[name] for name in stored.files if name != "stamp"}
+    arrays = _parse_room(files)
+    try:
+        entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # the scans may be private
+        with whole_file(entry, overwrite=True) as draft:
+            np.savez(draft, stamp=stamp, **arrays)  # type: ignore[arg-type]
+    except (OSError, FileError) as error:
+        log.info("not cached: %s", error)
+    return arrays
 
 
 def _parse_room(files: tuple[Path, ...]) -> dict[str, np.ndarray]:
@@ -89,8 +101,7 @@ def _parse_object(file: Path) -> tuple[np.ndarray, list[int]]:
     try:
         return np.column_stack(parse_rows(file, file.read_bytes(), "ffffff", Dialect())), []
     except FileError:
-        lines = numbered_lines(file, file.read_bytes().decode(errors="replace").encode())
-    lines = lines.filter(pl.col("text").str.strip_chars() != "")
+        lines = numbered_lines(file.read_bytes()).filter(pl.col("text").str.strip_chars() != "")
     sound = pl.col("text").str.contains(_SOUND_LINE)
     left_out = lines.filter(~sound)["line"].to_list()
     if len(left_out) > max(10, len(lines) // 100):
@@ -98,4 +109,4 @@ def _parse_object(file: Path) -> tuple[np.ndarray, list[int]]:
     return np.column_stack(parse_lines(file, lines.filter(sound), "ffffff", Dialect())), left_out
 
 
-BENCHMARK = Benchmark("s3dis", CLASSES, lambda folder: bool(_rooms(folder)), _scans)
+BENCHMARK = Benchmark("s3dis", CLASSES, ("train", "val", "test", *_AREAS, *(f"not-{a}" for a in _AREAS)), _scans)

@@ -12,7 +12,7 @@ from protopoint import io
 from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
 from protopoint.datasets.dataset import Benchmark, Scan
-from protopoint.errors import FileError, SettingError
+from protopoint.errors import FileError
 from protopoint.io.formats import reading
 
 _NYU40 = {
@@ -33,29 +33,18 @@ VAL_ROOMS = frozenset({
     685, 686, 689, 690, 693, 695, 696, 697, 699, 700, 701, 702, 704,
 })  # fmt: skip
 FIRST_TEST_ROOM = 707
-SPLITS = {"train": {"train"}, "val": {"val"}, "trainval": {"train", "val"}, "test": {"test"}}
 MESH = "_vh_clean_2.ply"
 _LABEL_TABLE = "scannetv2-labels.combined.tsv"
 
 
-def _meshes(folder: Path) -> list[Path]:
+def _scans(folder: Path, options: io.ReadOptions) -> list[Scan]:
     """The folder may be the download, its `scans` or `scans_test` folder, or one scene."""
-    name = f"scene[0-9][0-9][0-9][0-9]_[0-9][0-9]{MESH}"
-    places = ("", "scene*/", "scans/scene*/", "scans_test/scene*/")
-    return sorted(mesh for place in places for mesh in folder.glob(place + name))
-
-
-def _scans(folder: Path, split: str | None, options: io.ReadOptions) -> list[Scan]:
-    if split is not None and split not in SPLITS:
-        raise SettingError(f"--split {split}: ScanNet has {', '.join(SPLITS)}")
-    scans = []
-    for mesh in _meshes(folder):
-        room = int(mesh.name[5:9])
-        part = "test" if room >= FIRST_TEST_ROOM else "val" if room in VAL_ROOMS else "train"
-        if split is None or part in SPLITS[split]:
-            label_mesh, _, objects = _annotations(mesh)
-            name, labelled = mesh.relative_to(folder).as_posix(), label_mesh.exists() or objects.exists()
-            scans.append(Scan(name, mesh, mesh.name[:9], partial(_load, mesh, options), labelled=labelled))
+    places, scans = ("", "scene*/", "scans/scene*/", "scans_test/scene*/"), []
+    for mesh in sorted(mesh for place in places for mesh in folder.glob(f"{place}scene{'[0-9]' * 4}_[0-9][0-9]{MESH}")):
+        room, (label_mesh, _, objects) = int(mesh.name[5:9]), _annotations(mesh)
+        splits = ["test"] if room >= FIRST_TEST_ROOM else ["val" if room in VAL_ROOMS else "train", "trainval"]
+        name, labelled = mesh.relative_to(folder).as_posix(), label_mesh.exists() or objects.exists()
+        scans.append(Scan(name, mesh, mesh.name[:9], partial(_load, mesh, options), (), labelled, frozenset(splits)))
     return scans
 
 
@@ -104,4 +93,4 @@ def _nyu40_codes(table: Path) -> dict[str, int]:
         return {row["raw_category"]: int(row["nyu40id"] or 0) for row in csv.DictReader(file, delimiter="\t")}
 
 
-BENCHMARK = Benchmark("scannet", CLASSES, lambda folder: bool(_meshes(folder)), _scans)
+BENCHMARK = Benchmark("scannet", CLASSES, ("train", "val", "trainval", "test"), _scans)

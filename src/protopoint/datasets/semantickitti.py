@@ -6,7 +6,6 @@ from pathlib import Path
 from protopoint import io
 from protopoint.classes import ClassSet
 from protopoint.datasets.dataset import Benchmark, Scan
-from protopoint.errors import SettingError
 from protopoint.io.kitti import labels_path
 
 _THINGS = {
@@ -23,25 +22,17 @@ CLASSES = ClassSet(classes={**_THINGS, **_STUFF}, things=tuple(_THINGS), unknown
 
 _TRAIN = (*range(8), 9, 10)
 SPLITS = {"train": _TRAIN, "val": (8,), "trainval": (*_TRAIN, 8), "test": tuple(range(11, 22))}
+# The folder may be one sequence, or the download's `sequences` or `dataset` folder, or the download.
+_PLACES = ("velodyne", "[0-9][0-9]/velodyne", "sequences/*/velodyne", "dataset/sequences/*/velodyne")
 
 
-def _sequences(folder: Path) -> list[Path]:
-    """The folder may be the download, its `dataset` or `sequences` folder, or one sequence."""
-    patterns = ("velodyne", "[0-9][0-9]/velodyne", "sequences/*/velodyne", "dataset/sequences/*/velodyne")
-    return sorted(found.parent for pattern in patterns for found in folder.glob(pattern))
-
-
-def _scans(folder: Path, split: str | None, options: io.ReadOptions) -> list[Scan]:
-    if split is not None and split not in SPLITS:
-        raise SettingError(f"--split {split}: SemanticKITTI has {', '.join(SPLITS)}")
+def _scans(folder: Path, options: io.ReadOptions) -> list[Scan]:
     scans = []
-    for sequence in _sequences(folder):
-        number = sequence.absolute().name
-        if split is None or (number.isdecimal() and int(number) in SPLITS[split]):
-            for file in sorted((sequence / "velodyne").glob("[!.]*.bin")):
-                name, labelled = file.relative_to(folder).as_posix(), labels_path(file) is not None
-                scans.append(Scan(name, file, number, partial(io.read, file, options), labelled=labelled))
+    for file in sorted(file for place in _PLACES for file in folder.glob(f"{place}/[!.]*.bin")):
+        name, number = file.relative_to(folder).as_posix(), file.absolute().parents[1].name
+        splits = frozenset(split for split in SPLITS if number.isdecimal() and int(number) in SPLITS[split])
+        scans.append(Scan(name, file, number, partial(io.read, file, options), (), bool(labels_path(file)), splits))
     return scans
 
 
-BENCHMARK = Benchmark("semantickitti", CLASSES, lambda folder: bool(_sequences(folder)), _scans)
+BENCHMARK = Benchmark("semantickitti", CLASSES, tuple(SPLITS), _scans)

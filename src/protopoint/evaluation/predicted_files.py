@@ -82,7 +82,7 @@ class PredictedFiles:
 
 def _parts(path: Path) -> list[str]:
     """The name without its format's suffixes, then the folders from the nearest outwards."""
-    while path.suffix.lower() in (*_SUFFIXES, ".bin", ".copc"):
+    while path.suffix.lower() in (*_SUFFIXES, ".bin", ".copc", ".plain"):
         path = path.with_suffix("")
     return [part for part in reversed(path.absolute().parts) if part not in _KITTI_FOLDERS]
 

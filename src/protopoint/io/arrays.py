@@ -67,6 +67,8 @@ def _load(path: Path, file: IO[bytes], size: int) -> np.ndarray:
         raise FileError(f"{path}: holds Python objects, which are never unpickled; save plain arrays")
     if math.prod(shape) * max(1, dtype.itemsize) > size - file.tell():
         raise FileError(f"{path}: truncated: too short for the shape {shape} that its header claims")
+    if (surplus := size - file.tell() - math.prod(shape) * dtype.itemsize) > 0 and dtype.itemsize:
+        raise FileError(f"{path}: {surplus:,} bytes follow its array of shape {shape}; save the points as one array")
     file.seek(0)
     array = npy.read_array(file, allow_pickle=False)
     return array.astype(array.dtype.newbyteorder("="), copy=False)

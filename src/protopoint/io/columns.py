@@ -9,12 +9,24 @@ import numpy as np
 
 from protopoint.cloud import PointCloud, whole_numbers
 from protopoint.errors import FileError
+from protopoint.frame import METRES_PER, Units
 from protopoint.io.options import ReadOptions
 
 BLOCK_POINTS = 1 << 14
 AXES = ("x", "y", "z")
 CHANNELS = ("red", "green", "blue")
 LONGITUDES = ("longitude", "lon", "long", "lng")
+CLASS_NAMES = "class_names"  # in a cloud's `column_names`: the field whose labels are words
+_HARMONIC_0 = 0.28209479177387814  # the constant spherical harmonic, which scales a Gaussian splat's base colour
+
+_UNIT_SPELLINGS = {
+    "m|met(er|re)s?": 1.0, "cm|centimet(er|re)s?": 0.01, "mm|millimet(er|re)s?": 0.001, "km": 1000.0,
+    "(intl?|international)?(ft|feet|foot)": METRES_PER["ft"], "in|inch(es)?": 0.0254,
+    "(us|survey|ussurvey|uss?)(ft|feet|foot)|(ft|feet|foot)us|sft": METRES_PER["us-ft"], "deg(rees?)?|°": 0.0,
+}  # fmt: skip
+_UNIT_IN_NAME = re.compile(
+    r"[(\[][^()\[\]]*[)\]]$|(?<=.)[ _/]([cm]?m|(us[_-]?)?ft|feet|met(er|re)s|deg)$", re.IGNORECASE
+)
 
 # In order of preference, spelt as `plain` gives them.
 USUAL_NAMES = {
@@ -41,8 +53,28 @@ USUAL_NAMES = {
 
 def plain(name: str) -> str:
     """A name without its case, punctuation, trailing unit, or CloudCompare's prefix."""
-    bare = re.sub(r"^scalar_|[(\[][^()\[\]]*[)\]]$", "", name.strip().lower())
-    return re.sub(r"[\W_]", "", bare)
+    return re.sub(r"^scalar_|[\W_]", "", _UNIT_IN_NAME.sub("", name.strip().lower()))
+
+
+def metres_per(unit: str) -> float | None:
+    """0 for degrees, and None for what is no unit of position."""
+    word = re.sub(r"[^a-z0-9°]", "", unit.lower())
+    return next((metres for spelling, metres in _UNIT_SPELLINGS.items() if re.fullmatch(spelling, word)), None)
+
+
+def _stated_units(path: Path, axes: list[str], unit_row: Mapping[str, str]) -> Units | None:
+    """From the names of x, y and z, like `Easting (ft)`, or from the row of units under them."""
+    spelt = (unit_row.get(name) or ((found := _UNIT_IN_NAME.search(name)) and found[0]) or "" for name in axes)
+    x, y, z = map(metres_per, spelt)
+    if plain(axes[0]) in LONGITUDES:
+        x = y = 0.0
+    if x is None and y is None and z in (None, 1):
+        return None
+    if x is None or y not in (x, None):
+        raise FileError(
+            f"{path}: can't tell the unit of {axes[0]} and {axes[1]}; give --units, or name them x_m, y_ft or so"
+        )
+    return Units(x or None, z or x or 1.0)
 
 
 def usual_roles(names: Iterable[str]) -> dict[str, str]:
@@ -78,27 +110,39 @@ def codes_in(path: Path, name: str, values: np.ndarray, role: str, insist: bool)
     return codes
 
 
-def cloud_from_columns(path: Path, columns: Mapping[str, np.ndarray], options: ReadOptions, **about: Any) -> PointCloud:
+def cloud_from_columns(
+    path: Path, columns: Mapping[str, np.ndarray], options: ReadOptions, unit_row: Mapping[str, str] = {}, **about: Any
+) -> PointCloud:
     """Columns that play no known role go to `fields`. `about` is passed on to the cloud."""
     chosen = chosen_roles(path, columns, options)
     numeric = [name for name, values in columns.items() if values.ndim == 1 and values.dtype.kind in "iufb"]
+    words = [name for name, values in columns.items() if values.ndim == 1 and values.dtype.kind in "OUS"]
     roles = usual_roles(name for name in numeric if name not in chosen.values()) | chosen
     if missing := [axis for axis in AXES if axis not in roles]:
         raise FileError(f"{path}: has no {missing[0]} among its fields ({', '.join(columns)})")
+    # Words stay a field. Only a set of classes can give them codes.
+    class_names = roles.pop("label") if roles.get("label") in words else usual_roles(words).get("label")
 
     attributes: dict[str, Any] = {"xyz": stacked([columns[roles[axis]] for axis in AXES], np.float64)}
     if "red" in roles:
         channels = [columns[roles[channel]] for channel in CHANNELS]
         attributes["rgb"] = stacked(channels, np.result_type(*channels))
+    elif len(splat := [columns[f"f_dc_{index}"] for index in range(3) if f"f_dc_{index}" in numeric]) == 3:
+        fractions = np.nan_to_num(0.5 + _HARMONIC_0 * stacked(splat, np.float32)).clip(0, 1)
+        attributes["rgb"] = np.rint(255 * fractions).astype(np.uint8)
     for role in {"intensity", "return_number", "number_of_returns"}.intersection(roles):
         attributes[role] = columns[roles[role]]
     for role in {"label", "instance"}.intersection(roles):
         attributes[role] = codes_in(path, roles[role], columns[roles[role]], role, insist=role in chosen)
         if attributes[role] is None:
             del roles[role]
-    if plain(roles["x"]) in LONGITUDES and not about.get("crs"):
-        about["crs"] = "EPSG:4326"
+    if not (about.get("crs") or about.get("units")):
+        in_degrees = plain(roles["x"]) in LONGITUDES
+        about["crs"] = "EPSG:4326" if in_degrees else None
+        if not (options.units or options.crs):
+            about["units"] = _stated_units(path, [roles[axis] for axis in AXES], unit_row)
     fields = {name: values for name, values in columns.items() if name not in roles.values()}
+    roles |= {CLASS_NAMES: class_names} if class_names else {}
     return PointCloud(**attributes, fields=fields, name=str(path), column_names=roles, **about)
 
 

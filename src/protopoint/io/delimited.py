@@ -3,14 +3,17 @@
 import io
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import polars as pl
 
 from protopoint.errors import FileError
+from protopoint.safe_text import decoded
 
 MISSING = ["", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None"]
 REMARK = r"^\s*(#|//)+"
+LINE_END = r"\r*\n|\r"
 SPREADSHEET_ERROR = r"^#(N/A|[A-Z/0]+[!?])"  # such as #DIV/0!, which is a cell and no remark
 
 
@@ -30,16 +33,16 @@ def parse_rows(
     """
     if (columns := tidy_rows(text, kinds, dialect) or _padded_rows(text, kinds, dialect)) is not None:
         return columns
-    lines, line = numbered_lines(path, text, lines_before), pl.col("text").str
+    lines, line = numbered_lines(text, lines_before), pl.col("text").str
     if kinds[0] != "t":
         lines = lines.filter(~line.contains(REMARK) | line.contains(SPREADSHEET_ERROR))
     return parse_lines(path, lines.filter(~line.contains(r"^\s*\d+\s*$")) if counts else lines, kinds, dialect)
 
 
-def tidy_rows(text: bytes | Path, kinds: str, dialect: Dialect, skip_lines: int = 0) -> list[np.ndarray] | None:
+def tidy_rows(text: bytes | BinaryIO, kinds: str, dialect: Dialect, skip_lines: int = 0) -> list[np.ndarray] | None:
     """The quick way, or None if the text needs more care."""
     # With a decimal comma, polars would take 1.234 for a fraction too.
-    if dialect.decimal_comma and (isinstance(text, Path) or b"." in text):
+    if dialect.decimal_comma and (not isinstance(text, bytes) or b"." in text):
         return None
     types = {"i": pl.Int64, "f": pl.Float64, "t": pl.String}
     schema = {f"column_{index}": types[kind] for index, kind in enumerate(kinds)}
@@ -51,7 +54,6 @@ def tidy_rows(text: bytes | Path, kinds: str, dialect: Dialect, skip_lines: int 
             separator=dialect.separator,
             decimal_comma=dialect.decimal_comma,
             skip_lines=skip_lines,
-            glob=False,
         )
     except pl.exceptions.PolarsError:
         return None
@@ -74,13 +76,8 @@ def _padded_rows(text: bytes, kinds: str, dialect: Dialect) -> list[np.ndarray] 
     return [records[name] for name in records.dtype.names or ()] or None
 
 
-def numbered_lines(path: Path, text: bytes, lines_before: int = 0) -> pl.DataFrame:
-    try:
-        whole = pl.Series("text", [text.decode("utf-8-sig").rstrip("\x1a")])
-    except UnicodeDecodeError as error:
-        line = lines_before + error.object.count(b"\n", 0, error.start) + 1
-        raise FileError(f"{path}: line {line} is not UTF-8 text; save the file as UTF-8") from None
-    lines = whole.str.replace_all(r"\r+\n?", "\n").str.split("\n").explode()
+def numbered_lines(text: bytes, lines_before: int = 0) -> pl.DataFrame:
+    lines = pl.Series("text", [decoded(text).rstrip("\x1a")]).str.replace_all(LINE_END, "\n").str.split("\n").explode()
     return lines.to_frame().with_row_index("line", lines_before + 1)
 
 

@@ -1,5 +1,6 @@
 """E57, through pye57: every scan of a file, moved by its pose into one cloud."""
 
+import os
 import struct
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,13 @@ from protopoint.frame import parse_crs
 from protopoint.io.columns import AXES, CHANNELS, cloud_from_columns
 from protopoint.io.options import ReadOptions
 from protopoint.io.output import Columns
+from protopoint.io.scans import joined, posed
 
 _CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
 _SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")
 _COLOUR = ("colorRed", "colorGreen", "colorBlue")
-_USUAL_NAMES = {"nor:normalX": "nx", "nor:normalY": "ny", "nor:normalZ": "nz"}
+_NORMAL = ("nor:normalX", "nor:normalY", "nor:normalZ")
+_USUAL_NAMES = dict(zip((*_CARTESIAN, *_COLOUR, *_NORMAL), (*AXES, *CHANNELS, "nx", "ny", "nz"), strict=True))
 
 
 def read(path: Path, options: ReadOptions) -> PointCloud:
@@ -25,23 +28,14 @@ def read(path: Path, options: ReadOptions) -> PointCloud:
     except ImportError:
         raise FileError(f"{path}: reading E57 needs `pip install '.[e57]'`") from None
     _check_size(path)
-    with pye57.E57(str(path)) as file:
+    with pye57.E57(os.fsencode(path)) as file:
         headers = [file.get_header(index) for index in range(file.scan_count)]
         if (claimed := sum(header.point_count for header in headers)) > 8 * path.stat().st_size:
             raise FileError(f"{path}: damaged: too short for the {claimed:,} points that it claims")
-        scans = [_placed(path, header, _read_fields(path, file, header)) for header in headers]
+        scans = [_read_fields(path, file, header) for header in headers]
+        _to_one_scale(scans, headers)
+        columns = joined([_placed(path, header, scan) for header, scan in zip(headers, scans, strict=True)])
         crs = file.root["coordinateMetadata"].value() if file.root.isDefined("coordinateMetadata") else ""
-
-    scans = scans or [dict.fromkeys(AXES, np.zeros(0))]
-    columns = scans[0]
-    if len(scans) > 1:  # a field that only some scans have is 0 in the others
-        types = {name: values.dtype for scan in scans for name, values in scan.items()}
-        columns = {
-            name: np.concatenate([scan.get(name, np.zeros(len(scan["x"]), dtype)) for scan in scans])
-            for name, dtype in types.items()
-        }
-        numbers = np.arange(len(scans), dtype=np.min_scalar_type(len(scans)))
-        columns["scan"] = np.repeat(numbers, [len(scan["x"]) for scan in scans])
     # The standard has all lengths in metres, whatever the CRS's own unit.
     return cloud_from_columns(path, columns, options, crs=_known_crs(crs), units="m")
 
@@ -72,8 +66,6 @@ def _read_fields(path: Path, file: Any, header: Any) -> Columns:
         reader.close()
         if found < count:
             raise FileError(f"{path}: truncated: a scan has {found:,} of its {count:,} points")
-    for name in fields.keys() & _COLOUR:
-        fields[name] = _full_range(fields[name], header.node, name)
     return fields
 
 
@@ -88,35 +80,58 @@ def _dtype_of(node: Any) -> str | None:
     return "d" if isinstance(node, libe57.ScaledIntegerNode) else None
 
 
-def _full_range(channel: np.ndarray, scan: Any, name: str) -> np.ndarray:
-    """Colour whose stated white is unusual, such as 12 bits, as fractions of it."""
-    limit = f"colorLimits/{name}Maximum"
-    node = scan["colorLimits"][f"{name}Maximum"] if scan.isDefined(limit) else None
-    white = 255 if node is None else node.scaledValue() if hasattr(node, "scaledValue") else node.value()
-    return channel if white <= 255 or white >= 65280 else np.rint(channel * (65535 / white)).clip(0, 65535).astype("u2")
+def _to_one_scale(scans: list[Columns], headers: list[Any]) -> None:
+    """Each scan has its own limits for intensity and colour, and flags the values that mean nothing."""
+    for name in ("intensity", *_COLOUR):
+        having = [(scan, _limits(h, name)) for scan, h in zip(scans, headers, strict=True) if len(scan.get(name, ()))]
+        stated = {limits for _, limits in having}
+        as_stored = len(stated) == 1 and (name == "intensity" or stated <= {None, (0, 255), (0, 65280), (0, 65535)})
+        for scan, limits in having:
+            values, invalid = scan[name], scan.get("isIntensityInvalid" if name == "intensity" else "isColorInvalid")
+            if invalid is not None and invalid.any():
+                values = np.where(invalid, np.float32("nan") if name == "intensity" else 0, values)
+            if not as_stored:
+                peak = np.nanmax(values)
+                low, high = limits or (
+                    0,
+                    peak if name == "intensity" else 1 if peak <= 1 else 255 if peak <= 255 else 65535,
+                )
+                values = ((values - float(low)) / (high - low or 1)).clip(0, 1).astype(np.float32)
+                if name == "intensity":
+                    scan["raw_intensity"] = scan[name]
+                else:
+                    values = np.rint(values * 65535).astype(np.uint16)
+            scan[name] = values
+
+
+def _limits(header: Any, name: str) -> tuple[float, float] | None:
+    """Those that the scan states, or else the range that an integer field is declared with."""
+    from pye57 import libe57
+
+    group = "intensityLimits" if name == "intensity" else "colorLimits"
+    field, ends = libe57.StructureNode(header.points.prototype())[name], (f"{name}Minimum", f"{name}Maximum")
+    if all(header.node.isDefined(f"{group}/{end}") for end in ends):
+        nodes = (header.node[group][end] for end in ends)
+        low, high = (node.scaledValue() if hasattr(node, "scaledValue") else node.value() for node in nodes)
+        if low < high:
+            return low, high
+    declared = isinstance(field, libe57.IntegerNode) and 0 < field.maximum() - field.minimum() < 2**16
+    return (field.minimum(), field.maximum()) if declared else None
 
 
 def _placed(path: Path, header: Any, fields: Columns) -> Columns:
-    """Positions in the file's frame, NaN where the scanner marked them invalid."""
     from pye57.utils import convert_spherical_to_cartesian
 
     if fields.keys() >= set(_CARTESIAN):
-        xyz, state = [fields.pop(name) for name in _CARTESIAN], "cartesianInvalidState"
+        state = "cartesianInvalidState"
     elif fields.keys() >= set(_SPHERICAL):
         polar = np.column_stack([fields.pop(name) for name in _SPHERICAL]).astype(np.float64, copy=False)
-        xyz, state = list(convert_spherical_to_cartesian(polar).T), "sphericalInvalidState"
+        fields |= zip(_CARTESIAN, convert_spherical_to_cartesian(polar).T, strict=True)
+        state = "sphericalInvalidState"
     else:
         raise FileError(f"{path}: a scan has neither Cartesian nor spherical coordinates")
-    rotation, translation = _pose(header.node)
-    if not (np.array_equal(rotation, np.eye(3)) and not translation.any()):
-        xyz = list(rotation @ np.array(xyz, np.float64) + translation[:, None])
-    if state in fields and fields[state].any():
-        xyz = [np.where(fields[state] == 0, axis, np.nan) for axis in xyz]
-    names = _USUAL_NAMES | dict(zip(_COLOUR, CHANNELS, strict=True))
-    columns = dict(zip(AXES, xyz, strict=True)) | {names.get(name, name): v for name, v in fields.items()}
-    if columns.keys() >= {"nx", "ny", "nz"}:
-        normals = np.array([columns["nx"], columns["ny"], columns["nz"]])
-        columns |= zip(("nx", "ny", "nz"), (rotation @ normals).astype(normals.dtype), strict=True)
+    invalid = fields.get(state, np.zeros(header.point_count, bool)) != 0
+    columns = posed({_USUAL_NAMES.get(name, name): v for name, v in fields.items()}, *_pose(header.node), invalid)
     if "returnIndex" in columns and "returnCount" in columns:
         columns["return_number"] = columns.pop("returnIndex") + 1
         columns["number_of_returns"] = columns.pop("returnCount")

@@ -20,11 +20,14 @@ from protopoint.result import OUTPUT_FIELDS, Result
 # Suffix -> module, imported when first used. It has `read(path, options)` and `write(path, cloud, result,
 # overwrite)`, or for streaming `read_chunks(path, options, points)` and `Writer(file, path)`.
 READERS = {
-    ".las": "las", ".laz": "las", ".ply": "ply", ".pcd": "pcd", ".e57": "e57", ".bin": "kitti",
+    ".las": "las", ".laz": "las", ".ply": "ply", ".pcd": "pcd", ".e57": "e57", ".ptx": "ptx",
     ".csv": "text", ".tsv": "text", ".txt": "text", ".xyz": "text", ".asc": "text", ".pts": "text",
-    ".npy": "arrays", ".npz": "arrays",
+    ".npy": "arrays", ".npz": "arrays", ".bin": "kitti",
 }  # fmt: skip
-WRITERS = {suffix: name for suffix, name in READERS.items() if suffix not in (".e57", ".pts")} | {".label": "kitti"}
+# A format that is only read -> the one that a folder's run writes for it.
+WRITTEN_AS = {".e57": ".laz", ".ptx": ".laz", ".pts": ".csv"}
+WRITERS = {suffix: name for suffix, name in READERS.items() if suffix not in WRITTEN_AS} | {".label": "kitti"}
+COPC = ".copc.laz"
 CHUNK_POINTS = 2_000_000
 
 
@@ -76,6 +79,8 @@ def read_chunks(
 def check_writable(path: str | Path, overwrite: bool = False) -> None:
     """Raises now what writing would raise about the path after the work is done."""
     module_for(Path(path), WRITERS)
+    if Path(path).name.lower().endswith(COPC):
+        raise FileError(f"{path}: COPC can't be written; leave .copc out of the name to get plain LAZ")
     check_free(Path(path), overwrite)
 
 

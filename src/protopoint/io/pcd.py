@@ -4,6 +4,7 @@ pypcd4's own reader refuses old versions, rounds ASCII survey coordinates to flo
 fields that have several values.
 """
 
+import math
 import struct
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,7 +22,9 @@ from protopoint.io.columns import CHANNELS, cloud_from_columns, columns_of, usua
 from protopoint.io.options import ReadOptions
 from protopoint.io.output import Columns
 from protopoint.io.placing import notes_on, read_notes
+from protopoint.io.scans import check_count, count_records
 from protopoint.result import Result
+from protopoint.safe_text import decoded
 
 _PADDING = "padding "  # for the fields called _; no real name has a space
 _MAX_HEADER_LINES, _MAX_VALUES, _MAX_LZF_RATIO = 1000, 10_000, 90
@@ -44,10 +47,10 @@ class PcdSource:
 def read(path: Path, options: ReadOptions) -> PointCloud:
     with path.open("rb") as file:
         lines = _header_lines(path, file)
-        meta = _metadata(path, lines)
-        columns = _read_points(path, file, meta, len(lines))
+        meta, record_types = _metadata(path, lines)
+        columns = _read_points(path, file, meta, record_types, len(lines))
     columns = {name: values for name, values in columns.items() if not name.startswith(_PADDING)}
-    organised = meta.width * meta.height == meta.points > 0
+    organised = meta.width * meta.height == len(next(iter(columns.values()))) > 0
     source = PcdSource(meta.height if organised else 1, meta.viewpoint)
 
     packed = next((n for n, v in columns.items() if n.lower() in ("rgb", "rgba") and v.ndim == 1), None)
@@ -66,13 +69,14 @@ def read(path: Path, options: ReadOptions) -> PointCloud:
 def _header_lines(path: Path, file: BinaryIO) -> list[str]:
     lines: list[str] = []
     while len(lines) < _MAX_HEADER_LINES and (line := file.readline(1 << 16)):
-        lines.append(line.decode("utf-8-sig", errors="replace").strip())
+        lines.append(decoded(line).strip())
         if lines[-1].upper().startswith("DATA"):
             return lines
     raise FileError(f"{path}: truncated, or not a PCD file: its header has no DATA line")
 
 
-def _metadata(path: Path, lines: list[str]) -> MetaData:
+def _metadata(path: Path, lines: list[str]) -> tuple[MetaData, list[np.dtype]]:
+    """With the record's type as declared, then without its padding, then with COUNT 0 as 1: writers differ."""
     entries = {words[0].upper(): words[1:] for line in lines if (words := line.split()) and words[0][0] != "#"}
     if missing := [key for key in ("FIELDS", "SIZE", "TYPE") if key not in entries]:
         raise FileError(f"{path}: its header has no {missing[0]} line")
@@ -81,50 +85,54 @@ def _metadata(path: Path, lines: list[str]) -> MetaData:
     entries.setdefault("WIDTH", entries.get("POINTS", ["0"]))
     entries.setdefault("POINTS", [str(int(entries["WIDTH"][0]) * int(entries.get("HEIGHT", ["1"])[0]))])
     fields = [f"{_PADDING}{index}" if name == "_" else name for index, name in enumerate(entries["FIELDS"])]
+    counts = [int(count) for count in entries["COUNT"]]
+    entries |= {"COUNT": [str(count or 1) for count in counts], "TYPE": [kind.upper() for kind in entries["TYPE"]]}
     lists = {key.lower(): entries[key] for key in ("SIZE", "TYPE", "COUNT", "VIEWPOINT") if key in entries}
     single = {key.lower(): entries[key][0].lower() for key in ("WIDTH", "HEIGHT", "POINTS", "DATA") if key in entries}
     meta = MetaData.model_validate({"fields": fields, **lists, **single})
     if {len(meta.size), len(meta.type), len(meta.count)} != {len(set(fields))} or sum(meta.count) > _MAX_VALUES:
         raise FileError(f"{path}: damaged: its FIELDS, SIZE, TYPE and COUNT lines don't agree")
-    return meta
+    types = [f"<{kind.lower()}{size}" for kind, size in zip(meta.type, meta.size, strict=True)]
+    unpadded = [0 if name.startswith(_PADDING) else count for name, count in zip(fields, counts, strict=True)]
+    return meta, [
+        np.dtype([(name, kind, (n,) if n > 1 else ()) for name, kind, n in zip(fields, types, sizes, strict=True) if n])
+        for sizes in (counts, unpadded, meta.count)
+    ]
 
 
-def _read_points(path: Path, file: BinaryIO, meta: MetaData, lines_before: int) -> Columns:
-    described = zip(meta.fields, meta.type, meta.size, meta.count, strict=True)
-    dtype = np.dtype([(name, f"<{kind.lower()}{size}", (n,) if n > 1 else ()) for name, kind, size, n in described])
-    size, left = meta.points * dtype.itemsize, path.stat().st_size - file.tell()
-    truncated = FileError(f"{path}: truncated: too short for the {meta.points:,} points that its header claims")
-    if not meta.points:
-        return columns_of(np.zeros(0, dtype))
+def _read_points(path: Path, file: BinaryIO, meta: MetaData, types: list[np.dtype], lines_before: int) -> Columns:
+    body = np.fromfile(file, np.uint8)
     if meta.data == Encoding.ASCII:
-        columns = _read_ascii(path, file.read(), dtype, lines_before)
-        if (found := len(next(iter(columns.values())))) < meta.points:
-            raise truncated
-        if found > meta.points:
-            raise FileError(f"{path}: has {found:,} points, where its header claims {meta.points:,}")
+        width = len(body[: 1 << 20].tobytes().lstrip().partition(b"\n")[0].split())
+        dtype = next((t for t in types if sum(math.prod(t[n].shape) for n in t.names or ()) == width), types[0])
+        columns = _read_ascii(path, body.tobytes(), dtype, lines_before)
+        check_count(path, len(next(iter(columns.values()))), meta.points)
         return columns
-    if meta.data == Encoding.BINARY:
-        if size > left:
-            raise truncated
-        return columns_of(np.fromfile(file, dtype, meta.points))
+    if meta.data == Encoding.BINARY or not len(body):
+        dtype = next((t for t in types if _fills(body, meta.points * t.itemsize)), types[0])
+        return columns_of(body[: count_records(path, body, dtype.itemsize, meta.points) * dtype.itemsize].view(dtype))
 
-    packed_size, full_size = struct.unpack("<II", file.read(8).ljust(8, b"\xff"))
-    if packed_size > left - 8 or not size <= full_size <= packed_size * _MAX_LZF_RATIO:
-        raise truncated
-    data = np.frombuffer(bytearray(lzf.decompress(file.read(packed_size), full_size) or b""), np.uint8)
+    packed_size, full_size = struct.unpack("<II", body[:8].tobytes().ljust(8, b"\xff"))
+    if packed_size > len(body) - 8 or full_size > packed_size * _MAX_LZF_RATIO:
+        raise FileError(f"{path}: truncated: too short for the {meta.points:,} points that its header claims")
+    dtype = next((t for t in types if meta.points * t.itemsize == full_size), types[0])
+    if full_size % dtype.itemsize or not _fills(body, 8 + packed_size):
+        raise FileError(f"{path}: damaged: its data isn't one compressed block of whole points")
+    check_count(path, points := full_size // dtype.itemsize, meta.points)
+    data = bytearray(lzf.decompress(body[8 : 8 + packed_size].tobytes(), full_size) or b"")
     # One field after another.
-    starts = {name: dtype.fields[name][1] * meta.points for name in meta.fields}  # type: ignore[index]
-    return {name: np.frombuffer(data, dtype[name], meta.points, start) for name, start in starts.items()}
+    return {name: np.frombuffer(data, kind, points, start * points) for name, (kind, start) in dtype.fields.items()}  # type: ignore[union-attr,misc]
+
+
+def _fills(body: np.ndarray, size: int) -> bool:
+    """PCL pads a file with up to a page of zeros."""
+    return 0 <= len(body) - size <= 1 << 16 and not body[size:].tobytes().strip(b"\0\r\n")
 
 
 def _read_ascii(path: Path, text: bytes, dtype: np.dtype, lines_before: int) -> Columns:
     from protopoint.io.delimited import typed_rows
 
-    parts = {
-        name: [f"{name} {index}" for index in range(int(np.prod(dtype[name].shape)))]
-        for name in dtype.names or ()
-        if not name.startswith(_PADDING)  # padding isn't printed
-    }
+    parts = {name: [f"{name} {index}" for index in range(math.prod(dtype[name].shape))] for name in dtype.names or ()}
     types = {part: dtype[name].base for name in parts for part in parts[name]}
     # Packed colour is kept as printed, since either of the ways to print it may have been used.
     colours = {part for part in types if part.lower() in ("rgb 0", "rgba 0") and types[part] == np.float32}
@@ -155,7 +163,7 @@ def write(path: Path, cloud: PointCloud, result: Result | None, overwrite: bool)
         "fields": list(columns),
         "size": [values.itemsize for values in columns.values()],
         "type": [values.dtype.kind.upper() for values in columns.values()],
-        "count": [int(np.prod(values.shape[1:])) for values in columns.values()],
+        "count": [math.prod(values.shape[1:]) for values in columns.values()],
         "width": len(cloud) // source.height, "height": source.height, "points": len(cloud),
         "viewpoint": source.viewpoint, "data": Encoding.BINARY,
     })  # fmt: skip

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass, field, replace
+from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,7 +15,7 @@ from protopoint.io.atomic import whole_file
 from protopoint.io.columns import cloud_from_columns, columns_of, usual_roles
 from protopoint.io.options import ReadOptions
 from protopoint.io.placing import NOTE_MARK, notes_on, read_notes
-from protopoint.io.ply_header import BYTE_ORDERS, TYPE_NAMES, Element, element_ends, parse_header
+from protopoint.io.ply_header import BYTE_ORDERS, TYPE_NAMES, PlyElement, element_ends, parse_header
 from protopoint.result import Result
 
 log = logging.getLogger("protopoint")
@@ -24,7 +25,7 @@ log = logging.getLogger("protopoint")
 class PlySource:
     encoding: str = "binary_little_endian"
     comments: list[str] = field(default_factory=list)
-    others: list[tuple[Element, bytes]] = field(default_factory=list)  # faces, edges, cameras
+    others: list[tuple[PlyElement, bytes]] = field(default_factory=list)  # faces, edges, cameras
     vertex_lists: Any = None  # plyfile's vertex element, where a vertex has lists
 
     @property
@@ -50,9 +51,12 @@ def read(path: Path, options: ReadOptions) -> PointCloud:
     if vertex.length_types:
         import plyfile
 
-        source = replace(source, vertex_lists=plyfile.PlyData.read(path, mmap=False)["vertex"])
-        columns = columns_of(source.vertex_lists.data)
-        columns = {name: values for name, values in columns.items() if name not in vertex.length_types}
+        # plyfile gets the vertices alone, under a header in ASCII, which is all that it reads.
+        lines = ["ply", f"format {header.encoding} 1.0", f"element vertex {vertex.count}", *vertex.lines[1:]]
+        alone = "\n".join([*lines, "end_header\n"]).encode("ascii", "backslashreplace") + body[start:end].tobytes()
+        source = replace(source, vertex_lists=plyfile.PlyData.read(BytesIO(alone), mmap=False)["vertex"])
+        found = zip(vertex.types, columns_of(source.vertex_lists.data).values(), strict=True)
+        columns = {name: values for name, values in found if name not in vertex.length_types}
     elif header.encoding == "ascii":
         from protopoint.io.delimited import typed_rows
 

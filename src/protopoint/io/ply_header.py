@@ -9,6 +9,8 @@ import numpy as np
 
 from protopoint.errors import FileError
 from protopoint.io.output import ByteOrder
+from protopoint.io.scans import check_count, count_records
+from protopoint.safe_text import decoded
 
 BYTE_ORDERS: dict[str, ByteOrder] = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 TYPE_NAMES = {
@@ -20,7 +22,7 @@ MAX_HEADER_BYTES = 1 << 20
 
 
 @dataclass
-class Element:
+class PlyElement:
     name: str
     count: int
     lines: list[str]  # its part of the header
@@ -29,29 +31,28 @@ class Element:
 
 
 @dataclass
-class Header:
+class PlyHeader:
     encoding: str
     comments: list[str]  # whole lines
-    elements: list[Element]
+    elements: list[PlyElement]
     size: int  # in bytes
 
 
-def parse_header(path: Path, content: np.ndarray) -> Header:
+def parse_header(path: Path, content: np.ndarray) -> PlyHeader:
     start = content[:MAX_HEADER_BYTES].tobytes()
     end = re.search(rb"^end_header[ \t]*\r?(\n|\Z)", start, re.MULTILINE)
     if not re.match(rb"(\xef\xbb\xbf)?ply\s", start):
         raise FileError(f"{path}: not a PLY file")
     if end is None:
         raise FileError(f"{path}: truncated: its header has no end_header line that ends in LF")
-    header = Header("", [], [], end.end())
+    header = PlyHeader("", [], [], end.end())
 
     def dtype(name: str) -> np.dtype:
         return np.dtype(_NUMPY_NAMES.get(name, name)).newbyteorder(BYTE_ORDERS[header.encoding])
 
-    # Latin-1 carries a comment's bytes through unchanged, whatever their encoding.
-    for number, line in enumerate(start[: end.start()].decode("latin-1").split("\n")[1:], 2):
-        line = line.strip(" \t\r")
-        match line.split():
+    for number, raw in enumerate(start[: end.start()].split(b"\n")[1:], 2):
+        line = raw.strip().decode("latin-1")  # which carries its bytes to the output unchanged
+        match decoded(raw.strip()).split():
             case []:
                 pass
             case ["format", encoding, _] if encoding in BYTE_ORDERS:
@@ -59,7 +60,7 @@ def parse_header(path: Path, content: np.ndarray) -> Header:
             case ["comment" | "obj_info", *_]:
                 header.comments.append(line)
             case ["element", name, count] if count.isdecimal() and header.encoding:
-                header.elements.append(Element(name, int(count), [line]))
+                header.elements.append(PlyElement(name, int(count), [line]))
             case ["property", *kinds, name] if header.elements and _is_property(kinds):
                 element = header.elements[-1]
                 if name in element.types:
@@ -78,24 +79,34 @@ def _is_property(kinds: list[str]) -> bool:
     return all(name in TYPE_NAMES or name in _NUMPY_NAMES or name in ("int64", "uint64") for name in types)
 
 
-def element_ends(path: Path, header: Header, body: np.ndarray) -> list[int]:
-    """Where each element ends in `body`."""
-    if header.encoding == "ascii":
-        line_ends = _line_ends(body)
-        rows = np.cumsum([element.count for element in header.elements], dtype=object)
-        ends = [int(line_ends[row]) if row < len(line_ends) else len(body) + 1 for row in rows]
-    else:
-        ends = []
-        for element in header.elements:
-            ends.append(_binary_end(element, body, ends[-1] if ends else 0))
-    for element, end in zip(header.elements, ends, strict=True):
-        if end > len(body):
+def element_ends(path: Path, header: PlyHeader, body: np.ndarray) -> list[int]:
+    """Where each element ends in `body`. Where there are only vertices, their count is put right."""
+    line_ends = _line_ends(body) if header.encoding == "ascii" else None
+    filled = [element for element in header.elements if element.count or element.name == "vertex"]
+    if [element.name for element in filled] == ["vertex"]:
+        vertex = filled[0]
+        if line_ends is not None:
+            check_count(path, len(line_ends) - 1, vertex.count)
+            vertex.count = len(line_ends) - 1
+        elif not vertex.length_types:
+            vertex.count = count_records(path, body, sum(t.itemsize for t in vertex.types.values()), vertex.count)
+    ends, row = [0], 0
+    for element in header.elements:
+        row += element.count
+        if line_ends is None:
+            ends.append(_binary_end(element, body, ends[-1]))
+        else:
+            ends.append(int(line_ends[row]) if row < len(line_ends) else len(body) + 1)
+        if ends[-1] > len(body):
             raise FileError(f"{path}: truncated: too short for its {element.count:,} {element.name} records")
-    return ends
+    if any(line[:1] != b"#" for line in body[ends[-1] :].tobytes().strip(b"\0\x1a \t\r\n").splitlines()):
+        counts = " and ".join(f"{element.count:,} {element.name}" for element in filled)
+        raise FileError(f"{path}: damaged: it holds more than the {counts} records that its header counts")
+    return ends[1:]
 
 
 def _line_ends(body: np.ndarray) -> np.ndarray:
-    """0, then the end of each line that isn't blank."""
+    """0, then the end of each line that isn't blank or a remark."""
     ends = np.flatnonzero(body == ord("\n")) + 1
     if len(body) and body[-1] != ord("\n"):
         ends = np.append(ends, len(body))
@@ -103,10 +114,10 @@ def _line_ends(body: np.ndarray) -> np.ndarray:
     filled = body[starts] > ord(" ")
     if not filled.all():  # some lines are blank or indented
         filled = np.maximum.reduceat(body, starts) > ord(" ")
-    return np.append(0, ends[filled])
+    return np.append(0, ends[filled & (body[starts] != ord("#"))])
 
 
-def _binary_end(element: Element, body: np.ndarray, start: int) -> int:
+def _binary_end(element: PlyElement, body: np.ndarray, start: int) -> int:
     if not element.length_types:
         return start + element.count * sum(dtype.itemsize for dtype in element.types.values())
     beyond = len(body) + 1

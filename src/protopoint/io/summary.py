@@ -16,7 +16,7 @@ CELL_METRES = 2.0  # density is over the cells of this size that hold a point, s
 
 
 @dataclass(frozen=True)
-class Summary:
+class CloudInfo:
     path: Path
     format: str
     points: int
@@ -35,7 +35,7 @@ class Summary:
     objects: int
 
 
-def describe(path: str | Path, options: ReadOptions | None = None) -> Summary:
+def describe(path: str | Path, options: ReadOptions | None = None) -> CloudInfo:
     points = placed = 0
     corners, metric_corners, cells = [], [], []
     counts: Counter[int] = Counter()
@@ -51,15 +51,14 @@ def describe(path: str | Path, options: ReadOptions | None = None) -> Summary:
             column, row = (np.floor(metres[:, axis] / CELL_METRES) for axis in (0, 1))
             cells.append(np.unique(column * 2.0**26 + row))
         if cloud.label is not None:
-            codes, sizes = np.unique(cloud.label, return_counts=True)
-            counts.update(dict(zip(codes.tolist(), sizes.tolist(), strict=True)))
+            counts.update(counts_of(cloud.label))
         if cloud.instance is not None:
             objects.update(np.unique(cloud.instance[cloud.instance > 0]).tolist())
 
     size = np.ptp(metric_corners, axis=0) if placed else np.zeros(3)
     area = min(len(np.unique(np.concatenate(cells))) * CELL_METRES**2, size[0] * size[1]) if placed else 0
     features = {"colour": cloud.colour(), "intensity": cloud.brightness(), "returns": cloud.returns()}
-    return Summary(
+    return CloudInfo(
         path=Path(path),
         format=getattr(cloud.source, "description", Path(path).suffix[1:].upper()),
         points=points,
@@ -77,6 +76,11 @@ def describe(path: str | Path, options: ReadOptions | None = None) -> Summary:
         class_names={code: ASPRS_NAMES[code] for code in counts if cloud.asprs and code in ASPRS_NAMES},
         objects=len(objects),
     )
+
+
+def counts_of(values: np.ndarray) -> dict[int, int]:
+    found, counts = np.unique(values, return_counts=True)
+    return dict(zip(found.tolist(), counts.tolist(), strict=True))
 
 
 def _corners(xyz: np.ndarray) -> list[list[float]]:

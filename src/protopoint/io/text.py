@@ -1,6 +1,7 @@
 """CSV, XYZ, TXT and PTS."""
 
 import logging
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,13 +13,14 @@ from protopoint.errors import FileError
 from protopoint.io import output
 from protopoint.io.atomic import whole_file
 from protopoint.io.columns import AXES, cloud_from_columns, usual_roles
-from protopoint.io.delimited import MISSING, Dialect, parse_rows, tidy_rows
+from protopoint.io.delimited import LINE_END, MISSING, parse_rows, tidy_rows
 from protopoint.io.options import ReadOptions
 from protopoint.io.placing import warn_if_units_are_lost
+from protopoint.io.scans import check_count
 from protopoint.io.text_layout import TextLayout, find_layout
 from protopoint.io.unnamed import given_names, guess_names, named
 from protopoint.result import Result
-from protopoint.safe_text import without_formulas
+from protopoint.safe_text import decoded, without_formulas
 
 log = logging.getLogger("protopoint")
 _KITTI_COMPANIONS = ("poses.txt", "calib.txt", "times.txt")
@@ -26,6 +28,9 @@ _KITTI_COMPANIONS = ("poses.txt", "calib.txt", "times.txt")
 
 @dataclass(frozen=True)
 class TextSource:
+    unit_row: dict[str, str]
+    units: object  # those that its header states
+
     def select(self, index: np.ndarray | slice) -> "TextSource":
         return self
 
@@ -59,8 +64,6 @@ def read(path: Path, options: ReadOptions) -> PointCloud:
     names = given_names(path, len(layout.kinds), options) or layout.names
     if names is None and layout.other_header and len(layout.kinds) > 3:
         raise FileError(f"{path}: has no x, y and z among {', '.join(layout.other_header)}; use --columns")
-    if any("\ufffd" in name for name in names or ()):
-        raise FileError(f"{path}: its header is not UTF-8 text; save the file as UTF-8")
 
     kinds = list(layout.kinds)
     for axis, name in usual_roles(names or ()).items():  # so that a bad position is named by its line
@@ -68,38 +71,47 @@ def read(path: Path, options: ReadOptions) -> PointCloud:
             kinds[names.index(name)] = "f"
     columns = _read_rows(path, layout, "".join(kinds), pts)
     if pts:
-        _check_count(path, len(columns[0]))
+        _check_counts(path, len(columns[0]))
     # A separator at the end of each line makes a column of nothing.
     while columns[-1].dtype == object and not (names and names[-1]) and pl.Series(columns[-1]).is_in(MISSING).all():
         columns, names = columns[:-1], names and names[:-1]
     names = [name or f"column_{index + 1}" for index, name in enumerate(names or guess_names(path, columns))]
     columns = [output.narrowed(column) for column in columns]
-    return cloud_from_columns(path, named(path, names, columns), options, source=TextSource())
+    unit_row = dict(zip(names, layout.unit_row.values(), strict=False))
+    cloud = cloud_from_columns(path, named(path, names, columns), options, unit_row)
+    cloud.source = TextSource(unit_row, cloud.units)
+    return cloud
 
 
 def _read_rows(path: Path, layout: TextLayout, kinds: str, pts: bool) -> list[np.ndarray]:
-    with path.open("rb", buffering=0) as file:
-        # polars is quickest on the file itself, but counts only the lines that end in LF.
-        countable = file.read(layout.bytes_before).count(b"\n") == layout.lines_before
-        columns = tidy_rows(path.absolute(), kinds, layout.dialect, layout.lines_before) if countable else None
-        # Each scan in a PTS file starts with its count.
-        return columns or parse_rows(path, file.readall(), kinds, layout.dialect, layout.lines_before, counts=pts)
+    with path.open("rb") as file:  # polars is quickest on the file itself
+        if layout.ends_in_lf and (columns := tidy_rows(file, kinds, layout.dialect, layout.lines_before)):
+            return columns
+    text = decoded(path.read_bytes())
+    rows = re.split(LINE_END, text, maxsplit=layout.lines_before)[-1] if layout.lines_before else text
+    return parse_rows(path, rows.encode(), kinds, layout.dialect, layout.lines_before, counts=pts)
 
 
-def _check_count(path: Path, found: int) -> None:
+def _check_counts(path: Path, found: int) -> None:
+    """Each scan in a PTS file starts with its count."""
     with path.open("rb") as file:
-        first = file.readline(100).strip()
-    if first.isdigit() and int(first) > found:
-        raise FileError(f"{path}: truncated: its first line claims {int(first):,} points, and it has {found:,}")
+        if (first := file.readline(100).strip(b"\xef\xbb\xbf \t\r\n")).isdigit() and int(first) != found:
+            check_count(path, found, int(first) + sum(map(int, re.findall(rb"\n *(\d+)[ \r]*(?=\n)", file.read()))))
 
 
 def write(path: Path, cloud: PointCloud, result: Result | None, overwrite: bool) -> None:
-    columns = output.single_columns(output.table_of(cloud, result, isinstance(cloud.source, TextSource), single=False))
+    source = cloud.source if isinstance(cloud.source, TextSource) else None
+    columns = output.single_columns(output.table_of(cloud, result, source is not None, single=False))
     table = without_formulas(pl.DataFrame({name: _printable(values) for name, values in columns.items()}))
-    dialect = Dialect({".csv": ",", ".tsv": "\t"}.get(path.suffix.lower(), " "))
-    warn_if_units_are_lost(path, cloud)
+    separator = {".csv": ",", ".tsv": "\t"}.get(path.suffix.lower(), " ")
+    unit_row = source.unit_row if source else {}
+    if not source or source.units != cloud.coordinate_units:
+        warn_if_units_are_lost(path, cloud)
     with whole_file(path, overwrite) as draft, draft.open("wb") as file:
-        table.write_csv(file, separator=dialect.separator)
+        if unit_row:
+            units = pl.DataFrame({name: [unit_row.get(name, "")] for name in columns})
+            without_formulas(units).write_csv(file, separator=separator)
+        table.write_csv(file, separator=separator, include_header=not unit_row)
 
 
 def _printable(values: np.ndarray) -> pl.Series:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from protopoint.errors import FileError
-from protopoint.io.columns import usual_roles
-from protopoint.io.delimited import MISSING, REMARK, SPREADSHEET_ERROR, Dialect
+from protopoint.io.columns import metres_per, usual_roles
+from protopoint.io.delimited import LINE_END, MISSING, REMARK, SPREADSHEET_ERROR, Dialect
+from protopoint.safe_text import decoded
 
 _SAMPLE_BYTES, _SAMPLE_LINES = 1 << 18, 300
 _SEPARATORS = ";\t|, "  # the first wins a tie
@@ -21,7 +22,8 @@ class TextLayout:
     names: list[str] | None  # from a header that names x and y
     other_header: list[str] | None  # a line above the rows that could be a header, but doesn't
     lines_before: int  # the first row
-    bytes_before: int
+    ends_in_lf: bool  # as every line must, for polars to count them
+    unit_row: dict[str, str]  # by name, from a row of units under the header
     kinds: str  # see delimited.parse_rows
 
 
@@ -29,23 +31,30 @@ def find_layout(path: Path) -> TextLayout | None:
     """None when the file doesn't start with a table of at least three columns."""
     with path.open("rb") as file:
         start = file.read(_SAMPLE_BYTES)
-    if b"\0" in start:
-        raise FileError(f"{path}: not UTF-8 text; save it as UTF-8")
-    raw = start.splitlines(keepends=True)
-    raw = raw[: min(_SAMPLE_LINES, len(raw) - (len(start) == _SAMPLE_BYTES))]  # the last may be cut short
-    lines = [line.decode("utf-8-sig", errors="replace").rstrip("\r\n\x1a") for line in raw]
+    cut_short = len(start) == _SAMPLE_BYTES
+    sample = decoded(start.rstrip(bytes(range(128, 256))) if cut_short else start)  # perhaps within a letter
+    if "\0" in sample:
+        raise FileError(f"{path}: not text; save it as UTF-8")
+    lines = re.split(LINE_END, sample.rstrip("\x1a"), maxsplit=_SAMPLE_LINES)
+    lines = lines[:-1] if cut_short or len(lines) > _SAMPLE_LINES else lines
     tables = {separator: [_cells(line, separator) for line in lines] for separator in _SEPARATORS}
     separator = max(tables, key=lambda separator: _evidence(tables[separator]))
     rows = tables[separator]
     data = [index for index, row in enumerate(rows) if len(row) > 1 and any(row) and not _remark(lines[index])]
 
     header = _header_line(rows, data)
+    names = rows[header] if header >= 0 else None
+    unit_row = dict(zip(names, rows[header + 1], strict=False)) if names and header + 1 < len(rows) else {}
+    if names and metres_per(unit_row.get(usual_roles(names)["x"], "")) is not None:
+        header += 1
+    else:
+        unit_row = {}
     first = next((index for index in data if index > header), len(rows)) if header >= 0 else _first_row(rows, data)
     if first is None:
         return None
     if header >= 0:  # only a count of the points, as CloudCompare writes, may come between
         first = next((i for i in range(header + 1, first) if not re.fullmatch(r"[\d\s,;|]*", lines[i])), first)
-    names, body = rows[header] if header >= 0 else None, [rows[index] for index in data if index >= first]
+    body = [rows[index] for index in data if index >= first]
     widths = [len(row) for row in body]
     width = len(names) if names else max(widths, key=widths.count)
     if names and width > 3 and not names[-1] and all(count < width for count in widths):
@@ -59,8 +68,8 @@ def find_layout(path: Path) -> TextLayout | None:
     numbers = [cell for kind, column in zip(kinds, columns, strict=True) if kind != "t" for cell in column]
     decimal_comma = sum("," in cell for cell in numbers) > sum("." in cell for cell in numbers)
     other_header = above if not names and len(above) == width and not _numbers(above) else None
-    offset = sum(map(len, raw[:first]))
-    return TextLayout(Dialect(separator, decimal_comma), names, other_header, first, offset, kinds)
+    ends_in_lf = not re.search(r"\r[^\r\n]", sample)
+    return TextLayout(Dialect(separator, decimal_comma), names, other_header, first, ends_in_lf, unit_row, kinds)
 
 
 def _header_line(rows: list[list[str]], data: list[int]) -> int:

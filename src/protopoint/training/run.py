@@ -132,10 +132,7 @@ def _open(
 ) -> Dataset:
     """A recipe's split applies only to a benchmark's layout, so that the recipe also runs on other files."""
     classes = Path(classes) if isinstance(classes, str) else classes
-    dataset = open_dataset(data, classes=classes, split=split, options=options or ReadOptions())
-    if dataset.benchmark and recipe_split and not split:
-        return open_dataset(data, classes=classes, split=recipe_split, options=options or ReadOptions())
-    return dataset
+    return open_dataset(data, classes=classes, split=split, options=options, usual_split=recipe_split or "train")
 
 
 def _join_other_ranks(device: torch.device) -> torch.device:

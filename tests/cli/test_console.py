@@ -1,0 +1,24 @@
+import logging
+import sys
+
+import pytest
+
+from protopoint import cli
+from protopoint.cli import console
+
+NAME, SHOWN = "a\x1b[2J\x9b\r\u202e\udce9 é\u3000b", "a?[2J???? é\u3000b"
+
+
+def test_results_and_notes_hold_no_control_codes(capsys):
+    console.out.print(f"{NAME}\nnext")
+    console.print_facts({NAME: NAME})
+    console._Notes().emit(logging.makeLogRecord({"msg": f"{NAME}\nError: forged", "levelno": logging.WARNING}))
+    assert capsys.readouterr() == (f"{SHOWN}\nnext\n{SHOWN}  {SHOWN}\n", f"Warning: {SHOWN}?Error: forged\n")
+
+
+def test_an_error_holds_no_control_codes(monkeypatch):
+    monkeypatch.setattr(console, "show_log", lambda: None)
+    monkeypatch.setattr(sys, "argv", ["protopoint", "info", f"{NAME}\n.ply"])
+    with pytest.raises(SystemExit) as stop:
+        cli.main()
+    assert stop.value.code == f"Error: {SHOWN}?.ply: no such file or folder"
