@@ -8,6 +8,7 @@ from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
 from protopoint.datasets import open_dataset
 from protopoint.errors import DataError, SettingError
+from protopoint.evaluation import evaluate_predictions
 
 
 def labelled(label, **more):
@@ -97,3 +98,10 @@ def test_words_and_codes_mix_only_with_a_class_file(tmp_path):
 
 def test_withheld_points_make_no_class():
     assert open_dataset(labelled([2, 6], fields={"withheld": [0, 1]})).classes.codes == (2,)
+
+
+def test_predicted_codes_are_scored_against_words_only_through_classes(tmp_path):
+    truth, predicted = worded(tmp_path / "a.csv", "ground", "building"), worded(tmp_path / "b.csv", 2, 6)
+    with pytest.raises(DataError, match="its labels are words; --classes"):
+        evaluate_predictions(predicted, truth)
+    assert evaluate_predictions(predicted, truth, classes=ClassSet.from_labels([2, 6], asprs=True)).miou == 100

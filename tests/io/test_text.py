@@ -37,6 +37,8 @@ def read(folder, text, name="a.csv", **options):
         ("Relevé à 20 °C\r\n" + CLEAN).encode("cp1252"),
         "Survey\rof May\n" + CLEAN,
         "x,y,z,label\nm,m,m,\n" + ROWS,
+        "x,y,z,label\n-,-,-,-\n" + ROWS,
+        CLEAN.replace("-", "\N{MINUS SIGN}"),
         "x,y,z,label\n[m],[m],[m],[-]\n\n" + ROWS,
         "Survey of 12, 13 and 14 May\n\n" + CLEAN,
         '"X","Y","Z","CLASS"\n' + ROWS,
@@ -180,7 +182,15 @@ def test_a_gis_s_row_numbers_are_not_object_ids(tmp_path):
 
 
 def test_labels_that_are_words_are_kept_beside_a_result(tmp_path, make_result):
-    cloud = read(tmp_path, "x,y,z,label\n1,2,3,ground\n4,5,6,tree\n", label_field="label")
+    cloud = read(tmp_path, "x, y, z, label\n1, 2, 3, ground\n4, 5, 6, tree\n", label_field="label")
     io.write(tmp_path / "b.csv", cloud, result := make_result(cloud))
     out = io.read(tmp_path / "b.csv")
     assert (out.fields["input_label"].tolist(), out.label.tolist()) == (["ground", "tree"], result.label.tolist())
+
+
+@pytest.mark.parametrize("suffix", ["laz", "ply", "pcd"])
+def test_a_format_that_holds_no_words_gets_them_numbered(tmp_path, make_result, caplog, suffix):
+    cloud = read(tmp_path, "x,y,z,label\n1,2,3,tree\n4,5,6,ground\n")
+    io.write(tmp_path / f"b.{suffix}", cloud, make_result(cloud))
+    assert io.read(tmp_path / f"b.{suffix}").fields["input_label"].tolist() == [2, 1]
+    assert "1 is 'ground', 2 is 'tree'" in caplog.text

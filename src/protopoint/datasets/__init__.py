@@ -3,5 +3,3 @@
 from protopoint.datasets.dataset import Dataset, Scan
 from protopoint.datasets.discovery import find_scans, open_dataset
 from protopoint.datasets.submission import write_submission
-
-__all__ = ["Dataset", "Scan", "find_scans", "open_dataset", "write_submission"]

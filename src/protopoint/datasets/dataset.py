@@ -42,6 +42,7 @@ class Dataset:
     classes: ClassSet
     scans: list[Scan]
     benchmark: str | None = None  # semantickitti, scannet or s3dis, when all the scans are from one
+    made_up_codes: bool = False  # the labels are words, and were numbered here
 
     def __len__(self) -> int:
         return len(self.scans)

@@ -48,12 +48,13 @@ def open_dataset(
     # Without a split, a benchmark's test scans are passed over; within one, a missing label is a fault.
     if not scans or (split is not None and len(scans) < len(found)):
         raise DataError(f"{next(scan.path for scan in found if not scan.labelled)}: has no labels")
+    made_up_codes = False
     if classes is None:
-        classes = benchmark.classes if benchmark else _classes_found(scans)
+        classes, made_up_codes = (benchmark.classes, False) if benchmark else _classes_found(scans)
     elif not isinstance(classes, ClassSet):
         classes = ClassSet.read(classes, asprs=_holds_asprs_codes(scans[0], options))
     scans = [replace(scan, loader=partial(_with_codes, scan.loader, classes)) for scan in scans]
-    return Dataset(classes, scans, benchmark.name if benchmark else None)
+    return Dataset(classes, scans, benchmark.name if benchmark else None, made_up_codes)
 
 
 def find_scans(
@@ -139,8 +140,8 @@ def _with_codes(load: Callable[[], PointCloud], classes: ClassSet) -> PointCloud
     return replace(cloud, label=np.array([codes.get(word, -1) for word in words], np.int32)[rows])
 
 
-def _classes_found(scans: list[Scan]) -> ClassSet:
-    """Reads every scan once. A class is a thing if most of its points carry object ids."""
+def _classes_found(scans: list[Scan]) -> tuple[ClassSet, bool]:
+    """And whether the labels are words. Reads every scan. A class is a thing if most of its points have ids."""
     points: Counter[Any] = Counter()  # by code, or by word
     with_ids: Counter[Any] = Counter()
     asprs = True
@@ -170,4 +171,4 @@ def _classes_found(scans: list[Scan]) -> ClassSet:
     things = [
         n for n, key in zip(classes.names, words or classes.codes, strict=True) if 2 * with_ids[key] > points[key]
     ]
-    return classes.model_copy(update={"things": tuple(things)}) if things else classes
+    return classes.model_copy(update={"things": tuple(things)}) if things else classes, bool(words)

@@ -24,14 +24,10 @@ def write_submission(folder: str | Path, kind: str, scan: Scan, result: Result, 
         raise ModelError(f"{scan.path}: the model writes code {foreign[0]}, which {kind} doesn't have")
     is_thing = np.array([name in official.things for name in official.names])
     objects = np.where(is_thing[official.encode(result.nearest_class)], result.instance, 0)
-    return write(Path(folder), scan.path, result, objects, overwrite)
+    return write(Path(folder), scan.path, result, 0 * objects if kind.endswith("semantic") else objects, overwrite)
 
 
-def _kitti_semantic(folder: Path, scan: Path, result: Result, objects: np.ndarray, overwrite: bool) -> Path:
-    return _kitti_panoptic(folder, scan, result, np.zeros_like(objects), overwrite)
-
-
-def _kitti_panoptic(folder: Path, scan: Path, result: Result, objects: np.ndarray, overwrite: bool) -> Path:
+def _kitti(folder: Path, scan: Path, result: Result, objects: np.ndarray, overwrite: bool) -> Path:
     path = folder / "sequences" / scan.absolute().parent.parent.name / "predictions" / f"{scan.stem}.label"
     write_labels(path, result.nearest_class, objects, overwrite)
     return path
@@ -68,8 +64,8 @@ def _scene(mesh: Path) -> str:
 
 
 KINDS = {
-    "semantickitti-semantic": (semantickitti.CLASSES, ".bin", _kitti_semantic),
-    "semantickitti-panoptic": (semantickitti.CLASSES, ".bin", _kitti_panoptic),
+    "semantickitti-semantic": (semantickitti.CLASSES, ".bin", _kitti),
+    "semantickitti-panoptic": (semantickitti.CLASSES, ".bin", _kitti),
     "scannet-semantic": (scannet.CLASSES, scannet.MESH, _scannet_semantic),
     "scannet-instance": (scannet.CLASSES, scannet.MESH, _scannet_instance),
 }

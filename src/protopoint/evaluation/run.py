@@ -65,6 +65,8 @@ def evaluate_predictions(
 ) -> Scores:
     """`predictions` is a file, or a folder with a file named after each scan. `options` are for the truth."""
     dataset = _opened(data, classes, split, options)
+    if classes is None and dataset.made_up_codes:
+        raise DataError(f"{dataset.scans[0].name}: its labels are words; --classes must give each its predicted code")
     return _score(dataset, PredictedFiles(Path(predictions), dataset, prediction_field).read, progress)
 
 

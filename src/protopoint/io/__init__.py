@@ -5,18 +5,3 @@ from protopoint.io.formats import check_writable, open_writer, read, read_chunks
 from protopoint.io.options import ReadOptions
 from protopoint.io.predictions import Predictions, read_result
 from protopoint.io.summary import CloudInfo, describe
-
-__all__ = [
-    "CloudInfo",
-    "Predictions",
-    "ReadOptions",
-    "check_writable",
-    "describe",
-    "find_clouds",
-    "open_writer",
-    "output_name",
-    "read",
-    "read_chunks",
-    "read_result",
-    "write",
-]

@@ -61,6 +61,7 @@ def tidy_rows(text: bytes | BinaryIO, kinds: str, dialect: Dialect, skip_lines: 
         table = table.filter(~pl.all_horizontal(pl.all().is_null()))  # blank lines
     # Any other gap may be a short row.
     tidy = len(table) and not any(column.has_nulls() for column in table)
+    tidy = tidy and not any((c.str.strip_chars() != c).any() for c in table if c.dtype == pl.String)
     small = (column.shrink_dtype() if column.dtype.is_integer() else column for column in table)
     return [column.to_numpy(writable=True) for column in small] if tidy else None
 
@@ -110,7 +111,7 @@ def parse_lines(path: Path, lines: pl.DataFrame, kinds: str, dialect: Dialect) -
 
 
 def _numbers(path: Path, cells: pl.Series, line_numbers: pl.Series, dialect: Dialect) -> np.ndarray:
-    cells = cells.str.strip_chars()
+    cells = cells.str.strip_chars().str.replace("\N{MINUS SIGN}", "-", literal=True)
     if not (integers := cells.cast(pl.Int64, strict=False)).has_nulls():
         return integers.to_numpy()
     spelt = cells.str.replace_many([".", ","], ["?", "."]) if dialect.decimal_comma else cells

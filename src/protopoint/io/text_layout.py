@@ -45,7 +45,8 @@ def find_layout(path: Path) -> TextLayout | None:
     header = _header_line(rows, data)
     names = rows[header] if header >= 0 else None
     unit_row = dict(zip(names, rows[header + 1], strict=False)) if names and header + 1 < len(rows) else {}
-    if names and metres_per(unit_row.get(usual_roles(names)["x"], "")) is not None:
+    under_x = unit_row.get(usual_roles(names or ()).get("x", ""), "")
+    if metres_per(under_x) is not None or (under_x.strip("[()]") == "-" and not _numbers(rows[header + 1])):
         header += 1
     else:
         unit_row = {}

@@ -11,21 +11,3 @@ from protopoint.metrics.overlaps import Overlaps
 from protopoint.metrics.panoptic import PanopticMeter, PanopticScores
 from protopoint.metrics.semantic import SemanticMeter, SemanticScores
 from protopoint.metrics.terrain_error import TerrainMeter, TerrainScores
-
-__all__ = [
-    "CalibrationMeter",
-    "CalibrationScores",
-    "CoverageMeter",
-    "CoverageScores",
-    "ObjectPrecisionMeter",
-    "ObjectPrecisionScores",
-    "OpenSetMeter",
-    "OpenSetScores",
-    "Overlaps",
-    "PanopticMeter",
-    "PanopticScores",
-    "SemanticMeter",
-    "SemanticScores",
-    "TerrainMeter",
-    "TerrainScores",
-]

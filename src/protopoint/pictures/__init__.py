@@ -4,16 +4,3 @@ from protopoint.pictures.curves import plot_curves
 from protopoint.pictures.palette import UNKNOWN, class_colours, hex_colour, label_colours, object_colours
 from protopoint.pictures.poster import draw_labels, poster, save_picture
 from protopoint.pictures.render import render
-
-__all__ = [
-    "UNKNOWN",
-    "class_colours",
-    "draw_labels",
-    "hex_colour",
-    "label_colours",
-    "object_colours",
-    "plot_curves",
-    "poster",
-    "render",
-    "save_picture",
-]

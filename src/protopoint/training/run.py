@@ -81,9 +81,9 @@ def train(
     with torch.random.fork_rng([]), torch_threads(1):
         torch.manual_seed(seed)
         # Read the data, and take from it whatever the recipe left open
-        dataset = _open(data, classes, plan.split if split else None, plan.split, options)
+        dataset = _open(data, classes, plan.split if split else None, plan.split or "train", options)
         dataset = replace(dataset, classes=dataset.classes.hiding(plan.unseen))
-        held = None if val is None else _open(val, dataset.classes, None, plan.val_split, options)
+        held = None if val is None else _open(val, dataset.classes, None, plan.val_split or "val", options)
         reading_ends = math.inf if distributed.is_initialized() else started + _READING_SHARE * seconds
         corpus = Corpus(dataset, plan, seed, reading_ends, report)
         card = first_card(corpus, start)
@@ -132,7 +132,7 @@ def _open(
 ) -> Dataset:
     """A recipe's split applies only to a benchmark's layout, so that the recipe also runs on other files."""
     classes = Path(classes) if isinstance(classes, str) else classes
-    return open_dataset(data, classes=classes, split=split, options=options, usual_split=recipe_split or "train")
+    return open_dataset(data, classes=classes, split=split, options=options, usual_split=recipe_split)
 
 
 def _join_other_ranks(device: torch.device) -> torch.device:
