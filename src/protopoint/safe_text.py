@@ -13,6 +13,8 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-
 
 def decoded(content: bytes) -> str:
     """From UTF-8, UTF-16 with its byte-order mark, or Windows-1252: the ways that spreadsheets save."""
+    if content.isascii():  # as nearly every table is; far quicker
+        return content.decode()
     from ftfy import guess_bytes
 
     return guess_bytes(content)[0].removeprefix("\ufeff")

@@ -1,4 +1,6 @@
+import os
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -105,3 +107,9 @@ def test_predicted_codes_are_scored_against_words_only_through_classes(tmp_path)
     with pytest.raises(DataError, match="its labels are words; --classes"):
         evaluate_predictions(predicted, truth)
     assert evaluate_predictions(predicted, truth, classes=ClassSet.from_labels([2, 6], asprs=True)).miou == 100
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems' file names are always Unicode")
+def test_scores_can_name_a_file_whose_name_is_in_windows_1252(tmp_path):
+    truth = worded(tmp_path / os.fsdecode(b"relev\xe9.csv"), 2, 6)
+    assert "relev?.csv" in evaluate_predictions(worded(tmp_path / "b.csv", 2, 6), truth).to_json()

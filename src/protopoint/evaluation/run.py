@@ -17,6 +17,7 @@ from protopoint.evaluation.scorecard import Scorecard
 from protopoint.evaluation.scores import Scores
 from protopoint.io import ReadOptions
 from protopoint.result import Result
+from protopoint.safe_text import printable
 
 Data = Dataset | str | Path | PointCloud | Iterable[str | Path | PointCloud]
 Progress = Callable[[int, int], object]  # scans done, and their total
@@ -88,7 +89,7 @@ def _score(dataset: Dataset, predict: Callable[[Scan, PointCloud], Prediction], 
         cloud = scan.load()
         if cloud.label is None:
             raise DataError(f"{cloud.name}: has no labels to score against; --label-field names their field")
-        card.add(scan.name, cloud, predict(scan, cloud), kitti=Path(scan.name).suffix.lower() == ".bin")
+        card.add(printable(scan.name), cloud, predict(scan, cloud), kitti=Path(scan.name).suffix.lower() == ".bin")
     if progress:
         progress(len(dataset), len(dataset))
 
