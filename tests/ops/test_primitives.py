@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from protopoint import ops, threads
-from protopoint.ops import memory, plain
+from protopoint.ops import memory, plain, primitives
 from protopoint.ops.cpu import autograd as cpu
 
 seeds, rows, widths = st.integers(0, 1000), st.integers(1, 200), st.sampled_from([16, 32, 48, 64, 80, 112])
@@ -46,6 +46,17 @@ def test_convolution_pooling_and_unpooling_match_the_plain_form(seed, points, wi
     links = getattr(random_pyramid(seed, points), kind)(0)
     x, taps = torch.randn(len(links.backward or links.forward), width), links.forward.table.shape[1]
     agree("convolve", x, links, torch.randn(taps, width), torch.randn(len(links.forward), width))
+
+
+@given(seeds, st.integers(1, 700), widths)
+def test_fused_layers_give_what_their_steps_give(seed, points, width):
+    torch.manual_seed(seed)
+    links = random_pyramid(seed, points).around(0)
+    x = torch.randn(len(links.forward), width)
+    mix = torch.randn(width, 32) / 4, torch.randn(1, 32), torch.randn(32, width) / 4
+    detail = torch.randint(len(x), (points,), dtype=torch.int32), torch.randn(points, 16), torch.randn(16, width)
+    for layer, arguments in ((primitives.block, (links, torch.randn(27, width))), (primitives.refine, detail)):
+        torch.testing.assert_close(torch.no_grad()(layer)(x, *arguments, *mix), layer(x, *arguments, *mix))
 
 
 @given(seeds, rows, widths, st.booleans())

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from protopoint.backbones.base import Backbone, Depth, Width
 from protopoint.backbones.layers import Depthwise, Linear, Mlp
 from protopoint.ops import Links, Pyramid
+from protopoint.ops.primitives import block
 from protopoint.settings import Settings
 
 _CENTRE_TAP = 13
@@ -45,7 +46,7 @@ class Block(nn.Module):
         self.mix = Mlp(width, expansion * width, width)
 
     def forward(self, x: Tensor, links: Links) -> Tensor:
-        return self.mix(self.gather(x, links), x)
+        return block(x, links, self.gather.taps, *self.mix.weights)
 
 
 class Stage(nn.ModuleList):
@@ -53,8 +54,8 @@ class Stage(nn.ModuleList):
         super().__init__(Block(width, expansion) for _ in range(depth))
 
     def forward(self, x: Tensor, links: Links) -> Tensor:
-        for block in self:
-            x = block(x, links)
+        for layer in self:
+            x = layer(x, links)
         return x
 
 

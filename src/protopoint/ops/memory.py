@@ -2,24 +2,23 @@
 
 import math
 import weakref
-from collections import defaultdict
+from operator import mul
 from typing import Any
 
 import numpy as np
 
-_SMALLEST = 1 << 16
-_LARGEST = 1 << 26
+_SIZES = [1 << bits for bits in range(16, 27)]
 _MOST_KEPT = 1 << 28  # bytes
 _LINE = 64
 
-_idle: defaultdict[int, list[np.ndarray]] = defaultdict(list)
+_idle: dict[int, list[np.ndarray]] = {size: [] for size in _SIZES}
 
 
 def empty(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
     """Like `np.empty`. The memory is handed out again once the array and all views of it are gone."""
     count = math.prod(shape)
     size = count * np.dtype(dtype).itemsize
-    if not _SMALLEST <= size <= _LARGEST:
+    if not _SIZES[0] <= size <= _SIZES[-1]:
         return np.empty(shape, dtype)
     size = 1 << (size - 1).bit_length()
     try:
@@ -33,5 +32,5 @@ def empty(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
 
 
 def _release(size: int, block: np.ndarray) -> None:
-    if size + sum(kind * len(blocks) for kind, blocks in list(_idle.items())) <= _MOST_KEPT:
+    if size + sum(map(mul, _SIZES, map(len, _idle.values()))) <= _MOST_KEPT:
         _idle[size].append(block)

@@ -132,6 +132,18 @@ convolve, linear, mlp = map(_primitive, (_Convolve, _Linear, _Mlp))
 convolve_fully = _ConvolveFully.apply
 
 
+def block(x: Tensor, links: Links, *weights: Tensor) -> Tensor:
+    out, arrays = empty(x.shape), _arrays(x, links.forward.table, links.forward.masks, *weights)
+    in_parts(sparse.block, len(out), *arrays, out, grain=_grain(4 * weights[1].numel()))
+    return torch.from_numpy(out)
+
+
+def refine(x: Tensor, rows: Tensor, detail: Tensor, *weights: Tensor) -> Tensor:
+    out = empty((len(rows), x.shape[1]))
+    in_parts(dense.refine, len(out), *_arrays(x, rows, detail, *weights), out, grain=_grain(3 * weights[1].numel()))
+    return torch.from_numpy(out)
+
+
 def best_matches(x: Tensor, prototypes: Tensor, offsets: Tensor, group: Tensor, groups: int, unit: bool) -> Tensor:
     out = empty((groups, len(x)))
     arrays, runs = _arrays(x, prototypes, offsets), np.searchsorted(group.numpy(), np.arange(groups + 1))

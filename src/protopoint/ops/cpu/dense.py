@@ -107,6 +107,26 @@ def mlp(first: int, stop: int, x: ndarray, w1: ndarray, b1: ndarray, w2: ndarray
 
 
 @kernel
+def refine(
+    first: int,
+    stop: int,
+    x: ndarray,
+    rows: ndarray,
+    detail: ndarray,
+    weight: ndarray,
+    w1: ndarray,
+    b1: ndarray,
+    w2: ndarray,
+    out: ndarray,
+) -> None:
+    for a in range(first, stop, 5 * SLAB):
+        b = min(a + 5 * SLAB, stop)
+        take(x, rows[a:b], out[a:b])
+        linear(a, b, detail, weight, out, out)
+        mlp(a, b, out, w1, b1, w2, out, out)
+
+
+@kernel
 def mlp_gradients(
     first: int,
     stop: int,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from protopoint.ops.cpu.morton import GRID_SHIFT
-from protopoint.ops.cpu.simd import lowest_bit
+from protopoint.ops.cpu.simd import lowest_bit, prefetch
 from protopoint.threads import inlined, kernel
 
 # A voxel's inputs, by column.
@@ -34,6 +34,16 @@ def mix(state: int, value: int) -> int:
 @inlined
 def _offset(xyz: ndarray, point: int, axis: int, per_metre: float, cell: int) -> float:
     return min(max(xyz[point, axis] * per_metre + GRID_SHIFT - cell, 0.0), 1.0) - 0.5
+
+
+@inlined
+def _look_ahead(xyz: ndarray, colour: ndarray, intensity: ndarray, returns: ndarray, rows: ndarray, at: int) -> None:
+    """Points are read voxel by voxel, which is not their order in memory."""
+    point = rows[np.uintp(min(at + 24, len(rows) - 1))]
+    prefetch(xyz, point)
+    prefetch(colour, point * (len(colour) > 0))
+    prefetch(intensity, point * (len(intensity) > 0))
+    prefetch(returns, point * (len(returns) > 0))
 
 
 @kernel
@@ -76,6 +86,7 @@ def summarise(
         bottom, top = 0.5, -0.5
         for at in range(starts[v], starts[v + 1]):
             p = np.uintp(order[at])
+            _look_ahead(xyz, colour, intensity, returns, order, at)
             mark = mix(mix(mix(0, bits[p, 0]), bits[p, 1]), bits[p, 2])
             if len(colour):
                 mark = mix(mark, colour[p, 0] * 65536 + colour[p, 1] * 256 + colour[p, 2])
@@ -183,6 +194,8 @@ def relate(
     low0 = high0 = low1 = high1 = low2 = high2 = usual = 0.0
     for v in range(first, stop):
         x, y = cells[v, 0], cells[v, 1]
+        prefetch(inputs, v + 768)
+        prefetch(table, v + 32)
         if v == first or codes[v] >> 3 * NARROW != codes[v - 1] >> 3 * NARROW:
             low0, high0, _ = _window(narrow, x >> NARROW, y >> NARROW, 0)
             low1, high1, _ = _window(narrow, x >> NARROW, y >> NARROW, 1)
@@ -221,6 +234,8 @@ def describe_points(
     out.fill(0)
     for i in range(len(rows)):
         p, v = np.uintp(rows[i]), np.uintp(voxel_of[i])
+        _look_ahead(xyz, colour, intensity, returns, rows, i)
+        prefetch(inputs, v + 32)
         offset = 0.0
         for axis in range(3):
             offset = _offset(xyz, p, axis, per_metre, corner[axis] + cells[v, axis])

@@ -132,6 +132,11 @@ def store(code: Any, array: Operand, row: Any, column: Any, value: Any) -> None:
     array.store(row, column, value)
 
 
+@emitted(types.void)
+def prefetch(code: Any, array: Operand, row: Any) -> None:
+    array.prefetch(row, *[INDEX(0)] * (len(array.shape) - 1))
+
+
 @emitted(vector)
 def full(code: Any, value: Any) -> Any:
     first = code.insert_element(_floats(LANES)(ir.Undefined), value, _INT32(0))

@@ -9,7 +9,7 @@ from numba.core import cgutils
 from numpy import ndarray
 
 from protopoint.ops.cpu import simd
-from protopoint.ops.cpu.dense import scratch
+from protopoint.ops.cpu.dense import SLAB, mlp, scratch
 from protopoint.ops.cpu.simd import INDEX, Operand, fma
 from protopoint.threads import kernel
 
@@ -92,6 +92,27 @@ def convolve(
     first: int, stop: int, x: ndarray, table: ndarray, masks: ndarray, weight: ndarray, start: ndarray, out: ndarray
 ) -> None:
     _gather(first, stop, x, table, masks, weight, start, out)
+
+
+@kernel
+def block(
+    first: int,
+    stop: int,
+    x: ndarray,
+    table: ndarray,
+    masks: ndarray,
+    weight: ndarray,
+    w1: ndarray,
+    b1: ndarray,
+    w2: ndarray,
+    out: ndarray,
+) -> None:
+    """x + mlp(convolve(x)), a few rows at a time, so that they are still in the cache for the second step."""
+    zero = scratch(1, x.shape[1])
+    for a in range(first, stop, 5 * SLAB):
+        b = min(a + 5 * SLAB, stop)
+        convolve(a, b, x, table, masks, weight, zero, out)
+        mlp(a, b, out, w1, b1, w2, x, out)
 
 
 @kernel
