@@ -1,0 +1,320 @@
+"""Surveys from the air: laser scanners of many makes, and image matching."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage
+
+from protopoint.cloud import PointCloud
+from protopoint.simulation import outliers
+from protopoint.simulation.cast import Beam, Caster, Echoes
+from protopoint.simulation.dice import Dice
+from protopoint.simulation.world import BRIDGE, GROUND, HIGH_NOISE, PYLON, VEGETATION, WATER, WIRE, Plot, World, between
+from protopoint.threads import kernel
+
+# Where ground ends and the three bands of vegetation meet. France's IGN calls grass below 8 cm ground.
+BANDS = (0.08, 0.5, 1.5)
+
+
+@dataclass(frozen=True)
+class Scanner:
+    density: float  # pulses a square metre
+    noise: float  # of the range, in metres
+    misfit: float  # between the highest strip and the lowest, in metres
+    strips: int
+    pattern: str  # lines, zigzag, ellipse or scatter; "images" is photogrammetry
+    returns: str  # all, first or last
+    numbered: bool  # returns are numbered
+    intensity: bool
+    outliers: tuple[outliers.Fault, ...]
+    thinned: bool = False  # to one point a voxel
+    normalised: bool = False  # heights are above the ground
+    gaps: bool = False
+
+
+def _linear(dice: Dice, density: tuple[float, float] | None = None) -> Scanner:
+    limits = density or dice.pick({(0.15, 1.5): 18, (1.5, 15): 52, (15, 70): 27})
+    pulses, rough = dice.scale(*limits), dice.chance(0.17)
+    strips = dice.choice([1, 1, 2] if pulses < 1.5 else [1, 2, 2, 3, 4])
+    return Scanner(
+        density=pulses,
+        noise=dice.scale(0.008, 0.04) if dice.chance(0.8) else dice.uniform(0.04, 0.1),
+        misfit=dice.uniform(0.1, 0.4) if rough else dice.scale(0.005, 0.07),
+        strips=max(strips, 2) if rough else strips,
+        pattern=dice.pick({"lines": 4, "zigzag": 3, "ellipse": 2, "scatter": 0.5}),
+        returns=dice.pick({"all": 88, "first": 7, "last": 5}),
+        numbered=dice.chance(0.85),
+        intensity=dice.chance(0.85),
+        outliers=tuple(fault for fault, chance in outliers.CHANCES.items() if dice.chance(chance)),
+        thinned=dice.chance(0.07),
+        normalised=dice.chance(0.03),
+        gaps=dice.chance(0.08),
+    )
+
+
+def _early(dice: Dice) -> Scanner:
+    """As around the year 2000: sparse last returns, and coordinates only."""
+    faults = tuple(fault for fault in (outliers.low_points, outliers.low_clumps) if dice.chance(0.45))
+    scanner = replace(_linear(dice, (0.15, 1.3)), returns="last", numbered=False, intensity=False, normalised=False)
+    return replace(scanner, noise=dice.uniform(0.04, 0.15), outliers=faults, gaps=dice.chance(0.3))
+
+
+def _drone(dice: Dice) -> Scanner:
+    return replace(_linear(dice, (60, 1000 if dice.chance(0.5) else 200)), noise=dice.scale(0.015, 0.1))
+
+
+def _single_photon(dice: Dice) -> Scanner:
+    scanner = replace(_linear(dice, (4, 40)), pattern="ellipse", returns="all", normalised=False)
+    return replace(scanner, noise=dice.uniform(0.03, 0.1), numbered=dice.chance(0.5), outliers=(outliers.photons,))
+
+
+def _images(dice: Dice) -> Scanner:
+    scanner = replace(_linear(dice, (3, 150)), pattern="images", numbered=False, intensity=False, normalised=False)
+    return replace(scanner, noise=dice.scale(0.005, 0.05), outliers=(outliers.low_clumps,) * dice.chance(0.15))
+
+
+SCANNERS: dict[str, tuple[float, Callable[[Dice], Scanner]]] = {  # how often each is drawn, and how
+    "linear": (73, _linear),
+    "early": (12, _early),
+    "drone": (5, _drone),
+    "single-photon": (4, _single_photon),
+    "image-matching": (6, _images),
+}
+
+
+def survey(world: World, scanner: Scanner, dice: Dice) -> PointCloud:
+    caster = Caster(world)
+    if scanner.pattern == "images":
+        echoes = _match_images(caster, scanner, dice)
+        number = count = np.ones(len(echoes.pulse), np.uint8)
+    else:
+        echoes, number, count = _fly(caster, scanner, dice)
+    columns = [echoes.xyz, _intensity(echoes.strength, dice), number, count, echoes.label, echoes.instance]
+    for fault in scanner.outliers if len(number) else ():
+        xyz, label = outliers.stray(fault, world, echoes, dice)
+        faint = np.quantile(columns[1][::20], dice.scale(0.01, 0.5)) * dice.many.lognormal(0, 0.5, len(xyz))
+        of = np.where(dice.many.random(len(xyz)) < dice.random(), 2, 1)
+        added = xyz, faint, np.where(label == HIGH_NOISE, 1, of), of, label, np.zeros(len(xyz))
+        columns = [np.concatenate([old, new.astype(old.dtype)]) for old, new in zip(columns, added, strict=True)]
+    kept = np.flatnonzero(_delivered(columns[0], world, scanner, dice))
+    xyz, intensity, number, count, label, instance = (column.take(kept, axis=0) for column in columns)
+    if scanner.normalised:
+        xyz[:, 2] -= world.read(np.maximum(world.height, world.water), xyz[:, 0], xyz[:, 1])
+        xyz[label == GROUND, 2] = 0
+    return PointCloud(
+        xyz.round(dice.choice([2, 3])),
+        intensity=intensity.clip(0, 65535).astype(np.uint16) * np.uint16(scanner.intensity),
+        return_number=number if scanner.numbered else np.ones_like(number),
+        number_of_returns=count if scanner.numbered else np.ones_like(count),
+        label=label,
+        instance=instance,
+        asprs=True,
+    )
+
+
+def _delivered(xyz: np.ndarray, world: World, scanner: Scanner, dice: Dice) -> np.ndarray:
+    x, y = xyz[:, 0], xyz[:, 1]
+    kept = (np.minimum(x, y) >= 0) & (np.maximum(x, y) <= world.size)
+    for _ in range(dice.randint(1, 3) * scanner.gaps):
+        gap = world.anywhere(world.size * dice.scale(0.05, 1), world.size * dice.scale(0.01, 0.1), 0)
+        u, v = gap.local(x, y)
+        kept &= (np.abs(u) > gap.a) | (np.abs(v) > gap.b)
+    if scanner.gaps and dice.chance(0.5):  # a corridor, or the survey's edge
+        kept &= np.abs(world.anywhere(0, 0, 0.35).local(x, y)[1]) < world.size * dice.uniform(0.25, 0.5)
+    if scanner.thinned:
+        voxels = np.floor(xyz / (dice.uniform(0.7, 1.4) / math.sqrt(scanner.density))).astype(np.int64)
+        first = np.zeros(len(xyz), bool)
+        first[np.unique(voxels[:, 0] + (voxels[:, 1] << 20) + (voxels[:, 2] << 40), return_index=True)[1]] = True
+        kept &= first
+    return kept
+
+
+def _intensity(strength: np.ndarray, dice: Dice) -> np.ndarray:
+    """Each make has its own curve, speckle and range."""
+    speckled = strength * np.exp(dice.scale(0.04, 0.3) * dice.many.standard_normal(len(strength), np.float32))
+    return speckled ** dice.choice([1, 1, dice.uniform(0.25, 1)]) * dice.choice([250, 2000, dice.scale(60, 50000)])
+
+
+def _name_by_height(world: World, echoes: Echoes) -> None:
+    """Gives plants their band, and calls a deck ground where it lies on the ground."""
+    for code in (VEGETATION, BRIDGE):
+        index = np.flatnonzero(echoes.label == code)
+        x, y, z = echoes.xyz.take(index, axis=0).T
+        band = np.searchsorted(BANDS, z - world.read(world.height, x, y))
+        echoes.label[index] = GROUND + band if code == VEGETATION else np.where(band < 2, GROUND, BRIDGE)
+        echoes.instance[index[band < len(BANDS)]] = 0
+
+
+def _fly(caster: Caster, scanner: Scanner, dice: Dice) -> tuple[Echoes, np.ndarray, np.ndarray]:
+    """The echoes of all strips, with each one's return number and its pulse's count."""
+    world, spacing = caster.world, scanner.density**-0.5
+    beam = Beam(
+        footprint=min(0.3, dice.scale(0.1, 0.35) * spacing**0.6),
+        bite=dice.uniform(0.25, 0.75),
+        dead_zone=dice.scale(0.4, 2.0) if scanner.density > 3 else dice.scale(1.2, 4),
+        threshold=dice.scale(0.008, 0.04),
+        max_returns=dice.choice([2, 3, 4, 4, 5, 5, 7, 7]),
+        leaf_shine=dice.scale(0.45, 1.7),
+    )
+    heading, stretch = dice.angle(), dice.choice([1, dice.scale(1, 3), dice.scale(1, 10)])
+    offsets = dice.many.permutation(np.linspace(-0.5, 0.5, scanner.strips)) * scanner.misfit * (scanner.strips > 1)
+    water, as_recorded, strips = _Water(dice), dice.chance(0.3), []
+    for index, offset in enumerate(offsets):
+        turn = index * math.pi + dice.gauss(0, 0.03) + dice.choice([0, 0, 0, math.pi / 2])
+        through, direction = _pulses(world, scanner, dice, heading + turn, stretch, partial=index > 0)
+        echoes = caster.cast(through, direction, beam, dice.many)
+        _name_by_height(world, echoes)
+        echoes = water.reflect(echoes, direction)
+        number, count = _number(echoes.pulse)
+        if scanner.returns != "all":
+            echoes = echoes.select(chosen := number == (1 if scanner.returns == "first" else count))
+            number, count = (number[chosen], count[chosen]) if as_recorded else _number(echoes.pulse)
+        shift = np.array([dice.gauss(0, 0.6 * scanner.misfit), dice.gauss(0, 0.6 * scanner.misfit), offset])
+        _blur(
+            echoes.xyz, echoes.pulse, direction, scanner.noise, dice.uniform(0, 0.3) * beam.footprint, shift, dice.many
+        )
+        strips.append(
+            (*echoes._replace(strength=echoes.strength * np.float32(dice.uniform(0.85, 1.15))), number, count)
+        )
+    *columns, number, count = (np.concatenate(parts) for parts in zip(*strips, strict=True))
+    return Echoes(*columns), number, count
+
+
+def _pulses(
+    world: World, scanner: Scanner, dice: Dice, heading: float, stretch: float, partial: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """One strip's pulses: a point on each, and its direction."""
+    size, looks = world.size, 2 if scanner.pattern == "ellipse" else 1
+    spacing = math.sqrt(looks * scanner.strips / scanner.density)
+    altitude = max(dice.uniform(1.5, 4) * size, dice.scale(500, 2500) / max(1, scanner.density / 10))
+    roll, cone = dice.uniform(-0.42, 0.42) * dice.choice([0.4, 1, 1]), dice.uniform(0.2, 0.38)
+    edge = dice.uniform(-0.3, 0.4) * size if partial and dice.chance(0.45) else size
+    smooth = ndimage.uniform_filter(world.height[::8, ::8], 15, mode="nearest")
+    rays = []
+    for look in (1, -1)[:looks]:
+        if looks == 2:
+            roll = float(np.clip(roll, -0.8 * cone, 0.8 * cone))
+            pitch = look * math.sqrt(cone**2 - roll**2)
+            slant, curve = -roll / pitch, -0.5 / (pitch * altitude)
+        else:
+            pitch, slant, curve = dice.choice([0, 0, dice.uniform(-0.25, 0.25)]), dice.gauss(0, 0.03), 0.0
+        fold = dice.uniform(-0.9, 0.9) if scanner.pattern == "zigzag" else 0.0
+        jitter = 0.6 if scanner.pattern == "scatter" else dice.scale(0.01, 0.2)
+        lines = spacing * math.sqrt(stretch), spacing / math.sqrt(stretch), slant, curve, float(fold), jitter
+        view = heading, float(pitch), roll, altitude, edge, dice.uniform(0, 0.6)
+        rays.append(_sweep(size, smooth, 8 * world.step, *lines, *view, dice.many))
+    return np.concatenate([ray[0] for ray in rays]), np.concatenate([ray[1] for ray in rays])
+
+
+@kernel
+def _sweep(
+    size: float, land: np.ndarray, step: float, between_lines: float, along_line: float, slant: float, curve: float,
+    fold: float, jitter: float, heading: float, pitch: float, roll: float, altitude: float, edge: float, sway: float,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
+    cos, sin, reach = math.cos(heading), math.sin(heading), 0.72 * size + 12
+    lean_x, lean_y = pitch * cos - roll * sin, pitch * sin + roll * cos
+    tall = min(25.0, 0.4 * size)  # a pulse that lands outside may still cross something this tall inside
+    west, east = min(0.0, lean_x * tall) - 2, size + max(0.0, lean_x * tall) + 2
+    south, north = min(0.0, lean_y * tall) - 2, size + max(0.0, lean_y * tall) + 2
+    room = int(1.3 * (east - west) * (north - south) / (between_lines * along_line)) + 1000
+    through, direction, count = np.empty((room, 3)), np.empty((room, 3)), 0
+    lines, period = int(reach * (1 + abs(slant) + abs(curve) * reach) / between_lines), 3 + 10 * rng.random()
+    for line in range(-lines, lines + 1):
+        start = (line + sway * period / 3 * math.sin(line / period)) * between_lines  # the aircraft pitches
+        for v in np.arange(-reach + along_line * rng.random(), min(reach, edge), along_line):
+            u = start + (slant + curve * v) * v + (line % 2 - 0.5) * between_lines * (fold + v / altitude) * (fold != 0)
+            x, y = size / 2 + u * cos - v * sin, size / 2 + u * sin + v * cos
+            if west < x < east and south < y < north and count < room:
+                x, y = x + jitter * along_line * rng.standard_normal(), y + jitter * along_line * rng.standard_normal()
+                through[count, 0], through[count, 1], through[count, 2] = x, y, between(land, x / step, y / step)
+                dx, dy = lean_x - sin * v / altitude, lean_y + cos * v / altitude
+                down = 1 / math.sqrt(1 + dx * dx + dy * dy)
+                direction[count, 0], direction[count, 1], direction[count, 2] = dx * down, dy * down, -down
+                count += 1
+    return through[:count], direction[:count]
+
+
+@kernel
+def _number(pulse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    number = np.ones(len(pulse), np.uint8)
+    for k in range(1, len(pulse)):
+        if pulse[k] == pulse[k - 1]:
+            number[k] = number[k - 1] + 1
+    count = number.copy()
+    for k in range(len(pulse) - 2, -1, -1):
+        if pulse[k] == pulse[k + 1]:
+            count[k] = count[k + 1]
+    return number, count
+
+
+@kernel
+def _blur(
+    xyz: np.ndarray, pulse: np.ndarray, direction: np.ndarray, noise: float, aside: float, shift: np.ndarray,
+    rng: np.random.Generator,
+) -> None:  # fmt: skip
+    for k in range(len(xyz)):
+        error = noise * rng.standard_normal()
+        for axis in range(3):
+            xyz[k, axis] += (
+                shift[axis] + error * direction[pulse[k], axis] + (axis < 2) * aside * (2 * rng.random() - 1)
+            )
+
+
+class _Water:
+    """The state of the water on the day: a mirror that answers only from straight below, or rough enough to see."""
+
+    def __init__(self, dice: Dice) -> None:
+        self.dice = dice
+        self.share = dice.choice([dice.scale(0.005, 0.3), dice.uniform(0.2, 1), dice.uniform(0.5, 1.5)])
+        self.glint, self.patchy = dice.scale(0.03, 0.2), dice.choice([0, 0.5, 1.5])
+        self.shine, self.waves = dice.scale(0.015, 0.3), dice.scale(0.003, 0.04 if dice.chance(0.8) else 0.3)
+
+    def reflect(self, echoes: Echoes, direction: np.ndarray) -> Echoes:
+        dice, index = self.dice, np.flatnonzero(echoes.label == WATER)
+        if not len(index):
+            return echoes
+        x, y = echoes.xyz[index, 0], echoes.xyz[index, 1]
+        mirrored = np.exp(-(1 - direction[echoes.pulse[index], 2] ** 2) / self.glint**2)
+        crest, along = Plot(0, 0, dice.angle(), 0, 0).local(x, y)
+        echoes.xyz[index, 2] += self.waves * dice.patches(crest / 3, along, 2 + 60 * self.waves)
+        echoes.strength[index] = (self.shine + 1.5 * mirrored**2) * dice.many.lognormal(0, 0.5, len(index))
+        answers = self.share * np.exp(self.patchy * (dice.patches(x, y, dice.scale(10, 80)) - 0.5)) + mirrored
+        kept = np.ones(len(echoes.pulse), bool)
+        kept[index] = dice.many.random(len(index)) < answers
+        return echoes.select(kept)
+
+
+def _match_images(caster: Caster, scanner: Scanner, dice: Dice) -> Echoes:
+    """The top surface alone, with its edges melted and its walls filled in."""
+    world, spacing = caster.world, scanner.density**-0.5
+    side = int(world.size / spacing)
+    world.herbs[world.herbs < 0.6] = 0  # a sward is the only ground that a camera sees
+    x, y = (np.indices((side, side)).reshape(2, -1) + 0.5) * spacing
+    down = np.tile([0.0, 0.0, -1.0], (len(x), 1))
+    seen = caster.cast(np.column_stack([x, y, 0 * x]), down, Beam(0.0, 0.2, 0.0, 0.0, 7, 1.0), dice.many)
+    seen = seen.select((_number(seen.pulse)[0] == 1) & ~np.isin(seen.label, (WIRE, PYLON)))
+    land = world.read(np.maximum(world.height, world.water), x, y).reshape(side, side)
+    top, label, instance = land.copy(), np.full(len(x), GROUND, np.uint8), np.zeros(len(x), np.uint32)
+    top.flat[seen.pulse], label[seen.pulse], instance[seen.pulse] = seen.xyz[:, 2], seen.label, seen.instance
+
+    above, blur = top - land, min(dice.scale(0.12, 0.7) / spacing, 5) + 0.4
+    melted = ndimage.gaussian_filter(ndimage.grey_closing(above, 2 * round(blur * dice.uniform(1, 2)) + 1), blur)
+    lifted = (melted - above > 0.3) & (above < 0.3)  # a skirt belongs to what it hangs from
+    if (above >= 0.3).any():
+        nearest = ndimage.distance_transform_edt(above < 0.3, return_distances=False, return_indices=True)
+        source = np.ravel_multi_index(tuple(nearest), above.shape)[lifted]
+        label[lifted.ravel()], instance[lifted.ravel()] = label[source], instance[source]
+    surface = land + melted
+    steepness = np.hypot(*np.gradient(surface, spacing)).ravel()
+    counts = np.minimum(1 + dice.choice([0, 0.15, 0.4]) * steepness, 5) * np.where(label == WATER, dice.random(), 1)
+    cell = np.repeat(np.arange(len(x)), (counts + dice.many.random(len(x))).astype(int))
+    x, y = (place[cell] + spacing * dice.many.uniform(-0.5, 0.5, len(cell)) * dice.choice([0.2, 1]) for place in (x, y))
+    z = world.read(surface, *((place / spacing - 0.5) * world.step for place in (x, y)))
+    echoes = Echoes(cell, np.column_stack([x, y, z]), np.ones(len(x), np.float32), label[cell], instance[cell])
+    _name_by_height(world, echoes)
+    ripples = dice.scale(0.01, 0.08) * dice.patches(x, y, dice.scale(1.5, 8)) * np.where(echoes.label == WATER, 4, 1)
+    echoes.xyz[:, 2] += ripples + dice.many.normal(0, scanner.noise, len(x))
+    return echoes

@@ -1,0 +1,172 @@
+"""The kinds of landscape, and how one is put together."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from protopoint.simulation import buildings, plants, power, props, terrain, ways
+from protopoint.simulation.buildings import farm, houses, old_town, park, towers, works
+from protopoint.simulation.dice import Dice
+from protopoint.simulation.plants import Range, orchard
+from protopoint.simulation.props import car_park, solar_farm, yard
+from protopoint.simulation.terrain import (
+    bank,
+    cliff,
+    ditches,
+    dunes,
+    lake,
+    platform,
+    quarry,
+    river,
+    rocks,
+    sea,
+    terraces,
+)
+from protopoint.simulation.world import Plot, World
+
+LandUse = Callable[[World, Plot], None]
+Feature = Callable[[World], object]
+
+
+@dataclass(frozen=True)
+class Landscape:
+    """A feature's number is how many there are, on average: 1 or more is certain."""
+
+    weight: float  # how often it is drawn
+    slope: Range
+    landforms: Mapping[Feature, float] = field(default_factory=dict)
+    uses: Mapping[LandUse | None, float] = field(default_factory=dict)  # of parcels; None stays wild
+    parcel: Range = (50, 220)  # metres
+    streets: float = 0.1  # the share of parcel edges
+    woods: Range = (0.0, 0.5)  # the share of wild land
+    species: Mapping[str, float] = field(default_factory=lambda: plants.USUAL)
+    lushness: float = 0.8
+    water: float = 0.27
+    waters: Mapping[Feature, float] = field(default_factory=lambda: {river: 3, lake: 2, sea: 0.6})
+    bridges: float = 0.06  # over land; most rivers have one too
+    roads: float = 0.5
+    railways: float = 0.04
+    pylons: float = 0.12
+    poles: float = 0.12
+    roof: Range | None = None  # the length of one great roof
+
+
+_TOWN: dict[LandUse | None, float] = {houses: 2, old_town: 1, towers: 1, works: 1, park: 0.6, car_park: 0.4, None: 0.5}
+_COUNTRY: dict[LandUse | None, float] = {plants.field: 6, orchard: 1.6, farm: 1.5, solar_farm: 0.4, None: 2.5}
+_REMOTE: dict[LandUse | None, float] = {None: 12, farm: 1, plants.field: 0.7, orchard: 0.4}
+_BUILT_UP = {"parcel": (40, 130), "streets": 0.9, "roads": 0.1, "landforms": {bank: 0.5, platform: 0.1}}
+
+
+def _town(weight: float, slope: Range, uses: Mapping[LandUse | None, float], **others: object) -> Landscape:
+    return Landscape(weight, slope, uses={**_TOWN, **uses}, **{**_BUILT_UP, **others})  # type: ignore[arg-type]
+
+
+LANDSCAPES = {
+    "suburb": _town(10, (0.004, 0.12), {houses: 14}, poles=0.3),
+    "hillside": _town(7, (0.12, 0.55), {houses: 14, None: 5}, landforms={terraces: 0.4, bank: 1, cliff: 0.15}),
+    "old-town": _town(8, (0.004, 0.14), {old_town: 16}, water=0.3, pylons=0.02, poles=0.05),
+    "city": _town(4, (0.004, 0.08), {towers: 7}, bridges=0.15, pylons=0.03),
+    "industry": _town(5, (0.003, 0.05), {works: 10, yard: 1, solar_farm: 0.5}, parcel=(60, 220), railways=0.15),
+    "station": _town(2.5, (0.003, 0.06), {old_town: 3, works: 2}, railways=1, bridges=0.4),
+    "interchange": _town(3, (0.004, 0.12), {None: 8, plants.field: 3}, streets=0.3, bridges=1.4, water=0.1),
+    "hall": _town(7, (0.002, 0.04), {plants.field: 8, None: 3}, streets=0.3, roof=(35, 300), water=0.05, bridges=0),
+    "farmland": Landscape(8, (0.003, 0.18), {bank: 1.2, terraces: 0.1, platform: 0.15}, _COUNTRY, poles=0.2),
+    "polder": Landscape(4, (0.0005, 0.003), {}, _COUNTRY, water=1.3, waters={ditches: 3, lake: 2}, pylons=0.3),
+    "coast": Landscape(4, (0.005, 0.2), {dunes: 0.4, rocks: 0.4}, {**_TOWN, None: 10}, water=1, waters={sea: 1}),
+    "corridor": Landscape(4, (0.005, 0.3), {bank: 0.7}, {**_COUNTRY, None: 9}, woods=(0.1, 1.2), pylons=1),
+    "forest": Landscape(10, (0.02, 0.45), {bank: 1, rocks: 0.25}, _REMOTE, woods=(0.6, 1.5), lushness=1.1),
+    "mountain": Landscape(
+        10, (0.4, 1.2), {bank: 1, rocks: 0.5, cliff: 0.35}, woods=(0.3, 1.6), lushness=1.2, water=0.06, railways=0
+    ),
+    "rainforest": Landscape(
+        4, (0.08, 1.0), {bank: 1.5}, woods=(1, 2), species={"rainforest": 6, "scrub": 1, "palm": 1}, lushness=2,
+        water=0.1, roads=0.15, railways=0,
+    ),
+    "thicket": Landscape(3, (0.1, 1.1), {bank: 1, rocks: 0.2}, woods=(0.7, 2), species={"thicket": 1}, lushness=1.6),
+    "cliffs": Landscape(5, (0.01, 0.4), {cliff: 1.4, rocks: 0.5, platform: 0.5}, _REMOTE, woods=(-0.4, 0.9)),
+    "quarry": Landscape(4, (0.02, 0.3), {quarry: 1.3, platform: 0.6}, {**_REMOTE, works: 1}, woods=(-0.1, 0.9)),
+    "terraces": Landscape(3, (0.12, 0.6), {terraces: 1, bank: 0.5}, {**_COUNTRY, None: 6, houses: 1}, water=0.05),
+    "desert": Landscape(
+        3, (0.005, 0.4), {dunes: 0.4, rocks: 0.6, platform: 1, bank: 1.5}, {None: 14, solar_farm: 1, farm: 1},
+        woods=(-0.1, 0.1), species={"scrub": 3, "young conifer": 2, "palm": 1}, lushness=0.6, water=0.03,
+    ),
+}  # fmt: skip
+
+
+def _repeats(dice: Dice, mean: float) -> range:
+    return range(int(mean + dice.random()))
+
+
+def _parcels(dice: Dice, plot: Plot, size: float, edges: list[Plot]) -> Iterator[Plot]:
+    """Halves a plot until its parts are about `size` long, and notes the cuts in `edges`."""
+    if plot.b > plot.a:
+        plot = plot.part(0, 0, plot.b, plot.a, math.pi / 2)
+    if 2 * plot.a < size * dice.uniform(0.9, 1.6):
+        yield plot
+        return
+    cut, gap = plot.a * dice.uniform(-0.3, 0.3), dice.uniform(2.2, 6)
+    edges.append(plot.part(cut, 0, plot.b + 3, gap, math.pi / 2))
+    for side in (-1, 1):
+        half = (plot.a - side * cut - gap - 1) / 2
+        yield from _parcels(dice, plot.part(side * (plot.a - half), 0, half, plot.b), size, edges)
+
+
+def build(world: World, landscape: Landscape, roof_size: float | None) -> None:
+    dice, middle = world.dice, world.size / 2
+    land = Plot(
+        middle + dice.uniform(-20, 20),
+        middle + dice.uniform(-20, 20),
+        dice.angle(),
+        1.5 * middle + 30,
+        1.5 * middle + 30,
+    )
+
+    # The land and its waters.
+    terrain.relief(world, dice.scale(*landscape.slope))
+    for landform, mean in landscape.landforms.items():
+        for _ in _repeats(dice, mean):
+            landform(world)
+    for _ in _repeats(dice, landscape.water):
+        course = dice.pick(landscape.waters)(world)
+        if isinstance(course, Plot) and dice.chance(0.55):
+            ways.bridge(world, course)
+        props.boats(world, course.heading if isinstance(course, Plot) else dice.angle())
+
+    # Great works, which all else makes room for.
+    if roof_size:
+        half_width, shift = roof_size * dice.uniform(0.25, 0.5), dice.choice([0.08, 0.08, 0.35]) * world.size
+        site = (
+            Plot(middle, middle, land.heading, shift, shift).within(dice, 0, 0)._replace(a=roof_size / 2, b=half_width)
+        )
+        (buildings.greenhouse if dice.chance(0.12) else buildings.hall)(world, site)
+    for _ in _repeats(dice, landscape.railways):
+        ways.railway(world)
+    for _ in _repeats(dice, landscape.bridges):
+        ways.bridge(world, None)
+    for _ in _repeats(dice, landscape.roads):
+        ways.road(world)
+
+    # Parcels, and what runs between them.
+    edges: list[Plot] = []
+    parcels = list(_parcels(dice, land, dice.scale(*landscape.parcel), edges)) if landscape.uses else []
+    edges = [edge for edge in edges if world.holds(edge, edge.a)]
+    for edge in edges:
+        if dice.chance(landscape.streets):
+            ways.street(world, edge)
+        elif dice.chance(0.5):
+            ways.boundary(world, edge)
+    for _ in _repeats(dice, landscape.pylons):
+        power.transmission(world)
+    for parcel in parcels:
+        if world.holds(parcel, parcel.a) and (use := dice.pick(landscape.uses)):
+            use(world, parcel)
+    if dice.chance(landscape.poles):
+        for edge in [world.anywhere(world.size, 0), *dice.sample(edges, min(len(edges), 4))][
+            dice.chance(0.5) * bool(edges) :
+        ]:
+            power.distribution(world, edge.part(0, edge.b, edge.a, 0))
+
+    # Nature takes the rest.
+    if (cover := dice.uniform(*landscape.woods)) > 0:
+        plants.woods(world, cover, landscape.species)
+    plants.undergrowth(world, landscape.lushness)

@@ -1,0 +1,78 @@
+"""Points that belong to no surface. Each fault gives places, and heights above or below the land."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import ndimage
+
+from protopoint.simulation.cast import Echoes
+from protopoint.simulation.dice import Dice
+from protopoint.simulation.world import HIGH_NOISE, LOW_NOISE, World
+
+Fault = Callable[[World, int, Dice], np.ndarray]  # given the number of real points; three rows
+_CLEAR_BELOW, _CLEAR_ABOVE = 0.6, 1.5  # nearer to a surface, nobody could tell
+
+
+def stray(fault: Fault, world: World, echoes: Echoes, dice: Dice) -> tuple[np.ndarray, np.ndarray]:
+    """A fault's points and their labels, without those that are too close to anything real."""
+    x, y, up = fault(world, len(echoes.pulse), dice)
+    land = np.maximum(world.height, world.water)
+    z = world.read(land, x, y) + up
+    low = z < world.read(ndimage.minimum_filter(land, 3), x, y) - _CLEAR_BELOW
+
+    cell = max(_CLEAR_ABOVE, 2 * world.detail)
+    top = np.full((int(world.size / cell) + 1,) * 2, -np.inf)
+    i, j = (np.clip(echoes.xyz[:, axis] / cell, 0, len(top) - 1).astype(int) for axis in (0, 1))
+    np.maximum.at(top.ravel(), i * len(top) + j, echoes.xyz[:, 2])
+    i, j = (np.clip(place / cell, 0, len(top) - 1).astype(int) for place in (x, y))
+    high = (up > _CLEAR_ABOVE) & (z > ndimage.maximum_filter(top, 2)[i, j] + _CLEAR_ABOVE)
+    return np.column_stack([x, y, z])[low | high], np.where(low, LOW_NOISE, HIGH_NOISE)[low | high]
+
+
+def _spread(world: World, count: int, dice: Dice) -> np.ndarray:
+    return dice.many.uniform(0, world.size, (2, count))
+
+
+def low_points(world: World, points: int, dice: Dice) -> np.ndarray:
+    count, deepest = 1 + int(points * dice.scale(2e-5, 1e-2)), dice.scale(3, 100)
+    return np.vstack([_spread(world, count, dice), -0.8 * deepest ** dice.many.random(count)])
+
+
+def low_clumps(world: World, points: int, dice: Dice) -> np.ndarray:
+    """Echoes that came back by way of glass or water."""
+    clumps = []
+    for _ in range(dice.randint(1, 8)):
+        count, depth, place = round(dice.scale(3, 250)), dice.scale(1.2, 60), world.anywhere(0, 0, 0)
+        radius, oval = world.detail * count**0.5 * dice.scale(0.3, 1.5), dice.scale(1, 4)
+        u, v, w = dice.many.normal(size=(3, count))
+        clumps.append([*place.at(u * radius * oval, v * radius / oval), w * dice.scale(0.03, 0.3 * depth) - depth])
+    return np.hstack(clumps)
+
+
+def birds(world: World, points: int, dice: Dice) -> np.ndarray:
+    flocks = np.vstack([_spread(world, count := round(dice.scale(1, 80)), dice), 8 * 50 ** dice.many.random(count)])
+    flocks = flocks.repeat(dice.many.geometric(dice.uniform(0.15, 1), count), axis=1)
+    return flocks + dice.many.normal(0, dice.scale(0.2, 4), flocks.shape)
+
+
+def cloud(world: World, points: int, dice: Dice) -> np.ndarray:
+    """A sheet of cloud or haze."""
+    x, y = _spread(world, int(points * dice.scale(0.003, 0.35)), dice)
+    thick = dice.patches(x, y, world.size * dice.scale(0.3, 2)) + dice.many.normal(0, 0.3, len(x)) > dice.uniform(
+        -1.5, 0.8
+    )
+    x, y = x[thick], y[thick]
+    z = dice.scale(0.3, 8) * dice.patches(x, y, dice.scale(20, 150)) + dice.many.normal(0, dice.scale(0.2, 10), len(x))
+    base = world.height.max() + dice.scale(30, 500)
+    return np.array([x, y, base + z - world.read(world.height, x, y)])
+
+
+def photons(world: World, points: int, dice: Dice) -> np.ndarray:
+    """Sunlight, which a single-photon receiver counts all through its range gate."""
+    count = int(points * dice.scale(0.01, 0.5))
+    x, y = _spread(world, count, dice)
+    up = dice.many.uniform(-dice.scale(8, 120), dice.scale(35, 200), count)
+    return np.array([x, y, up + dice.choice([0, 1]) * (world.height.mean() - world.read(world.height, x, y))])
+
+
+CHANCES: dict[Fault, float] = {low_points: 0.2, low_clumps: 0.12, birds: 0.13, cloud: 0.06}
