@@ -4,17 +4,29 @@ BIN := $(VENV)/bin
 # The folder of real scans, for the bundled model and the benchmarks.
 DATA ?= ../shared/data
 
-.PHONY: demo test model benchmarks
+# What the README says has wheels for everything, as uv names it.
+PLATFORMS := x86_64-manylinux_2_28 aarch64-apple-darwin x86_64-pc-windows-msvc
+PYTHONS := 3.11 3.12 3.13 3.14
+
+.PHONY: demo test pins model benchmarks
 
 demo: $(VENV)/installed
 	$(BIN)/protopoint demo --overwrite
 
-test: $(VENV)/tools-installed
+test: pins
 	@command -v chromium chromium-browser google-chrome >/dev/null || echo "Chromium is not installed, so the viewer's page tests will be skipped."
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q -rs
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -q -rs -n 2
+
+# Resolves the pins against PyPI's wheels for other machines. It reads only their metadata.
+pins: $(VENV)/tools-installed
+	@$(MAKE) -s -j 12 $(foreach platform,$(PLATFORMS),$(PYTHONS:%=pins-for/$(platform)/%))
+
+pins-for/%:
+	MACOSX_DEPLOYMENT_TARGET=14.0 $(BIN)/uv pip compile -q pyproject.toml --all-extras -c constraints.txt \
+		--only-binary :all: --python $(BIN)/python --python-platform $(*D) --python-version $(*F) >/dev/null
 
 model: $(VENV)/installed
 	$(BIN)/protopoint train $(DATA)/aerial/train $(DATA)/aerial/extra --recipe aerial \

@@ -7,6 +7,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Each file goes whole to one process, and the files that need the trained model all go to the same one."""
+    training = {item.path for item in items if "yard_model" in item.fixturenames}
+    for item in items:
+        item.add_marker(
+            pytest.mark.xdist_group("yard" if item.path in training else f"{item.path.parent.name}.{item.path.stem}")
+        )
+
+
 @pytest.fixture(scope="session")
 def real_data():
     folder = Path(__file__).resolve().parents[2] / "shared" / "data"
