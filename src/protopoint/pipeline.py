@@ -5,14 +5,16 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from protopoint import io
 from protopoint.errors import FileError
 from protopoint.instances.export import check_objects_file, write_parts
-from protopoint.io.atomic import check_free
-from protopoint.model.ready import locate
+from protopoint.io.atomic import check_outputs
+from protopoint.io.files import walk
+from protopoint.model.ready import locate, ready_files
 from protopoint.progress import Report, silent
 from protopoint.survey import plan
 from protopoint.survey.folder import segment_folder
@@ -58,8 +60,7 @@ def segment_files(
     output = located(output)
     if not paths:
         raise FileError("no input was given")
-    if isinstance(model, str | Path):
-        locate(model)
+    model_files = [*ready_files(), locate(model) if isinstance(model, str | Path) else None]
     listing = None if objects is None else located(objects)
     if listing:
         check_objects_file(listing)
@@ -73,14 +74,18 @@ def segment_files(
         device,
         aerial_only=model is None,
     )
-    one_file = plan.is_one_file(paths, output) and submission is None and split is None
+    one_file = len(paths) == 1 and paths[0].is_file() and not output.is_dir() and submission is None and split is None
     with _each_remark_once():
         items = (
             [FilePair(paths[0], output.name, output)] if one_file else plan.mirror(paths, output, split, job.options)
         )
-        if submission is not None:
+        read = chain(model_files, *(plan.files_read(item.path) for item in items))
+        if submission is not None:  # whose layout may put a file anywhere in the folder
+            check_outputs(walk(output) if output.is_dir() else [], read, overwrite=True)
             return submit(job, items, submission, output, overwrite, ray, report)
-        plan.check_outputs(items, [listing] if listing else [])
+        # A folder's records say which of its files may be replaced.
+        written = [path for item in items for path in plan.files_written(item.output)]
+        check_outputs([*written, listing], read, overwrite or not one_file)
         if one_file:
             return _segment_file(job, items[0], overwrite, ray, report)
         return segment_folder(job, items, output, overwrite, ray, report)
@@ -88,8 +93,6 @@ def segment_files(
 
 def _segment_file(job: Job, item: FilePair, overwrite: bool, ray: str | None, report: Report) -> RunSummary:
     io.check_writable(item.output, overwrite)
-    if job.objects:
-        check_free(job.objects, overwrite)
     if ray is None:
         tally = _segment_alone(job, item, overwrite, report)
     else:
@@ -105,7 +108,7 @@ def _segment_file(job: Job, item: FilePair, overwrite: bool, ray: str | None, re
 
 def _segment_alone(job: Job, item: FilePair, overwrite: bool, report: Report = silent) -> Tally:
     source = Source(item, job.options)
-    job.admit(source.first)  # before PyTorch is imported
+    job.admit(source.first)  # which refuses what it can before PyTorch is imported
     from protopoint.survey.writing import label_and_write
 
     tally, parts = label_and_write(job, source, item.output, overwrite, report)

@@ -1,4 +1,6 @@
 import json
+import os
+import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -44,9 +46,11 @@ def test_from_a_folder_of_tiles_to_an_explained_and_taught_model(run, tmp_path):
     assert "patches of real training points" in run("info", "m.safetensors")[1]
 
     assert run("segment", "tiles é", "-o", "out", "--model", "m.safetensors", "--false-alarm", 0)[0] == 0
-    assert run("evaluate", "tiles é", "--model", "m.safetensors", "--json", "a.json", "--report", "a.html")[0] == 0
+    options = "--model", "m.safetensors", "--false-alarm", 0, "--json", "a.json", "--report", "a.html"
+    assert run("evaluate", "tiles é", *options)[0] == 0
     assert run("evaluate", "tiles é", "--predictions", "out", "--json", "b.json")[0] == 0
     direct, from_files = (json.loads((tmp_path / name).read_text())["miou"] for name in ("a.json", "b.json"))
+    assert "Prototypes" not in (tmp_path / "a.html").read_text()  # they would show the training data
     assert direct == pytest.approx(from_files) and direct > 50
 
     options = "--model", "m.safetensors", "--data", "tiles é", "--json", "why.json", "--picture", "why.png"
@@ -80,7 +84,7 @@ def test_the_demo_labels_its_town_and_flags_the_crane(run, tmp_path):
         (["evaluate", "raw.ply", "--model", "raw.ply"], "not a protopoint model"),
         (["teach", "raw.ply", "--class", "crane", "-o", "m.safetensors"], "NAME=CODE"),
         (["explain", "raw.ply"], "--point"),
-        (["explain", "raw.ply", "--point", 0, "--device", "abacus"], "not available"),
+        (["explain", "raw.ply", "--point", 0, "--model", "aerial", "--device", "abacus"], "not available"),
         (["info", "absent.laz"], "absent.laz"),
     ],
 )
@@ -88,3 +92,68 @@ def test_a_mistake_gets_one_line_and_a_failing_status(run, arguments, cause):
     pp.write("raw.ply", pp.PointCloud(yard(lots=1).xyz))
     message, _ = run(*arguments)
     assert isinstance(message, str) and cause in message and "\n" not in message
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "evaluate data/a.ply --json data/a.ply",
+        "evaluate data --report link/a.ply",
+        "evaluate data --json hard.json",
+        "evaluate data --json data/000000.label",
+        "evaluate data --model m.safetensors --json m.safetensors",
+        "evaluate data --classes c.toml --json c.toml",
+        "evaluate data --predictions out --json out/a.ply",
+        "evaluate data --json new.json --report NEW.json",
+        "evaluate data --json new --report new/a.html",
+        "explain data/a.ply --point 0 --picture data/a.ply",
+        "explain --rules --data data --json data/a.ply",
+        "explain data/a.ply --point 0 --json new.png --picture ./new.png",
+        "teach data --class crane=64 --model m.safetensors -o m.safetensors",
+        "train data --from m.safetensors -o m.safetensors",
+        "train data --recipe c.toml -o linked.safetensors",
+        "train data --classes c.toml -o linked.safetensors",
+        "train data --val out -o scan.safetensors",
+        "export --model m.safetensors -o m.safetensors",
+        "segment data/a.ply --model m.safetensors -o model.ply",
+        "segment data/000000.bin -o data/000000.label",
+        "segment data/000000.bin -o data --submission semantickitti-semantic",
+        "segment out/a.ply -o new.csv --objects New.csv",
+    ],
+)
+def test_no_output_replaces_an_input_or_another_output(run, tmp_path, command):
+    for name in ("data/a.ply", "out/a.ply", "data/000000.bin"):
+        pp.write(name, pp.PointCloud(np.eye(3), label=[1, 2, 3]))
+    for name in ("m.safetensors", "c.toml"):
+        (tmp_path / name).write_text("never read")
+    links = {
+        "link": "data",
+        "linked.safetensors": "c.toml",
+        "scan.safetensors": "out/a.ply",
+        "model.ply": "m.safetensors",
+    }
+    for link, target in links.items():
+        (tmp_path / link).symlink_to(target)
+    os.link("data/a.ply", "hard.json")
+    before = {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+    message, _ = run(*command.split(), "--overwrite")
+    assert any(cause in message for cause in ("is an input", "two outputs", "new is not a folder"))
+    assert before == {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+
+
+def test_an_earlier_output_inside_a_data_folder_can_be_replaced(run, tmp_path):
+    for name in ("data/a.ply", "out/a.ply"):
+        pp.write(name, pp.PointCloud(np.eye(3), label=[1, 2, 3]))
+    (tmp_path / "data" / "scores.json").write_text("old")
+    command = "evaluate", "data", "--predictions", "out", "--json", "data/scores.json"
+    assert "already exists" in run(*command)[0]
+    assert run(*command, "--overwrite")[0] == 0
+    assert json.loads((tmp_path / "data" / "scores.json").read_text())["miou"] == 100
+
+
+def test_sigterm_stops_a_command_and_leaves_no_draft(run, tmp_path, monkeypatch):
+    pp.write("a.ply", pp.PointCloud(np.eye(3)))
+    monkeypatch.setattr(os, "fsync", lambda file: signal.raise_signal(signal.SIGTERM))
+    assert run("segment", "a.ply", "-o", "b.laz")[0] == 130
+    assert [path.name for path in tmp_path.iterdir()] == ["a.ply"]
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL

@@ -13,23 +13,42 @@ from protopoint.evaluation import Scores, evaluate, evaluate_predictions
 
 def test_a_models_codes_are_read_through_the_class_file(model, site, classes):
     scores = evaluate(model, site, classes=classes)
-    assert scores.iou == approx({"ground": 100, "vegetation": 200 / 3, "building": 200 / 3})
-    assert (scores.points, scores.oa, scores.calibration_error) == approx((600, 500 / 6, 90 - 500 / 6))
+    assert scores.iou == approx({"ground": 100, "vegetation": 200 / 3, "building": 100 / 3})
+    assert scores.closed_set_iou == approx({"ground": 100, "vegetation": 200 / 3, "building": 200 / 3})
+    assert (scores.points, scores.oa, scores.miou) == approx((600, 400 / 6, 200 / 3))
+    assert (scores.closed_set_oa, scores.calibration_error) == approx((500 / 6, 90 - 500 / 6))
     assert (scores.auroc, scores.false_alarm, scores.unknown_recall) == approx((100, 100 / 6, 100))
-    assert (scores.terrain_rmse, scores.pq_things, scores.mprec, scores.mrec) == approx((0, 80, 200 / 3, 100))
+    assert (scores.terrain_rmse, scores.pq_things, scores.mprec, scores.mrec) == approx((0, 50, 50, 50))
 
 
 def test_by_default_the_classes_are_the_models_own(model, site):
     scores = evaluate(model, site)
-    assert scores.iou == {"ground": 100, "low-vegetation": None, "high-vegetation": 50, "building": approx(200 / 3)}
+    assert scores.iou == {"ground": 100, "low-vegetation": None, "high-vegetation": 50, "building": approx(100 / 3)}
     assert scores.auroc is None
+
+
+def test_a_file_is_scored_on_the_class_that_it_delivers(model, site, classes, tmp_path):
+    site = site.select(slice(400))
+    result = model.segment(replace(site, label=None, instance=None))
+    result.label[:100] = 6  # as someone might edit it
+    io.write(tmp_path / "edited.laz", site, result)
+    scores = evaluate_predictions(tmp_path / "edited.laz", site, classes=classes)
+    assert scores.iou == {"ground": 0, "vegetation": 100, "building": 50}
+    assert (scores.miou, scores.closed_set_miou, scores.false_alarm) == (50, 100, 0)
+
+
+def test_withheld_points_count_in_no_score(model, site, classes):
+    withheld = np.isin(np.arange(800) // 100, (4, 5))
+    flagged = evaluate(model, replace(site, fields={"withheld": withheld}), classes=classes)
+    assert flagged.miou == 100
+    assert flagged.model_dump() == evaluate(model, site.select(~withheld), classes=classes).model_dump()
 
 
 def test_each_scan_has_its_own_scores_and_options_reach_the_model(model, site, classes):
     calls = []
     scans = [site.select(slice(300)), site]
     scores = evaluate(model, scans, classes=classes, unknown_above=5, progress=lambda *call: calls.append(call))
-    assert [(scan.oa, scan.false_alarm) for scan in scores.scans] == [(100, 0), approx((500 / 6, 50))]
+    assert [(scan.oa, scan.false_alarm) for scan in scores.scans] == [(100, 0), approx((50, 50))]
     assert [sample.scores.name for sample in scores.worst] == ["cloud-1", "cloud-0"]
     assert calls == [(0, 2), (1, 2), (2, 2)]
 
@@ -42,7 +61,7 @@ def test_objects_are_scored_only_where_the_truth_has_ids(model, site, classes):
 
 def test_points_without_a_position_and_empty_scans_are_left_out(model, site, classes):
     site.xyz[500:600] = np.nan
-    assert evaluate(model, [site, site.select(slice(0))], classes=classes).miou == 100
+    assert evaluate(model, [site, site.select(slice(0))], classes=classes).closed_set_miou == 100
 
 
 def test_scores_survive_json(model, site, classes, tmp_path):

@@ -26,7 +26,8 @@ class Page(HTMLParser):
 def test_the_report_holds_its_scores_and_pictures_and_fetches_nothing(model, site, classes, tmp_path):
     write_report(tmp_path / "report.html", evaluate(model, site, classes=classes), model)
     page = Page(tmp_path / "report.html")
-    assert {"77.8", "AUROC", "PQ-dagger", "Confusion matrix", "Prototypes"} <= set(page.text)
+    assert {"66.7", "77.8", "closed-set mIoU", "AUROC", "PQ-dagger", "Confusion matrix", "Prototypes"} <= set(page.text)
+    assert "Over ground, vegetation, building; a point marked unknown is wrong." in page.text
     assert len(page.links) == 3 + 3 + 2  # curves, views of the scan, exemplars
     assert all(link.startswith("data:image/") for link in page.links)
 
@@ -42,5 +43,5 @@ def test_names_stay_text_in_the_page_and_the_terminal(model, site, tmp_path):
     console = Console(width=200, color_system=None)
     with console.capture() as shown:
         console.print(scores)
-    assert shown.get().count(NAME) == 2 and "\x1b" not in shown.get()
+    assert shown.get().count(NAME) == 3 and "\x1b" not in shown.get()
     assert "mIoU 100.0" in shown.get()

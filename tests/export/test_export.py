@@ -78,7 +78,9 @@ def test_an_onnx_file_holds_no_path_of_the_machine(onnx_file):
 
 
 def test_a_copy_without_exemplars_labels_alike(yard_model, yard_model_file, tmp_path):
-    export("--model", yard_model_file, "-o", tmp_path / "shared.safetensors", "--no-exemplars")
+    export("--model", yard_model_file, "-o", tmp_path / "whole.safetensors", "--exemplars")
+    assert len(pp.load(tmp_path / "whole.safetensors", "cpu").exemplars()) == len(yard_model.exemplars()) > 0
+    export("--model", yard_model_file, "-o", tmp_path / "shared.safetensors")
     shared, cloud = pp.load(tmp_path / "shared.safetensors", "cpu"), yard(34)
     assert (shared.exemplars(), shared.memory) == ([], None)
     np.testing.assert_array_equal(shared.segment(cloud).label, yard_model.segment(cloud).label)
@@ -88,7 +90,7 @@ def test_what_cannot_be_exported_is_refused_and_nothing_is_replaced(yard_model_f
     for output, cause in ((tmp_path / "a.pt", "must end in"), (onnx_file, "already exists")):
         with pytest.raises(pp.FileError, match=cause):
             export("--model", yard_model_file, "-o", output)
-    with pytest.raises(pp.FileError, match="is the model to export"):
+    with pytest.raises(pp.FileError, match="is an input"):
         export("--model", yard_model_file, "-o", yard_model_file, "--no-exemplars", "--overwrite")
     with pytest.raises(pp.ModelError, match="not unet with linear"):
         write_onnx(quick_train(epochs=0.1, settings={"head.name": "linear"}), tmp_path / "linear.onnx")

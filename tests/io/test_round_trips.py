@@ -29,11 +29,11 @@ def test_every_point_and_field_comes_back(tmp_path, make_cloud, make_result, suf
         np.testing.assert_array_equal(getattr(back, name), getattr(cloud, name))
     for name, values in cloud.fields.items():
         np.testing.assert_array_equal(back.fields[name], values)
-    written = io.read_result(back.name)
+    written = {**back.fields, "label": back.label, "instance": back.instance}
     for name in ("label", "nearest_class", "confidence", "instance"):
-        np.testing.assert_array_equal(getattr(written, name), getattr(result, name))
-    np.testing.assert_array_equal(written.unknown_score.astype("f4"), result.unknown_score)
-    np.testing.assert_array_equal(written.input_class, cloud.label)
+        np.testing.assert_array_equal(written[name], getattr(result, name))
+    np.testing.assert_array_equal(written["unknown_score"].astype("f4"), result.unknown_score)
+    np.testing.assert_array_equal(written["input_class"], cloud.label)
 
 
 @every_format
@@ -140,4 +140,4 @@ def test_kitti_labels_have_the_class_in_the_low_half(tmp_path):
     assert np.fromfile(tmp_path / "a.bin", "<f4").tolist() == [1, 2, 3, 0.5, 4, 5, 6, 0.25]
     assert np.fromfile(tmp_path / "a.label", "<u4").tolist() == [3 << 16 | 10, 259]
     assert (back.label.tolist(), back.instance.tolist()) == ([10, 259], [3, 0])
-    assert io.read_result(tmp_path / "a.label").label.tolist() == [10, 259]
+    assert np.fromfile(tmp_path / "a.label", "<u2")[::2].tolist() == [10, 259]

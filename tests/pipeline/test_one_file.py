@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 import protopoint as pp
 from protopoint.cli.app import app
 from protopoint.instances.table import object_table
-from protopoint.io import find_clouds, output_name, read_result
+from protopoint.io import find_clouds, output_name
 from protopoint.pipeline import segment_files
 from protopoint.segment import driver, spill
 from protopoint.segment.tiles import Grid
@@ -20,9 +20,10 @@ from protopoint.survey import source
 
 
 def assert_holds(path, result):
-    found = read_result(path)
+    cloud = pp.read(path)
+    found = {**cloud.fields, "label": cloud.label, "instance": cloud.instance}
     for name in ("label", "nearest_class", "unknown_score", "instance"):
-        np.testing.assert_array_equal(getattr(found, name), getattr(result, name), name)
+        np.testing.assert_array_equal(found[name], getattr(result, name), name)
 
 
 @pytest.fixture
@@ -59,8 +60,8 @@ def test_a_shuffled_file_streams_through_the_disk_to_the_same_result(aerial, tow
 def test_an_overfull_tile_is_cut_again(aerial, town, town_result, tmp_path, streamed, monkeypatch):
     monkeypatch.setattr(driver, "OVERFULL", len(town) * 0.9)
     segment_files(town.name, tmp_path / "out.laz", aerial)
-    found = read_result(tmp_path / "out.laz")
-    assert np.isfinite(found.unknown_score).all()
+    found = pp.read(tmp_path / "out.laz")
+    assert np.isfinite(found.fields["unknown_score"]).all()
     assert (found.label == town_result.label).mean() > 0.98
 
 
@@ -98,7 +99,7 @@ def test_empty_lone_and_unplaced_points_pass_through(aerial, tmp_path, xyz, suff
     segment_files(tmp_path / "in" / "a.ply", tmp_path / f"out{suffix}", aerial, objects=tmp_path / "a.csv")
     assert not segment_files(tmp_path / "in", tmp_path / "folder", aerial, objects=tmp_path / "b.csv").failed
     for path in (tmp_path / f"out{suffix}", tmp_path / "folder" / "a.ply"):
-        np.testing.assert_array_equal(np.isnan(read_result(path).unknown_score), np.isnan(xyz).any(axis=1))
+        np.testing.assert_array_equal(np.isnan(pp.read(path).fields["unknown_score"]), np.isnan(xyz).any(axis=1))
 
 
 def test_our_own_output_can_be_segmented_again(aerial, small, tmp_path):
@@ -119,11 +120,11 @@ def test_outputs_are_refused_before_the_model_is_loaded(small, tmp_path):
         (small, tmp_path / "link.laz", {"overwrite": True}, "is an input"),
         (small, taken / "a.laz", {}, "not a folder"),
         (small, tmp_path / "a.doc", {}, "can't write this kind"),
-        (small, tmp_path / "a.csv", {"objects": tmp_path / "a.csv"}, "output of both"),
+        (small, tmp_path / "a.csv", {"objects": tmp_path / "a.csv"}, "two outputs"),
         (small, tmp_path / "a.laz", {"objects": tmp_path / "a.shp"}, "as .csv or .geojson"),
         (small.parent, small.parent / "out", {}, "outside the input folder"),
         (small.parent, tmp_path / "a.laz", {}, "is a folder, not a file"),
-        ([small, twin], tmp_path / "out", {}, "output of both"),
+        ([small, twin], tmp_path / "out", {}, "two outputs"),
         ([small, tmp_path / "absent.laz"], tmp_path / "out", {}, "no such file"),
     ]:
         with pytest.raises(pp.ProtopointError, match=message):

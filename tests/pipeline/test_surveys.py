@@ -1,8 +1,14 @@
 import os
-import signal
+import shutil
+import socket
 import subprocess
 import sys
-import threading
+import time
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -12,6 +18,7 @@ from typer.testing import CliRunner
 import protopoint as pp
 from protopoint.cli.app import app
 from protopoint.pipeline import segment_files
+from protopoint.survey import cluster
 from protopoint.survey import survey as batches
 from protopoint.survey.ledger import FileRecord
 
@@ -159,32 +166,62 @@ def test_a_full_disk_leaves_no_file(town, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_ray_gives_the_same_files_though_a_worker_is_killed(aerial, reference, tmp_path):
-    pytest.importorskip("ray")
+def test_a_second_run_into_a_folder_is_refused_while_the_first_goes_on(aerial, small, tmp_path):
+    refusals = []
+
+    def second_run(*progress):
+        with pytest.raises(pp.FileError, match="another run is writing") as refusal:
+            segment_files(small.parent, tmp_path / "out", aerial, false_alarm=0.1, overwrite=True)
+        refusals.append(refusal)
+
+    assert segment_files(small.parent, tmp_path / "out", aerial, report=second_run).written and refusals
+    assert segment_files(small.parent, tmp_path / "out", aerial).skipped
+
+
+def test_a_local_clusters_environment_lets_no_request_out(monkeypatch):
+    requests = pytest.importorskip("requests")
+    monkeypatch.setenv("NO_PROXY", "*")
+    for name, value in cluster.OFFLINE.items():
+        monkeypatch.setenv(name, value)
+    with socket.create_server(("127.0.0.1", 0)) as server, pytest.raises(requests.exceptions.InvalidProxyURL):
+        requests.get(f"http://127.0.0.1:{server.getsockname()[1]}", timeout=1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere Ray stays on loopback anyway")
+def test_no_local_cluster_is_started_that_would_listen_on_the_network(aerial, small, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", SimpleNamespace(is_initialized=lambda: False))
+    monkeypatch.delenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", raising=False)
+    with pytest.raises(pp.SettingError, match="before importing Ray"):
+        segment_files(small, tmp_path / "out.laz", aerial, ray="local")
+
+
+def test_ray_gives_the_same_files_though_a_worker_is_killed(reference, tmp_path):
+    """Ray runs in a network of its own, so that a release which calls out can reach nobody."""
     psutil = pytest.importorskip("psutil")
-    killed, listening, ended = [], set(), threading.Event()
-
-    def kill_a_busy_worker():
-        while not killed and not ended.wait(0.02):
-            if not list(tmp_path.glob("out/.protopoint/*/scratch/*.npz")):
-                continue
-            for child in psutil.Process().children(recursive=True):
-                try:
-                    if not killed and child.cmdline()[:1] and child.cmdline()[0].startswith("ray::_work"):
-                        child.send_signal(signal.SIGKILL)
-                        killed.append(child.pid)
-                    listening.update(c.laddr.ip for c in child.net_connections() if c.status == "LISTEN")
-                except psutil.Error:
-                    pass
-
-    killer = threading.Thread(target=kill_a_busy_worker)
-    killer.start()
-    try:
-        summary = segment_files(reference[0] / "in", tmp_path / "out", aerial, objects=tmp_path / "o.csv", ray="local")
-    finally:
-        ended.set()
-        killer.join()
-    assert killed and not summary.failed
-    assert listening and listening <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
+    apart = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
+    if not (find_spec("ray") and shutil.which("unshare")) or subprocess.run([*apart, "true"]).returncode:
+        pytest.skip("needs Ray, and a network namespace to run it in")
+    command = ["segment", reference[0] / "in", "-o", tmp_path / "out", "--objects", tmp_path / "o.csv", "--ray=local"]
+    killed, listening = [], set()
+    with TemporaryDirectory() as logs:  # tmp_path is too long for Ray's sockets
+        with subprocess.Popen(
+            [*apart, sys.executable, "-m", "protopoint", *command], env=os.environ | {"RAY_TMPDIR": logs}
+        ) as run:
+            while run.poll() is None and not killed:
+                time.sleep(0.02)
+                if not any(tmp_path.glob("out/.protopoint/*/scratch/*.npz")):
+                    continue
+                for child in psutil.Process(run.pid).children(recursive=True):
+                    with suppress(psutil.Error):
+                        if not killed and "".join(child.cmdline()).startswith("ray::_work"):
+                            child.kill()
+                            killed.append(child.pid)
+                for table in ("tcp", "tcp6"):
+                    rows = map(str.split, Path(f"/proc/{run.pid}/net/{table}").read_text().splitlines())
+                    listening |= {row[1].partition(":")[0] for row in rows if row[3] == "0A"}
+        said = "".join(path.read_text() for path in Path(logs).glob("ray/session_latest/logs/dashboard*.log"))
+    assert killed and run.returncode == 0
+    assert listening and all(address.endswith("0100007F") for address in listening)  # 127.0.0.1
+    assert said.count("metadata request: Please check proxy URL") == 3  # those of Azure, Google and Amazon
     assert contents(tmp_path / "out") == contents(reference[0] / "out")
     assert (tmp_path / "o.csv").read_text() == (reference[0] / "objects.csv").read_text()

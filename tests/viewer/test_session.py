@@ -13,7 +13,6 @@ import protopoint as pp
 from protopoint.demo.town import CRANE, make_town
 from protopoint.viewer import Session, Viewer
 from protopoint.viewer.overview import overview
-from protopoint.viewer.saving import save_cloud
 
 
 def test_the_legend_and_the_errors_count_the_whole_cloud_though_part_is_drawn(client, session, yard_model):
@@ -81,7 +80,7 @@ def test_the_page_shows_the_models_answers_and_the_saved_cloud_keeps_classes_tha
     town, model = make_town(size=30), pp.load("aerial")
     session = Session(town, model, source=tmp_path / "town.laz", folder=tmp_path)
     assert CRANE not in session.labelling.result.label
-    assert f"{(town.label == CRANE).sum():,} points keep" in save_cloud(session)
+    assert f"{(town.label == CRANE).sum():,} points keep" in session.save_cloud()
     assert np.array_equal(pp.read(tmp_path / "town-labelled.laz").label, model.segment(town).label)
 
 

@@ -4,10 +4,7 @@ import ctypes
 import gc
 import platform
 import sys
-import time
 from io import TextIOWrapper
-
-STARTED = time.monotonic()
 
 
 def _keep_freed_memory() -> None:

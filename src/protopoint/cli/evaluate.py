@@ -1,5 +1,6 @@
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 @o.reads_clouds
 def evaluate(
     data: o.Data,
-    model: o.ModelOrBundled = None,
+    model: o.Model = None,
     predictions: Annotated[
         Path | None, Option(metavar="PATH", help="Score files that any tool labelled instead.")
     ] = None,
@@ -24,6 +25,9 @@ def evaluate(
     report_file: Annotated[
         Path | None, Option("--report", metavar="FILE.html", help="Also write a self-contained report.")
     ] = None,
+    exemplars: Annotated[
+        bool, Option("--exemplars", help="End the report with pictures of the model's training data.")
+    ] = False,
     split: o.Split = None,
     false_alarm: o.FalseAlarm = None,
     unknown_method: o.UnknownMethod = None,
@@ -46,45 +50,29 @@ def evaluate(
     if model and predictions:
         raise SettingError("give --model or --predictions, not both")
     from protopoint import evaluation
-    from protopoint.io.atomic import check_free
+    from protopoint.evaluation.predictions import candidate_files
+    from protopoint.survey.plan import files_in
 
-    for path in filter(None, (json_file, report_file)):
-        check_free(path, overwrite)
-    loaded = None
+    predicted = candidate_files(predictions) if predictions else []
+    o.guard([json_file, report_file], overwrite, model, [classes], predicted, files_in(data, options))
+    loaded = None if predictions else o.model_for(None, model, device)
     with progress_bars() as report:
-
-        def progress(done: int, total: int) -> None:
-            report("Scoring", done, total)
-
-        if predictions:
-            scores = evaluation.evaluate_predictions(
-                predictions,
-                data,
-                classes=classes,
-                split=split,
-                options=options,
-                progress=progress,
-                prediction_field=prediction_field,
-            )
-        else:
-            from protopoint.evaluation.per_scan import PerScanApf
-            from protopoint.model.model import load
-
-            loaded = load(model or "aerial", device)
+        common: dict[str, Any] = {"classes": classes, "split": split, "options": options}
+        common["progress"] = partial(report, "Scoring")
+        if loaded:
             scores = evaluation.evaluate(
-                PerScanApf(loaded) if per_scan_divisor else loaded,
+                evaluation.PerScanApf(loaded) if per_scan_divisor else loaded,
                 data,
-                classes=classes,
-                split=split,
-                options=options,
-                progress=progress,
+                **common,
                 false_alarm=false_alarm,
                 unknown_method=unknown_method,
                 tile_size=tile_size,
                 votes=votes,
             )
+        elif predictions:
+            scores = evaluation.evaluate_predictions(predictions, data, prediction_field=prediction_field, **common)
     out.print(scores, soft_wrap=False)
     if json_file:
         scores.write_json(json_file, overwrite)
     if report_file:
-        evaluation.write_report(report_file, scores, loaded, overwrite=overwrite)
+        evaluation.write_report(report_file, scores, loaded if exemplars else None, overwrite=overwrite)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @o.reads_clouds
 def explain(
     source: Annotated[Path | None, Argument(metavar="[IN]", help="The cloud that holds the point.")] = None,
-    model: o.Model = "aerial",
+    model: o.Model = None,
     point: Annotated[int | None, Option(metavar="INDEX", help="The point's place in the file, from 0.")] = None,
     rules: Annotated[bool, Option("--rules", help="Print every class's rule instead.")] = False,
     data: Annotated[
@@ -45,19 +45,19 @@ def explain(
     if not rules and (source is None or point is None):
         raise SettingError("give a cloud and --point INDEX, or --rules")
     from protopoint import io
-    from protopoint.io.atomic import check_free, whole_file
+    from protopoint.io.atomic import whole_file
+    from protopoint.survey.plan import files_in, files_read
 
-    for path in filter(None, (json_file, picture)):
-        check_free(path, overwrite)
+    o.guard([json_file, picture], overwrite, model, files_read(source) if source else [], files_in(data, options))
     from protopoint.explain.origins import find_origins
-    from protopoint.model.model import load
 
-    loaded = load(model, device)
-    if rules or source is None or point is None:
+    cloud = None if rules or source is None else io.read(source, options)
+    loaded = o.model_for(cloud, model, device)
+    if cloud is None or point is None:
         content: Any = _print_rules(loaded)
     else:
         found = loaded.explain(
-            io.read(source, options), point, false_alarm=false_alarm, unknown_method=unknown_method, tile_size=tile_size
+            cloud, point, false_alarm=false_alarm, unknown_method=unknown_method, tile_size=tile_size
         )
         content = found.as_dict()
         shown = [

@@ -6,13 +6,14 @@ from typer import Option
 from protopoint.cli import options as o
 from protopoint.cli.console import out
 from protopoint.errors import FileError, SettingError
+from protopoint.model.ready import SUFFIX
 
 
 def export(
     output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="A .onnx or .safetensors file.")],
-    model: o.Model = "aerial",
-    no_exemplars: Annotated[
-        bool, Option("--no-exemplars", help="Leave out the patches and features of the training scans.")
+    model: o.Model = None,
+    exemplars: Annotated[
+        bool, Option(help="Whether a .safetensors copy keeps the patches and features of the training scans.")
     ] = False,
     false_alarm: o.FalseAlarm = None,
     overwrite: o.Overwrite = False,
@@ -21,25 +22,18 @@ def export(
 
     \b
     protopoint export --model site.safetensors -o site.onnx
-    protopoint export --model site.safetensors -o shared.safetensors --no-exemplars
+    protopoint export --model site.safetensors -o shared.safetensors
     """
-    from protopoint.io.atomic import check_free
-    from protopoint.model.ready import SUFFIX, locate
-
     suffix = output.suffix.lower()
     if suffix not in (".onnx", SUFFIX):
         raise FileError(f"{output}: the name must end in .onnx or {SUFFIX}")
     if suffix == SUFFIX and false_alarm is not None:
         raise SettingError(f"--false-alarm is for .onnx; a {SUFFIX} model takes it when it segments")
-    if output.exists() and output.samefile(locate(model)):
-        raise FileError(f"{output}: is the model to export; choose another name")
-    check_free(output, overwrite)
-    from protopoint.model.model import load
-
-    loaded, patches = load(model, "cpu"), 0
+    o.guard([output], overwrite, model)
+    loaded, patches = o.model_for(None, model, "cpu"), 0
     if suffix == SUFFIX:
-        loaded.save(output, overwrite=overwrite, exemplars=not no_exemplars)
-        patches = 0 if no_exemplars else len(loaded.exemplars())
+        loaded.save(output, overwrite=overwrite, exemplars=exemplars)
+        patches = len(loaded.exemplars()) if exemplars else 0
     else:
         from protopoint.export.graph import write_onnx
 

@@ -89,7 +89,7 @@ def _model_facts(model: "Model") -> dict[str, object]:
         else "none",
         "Lessons": card.lessons or None,
         "Training": _listed(card.training),
-        "Scores": _listed(card.scores),
+        "Scores": f"{_listed(card.scores)}; over the classes above that were present" if card.scores else None,
         "Recipe": "\n".join(
             f"{name}: {_listed(value) if isinstance(value, dict) else value}" for name, value in settings.items()
         ),

@@ -1,19 +1,37 @@
 """Options that several commands share."""
 
 import os
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable
 from inspect import Signature, signature
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-if TYPE_CHECKING:
-    from protopoint.io import ReadOptions
+from protopoint.errors import FileError
+from protopoint.model.ready import SUFFIX, locate, ready_files
 
+if TYPE_CHECKING:
+    from protopoint.cloud import PointCloud
+    from protopoint.io import ReadOptions
+    from protopoint.model.model import Model as LoadedModel
+
+STARTED = time.monotonic()  # before the slow imports
+
+
+def _model_name(path: Path) -> Path:
+    if path.suffix.lower() != SUFFIX:
+        raise FileError(f"{path}: a model's name must end in {SUFFIX}")
+    return path
+
+
+NewModel = Annotated[
+    Path, Option("-o", "--output", metavar="MODEL", callback=_model_name, help="The .safetensors file to write.")
+]
 Data = Annotated[list[Path], Argument(metavar="DATA...", help="Labelled files, folders, or a benchmark's folder.")]
-Model = Annotated[str, Option("--model", metavar="MODEL", help="A model file, or the bundled 'aerial'.")]
-ModelOrBundled = Annotated[
+Model = Annotated[
     str | None,
     Option("--model", metavar="MODEL", help="A model file. Default: the bundled 'aerial', for aerial surveys."),
 ]
@@ -36,6 +54,24 @@ Votes = Annotated[
 
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:1, mps ...")]
 Threads = Annotated[int | None, Option(metavar="N", min=1, max=1024, help="Default: all cores.")]
+
+
+def guard(outputs: list[Path | None], overwrite: bool, model: str | None, *inputs: Iterable[Path | None]) -> None:
+    """Every command calls this, or `check_outputs` itself, before any work."""
+    from protopoint.io.atomic import check_outputs
+
+    check_outputs(outputs, chain(ready_files(), [locate(model)] if model else [], *inputs), overwrite)
+
+
+def model_for(cloud: "PointCloud | None", model: str | None, device: str) -> "LoadedModel":
+    """The model named, or else the bundled one, if it suits the cloud."""
+    from protopoint.survey.suitability import check_aerial
+
+    if model is None and cloud is not None:
+        check_aerial(cloud)
+    from protopoint.model.model import load
+
+    return load(model or "aerial", device)
 
 
 def use_threads(count: int | None) -> None:

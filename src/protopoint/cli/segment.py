@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from protopoint.cli import STARTED
 from protopoint.cli import options as o
 from protopoint.cli.console import notes, out, print_facts, progress_bars
 from protopoint.errors import SettingError
@@ -26,7 +25,7 @@ def segment(
             help="For one file, a file whose suffix picks the format. Otherwise a folder.",
         ),
     ],
-    model: o.ModelOrBundled = None,
+    model: o.Model = None,
     objects: Annotated[Path | None, Option(metavar="FILE", help="Also list the objects, as .csv or .geojson.")] = None,
     false_alarm: o.FalseAlarm = None,
     unknown_method: o.UnknownMethod = None,
@@ -97,7 +96,7 @@ def _print_summary(summary: "RunSummary", output: Path, objects: Path | None) ->
     files = {"written": summary.written, "already finished": summary.skipped, "failed": summary.failed}
     counts = ", ".join(f"{len(paths):,} {state}" for state, paths in files.items() if paths)
     which = "" if [path.absolute() for path in summary.written] == [output.absolute()] else f" (files: {counts})"
-    out.print(f"{output}: {summary.points:,} points in {time.monotonic() - STARTED:.1f} s{which}")
+    out.print(f"{output}: {summary.points:,} points in {time.monotonic() - o.STARTED:.1f} s{which}")
     if not summary.points:
         return
     others = summary.points - summary.classes.total() - summary.unknown

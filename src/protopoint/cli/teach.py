@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -17,8 +16,8 @@ _MOST_SCANS = 6  # that hold the class; a lesson has no room for more
 def teach(
     data: o.Data,
     taught: Annotated[str, Option("--class", metavar="NAME=CODE", help="The class, and its code in DATA.")],
-    output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The new .safetensors file.")],
-    model: o.Model = "aerial",
+    output: o.NewModel,
+    model: o.Model = None,
     overwrite: o.Overwrite = False,
     device: o.Device = "auto",
     *,
@@ -32,22 +31,20 @@ def teach(
     name, _, digits = (part.strip() for part in taught.rpartition("="))
     if not (name and digits.isascii() and digits.isdigit()):
         raise SettingError(f"--class {taught}: expected NAME=CODE, such as crane=64")
-    from protopoint.model.ready import check_model_path
+    from protopoint.datasets import find_scans
+    from protopoint.survey.plan import files_in
 
-    check_model_path(output, overwrite)
-    from protopoint.datasets import open_dataset
-    from protopoint.model.model import load
+    o.guard([output], overwrite, model, files_in(data, options))
     from protopoint.teach.examples import Example
 
-    student, code, examples = load(model, device), int(digits), []
-    for scan in open_dataset(data, classes=student.classes.with_class(name, code), options=options).scans:
-        cloud = scan.load()
-        if cloud.label is not None and (mask := cloud.label == code).any():
+    code, examples = int(digits), []
+    for scan in find_scans(data, options=options)[0]:
+        if scan.labelled and (cloud := scan.load()).label is not None and (mask := cloud.label == code).any():
             examples.append(Example(cloud, mask, scan.digest()))
         if len(examples) == _MOST_SCANS:
             break
     if not examples:
         raise DataError(f"{', '.join(map(str, data))}: no point is labelled {code}")
-    student.teach_all(examples, name, code).save(output, overwrite=overwrite)
+    o.model_for(examples[0].cloud, model, device).teach_all(examples, name, code).save(output, overwrite=overwrite)
     points = sum(int(example.mask.sum()) for example in examples)
     out.print(f"Taught {name} from {points:,} points. Saved {output}, which holds small patches around some of them.")

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from protopoint.cli import STARTED
 from protopoint.cli import options as o
 from protopoint.cli.console import out, progress_bars
 from protopoint.errors import SettingError
+from protopoint.safe_text import printable
 
 if TYPE_CHECKING:
     from protopoint.io import ReadOptions
@@ -18,7 +18,7 @@ _SAVING_SECONDS = 2.0  # kept back from --minutes for the plot and the file
 @o.reads_clouds
 def train(
     data: o.Data,
-    output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The .safetensors file to write.")],
+    output: o.NewModel,
     classes: o.Classes = None,
     val: Annotated[
         list[Path] | None, Option(metavar="DATA", help="Labelled data to report a score on. It changes nothing.")
@@ -50,12 +50,14 @@ def train(
     protopoint train labelled/ -o site.safetensors --minutes 5
     protopoint train tile.laz -o site.safetensors --from aerial
     """
-    from protopoint.model.ready import check_model_path
+    from protopoint.survey.plan import files_in
 
     checkpoint, plot = output.with_name(output.name + ".checkpoint"), output.with_suffix(".curves.png")
     # A run stopped by Ctrl-C saved a model, which its resumption replaces.
     replace = overwrite or (resume and checkpoint.is_file())
-    check_model_path(output, replace)
+    read = [classes, Path(recipe) if recipe else None], files_in([*data, *(val or [])], options)
+    o.guard([output, checkpoint, plot], True, start_from, *read)
+    o.guard([output], replace, None)
     if checkpoint.exists() and not replace:
         raise SettingError(
             f"{checkpoint}: an unfinished run; carry it on with --resume, or start again with --overwrite"
@@ -82,16 +84,15 @@ def train(
             checkpoint=checkpoint,
             resume=resume,
             report=report,
-            started=STARTED - _SAVING_SECONDS,
+            started=o.STARTED - _SAVING_SECONDS,
         )
     if os.environ.get("RANK", "0") != "0":
         return
     model.save(output, overwrite=replace)
     scores = "".join(f", {name} {value:g}" for name, value in model.card.scores.items())
     out.print(f"Saved {output}: {model.card.training['steps']:,.0f} steps{scores}.")
-    out.print(
-        f"It holds {len(model.exemplars())} small patches of the training scans; `export --no-exemplars` drops them."
-    )
+    out.print(f"Scores are over the classes present, of {', '.join(map(printable, model.classes.names))}.")
+    out.print(f"It holds {len(model.exemplars())} small patches of the training scans; `export` makes a copy without.")
     if model.history and (replace or not plot.exists()):
         plot_curves(model.history, plot, overwrite=True)
         out.print(f"Training curves: {plot}")

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 @o.reads_clouds
 def view(
     source: Annotated[Path, Argument(metavar="IN", help="The cloud to look at.")],
-    model: o.ModelOrBundled = None,
+    model: o.Model = None,
     output: Annotated[
         Path, Option("-o", "--output", metavar="DIR", help="Where the page saves models and clouds.")
     ] = Path(),
@@ -31,20 +31,15 @@ def view(
     protopoint view room.ply --model office.safetensors
     """
     from protopoint import io
-    from protopoint.model.ready import SUFFIX, check_model_path
+    from protopoint.io.atomic import unused
 
-    # A folder that can't be saved to is better found now than after the teaching.
-    check_model_path(output / f"taught{SUFFIX}", overwrite=True)
+    # Saving replaces no file. A folder that can't be saved to is better found now than after the teaching.
+    o.guard([unused(output / "taught.safetensors")], False, model)
     cloud = io.read(source, options)
-    if model is None:
-        from protopoint.survey.suitability import check_aerial
-
-        check_aerial(cloud)
-    from protopoint.model.model import load
+    loaded = o.model_for(cloud, model, device)
     from protopoint.viewer import Session, Viewer, listen
 
     with listen(port) as listener:
-        loaded = load(model or "aerial", device)
         with progress_bars() as report:
             session = Session(cloud, loaded, source=source, folder=output, false_alarm=false_alarm, report=report)
         viewer = Viewer(session, listener)
@@ -55,6 +50,4 @@ def view(
         viewer.serve()
     # Teaching is handwork, which a stray Ctrl-C must not cost.
     if not session.steps[-1].saved:
-        from protopoint.viewer.saving import save_model
-
-        notes.print(save_model(session))
+        notes.print(session.save_model())

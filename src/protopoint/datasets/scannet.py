@@ -53,14 +53,18 @@ def _annotations(mesh: Path) -> list[Path]:
     return [mesh.with_name(mesh.name.replace(MESH, ending)) for ending in endings]
 
 
+def label_files(mesh: Path) -> list[Path]:
+    """Where a mesh's labels may be."""
+    return [*_annotations(mesh), *(folder / _LABEL_TABLE for folder in mesh.absolute().parents[:3])]
+
+
 def _load(mesh: Path, options: io.ReadOptions) -> PointCloud:
     """Classes come from the objects and the label table, as in the benchmark's truth; else the label mesh."""
     cloud = io.read(mesh, options)
-    label_mesh, segments, objects = _annotations(mesh)
+    label_mesh, segments, objects, *tables = label_files(mesh)
     label = instance = None
     if objects.exists():
         instance, categories = _read_objects(segments, objects, len(cloud))
-        tables = [folder / _LABEL_TABLE for folder in mesh.absolute().parents[:3]]
         if table := next(filter(Path.exists, tables), None):
             codes = _nyu40_codes(table)
             label = np.array([codes.get(category, 0) for category in categories], np.uint8)[instance]

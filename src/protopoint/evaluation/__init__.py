@@ -1,7 +1,7 @@
 """A model, or files that any tool labelled, against the truth."""
 
 from protopoint.evaluation.report import write_report
-from protopoint.evaluation.run import Segmenter, evaluate, evaluate_predictions
+from protopoint.evaluation.run import PerScanApf, evaluate, evaluate_predictions
 from protopoint.evaluation.scores import ScanScores, Scores
 
-__all__ = ["ScanScores", "Scores", "Segmenter", "evaluate", "evaluate_predictions", "write_report"]
+__all__ = ["PerScanApf", "ScanScores", "Scores", "evaluate", "evaluate_predictions", "write_report"]

@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from protopoint.classes import ClassSet
-from protopoint.evaluation.scores import Sample, Scores
+from protopoint.evaluation.scores import ScanSample, Scores
 from protopoint.pictures import palette, render
 from protopoint.pictures.curves import LINE, charts
 from protopoint.pictures.patch import Patch, draw_patch
@@ -46,7 +46,7 @@ def curves(scores: Scores) -> list[tuple[str, str]]:
     return drawn
 
 
-def scan_views(sample: Sample, classes: ClassSet) -> dict[str, str]:
+def scan_views(sample: ScanSample, classes: ClassSet) -> dict[str, str]:
     """A room is seen from higher up and without its ceiling, which would hide it."""
     ceilings = [index for index, name in enumerate(classes.names) if name.lower() == "ceiling"]
     shown = ~np.isin(sample.truth, ceilings)

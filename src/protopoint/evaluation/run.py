@@ -1,7 +1,7 @@
 """The two ways in: run a model on labelled scans, or read what some tool made of them."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,8 +11,7 @@ from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
 from protopoint.datasets import Dataset, Scan, open_dataset
 from protopoint.errors import DataError
-from protopoint.evaluation.predicted_files import PredictedFiles
-from protopoint.evaluation.prediction import Prediction
+from protopoint.evaluation.predictions import PredictedFiles, Prediction
 from protopoint.evaluation.scorecard import Scorecard
 from protopoint.evaluation.scores import Scores
 from protopoint.io import ReadOptions
@@ -23,14 +22,30 @@ Data = Dataset | str | Path | PointCloud | Iterable[str | Path | PointCloud]
 Progress = Callable[[int, int], object]  # scans done, and their total
 
 
-class Segmenter(Protocol):
+class Labeller(Protocol):
     @property
     def classes(self) -> ClassSet: ...
     def segment(self, cloud: PointCloud, /) -> Result: ...
 
 
+@dataclass(frozen=True)
+class PerScanApf:
+    """APF's Eq. 13 as published, for evaluation only: a point's score then depends on the rest of its scan."""
+
+    model: Labeller
+
+    @property
+    def classes(self) -> ClassSet:
+        return self.model.classes
+
+    def segment(self, cloud: PointCloud, /, **options: Any) -> Result:
+        result = self.model.segment(cloud, **options | {"unknown_method": "apf"})
+        sums = 1 - result.unknown_score  # over the calibrated divisor, which cancels
+        return replace(result, unknown_score=1 - sums / np.fmax.reduce(sums, initial=1e-30))
+
+
 def evaluate(
-    model: Segmenter,
+    model: Labeller,
     data: Data,
     *,
     classes: ClassSet | str | Path | None = None,

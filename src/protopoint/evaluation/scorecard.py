@@ -5,8 +5,8 @@ import numpy as np
 from protopoint import metrics
 from protopoint.classes import IGNORED, UNSEEN, ClassSet
 from protopoint.cloud import PointCloud
-from protopoint.evaluation.prediction import Prediction
-from protopoint.evaluation.scores import Sample, ScanScores, Scores
+from protopoint.evaluation.predictions import Prediction
+from protopoint.evaluation.scores import ScanSample, ScanScores, Scores
 
 _WORST_SCANS = 3
 _SAMPLE_POINTS = 400_000
@@ -16,6 +16,7 @@ class Scorecard:
     def __init__(self, classes: ClassSet) -> None:
         self.classes = classes
         self.semantic = metrics.SemanticMeter(classes.names)
+        self.closed_set = metrics.SemanticMeter(classes.names)
         self.open_set = metrics.OpenSetMeter()
         self.calibration = metrics.CalibrationMeter()
         self.terrain = metrics.TerrainMeter()
@@ -23,20 +24,26 @@ class Scorecard:
         self.object_precision = metrics.ObjectPrecisionMeter(classes.names, classes.things)
         self.coverage = metrics.CoverageMeter(classes.names, classes.things)
         self.scans: list[ScanScores] = []
-        self.worst: list[Sample] = []
+        self.worst: list[ScanSample] = []
 
     def add(self, name: str, cloud: PointCloud, prediction: Prediction, kitti: bool = False) -> None:
         assert cloud.label is not None
         metres = cloud.metres()
-        truth, predicted = self.classes.encode(cloud.label), self.classes.encode(prediction.code)
-        truth[~np.isfinite(metres @ np.ones(3))] = IGNORED
+        truth, predicted = self.classes.encode(cloud.label), self.classes.encode(prediction.label)
+        left_out = ~np.isfinite(metres @ np.ones(3))
+        if (withheld := cloud.withheld()) is not None:
+            left_out |= withheld
+        truth[left_out] = IGNORED
         known = truth >= 0
 
         semantic = metrics.SemanticMeter(self.classes.names)
         semantic.add(truth, predicted)
         self.semantic.confusion += semantic.confusion
-        if prediction.confidence is not None:
-            self.calibration.add(prediction.confidence[known], (truth == predicted)[known])
+        if prediction.nearest_class is not None:
+            nearest = self.classes.encode(prediction.nearest_class)
+            self.closed_set.add(truth, nearest)
+            if prediction.confidence is not None:
+                self.calibration.add(prediction.confidence[known], (truth == nearest)[known])
         if (ground := self.classes.ground) is not None:
             self.terrain.add(metres[truth == ground], metres[known & (predicted == ground)])
         false_alarm = self._add_open_set(truth, prediction)
@@ -44,7 +51,10 @@ class Scorecard:
             self._add_objects(cloud, truth, predicted, prediction, kitti)
 
         own = semantic.scores()
-        scan = ScanScores(name=name, points=own.points, oa=own.oa, miou=own.miou, false_alarm=false_alarm)
+        present = [name for name, iou in own.iou.items() if iou is not None]
+        scan = ScanScores(
+            name=name, points=own.points, classes=present, oa=own.oa, miou=own.miou, false_alarm=false_alarm
+        )
         self.scans.append(scan)
         self._keep_if_worst(scan, metres, truth, predicted)
 
@@ -72,7 +82,7 @@ class Scorecard:
         else:  # stuff is one segment a class, and a thing without an id has no truth
             true_id = cloud.instance * is_thing[truth]
             truth = np.where(is_thing[truth] & (true_id == 0), IGNORED, truth)
-        predicted_id = np.where(is_thing[predicted], prediction.instance, prediction.code if kitti else 0)
+        predicted_id = np.where(is_thing[predicted], prediction.instance, prediction.label if kitti else 0)
         overlaps = metrics.Overlaps.between(truth, true_id, predicted, predicted_id)
         self.panoptic.add(overlaps)
         self.coverage.add(overlaps)
@@ -85,7 +95,7 @@ class Scorecard:
         rank = sum((sample.scores.miou or 0) <= scan.miou for sample in self.worst)
         if rank < _WORST_SCANS:
             kept = np.random.default_rng(0).choice(len(xyz), min(len(xyz), _SAMPLE_POINTS), replace=False)
-            self.worst.insert(rank, Sample(scan, xyz[kept], truth[kept], predicted[kept]))
+            self.worst.insert(rank, ScanSample(scan, xyz[kept], truth[kept], predicted[kept]))
             del self.worst[_WORST_SCANS:]
 
     def scores(self) -> Scores:
@@ -94,4 +104,6 @@ class Scorecard:
             panoptic = self.panoptic.scores(self.semantic.iou())
             parts += [panoptic, self.object_precision.scores(), self.coverage.scores()]
         values = {name: value for part in parts for name, value in part}
+        if (closed := self.closed_set.scores()).points == values["points"]:  # every scan had a nearest class
+            values |= {"closed_set_miou": closed.miou, "closed_set_oa": closed.oa, "closed_set_iou": closed.iou}
         return Scores(classes=self.classes, scans=self.scans, worst=self.worst, **values)

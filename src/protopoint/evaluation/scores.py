@@ -11,22 +11,48 @@ from pydantic import BaseModel, Field, InstanceOf
 
 from protopoint import metrics
 from protopoint.classes import ClassSet
+from protopoint.evaluation.tables import Table, for_terminal, number
 from protopoint.io.atomic import whole_file
+from protopoint.safe_text import printable
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
+
+_SUMMARY = {
+    "Classes as delivered": {"miou": "mIoU", "macc": "mAcc", "oa": "OA"},
+    "Nearest class": {
+        "closed_set_miou": "closed-set mIoU", "closed_set_oa": "OA", "calibration_error": "calibration error",
+    },
+    "Unknown points": {
+        "auroc": "AUROC", "aupr": "AUPR", "average_precision": "average precision",
+        "fpr95": "FPR at 95% recall", "false_alarm": "false alarms", "unknown_recall": "unseen found",
+    },
+    "Terrain": {
+        "terrain_rmse": "RMSE (m)", "terrain_mae": "mean error (m)", "terrain_within_20cm": "within 20 cm",
+    },
+    "Panoptic": {
+        "pq": "PQ", "sq": "SQ", "rq": "RQ", "pq_dagger": "PQ-dagger", "pq_things": "PQ things",
+        "pq_stuff": "PQ stuff",
+    },
+    "Objects": {
+        "map": "mAP", "ap50": "AP50", "ap25": "AP25", "mcov": "mCov", "mwcov": "mWCov", "mprec": "mPrec",
+        "mrec": "mRec",
+    },
+}  # fmt: skip
+_PER_CLASS = {"iou": "IoU", "precision": "precision", "recall": "recall", "class_pq": "PQ", "class_ap50": "AP50"}
 
 
 class ScanScores(BaseModel):
     name: str
     points: int
+    classes: list[str] = []  # in its truth: those that its mIoU is over
     oa: float | None
     miou: float | None
     false_alarm: float | None
 
 
 @dataclass(frozen=True)
-class Sample:
+class ScanSample:
     """A scan's points, thinned for a picture."""
 
     scores: ScanScores
@@ -47,8 +73,12 @@ class Scores(
     """Percentages, but for the terrain's errors in metres. None where the data can't give a score."""
 
     classes: ClassSet
+    # Of `nearest_class`, where no point is unknown, as papers report. The others are of the class delivered.
+    closed_set_miou: float | None = None
+    closed_set_oa: float | None = None
+    closed_set_iou: dict[str, float | None] = Field(default={})
     scans: list[ScanScores]
-    worst: list[InstanceOf[Sample]] = Field(default=[], exclude=True)
+    worst: list[InstanceOf[ScanSample]] = Field(default=[], exclude=True)
 
     def to_json(self) -> str:
         return self.model_dump_json(indent=2)
@@ -57,11 +87,55 @@ class Scores(
         with whole_file(path, overwrite) as temporary:
             temporary.write_text(self.to_json() + "\n", encoding="utf-8")
 
+    def totals(self) -> list[Table]:
+        """A table of one row for each group of scores that the data gives. Its note says what they are over."""
+        ground, unseen = self.classes.ground, ", ".join(map(str, self.classes.unseen))
+        over = {
+            "Classes as delivered": f"{_scored(self.iou)}; a point marked unknown is wrong",
+            "Nearest class": "the same classes, with no point marked unknown, as papers report",
+            "Unknown points": "the same classes" + (f", against the unseen codes {unseen}" if unseen else ""),
+            "Terrain": "" if ground is None else printable(self.classes.names[ground]),
+            "Panoptic": _scored(self.class_pq),
+            "Objects": f"the thing classes present, of {printable(', '.join(self.classes.things))}",
+        }
+        tables = []
+        for title, labels in _SUMMARY.items():
+            values = {label: value for name, label in labels.items() if (value := getattr(self, name)) is not None}
+            if values:
+                row = [number(value, 3 if label.endswith("(m)") else 1) for label, value in values.items()]
+                tables.append(Table(title, list(values), [row], f"Over {over[title]}."))
+        return tables
+
+    def per_class(self) -> Table:
+        columns = {label: values for name, label in _PER_CLASS.items() if (values := getattr(self, name))}
+        rows = [
+            [printable(name), f"{sum(counts):,}", *(number(values[name]) for values in columns.values())]
+            for name, counts in zip(self.classes.names, self.confusion, strict=True)
+        ]
+        note = ""
+        if None in self.iou.values():
+            note = "Means leave out the classes that the truth lacks."
+            note += f" With those as 0, as on SemanticKITTI, mIoU is {number(self.miou_all_classes)}"
+            note += "." if self.pq is None else f" and PQ is {number(self.pq_all_classes)}."
+        return Table("Per class", ["class", "points", *columns], rows, note)
+
+    def per_scan(self, most: int) -> Table:
+        scans = sorted((scan for scan in self.scans if scan.points), key=lambda scan: scan.miou or 0)
+        rows = [
+            [printable(scan.name), f"{scan.points:,}", *map(number, (scan.miou, scan.oa, scan.false_alarm))]
+            for scan in scans[:most]
+        ]
+        title = "Per scan" if len(scans) <= most else f"The worst {most} of {len(scans):,} scans"
+        note = "Each is over the classes in that scan's truth, as delivered."
+        return Table(title, ["scan", "points", "mIoU", "OA", "false alarms"], rows, note)
+
     def __rich__(self) -> RenderableType:
         """`rich.print(scores)` shows the tables."""
-        from protopoint.evaluation.tables import for_terminal
-
-        return for_terminal(self)
+        return for_terminal([self.per_class(), *([self.per_scan(5)] if len(self.scans) > 1 else [])], self.totals())
 
     def __repr_args__(self) -> list[tuple[str, float]]:
         return [(name, round(value, 3)) for name, value in self if isinstance(value, int | float)]
+
+
+def _scored(by_class: dict[str, float | None]) -> str:
+    return printable(", ".join(name for name, value in by_class.items() if value is not None))

@@ -3,5 +3,4 @@
 from protopoint.io.files import find_clouds, output_name
 from protopoint.io.formats import check_writable, open_writer, read, read_chunks, write
 from protopoint.io.options import ReadOptions
-from protopoint.io.predictions import Predictions, read_result
 from protopoint.io.summary import CloudInfo, describe

@@ -2,21 +2,30 @@
 
 import logging
 import os
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 from unittest.mock import patch
 
-from protopoint.errors import SettingError
-from protopoint.survey.job import Job
+from protopoint.errors import FileError, SettingError
+from protopoint.survey.job import Calls, Job, Outcomes, Task
 from protopoint.survey.plan import FilePair
-from protopoint.survey.workers import Calls, Failure, Outcomes, Task, attempt
 from protopoint.threads import set_threads, thread_count
 
 _RETRIES = 3  # of a task whose worker died
 _QUEUED = 2000  # tasks at once
-_LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+_MULTI_NODE = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"  # 0 keeps Ray on loopback, on Linux too; read when Ray is imported
+# Even with its statistics off, Ray asks the clouds' metadata services where it runs, and has no setting for that.
+# It asks through `requests`, which gives up on a proxy with no host before it opens a socket.
+OFFLINE = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "no_proxy": "",
+    "NO_PROXY": "",
+    "http_proxy": "http://",
+    "https_proxy": "http://",
+}
 _ONE_CORE = dict.fromkeys(("OMP_NUM_THREADS", "RAYON_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
 
 _jobs: dict[tuple[object, ...], Job] = {}  # a worker's latest, whose model stays loaded
@@ -44,7 +53,7 @@ def open_cluster(job: Job, address: str) -> Iterator[Callable[[Task, Calls], Out
                 except ray.exceptions.RayTaskError:  # a fault of ours, which shows as it would without Ray
                     raise
                 except ray.exceptions.RayError as error:
-                    outcome = Failure(f"{item.path}: its worker kept dying ({type(error).__name__})")
+                    outcome = FileError(f"{item.path}: its worker kept dying ({type(error).__name__})")
                 yield item, outcome
 
         yield run
@@ -56,29 +65,31 @@ def _work(task: Task, job: Job, item: FilePair, arguments: tuple[Any, ...]) -> A
     key = (job.fingerprint, job.device, job.aerial_only, job.objects)
     if key not in _jobs:
         _jobs.clear()
-    return attempt(task, _jobs.setdefault(key, job), item, arguments)
+    return _jobs.setdefault(key, job).attempt(task, item, arguments)
 
 
 @contextmanager
 def _connected(address: str) -> Iterator[Any]:
     """A connection that the caller has opened is used as it is, and left open."""
-    with ExitStack() as stack:
-        if address == "local":
-            stack.enter_context(patch.dict(os.environ, _LOOPBACK_ONLY))
-        try:
-            import ray
-        except ImportError:
-            raise SettingError("--ray needs Ray: pip install '.[ray]'") from None
-        if not ray.is_initialized():
-            settings: dict[str, Any] = {}
-            if address == "local":
-                stack.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
-                # Even with dashboard and statistics off, this server queries clouds' metadata services.
-                stack.enter_context(patch("ray._private.node.Node.start_api_server"))
-                settings = {"num_cpus": thread_count(), "include_dashboard": False}
-            try:
-                ray.init(address, logging_level=logging.ERROR, **settings)
-            except (ConnectionError, ValueError) as error:
-                raise SettingError(f"--ray {address}: no cluster answers ({str(error).splitlines()[0]})") from None
-            stack.callback(ray.shutdown)
+    local = address == "local"
+    if local and "ray" not in sys.modules:
+        os.environ[_MULTI_NODE] = "0"
+    try:
+        import ray
+    except ImportError:
+        raise SettingError("--ray needs Ray: pip install '.[ray]'") from None
+    if ray.is_initialized():
         yield ray
+        return
+    if local and os.environ.get(_MULTI_NODE, str(int(sys.platform == "linux"))) != "0":
+        raise SettingError(f"ray='local' would listen on the network: set {_MULTI_NODE}=0 before importing Ray")
+    settings: dict[str, Any] = {"num_cpus": thread_count(), "include_dashboard": False} if local else {}
+    try:
+        with patch.dict(os.environ, OFFLINE if local else {}):  # which Ray's processes inherit
+            ray.init(address, logging_level=logging.ERROR, **settings)
+    except (ConnectionError, ValueError) as error:
+        raise SettingError(f"--ray {address}: no cluster answers ({str(error).splitlines()[0]})") from None
+    try:
+        yield ray
+    finally:
+        ray.shutdown()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import version
@@ -11,15 +12,21 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from protopoint.cloud import PointCloud
+from protopoint.errors import FileError, ProtopointError
 from protopoint.frame_check import check_frame
 from protopoint.instances.export import check_objects_file
 from protopoint.io import ReadOptions
 from protopoint.model.ready import SUFFIX, locate
+from protopoint.survey.plan import FilePair
 from protopoint.survey.suitability import check_aerial
 
 if TYPE_CHECKING:
     from protopoint.model.model import Model
     from protopoint.segment.label import Segmenter
+
+Task = Callable[..., Any]  # of a job and one file's arguments
+Calls = dict[FilePair, tuple[Any, ...]]
+Outcomes = Iterator[tuple[FilePair, Any]]
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,17 @@ class Job:
         if self.objects:
             check_objects_file(self.objects, cloud)
         check_frame(cloud, self.segmenter.card.voxel_size)
+
+    def attempt(self, task: Task, item: FilePair, arguments: tuple[Any, ...]) -> Any:
+        """What the task gives, or the error that stopped it, without the points that its traceback holds."""
+        try:
+            return task(self, *arguments)
+        except ProtopointError as error:
+            return type(error)(str(error))
+        except OSError as error:
+            return FileError(f"{error.filename or item.path}: {error.strerror or error}")
+        except MemoryError:
+            return FileError(f"{item.path}: too large for this machine's memory")
 
     @cached_property
     def segmenter(self) -> Segmenter:

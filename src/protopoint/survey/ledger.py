@@ -3,14 +3,17 @@
 import hashlib
 import json
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock, Timeout
 
 from protopoint.errors import FileError
-from protopoint.io.atomic import check_free, whole_file
+from protopoint.io.atomic import whole_file
 from protopoint.survey.plan import FilePair
 from protopoint.survey.summary import Tally
 
@@ -91,28 +94,14 @@ class FileRecord(RecordFolder):
         receipt = self.note("receipt")
         return self.current and receipt is not None and receipt["output"] == stamp(self.item.output)
 
-    def check_free(self) -> None:
-        if self.item.output.is_file() and not self.overwrite:
-            raise FileError(
-                f"{self.item.output}: already exists, and is not what this input, model and options gave;"
-                " use --overwrite to replace it"
-            )
-        check_free(self.item.output, self.overwrite)
-
     def begin(self) -> None:
-        self._drop_drafts()
         self.clear()
         self.set_note("origin", self.origin)
 
     def draft(self) -> Path:
         """Where to write the output. What a killed attempt left there goes."""
-        self._drop_drafts()
-        return self.scratch.folder / "draft" / self.item.output.name
-
-    def _drop_drafts(self) -> None:
         RecordFolder(self.scratch.folder / "draft").clear()
-        if (hidden := (self.note("receipt") or {}).get("hidden", "")).startswith("."):
-            self.item.output.with_name(hidden).unlink(missing_ok=True)
+        return self.scratch.folder / "draft" / self.item.output.name
 
     def abandon(self, why: str) -> str:
         """After a failure: keeps only what a rerun can use, and gives the reason in the user's terms."""
@@ -124,7 +113,28 @@ class FileRecord(RecordFolder):
     def deliver(self, draft: Path, tally: Tally, shares_ids: bool) -> None:
         """The receipt comes first, so that no kill leaves an output that a rerun doesn't know."""
         with whole_file(self.item.output, self.overwrite) as hidden:
-            receipt = {"output": stamp(draft), "tally": asdict(tally), "shares_ids": shares_ids}
-            self.set_note("receipt", receipt | {"hidden": hidden.name})
+            self.set_note("receipt", {"output": stamp(draft), "tally": asdict(tally), "shares_ids": shares_ids})
             shutil.move(draft, hidden)
         self.scratch.clear()
+
+
+@contextmanager
+def open_ledger(output: Path) -> Iterator[RecordFolder]:
+    """An output folder's records, for one run at a time. The lock dies with the process."""
+    folder, is_new = output / FOLDER, not output.exists()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        held = FileLock(folder / "lock", timeout=0).acquire()
+    except Timeout:
+        raise FileError(f"{output}: another run is writing to this folder; wait for it, or choose another") from None
+    except OSError as error:
+        raise FileError(f"{folder}: can't be written: {error.strerror}") from None
+    with held:
+        try:
+            yield RecordFolder(folder)
+        finally:
+            if not any(folder.glob("*/")):  # no file has a record
+                shutil.rmtree(folder, ignore_errors=True)
+                if is_new:
+                    with suppress(OSError):
+                        output.rmdir()

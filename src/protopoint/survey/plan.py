@@ -1,13 +1,14 @@
-"""Which input goes to which output, and what is refused before any work."""
+"""Which input goes to which output, and which files a run reads and writes."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from protopoint import io
-from protopoint.datasets import Scan, find_scans
+from protopoint.datasets import Scan, find_scans, scannet
 from protopoint.errors import FileError, SettingError
+from protopoint.io.files import walk
 from protopoint.io.formats import WRITERS
 from protopoint.io.kitti import labels_path
 
@@ -18,10 +19,6 @@ class FilePair:
     name: str  # the output's, relative to the output folder
     output: Path
     scan: Scan | None = field(default=None, compare=False)  # a benchmark's scan, which loads itself
-
-
-def is_one_file(inputs: list[Path], output: Path) -> bool:
-    return len(inputs) == 1 and inputs[0].is_file() and not output.is_dir()
 
 
 def mirror(inputs: list[Path], folder: Path, split: str | None, options: io.ReadOptions) -> list[FilePair]:
@@ -44,35 +41,20 @@ def mirror(inputs: list[Path], folder: Path, split: str | None, options: io.Read
     return list(items.values())
 
 
-def check_outputs(items: list[FilePair], others: Iterable[Path] = ()) -> None:
-    """No output may be an input or another output, whatever `overwrite` says."""
-    inputs = {_identity(path) for item in items for path in _read_for(item)}
-    outputs = [(path, str(item.path)) for item in items for path in _written_for(item)]
-    taken: dict[str, str] = {}
-    for path, origin in [*outputs, *((path, "the objects") for path in others)]:
-        if path.exists() and _identity(path) in inputs:
-            raise FileError(f"{path}: is an input, and inputs are never replaced; choose another output")
-        # Many file systems ignore letter case.
-        if (rival := taken.setdefault(str(path.resolve()).casefold(), origin)) != origin:
-            raise FileError(f"{path}: would be the output of both {rival} and {origin}")
-        folder = next(parent for parent in path.absolute().parents if parent.exists())
-        if not (folder.is_dir() and os.access(folder, os.W_OK)):
-            raise FileError(f"{path}: can't be written: {folder} is not a folder that you may write to")
+def files_written(output: Path) -> list[Path]:
+    return [output, output.with_suffix(".label")] if output.suffix.lower() == ".bin" else [output]
 
 
-def _read_for(item: FilePair) -> list[Path]:
-    labels = labels_path(item.path) if item.path.suffix.lower() == ".bin" else None
-    return [item.path, labels] if labels else [item.path]
+def files_read(path: Path) -> Iterator[Path | None]:
+    """A scan's own files, and those that hold its labels."""
+    yield from walk(path) if path.is_dir() else [path]
+    if path.suffix.lower() == ".bin":
+        yield labels_path(path)
+    elif path.name.endswith(scannet.MESH):
+        yield from scannet.label_files(path)
 
 
-def _written_for(item: FilePair) -> list[Path]:
-    beside = [item.output.with_suffix(".label")] if item.output.suffix.lower() == ".bin" else []
-    return [item.output, *beside]
-
-
-def _identity(path: Path) -> tuple[int, int] | Path:
-    """The same through links, and whatever the spelling."""
-    if not path.exists():  # a broken link, which is reported when it is read
-        return path
-    status = path.stat()
-    return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()
+def files_in(data: list[Path] | None, options: io.ReadOptions) -> Iterator[Path | None]:
+    """All that may be read for a command's DATA, in any split."""
+    for scan in find_scans(data, options=options)[0] if data else ():
+        yield from files_read(scan.path) if scan.path else ()

@@ -8,30 +8,11 @@ from typing import Any
 
 from protopoint.errors import ProtopointError
 from protopoint.progress import Report
-from protopoint.survey.job import Job
+from protopoint.survey.cluster import open_cluster
+from protopoint.survey.job import Calls, Job, Outcomes, Task
 from protopoint.survey.plan import FilePair
 
 _SMALL_FILE = 4_000_000  # bytes; such files get a thread each, and larger ones all threads in turn
-
-Task = Callable[..., Any]
-Calls = dict[FilePair, tuple[Any, ...]]
-Outcomes = Iterator[tuple[FilePair, Any]]
-
-
-@dataclass(frozen=True)
-class Failure:
-    message: str
-
-
-def attempt(task: Task, job: Job, item: FilePair, arguments: tuple[Any, ...]) -> Any:
-    try:
-        return task(job, *arguments)
-    except ProtopointError as error:
-        return Failure(str(error))
-    except OSError as error:
-        return Failure(f"{error.filename or item.path}: {error.strerror or error}")
-    except MemoryError:
-        return Failure(f"{item.path}: too large for this machine's memory")
 
 
 @dataclass
@@ -44,8 +25,8 @@ class Workers:
         """What `task(job, *arguments)` gave for each file that didn't fail."""
         found = {}
         for done, (item, outcome) in enumerate(self.run(task, calls), 1):
-            if isinstance(outcome, Failure):
-                self.failed[item.path] = outcome.message
+            if isinstance(outcome, ProtopointError):
+                self.failed[item.path] = str(outcome)
             else:
                 found[item] = outcome
             self.report(stage, done, len(calls))
@@ -56,15 +37,13 @@ class Workers:
 def open_workers(job: Job, ray: str | None, report: Report) -> Iterator[Workers]:
     segmenter = job.segmenter  # a wrong model or option is the run's fault, not each file's
     if ray is not None:
-        from protopoint.survey.cluster import open_cluster
-
         with open_cluster(job, ray) as run:
             yield Workers(run, report)
         return
 
     def run_here(task: Task, calls: Calls) -> Outcomes:
         def call(item: FilePair) -> tuple[FilePair, Any]:
-            return item, attempt(task, job, item, calls[item])
+            return item, job.attempt(task, item, calls[item])
 
         large = {item: None for item in calls if item.path.is_file() and item.path.stat().st_size > _SMALL_FILE}
         small = [item for item in calls if item not in large]

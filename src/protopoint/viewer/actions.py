@@ -13,7 +13,6 @@ from protopoint.settings import Settings
 from protopoint.viewer.evidence import evidence, typical_point
 from protopoint.viewer.lasso import inside_outline
 from protopoint.viewer.overview import overview, selection
-from protopoint.viewer.saving import save_cloud, save_model
 from protopoint.viewer.session import Combine, Session
 
 Answer = dict[str, Any]
@@ -104,7 +103,7 @@ class Save(Action):
     what: Literal["model", "cloud"]
 
     def run(self, session: Session, report: Report) -> Answer:
-        message = save_model(session) if self.what == "model" else save_cloud(session)
+        message = session.save_model() if self.what == "model" else session.save_cloud()
         return {"message": message, "saved": session.steps[-1].saved}
 
 

@@ -55,6 +55,8 @@ def _error(session: Session) -> Colouring:
     verdicts = (truth != labelling.kinds).astype(np.uint8)
     verdicts[labelling.unknown] = 2
     verdicts[truth < 0] = 3
+    if (withheld := session.cloud.withheld()) is not None:
+        verdicts[withheld] = 3
     entries = [
         {"name": name, "colour": hex_colour(colour), "count": int(np.count_nonzero(verdicts == index))}
         for index, (name, colour) in enumerate(_VERDICTS.items())

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from protopoint import io
 from protopoint.classes import ASPRS_UNLABELLED
 from protopoint.cloud import PointCloud
 from protopoint.datasets.dataset import Scan
@@ -14,7 +15,9 @@ from protopoint.errors import DataError
 from protopoint.explain.explainer import Explainer
 from protopoint.explain.explanation import Explanation
 from protopoint.frame_check import check_frame
+from protopoint.io.atomic import unused
 from protopoint.model.model import Model
+from protopoint.model.ready import SUFFIX
 from protopoint.points import Points
 from protopoint.progress import Report, silent
 from protopoint.result import input_class_of
@@ -103,6 +106,23 @@ class Session:
         before.labelling = before.labelling or self._segment(before.model, report)
         self.steps.pop()
         self.revision += 1
+
+    def save_model(self) -> str:
+        # Not named after the scan: models get shared, and survey files are named by their coordinates.
+        path = unused(self.folder / f"taught{SUFFIX}")
+        self.model.save(path, overwrite=False)
+        self.steps[-1].saved = True
+        return f"Saved {path}. It holds small patches around the taught points."
+
+    def save_cloud(self) -> str:
+        """What `segment` would write with the present model."""
+        source, answers = self.source or Path("cloud.ply"), self.labelling.result
+        path = unused(self.folder / io.output_name(Path(f"{source.stem}-labelled{source.suffix}")))
+        result = answers.keeping(self.cloud)
+        io.write(path, self.cloud, result)
+        kept = np.count_nonzero(result.label != answers.label)
+        note = f" {kept:,} points keep the file's class, being noise, withheld or of a class the model lacks."
+        return f"Saved {path}.{note if kept else ''}"
 
     def _segment(self, model: Model, report: Report) -> Labelling:
         segmenter = model.segmenter(false_alarm=self.false_alarm)

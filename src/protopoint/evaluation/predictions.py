@@ -1,6 +1,8 @@
-"""Finding and reading the file that some tool made of each scan."""
+"""What was said of each scan: by a model, or in the file that some tool made of it."""
 
+import logging
 from collections import defaultdict
+from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
 
@@ -10,14 +12,47 @@ from protopoint import io
 from protopoint.cloud import PointCloud
 from protopoint.datasets import Dataset, Scan
 from protopoint.errors import DataError, FileError
-from protopoint.evaluation.prediction import Prediction
 from protopoint.io.files import walk
-from protopoint.io.formats import READERS
-from protopoint.io.kitti import labels_path
+from protopoint.io.formats import READERS, reading
+from protopoint.io.kitti import labels_path, read_labels
+from protopoint.result import Result
 
+log = logging.getLogger("protopoint")
 _SUFFIXES = {*READERS, ".label"} - {".bin"}
 _KITTI_FOLDERS = ("velodyne", "labels", "predictions")
 _ROUNDING = 0.011  # a tool may store centimetres
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Its codes are read through the classes to score, just as the truth's are."""
+
+    label: np.ndarray  # the code that was delivered
+    instance: np.ndarray | None = None
+    unknown_score: np.ndarray | None = None
+    nearest_class: np.ndarray | None = None
+    confidence: np.ndarray | None = None  # in `nearest_class`
+    marked_unknown: np.ndarray | None = None
+    object_confidence: np.ndarray = field(default_factory=lambda: np.zeros(0))  # row id - 1
+
+    @classmethod
+    def of_result(cls, result: Result) -> "Prediction":
+        columns = result.label, result.instance, result.unknown_score, result.nearest_class, result.confidence
+        return cls(*columns, result.label == result.classes.unknown_code, result.object_confidence)
+
+    def confidence_of(self, ids: np.ndarray) -> np.ndarray:
+        """Each object's own confidence, or else the mean of its points', or else the same for all."""
+        if ids.min(initial=0) >= 0 and ids.max(initial=0) <= len(self.object_confidence):
+            return np.append(0, self.object_confidence)[ids]
+        if self.confidence is None or self.instance is None:
+            return np.ones(len(ids))
+        found, row = np.unique(self.instance, return_inverse=True)
+        mean = np.bincount(row, self.confidence) / np.bincount(row) / 100
+        return mean[np.searchsorted(found, ids)]
+
+
+def candidate_files(path: Path) -> list[Path]:
+    return [file for file in walk(path) if file.suffix.lower() in _SUFFIXES] if path.is_dir() else [path]
 
 
 class PredictedFiles:
@@ -30,9 +65,8 @@ class PredictedFiles:
         if path.is_file() and len(dataset) > 1:
             raise DataError(f"{path}: is one file, but there are {len(dataset)} scans; give a folder")
         by_stem = defaultdict(list)
-        for file in walk(path) if path.is_dir() else []:
-            if file.suffix.lower() in _SUFFIXES:
-                by_stem[_parts(file)[0]].append(file)
+        for file in candidate_files(path):
+            by_stem[_parts(file)[0]].append(file)
 
         self.files: dict[int, Path] = {}
         scan_of: dict[Path, Scan] = {}
@@ -61,23 +95,39 @@ class PredictedFiles:
 
     def read(self, scan: Scan, cloud: PointCloud) -> Prediction:
         path = self.files[id(scan)]
-        found = io.read_result(path, io.ReadOptions(label_field=self.field))
+        if path.suffix.lower() == ".label":
+            with reading(path):
+                found = Prediction(*read_labels(path))
+        else:
+            found = self._read_cloud(path, scan, cloud)
         if len(found.label) != len(cloud):
             raise DataError(f"{path}: has {len(found.label):,} points, but {scan.name} has {len(cloud):,}")
-        if found.xyz is not None and not _same_points(found.xyz, cloud.xyz):
+        return found
+
+    def _read_cloud(self, path: Path, scan: Scan, truth: PointCloud) -> Prediction:
+        cloud = io.read(path, label_field=self.field)
+        label, fields = cloud.label, cloud.fields
+        if label is None:
+            raise DataError(f"{path}: has no labels; name their field with --prediction-field")
+        if len(cloud) == len(truth) and not _same_points(cloud.xyz, truth.xyz):
             raise DataError(f"{path}: its points are not those of {scan.name} in the same order")
-
-        if found.nearest_class is None or self.field is not None:
+        if "nearest_class" not in fields or self.field is not None:
             # A tool that only classifies passes the true ids through, and must not be credited with them.
-            passed_on = found.xyz is not None and np.array_equal(found.instance, cloud.instance)  # type: ignore[arg-type]
-            instance = None if passed_on else found.instance
-            return Prediction(found.label, None, found.unknown_score, None, instance)
+            passed_on = np.array_equal(cloud.instance, truth.instance)  # type: ignore[arg-type]
+            return Prediction(label, None if passed_on else cloud.instance, fields.get("unknown_score"))
 
-        # Our own output: a label differs from the nearest class where it is unknown, or was kept.
-        kept = (found.label == found.input_class) & (found.label != self.classes.unknown_code)
-        marked = (found.label != found.nearest_class) & ~kept
-        confidence = None if found.confidence is None else np.nan_to_num(found.confidence).clip(0, 100)
-        return Prediction(found.nearest_class, marked, found.unknown_score, confidence, found.instance)
+        # Our own output: a label differs from the nearest class where it is unknown, was kept, or was edited.
+        nearest, classed = fields["nearest_class"], self.classes.encode(label) >= 0
+        differs, as_before, unknown = (
+            label != nearest,
+            label == fields.get("input_class"),
+            label == self.classes.unknown_code,
+        )
+        if kept := np.count_nonzero(differs & as_before & classed & ~unknown):
+            log.warning("%s: %s points have their input's class, not the model's, and count as delivered", path, kept)
+        marked = differs & (unknown | ~(classed | as_before))
+        confidence = np.nan_to_num(fields["confidence"]).clip(0, 100) if "confidence" in fields else None
+        return Prediction(label, cloud.instance, fields.get("unknown_score"), nearest, confidence, marked)
 
 
 def _parts(path: Path) -> list[str]:
