@@ -15,10 +15,10 @@ from protopoint.frame import Units
 ATTRIBUTES = ("rgb", "intensity", "return_number", "number_of_returns", "label", "instance")
 
 
-class Source(Protocol):
+class FileExtras(Protocol):
     """What a reader keeps so that the same format's writer loses nothing: a header, faces, a grid."""
 
-    def select(self, index: np.ndarray | slice) -> Source | None: ...
+    def select(self, index: np.ndarray | slice) -> FileExtras | None: ...
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class PointCloud:
     name: str = "cloud"  # for messages
     asprs: bool = False  # the labels are ASPRS codes
     column_names: Mapping[str, str] = field(default_factory=dict)  # the file's names, e.g. instance: treeID
-    source: Source | None = None
+    source: FileExtras | None = None
     traits: Traits | None = None  # the whole file's, when this is a part of it
 
     def __post_init__(self) -> None:
@@ -178,9 +178,7 @@ class PointCloud:
         return _finite_range(self.number_of_returns)[1] > 1
 
     def _meridian(self) -> int | None:
-        if not frame.needs_projection(self.crs, self.coordinate_units):
-            return None
-        return frame.meridian_near(self.xyz, self.crs)
+        return frame.meridian_for(self.xyz, self.crs, self.coordinate_units)
 
 
 def whole_numbers(values: np.ndarray, missing: int) -> np.ndarray | None:

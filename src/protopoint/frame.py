@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     import pyproj
 
 METRES_PER = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "us-ft": 1200 / 3937}
+
+_UNIT_NAMES = {"m": "metre", "cm": "centimetre", "mm": "millimetre", "ft": "foot", "us-ft": "US survey foot"}
+_SCALE_TOLERANCE = 0.02  # national grids, and equal-area maps of a continent, stay within this
+_AREA_MARGIN = 1.0  # degrees; surveys run over the edge of their zone
 
 # For each up axis: the input columns that become x, y, z, and their signs. All are rotations, never mirrors.
 _TURNS = {
@@ -48,11 +52,15 @@ class Units:
         return cls(horizontal, heights[0] if heights else horizontal or 1.0)
 
     def __str__(self) -> str:
-        across, up = _unit_name(self.horizontal), _unit_name(self.vertical)
+        across, up = unit_name(self.horizontal), unit_name(self.vertical)
         return across if across == up else f"{across}, height in {up}"
 
+    def like(self, other: Units) -> bool:
+        """Equal, but for how a file rounds a foot's length."""
+        return np.allclose(*([u.horizontal or 0, u.vertical] for u in (self, other)), rtol=1e-8, atol=0)
 
-def _unit_name(metres: float | None) -> str:
+
+def unit_name(metres: float | None) -> str:
     if metres is None:
         return "degrees"
     return next((name for name, size in METRES_PER.items() if abs(size - metres) < 1e-9), f"{metres:g} m")
@@ -75,43 +83,98 @@ def up_axis(name: str) -> str:
     return axis
 
 
-def needs_projection(crs: str | None, units: Units) -> bool:
-    """Whether no scale factor gives metres on level ground: degrees, geocentric axes or Web Mercator."""
-    if units.horizontal is None or crs is None:
-        return units.horizontal is None
-    system = parse_crs(crs)
-    return system.is_geocentric or (not system.is_geographic and "Pseudo-Mercator" in system.name)
-
-
-def meridian_near(xyz: np.ndarray, crs: str | None) -> int:
-    """The whole degree of longitude nearest the points, which neighbouring tiles then mostly share."""
+def in_units(system: pyproj.CRS, metres: float | None, height: float) -> pyproj.CRS:
+    """The same system, with its lengths counted in other units. Degrees stay degrees."""
     import pyproj
 
+    whole = system.to_json_dict()
+    part: dict[str, Any] = whole.get("source_crs", whole)  # a datum shift wraps its system
+    for axis in part["coordinate_system"]["axis"]:
+        now = next(a.unit_conversion_factor for a in system.axis_info if a.direction == axis["direction"])
+        size = height if axis["direction"] == "up" else None if system.is_geographic else metres
+        if size and not np.isclose(size, now, rtol=1e-8, atol=0):
+            name = _UNIT_NAMES.get(unit_name(size), "unknown")
+            axis["unit"] = {"type": "LinearUnit", "name": name, "conversion_factor": size}
+            for identified in (part, part["coordinate_system"]):  # it is no longer the registry's
+                identified.pop("id", None)
+    return pyproj.CRS.from_json_dict(whole)
+
+
+@lru_cache(maxsize=32)
+def to_wgs84(crs: str) -> pyproj.Transformer | None:
+    """None for a system that has no place on the Earth."""
+    import pyproj
+
+    system = parse_crs(crs)
+    if not (system.is_projected or system.is_geographic or system.is_geocentric):
+        return None
+    try:
+        source, target = (system, "EPSG:4979") if system.is_geocentric else (system.to_2d(), "EPSG:4326")
+        return pyproj.Transformer.from_crs(source, target, always_xy=True)
+    except pyproj.exceptions.ProjError:
+        return None
+
+
+def in_degrees(positions: np.ndarray, crs: str, units: Units) -> np.ndarray:
+    """Longitude, latitude and, from geocentric axes, height. The positions are in `units`, whatever the CRS's own."""
+    transformer, own = to_wgs84(crs), Units.of_crs(crs).horizontal
+    assert transformer is not None
+    scale = units.horizontal / own if units.horizontal and own else 1
+    columns = positions.T[: 3 if parse_crs(crs).is_geocentric else 2]
+    return np.column_stack(transformer.transform(*columns * scale))
+
+
+def middle_of(xyz: np.ndarray) -> np.ndarray:
+    """(1, 3): a place among the bulk of the points."""
     sample = xyz[:: max(1, len(xyz) // 10_000)]
     sample = sample[np.isfinite(sample).all(axis=1)]
-    if not len(sample):
-        return 0
-    system = parse_crs(crs or "EPSG:4326")
-    middle = np.quantile(sample, 0.5, axis=0, method="lower")
-    if system.is_geographic:
-        return round(middle[0])
-    return round(pyproj.Transformer.from_crs(system, "EPSG:4326", always_xy=True).transform(*middle)[0])
+    return np.quantile(sample, [0.5], axis=0, method="lower") if len(sample) else np.zeros((1, 3))
+
+
+def is_in_area(place: np.ndarray, crs: str, units: Units) -> bool:
+    """Whether a place lies where the system is meant to be used."""
+    if to_wgs84(crs) is None:
+        return False
+    longitude, latitude = in_degrees(place, crs, units)[0, :2].tolist()
+    system = parse_crs(crs).to_2d()
+    code = None if system.area_of_use else system.to_epsg()  # the first version of WKT has no areas
+    area = (parse_crs(f"EPSG:{code}") if code else system).area_of_use
+    west, south, east, north = area.bounds if area else (-180, -90, 180, 90)
+    width = (east - west) % 360 or 360
+    along = (longitude - west + _AREA_MARGIN) % 360 <= width + 2 * _AREA_MARGIN
+    return along and south - _AREA_MARGIN <= latitude <= north + _AREA_MARGIN
+
+
+def meridian_for(xyz: np.ndarray, crs: str | None, units: Units) -> int | None:
+    """Where to centre a projection, or None if a scale factor gives metres on level ground.
+
+    It is the nearest whole degree of longitude, which neighbouring tiles then mostly share.
+    """
+    if units.horizontal is None:
+        return round(middle_of(xyz)[0, 0])
+    if crs is None or parse_crs(crs).is_geographic or to_wgs84(crs) is None:
+        return None
+    import pyproj
+
+    middle = middle_of(xyz)
+    corners = in_degrees(middle + np.eye(3) * 100 / units.horizontal, crs, units)[[0, 2, 1]]
+    if parse_crs(crs).is_geocentric:
+        return round(corners[1, 0])
+    # Mercator's metres, and those of other maps of the world, are far from the ground's. Measure 100 each way.
+    lengths = np.array(pyproj.Geod(ellps="WGS84").line_lengths(*corners.T))
+    distorts = (abs(lengths / 100 - 1) > _SCALE_TOLERANCE).any()
+    # Outside its area they are local coordinates under a map's name.
+    return round(corners[1, 0]) if distorts and is_in_area(middle, crs, units) else None
 
 
 def project(xyz: np.ndarray, crs: str | None, units: Units, meridian: int) -> np.ndarray:
     """Transverse Mercator, true to scale on `meridian`."""
     import pyproj
 
-    system = parse_crs(crs or "EPSG:4326")
-    shape = system.ellipsoid
-    assert shape is not None
-    local = pyproj.Proj(proj="tmerc", lon_0=meridian, a=shape.semi_major_metre, b=shape.semi_minor_metre)
-    x, y, z = xyz.T
-    if system.is_geocentric:
-        x, y, z = pyproj.Transformer.from_crs(system, "EPSG:4979", always_xy=True).transform(x, y, zz=z)
-    elif not system.is_geographic:
-        x, y = pyproj.Transformer.from_crs(system.to_2d(), "EPSG:4326", always_xy=True).transform(x, y)
-    return np.column_stack([*local(x, y), z if system.is_geocentric else z * units.vertical])
+    degrees = xyz[:, :2] if crs is None or units.horizontal is None else in_degrees(xyz, crs, units)
+    local = pyproj.Proj(proj="tmerc", lon_0=meridian, ellps="WGS84")
+    height = degrees[:, 2] if degrees.shape[1] == 3 else xyz[:, 2] * units.vertical
+    return np.column_stack([*local(degrees[:, 0], degrees[:, 1]), height])
 
 
 def scale_and_turn(xyz: np.ndarray, units: Units, up: str) -> np.ndarray:

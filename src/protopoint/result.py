@@ -12,6 +12,7 @@ from protopoint.cloud import PointCloud, whole_numbers
 from protopoint.errors import DataError
 
 OUTPUT_FIELDS = ("label", "nearest_class", "confidence", "unknown_score", "instance", "input_class")
+LARGEST_LEGACY_CODE = 31  # in LAS point formats 0 to 5
 
 
 @dataclass(eq=False)
@@ -29,6 +30,11 @@ class Result:
 
     def __len__(self) -> int:
         return len(self.label)
+
+    @property
+    def largest_code(self) -> int:
+        """The largest code that the model can give as a label, to these points or to any others."""
+        return max(*self.classes.codes, self.classes.unknown_code)
 
     def select(self, index: np.ndarray | slice) -> Result:
         """Some of the points. Objects keep their ids."""
@@ -48,34 +54,83 @@ class Result:
         result.label = self.label.astype(dtype)
         result.label[kept] = theirs
         # A point that stays a wire is no part of the building that the model took it for.
-        overruled = kept[self.classes.encode(theirs) != self.classes.encode(self.label[kept])]
+        ours, read_as = self.label[kept], self.classes.encode(theirs)
+        overruled = kept[(theirs != ours) & ((read_as < 0) | (read_as != self.classes.encode(ours)))]
         result.instance = self.instance.copy()
         result.instance[overruled] = 0
         return result
 
     def _keeps(self, cloud: PointCloud, label: np.ndarray, codes: list[int], labelled: bool) -> np.ndarray:
         known = [code for read in self.classes.classes.values() for code in read]
-        both_asprs = cloud.asprs and self.classes.asprs
         blank = ASPRS_UNLABELLED if cloud.asprs else {0, self.classes.unknown_code}.difference(known)
+        keeps = np.zeros(len(label), bool)
+        if self.classes.asprs:
+            # Overlap is no class, and gives way to one, unless the output will have no flag to say it with.
+            flagless = getattr(cloud.source, "point_format", 6) < 6 and self.largest_code <= LARGEST_LEGACY_CODE
+            replaced = {*known, *ASPRS_UNLABELLED, *([] if flagless else [ASPRS_OVERLAP])}.difference(ASPRS_NOISE)
+            keeps = ~_among(label, replaced)
 
-        def by_code(values: np.ndarray) -> np.ndarray:
-            keeps = np.full(len(values), labelled)
-            if both_asprs:
-                keeps |= ~np.isin(values, known) | np.isin(values, [*ASPRS_NOISE, ASPRS_OVERLAP])
-            return (keeps & (values >= 0) & ~np.isin(values, list(blank))) | np.isin(values, codes)
+        if (written := written_class_of(cloud, self.classes)) is None:
+            keeps &= cloud.asprs
+        else:  # An earlier run's answers are neither the producer's nor the user's.
+            before = input_class_of(cloud)
+            keeps &= (written < 0) | (False if before is None else label == before)
+            if not cloud.asprs:  # the format can't say whose codes these are, but that run kept them
+                keeps &= label != cloud.fields[earlier_fields(cloud)["nearest_class"]]
+            keeps |= (written >= 0) & (label != written)
+        if labelled:
+            keeps = ~_among(label, blank)
+        if codes:
+            keeps |= _among(label, codes)
+        if (withheld := cloud.withheld()) is not None:
+            keeps |= withheld
+        return keeps if label.dtype.kind == "u" else keeps & (label >= 0)
 
-        keeps = by_code(np.arange(256))[label] if label.dtype == np.uint8 else by_code(label)
-        if both_asprs and "overlap" in cloud.fields:
-            keeps |= cloud.fields["overlap"] != 0
-        withheld = cloud.withheld()
-        return keeps if withheld is None else keeps | (withheld & (label >= 0))
+
+def earlier_fields(cloud: PointCloud) -> dict[str, str]:
+    """The file's name for each field that an earlier run wrote; empty unless it is protopoint's output."""
+    names = {_bare(name): name for name in (*cloud.fields, *cloud.column_names.values())}
+    segmented = names.keys() >= {"nearest_class", "confidence", "unknown_score"}
+    return {name: names[name] for name in (*OUTPUT_FIELDS, "written_class") if segmented and name in names}
 
 
 def input_class_of(cloud: PointCloud) -> np.ndarray | None:
     """The label that the cloud had before it was first segmented."""
-    if "input_class" not in cloud.fields:
-        return cloud.label
-    codes = whole_numbers(cloud.fields["input_class"], missing=-1)
+    earlier = earlier_fields(cloud)
+    if (name := earlier.get("input_class", "input_class")) in cloud.fields:
+        return _codes(cloud, name)
+    return None if earlier else cloud.label
+
+
+def written_class_of(cloud: PointCloud, classes: ClassSet) -> np.ndarray | None:
+    """The label that an earlier run gave each point, or -1. Where the label is now another, a user changed it."""
+    earlier, column = earlier_fields(cloud), _bare(cloud.column_names.get("label", "label"))
+    is_ours = column == "label" or (column == "classification" and "label" not in earlier)
+    if cloud.label is None or not earlier or not is_ours:
+        return None
+    if "written_class" in earlier:
+        written = _codes(cloud, earlier["written_class"])
+    else:  # any label that a run could have given counts as its own
+        possible = (cloud.label == classes.unknown_code) | (cloud.label == input_class_of(cloud))
+        written = np.where(possible, cloud.label, _codes(cloud, earlier["nearest_class"]))
+    # Points merged in from a file that was never segmented have zeros in all our fields.
+    merged = (written == 0) & (cloud.fields[earlier["unknown_score"]] == 0)
+    return np.where(merged, np.int8(-1), written) if merged.any() else written
+
+
+def _bare(name: str) -> str:
+    """CloudCompare, where labels are often edited, saves a PLY's fields with a prefix."""
+    return name.lower().removeprefix("scalar_")
+
+
+def _codes(cloud: PointCloud, name: str) -> np.ndarray:
+    codes = whole_numbers(cloud.fields[name], missing=-1)
     if codes is None:
-        raise DataError(f"{cloud.name}: input_class must hold whole numbers")
+        raise DataError(f"{cloud.name}: {name} must hold whole numbers")
     return codes
+
+
+def _among(label: np.ndarray, codes: Iterable[int]) -> np.ndarray:
+    if label.dtype == np.uint8:
+        return np.isin(np.arange(256), list(codes)).take(label)
+    return np.isin(label, list(codes))

@@ -90,6 +90,32 @@ def test_footprints_follow_bays_and_courtyards_in_wgs84(site, tmp_path, crs):
         assert feature["properties"]["class"] == "building"
 
 
+def outlines_of(path, cloud, result):
+    write_objects(path, cloud, result, overwrite=True)
+    return np.array([shapely.geometry.shape(item["geometry"]) for item in json.loads(path.read_text())["features"]])
+
+
+@pytest.mark.parametrize(
+    ("crs", "units", "size"), [("EPSG:2154", "ft", 0.3048), ("EPSG:2154", "mm", 0.001), ("EPSG:2263", "m", 1)]
+)
+def test_footprints_land_in_place_when_the_units_are_not_the_crs_s(site, tmp_path, crs, units, size):
+    cloud, result = site
+    metres = cloud.xyz if crs == "EPSG:2154" else cloud.xyz - ORIGIN + (300_000, 60_000, 0)
+    native = PointCloud(metres / pyproj.CRS(crs).axis_info[0].unit_conversion_factor, crs=crs)
+    expected = outlines_of(tmp_path / "a.json", native, result)
+    found = outlines_of(tmp_path / "a.json", PointCloud(metres / size, crs=crs, units=units), result)
+    assert shapely.hausdorff_distance(found, expected).max() < 2e-6
+
+
+def test_a_footprint_is_cut_at_the_antimeridian(site, tmp_path):
+    cloud, result = site
+    x, y = pyproj.Transformer.from_crs("EPSG:4326", "EPSG:3460", always_xy=True).transform(180, -16.8)
+    fiji = PointCloud(cloud.xyz - ORIGIN + (x - 30, y, 0), crs="EPSG:3460")
+    block = outlines_of(tmp_path / "a.json", fiji, result)[3]
+    assert block.is_valid and sorted(round(part.centroid.x) for part in block.geoms) == [-180, 180]
+    assert abs(pyproj.Geod(ellps="WGS84").geometry_area_perimeter(block)[0]) == approx(BLOCK.area, rel=0.1)
+
+
 @given(st.integers(0, 10_000), st.integers(1, 30), st.sampled_from([(1, 1), (1, 0), (0, 0), (40, 1)]))
 def test_any_points_get_a_valid_outline_around_them(seed, count, spread):
     rng = np.random.default_rng(seed)

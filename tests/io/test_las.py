@@ -10,8 +10,6 @@ from laspy.vlrs.vlrlist import VLRList
 
 from protopoint import io
 
-US_FOOT = 1200 / 3937
-
 
 def through(folder, las, make_result, suffix="laz", codes=(2, 6), **options):
     las.write(folder / f"in.{suffix}")
@@ -21,17 +19,14 @@ def through(folder, las, make_result, suffix="laz", codes=(2, 6), **options):
     return laspy.read(folder / f"out.{suffix}"), result
 
 
-def geo_keys(keys):
-    rows = [(1, 1, 0, len(keys)), *((key, 0, 1, value) for key, value in keys.items())]
-    return laspy.VLR("LASF_Projection", 34735, record_data=np.array(rows, "<u2").tobytes())
-
-
 @pytest.mark.parametrize("suffix", ["las", "laz"])
 @pytest.mark.parametrize("point_format", range(11))
 def test_every_dimension_of_every_point_format_is_kept(tmp_path, make_las, make_result, point_format, suffix):
     las = make_las(point_format)
     out, result = through(tmp_path, las, make_result, suffix)
     assert (out.point_format.id, out.header.version) == (point_format, las.header.version)
+    if point_format >= 6:
+        las.overlap = np.array(las.overlap) | (las.classification == 12)
     for name in set(las.point_format.dimension_names) - {"classification"}:
         np.testing.assert_array_equal(out[name], las[name], name)
     np.testing.assert_array_equal(out.classification, result.label)
@@ -145,28 +140,85 @@ def test_chunks_share_the_whole_file_s_decisions(tmp_path, make_las, make_result
     assert (tmp_path / f"parts.{suffix}").read_bytes() == (tmp_path / f"whole.{suffix}").read_bytes()
 
 
-@pytest.mark.parametrize(
-    ("keys", "across", "up"),
-    [
-        ({1024: 1, 3072: 2263}, US_FOOT, US_FOOT),
-        ({1024: 1, 3072: 2263, 4099: 9001}, US_FOOT, 1),
-        ({1024: 1, 3072: 26915, 4096: 6360}, 1, US_FOOT),
-        ({1024: 1, 3072: 26915, 3076: 9002}, 0.3048, 0.3048),
-        ({1024: 1, 3072: 2263, 4096: 5703, 4099: 9003}, US_FOOT, US_FOOT),
-        ({1024: 1, 2048: 4269, 3072: 32767, 3076: 9002}, 0.3048, 0.3048),
-    ],
-)
-def test_geotiff_keys_give_the_units_also_after_a_format_change(tmp_path, make_las, make_result, keys, across, up):
+def test_chunks_of_two_files_with_other_grids_keep_their_places(tmp_path, make_las):
+    first, second = make_las(1), make_las(1)
+    second.change_scaling(offsets=[650_100, 6_860_000, 7])
+    with io.open_writer(tmp_path / "both.las") as add:
+        for las in (first, second):
+            las.write(tmp_path / "in.las")
+            for chunk in io.read_chunks(tmp_path / "in.las", points=150):
+                add(chunk)
+    np.testing.assert_allclose(laspy.read(tmp_path / "both.las").xyz, np.vstack([first.xyz] * 2), rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize("codes", [(2, 6), (2, 64)])
+def test_a_chunk_is_written_back_without_decoding_its_positions(tmp_path, make_las, make_result, codes):
     las = make_las(1)
-    las.vlrs.append(geo_keys(keys))
-    through(tmp_path, las, make_result, codes=(2, 64))
-    for name in ("in.laz", "out.laz"):
-        np.testing.assert_allclose(io.read(tmp_path / name).metres(), las.xyz * [across, across, up], rtol=1e-12)
+    las.write(tmp_path / "in.las")
+    with io.open_writer(tmp_path / "out.las") as add:
+        for chunk in io.read_chunks(tmp_path / "in.las", points=150):
+            add(chunk, make_result(chunk, codes).keeping(chunk))
+            assert chunk.is_undecoded("xyz")
+    out = laspy.read(tmp_path / "out.las")
+    np.testing.assert_array_equal(out.xyz, las.xyz)
+    np.testing.assert_array_equal([out.header.mins, out.header.maxs], [las.xyz.min(0), las.xyz.max(0)])
+    assert list(out.header.number_of_points_by_return[:5]) == list(np.bincount(las.return_number)[1:6])
 
 
-def test_options_override_the_file_and_a_given_crs_is_written(tmp_path, make_las, make_result):
-    las = make_las()
-    out, _ = through(tmp_path, las, make_result, crs="EPSG:2263")
-    assert out.header.parse_crs().to_epsg() == 2263
-    np.testing.assert_array_equal(io.read(tmp_path / "out.laz", units="m").metres(), las.xyz)
-    np.testing.assert_allclose(io.read(tmp_path / "in.laz", units="ft").metres(), las.xyz * 0.3048)
+@pytest.mark.parametrize(
+    ("point_format", "codes", "labels", "flags"),
+    [(1, (64,), [64, 64], [1, 0]), (6, (6,), [6, 6], [1, 0]), (1, (6,), [12, 6], None)],
+)
+def test_class_12_becomes_a_flag_where_there_is_one(
+    tmp_path, make_las, make_result, point_format, codes, labels, flags
+):
+    las = make_las(point_format, points=2)
+    las.classification, las.withheld = [12, 1], [0, 0]
+    if point_format >= 6:
+        las.overlap = [0, 0]
+    las.write(tmp_path / "a.las")
+    for _ in range(2):
+        cloud = io.read(tmp_path / "a.las")
+        io.write(tmp_path / "a.las", cloud, make_result(cloud, codes).keeping(cloud), overwrite=True)
+        out = laspy.read(tmp_path / "a.las")
+        assert (list(out.classification), list(out.input_class)) == (labels, [12, 1])
+        assert flags is None or list(out.overlap) == flags
+
+
+def test_no_data_is_nan_outside_the_file_and_no_data_in_it(tmp_path, make_las):
+    depth = ExtraBytesParams("depth", "i2", scales=[0.5], offsets=[0], no_data=[-9999])
+    las = make_las(points=3, extras=[depth, ExtraBytesParams("treeID", "u2", no_data=[65535])])
+    las.points.array["depth"], las.treeID = [4, -9999, 6], [5, 65535, 6]
+    las.write(tmp_path / "in.las")
+    cloud = io.read(tmp_path / "in.las")
+    io.write(tmp_path / "a.ply", cloud)
+    np.testing.assert_array_equal(io.read(tmp_path / "a.ply").fields["depth"], [2, np.nan, 3])
+    io.write(tmp_path / "part.las", cloud.select(slice(1, 3)))
+    assert laspy.read(tmp_path / "part.las").points.array.tobytes() == las.points.array[1:].tobytes()
+
+
+def test_our_fields_declare_their_no_data(tmp_path, make_cloud, make_result):
+    cloud = make_cloud(3, label=[2, -1, 6])
+    io.write(tmp_path / "a.las", cloud, make_result(cloud))
+    descriptors = laspy.read(tmp_path / "a.las").vlrs.get("ExtraBytesVlr")[0].extra_bytes_structs
+    declared = {item.format_name(): item.no_data[0] for item in descriptors if item.no_data is not None}
+    np.testing.assert_equal(declared, {"unknown_score": np.nan, "instance": 0, "input_class": -1})
+
+
+@pytest.mark.parametrize(("time", "standard"), [(0, 0), (604_000, 0), (3e8, 1), (-5e7, 1)])
+def test_the_gps_time_type_follows_the_times_where_the_input_has_none(
+    tmp_path, make_cloud, make_las, make_result, time, standard
+):
+    io.write(tmp_path / "a.las", make_cloud(3, fields={"gps_time": time + np.arange(3.0)}))
+    assert laspy.read(tmp_path / "a.las").header.global_encoding.value == 16 + standard
+    old = make_las(1, "1.1")
+    old.gps_time, old.header.global_encoding.value = time + np.arange(200.0), 0xAA01  # reserved until 1.2
+    assert through(tmp_path, old, make_result, codes=(2, 64))[0].header.global_encoding.value == 16 + standard
+
+
+def test_a_waveform_file_comes_along(tmp_path, make_las, make_result):
+    las = make_las(4)
+    las.header.global_encoding.waveform_data_packets_external = True
+    (tmp_path / "in.wdp").write_bytes(b"waves")
+    through(tmp_path, las, make_result)
+    assert (tmp_path / "out.wdp").read_bytes() == b"waves"

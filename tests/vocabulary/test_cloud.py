@@ -63,12 +63,32 @@ def test_the_up_axis_becomes_z_without_a_mirror(up):
     assert np.linalg.det(turned) == pytest.approx(1) and turned.flags.c_contiguous
 
 
-@pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:3857", "EPSG:4978"])
-def test_degrees_web_mercator_and_geocentric_axes_give_true_distances(crs):
+@pytest.mark.parametrize(
+    "crs",
+    [
+        *(
+            "EPSG:4326",
+            "EPSG:4978",
+            "EPSG:3857",
+            "EPSG:3395",
+            "EPSG:4087",
+            "+proj=merc +ellps=WGS84 +units=ft +vunits=m",
+        ),
+        pytest.param(pyproj.CRS("EPSG:3857").to_wkt("WKT1_ESRI"), id="Auxiliary_Sphere"),
+    ],
+)
+def test_degrees_world_maps_and_geocentric_axes_give_true_distances(crs):
     lon, lat, _ = pyproj.Geod(ellps="WGS84").fwd(10.2, 59.9, 30, 100)
     places = pyproj.Transformer.from_crs("EPSG:4979", crs, always_xy=True).transform([10.2, lon], [59.9, lat], [5, 25])
     step = np.diff(PointCloud(np.transpose(places), crs=crs).metres(), axis=0)[0]
     assert (np.hypot(*step[:2]), step[2]) == pytest.approx((100, 20), abs=0.01)
+
+
+@pytest.mark.parametrize("crs", ["EPSG:2154", pyproj.CRS("EPSG:2154").to_wkt("WKT1_GDAL")], ids=["code", "wkt"])
+@pytest.mark.parametrize("place", [(0, 0, 0), (650_000, 6_860_000, 0)])
+def test_a_national_grid_is_not_projected_even_with_local_coordinates(crs, place):
+    cloud = PointCloud(ORIGIN + place, crs=crs)
+    assert cloud.metres() is cloud.xyz
 
 
 @pytest.mark.parametrize(

@@ -19,16 +19,17 @@ def all_building(labels, dtype="u1", asprs=True, fields=None, **rules):
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i8"])
-def test_noise_overlap_and_classes_the_model_lacks_keep_their_class(dtype):
+def test_noise_and_classes_the_model_lacks_keep_their_class(dtype):
     result = all_building([0, 1, 2, 3, 7, 12, 14, 18], dtype)
-    assert result.label.tolist() == [6, 6, 6, 6, 7, 12, 14, 18]
-    assert result.instance.tolist() == [1, 1, 1, 1, 0, 0, 0, 0]
+    assert result.label.tolist() == [6, 6, 6, 6, 7, 6, 14, 18]
+    assert result.instance.tolist() == [1, 1, 1, 1, 0, 1, 0, 0]
     assert result.input_class.tolist() == [0, 1, 2, 3, 7, 12, 14, 18]
 
 
-def test_withheld_and_overlap_flags_keep_a_class():
+@pytest.mark.parametrize("asprs", [True, False])
+def test_a_withheld_point_keeps_its_label_and_an_overlap_point_gets_a_class(asprs):
     flags = {"withheld": [1, 0, 0], "overlap": [0, 1, 0]}
-    assert all_building([1, 2, 2], fields=flags).label.tolist() == [1, 2, 6]
+    assert all_building([1, 2, 2], asprs=asprs, fields=flags).label.tolist() == [1, 6, 6]
 
 
 def test_other_codes_keep_nothing_unless_asked():

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from protopoint import frame
 from protopoint.cloud import PointCloud
 from protopoint.errors import DataError, SettingError
-from protopoint.frame import parse_crs
 from protopoint.instances.footprints import footprints
 from protopoint.instances.table import join_parts, object_parts, object_points
 from protopoint.io.atomic import whole_file
@@ -19,7 +19,6 @@ from protopoint.safe_text import without_formulas
 
 if TYPE_CHECKING:
     import polars as pl
-    import pyproj
 
 _GEOJSON = (".geojson", ".json")
 _FINEST_CELL = 0.02  # metres
@@ -31,8 +30,10 @@ def check_objects_file(path: str | Path, cloud: PointCloud | None = None) -> Non
     """Raises what `write_objects` would about the format and the CRS, before any long work."""
     if not _holds_outlines(path) and Path(path).suffix.lower() != ".csv":
         raise SettingError(f"{path}: objects are written as .csv or .geojson")
-    if _holds_outlines(path) and cloud is not None:
-        _to_wgs84(cloud)
+    if _holds_outlines(path) and cloud is not None and not (cloud.crs and frame.to_wgs84(cloud.crs)):
+        lack = "no CRS that places it on the Earth" if cloud.crs else "no CRS"
+        advice = "GeoJSON needs one: give --crs (like EPSG:2154), or write the objects as .csv"
+        raise DataError(f"{cloud.name}: has {lack}, and {advice}")
 
 
 def _holds_outlines(path: str | Path) -> bool:
@@ -102,31 +103,32 @@ def _outlines(cloud: PointCloud, result: Result, table: pl.DataFrame) -> np.ndar
         return np.empty(0, object)
     index = object_points(cloud, result)
     row = pl.Series(result.instance[index]).replace_strict(table["id"], np.arange(len(table))).to_numpy()
-    if parse_crs(str(cloud.crs)).is_geocentric:  # its x and y are no map
-        outlines = footprints(_in_degrees(cloud, cloud.xyz[index]), row, _FINEST_CELL / _METRES_PER_DEGREE)
+    xyz = frame.scale_and_turn(cloud.xyz[index], frame.Units(), cloud.up)
+    if frame.parse_crs(str(cloud.crs)).is_geocentric:  # its x and y are no map
+        degrees = _in_degrees(cloud, xyz)
+        degrees[:, 0] = (degrees[:, 0] - degrees[0, 0] + 180) % 360 + degrees[0, 0] - 180
+        outlines = footprints(degrees, row, _FINEST_CELL / _METRES_PER_DEGREE)
     else:
         finest = _FINEST_CELL / (cloud.coordinate_units.horizontal or _METRES_PER_DEGREE)
-        outlines = shapely.transform(footprints(cloud.xyz[index, :2], row, finest), partial(_in_degrees, cloud))
-    return shapely.transform(outlines, partial(np.round, decimals=_DEGREE_DECIMALS))
+        outlines = shapely.transform(footprints(xyz[:, :2], row, finest), partial(_in_degrees, cloud))
+    return shapely.transform(_cut_at_antimeridian(outlines), partial(np.round, decimals=_DEGREE_DECIMALS))
 
 
 def _in_degrees(cloud: PointCloud, positions: np.ndarray) -> np.ndarray:
-    degrees = np.column_stack(_to_wgs84(cloud).transform(*positions.T)[:2])
+    degrees = frame.in_degrees(positions, str(cloud.crs), cloud.coordinate_units)[:, :2]
     if not (np.abs(degrees) <= (360, 90)).all():
         raise DataError(f"{cloud.name}: the coordinates lie outside their CRS; give the right one with --crs")
     return degrees
 
 
-def _to_wgs84(cloud: PointCloud) -> pyproj.Transformer:
-    import pyproj
+def _cut_at_antimeridian(outlines: np.ndarray) -> np.ndarray:
+    """Longitudes from -180 to 180, with no edge that goes the long way round."""
+    import shapely
 
-    advice = "GeoJSON needs one: give --crs (like EPSG:2154), or write the objects as .csv"
-    if not cloud.crs:
-        raise DataError(f"{cloud.name}: has no CRS, and {advice}")
-    system = parse_crs(cloud.crs)
-    try:
-        if system.is_projected or system.is_geographic or system.is_geocentric:
-            return pyproj.Transformer.from_crs(system, "EPSG:4326", always_xy=True)
-    except pyproj.exceptions.ProjError:
-        pass
-    raise DataError(f"{cloud.name}: has no CRS that places it on the Earth, and {advice}")
+    west, _, east, _ = shapely.bounds(outlines).T
+    for row in np.flatnonzero((east - west > 180) | (east > 180) | (west < -180)):
+        whole = shapely.transform(outlines[row], lambda v: np.column_stack([v[:, 0] % 360, v[:, 1]]))
+        near, far = shapely.intersection(shapely.make_valid(whole), shapely.box([0, 180], -90, [180, 360], 90))
+        parts = shapely.get_parts([near, shapely.transform(far, lambda v: v - (360, 0))])
+        outlines[row] = shapely.multipolygons(parts[shapely.area(parts) > 0])
+    return outlines

@@ -11,11 +11,10 @@ import numpy as np
 from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.io.columns import AXES, BLOCK_POINTS, CHANNELS, blocks
-from protopoint.result import OUTPUT_FIELDS, Result, input_class_of
+from protopoint.result import Result, earlier_fields, input_class_of, written_class_of
 
 Columns = dict[str, np.ndarray]
 ByteOrder = Literal["<", ">", "="]
-_SIGNATURE = {"nearest_class", "confidence", "unknown_score"}
 
 
 @dataclass(frozen=True)
@@ -35,8 +34,8 @@ def attributes_of(cloud: PointCloud, result: Result | None, taken: Collection[st
         named[free_name(cloud.column_names.get("instance", "instance"), cloud.fields)] = cloud.instance
     ours = {} if result is None else _result_columns(cloud, result)
     # What an earlier run wrote is replaced, so that segmenting again doesn't pile up fields.
-    again = result is not None and _SIGNATURE.issubset(cloud.fields)
-    replaced = {*OUTPUT_FIELDS, *taken} if again else {"input_class"}.intersection(ours)
+    again = {} if result is None else earlier_fields(cloud)
+    replaced = {*again.values(), "instance", *taken} if again else {"input_class"}.intersection(ours)
     if cloud.label is not None:
         beside_classification = result is None and "classification" in cloud.fields
         if (own_name.lower() != "label" or beside_classification) and own_name not in taken:
@@ -72,6 +71,11 @@ def _result_columns(cloud: PointCloud, result: Result) -> Columns:
         "unknown_score": result.unknown_score.astype(np.float32, copy=False),
         "instance": narrowed(result.instance, np.uint32),
     }
+    columns["written_class"] = columns["label"]
+    if (earlier := written_class_of(cloud, result.classes)) is not None:
+        # A user's label goes on differing from this field, which is how the next run knows it too.
+        edited = (earlier >= 0) & (cloud.label != earlier) & (cloud.label == result.label)
+        columns["written_class"] = narrowed(np.where(edited, earlier, columns["label"]), code_type)
     before = input_class_of(cloud) if result.input_class is None else result.input_class
     return columns if before is None else columns | {"input_class": narrowed(before)}
 

@@ -22,7 +22,7 @@ NOTE_MARK = "protopoint "
 def place(cloud: PointCloud, options: ReadOptions) -> PointCloud:
     """Applies the options to a cloud just read, and corrects a claim that its coordinates rule out."""
     if options.crs:
-        cloud.crs, cloud.units = options.crs, None
+        cloud.crs, cloud.units = options.crs, _units_beside(options.crs, cloud)
     if options.up:
         cloud.up = frame.up_axis(options.up)
     if options.units:
@@ -38,6 +38,16 @@ def place(cloud: PointCloud, options: ReadOptions) -> PointCloud:
         log.warning("%s: x and y taken as longitude and latitude; --units or --crs says otherwise", cloud.name)
         cloud.units = Units(None)
     return cloud
+
+
+def _units_beside(crs: str, cloud: PointCloud) -> Units | None:
+    """What a file says of its units apart from its CRS, as E57's metres, stands when the user gives a CRS."""
+    stated, given = cloud.units, Units.of_crs(crs)
+    if not isinstance(stated, Units) or stated.like(given) or None in (stated.horizontal, given.horizontal):
+        return None
+    middle = frame.middle_of(cloud.xyz)
+    ruled_out = frame.is_in_area(middle, crs, given) and not frame.is_in_area(middle, crs, stated)
+    return None if ruled_out else stated
 
 
 def _in_degrees(cloud: PointCloud) -> bool:

@@ -8,9 +8,8 @@ import numpy as np
 from protopoint import io
 from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
-from protopoint.io.las.fields import LasFields
-from protopoint.io.las.header import Header
-from protopoint.io.las.reader import chunk_like
+from protopoint.io.las.header import LasHeader
+from protopoint.io.las.reader import LasFields, chunk_like
 from protopoint.segment.spill import Shelf, Ticket
 from protopoint.survey.plan import FilePair
 from protopoint.threads import T, thread_count
@@ -25,7 +24,7 @@ class Source:
     def __init__(self, item: FilePair, options: io.ReadOptions, chunk: int | None = None) -> None:
         self._rest = iter([item.scan.load()]) if item.scan else io.read_chunks(item.path, options, chunk or CHUNK)
         self.first = next(self._rest)
-        self.header = self.first.source if isinstance(self.first.source, Header) else None
+        self.header = self.first.source if isinstance(self.first.source, LasHeader) else None
         self.count = self.header.count if self.header else len(self.first)
         self.step = max(len(self.first), 1)  # points in every chunk but the last
         self._kept: list[Ticket] = []

@@ -22,7 +22,8 @@ FIXED = np.dtype([
     ("waveform_start", "<u8"),  # from 1.3
     ("evlr_start", "<u8"), ("evlr_count", "<u4"), ("count", "<u8"), ("by_return", "<u8", 15),  # from 1.4
 ])  # fmt: skip
-COMPRESSED_BIT, WKT_BIT = 0x80, 0x10
+COMPRESSED_BIT = 0x80  # of the point format
+STANDARD_TIME_BIT, WAVEFORM_FILE_BIT, WKT_BIT = 0x01, 0x04, 0x10  # of the global encoding
 MAX_RECORDS = 100_000
 _VLR, _EVLR = struct.Struct("<H16sHH32s"), struct.Struct("<H16sHQ32s")
 
@@ -34,7 +35,7 @@ GEO_KEYS = (b"LASF_Projection", 34735)
 
 
 @dataclass(frozen=True)
-class Record:
+class Vlr:
     user: bytes
     number: int
     data: bytes
@@ -51,10 +52,10 @@ class Record:
 
 
 @dataclass(eq=False)
-class Header:
+class LasHeader:
     fixed: np.ndarray  # one FIXED, zero where the version is too old for a field
-    vlrs: list[Record] = field(default_factory=list)
-    evlrs: list[Record] = field(default_factory=list)
+    vlrs: list[Vlr] = field(default_factory=list)
+    evlrs: list[Vlr] = field(default_factory=list)
     after_header: bytes = b""
     after_vlrs: bytes = b""
     waveforms: bytes = b""  # LAS 1.3 has them after the points, and no other extended record
@@ -72,6 +73,11 @@ class Header:
         return int(self.fixed["count"]) or int(self.fixed["legacy_count"])
 
     @property
+    def grid(self) -> tuple[list[float], list[float]]:
+        """Scales and offsets."""
+        return self.fixed["scales"].tolist(), self.fixed["offsets"].tolist()
+
+    @property
     def standard_size(self) -> int:
         return 227 if self.fixed["minor"] < 3 else 235 if self.fixed["minor"] == 3 else FIXED.itemsize
 
@@ -83,8 +89,13 @@ class Header:
     def find(self, kind: tuple[bytes, int]) -> list[bytes]:
         return [record.data for record in (*self.vlrs, *self.evlrs) if record.kind == kind]
 
-    def select(self, index: np.ndarray | slice) -> "Header":
+    def select(self, index: np.ndarray | slice) -> "LasHeader":
         return self
+
+    def move_to_1_4(self) -> None:
+        """Bits of the global encoding that the old version didn't define are about to mean something."""
+        self.fixed["encoding"] &= {0: 0, 1: 0, 2: 0x01, 3: 0x0F}.get(int(self.fixed["minor"]), 0xFFFF)
+        self.fixed["minor"] = max(4, int(self.fixed["minor"]))
 
     def packed(self) -> bytes:
         """Everything before the points."""
@@ -94,12 +105,12 @@ class Header:
         return self.fixed.tobytes()[: self.standard_size] + rest
 
 
-def read_header(path: Path, file: BinaryIO) -> Header:
+def read_header(path: Path, file: BinaryIO) -> LasHeader:
     start, size = file.read(FIXED.itemsize), path.stat().st_size
     if start[:4] != b"LASF":
         raise FileError(f"{path}: {'not a LAS or LAZ file' if start else 'is empty'}")
     raw = bytearray(start.ljust(FIXED.itemsize, b"\0"))
-    header = Header(np.frombuffer(raw, FIXED).reshape(()))
+    header = LasHeader(np.frombuffer(raw, FIXED).reshape(()))
     fixed, standard = header.fixed, header.standard_size
     raw[standard:] = bytes(FIXED.itemsize - standard)
     points_start = int(fixed["points_start"])
@@ -123,13 +134,13 @@ def read_header(path: Path, file: BinaryIO) -> Header:
     return header
 
 
-def _read_records(path: Path, file: BinaryIO, count: int, layout: struct.Struct, end: int) -> list[Record]:
-    records: list[Record] = []
+def _read_records(path: Path, file: BinaryIO, count: int, layout: struct.Struct, end: int) -> list[Vlr]:
+    records: list[Vlr] = []
     while len(records) < count <= MAX_RECORDS and file.tell() + layout.size <= end:
         reserved, user, number, length, description = layout.unpack(file.read(layout.size))
         if file.tell() + length > end:
             break
-        records.append(Record(user, number, file.read(length), description, reserved))
+        records.append(Vlr(user, number, file.read(length), description, reserved))
     if len(records) < count:
         raise FileError(f"{path}: truncated or damaged: it has no room for its {count:,} header records")
     return records

@@ -5,15 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from protopoint.classes import ASPRS_OVERLAP
 from protopoint.cloud import PointCloud
 from protopoint.io import output
-from protopoint.io.las.core import core_columns, finite_positions, holds
-from protopoint.io.las.extra_bytes import Extra
-from protopoint.io.las.fields import CORE, LasFields, Layout
-from protopoint.io.las.header import Header
-from protopoint.io.las.reader import layout_of
+from protopoint.io.las.header import LasHeader
+from protopoint.io.las.point_format import CORE, ExtraDimension, PointFormat
+from protopoint.io.las.reader import MISSING, LasCloud, LasFields
 from protopoint.io.output import Columns
-from protopoint.result import Result
+from protopoint.result import LARGEST_LEGACY_CODE, Result
 
 _WIDER_FORMAT = {0: 6, 1: 6, 2: 7, 3: 7, 4: 9, 5: 10}  # the same dimensions, with class codes above 31
 _DEGREES_PER_SCAN_STEP = 0.006
@@ -22,62 +21,72 @@ _DESCRIPTIONS = {
     "confidence": "Confidence, 0 to 100",
     "unknown_score": "Higher is less familiar",
     "instance": "Object id, 0 for none",
+    "written_class": "Class before any user's edit",
     "input_class": "Class before segmenting",
 }
+_NO_DATA = {"unknown_score": np.nan, "instance": 0, "input_class": -1}
+_POSITION_BYTES = 12  # every point format opens with X, Y and Z
 
 
 @dataclass(frozen=True)
 class Content:
     """One chunk, sorted into dimensions."""
 
-    layout: Layout
-    xyz: np.ndarray  # all finite
+    layout: PointFormat
+    xyz: np.ndarray | None  # all finite; None where the records' own X, Y and Z stand
     columns: Columns  # to store, by dimension
     records: np.ndarray | None  # the input's records, whose first `shared_bytes` are copied as they are
     shared_bytes: int
 
 
 def point_format_for(cloud: PointCloud, result: Result | None) -> int:
-    if not isinstance(cloud.source, Header):
+    if not isinstance(cloud.source, LasHeader):
         return 6 if cloud.rgb is None else 8 if "nir" in cloud.fields else 7
     point_format = cloud.source.point_format
     label = result.label if result is not None else cloud.label if cloud.asprs else None
     # Every code that the model could give counts, since later chunks have yet to be seen.
-    codes = [] if result is None else [*result.classes.codes, result.classes.unknown_code]
+    largest = max(0 if label is None else label.max(initial=0), 0 if result is None else result.largest_code)
     new_colour = cloud.rgb is not None and point_format in (0, 1, 4, 6, 9)
-    if point_format < 6 and (new_colour or max([0 if label is None else label.max(initial=0), *codes]) > 31):
+    if point_format < 6 and (new_colour or largest > LARGEST_LEGACY_CODE):
         point_format = _WIDER_FORMAT[point_format]
     return {6: 7, 9: 10}[point_format] if new_colour else point_format
 
 
-def content_of(path: Path, cloud: PointCloud, result: Result | None, point_format: int) -> Content:
-    standard = Layout(point_format, [])
-    known = layout_of(path, cloud.source).extras if isinstance(cloud.source, Header) else {}
+def content_of(path: Path, cloud: PointCloud, result: Result | None, point_format: int, same_grid: bool) -> Content:
+    """`same_grid` says that the output has the scales and offsets of the cloud's own file."""
+    standard = PointFormat(point_format, [])
+    known = PointFormat.of(path, cloud.source).extras if isinstance(cloud.source, LasHeader) else {}
     fields = cloud.fields if isinstance(cloud.fields, LasFields) else None
     # With labels in another dimension and nothing to replace it, the classification is just a field.
-    plain_classification = result is None and isinstance(cloud.source, Header) and "classification" in cloud.fields
+    plain_classification = result is None and isinstance(cloud.source, LasHeader) and "classification" in cloud.fields
     taken = {*standard.dtype.names, *CORE}.difference(standard.standard)  # type: ignore[misc]
     rest = output.attributes_of(cloud, result, taken if plain_classification else {*taken, "classification"})
 
     def unchanged(name: str) -> bool:
         return fields is not None and (name in fields or fields.lent.get(name) is rest.inputs[name])
 
-    in_place = fields is not None and fields.layout.point_format == point_format
-    columns = core_columns(cloud, standard, fields.lent if fields and in_place else {})
-    extras: list[Extra] = []
+    def as_stored(name: str) -> np.ndarray | None:
+        if fields and unchanged(name):
+            return fields.records[name]
+        roles = {column: role for role, column in cloud.column_names.items()}
+        return known[name].encode(rest.inputs[name], MISSING.get(roles.get(name, ""), np.nan))
+
+    in_place = fields is not None and fields.layout.number == point_format
+    columns = _core_columns(cloud, standard, fields.lent if fields and in_place else {})
+    extras: list[ExtraDimension] = []
     new: Columns = {n: v for n, v in columns.items() if n not in standard.standard}
-    shared = standard.standard_size if in_place else 0
+    shared = standard.standard_size if in_place else _POSITION_BYTES
     order = {name: index for index, name in enumerate(known)}
     for name, old in sorted(rest.kept.items(), key=lambda names: order.get(names[1], len(order))):
-        if old in known and (stored := _stored(known[old], old, rest, fields, unchanged(old))) is not None:
+        if old in known and (stored := as_stored(old)) is not None:
             extras.append(known[old].renamed(name))
-            if fields and unchanged(old) and fields.layout.dtype.fields[old][1] == shared:  # type: ignore[index]
+            if fields and in_place and unchanged(old) and fields.layout.dtype.fields[old][1] == shared:  # type: ignore[index]
                 shared += known[old].dtype.itemsize
             else:
                 columns[name] = stored
         elif name in standard.standard and in_place and unchanged(old):
             continue
-        elif name in standard.standard and name not in CORE and holds(standard, name, rest.inputs[old]):
+        elif name in standard.standard and name not in CORE and standard.holds(name, rest.inputs[old]):
             columns[name] = rest.inputs[old]
         elif name == "scan_angle_rank" and "scan_angle" not in rest.kept and output.fits(rest.inputs[old], -128, 127):
             columns["scan_angle"] = np.rint(rest.inputs[old] / _DEGREES_PER_SCAN_STEP)
@@ -88,25 +97,56 @@ def content_of(path: Path, cloud: PointCloud, result: Result | None, point_forma
     if (label := ours.pop("label", None if plain_classification else cloud.label)) is not None:
         output.check_fits(path, "class code", label, 0, standard.standard["classification"].max)
         columns["classification"] = label
+    # From point format 6, overlap is a flag, and its old code is left for the point's real class.
+    flags_overlap = point_format >= 6 and cloud.asprs and result is not None and result.classes.asprs
+    if flags_overlap and np.any(overlap := cloud.label == ASPRS_OVERLAP):
+        columns["overlap"] = overlap | (cloud.fields.get("overlap", 0) != 0)
     for name, values in output.single_columns(new | ours).items():
-        columns[name] = output.storable(path, name, values)
-        extras.append(Extra.new(name, columns[name].dtype, _DESCRIPTIONS.get(name, "")))
-    xyz = finite_positions(cloud, columns)
-    return Content(Layout(point_format, extras), xyz, columns, fields.records if fields and in_place else None, shared)
+        columns[name] = values = output.storable(path, name, values)
+        no_data = _NO_DATA.get(name) if name in ours and (name != "input_class" or values.dtype.kind == "i") else None
+        extras.append(ExtraDimension.new(name, values.dtype, _DESCRIPTIONS.get(name, ""), no_data))
+    xyz = None if same_grid and _is_undecoded(cloud, "xyz") else _finite_positions(cloud, columns)
+    records = fields.records if fields and (in_place or xyz is None) else None
+    return Content(PointFormat(point_format, extras), xyz, columns, records, shared)
 
 
-def _stored(
-    extra: Extra, name: str, rest: output.Attributes, fields: LasFields | None, unchanged: bool
-) -> np.ndarray | None:
-    """A field as its own descriptor stores it, or None if it no longer can."""
-    if fields and unchanged:
-        return fields.records[name]
-    values = rest.inputs[name]
-    if values.shape[1:] != extra.dtype.shape or values.dtype.kind not in "iufb":
-        return None
-    if extra.scaling:
-        values = (values - extra.scaling[1]) / extra.scaling[0]
-        values = values if extra.dtype.base.kind == "f" else np.rint(values)
-    with np.errstate(invalid="ignore", over="ignore"):
-        stored = values.astype(extra.dtype.base)
-    return stored if np.array_equal(stored, values, equal_nan=True) else None
+def _is_undecoded(cloud: PointCloud, name: str) -> bool:
+    return isinstance(cloud, LasCloud) and cloud.is_undecoded(name)
+
+
+def _core_columns(cloud: PointCloud, standard: PointFormat, lent: Columns) -> Columns:
+    """Colour, intensity and returns, unless they are as the records `lent` them.
+
+    What its dimension can't hold exactly is also kept as `input_<name>`.
+    """
+    columns: Columns = {}
+    for name in ("intensity", "return_number", "number_of_returns"):
+        if lent and _is_undecoded(cloud, name):
+            continue
+        if (values := getattr(cloud, name)) is None:
+            if name != "intensity":
+                columns[name] = np.broadcast_to(np.uint8(1), len(cloud))
+        elif name == "intensity" and values is lent.get(name):
+            continue
+        elif standard.holds(name, values):
+            columns[name] = values
+        else:
+            columns[output.free_name(f"input_{name}", cloud.fields)] = values
+            if name == "intensity" and (brightness := cloud.brightness()) is not None:
+                columns[name] = np.rint(brightness * (65535 / max(float(brightness.max()), 1e-30)))
+    if cloud.rgb is not None and cloud.rgb is not lent.get("red"):
+        rgb = cloud.rgb
+        if not (isinstance(cloud.source, LasHeader) and rgb.dtype == np.uint16):  # LAS colour is 16-bit
+            gain = 65535 / (cloud.find_traits().white or 65535)
+            rgb = rgb * np.uint16(257) if rgb.dtype == np.uint8 else np.nan_to_num(rgb * gain).round().clip(0, 65535)
+        columns |= zip(("red", "green", "blue"), rgb.T, strict=True)
+    return columns
+
+
+def _finite_positions(cloud: PointCloud, columns: Columns) -> np.ndarray:
+    """LAS has no NaN, so such a point is withheld, on top of a real one where it changes no extent."""
+    if np.isfinite(cloud.xyz.sum()):
+        return cloud.xyz
+    finite = np.isfinite(cloud.xyz).all(axis=1)
+    columns["withheld"] = ~finite | (cloud.fields.get("withheld", 0) != 0)
+    return np.where(finite[:, None], cloud.xyz, cloud.xyz[finite.argmax()] if finite.any() else 0.0)

@@ -1,63 +1,132 @@
-"""LAS point records to clouds."""
+"""LAS point records as clouds. These are views of the records, which the writer can then copy in one block."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from laspy import PointFormat
 
 from protopoint.cloud import PointCloud
-from protopoint.errors import FileError
 from protopoint.io.columns import blocks, chosen_roles, codes_in, usual_roles
-from protopoint.io.las.extra_bytes import parse_extras
-from protopoint.io.las.fields import CORE, LasFields, Layout
-from protopoint.io.las.georeference import read_georeference
-from protopoint.io.las.header import EXTRA_BYTES, Header, read_header
+from protopoint.io.las.georeference import has_unreadable_crs, read_georeference
+from protopoint.io.las.header import LasHeader, read_header
+from protopoint.io.las.point_format import CORE, PointFormat
 from protopoint.io.las.points import PointStream
 from protopoint.io.options import ReadOptions
 from protopoint.io.placing import place
+
+log = logging.getLogger("protopoint")
+MISSING = {"label": np.int8(-1), "instance": np.uint8(0)}  # what a descriptor's no_data is read as
 
 
 def read_chunks(path: Path, options: ReadOptions, points: int | None) -> Iterator[PointCloud]:
     with path.open("rb") as file:
         header = read_header(path, file)
-        layout = layout_of(path, header)
+        layout = PointFormat.of(path, header)
         stream = PointStream(path, file, header, layout.dtype)
         whole = points is None or header.count <= points
 
         # Whatever depends on the data is decided once: on all of it, or on a sample from all over the file.
         records = stream.read(header.count) if whole else stream.sample()
-        roles = _roles(path, layout, records, options)
-        crs, units = read_georeference(path, header)
-        first = place(replace(_decode(path, header, layout, records, roles), crs=crs, units=units), options)
+        first = LasCloud.of(path, header, layout, records, _roles(path, layout, records, options))
+        first.crs, first.units = read_georeference(header)
+        if has_unreadable_crs(header) and not (options.crs or options.units):
+            log.warning("%s: its CRS can't be read; --crs or --units gives the units", path)
+        place(first, options)
         if whole:
             yield first
             return
-        decided = {"crs": first.crs, "units": first.units, "up": first.up, "traits": first.find_traits()}
+        first.traits = first.find_traits()
         for chunk in blocks(header.count, points or 1):
-            records = stream.read(chunk.stop - chunk.start)
-            yield replace(_decode(path, header, layout, records, roles), **decided)  # type: ignore[arg-type]
+            yield chunk_like(first, stream.read(chunk.stop - chunk.start))
 
 
 def chunk_like(chunk: PointCloud, records: np.ndarray) -> PointCloud:
     """Another chunk of the same file, from its records."""
-    assert isinstance(chunk.source, Header) and isinstance(chunk.fields, LasFields)
+    assert isinstance(chunk.source, LasHeader) and isinstance(chunk.fields, LasFields)
     roles = {"label": "classification", **chunk.column_names}
-    cloud = _decode(Path(chunk.name), chunk.source, chunk.fields.layout, records, roles)
-    return replace(cloud, crs=chunk.crs, units=chunk.units, up=chunk.up, traits=chunk.traits)
+    cloud = LasCloud.of(Path(chunk.name), chunk.source, chunk.fields.layout, records, roles)
+    cloud.crs, cloud.units, cloud.up, cloud.traits = chunk.crs, chunk.units, chunk.up, chunk.traits
+    return cloud
 
 
-def layout_of(path: Path, header: Header) -> Layout:
-    standard = PointFormat(header.point_format)
-    spare = int(header.fixed["record_size"]) - standard.size
-    if spare < 0:
-        raise FileError(f"{path}: damaged: its records are too short for point format {standard.id}")
-    taken = {*standard.dimension_names, *standard.dtype().names}
-    return Layout(standard.id, parse_extras(header.find(EXTRA_BYTES), spare, taken))
+@dataclass(eq=False)
+class LasFields(Mapping[str, np.ndarray]):
+    layout: PointFormat
+    records: np.ndarray
+    lent: dict[str, np.ndarray]  # by dimension, the arrays that the cloud holds as attributes instead
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name in (*self.layout.standard, *self.layout.extras) if name in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __contains__(self, name: object) -> bool:
+        held = name in self.layout.standard or name in self.layout.extras
+        return held and name not in CORE and name not in self.lent
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self:
+            raise KeyError(name)
+        values = self.layout.get(self.records, name)
+        if values.base is None:  # a change to a computed copy would never reach the file
+            values.flags.writeable = False
+        return values
 
 
-def _roles(path: Path, layout: Layout, records: np.ndarray, options: ReadOptions) -> dict[str, str]:
+class LasCloud(PointCloud):
+    """Decodes positions and returns when they are first asked for. Until then they can't have been changed."""
+
+    _header: LasHeader
+    _fields: LasFields
+
+    @classmethod
+    def of(
+        cls, path: Path, header: LasHeader, layout: PointFormat, records: np.ndarray, roles: dict[str, str]
+    ) -> "LasCloud":
+        lent = {"intensity": records["intensity"]}
+        for role, name in roles.items():
+            lent[name] = np.ascontiguousarray(_codes(path, layout, records, name, role))
+        if "red" in layout.standard:
+            red = records["red"]
+            lent["red"] = np.lib.stride_tricks.as_strided(red, (len(red), 3), (layout.dtype.itemsize, 2))
+        cloud = cls.__new__(cls)  # the constructor would decode everything
+        cloud.source = cloud._header = header
+        cloud.fields = cloud._fields = LasFields(layout, records, lent)
+        cloud.rgb, cloud.intensity = lent.get("red"), lent["intensity"]
+        cloud.label, cloud.instance = lent[roles["label"]], lent.get(roles.get("instance", ""))
+        cloud.name, cloud.asprs = str(path), roles["label"] == "classification"
+        cloud.column_names = {role: name for role, name in roles.items() if name != "classification"}
+        return cloud
+
+    def __len__(self) -> int:
+        return len(self.xyz if "xyz" in vars(self) else self._fields.records)
+
+    def is_undecoded(self, name: str) -> bool:
+        return name not in vars(self) and self.fields is self._fields and self.source is self._header
+
+    @cached_property
+    def xyz(self) -> np.ndarray:  # type: ignore[override]
+        records, fixed = self._fields.records, self._header.fixed
+        xyz = np.empty((len(records), 3))
+        for block in blocks(len(records)):  # one pass through memory
+            for axis, name in enumerate("XYZ"):
+                np.add(records[name][block] * fixed["scales"][axis], fixed["offsets"][axis], out=xyz[block, axis])
+        return xyz
+
+    @cached_property
+    def return_number(self) -> np.ndarray:  # type: ignore[override]
+        return self._fields.layout.get(self._fields.records, "return_number")
+
+    @cached_property
+    def number_of_returns(self) -> np.ndarray:  # type: ignore[override]
+        return self._fields.layout.get(self._fields.records, "number_of_returns")
+
+
+def _roles(path: Path, layout: PointFormat, records: np.ndarray, options: ReadOptions) -> dict[str, str]:
     """The dimensions that hold labels and objects."""
     chosen = chosen_roles(path, [n for n in (*layout.standard, *layout.extras) if n not in CORE], options)
     usual = usual_roles(name for name in layout.extras if name not in chosen.values())
@@ -74,46 +143,6 @@ def _roles(path: Path, layout: Layout, records: np.ndarray, options: ReadOptions
 
 
 def _codes(
-    path: Path, layout: Layout, records: np.ndarray, name: str, role: str, insist: bool = True
+    path: Path, layout: PointFormat, records: np.ndarray, name: str, role: str, insist: bool = True
 ) -> np.ndarray | None:
-    values = layout.get(records, name)
-    no_data = layout.extras[name].no_data if name in layout.extras else None
-    if no_data is not None and (absent := records[name] == no_data).any():
-        values = np.where(absent, np.nan, values.astype(np.float64))
-    return codes_in(path, name, values, role, insist)
-
-
-def _decode(path: Path, header: Header, layout: Layout, records: np.ndarray, roles: dict[str, str]) -> PointCloud:
-    xyz = np.empty((len(records), 3))
-    small = {name: np.empty(len(records), np.uint8) for name in ("return_number", "number_of_returns")}
-    if asprs := roles["label"] == "classification":
-        small["classification"] = np.empty(len(records), np.uint8)
-    grid = list(zip("XYZ", header.fixed["scales"], header.fixed["offsets"], strict=True))
-    for block in blocks(len(records)):  # one pass through memory
-        part = records[block]
-        for axis, (name, scale, offset) in enumerate(grid):
-            xyz[block, axis] = part[name] * scale + offset
-        for name, values in small.items():
-            values[block] = layout.get(part, name)
-
-    lent = {"intensity": records["intensity"], **small}
-    for role, name in roles.items():
-        if name not in lent:
-            lent[name] = _codes(path, layout, records, name, role)  # type: ignore[assignment]
-    if "red" in layout.standard:
-        red = records["red"]
-        lent["red"] = np.lib.stride_tricks.as_strided(red, (len(red), 3), (layout.dtype.itemsize, 2))
-    return PointCloud(
-        xyz,
-        rgb=lent.get("red"),
-        intensity=lent["intensity"],
-        return_number=lent["return_number"],
-        number_of_returns=lent["number_of_returns"],
-        label=lent[roles["label"]],
-        instance=lent.get(roles.get("instance", "")),
-        fields=LasFields(layout, records, lent),
-        name=str(path),
-        asprs=asprs,
-        column_names={role: name for role, name in roles.items() if name != "classification"},
-        source=header,
-    )
+    return codes_in(path, name, layout.get(records, name, MISSING[role]), role, insist)

@@ -1,5 +1,7 @@
 """Writing chunks to one LAS or LAZ file. The first chunk decides the header and the dimensions."""
 
+import filecmp
+import shutil
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -9,11 +11,12 @@ import numpy as np
 from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.io import output
+from protopoint.io.atomic import whole_file
 from protopoint.io.columns import blocks
-from protopoint.io.las.fields import Layout
-from protopoint.io.las.header import COMPRESSED_BIT, LASZIP, WAVEFORMS, Header, Record
+from protopoint.io.las.header import COMPRESSED_BIT, LASZIP, WAVEFORM_FILE_BIT, WAVEFORMS, LasHeader, Vlr
 from protopoint.io.las.new_header import header_for
 from protopoint.io.las.plan import Content, content_of, point_format_for
+from protopoint.io.las.point_format import PointFormat
 from protopoint.result import Result
 
 _BATCH_POINTS = 1_600_000  # 32 of LAZ's blocks, which are compressed side by side
@@ -21,27 +24,30 @@ _INT32 = np.iinfo(np.int32)
 
 
 class Writer:
-    header: Header
-    layout: Layout
+    header: LasHeader
+    layout: PointFormat
 
     def __init__(self, file: BinaryIO, path: Path) -> None:
         self.file, self.path = file, path
         self.started = False
         self.compressor: Any = None
+        self.buffer = np.empty(0)
         self.count = 0
         self.by_return = np.zeros(16, np.int64)
         self.low, self.high = np.full(3, np.inf), np.full(3, -np.inf)
 
     def add(self, chunk: PointCloud, result: Result | None = None) -> None:
-        point_format = self.layout.point_format if self.started else point_format_for(chunk, result)
-        content = content_of(self.path, chunk, result, point_format)
+        point_format = self.layout.number if self.started else point_format_for(chunk, result)
+        same_grid = isinstance(chunk.source, LasHeader) and (not self.started or self.header.grid == chunk.source.grid)
+        content = content_of(self.path, chunk, result, point_format, same_grid)
         if self.started:
             self._check_like_first(content)
         else:
             self._start(chunk, content)
-        buffer = np.zeros(min(len(chunk), _BATCH_POINTS), self.layout.dtype)
+        if len(self.buffer) < min(len(chunk), _BATCH_POINTS):
+            self.buffer = np.empty(min(len(chunk), _BATCH_POINTS), self.layout.dtype)
         for batch in blocks(len(chunk), _BATCH_POINTS):
-            records = buffer[: batch.stop - batch.start]
+            records = self.buffer[: batch.stop - batch.start]
             for block in blocks(len(records)):
                 self._fill(records[block], content, slice(batch.start + block.start, batch.start + block.stop))
             data = records.view(np.uint8)
@@ -64,7 +70,7 @@ class Writer:
                 fixed["waveform_start"] = self.file.tell()
             self.file.write(record.packed(extended=True))
 
-        legacy = self.layout.point_format < 6 and self.count < 2**32
+        legacy = self.layout.number < 6 and self.count < 2**32
         if not (legacy or modern):
             raise FileError(f"{self.path}: LAS before 1.4 can't hold {self.count:,} points")
         fixed["count"], fixed["by_return"] = self.count, self.by_return[1:]
@@ -73,14 +79,24 @@ class Writer:
         fixed["max_min"] = np.sort(corners, axis=0)[::-1].T if self.count else 0
         self.file.seek(0)
         self.file.write(self.header.packed())
+        if fixed["encoding"] & WAVEFORM_FILE_BIT:
+            self._copy_waveform_files()
+
+    def _copy_waveform_files(self) -> None:
+        """The points hold offsets into a file of their own file's name."""
+        for suffix in (".wdp", ".wdz", ".WDP"):
+            old, new = self.origin.with_suffix(suffix), self.path.with_suffix(suffix)
+            if old.is_file() and not (new.is_file() and filecmp.cmp(old, new)):
+                with whole_file(new, overwrite=self.path.exists()) as draft:
+                    shutil.copyfile(old, draft)
 
     def _start(self, chunk: PointCloud, content: Content) -> None:
         self.header, self.layout, self.started = header_for(self.path, chunk, content), content.layout, True
-        laszip = None
+        self.origin, laszip = Path(chunk.name), None
         if self.path.suffix.lower() == ".laz":
             extra_bytes = self.layout.dtype.itemsize - self.layout.standard_size
-            laszip = lazrs.LazVlr.new_for_compression(self.layout.point_format, extra_bytes)
-            self.header.vlrs.append(Record(*LASZIP, bytes(laszip.record_data()), b"LASzip"))
+            laszip = lazrs.LazVlr.new_for_compression(self.layout.number, extra_bytes)
+            self.header.vlrs.append(Vlr(*LASZIP, bytes(laszip.record_data()), b"LASzip"))
             self.header.fixed["point_format"] |= COMPRESSED_BIT
         self.file.write(self.header.packed())
         if laszip:
@@ -103,19 +119,24 @@ class Writer:
                 output.check_fits(self.path, name, content.columns[name], np.iinfo(dtype).min, np.iinfo(dtype).max)
 
     def _fill(self, records: np.ndarray, content: Content, rows: slice) -> None:
+        if content.records is None or content.shared_bytes < self.layout.standard_size:
+            records.view(np.uint8)[:] = 0  # for the dimensions that the cloud lacks
         if content.records is not None:
             _leading(records, content.shared_bytes)[:] = _leading(content.records[rows], content.shared_bytes)
-        fixed = self.header.fixed
-        for axis, name in enumerate("XYZ"):
-            steps = np.rint((content.xyz[rows, axis] - fixed["offsets"][axis]) / fixed["scales"][axis])
+        for axis, (name, scale, offset) in enumerate(zip("XYZ", *self.header.grid, strict=True)):
+            # NumPy finds a range several times faster in a copy than between the other dimensions.
+            steps = records[name].copy() if content.xyz is None else np.rint((content.xyz[rows, axis] - offset) / scale)
             low, high = steps.min(), steps.max()
             if low < _INT32.min or high > _INT32.max:
                 raise FileError(f"{self.path}: some points lie beyond what the header's scale and offset reach")
             self.low[axis], self.high[axis] = min(self.low[axis], low), max(self.high[axis], high)
-            records[name] = steps
+            if content.xyz is not None:
+                records[name] = steps
         for name, values in content.columns.items():
             self.layout.put(records, name, values[rows])
-        self.by_return += np.bincount(self.layout.get(records, "return_number"), minlength=16)
+        returns = self.layout.get(records, "return_number")
+        for number in range(1, int(returns.max()) + 1):  # faster than bincount, as there are few
+            self.by_return[number] += np.count_nonzero(returns == number)
 
 
 def _leading(records: np.ndarray, size: int) -> np.ndarray:
