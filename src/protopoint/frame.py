@@ -57,7 +57,8 @@ class Units:
 
     def like(self, other: Units) -> bool:
         """Equal, but for how a file rounds a foot's length."""
-        return np.allclose(*([u.horizontal or 0, u.vertical] for u in (self, other)), rtol=1e-8, atol=0)
+        mine, theirs = ([units.horizontal or 0, units.vertical] for units in (self, other))
+        return np.allclose(mine, theirs, rtol=1e-8, atol=0)
 
 
 def unit_name(metres: float | None) -> str:

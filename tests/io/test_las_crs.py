@@ -153,7 +153,7 @@ def test_keys_that_cannot_be_read_are_kept(through, caplog):
         ({"crs": "EPSG:2263"}, {3072: 2263, 3076: 9003, 4099: 9003}),
         ({"crs": "EPSG:2263+5703"}, {3072: 2263, 3076: 9003, 4096: 5703, 4099: 9001}),
         ({"crs": "EPSG:26915", "units": "ft"}, {3072: 26915, 3076: 9002, 4099: 9002}),
-        ({"crs": "EPSG:6247"}, {3072: 6247, 3076: 9001, 4099: 9001}),
+        ({"crs": "EPSG:6247"}, {3072: 6247, 3076: 9001}),
     ],
 )
 def test_a_given_crs_replaces_the_file_s_as_keys_in_las_1_2_and_as_wkt_in_1_4(through, had, options, keys):

@@ -16,7 +16,7 @@ VERTICAL, HEIGHT_UNIT = 4096, 4099
 MODEL_PROJECTED, MODEL_GEOGRAPHIC, _MODEL_GEOCENTRIC = 1, 2, 3
 _DATUM, _MERIDIAN, _ANGLE_UNIT, _ELLIPSOID, _MAJOR, _MINOR, _FLATTENING = 2050, 2051, 2054, 2056, 2057, 2058, 2059
 _MERIDIAN_ANGLE, _PROJECTED_NAME, _PLANE_UNIT_SIZE, _VERTICAL_NAME, _VERTICAL_DATUM = 2061, 3073, 3077, 4097, 4098
-_USER_DEFINED, _DOUBLES, _TEXTS = 32767, 34736, 34737
+_NAME, _USER_DEFINED, _DOUBLES, _TEXTS = 1026, 32767, 34736, 34737
 
 # PROJ's name for each method and parameter. Writers mix up the keys of natural origin, false origin and centre.
 _METHODS = {
@@ -66,7 +66,7 @@ def horizontal_system(keys: Keys) -> pyproj.CRS | None:
             return base
         metres = unit_size(keys, PLANE_UNIT) or 1.0
         projection = _registered(CoordinateOperation, keys.get(PROJECTION)) or _projection(keys, degrees, metres)
-        name = keys.get(_PROJECTED_NAME) or "user-defined"
+        name = keys.get(_PROJECTED_NAME) or keys.get(_NAME) or "user-defined"
         return in_units(ProjectedCRS(projection, name, geodetic_crs=base), metres, metres)
     except (KeyError, pyproj.exceptions.CRSError):
         return None
@@ -104,7 +104,8 @@ def packed_keys(system: pyproj.CRS | None, units: Units) -> bytes | None:
 
     keys: Keys = {MODEL: MODEL_PROJECTED if units.horizontal else MODEL_GEOGRAPHIC}
     keys |= {PLANE_UNIT: unit_code(units.horizontal)} if units.horizontal else {}
-    keys[HEIGHT_UNIT] = unit_code(units.vertical)
+    # Alone, this key makes readers show a vertical system called "unknown", so metres go without saying.
+    keys |= {HEIGHT_UNIT: unit_code(units.vertical)} if units != Units() or (system and system.is_compound) else {}
     if system and system.is_geocentric:
         keys = {MODEL: _MODEL_GEOCENTRIC, GEODETIC: code_of(system) if units == Units() else None}
     elif system:
@@ -124,7 +125,9 @@ def _datum(keys: Keys, degrees: float) -> Datum:
     )
     ellipsoid = _registered(Ellipsoid, keys.get(_ELLIPSOID)) or CustomEllipsoid(semi_major_axis=keys[_MAJOR], **shape)
     angle = keys.get(_MERIDIAN_ANGLE, 0) * degrees
-    meridian = _registered(PrimeMeridian, keys.get(_MERIDIAN)) or (CustomPrimeMeridian(angle) if angle else "Greenwich")
+    meridian = _registered(PrimeMeridian, keys.get(_MERIDIAN)) or CustomPrimeMeridian(
+        angle, "unknown" if angle else "Greenwich"
+    )
     return CustomDatum("unknown", ellipsoid, meridian)
 
 

@@ -31,7 +31,7 @@ def read_georeference(header: LasHeader) -> tuple[str | None, Units | None]:
         keyed = geo_keys.horizontal_system(keys)
         wkt = None if keyed and not keyed.equals(parse_crs(wkt).to_2d(), ignore_axis_order=True) else wkt
     system = parse_crs(wkt) if wkt else geo_keys.horizontal_system(keys)
-    crs = wkt or (system and _text(system))
+    crs = wkt or (_text(system) if system else None)
 
     in_degrees = keys.get(geo_keys.MODEL) == geo_keys.MODEL_GEOGRAPHIC
     units = Units.of_crs(crs) if crs else Units(None) if in_degrees else None
@@ -40,10 +40,8 @@ def read_georeference(header: LasHeader) -> tuple[str | None, Units | None]:
         units = Units(plane, plane)
     if system is None or len(system.axis_info) < 3:
         vertical = geo_keys.vertical_system(keys)
-        if height := geo_keys.unit_size(keys, geo_keys.HEIGHT_UNIT):
-            units = Units(units.horizontal if units else height, height)
-        elif vertical and vertical.to_epsg(100):
-            height = vertical.axis_info[0].unit_conversion_factor
+        registered = vertical.axis_info[0].unit_conversion_factor if vertical and vertical.to_epsg(100) else None
+        if height := geo_keys.unit_size(keys, geo_keys.HEIGHT_UNIT) or registered:
             units = Units(units.horizontal if units else height, height)
         if vertical:
             units = units or Units()

@@ -99,7 +99,7 @@ def content_of(path: Path, cloud: PointCloud, result: Result | None, point_forma
         columns["classification"] = label
     # From point format 6, overlap is a flag, and its old code is left for the point's real class.
     flags_overlap = point_format >= 6 and cloud.asprs and result is not None and result.classes.asprs
-    if flags_overlap and np.any(overlap := cloud.label == ASPRS_OVERLAP):
+    if flags_overlap and (overlap := np.asarray(cloud.label == ASPRS_OVERLAP)).any():
         columns["overlap"] = overlap | (cloud.fields.get("overlap", 0) != 0)
     for name, values in output.single_columns(new | ours).items():
         columns[name] = values = output.storable(path, name, values)

@@ -62,7 +62,7 @@ class ExtraDimension:
             return values
         return np.where(stored == self.no_data, missing, values)
 
-    def encode(self, values: np.ndarray, missing: float = np.nan) -> np.ndarray | None:
+    def encode(self, values: np.ndarray, missing: Any = np.nan) -> np.ndarray | None:
         """As this descriptor stores them, or None if it can't."""
         if values.shape[1:] != self.dtype.shape or values.dtype.kind not in "iufb":
             return None

@@ -38,7 +38,7 @@ class PointStream:
             held = self._count_blocks() if header.compressed else self._count_records()
             self._check_room(held)
         if held not in self.claims:
-            log.warning("%s: has %d points, though its header claims %d; all are read", path, held, header.count)
+            log.warning("%s: has %d points, though its header claims %d", path, held, header.count)
             header.fixed["max_min"] = 0  # as stale as the count
         header.fixed["count"], header.fixed["legacy_count"] = held, 0
         file.seek(self.start)
