@@ -103,7 +103,7 @@ def _outlines(cloud: PointCloud, result: Result, table: pl.DataFrame) -> np.ndar
         return np.empty(0, object)
     index = object_points(cloud, result)
     row = pl.Series(result.instance[index]).replace_strict(table["id"], np.arange(len(table))).to_numpy()
-    xyz = frame.scale_and_turn(cloud.xyz[index], frame.Units(), cloud.up)
+    xyz = frame.scale_and_turn(cloud.xyz[index], frame.Units(), cloud.up or "z")
     if frame.parse_crs(str(cloud.crs)).is_geocentric:  # its x and y are no map
         degrees = _in_degrees(cloud, xyz)
         degrees[:, 0] = (degrees[:, 0] - degrees[0, 0] + 180) % 360 + degrees[0, 0] - 180
