@@ -9,12 +9,10 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Each file goes whole to one process, and the files that need the trained model all go to the same one."""
-    training = {item.path for item in items if "yard_model" in item.fixturenames}
+    """The tests that need the trained model go to one process, and the rest of each file goes whole to either."""
     for item in items:
-        item.add_marker(
-            pytest.mark.xdist_group("yard" if item.path in training else f"{item.path.parent.name}.{item.path.stem}")
-        )
+        group = "yard" if "yard_model" in item.fixturenames else item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(scope="session")

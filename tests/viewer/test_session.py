@@ -1,6 +1,5 @@
 import hashlib
 import json
-import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -108,5 +107,5 @@ def test_the_command_saves_an_unsaved_lesson_when_it_is_stopped(yard_model_file,
                 client.lasso(low=(0.2, 0.2), hidden=[0])
                 assert client.act("teach", name="corner", code=20).json()["lessons"] == ["corner"]
         finally:
-            process.send_signal(signal.SIGINT)
+            process.terminate()
     assert process.returncode == 0 and "corner" in pp.load(tmp_path / "taught.safetensors").classes.names

@@ -1,4 +1,4 @@
-"""Everything that an evaluation found."""
+"""Everything that an evaluation found, and its tables for the terminal and the report."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from pydantic import BaseModel, Field, InstanceOf
 
 from protopoint import metrics
 from protopoint.classes import ClassSet
-from protopoint.evaluation.tables import Table, for_terminal, number
 from protopoint.io.atomic import whole_file
 from protopoint.safe_text import printable
 
@@ -40,6 +39,18 @@ _SUMMARY = {
     },
 }  # fmt: skip
 _PER_CLASS = {"iou": "IoU", "precision": "precision", "recall": "recall", "class_pq": "PQ", "class_ap50": "AP50"}
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    headers: list[str]
+    rows: list[list[str]]
+    note: str = ""
+
+
+def number(value: float | None, decimals: int = 1) -> str:
+    return "-" if value is None else f"{value:.{decimals}f}"
 
 
 class ScanScores(BaseModel):
@@ -131,7 +142,29 @@ class Scores(
 
     def __rich__(self) -> RenderableType:
         """`rich.print(scores)` shows the tables."""
-        return for_terminal([self.per_class(), *([self.per_scan(5)] if len(self.scans) > 1 else [])], self.totals())
+        from rich import box, console, table, text
+
+        shown: list[RenderableType] = []
+        for source in [self.per_class(), *([self.per_scan(5)] if len(self.scans) > 1 else [])]:
+            grid = table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+            for index, header in enumerate(source.headers):
+                grid.add_column(header, justify="right" if index else "left", overflow="fold")
+            for row in source.rows:
+                grid.add_row(*map(text.Text, row))  # Text, so that brackets in a name are no markup
+            shown += [
+                text.Text(source.title, "bold"),
+                grid,
+                *([text.Text(source.note, "dim")] if source.note else []),
+                "",
+            ]
+
+        lines = table.Table.grid(padding=(0, 2))
+        for group in self.totals():
+            pairs = zip(group.headers, group.rows[0], strict=True)
+            figures = [text.Text.assemble(f"{label} ", (value, "bold")) for label, value in pairs]
+            lines.add_row(text.Text(group.title, "bold"), text.Text(", ").join(figures))
+            lines.add_row("", text.Text(group.note, "dim"))
+        return console.Group(*shown, lines)
 
     def __repr_args__(self) -> list[tuple[str, float]]:
         return [(name, round(value, 3)) for name, value in self if isinstance(value, int | float)]
