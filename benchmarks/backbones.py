@@ -21,8 +21,9 @@ from protopoint.backbones.ptv2 import PTv2Settings
 from protopoint.devices import torch_threads
 from protopoint.heads import ProtoSegHead
 from protopoint.ops import primitives
-from protopoint.ops.cells import adjacent
-from protopoint.ops.scene import POINT_INPUTS, VOXEL_INPUTS, Scene, voxel_centres
+from protopoint.ops.inputs import POINT_INPUTS, Inputs, voxel_inputs
+from protopoint.ops.plain.cells import adjacent
+from protopoint.ops.scene import Scene, voxel_centres
 from protopoint.points import Points
 from protopoint.threads import thread_count
 from protopoint.training.descent.optimisers import OptimiserSettings
@@ -51,9 +52,14 @@ def seconds(job: Callable[[], object], repeats: int = 2) -> float:
     return min(times)
 
 
-def build(name: str, voxel_size: float) -> torch.nn.Module:
+def scene_of(points: Points, voxel_size: float, levels: int) -> Scene:
+    inputs = Inputs.build(points, voxel_size, levels)
+    return Scene.of(inputs, inputs.entries_of(np.arange(len(points))), torch.device("cpu"))
+
+
+def build(name: str) -> torch.nn.Module:
     torch.manual_seed(0)
-    return load_recipe(RECIPES[name]).backbone.build(VOXEL_INPUTS, voxel_size)
+    return load_recipe(RECIPES[name]).backbone.build(voxel_inputs(False))
 
 
 class CountedPrimitives:
@@ -77,8 +83,8 @@ class CountedPrimitives:
 def sizes(cloud: pp.PointCloud, voxel_size: float, names: list[str]) -> None:
     print("backbone      parameters   GFLOPs  seconds")
     for name in names:
-        backbone, ours = build(name, voxel_size).eval().requires_grad_(False), CountedPrimitives()
-        scene = Scene.build(Points.of(cloud), voxel_size, backbone.levels)
+        backbone, ours = build(name).eval().requires_grad_(False), CountedPrimitives()
+        scene = scene_of(Points.of(cloud), voxel_size, backbone.levels)
         with torch_threads(thread_count() if backbone.uses_torch_threads else 1):
             with FlopCounterMode(display=False) as theirs, patch.object(primitives, "cpu", ours):
                 backbone(scene.inputs, scene.pyramid)
@@ -93,7 +99,7 @@ def peers(cloud: pp.PointCloud, voxel_size: float, names: list[str]) -> None:
     import spconv.pytorch as spconv
     from peers import ptv2
 
-    scene = Scene.build(Points.of(cloud), voxel_size, 1)
+    scene = scene_of(Points.of(cloud), voxel_size, 1)
     inputs, pyramid, batch = scene.inputs, scene.pyramid, torch.zeros(len(scene.inputs), dtype=torch.long)
 
     def compare(what: str, ours: Callable[[], object], theirs: Callable[[], object], repeats: int) -> None:
@@ -103,7 +109,7 @@ def peers(cloud: pp.PointCloud, voxel_size: float, names: list[str]) -> None:
     print(f"{'':44}{'ours':>10}{'peer':>10}")
     if "ptv2" in names:
         settings, positions = PTv2Settings(unpool="map"), voxel_centres(pyramid.cells, inputs)
-        own, other = settings.build(VOXEL_INPUTS, voxel_size), ptv2.untrained(VOXEL_INPUTS, settings)
+        own, other = settings.build(voxel_inputs(False)), ptv2.untrained(voxel_inputs(False), settings)
         own.eval(), other.eval()
         compare("PTv2, S3DIS's settings", lambda: own(inputs, pyramid), lambda: other(inputs, positions, batch), 2)
 
@@ -131,11 +137,11 @@ def overfit(cloud: pp.PointCloud, voxel_size: float, names: list[str]) -> None:
     largest = np.bincount(classes).max() / len(rows)
     print(f"{len(rows):,} points of {len(codes)} classes; the largest has {largest:.0%}")
     for name in names:
-        backbone = build(name, voxel_size)
-        scene = Scene.build(points.take(rows), voxel_size, backbone.levels)
+        backbone = build(name)
+        scene = scene_of(points.take(rows), voxel_size, backbone.levels)
         with torch_threads(thread_count() if backbone.uses_torch_threads else 1):
             began = clock()
-            steps, accuracy = _fit(backbone, scene, torch.from_numpy(classes[scene.voxels.order]))
+            steps, accuracy = _fit(backbone, scene, torch.from_numpy(classes))
         print(f"{name:12}{accuracy:7.1%} after {steps} steps, {clock() - began:.0f} s")
 
 
@@ -144,10 +150,9 @@ def _fit(backbone: torch.nn.Module, scene: Scene, labels: torch.Tensor) -> tuple
     head = ProtoSegHead(backbone.widths[0], [4] * (int(labels.max()) + 1))
     network = torch.nn.ModuleList([backbone, refiner])
     (optimiser,) = OptimiserSettings(name="adamw", learning_rate=0.003).build(network)
-    voxel_of, own = scene.voxels.voxel_of, scene.point_inputs(scene.voxels.order, scene.voxels.voxel_of)
 
     def embed() -> torch.Tensor:
-        return refiner(backbone(scene.inputs, scene.pyramid)[0], torch.from_numpy(voxel_of), own)
+        return refiner(backbone(scene.inputs, scene.pyramid)[0], scene.voxel_of, scene.point_inputs)
 
     for step in range(1, MOST_STEPS + 1):
         network.train()

@@ -7,11 +7,9 @@ measures with and without them. It exits with 1 if a check fails or, on CUDA, if
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import time
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -19,10 +17,11 @@ import torch
 
 import protopoint as pp
 from protopoint.demo.town import make_town
+from protopoint.ops.primitives import triton_devices
 
 AGREEMENT, SCAN_MILLISECONDS, MILLION_POINTS_A_SECOND = 99.9, 5, 50
 STREET_SCAN_POINTS = 125_000
-TESTS = [Path(__file__).parents[1] / "tests" / "ops" / f"test_{name}.py" for name in ("triton", "device_scene")]
+TESTS = Path(__file__).parents[1] / "tests" / "ops" / "test_triton.py"
 
 
 def repeated(cloud: pp.PointCloud, points: int) -> pp.PointCloud:
@@ -76,13 +75,15 @@ def main() -> bool:
     large = repeated(tile, int(given.points))
 
     print(f"Device: {torch.cuda.get_device_name(device) if device.type == 'cuda' else device}", flush=True)
-    correct = subprocess.run([sys.executable, "-m", "pytest", "-q", *TESTS]).returncode == 0
-    outcomes = []
-    for triton in (False, True) if device.type == "cuda" and find_spec("triton") and correct else (False,):
-        os.environ["PROTOPOINT_TRITON"] = str(int(triton))
-        print("With the Triton kernels" if triton else "By default")
-        outcomes.append(measure(model, reference, scan, large))
-    return correct and outcomes[-1]
+    correct = subprocess.run([sys.executable, "-m", "pytest", "-q", TESTS]).returncode == 0
+    with_triton = device in triton_devices
+    print("By default, " + ("with" if with_triton else "without") + " the Triton kernels")
+    met = measure(model, reference, scan, large)
+    if with_triton:
+        triton_devices.discard(device)
+        print("Without them")
+        measure(model, reference, scan, large)
+    return correct and met
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ BACKBONES = {"unet": ({}, 60), "ptv2": ({"backbone.name": "ptv2", "crop_voxels":
 def trainer(dataset, settings: dict) -> Trainer:
     corpus = Corpus(dataset, load_recipe(changes=settings), 0, math.inf, silent)
     network = Network(card := first_card(corpus))
-    return Trainer(network, Batches(corpus, card, network.backbone.levels), torch.device("cpu"), 0)
+    return Trainer(network, Batches(corpus, card, network), torch.device("cpu"), 0)
 
 
 def main() -> None:

@@ -8,8 +8,8 @@ import protopoint
 
 LAYERS = [
     "io", "ops", "backbones", "heads", "unknown", "instances", "metrics", "pictures", "datasets", "card", "network",
-    "segment", "explain", "teach", "model", "export", "evaluation", "simulation", "training", "survey", "pipeline",
-    "demo", "viewer", "cli",
+    "devices", "segment", "explain", "teach", "model", "export", "evaluation", "simulation", "training", "survey",
+    "pipeline", "demo", "viewer", "cli",
 ]  # fmt: skip
 ROOT = Path(protopoint.__file__).parent
 
@@ -29,13 +29,14 @@ def imported_layers(path):
 
 
 def test_every_folder_has_its_place():
-    assert {path.parent.name for path in ROOT.glob("*/__init__.py")} == set(LAYERS)
+    folders = {path.parent.name for path in ROOT.glob("*/__init__.py")}
+    assert folders == {layer for layer in LAYERS if not (ROOT / f"{layer}.py").exists()}
 
 
 def test_no_folder_imports_from_a_later_one():
     backwards = []
     for path in set(ROOT.rglob("*.py")) - {ROOT / "__init__.py", ROOT / "__main__.py"}:
-        own = path.relative_to(ROOT).parts[0]
+        own = path.relative_to(ROOT).parts[0].removesuffix(".py")
         rank = LAYERS.index(own) if own in LAYERS else -1  # the modules at the top are the vocabulary
         backwards += [
             (str(path.relative_to(ROOT)), layer) for layer in imported_layers(path) if LAYERS.index(layer) > rank

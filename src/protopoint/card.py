@@ -1,19 +1,28 @@
 """A model file's metadata. It holds no path, file name or georeference."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from protopoint.backbones.point_layers import GROUP_WIDTH
+from protopoint.backbones import BackboneSettings
 from protopoint.backbones.unet import UNetSettings
 from protopoint.classes import ClassSet
+from protopoint.heads import HeadSettings
+from protopoint.heads.protoseg import ProtoSegSettings
+from protopoint.instances.branch import ObjectSettings
 from protopoint.instances.sizes import ObjectSize
-from protopoint.model.architecture import Architecture
+from protopoint.points import Attribute
 from protopoint.settings import Settings
 from protopoint.unknown.calibration import Calibration
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MOST_LESSONS = 256
+
+
+class Architecture(Settings):
+    backbone: BackboneSettings = Field(UNetSettings(), discriminator="name")
+    head: HeadSettings = Field(ProtoSegSettings(), discriminator="name")
+    objects: ObjectSettings = ObjectSettings()
 
 
 class Card(Settings):
@@ -21,7 +30,9 @@ class Card(Settings):
     classes: ClassSet
     shares: tuple[Annotated[float, Field(ge=0, le=1)], ...]  # of the training points, by class
     voxel_size: float = Field(ge=1e-4, le=100)  # metres
-    attributes: tuple[Literal["colour", "intensity", "returns"], ...]
+    attributes: tuple[Attribute, ...]
+    wide_context: bool  # the inputs include heights above the terrain far around
+    vegetation_heights: tuple[float, float] | None  # metres; None leaves the bands to the network
     architecture: Architecture
     objects: dict[str, ObjectSize] = Field(default_factory=dict)  # by thing class
     calibration: Calibration = Calibration()
@@ -41,17 +52,14 @@ class Card(Settings):
             raise ValueError("shares and prototype_counts need one entry for each class")
         if set(self.objects) != set(self.classes.things):
             raise ValueError("objects needs one entry for each thing class")
+        if self.vegetation_heights and not self.classes.vegetation:
+            raise ValueError("vegetation_heights need the ASPRS classes 3, 4 and 5")
         return self
 
     @property
-    def fewest_weights(self) -> int:
-        """A floor on the network's size, from the settings that could make it huge."""
-        backbone, head = self.architecture.backbone, self.architecture.head
-        each_class = 1 if getattr(head, "by_frequency", False) else getattr(head, "prototypes", 1)
-        prototypes = sum(self.prototype_counts or [each_class] * len(self.classes))
-        if not isinstance(backbone, UNetSettings):
-            return prototypes * GROUP_WIDTH
-        return (prototypes + self.lessons) * backbone.widths[0] + backbone.block_weights
+    def counts(self) -> list[int]:
+        """Of each class's prototypes."""
+        return list(self.prototype_counts or self.architecture.head.counts(self.shares))
 
     @property
     def learns_objects(self) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tomllib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -18,11 +18,15 @@ UNSEEN = -2
 MAX_CODE = 65535
 MAX_CLASSES = 1000
 MAX_FILE_BYTES = 1 << 20
+_SETTINGS = ("things", "unseen", "unknown_code", "asprs")
 
 ASPRS_UNLABELLED = (0, 1)
 ASPRS_GROUND = 2
+ASPRS_TERRAIN = (2, 9)  # ground and water
+ASPRS_VEGETATION = (3, 4, 5)
 ASPRS_OVERLAP = 12
 ASPRS_NOISE = (7, 18)
+_BARE_EARTH = {2, 7, 8, 9, 17, 18, 20}  # the codes of a delivery that tells only the terrain from the rest
 ASPRS_NAMES = {
     2: "ground", 3: "low-vegetation", 4: "medium-vegetation", 5: "high-vegetation", 6: "building",
     7: "low-noise", 8: "key-point", 9: "water", 10: "rail", 11: "road", 12: "overlap", 13: "wire-guard",
@@ -37,11 +41,13 @@ Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f
 class ClassSet(BaseModel):
     """Classes in index order. Each reads several codes and writes the first."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", populate_by_name=True)
 
     classes: dict[Name, Annotated[tuple[Code, ...], Field(min_length=1)]] = Field(min_length=1, max_length=MAX_CLASSES)
     things: tuple[str, ...] = ()  # the classes whose objects get ids
     unseen: tuple[Code, ...] = ()  # hidden from training, scored as unknown
+    negated: dict[str, tuple[Code, ...]] = Field({}, alias="not")  # by class: codes for anything but it
+    clutter: tuple[str, ...] = ()  # known classes that a delivery leaves unclassified
     unknown_code: Code = -1  # by default 1 for ASPRS codes and 255 otherwise, or the next free code
     asprs: StrictBool = False
 
@@ -51,12 +57,16 @@ class ClassSet(BaseModel):
         if self.unknown_code < 0:
             preferred = [*([1] if self.asprs else []), *range(255, 0, -1), *range(256, MAX_CODE + 1)]
             self.__dict__["unknown_code"] = next((code for code in preferred if code not in read), 0)
-        if twice := [code for code, count in (read + Counter(set(self.unseen))).items() if count > 1]:
+        listed = read + Counter(set(self.unseen)) + Counter(self.negated_codes)
+        if twice := [code for code, count in listed.items() if count > 1]:
             raise ValueError(f"code {twice[0]} is listed twice")
         if self.unknown_code in read:
             raise ValueError(f"unknown_code {self.unknown_code} is also a class's code")
-        if strangers := [name for name in self.things if name not in self.classes]:
-            raise ValueError(f"things lists {strangers[0]!r}, which is not a class")
+        for setting, names in {"things": self.things, "[not]": self.negated, "clutter": self.clutter}.items():
+            if strangers := [name for name in names if name not in self.classes]:
+                raise ValueError(f"{setting} lists {strangers[0]!r}, which is not a class")
+        if useless := [code for code in self.negated_codes if self.ruled_out(np.array([code])).all()]:
+            raise ValueError(f"[not] rules out every class for code {useless[0]}")
         return self
 
     def __len__(self) -> int:
@@ -68,8 +78,13 @@ class ClassSet(BaseModel):
 
     @property
     def codes(self) -> tuple[int, ...]:
-        """The code written for each class."""
+        """Each class's own code."""
         return tuple(codes[0] for codes in self.classes.values())
+
+    @property
+    def written_codes(self) -> tuple[int, ...]:
+        """Each class's label in a delivery."""
+        return tuple(self.unknown_code if name in self.clutter else codes[0] for name, codes in self.classes.items())
 
     @property
     def ground(self) -> int | None:
@@ -78,6 +93,28 @@ class ClassSet(BaseModel):
             if name.lower() == "ground" or (self.asprs and ASPRS_GROUND in codes):
                 return index
         return None
+
+    @property
+    def vegetation(self) -> tuple[int, ...]:
+        """The indices of low, medium and high vegetation; empty unless each is a class of its own."""
+        banded = self.asprs and set(ASPRS_VEGETATION) <= set(self.codes)
+        return tuple(map(self.codes.index, ASPRS_VEGETATION)) if banded else ()
+
+    def vegetation_bands(self, heights: Sequence[float] | None) -> tuple[float, ...]:
+        """`heights`, if they can be where these classes' low, medium and high vegetation meet."""
+        if heights and not (len(heights) == 2 and 0 <= heights[0] <= heights[1] < np.inf):
+            raise SettingError(f"vegetation heights are two rising heights in metres, such as 0.5,1.5, not {heights}")
+        if heights and not (self.vegetation and ASPRS_GROUND in self.codes):
+            raise SettingError("vegetation heights need a model with the ASPRS classes 2, 3, 4 and 5")
+        return tuple(heights or ())
+
+    @property
+    def negated_codes(self) -> list[int]:
+        return sorted({code for codes in self.negated.values() for code in codes})
+
+    def ruled_out(self, raw_codes: np.ndarray) -> np.ndarray:
+        """(N, C) bool: the classes that each code says its point is not."""
+        return np.column_stack([np.isin(raw_codes, self.negated.get(name, ())) for name in self.names])
 
     def encode(self, raw_codes: np.ndarray) -> np.ndarray:
         """Each code's class index as int16, or UNSEEN, or IGNORED."""
@@ -100,6 +137,7 @@ class ClassSet(BaseModel):
         changes = {
             "classes": {**self.classes, name: (*codes, code)},
             "unseen": tuple(other for other in self.unseen if other != code),
+            "negated": {other: tuple(set(codes) - {code}) for other, codes in self.negated.items()},
         }
         return self._validated(self.model_dump() | changes, f"class {name}")
 
@@ -112,6 +150,8 @@ class ClassSet(BaseModel):
         changes = {
             "classes": {name: codes for name, codes in self.classes.items() if name not in hidden},
             "things": tuple(name for name in self.things if name not in hidden),
+            "clutter": tuple(name for name in self.clutter if name not in hidden),
+            "negated": {name: codes for name, codes in self.negated.items() if name not in hidden},
             "unseen": self.unseen + tuple(code for codes in hidden.values() for code in codes),
         }
         return self._validated(self.model_dump() | changes, "unseen")
@@ -133,7 +173,7 @@ class ClassSet(BaseModel):
             raise SettingError(f"{path}: not valid TOML: {error}") from None
         # TOML puts whatever follows [classes] inside it, where `unseen = [9]` would pass for a class.
         table = settings.get("classes")
-        if isinstance(table, dict) and (misplaced := [key for key in table if key in cls.model_fields]):
+        if isinstance(table, dict) and (misplaced := [key for key in table if key in _SETTINGS]):
             raise SettingError(f"{path}: {misplaced[0]} is a setting, and must come before [classes]")
         found = cls._validated(settings, path)
         own_scheme = found.ground is not None and ASPRS_GROUND not in found.classes[found.names[found.ground]]
@@ -141,13 +181,17 @@ class ClassSet(BaseModel):
 
     @classmethod
     def from_labels(cls, codes_found: Iterable[int], asprs: bool) -> ClassSet:
-        """One class for each code. Negative codes, and ASPRS's 0, 1 and overlap, say nothing of a point."""
+        """One class for each code. Negative codes, and ASPRS's 0, 1 and overlap, say nothing of a point;
+        but beside bare earth alone, the unclassified points are what stands on it."""
+        found = {int(code) for code in codes_found}
         no_class = (*ASPRS_UNLABELLED, ASPRS_OVERLAP) if asprs else ()
-        codes = sorted({int(code) for code in codes_found if code >= 0 and code not in no_class})
+        codes = sorted(code for code in found if code >= 0 and code not in no_class)
         if not codes:
             raise DataError("no point is labelled" + (" (0 and 1 mean unlabelled)" if asprs else ""))
         names = ASPRS_NAMES if asprs else {}
         classes = {names.get(code, f"class-{code}"): (code,) for code in codes}
+        if asprs and ASPRS_GROUND in codes and _BARE_EARTH.issuperset(codes) and found & {0, 1}:
+            classes["not-ground"] = (max(found & {0, 1}),)
         things = ["building"] if "building" in classes else []
         return cls._validated({"classes": classes, "things": things, "asprs": asprs}, "the labels found")
 
@@ -160,7 +204,7 @@ class ClassSet(BaseModel):
             place = ".".join(part for part in first["loc"] if isinstance(part, str))
             cause = {
                 "tuple_type": "must be a list, like [2]",
-                "extra_forbidden": "is not a setting; those are things, unseen, unknown_code and [classes]",
+                "extra_forbidden": "is not a setting: use things, unseen, clutter, unknown_code, [classes] or [not]",
             }.get(first["type"], first["msg"].removeprefix("Value error, "))
             message = ": ".join(part for part in (str(origin), place, cause) if part)
             raise SettingError(" ".join(message.splitlines())) from None

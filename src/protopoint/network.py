@@ -1,68 +1,175 @@
-"""Everything in a model that holds tensors."""
+"""Everything in a model that holds tensors, and the one pass through it."""
 
-from typing import cast
+from dataclasses import dataclass, fields
+from typing import Any, cast
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from protopoint.backbones import PointRefiner
-from protopoint.backbones.probe import Probe
+from protopoint import ops
+from protopoint.backbones import Backbone, PointRefiner
+from protopoint.backbones.probe import LEVELS, Probe, ancestry
 from protopoint.card import Card
-from protopoint.heads import Head, ProtoSegHead
-from protopoint.heads.protoseg import ProtoSegSettings
+from protopoint.errors import ModelError, SettingError
 from protopoint.instances.branch import ObjectBranch
-from protopoint.model.lesson import LESSON_DIMENSIONS, lesson_strength, new_lesson
-from protopoint.ops import Pyramid
-from protopoint.ops.scene import POINT_INPUTS, VOXEL_INPUTS
-from protopoint.unknown.familiarity import Familiarity
+from protopoint.ops.inputs import POINT_INPUTS, Inputs, voxel_inputs
+from protopoint.ops.scene import Scene, transfer
+from protopoint.points import Points
+from protopoint.unknown.familiarity import FAMILIAR, Familiarity
 
+CPU = torch.device("cpu")
+_LESSON_DIMENSIONS = 16  # are added at a time, which keeps the embedding's width one that the kernels take
+_FULL_STRENGTH = 4.0  # of a lesson, against the unit length of the rest of the embedding
 _TAUGHT_STRENGTH = 0.5
+_TRAINED_WITH = {
+    "familiarity": "the default recipe",
+    "apf": "--set head.name=apf",
+    "real": "--set head.name=real",
+    "dmlnet": "--set head.name=dmlnet",
+    "mc-dropout": "--set head.name=linear --set head.dropout=0.2",
+}
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What `forward` should give beside each point's class."""
+
+    unknown: str | None = None  # the name of a score
+    votes: bool = False
+    class_scores: bool = False
+    embeddings: bool = False
+    levels: bool = False
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What was not wanted is None."""
+
+    nearest: Tensor  # (N,) int16: the best class
+    margin: Tensor  # (N,) its lead over the runner-up
+    unknown_score: Tensor  # (N,)
+    class_scores: Tensor  # (N, C) logits
+    embeddings: Tensor  # (N, D)
+    voters: Tensor  # (M,) the voxels that vote for an object, in order
+    votes: Tensor  # (M, 16)
+    levels: list[Tensor]
 
 
 class Network(nn.Module):
-    def __init__(self, card: Card) -> None:
+    kin: Tensor  # (C,) the same for classes between which a measurement decides
+    voting: Tensor  # (C,) whether the class's objects are found by votes
+
+    def __init__(self, card: Card, backbone: Backbone | None = None) -> None:
         super().__init__()
-        parts = card.architecture
-        self.backbone = parts.backbone.build(VOXEL_INPUTS, card.voxel_size)
+        parts, classes = card.architecture, card.classes
+        self.voxel_size, self.wide_context = card.voxel_size, card.wide_context
+        self.backbone = parts.backbone.build(voxel_inputs(card.wide_context)) if backbone is None else backbone
         widths = self.backbone.widths
         self.refiner = PointRefiner(POINT_INPUTS, widths[0])
-        self.lessons = nn.ModuleList(new_lesson(widths) for _ in range(card.lessons))
-        # Lessons' dimensions come in blocks, which keeps the embedding's width one that the kernels take.
-        self.spare = -card.lessons % LESSON_DIMENSIONS
-        self.head: Head
-        if isinstance(parts.head, ProtoSegSettings) and card.prototype_counts:
-            self.head = ProtoSegHead(widths[0] + card.lessons + self.spare, card.prototype_counts, parts.head)
-        else:
-            self.head = parts.head.build(widths[0], card.shares)
+        self.lessons = nn.ModuleList(self.new_lesson() for _ in range(card.lessons))
+        self.spare = -card.lessons % _LESSON_DIMENSIONS
+        self.width = widths[0] + card.lessons + self.spare  # of an embedding
+        self.head = parts.head.build(self.width, card.counts)
         self.objects = ObjectBranch(widths, parts.objects) if card.learns_objects else None
         self.familiarity = None
-        if isinstance(parts.head, ProtoSegSettings):
-            self.familiarity = Familiarity(
-                widths, parts.head.counts(card.shares[: len(card.shares) - card.taught_classes])
-            )
+        if self.head.unit_prototypes() is not None:
+            self.familiarity = Familiarity(widths, parts.head.counts(card.shares[: len(classes) - card.taught_classes]))
+        kin = np.arange(len(classes), dtype=np.int32)
+        if card.vegetation_heights:
+            kin[list(classes.vegetation)] = len(classes)
+        voting = [name in card.objects and card.objects[name].votes for name in classes.names]
+        self.register_buffer("kin", torch.from_numpy(kin), persistent=False)
+        self.register_buffer("voting", torch.tensor(voting), persistent=False)
+
+    def forward(self, scene: Scene, wanted: Wanted, voters: Tensor | None = None) -> Outputs:
+        """`voters` are by default the voxels with a point of a class that votes."""
+        # Voxels: features on each level, and what the lessons and the default unknown score read from them
+        levels = self.backbone(scene.inputs, scene.pyramid)
+        lessons = [cast(Probe, lesson).context(levels, scene.pyramid) for lesson in self.lessons]
+        unfamiliar = None
+        if self.familiarity is not None and wanted.unknown == "familiarity":
+            unfamiliar = self.familiarity(levels, scene.pyramid, self.refiner)
+
+        # Points: an embedding each, which takes the class of its most similar prototype
+        def answer(voxel_of: Tensor, point_inputs: Tensor) -> dict[str, Tensor]:
+            embeddings = self._with_lessons(self.refiner(levels[0], voxel_of, point_inputs).float(), lessons, voxel_of)
+            found = {"embeddings": embeddings} if wanted.embeddings else {}
+            if self.training:  # the head's loss does its own comparing
+                return found
+            scores = self.head.class_scores(embeddings)
+            found["nearest"], found["margin"] = ops.top_two(scores, self.kin)
+            if unfamiliar is not None:
+                found["unknown_score"] = self._unless_taught(unfamiliar.index_select(0, voxel_of), embeddings)
+            elif wanted.unknown:
+                found["unknown_score"] = self.head.unknown_scores()[wanted.unknown](embeddings, scores)
+            return found | ({"class_scores": scores.T} if wanted.class_scores else {})
+
+        parts = scene.for_points(answer)
+        found: dict[str, Any] = {
+            name: torch.cat([part[name] for part in parts]) if parts[1:] else parts[0][name] for name in parts[0]
+        }
+
+        # Objects: where each voxel puts its object's centre, and what that object looks like
+        if self.objects is not None and wanted.votes:
+            if voters is None:
+                voters = scene.voxel_of[self.voting.index_select(0, found["nearest"].int())].unique_consecutive()
+            found |= {"voters": voters, "votes": self.objects(levels, scene.pyramid, voters)}
+        found["levels"] = levels if wanted.levels else None
+        return Outputs(*(cast(Any, found.get(field.name)) for field in fields(Outputs)))
 
     @property
     def device(self) -> torch.device:
-        return self.refiner.detail.weight.device
+        return self.kin.device
 
-    def lesson_context(self, levels: list[Tensor], pyramid: Pyramid) -> list[Tensor]:
-        return [cast(Probe, lesson).context(levels, pyramid) for lesson in self.lessons]
+    def prepare(self, points: Points) -> Inputs:
+        return Inputs.build(points, self.voxel_size, self.backbone.levels, self.wide_context)
 
-    def is_taught(self, embeddings: Tensor) -> Tensor:
-        """(N,): whether a lesson claims each point. Only for a network that has lessons."""
-        return embeddings[:, self.backbone.widths[0] :].amax(1) > _TAUGHT_STRENGTH
+    @torch.no_grad()
+    def infer(self, inputs: Inputs, entries: np.ndarray, wanted: Wanted) -> Outputs:
+        """One copy to the device, and one back."""
+        return transfer(self(Scene.of(inputs, entries, self.device), wanted), CPU)
 
-    def embed(self, finest: Tensor, lesson_context: list[Tensor], voxel_of: Tensor, point_inputs: Tensor) -> Tensor:
-        """(N, D): what the prototypes are compared with."""
-        embeddings = self.refiner(finest, voxel_of, point_inputs).float()
-        if not self.lessons:
+    @torch.no_grad()
+    def features(self, inputs: Inputs, entries: np.ndarray) -> Tensor:
+        """What a probe reads, on the CPU: the features of a point's voxel and its ancestors, and its unit embedding."""
+        scene = Scene.of(inputs, entries, self.device)
+        found = self(scene, Wanted(embeddings=True, levels=True))
+        unit = functional.normalize(found.embeddings[:, : self.backbone.widths[0]], dim=1)
+        return torch.cat([ancestry(found.levels, scene.pyramid, scene.voxel_of), unit], dim=1).cpu()
+
+    def unknown_methods(self) -> list[str]:
+        """The model's own comes first."""
+        return ["familiarity"] * (self.familiarity is not None) + list(self.head.unknown_scores())
+
+    def unknown_method(self, name: str | None) -> str:
+        name, own = (name or "default").lower().replace("_", "-"), self.unknown_methods()
+        if name in ("default", *own):
+            return own[0] if name == "default" else name
+        if name not in _TRAINED_WITH:
+            choices = ", ".join(_TRAINED_WITH)
+            raise SettingError(f"no unknown method is called {name}; choose from default, {choices}, maxlogit, msp")
+        advice = f"train one that can with {_TRAINED_WITH[name]}"
+        raise ModelError(f"this model can't give the {name} score, only {', '.join(own)}; {advice}")
+
+    def new_lesson(self) -> Probe:
+        return Probe(self.backbone.widths[:LEVELS], point_width=self.backbone.widths[0])
+
+    def _with_lessons(self, embeddings: Tensor, contexts: list[Tensor], voxel_of: Tensor) -> Tensor:
+        """A lesson is one more dimension, which is 0 except on the taught class. Older prototypes are 0 along it, so
+        their order of similarity to any point stays as it was. A later lesson overrules an earlier."""
+        if not contexts:
             return embeddings
-        unit = functional.normalize(embeddings, dim=1)
-        odds = [
-            lesson(context.index_select(0, voxel_of), unit)
-            for lesson, context in zip(self.lessons, lesson_context, strict=True)
-        ]
-        return torch.cat(
-            [unit, lesson_strength(torch.stack(odds, dim=1)), unit.new_zeros(unit.shape[0], self.spare)], dim=1
-        )
+        unit, strengths = functional.normalize(embeddings, dim=1), []
+        free = torch.ones_like(unit[:, :1])
+        for lesson, context in reversed(list(zip(self.lessons, contexts, strict=True))):
+            odds = lesson(context.index_select(0, voxel_of), unit)[:, None]
+            strengths.append(_FULL_STRENGTH * free * ((odds + 1) / 6).clamp(0, 1))  # starts to win at even odds
+            free = free * (1 - strengths[-1]).clamp_min(0)
+        return torch.cat([unit, *reversed(strengths), unit.new_zeros(unit.shape[0], self.spare)], dim=1)
+
+    def _unless_taught(self, scores: Tensor, embeddings: Tensor) -> Tensor:
+        if not self.lessons:
+            return scores
+        return scores.masked_fill(embeddings[:, self.backbone.widths[0] :].amax(1) > _TAUGHT_STRENGTH, FAMILIAR)

@@ -1,13 +1,15 @@
 """What a model sees of a cloud: metres with z up, and the attributes in one form."""
 
 from dataclasses import dataclass, replace
+from typing import Literal, get_args
 
 import numpy as np
 
 from protopoint.cloud import PointCloud
 from protopoint.threads import kernel
 
-ATTRIBUTES = ("colour", "intensity", "returns")
+Attribute = Literal["colour", "intensity", "returns"]
+ATTRIBUTES: tuple[str, ...] = get_args(Attribute)
 
 
 @dataclass(frozen=True)
@@ -16,12 +18,14 @@ class Points:
     colour: np.ndarray | None = None  # (N, 3) uint8
     intensity: np.ndarray | None = None  # (N,) float32, on any scale from 0
     returns: np.ndarray | None = None  # (N,) uint8: bit 0, an echo came before; bit 1, one came after
+    surround: np.ndarray | None = None  # (M, 3): the lowest points far around, for a network that sees wide context
 
     @staticmethod
     def of(cloud: PointCloud, attributes: tuple[str, ...] = ATTRIBUTES) -> "Points":
-        echoes = cloud.returns() if "returns" in attributes else None
+        """A withheld point counts as deleted, so it has no position here."""
+        echoes, withheld = cloud.returns() if "returns" in attributes else None, cloud.withheld()
         return Points(
-            cloud.metres(),
+            cloud.metres() if withheld is None else np.where(withheld[:, None], np.nan, cloud.metres()),
             cloud.colour() if "colour" in attributes else None,
             cloud.brightness() if "intensity" in attributes else None,
             None if echoes is None else (echoes[0] > 1) + np.uint8(2) * (echoes[0] < echoes[1]),
@@ -34,8 +38,13 @@ class Points:
     def attributes(self) -> tuple[str, ...]:
         return tuple(name for name in ATTRIBUTES if getattr(self, name) is not None)
 
+    @property
+    def columns(self) -> dict[str, np.ndarray]:
+        """The arrays that have a row for each point."""
+        return {name: getattr(self, name) for name in ("xyz", *self.attributes)}
+
     def take(self, rows: np.ndarray) -> "Points":
-        return Points(**{name: getattr(self, name).take(rows, axis=0) for name in ("xyz", *self.attributes)})
+        return replace(self, **{name: values.take(rows, axis=0) for name, values in self.columns.items()})
 
     def only(self, attributes: tuple[str, ...]) -> "Points":
         absent: dict = {name: None for name in ATTRIBUTES if name not in attributes}
@@ -43,9 +52,8 @@ class Points:
 
     def moved(self, matrix: np.ndarray, shift: np.ndarray) -> "Points":
         """At xyz @ matrix + shift."""
-        xyz = _times(self.xyz, matrix)
-        xyz += shift
-        return replace(self, xyz=xyz)
+        surround = None if self.surround is None else _transformed(self.surround, matrix, shift)
+        return replace(self, xyz=_transformed(self.xyz, matrix, shift), surround=surround)
 
 
 def turning(angle: float) -> np.ndarray:
@@ -54,10 +62,11 @@ def turning(angle: float) -> np.ndarray:
 
 
 @kernel
-def _times(xyz: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """xyz @ matrix, without waking BLAS's threads."""
+def _transformed(xyz: np.ndarray, matrix: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    """Without waking BLAS's threads."""
     out = np.empty_like(xyz)
     for i in range(len(xyz)):
         for axis in range(3):
             out[i, axis] = xyz[i, 0] * matrix[0, axis] + xyz[i, 1] * matrix[1, axis] + xyz[i, 2] * matrix[2, axis]
+            out[i, axis] += shift[axis]
     return out

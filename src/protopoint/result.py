@@ -27,6 +27,9 @@ class Result:
     classes: ClassSet
     object_confidence: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))  # row id - 1
     input_class: np.ndarray | None = None
+    flagged: np.ndarray | None = None  # bool: the model marked it unknown; clutter has the same label
+    probabilities: np.ndarray | None = None  # (N, classes) float32, if asked for
+    embeddings: np.ndarray | None = None  # (N, D) float32, if asked for
 
     def __len__(self) -> int:
         return len(self.label)
@@ -34,11 +37,23 @@ class Result:
     @property
     def largest_code(self) -> int:
         """The largest code that the model can give as a label, to these points or to any others."""
-        return max(*self.classes.codes, self.classes.unknown_code)
+        return max(*self.classes.written_codes, self.classes.unknown_code)
+
+    @property
+    def unknown(self) -> np.ndarray:
+        unclassified = self.label == self.classes.unknown_code
+        return unclassified if self.flagged is None else unclassified & self.flagged
+
+    @property
+    def class_code(self) -> np.ndarray:
+        """`label`, but with clutter under its own codes."""
+        if self.flagged is None or not self.classes.clutter:
+            return self.label
+        return np.where((self.label == self.classes.unknown_code) & ~self.flagged, self.nearest_class, self.label)
 
     def select(self, index: np.ndarray | slice) -> Result:
         """Some of the points. Objects keep their ids."""
-        arrays = {name: getattr(self, name) for name in OUTPUT_FIELDS}
+        arrays = {name: getattr(self, name) for name in (*OUTPUT_FIELDS, "flagged", "probabilities", "embeddings")}
         return replace(self, **{name: values[index] for name, values in arrays.items() if values is not None})
 
     def keeping(self, cloud: PointCloud, keep_classes: Iterable[int] = (), only_unclassified: bool = False) -> Result:

@@ -101,3 +101,11 @@ def in_parts(job: Callable[..., R], rows: int, *args: Any, grain: int = 4096) ->
     edges = [rows * part // parts for part in range(parts + 1)]
     others = [_pool(_count).submit(job, edges[part], edges[part + 1], *args) for part in range(1, parts)]
     return [job(0, edges[1], *args), *(future.result() for future in others)]
+
+
+def on_its_own(job: Callable[..., R], *args: Any) -> Future[R]:
+    """In one more thread, which asks the pool for nothing."""
+    thread = ThreadPoolExecutor(1, "protopoint-aside", _start_worker)
+    future = thread.submit(job, *args)
+    thread.shutdown(wait=False)
+    return future

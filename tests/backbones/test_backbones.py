@@ -7,8 +7,10 @@ from protopoint.backbones import BackboneSettings
 from protopoint.backbones.point_layers import GROUP_WIDTH, Neighbourhood
 from protopoint.backbones.ptv2 import GroupedVectorAttention
 from protopoint.ops import Pyramid
+from protopoint.ops.cpu.features import VOXEL_WIDTH
+from protopoint.ops.inputs import Inputs
 from protopoint.ops.point_sets import PointSet
-from protopoint.ops.scene import VOXEL_INPUTS, Scene
+from protopoint.ops.scene import Scene
 from protopoint.points import Points
 
 SMALL = {
@@ -21,11 +23,11 @@ every_backbone = pytest.mark.parametrize("name", SMALL)
 
 def build(name, **settings):
     torch.manual_seed(0)
-    return TypeAdapter(BackboneSettings).validate_python({"name": name, **settings}).build(VOXEL_INPUTS, 1.0)
+    return TypeAdapter(BackboneSettings).validate_python({"name": name, **settings}).build(VOXEL_WIDTH)
 
 
 def packed(*clouds):
-    scenes = [Scene.build(Points(xyz), 1.0, 1) for xyz in clouds]
+    scenes = [Scene.of(Inputs.build(Points(xyz), 1.0, 1), np.arange(0), torch.device("cpu")) for xyz in clouds]
     return torch.cat([scene.inputs for scene in scenes]), Pyramid.join([scene.pyramid for scene in scenes])
 
 

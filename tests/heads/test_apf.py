@@ -3,8 +3,7 @@ import pytest
 import torch
 
 from protopoint.heads import ApfHead
-from protopoint.heads.adversarial import FeatureAdversary
-from protopoint.heads.apf import ApfSettings
+from protopoint.heads.apf import ApfSettings, FeatureAdversary
 
 FEATURES, LABELS = torch.tensor([[0.5, 0.5], [0.4, 0.8]]), torch.tensor([0, 1])
 PROTOTYPES = torch.tensor([[[1.0, 0.0]], [[0.5, 1.0]]])

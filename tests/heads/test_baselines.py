@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 import torch
 
+from protopoint.card import Architecture, Card
+from protopoint.classes import ClassSet
 from protopoint.errors import ModelError, SettingError
 from protopoint.heads import ApfHead, DmlNetHead, LinearHead, ProtoSegHead, RealHead
-from protopoint.unknown.evidence import Evidence
-from protopoint.unknown.methods import METHODS, choose_method
+from protopoint.network import Network
 
 POINT = torch.tensor([[2.0, 0.5]])
 
@@ -16,7 +17,7 @@ def as_identity(layer):
 
 @torch.no_grad()
 def score(method, head, embeddings=POINT):
-    return METHODS[method].score(head, Evidence.of(embeddings, head.class_scores(embeddings)))
+    return head.unknown_scores()[method](embeddings, head.class_scores(embeddings)).numpy()
 
 
 def test_msp_and_maxlogit():
@@ -53,24 +54,39 @@ def test_real_learns_unknown_from_synthetic_objects_and_as_second_choice():
     assert score("real", head) == pytest.approx([1 - np.log(np.exp([2, 0.5]).sum())])
 
 
+def network_with(**head):
+    inputs = {"voxel_size": 1, "attributes": (), "wide_context": False, "vegetation_heights": None}
+    classes = ClassSet(classes={"a": (1,), "b": (2,), "c": (3,)})
+    return Network(Card(classes=classes, shares=(0.5, 0.3, 0.2), architecture=Architecture(head=head), **inputs))
+
+
 @pytest.mark.parametrize(
     ("head", "own"),
     [
-        (ProtoSegHead(2, [1, 1]), "familiarity"),
-        (ApfHead(2, 2), "apf"),
-        (RealHead(2, 2), "real"),
-        (DmlNetHead(2, 2), "dmlnet"),
-        (LinearHead(2, 2, 0.2), "mc-dropout"),
-        (LinearHead(2, 2), "maxlogit"),
+        ({"name": "protoseg"}, "familiarity"),
+        ({"name": "apf"}, "apf"),
+        ({"name": "real"}, "real"),
+        ({"name": "dmlnet"}, "dmlnet"),
+        ({"name": "linear", "dropout": 0.2}, "mc-dropout"),
+        ({"name": "linear"}, "maxlogit"),
     ],
 )
 def test_each_head_defaults_to_its_own_score(head, own):
-    assert choose_method(head, None) == own
-    assert choose_method(head, "MSP") == "msp"
+    assert network_with(**head).unknown_method(None) == own
+    assert network_with(**head).unknown_method("MSP") == "msp"
 
 
 def test_asking_for_a_score_that_a_model_cannot_give_says_how_to_train_one():
     with pytest.raises(ModelError, match=r"--set head\.name=apf"):
-        choose_method(LinearHead(2, 2), "apf")
+        network_with(name="linear").unknown_method("apf")
     with pytest.raises(SettingError, match="choose from"):
-        choose_method(LinearHead(2, 2), "odin")
+        network_with(name="linear").unknown_method("odin")
+
+
+@pytest.mark.parametrize(
+    "head", [ProtoSegHead(2, [1, 2, 1]), ApfHead(2, 3), RealHead(2, 3), DmlNetHead(2, 3), LinearHead(2, 3)]
+)
+def test_a_partial_label_costs_the_probability_of_what_it_rules_out(head):
+    probabilities = head(POINT).double().softmax(1)[0].tolist()
+    loss = head.partial_loss(POINT, torch.tensor([[True, False, False]]))
+    assert loss.item() == pytest.approx(-np.log(sum(probabilities[1:])), abs=1e-4)

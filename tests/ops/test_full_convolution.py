@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from protopoint import ops
 from protopoint.ops import plain
-from protopoint.ops.cells import CUBE, adjacent, strided, within
+from protopoint.ops.plain.cells import CUBE, adjacent, strided, within
 
 SIDE = 9
 

@@ -4,8 +4,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from protopoint.ops import plain_points
 from protopoint.ops.cpu import points as cpu
+from protopoint.ops.plain import points as plain_points
 from protopoint.ops.point_sets import PointSet, group_max
 
 cloud_sizes = st.lists(st.integers(1, 60), min_size=1, max_size=3)

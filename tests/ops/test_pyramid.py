@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from protopoint import ops
 from protopoint.ops.cpu import features
 from protopoint.ops.cpu.morton import GRID_SHIFT
-from protopoint.ops.scene import Scene
+from protopoint.ops.inputs import Inputs
 from protopoint.points import Points
 
 
@@ -64,13 +64,15 @@ def test_packed_clouds_are_convolved_as_if_apart(first, second):
 def test_inputs_ignore_order_duplicates_and_the_scale_of_intensity(points, scale):
     rows = np.random.default_rng(0).permutation(np.append(np.arange(len(points)), np.arange(0, len(points), 3)))
     other = replace(points, intensity=points.intensity * np.float32(scale)).take(rows)
-    torch.testing.assert_close(Scene.build(other, 1.0, 3).inputs, Scene.build(points, 1.0, 3).inputs, atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        Inputs.build(other, 1.0, 3).of_voxels, Inputs.build(points, 1.0, 3).of_voxels, atol=1e-4, rtol=0
+    )
 
 
 def test_a_clump_of_low_echoes_is_not_taken_for_the_ground():
     ground = np.random.default_rng(0).random((4000, 3)) * [40, 40, 0.1]
     noisy = np.vstack([ground, [[20, 20, -50], [23, 20, -50], [26, 20, -51]]])
-    assert Scene.build(Points(noisy), 1.0, 3).inputs[:, features.ABOVE + 2].max() < 0.2
+    assert Inputs.build(Points(noisy), 1.0, 3).of_voxels[:, features.ABOVE + 2].max() < 0.2
 
 
 def test_a_point_far_above_leaves_the_others_in_their_cells():

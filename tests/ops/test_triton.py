@@ -10,8 +10,9 @@ if DEVICE == "cpu":
     os.environ["TRITON_INTERPRET"] = "1"  # read as Triton is imported
 pytest.importorskip("triton")
 
-from protopoint.ops import Links, plain, triton_form  # noqa: E402
-from protopoint.ops.cells import adjacent, strided, within  # noqa: E402
+from protopoint.ops import Links, plain  # noqa: E402
+from protopoint.ops.plain.cells import adjacent, strided, within  # noqa: E402
+from protopoint.ops.triton import autograd as triton_form  # noqa: E402
 
 
 def links_of(kind, side):

@@ -80,7 +80,7 @@ def test_an_outline_that_tiles_cut_is_one_shape(aerial, town, town_result, tmp_p
 def test_buckets_give_back_each_tiles_rows_in_order(tmp_path_factory, seed, memory):
     rng, grid = np.random.default_rng(seed), Grid(1.0, 64)
     xyz = rng.uniform(-100, 100, (200, 3))
-    with pytest.MonkeyPatch.context() as patch, spill.Shelf(tmp_path_factory.getbasetemp() / "x") as store:
+    with pytest.MonkeyPatch.context() as patch, spill.Spill(tmp_path_factory.getbasetemp() / "x") as store:
         patch.setattr(spill, "MEMORY", memory)
         buckets = spill.Buckets(store, grid)
         for part in np.split(xyz, np.sort(rng.integers(0, 200, 3))):

@@ -19,7 +19,9 @@ def test_centres_and_radii_match_a_loop_over_the_objects(seed, count):
     xyz, objects = rng.normal(6e6, 2, (40, 3)), rng.permutation(np.arange(40) % count)
     members = [xyz[objects == number] for number in range(count)]
     np.testing.assert_allclose(centres_of(xyz, objects), [own.mean(0) for own in members], atol=1e-6, rtol=0)
-    np.testing.assert_allclose(radii_of(xyz, objects), [np.sqrt(own.var(0).sum()) for own in members], atol=1e-6)
+    np.testing.assert_allclose(
+        radii_of(xyz, objects, centres_of(xyz, objects)), [np.sqrt(own.var(0).sum()) for own in members], atol=1e-6
+    )
 
 
 def vote_cell(count, gap):

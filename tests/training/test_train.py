@@ -7,7 +7,7 @@ import torch
 from scenes import BALL, BOX, CLASSES, CONE, FLOOR, quick_train, yard
 
 import protopoint as pp
-from protopoint.heads.adversarial import FeatureAdversary
+from protopoint.heads.apf import FeatureAdversary
 from protopoint.training.data import corpus, plan
 from protopoint.training.data.scans import Labelled
 from protopoint.training.descent import loop
@@ -51,9 +51,9 @@ def test_every_head_learns(head):
 def test_apf_s_second_stage_leaves_the_backbone_untouched(monkeypatch):
     second_stage, seen = loop._second_stage, {}
 
-    def watched(head, trainer, *rest):
+    def watched(trainer, *rest):
         seen.update({name: value.clone() for name, value in trainer.network.state_dict().items()})
-        second_stage(head, trainer, *rest)
+        second_stage(trainer, *rest)
 
     monkeypatch.setattr(loop, "_second_stage", watched)
     after = quick_train(epochs=6, settings={"head.name": "apf"}).network.state_dict()
@@ -96,8 +96,8 @@ def test_ctrl_c_leaves_a_usable_model_and_resuming_gives_the_uninterrupted_one(t
 def test_scans_that_do_not_fit_in_memory_take_turns(monkeypatch):
     held, take_turns = [], corpus.Corpus.take_turns
 
-    def watched(self, voxels):
-        take_turns(self, voxels)
+    def watched(self, *arguments):
+        take_turns(self, *arguments)
         held.append({scan.source for scan in self.scans})
 
     monkeypatch.setattr(corpus.Corpus, "take_turns", watched)

@@ -10,7 +10,7 @@ from protopoint.unknown.calibration import Calibration, fit_confidence, fit_thre
 @given(st.integers(0, 1000), st.floats(0.002, 0.5))
 def test_the_threshold_gives_the_rate_asked_for(seed, rate):
     scores = np.random.default_rng(seed).normal(size=50_000)
-    threshold = Calibration(thresholds={"msp": fit_thresholds(scores)}).threshold("msp", rate)
+    threshold = Calibration(thresholds={"msp": fit_thresholds([scores])}).threshold("msp", rate)
     assert (scores > threshold).mean() == pytest.approx(rate, rel=0.2)
 
 
@@ -33,5 +33,5 @@ def test_confidence_is_the_accuracy_at_that_margin(seed):
 
 def test_no_calibration_scan_gets_over_twice_the_rate():
     easy, hard = np.random.default_rng(0).normal([[0], [2]], size=(2, 50_000))
-    threshold = Calibration(thresholds={"msp": fit_thresholds(easy, [easy, hard])}).threshold("msp", 0.01)
+    threshold = Calibration(thresholds={"msp": fit_thresholds([easy], [easy, hard])}).threshold("msp", 0.01)
     assert (hard > threshold).mean() == pytest.approx(0.02, rel=0.01)

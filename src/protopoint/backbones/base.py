@@ -5,8 +5,20 @@ from typing import Annotated
 from pydantic import Field
 from torch import nn
 
+from protopoint.errors import ModelError
+from protopoint.settings import Settings
+
 Width = Annotated[int, Field(ge=1, le=2048)]
 Depth = Annotated[int, Field(ge=0, le=24)]
+
+
+class BaseBackboneSettings(Settings):
+    def fewest_weights(self, prototypes: int) -> int:
+        """A floor on the network's size, from the settings that could make it huge."""
+        return prototypes
+
+    def around(self, module: nn.Module) -> "Backbone":
+        raise ModelError("this model has a built-in backbone, so it takes none of your own")
 
 
 class Backbone(nn.Module):
@@ -16,3 +28,4 @@ class Backbone(nn.Module):
     widths: tuple[int, ...]  # of the features returned
     levels: int  # that the pyramid needs
     uses_torch_threads = True  # its time goes into PyTorch's own operators rather than those of `ops`
+    exports = False  # it can be traced into ONNX

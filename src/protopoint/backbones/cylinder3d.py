@@ -10,13 +10,12 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from protopoint import ops
-from protopoint.backbones.base import Backbone
+from protopoint.backbones.base import Backbone, BaseBackboneSettings
 from protopoint.backbones.point_layers import Dense, Norm
 from protopoint.ops import Links, Pyramid
-from protopoint.ops.cells import CUBE, Shape, adjacent, cloud_of, distinct, strided, within
+from protopoint.ops.plain.cells import CUBE, Shape, adjacent, cloud_of, distinct, strided, within
 from protopoint.ops.point_sets import gather, group_max
 from protopoint.ops.scene import voxel_centres
-from protopoint.settings import Settings
 
 # Kernels, as (range, azimuth, height)
 _ACROSS, _ALONG = (1, 3, 3), (3, 1, 3)
@@ -27,7 +26,7 @@ _PLACE = 8  # inputs that say where a point is
 Kernels = Mapping[Shape, Links]  # of one level
 
 
-class Cylinder3DSettings(Settings):
+class Cylinder3DSettings(BaseBackboneSettings):
     """With 5 cm voxels, the defaults are SemanticKITTI's published 480 x 360 x 32 cells over 50 m by 6 m."""
 
     name: Literal["cylinder3d"] = "cylinder3d"
@@ -36,7 +35,7 @@ class Cylinder3DSettings(Settings):
     sectors: int = Field(default=360, ge=1, le=2048)
     layer: float = Field(default=3.75, ge=0.5, le=1024)  # a cell's height, in voxels
 
-    def build(self, inputs: int, voxel_size: float) -> "Cylinder3D":
+    def build(self, inputs: int) -> "Cylinder3D":
         return Cylinder3D(inputs, self)
 
 

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from protopoint import ops
 from protopoint.backbones.layers import Linear
 from protopoint.ops import Pyramid
+from protopoint.ops.primitives import adamw
 
 LEVELS = 4  # the finest alone has forgotten whatever no class needed
 _WIDTH = 32
@@ -50,7 +51,7 @@ class Probe(nn.Module):
         """
         mean, spread = typical.mean(0), typical.std(0, correction=0) + 1e-3
         hidden, out = nn.Linear(len(mean), _WIDTH).to(mean.device), nn.Linear(_WIDTH, 1).to(mean.device)
-        optimiser = torch.optim.AdamW([*hidden.parameters(), *out.parameters()], weight_decay=0.1, fused=True)
+        optimiser = adamw([*hidden.parameters(), *out.parameters()], weight_decay=0.1)
 
         def of_batch(rows: Tensor) -> Tensor:
             batch = (rows[torch.randint(len(rows), (_BATCH,))] - mean) / spread

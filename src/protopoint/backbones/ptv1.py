@@ -7,7 +7,7 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from protopoint.backbones.base import Backbone
+from protopoint.backbones.base import Backbone, BaseBackboneSettings
 from protopoint.backbones.point_layers import (
     GROUP_WIDTH,
     Blocks,
@@ -22,13 +22,12 @@ from protopoint.backbones.point_layers import (
     interpolate,
 )
 from protopoint.ops import Pyramid
-from protopoint.ops.cells import cloud_of
+from protopoint.ops.plain.cells import cloud_of
 from protopoint.ops.point_sets import PointSet, gather, group_mean
 from protopoint.ops.scene import voxel_centres
-from protopoint.settings import Settings
 
 
-class PTv1Settings(Settings):
+class PTv1Settings(BaseBackboneSettings):
     """The defaults are the published settings for S3DIS."""
 
     name: Literal["ptv1"] = "ptv1"
@@ -44,7 +43,7 @@ class PTv1Settings(Settings):
         check_lengths(len(self.widths), encoder=(self.encoder, 0), decoder=(self.decoder, 0))
         return self
 
-    def build(self, inputs: int, voxel_size: float) -> "PointTransformer":
+    def build(self, inputs: int) -> "PointTransformer":
         return PointTransformer(inputs, self)
 
 

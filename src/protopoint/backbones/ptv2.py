@@ -7,7 +7,7 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from protopoint.backbones.base import Backbone
+from protopoint.backbones.base import Backbone, BaseBackboneSettings
 from protopoint.backbones.point_layers import (
     GROUP_WIDTH,
     Blocks,
@@ -24,10 +24,9 @@ from protopoint.backbones.point_layers import (
 from protopoint.ops import Pyramid
 from protopoint.ops.point_sets import PointSet, gather, group_max
 from protopoint.ops.scene import voxel_centres
-from protopoint.settings import Settings
 
 
-class PTv2Settings(Settings):
+class PTv2Settings(BaseBackboneSettings):
     """The defaults are the published settings for S3DIS."""
 
     name: Literal["ptv2"] = "ptv2"
@@ -45,7 +44,7 @@ class PTv2Settings(Settings):
         check_lengths(len(self.widths), encoder=(self.encoder, 0), decoder=(self.decoder, 1), grids=(self.grids, 1))
         return self
 
-    def build(self, inputs: int, voxel_size: float) -> "PointTransformerV2":
+    def build(self, inputs: int) -> "PointTransformerV2":
         return PointTransformerV2(inputs, self)
 
 

@@ -7,16 +7,15 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from protopoint.backbones.base import Backbone, Depth, Width
+from protopoint.backbones.base import Backbone, BaseBackboneSettings, Depth, Width
 from protopoint.backbones.layers import Depthwise, Linear, Mlp
 from protopoint.ops import Links, Pyramid
 from protopoint.ops.primitives import block
-from protopoint.settings import Settings
 
 _CENTRE_TAP = 13
 
 
-class UNetSettings(Settings):
+class UNetSettings(BaseBackboneSettings):
     name: Literal["unet"] = "unet"
     widths: tuple[Width, ...] = Field((32, 48, 64, 96, 96, 96), min_length=3, max_length=7)
     encoder: tuple[Depth, ...] = (1, 1, 2, 2, 2, 1)  # blocks on each level
@@ -29,12 +28,12 @@ class UNetSettings(Settings):
             raise ValueError("encoder needs as many entries as widths, and decoder one fewer")
         return self
 
-    @property
-    def block_weights(self) -> int:
+    def fewest_weights(self, prototypes: int) -> int:
         levels = zip(self.widths, self.encoder, (*self.decoder, 0), strict=True)
-        return sum((down + up) * 2 * self.expansion * width**2 for width, down, up in levels)
+        blocks = sum((down + up) * 2 * self.expansion * width**2 for width, down, up in levels)
+        return blocks + prototypes * self.widths[0]
 
-    def build(self, inputs: int, voxel_size: float) -> "SparseUNet":
+    def build(self, inputs: int) -> "SparseUNet":
         return SparseUNet(inputs, self.widths, self.encoder, self.decoder, self.expansion)
 
 
@@ -62,7 +61,7 @@ class Stage(nn.ModuleList):
 class SparseUNet(Backbone):
     """Widths in multiples of 16 run fastest."""
 
-    uses_torch_threads = False
+    uses_torch_threads, exports = False, True
 
     def __init__(
         self, inputs: int, widths: Sequence[int], encoder: Sequence[int], decoder: Sequence[int], expansion: int

@@ -10,7 +10,7 @@ from protopoint.cli.console import out, print_facts
 from protopoint.errors import SettingError
 
 if TYPE_CHECKING:
-    from protopoint.explain.explanation import Explanation
+    from protopoint.explain.explainer import Explanation
     from protopoint.io import ReadOptions
     from protopoint.model.model import Model
 

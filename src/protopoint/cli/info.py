@@ -64,10 +64,7 @@ def _cloud_facts(cloud: "CloudInfo") -> dict[str, object]:
 
 
 def _model_facts(model: "Model") -> dict[str, object]:
-    from protopoint.unknown.methods import methods_for
-
-    card, head = model.card, model.network.head
-    counts = head.prototype_counts(len(card.classes))
+    card, counts = model.card, model.card.counts
     patches = sum(len(one.xyz) > 0 for one in model.exemplars())
     classes = (
         f"{name} (code {', '.join(map(str, codes))}): {count} prototypes, {share:.1%} of training points"
@@ -80,7 +77,7 @@ def _model_facts(model: "Model") -> dict[str, object]:
     return {
         "Format": card.format_version,
         "Classes": "\n".join(classes),
-        "Unknown": f"code {card.classes.unknown_code}; scores: {', '.join(methods_for(head))}",
+        "Unknown": f"code {card.classes.unknown_code}; scores: {', '.join(model.network.unknown_methods())}",
         "Inputs": ", ".join(("geometry", *card.attributes)),
         "Voxel size": f"{card.voxel_size:g} m",
         "Weights": f"{sum(weight.numel() for weight in model.network.parameters()):,}",

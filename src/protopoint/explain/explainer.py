@@ -1,6 +1,8 @@
-"""Finds the evidence for a cloud's points, in the very tiles that `segment` decides them in."""
+"""The evidence behind a point's answer, found in the very tile that `segment` decides it in."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,30 +10,94 @@ import torch
 from protopoint.cloud import PointCloud
 from protopoint.errors import DataError
 from protopoint.explain.exemplars import Exemplar
-from protopoint.explain.explanation import Explanation, Match
-from protopoint.heads import ProtoSegHead
 from protopoint.ops.cpu.morton import cell_bounds
 from protopoint.points import Points
-from protopoint.segment.label import Segmenter
-from protopoint.segment.reading import Reading
+from protopoint.segment.label import Segmenter, TileAnswers
+from protopoint.segment.tiles import tiles_of
+
+
+@dataclass(frozen=True)
+class Match:
+    """A class's best prototype for the point."""
+
+    class_name: str
+    code: int
+    prototype: int
+    similarity: float
+    exemplar: Exemplar | None  # None in a model shared without them
+
+    def as_dict(self) -> dict[str, Any]:
+        exemplar = self.exemplar and self.exemplar.as_dict()
+        return {
+            "class": self.class_name,
+            "code": self.code,
+            "prototype": self.prototype,
+            "similarity": self.similarity,
+            "exemplar": exemplar,
+        }
+
+
+@dataclass(frozen=True)
+class Explanation:
+    point: int
+    position: tuple[float, ...]  # in the cloud's own coordinates
+    label: int  # the model's answer: the winner's code, or the unknown code
+    unknown: bool
+    confidence: int
+    unknown_score: float
+    threshold: float  # infinite with unknown marking off
+    matches: list[Match]  # one for each class, best first
+    query: Exemplar  # the patch around the point
+    anchored: bool  # the exemplars are the prototypes themselves, not just their nearest real points
+    measure: str  # what a similarity is
+
+    @property
+    def winner(self) -> Match:
+        return self.matches[0]
+
+    @property
+    def runner_up(self) -> Match | None:
+        return self.matches[1] if len(self.matches) > 1 else None
+
+    @property
+    def exemplar_note(self) -> str:
+        if self.winner.exemplar is None:
+            return "This model was shared without its exemplars."
+        if self.anchored:
+            return "Each prototype is a real training point."
+        return "Prototypes are not training points in this model: each is shown by its nearest real one."
+
+    def as_dict(self) -> dict[str, Any]:
+        plain = {
+            name: getattr(self, name)
+            for name in ("point", "position", "label", "unknown", "confidence", "unknown_score", "anchored", "measure")
+        }
+        return plain | {
+            "nearest_class": self.winner.code,
+            "threshold": self.threshold if np.isfinite(self.threshold) else None,
+            "note": self.exemplar_note,
+            "winner": self.winner.as_dict(),
+            "runner_up": self.runner_up and self.runner_up.as_dict(),
+            "similarities": {match.class_name: match.similarity for match in self.matches},
+            "query": self.query.as_dict(),
+        }
 
 
 class Explainer:
-    """Keeps the last tile's features, so that another point nearby is answered at once."""
+    """`segmenter` gives embeddings. The last tile's are kept, so that another point nearby is answered at once."""
 
     def __init__(self, segmenter: Segmenter, exemplars: Sequence[Exemplar], cloud: PointCloud) -> None:
         self.segmenter, self.exemplars, self.cloud = segmenter, exemplars, cloud
         self.card, self.head, self.points = segmenter.card, segmenter.network.head, Points.of(cloud)
-        self.owner = self.head.prototype_owners(len(self.card.classes))
-        self.tiles = [
-            (tile, np.arange(len(cloud)) if rows is None else rows) for tile, rows in segmenter.tiles(self.points)
-        ]
-        self._last: tuple[int, Points, Reading] | None = None
+        self.tiles = list(tiles_of(self.points, self.card.voxel_size, segmenter.fixed_grid, self.card.wide_context))
+        self._last: tuple[int, Points, TileAnswers] | None = None
 
-    def _read(self, number: int) -> tuple[Points, Reading]:
+    def _label(self, number: int) -> tuple[Points, TileAnswers]:
         if self._last is None or self._last[0] != number:
-            points = self.points.take(self.tiles[number][1])
-            self._last = number, points, self.segmenter.read(points.only(self.card.attributes))
+            tile, _, make_points = self.tiles[number]
+            points = make_points()
+            with self.segmenter.threads():
+                self._last = number, points, self.segmenter.label_tile(points.only(self.card.attributes), tile)
         return self._last[1:]
 
     def _tile_of(self, point: int) -> int:
@@ -40,24 +106,25 @@ class Explainer:
                 f"{self.cloud.name}: has no point {point}; its {len(self.cloud):,} points are numbered from 0"
             )
         if not np.isfinite(self.points.xyz[point]).all():
-            raise DataError(f"{self.cloud.name}: point {point} has no position, so it has no label")
+            raise DataError(f"{self.cloud.name}: point {point} is withheld or has no position, so it has no label")
         cell, _ = cell_bounds(self.points.xyz[point : point + 1], 1 / self.card.voxel_size)
         origin = np.zeros((1, 3), np.int64)
-        return next(n for n, (tile, _) in enumerate(self.tiles) if tile is None or tile.depth(origin, cell) >= 0)
+        return next(n for n, (tile, *_) in enumerate(self.tiles) if tile is None or tile.depth(origin, cell) >= 0)
 
     @torch.no_grad()
+    def _similarities(self, answers: np.ndarray) -> np.ndarray:
+        embeddings = torch.from_numpy(answers["embeddings"].copy()).to(self.segmenter.network.device)
+        return self.head.prototype_scores(embeddings).cpu().numpy()
+
     def explain(self, point: int) -> Explanation:
         number, classes = self._tile_of(point), self.card.classes
-        row = int(np.searchsorted(self.tiles[number][1], point))
-        with self.segmenter.threads():
-            points, reading = self._read(number)
-            entry = reading.entries_of(np.array([row]))
-            (answer,) = self.segmenter.answer(reading, entry, points.only(self.card.attributes))
-            similarities = self.head.prototype_scores(reading.embeddings(entry))[:, 0].cpu().numpy()
+        row, (points, found) = int(np.searchsorted(self.tiles[number][1], point)), self._label(number)
+        answers = found.answers[found.rows == row]
+        answer, similarities = answers[0], self._similarities(answers)[:, 0]
 
         matches = []
         for index, (name, code) in enumerate(zip(classes.names, classes.codes, strict=True)):
-            best = int(np.where(self.owner == index, similarities, -np.inf).argmax())
+            best = int(np.where(self.head.owners == index, similarities, -np.inf).argmax())
             matches.append(
                 Match(name, code, best, float(similarities[best]), self.exemplars[best] if self.exemplars else None)
             )
@@ -65,7 +132,7 @@ class Explainer:
         return Explanation(
             point=int(point),
             position=tuple(self.cloud.xyz[point].tolist()),
-            label=classes.unknown_code if answer["unknown"] else matches[0].code,
+            label=classes.unknown_code if answer["unknown"] else classes.written_codes[answer["nearest"]],
             unknown=bool(answer["unknown"]),
             confidence=int(answer["confidence"]),
             unknown_score=float(answer["score"]),
@@ -73,19 +140,13 @@ class Explainer:
             matches=matches,
             query=Exemplar.cut(matches[0].class_name, points, np.ones(len(points), bool), row, self.card.voxel_size),
             anchored=self.card.anchored,
-            measure="cosine" if isinstance(self.head, ProtoSegHead) else "logit",
+            measure=self.head.measure,
         )
 
-    @torch.no_grad()
     def similarities(self) -> np.ndarray:
         """(prototypes, points); NaN for a point with no position."""
-        found = np.full((len(self.owner), len(self.points)), np.nan, np.float32)
-        with self.segmenter.threads():
-            for number, (tile, rows) in enumerate(self.tiles):
-                reading = self._read(number)[1]
-                voxels, entries = reading.scene.voxels, np.arange(len(rows))
-                if tile is not None:
-                    entries = entries[tile.depth(voxels.cells, voxels.corner)[voxels.voxel_of] >= 0]
-                scores = self.head.prototype_scores(reading.embeddings(entries))
-                found[:, rows[voxels.order[entries]]] = scores.cpu().numpy()
-        return found
+        every = np.full((len(self.head.owners), len(self.points)), np.nan, np.float32)
+        for number, (_, rows, _) in enumerate(self.tiles):
+            found = self._label(number)[1]
+            every[:, rows[found.rows]] = self._similarities(found.answers)
+        return every

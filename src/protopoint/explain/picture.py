@@ -3,7 +3,7 @@
 from PIL import Image, ImageDraw
 
 from protopoint.classes import ClassSet
-from protopoint.explain.explanation import Explanation
+from protopoint.explain.explainer import Explanation
 from protopoint.pictures.palette import INK, PAPER, class_colours
 from protopoint.pictures.patch import draw_patch
 from protopoint.pictures.poster import typeface

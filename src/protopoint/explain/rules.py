@@ -38,7 +38,7 @@ class Rule:
 
 
 def rules_of(classes: ClassSet, head: Head) -> list[Rule]:
-    owner = head.prototype_owners(len(classes))
+    owner = head.owners
     return [
         Rule(name, code, tuple(np.flatnonzero(owner == index).tolist()), tuple(np.flatnonzero(owner != index).tolist()))
         for index, (name, code) in enumerate(zip(classes.names, classes.codes, strict=True))

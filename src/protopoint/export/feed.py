@@ -1,15 +1,15 @@
 """From points to an exported model's inputs, with no PyTorch."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
-from protopoint.ops.layout import Layout
-from protopoint.points import Points
+from protopoint.ops.inputs import Inputs
+from protopoint.points import Attribute, Points
 from protopoint.segment.tiles import Grid, tiles_of
 from protopoint.settings import Settings
 
@@ -28,24 +28,21 @@ class Preprocessor(Settings):
     classes: ClassSet
     voxel_size: float = Field(ge=1e-4, le=100)
     levels: int = Field(ge=3, le=7)
-    attributes: tuple[Literal["colour", "intensity", "returns"], ...]
+    attributes: tuple[Attribute, ...]
+    wide_context: bool = False
 
     def feeds(self, cloud: PointCloud, tile_size: float | None = None) -> Iterator[Feed]:
         """One for each tile. Every point that has a position is in exactly one."""
         points = Points.of(cloud, self.attributes)
         grid = None if tile_size is None else Grid.of_metres(self.voxel_size, tile_size)
-        for tile, seen in tiles_of(points.xyz, self.voxel_size, grid):
-            layout = Layout.build(points if seen is None else points.take(seen), self.voxel_size, self.levels)
-            rows, voxel_of = layout.voxels.order, layout.voxels.voxel_of
+        for tile, seen, make_points in tiles_of(points, self.voxel_size, grid, self.wide_context):
+            inputs = Inputs.build(make_points(), self.voxel_size, self.levels, self.wide_context)
+            voxels, entries = inputs.voxels, np.arange(len(seen))
             if tile is not None:
-                core = (tile.depth(layout.voxels.cells, layout.voxels.corner) >= 0)[voxel_of]
-                rows, voxel_of = rows[core], voxel_of[core]
-            if len(rows):
-                inputs = {
-                    "voxel_inputs": layout.inputs,
-                    "point_inputs": layout.point_inputs(rows, voxel_of),
-                    "voxel_of": voxel_of,
-                }
-                for kind, levels in layout.tables._asdict().items():
-                    inputs |= {f"{kind}_{level}": table for level, (table, _) in enumerate(levels)}
-                yield Feed(rows if seen is None else seen[rows], inputs)
+                entries = entries[(tile.depth(voxels.cells, voxels.corner) >= 0)[voxels.voxel_of]]
+            if len(entries):
+                arrays = {"voxel_inputs": inputs.of_voxels, "point_inputs": inputs.of_points(entries)}
+                arrays["voxel_of"] = voxels.voxel_of[entries]
+                for kind, levels in inputs.tables._asdict().items():
+                    arrays |= {f"{kind}_{level}": table for level, (table, _) in enumerate(levels)}
+                yield Feed(seen[voxels.order[entries]], arrays)

@@ -15,9 +15,10 @@ from protopoint.errors import ModelError, SettingError
 from protopoint.export.feed import METADATA_KEY, OUTPUTS, Preprocessor
 from protopoint.io.atomic import whole_file
 from protopoint.model.model import Model
+from protopoint.network import Wanted
 from protopoint.ops import Pyramid, Taps
+from protopoint.ops.scene import Scene
 from protopoint.ops.voxels import Tables
-from protopoint.unknown.familiarity import FAMILIAR
 
 OPSET = 18  # the first with ScatterElements' maximum
 
@@ -29,25 +30,23 @@ class Graph(nn.Module):
         super().__init__()
         self.network, self.unknown_code = copy.deepcopy(model.network).cpu(), model.classes.unknown_code
         self.threshold = model.card.calibration.threshold("familiarity", false_alarm)
-        self.register_buffer("codes", torch.tensor(model.classes.codes, dtype=torch.int32))
+        self.register_buffer(
+            "codes", torch.tensor([model.classes.written_codes, model.classes.codes], dtype=torch.int32)
+        )
 
     def forward(self, feed: dict[str, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
-        network, unused = self.network, torch.empty(0)  # by the plain forms
+        unused = torch.empty(0)  # by the plain forms
         voxel_of = feed["voxel_of"].long()  # ONNX's GatherND takes no int32
         neighbours, children, parents = (
             [Taps(table.long(), unused) for name, table in feed.items() if name.startswith(kind)]
             for kind in Tables._fields
         )
         pyramid = Pyramid(neighbours, children, parents, unused, [])
-        levels = network.backbone(feed["voxel_inputs"], pyramid)
-        context = network.lesson_context(levels, pyramid)
-        embeddings = network.embed(levels[0], context, voxel_of, feed["point_inputs"])
-        nearest = self.codes[network.head.class_scores(embeddings).argmax(0)]
-        assert network.familiarity is not None
-        score = network.familiarity(levels, pyramid, network.refiner).index_select(0, voxel_of)
-        if network.lessons:
-            score = score.masked_fill(network.is_taught(embeddings), FAMILIAR)
-        return nearest.masked_fill(score > self.threshold, self.unknown_code), nearest, score
+        found = self.network(
+            Scene(pyramid, feed["voxel_inputs"], voxel_of, feed["point_inputs"]), Wanted("familiarity")
+        )
+        label, nearest = self.codes.index_select(1, found.nearest.long())
+        return label.masked_fill(found.unknown_score > self.threshold, self.unknown_code), nearest, found.unknown_score
 
 
 def _rows_of(name: str) -> str:
@@ -61,7 +60,7 @@ def _rows_of(name: str) -> str:
 def write_onnx(model: Model, path: str | Path, *, false_alarm: float | None = None, overwrite: bool = False) -> None:
     """The file holds weights, prototypes and credits, and no exemplar. Its `label` is for `false_alarm`."""
     card, parts = model.card, model.card.architecture
-    if (parts.backbone.name, parts.head.name) != ("unet", "protoseg"):
+    if not model.network.backbone.exports or "familiarity" not in model.network.unknown_methods():
         raise ModelError(
             f"{path}: ONNX export takes the unet backbone with the protoseg head, "
             f"not {parts.backbone.name} with {parts.head.name}"
@@ -73,6 +72,7 @@ def write_onnx(model: Model, path: str | Path, *, false_alarm: float | None = No
         voxel_size=card.voxel_size,
         levels=model.network.backbone.levels,
         attributes=card.attributes,
+        wide_context=card.wide_context,
     )
     # Wide enough that no level has a lone voxel, whose count the tracer would take for a constant
     sample = PointCloud(np.random.default_rng(0).random((200, 3)) * 300 * card.voxel_size)

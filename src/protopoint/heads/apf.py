@@ -1,4 +1,4 @@
-"""APF (Li and Dong, CVPR 2023): the prototypical constraint module, and inference. Stage 2 is in `adversarial`."""
+"""APF (Li and Dong, CVPR 2023): the prototypical constraint module, the feature adversarial module and inference."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -8,11 +8,12 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from protopoint.heads.base import Head, Loss
-from protopoint.settings import Settings
+from protopoint.heads.base import BaseHeadSettings, Head, Loss, Step, UnknownScore
+
+EPSILON = 1e-8
 
 
-class ApfSettings(Settings):
+class ApfSettings(BaseHeadSettings):
     name: Literal["apf"] = "apf"
     prototypes: int = Field(1, ge=1, le=200)  # a class (Figure 8c)
     lambda_attr: float = Field(0.1, ge=0)  # 0 drops the term (Table 4)
@@ -24,8 +25,11 @@ class ApfSettings(Settings):
     mapper: bool = True
     second_stage: float = Field(0.1, gt=0, lt=1)  # its share of the training budget
 
-    def build(self, width: int, shares: Sequence[float]) -> "ApfHead":
-        return ApfHead(width, len(shares), self)
+    def counts(self, shares: Sequence[float]) -> list[int]:
+        return [self.prototypes] * len(shares)
+
+    def build(self, width: int, counts: Sequence[int]) -> "ApfHead":
+        return ApfHead(width, len(counts), self)
 
 
 class Mapper(nn.Module):
@@ -45,8 +49,9 @@ class ApfHead(Head):
     divisor: Tensor  # Eq. 13's maximum, fixed at calibration
 
     def __init__(self, width: int, classes: int, settings: ApfSettings | None = None) -> None:
-        super().__init__()
-        self.settings = settings or ApfSettings()
+        settings = settings or ApfSettings()
+        super().__init__([settings.prototypes] * classes)
+        self.settings, self.second_stage_share = settings, settings.second_stage * settings.gan
         self.prototypes = nn.Parameter(torch.rand(classes, self.settings.prototypes, width))
         self.mapper = Mapper(width).requires_grad_(False) if self.settings.mapper else nn.Identity()
         self.register_buffer("divisor", torch.ones(()))
@@ -74,9 +79,6 @@ class ApfHead(Head):
     def prototype_scores(self, embeddings: Tensor) -> Tensor:
         return -self.hybrid_distances(self.mapper(self.features(embeddings))).flatten(1).T
 
-    def prototype_counts(self, classes: int) -> list[int]:
-        return [self.settings.prototypes] * classes
-
     def constraint(self, features: Tensor, labels: Tensor) -> Tensor:
         """L_PCM"""
         distances, nearest = self.hybrid_distances(features).min(2)
@@ -90,9 +92,80 @@ class ApfHead(Head):
         """Stage 1, on the unmapped features."""
         return Loss(self.constraint(self.features(embeddings), labels))
 
+    def second_stage(self) -> Step:
+        return FeatureAdversary(self).step
+
     def distance_sums(self, embeddings: Tensor) -> Tensor:
         return self.squared_distances(self.mapper(self.features(embeddings))).sum((1, 2))
+
+    def calibrate(self, embeddings: Tensor) -> None:
+        self.divisor.copy_(self.distance_sums(embeddings).max())
 
     def unseen_probability(self, embeddings: Tensor) -> Tensor:
         """Eq. 13, with the calibrated divisor in place of the scan's maximum."""
         return 1 - self.distance_sums(embeddings) / self.divisor
+
+    def unknown_scores(self) -> dict[str, UnknownScore]:
+        return {"apf": lambda embeddings, _: self.unseen_probability(embeddings), **super().unknown_scores()}
+
+
+def _perceptron(inputs: int, outputs: int, hidden: int = 128) -> nn.Sequential:
+    layers = nn.Linear(inputs, hidden), nn.Linear(hidden, hidden), nn.Linear(hidden, outputs)
+    return nn.Sequential(layers[0], nn.LeakyReLU(0.2), layers[1], nn.LeakyReLU(0.2), layers[2])
+
+
+class FeatureAdversary(nn.Module):
+    """Stage 2's G and D, needed only in training. `step` also trains the head's mapper and prototypes."""
+
+    def __init__(self, head: ApfHead, learning_rate: float = 1e-3) -> None:
+        super().__init__()
+        width = head.prototypes.shape[2]
+        self.head, self.settings = head.requires_grad_(True), head.settings
+        self.generator = nn.Sequential(_perceptron(width, width), nn.Sigmoid()).to(head.prototypes.device)
+        self.discriminator = _perceptron(width, 1).to(head.prototypes.device)  # gives D's logit
+        self.optimisers = [
+            torch.optim.Adam(part.parameters(), learning_rate, betas=(0.5, 0.999), foreach=False)
+            for part in (self.discriminator, self.generator, head)
+        ]
+
+    def discriminator_loss(self, real: Tensor, synthetic: Tensor) -> Tensor:
+        """Minus Eq. 7."""
+        log_d = functional.logsigmoid(self.discriminator(real))
+        log_not_d = functional.logsigmoid(-self.discriminator(synthetic))
+        return -(log_d.mean() + log_not_d.mean())
+
+    def sample(self, synthetic: Tensor) -> Tensor:
+        """Eq. 9: keeps the features that don't pass for real ones."""
+        if not self.settings.feature_sampling:
+            return synthetic
+        return synthetic[self.discriminator(synthetic)[:, 0].sigmoid() < self.settings.lambda_s]
+
+    def adversarial_force(self, sampled: Tensor) -> Tensor:
+        """Eq. 10; 0 when sampling kept nothing."""
+        h = self.head.squared_distances(self.head.mapper(sampled)).amin(2).softmax(1)
+        return -(h * torch.log(h + EPSILON)).mean(1).sum() / max(len(sampled), 1)
+
+    def generator_loss(self, synthetic: Tensor) -> Tensor:
+        """Minus Eq. 11."""
+        deception = functional.logsigmoid(self.discriminator(synthetic)).mean()  # Eq. 8
+        return -(deception + self.settings.lambda_adv * self.adversarial_force(self.sample(synthetic)))
+
+    def mapper_loss(self, real: Tensor, labels: Tensor, synthetic: Tensor) -> Tensor:
+        """Eq. 12."""
+        constraint = self.head.constraint(self.head.mapper(real), labels)
+        return constraint - self.settings.lambda_adv * self.adversarial_force(self.sample(synthetic))
+
+    def step(self, embeddings: Tensor, labels: Tensor) -> float:
+        real = self.head.features(embeddings.detach())
+        synthetic = self.generator(torch.randn_like(real))
+        for_discriminator, for_generator, for_head = self.optimisers
+        _descend(for_discriminator, self.discriminator_loss(real, synthetic.detach()))
+        _descend(for_generator, self.generator_loss(synthetic))
+        return _descend(for_head, self.mapper_loss(real, labels, synthetic.detach()))
+
+
+def _descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> float:
+    optimiser.zero_grad()
+    loss.backward(inputs=optimiser.param_groups[0]["params"])
+    optimiser.step()
+    return loss.item()

@@ -1,10 +1,16 @@
 """What every head does. Embeddings are (N, D); labels are class indices, with ignored points left out."""
 
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+
+from protopoint.settings import Settings
+
+UnknownScore = Callable[[Tensor, Tensor], Tensor]  # of embeddings and their (C, N) class scores; higher is odder
+Step = Callable[[Tensor, Tensor], object]  # of embeddings and their labels
 
 
 class Loss(NamedTuple):
@@ -12,26 +18,67 @@ class Loss(NamedTuple):
     tally: Tensor | None = None  # for `Head.update`; the tallies of several batches add up
 
 
+class BaseHeadSettings(Settings):
+    def counts(self, shares: Sequence[float]) -> list[int]:
+        """How many prototypes each class gets, from its share of the points."""
+        return [1] * len(shares)
+
+
 class Head(nn.Module):
-    """`forward` gives (N, C) logits."""
+    """`forward` gives (N, C) logits. The attributes say what a head needs of training, and what it allows."""
+
+    measure = "logit"  # what its prototypes' scores are
+    second_stage_share = 0.0  # of the training budget, spent on a frozen backbone
+    anchored: bool | None = False  # its prototypes become real points; None: if the run is long enough
+    learns_rescaled_objects = False  # as label C
+
+    def __init__(self, counts: Sequence[int]) -> None:
+        super().__init__()
+        self.counts = list(counts)  # of each class's prototypes
+        self.owners = np.repeat(np.arange(len(counts)), counts)  # each prototype's class
 
     def loss(self, embeddings: Tensor, labels: Tensor, generator: torch.Generator | None = None) -> Loss:
         raise NotImplementedError
 
+    def partial_loss(self, embeddings: Tensor, ruled_out: Tensor) -> Tensor:
+        """For points of which only (N, C) `ruled_out` is known: the cross-entropy of all other classes together."""
+        logits = self(embeddings).float()
+        return (logits.logsumexp(1) - logits.masked_fill(ruled_out, -torch.inf).logsumexp(1)).mean()
+
     def update(self, tally: Tensor | None, progress: float = 1.0) -> None:
         """Learns what is not learnt by gradient. Call it after each step; progress runs from 0 to 1."""
+
+    def second_stage(self) -> Step:
+        raise NotImplementedError
+
+    def calibrate(self, embeddings: Tensor) -> None:
+        """Fixes what its unknown scores need, from held-out points."""
+
+    def inherit(self, other: "Head", classes: Mapping[int, int]) -> None:
+        """Takes over what a head of the same kind knew. `classes` maps ours to the same ones of the other."""
+        ours, theirs = ({key: value.shape for key, value in head.state_dict().items()} for head in (self, other))
+        if ours == theirs and all(classes.get(index) == index for index in range(len(self.counts))):
+            self.load_state_dict(other.state_dict())
+
+    def unit_prototypes(self) -> Tensor | None:
+        """(P, D), where prototypes are unit embeddings: such a head can be taught, and has the familiarity score."""
+        return None
+
+    def set_prototypes(self, rows: Tensor, embeddings: Tensor) -> None:
+        """For a head with unit prototypes."""
+        raise NotImplementedError
 
     def class_scores(self, embeddings: Tensor) -> Tensor:
         """The logits as (C, N), for inference."""
         return self(embeddings).T.contiguous()
 
     def prototype_scores(self, embeddings: Tensor) -> Tensor:
-        """(P, N) in class order; a class's score is the best of its prototypes'. By default each class is one."""
+        """(P, N) in class order; a class's score is the best of its prototypes'."""
         return self.class_scores(embeddings)
 
-    def prototype_counts(self, classes: int) -> list[int]:
-        return [1] * classes
-
-    def prototype_owners(self, classes: int) -> np.ndarray:
-        """Each prototype's class index."""
-        return np.repeat(np.arange(classes), self.prototype_counts(classes))
+    def unknown_scores(self) -> dict[str, UnknownScore]:
+        """By name, its own first. MSP is summed from the small probabilities, so that float32 keeps it."""
+        return {
+            "maxlogit": lambda _, scores: -scores.amax(0),
+            "msp": lambda _, scores: scores.softmax(0).sort(0).values[:-1].sum(0),
+        }

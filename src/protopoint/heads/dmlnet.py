@@ -8,22 +8,21 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from protopoint.heads.base import Head, Loss
-from protopoint.settings import Settings
+from protopoint.heads.base import BaseHeadSettings, Head, Loss, UnknownScore
 
 
-class DmlNetSettings(Settings):
+class DmlNetSettings(BaseHeadSettings):
     name: Literal["dmlnet"] = "dmlnet"
     length: float = Field(3.0, gt=0)  # of the prototypes
     variance_weight: float = Field(0.01, ge=0)
 
-    def build(self, width: int, shares: Sequence[float]) -> "DmlNetHead":
-        return DmlNetHead(width, len(shares), self)
+    def build(self, width: int, counts: Sequence[int]) -> "DmlNetHead":
+        return DmlNetHead(width, len(counts), self)
 
 
 class DmlNetHead(Head):
     def __init__(self, width: int, classes: int, settings: DmlNetSettings | None = None) -> None:
-        super().__init__()
+        super().__init__([1] * classes)
         self.project, self.settings = nn.Linear(width, classes), settings or DmlNetSettings()
 
     def forward(self, embeddings: Tensor) -> Tensor:
@@ -35,3 +34,6 @@ class DmlNetHead(Head):
         logits = self(embeddings)
         variance = -logits.gather(1, labels[:, None]).mean()
         return Loss(functional.cross_entropy(logits, labels) + self.settings.variance_weight * variance)
+
+    def unknown_scores(self) -> dict[str, UnknownScore]:
+        return {"dmlnet": lambda _, scores: scores.sum(0), **super().unknown_scores()}

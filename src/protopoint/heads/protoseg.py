@@ -1,8 +1,9 @@
 """ProtoSEG (Qin et al., NeurIPS 2023): a point takes the class of its most similar prototype."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
+import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, distributed
@@ -10,11 +11,10 @@ from torch.nn import functional
 
 from protopoint import ops
 from protopoint.heads.association import associate
-from protopoint.heads.base import Head, Loss
-from protopoint.settings import Settings
+from protopoint.heads.base import BaseHeadSettings, Head, Loss
 
 
-class ProtoSegSettings(Settings):
+class ProtoSegSettings(BaseHeadSettings):
     name: Literal["protoseg"] = "protoseg"
     prototypes: int = Field(8, ge=1, le=200)  # K
     by_frequency: bool = False  # K follows each class's share of the points instead (appendix section 5)
@@ -33,13 +33,14 @@ class ProtoSegSettings(Settings):
         by_share = [next(count for least, count in steps if share > least) for share in shares]
         return by_share if self.by_frequency else [self.prototypes] * len(shares)
 
-    def build(self, width: int, shares: Sequence[float]) -> "ProtoSegHead":
-        return ProtoSegHead(width, self.counts(shares), self)
+    def build(self, width: int, counts: Sequence[int]) -> "ProtoSegHead":
+        return ProtoSegHead(width, counts, self)
 
 
 class ProtoSegHead(Head):
     """`counts` gives each class's K. Prototypes are unit vectors in class order, never trained by gradient."""
 
+    measure = "cosine"
     prototypes: Tensor  # (P, D)
     owner: Tensor  # (P,) each prototype's class
     seeded: Tensor  # (P,) it has been set from data
@@ -47,8 +48,9 @@ class ProtoSegHead(Head):
     padding: Tensor  # (C, K) 0, or -inf on the repeats
 
     def __init__(self, width: int, counts: Sequence[int], settings: ProtoSegSettings | None = None) -> None:
-        super().__init__()
+        super().__init__(counts)
         self.settings = settings or ProtoSegSettings()
+        self.anchored = self.settings.anchored
         self.register_buffer("prototypes", functional.normalize(torch.randn(sum(counts), width), dim=1))
         self.register_buffer("seeded", torch.zeros(sum(counts), dtype=torch.bool))
         sizes, slot = torch.tensor(counts)[:, None], torch.arange(max(counts))
@@ -56,8 +58,18 @@ class ProtoSegHead(Head):
         self.register_buffer("slots", sizes.cumsum(0) - sizes + slot.minimum(sizes - 1), persistent=False)
         self.register_buffer("padding", torch.where(slot < sizes, 0, -torch.inf), persistent=False)
 
-    def prototype_counts(self, classes: int) -> list[int]:
-        return self.owner.bincount().tolist()
+    def unit_prototypes(self) -> Tensor:
+        return self.prototypes
+
+    def set_prototypes(self, rows: Tensor, embeddings: Tensor) -> None:
+        self.prototypes[rows], self.seeded[rows] = functional.normalize(embeddings.to(self.prototypes)), True
+
+    def inherit(self, other: Head, classes: Mapping[int, int]) -> None:
+        if (prototypes := other.unit_prototypes()) is not None:
+            for ours, theirs in classes.items():
+                rows = np.flatnonzero(self.owners == ours)
+                cycled = np.resize(np.flatnonzero(other.owners == theirs), len(rows))
+                self.set_prototypes(torch.from_numpy(rows), prototypes[cycled, : self.prototypes.shape[1]])
 
     def prototype_scores(self, embeddings: Tensor) -> Tensor:
         every = torch.arange(len(self.prototypes), device=embeddings.device)

@@ -8,22 +8,23 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from protopoint.heads.base import Head, Loss
-from protopoint.settings import Settings
+from protopoint.heads.base import BaseHeadSettings, Head, Loss, UnknownScore
 
 
-class RealSettings(Settings):
+class RealSettings(BaseHeadSettings):
     name: Literal["real"] = "real"
     spare_logits: int = Field(3, ge=1, le=100)
     calibration_weight: float = Field(0.1, ge=0)
 
-    def build(self, width: int, shares: Sequence[float]) -> "RealHead":
-        return RealHead(width, len(shares), self)
+    def build(self, width: int, counts: Sequence[int]) -> "RealHead":
+        return RealHead(width, len(counts), self)
 
 
 class RealHead(Head):
+    learns_rescaled_objects = True
+
     def __init__(self, width: int, classes: int, settings: RealSettings | None = None) -> None:
-        super().__init__()
+        super().__init__([1] * classes)
         self.settings = settings or RealSettings()
         self.known, self.spare = nn.Linear(width, classes), nn.Linear(width, self.settings.spare_logits)
 
@@ -41,3 +42,9 @@ class RealHead(Head):
         masked = logits[real].scatter(1, labels[real, None], -torch.inf)
         calibration = -masked.log_softmax(1)[:, unknown].sum() / real.sum().clamp_min(1)
         return Loss(functional.cross_entropy(logits, labels) + self.settings.calibration_weight * calibration)
+
+    def unknown_scores(self) -> dict[str, UnknownScore]:
+        def log_odds(embeddings: Tensor, scores: Tensor) -> Tensor:
+            return self.spare(embeddings).amax(1) - scores.logsumexp(0)
+
+        return {"real": log_odds, **super().unknown_scores()}

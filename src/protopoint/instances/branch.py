@@ -33,6 +33,15 @@ class Votes(NamedTuple):
     centres: Tensor  # (N, 3) where each voxel puts its object's centre, in voxels
     embeddings: Tensor  # (N, D) unit vectors
 
+    @staticmethod
+    def of(outputs: Tensor, positions: Tensor, radius: Tensor, waves: Tensor) -> "Votes":
+        """From the branch's outputs for voxels at `positions`, whose class's objects have this usual `radius` (N,)."""
+        centres = positions + outputs[:, :3] * radius[:, None]
+        # Convolutions see two like cars alike. Waves over the voted centre tell them apart: the cosine
+        # of two embeddings then falls with the distance between their votes, wherever the scene lies.
+        phase = (centres / radius[:, None]) @ waves
+        return Votes(centres, functional.normalize(torch.cat([phase.cos(), phase.sin(), outputs[:, 3:]], dim=1), dim=1))
+
 
 class ObjectBranch(nn.Module):
     def __init__(self, widths: tuple[int, ...], settings: ObjectSettings) -> None:
@@ -43,18 +52,12 @@ class ObjectBranch(nn.Module):
         self.mix = Mlp(48, 96, _OUTPUTS, gain=0.2)
         self.waves = nn.Parameter(torch.tensor(_AXES).T * 0.4)
 
-    def forward(self, levels: list[Tensor], pyramid: Pyramid, rows: Tensor, positions: Tensor, radius: Tensor) -> Votes:
-        """For the voxels in `rows`, at `positions`, whose class's objects have this usual `radius` (N,)."""
-        x = self.fine(levels[0].index_select(0, rows))
+    def forward(self, levels: list[Tensor], pyramid: Pyramid, voxels: Tensor) -> Tensor:
+        """(N, _OUTPUTS) for these voxels."""
+        x = self.fine(levels[0].index_select(0, voxels))
         if self.coarse is not None:
-            x = self.coarse(levels[1].index_select(0, pyramid.parents[0].table[rows].amax(1)), x)
-        out = self.mix(x).float()
-        centres = positions + out[:, :3] * radius[:, None]
-        # Convolutions see two like cars alike. Waves over the voted centre tell them apart: the cosine
-        # of two embeddings then falls with the distance between their votes, wherever the scene lies.
-        with torch.autocast(out.device.type, enabled=False):
-            phase = (centres / radius[:, None]) @ self.waves
-        return Votes(centres, functional.normalize(torch.cat([phase.cos(), phase.sin(), out[:, 3:]], dim=1), dim=1))
+            x = self.coarse(levels[1].index_select(0, pyramid.parents[0].table.index_select(0, voxels).amax(1)), x)
+        return self.mix(x).float()
 
     def loss(self, votes: Votes, centres: Tensor, radius: Tensor, objects: Tensor, rivals: Tensor) -> Tensor:
         """`objects` numbers each row's object from 0; `rivals` (O, R) lists its nearby ones, itself first."""

@@ -18,6 +18,10 @@ class ObjectSize(Settings):
     least_confidence: float = Field(0.0, ge=0, le=1)  # nor is one whose points are less sure than this
     learnt: bool = False  # the labels had ids for this class
 
+    @property
+    def votes(self) -> bool:
+        return self.learnt and self.vote_cell is not None
+
     @staticmethod
     def of_unknown(voxel_size: float) -> "ObjectSize":
         return ObjectSize(radius=4 * voxel_size, link=2 * voxel_size, fewest_voxels=12)
@@ -28,7 +32,7 @@ def centres_of(xyz: ndarray, objects: ndarray) -> ndarray:
     return np.stack([np.bincount(objects, axis) for axis in xyz.T], axis=1) / np.bincount(objects)[:, None]
 
 
-def radii_of(xyz: ndarray, objects: ndarray) -> ndarray:
+def radii_of(xyz: ndarray, objects: ndarray, centres: ndarray) -> ndarray:
     """(O,): each object's root mean square distance from its centre."""
-    squares = np.square(xyz - centres_of(xyz, objects)[objects]).sum(1)
+    squares = np.square(xyz - centres[objects]).sum(1)
     return np.sqrt(np.bincount(objects, squares) / np.bincount(objects))

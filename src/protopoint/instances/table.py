@@ -71,7 +71,7 @@ def object_parts(cloud: PointCloud, result: Result) -> pl.DataFrame:
         {
             "id": result.instance[index],
             "index": index,
-            "unknown": result.label[index] == classes.unknown_code,
+            "unknown": result.unknown[index],
             "level": metres[index, 2],
             **{name: getattr(result, name)[index] for name in ("nearest_class", "confidence", "unknown_score")},
             **{axis: cloud.xyz[index, column] for column, axis in enumerate("xyz")},

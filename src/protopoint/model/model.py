@@ -1,14 +1,16 @@
 """A trained model."""
 
+import os
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from protopoint import io
 from protopoint.card import Card
 from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
@@ -16,8 +18,7 @@ from protopoint.devices import choose_device
 from protopoint.errors import ModelError
 from protopoint.explain import exemplars as patches
 from protopoint.explain.exemplars import Exemplar
-from protopoint.explain.explainer import Explainer
-from protopoint.explain.explanation import Explanation
+from protopoint.explain.explainer import Explainer, Explanation
 from protopoint.explain.rules import Rule, rules_of
 from protopoint.frame_check import check_frame
 from protopoint.instances.components import components, peaks
@@ -28,11 +29,13 @@ from protopoint.network import Network
 from protopoint.points import Points
 from protopoint.progress import Report, silent
 from protopoint.result import Result
+from protopoint.segment.driver import label_cloud
 from protopoint.segment.label import Segmenter
 from protopoint.teach.examples import Example
 from protopoint.teach.memory import Memory
 from protopoint.teach.teach import teach
-from protopoint.unknown.methods import methods_for
+
+CloudLike = PointCloud | np.ndarray | str | os.PathLike  # an array is (N, 3), in metres with z up
 
 
 class Model:
@@ -65,24 +68,34 @@ class Model:
 
     def segment(
         self,
-        cloud: PointCloud,
+        cloud: CloudLike,
         *,
         false_alarm: float | None = None,
         unknown_method: str | None = None,
         tile_size: float | None = None,
         objects: bool = True,
         votes: int = 1,
+        vegetation_heights: tuple[float, float] | None = None,
+        probabilities: bool = False,
+        embeddings: bool = False,
         keep_classes: Iterable[int] = (),
         only_unclassified: bool = False,
         report: Report = silent,
     ) -> Result:
         """Labels every point. `false_alarm` is the share of known points that may be marked unknown: 1% by default."""
-        segmenter = self.segmenter(
-            false_alarm=false_alarm, unknown_method=unknown_method, tile_size=tile_size, objects=objects, votes=votes
-        )
-        check_frame(cloud, self.card.voxel_size)
-        result = segmenter.segment(Points.of(cloud, self.card.attributes), report)
+        segmenter = Segmenter(
+            self.card, self.network, false_alarm, unknown_method, tile_size, objects, votes, vegetation_heights,
+            probabilities, embeddings,
+        )  # fmt: skip
+        cloud = self._admit(cloud)
+        result = label_cloud(segmenter, Points.of(cloud, self.card.attributes), report)
         return result.keeping(cloud, keep_classes, only_unclassified)
+
+    def _admit(self, cloud: CloudLike) -> PointCloud:
+        if not isinstance(cloud, PointCloud):
+            cloud = io.read(Path(cloud)) if isinstance(cloud, str | os.PathLike) else PointCloud(cloud)
+        check_frame(cloud, self.card.voxel_size)
+        return cloud
 
     def warmup(self, points: int = 150_000) -> None:
         """Loads the kernels and claims memory for scans of about this size, so that the first isn't slow."""
@@ -97,31 +110,29 @@ class Model:
             peaks(few, 1.0, 0.5)
             nearest_objects(few, few, 1.0)
 
-    def explain(self, cloud: PointCloud, point: int, **options: Any) -> Explanation:
+    def explain(self, cloud: CloudLike, point: int, **options: Any) -> Explanation:
         """Why this point got its class. It takes `segment`'s `false_alarm`, `unknown_method` and `tile_size`."""
         return self.explainer(cloud, **options).explain(point)
 
-    def explainer(self, cloud: PointCloud, **options: Any) -> Explainer:
+    def explainer(self, cloud: CloudLike, **options: Any) -> Explainer:
         """For asking about many points of one cloud."""
-        check_frame(cloud, self.card.voxel_size)
-        return Explainer(self.segmenter(**options), self._exemplars, cloud)
+        return Explainer(self.segmenter(objects=False, embeddings=True, **options), self._exemplars, self._admit(cloud))
 
     def rules(self) -> list[Rule]:
         """One IF-THEN rule for each class; together they make the model's decisions."""
         return rules_of(self.classes, self.network.head)
 
-    def similarities(self, cloud: PointCloud) -> np.ndarray:
+    def similarities(self, cloud: CloudLike) -> np.ndarray:
         """(prototypes, points): what the rules compare."""
         return self.explainer(cloud).similarities()
 
-    def teach(self, cloud: PointCloud, mask: np.ndarray, name: str, code: int | None = None) -> "Model":
+    def teach(self, cloud: Any, mask: np.ndarray, name: str, code: int | None = None) -> "Model":
         """A new model in which the points under `mask` are of class `name`. An existing class needs no code."""
         return self.teach_all([Example(cloud, mask)], name, code)
 
     def teach_all(self, examples: Sequence[Example], name: str, code: int | None = None) -> "Model":
-        for example in examples:
-            check_frame(example.cloud, self.card.voxel_size)
-        return Model(*teach(self.segmenter(), self._exemplars, self.memory, examples, name, code))
+        examples = [replace(example, cloud=self._admit(example.cloud)) for example in examples]
+        return Model(*teach(self.card, self.network, self._exemplars, self.memory, examples, name, code))
 
     def save(self, path: str | Path, *, overwrite: bool = True, exemplars: bool = True) -> None:
         """With `exemplars=False` the file holds no patch, and no remembered features, of the training data."""
@@ -140,8 +151,8 @@ class Model:
         )
 
 
-def load(name: str | Path = "aerial", device: str | torch.device = "auto") -> Model:
-    """A bundled model by name, or a model file."""
+def load(name: str | Path = "aerial", device: str | torch.device = "auto", backbone: nn.Module | None = None) -> Model:
+    """A bundled model by name, or a model file. One trained on a `backbone` of your own needs such a module again."""
     path = locate(name)
     card, tensors = read_model(path)
 
@@ -150,9 +161,9 @@ def load(name: str | Path = "aerial", device: str | torch.device = "auto") -> Mo
 
     try:
         with torch.random.fork_rng([]):
-            network = Network(card)
+            network = Network(card, None if backbone is None else card.architecture.backbone.around(backbone))
         network.load_state_dict(part("network"))
-        names = [card.classes.names[owner] for owner in network.head.prototype_owners(len(card.classes))]
+        names = [card.classes.names[owner] for owner in network.head.owners]
         arrays = {key: value.numpy() for key, value in part("exemplars").items()}
         model = Model(
             card,
@@ -160,7 +171,7 @@ def load(name: str | Path = "aerial", device: str | torch.device = "auto") -> Mo
             patches.unpack(arrays, names) if arrays else (),
             Memory(**part("memory")) if part("memory") else None,
         )
-        whole = set(methods_for(network.head)) <= set(card.calibration.thresholds)
+        whole = set(network.unknown_methods()) <= set(card.calibration.thresholds)
     except (RuntimeError, ValueError, KeyError, TypeError):
         whole = False
     if not whole:

@@ -7,12 +7,12 @@ from protopoint.ops.voxels import Voxels, voxelise
 
 if TYPE_CHECKING:
     from protopoint.ops.links import Links, Taps
-    from protopoint.ops.primitives import best_matches, convolve, convolve_fully, linear, mlp
+    from protopoint.ops.primitives import best_matches, convolve, convolve_fully, linear, mlp, top_two
     from protopoint.ops.pyramid import Pyramid
 
 __all__ = [
     "Links", "Pyramid", "Taps", "Voxels", "best_matches", "convolve", "convolve_fully", "linear", "mlp",
-    "voxelise",
+    "top_two", "voxelise",
 ]  # fmt: skip
 
 # An exported model's inputs are made without PyTorch.
@@ -20,7 +20,7 @@ __getattr__ = imported_on_use(
     __name__,
     {
         "links": ("Links", "Taps"),
-        "primitives": ("best_matches", "convolve", "convolve_fully", "linear", "mlp"),
+        "primitives": ("best_matches", "convolve", "convolve_fully", "linear", "mlp", "top_two"),
         "pyramid": ("Pyramid",),
     },
 )

@@ -20,9 +20,6 @@ class Taps:
         bits = 1 << torch.arange(table.shape[1], dtype=torch.int32, device=table.device)
         return Taps(table.int().contiguous(), ((table >= 0) * bits).sum(1, dtype=torch.int32))
 
-    def to(self, device: torch.device) -> "Taps":
-        return Taps(self.table.to(device), self.masks.to(device))
-
     @staticmethod
     def join(parts: Sequence["Taps"], source_sizes: Sequence[int]) -> "Taps":
         tables, offset = [], 0

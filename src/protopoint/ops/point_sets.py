@@ -7,9 +7,9 @@ from itertools import accumulate
 import torch
 from torch import Tensor
 
-from protopoint.ops import plain_points
-from protopoint.ops.cells import cloud_of, distinct
 from protopoint.ops.cpu import points as cpu
+from protopoint.ops.plain import points as plain_points
+from protopoint.ops.plain.cells import cloud_of, distinct
 from protopoint.threads import thread_count
 
 

@@ -3,7 +3,6 @@
 `start` is what a result is added to: one row (a bias), or a row for each output (a residual).
 """
 
-import os
 from typing import Any
 
 import torch
@@ -11,8 +10,11 @@ from torch import Tensor
 
 from protopoint.ops import plain
 from protopoint.ops.cpu import autograd as cpu
+from protopoint.ops.cpu import points
 from protopoint.ops.cpu.simd import LANES
 from protopoint.ops.links import Links
+
+triton_devices: set[torch.device] = set()  # on which its kernels have agreed with the CPU
 
 
 def _form(x: Tensor, *widths: int) -> Any:
@@ -21,10 +23,10 @@ def _form(x: Tensor, *widths: int) -> Any:
 
 
 def _sparse_form(x: Tensor, *widths: int) -> Any:
-    if x.is_cuda and os.environ.get("PROTOPOINT_TRITON") == "1":  # opt-in until they have passed on a real GPU
-        from protopoint.ops import triton_form
+    if x.device in triton_devices:
+        from protopoint.ops.triton import autograd as triton
 
-        return triton_form
+        return triton
     return _form(x, *widths)
 
 
@@ -75,3 +77,21 @@ def best_matches(x: Tensor, prototypes: Tensor, group: Tensor, groups: int, offs
     unit = offsets is None
     offsets = prototypes.new_zeros(len(prototypes)) if offsets is None else offsets
     return _form(x, x.shape[1]).best_matches(x.detach(), prototypes, offsets, group, groups, unit)
+
+
+def top_two(scores: Tensor, kin: Tensor) -> tuple[Tensor, Tensor]:
+    """From (C, N) scores, each point's best class as int16, and its lead over the best that is not of its `kin`."""
+    if _form(scores) is plain:
+        best, nearest = scores.max(0)
+        return nearest.short(), best - scores.masked_fill(kin[:, None] == kin[nearest], -torch.inf).amax(0)
+    nearest, margin = map(torch.from_numpy, points.top_two(scores.numpy(force=True), kin.numpy()))
+    return nearest, margin
+
+
+def batches_operations(device: torch.device) -> bool:
+    """Whether it has PyTorch's `foreach` and fused optimiser operations. MPS lacks some."""
+    return device.type in ("cpu", "cuda")
+
+
+def adamw(weights: list[Any], **settings: Any) -> torch.optim.AdamW:
+    return torch.optim.AdamW(weights, fused=batches_operations(weights[0].device), foreach=False, **settings)

@@ -33,11 +33,6 @@ class Pyramid:
     def parent_of(self, level: int) -> Tensor:
         return self.parents[level].table.amax(1)
 
-    def to(self, device: torch.device) -> "Pyramid":
-        moved = ([taps.to(device) for taps in kind] for kind in (self.neighbours, self.children, self.parents))
-        neighbours, children, parents = moved
-        return Pyramid(neighbours, children, parents, self.cells.to(device), self.sizes)
-
     @staticmethod
     def build(voxels: Voxels, levels: int) -> "Pyramid":
         return Pyramid.of(voxels, link_levels(voxels, levels))

@@ -1,57 +1,79 @@
-"""Points made ready for a network: voxels, their pyramid, and the inputs of voxels and points."""
+"""What a network is handed, and how tensors cross between the host and a device."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from protopoint.ops.cpu import features
-from protopoint.ops.layout import FEWEST_LEVELS, Layout
-from protopoint.ops.plain_features import Features
-from protopoint.ops.plain_layout import DeviceVoxels
+from protopoint.ops.inputs import Inputs
 from protopoint.ops.pyramid import Pyramid
-from protopoint.ops.voxels import Voxels
-from protopoint.points import Points
+from protopoint.threads import R, T, each
 
-VOXEL_INPUTS, POINT_INPUTS = features.VOXEL_WIDTH, features.POINT_WIDTH
-LARGEST_SPAN = 4096  # voxels across a scene, which bounds the grids of columns
+_CACHED_POINTS = 16384  # whose embeddings stay in the CPU's cache
+_ALIGNMENT = 16  # bytes
 
 
 @dataclass(frozen=True)
 class Scene:
-    voxels: Voxels
+    """Voxels, and the points in them to answer for."""
+
     pyramid: Pyramid
-    inputs: Tensor  # (V, VOXEL_INPUTS)
-    _describe: Callable[[np.ndarray, np.ndarray], np.ndarray | Tensor]
+    inputs: Tensor  # (V, voxel_inputs)
+    voxel_of: Tensor  # (N,)
+    point_inputs: Tensor | Callable[[slice], Tensor]  # (N, POINT_INPUTS), or what makes some of its rows
 
     @staticmethod
-    def build(points: Points, voxel_size: float, levels: int, device: torch.device | None = None) -> "Scene":
-        """`points` are finite, not empty, and at most LARGEST_SPAN voxels across in x and y."""
-        if device is not None and device.type not in ("cpu", "mps"):  # positions need float64, which MPS lacks
-            return Scene.build_on(device, points, voxel_size, levels)
-        layout = Layout.build(points, voxel_size, levels)
-        pyramid = Pyramid.of(layout.voxels, layout.tables)
-        return Scene(layout.voxels, pyramid, torch.from_numpy(layout.inputs), layout.point_inputs)
+    def of(inputs: Inputs, entries: np.ndarray, device: torch.device) -> "Scene":
+        def describe(rows: slice) -> Tensor:
+            return torch.from_numpy(inputs.of_points(entries[rows]))
 
-    @staticmethod
-    def build_on(device: torch.device, points: Points, voxel_size: float, levels: int) -> "Scene":
-        voxels = DeviceVoxels.of(points.xyz, voxel_size, device)
-        pyramid = voxels.pyramid(max(levels, FEWEST_LEVELS))
-        described = Features(points, voxels, pyramid)
-        return Scene(voxels.on_host(), pyramid, described.inputs, described.of_points)
+        pyramid, voxel_of = Pyramid.of(inputs.voxels, inputs.tables), inputs.voxels.voxel_of.take(entries)
+        point_inputs = describe if device.type == "cpu" and len(entries) > _CACHED_POINTS else describe(slice(None))
+        scene = Scene(pyramid, torch.from_numpy(inputs.of_voxels), torch.from_numpy(voxel_of), point_inputs)
+        return transfer(scene, device)
 
-    def point_inputs(self, rows: np.ndarray, voxel_of: np.ndarray) -> Tensor:
-        """(len(rows), POINT_INPUTS) for these points, given the voxel of each."""
-        return torch.as_tensor(self._describe(rows, voxel_of))
-
-    def centres(self, voxels: np.ndarray) -> np.ndarray:
-        """float32: the mean point of each of these voxels, in voxels from the corner."""
-        rows = torch.from_numpy(voxels).to(self.inputs.device)
-        cells, inputs = self.pyramid.cells.index_select(0, rows), self.inputs[:, :4].index_select(0, rows)
-        return voxel_centres(cells, inputs).cpu().numpy()
+    def for_points(self, job: Callable[[Tensor, Tensor], R]) -> list[R]:
+        """`job(voxel_of, point_inputs)` on all the points: at once, or without gradients in parts."""
+        if isinstance(describe := self.point_inputs, Tensor):
+            return [job(self.voxel_of, describe)]
+        parts = (slice(start, start + _CACHED_POINTS) for start in range(0, len(self.voxel_of), _CACHED_POINTS))
+        return list(each(torch.no_grad()(lambda rows: job(self.voxel_of[rows], describe(rows))), parts))
 
 
 def voxel_centres(cells: Tensor, inputs: Tensor) -> Tensor:
     return cells + 0.5 + inputs[:, features.MEAN : features.MEAN + 3] / features.OFFSET_GAIN
+
+
+def transfer(value: T, device: torch.device) -> T:
+    """The same dataclasses and lists, with all their tensors moved to or from the CPU in one copy."""
+    tensors: list[Tensor] = []
+    _mapped(value, tensors.append)
+    source = tensors[0].device
+    if source.type == device.type:
+        return value
+    parts = [tensor.contiguous().view(-1).view(torch.uint8) for tensor in tensors]
+    padding = parts[0].new_zeros(_ALIGNMENT)
+    parts = [piece for part in parts for piece in (part, padding[: -len(part) % _ALIGNMENT])]
+    sizes = [len(part) for part in parts]
+    if source.type == "cpu":
+        # Pinned memory lets the copy run while other threads prepare their tiles. MPS has none.
+        packed = torch.cat(parts, out=torch.empty(sum(sizes), dtype=torch.uint8, pin_memory=device.type != "mps"))
+        packed = packed.to(device, non_blocking=packed.is_pinned())
+    else:
+        packed = torch.cat(parts).to(device)
+    moved = iter(packed.split(sizes)[::2])
+    return _mapped(value, lambda tensor: next(moved).view(tensor.dtype).view(tensor.shape))
+
+
+def _mapped(value: Any, change: Callable[[Tensor], Any]) -> Any:
+    if isinstance(value, Tensor):
+        return change(value)
+    if isinstance(value, list):
+        return [_mapped(item, change) for item in value]
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **{name: _mapped(item, change) for name, item in vars(value).items()})
+    return value

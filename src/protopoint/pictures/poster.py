@@ -28,16 +28,16 @@ def save_picture(
 def draw_labels(
     cloud: PointCloud, result: Result, *, title: str = "", size: tuple[int, int] = (1600, 960)
 ) -> Image.Image:
-    """The cloud coloured by `result.label`, with each class's share of the points in the legend."""
+    """The cloud coloured by `result.class_code`, with each class's share of the points in the legend."""
     classes = result.classes
-    index = classes.encode(result.label)
+    index = classes.encode(result.class_code)
     counts = np.bincount(index[index >= 0], minlength=len(classes))
     entries = [
         *zip(classes.names, map(tuple, class_colours(classes)), counts, strict=True),
-        ("unknown", UNKNOWN, (result.label == classes.unknown_code).sum()),
+        ("unknown", UNKNOWN, (result.class_code == classes.unknown_code).sum()),
     ]
     legend = [(f"{name}  {count / len(result):.1%}", colour) for name, colour, count in entries if count]
-    return poster(render(cloud.metres(), label_colours(result.label, classes), size), legend, title)
+    return poster(render(cloud.metres(), label_colours(result.class_code, classes), size), legend, title)
 
 
 def poster(picture: np.ndarray, legend: Sequence[tuple[str, Colour]], title: str = "") -> Image.Image:

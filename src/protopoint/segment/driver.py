@@ -1,4 +1,7 @@
-"""A file of any size and order: its points are sorted into tiles, and the answers back into its chunks."""
+"""Labels a cloud of any size and order: its points are sorted into tiles, and the answers back into its chunks.
+
+A cloud in memory is one chunk.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -8,17 +11,17 @@ from itertools import pairwise
 import numpy as np
 from numpy import ndarray
 
-from protopoint.cloud import PointCloud
 from protopoint.ops.cpu.morton import cell_of
+from protopoint.ops.surround import Surround
 from protopoint.ops.voxels import voxelise
 from protopoint.points import Points
 from protopoint.progress import Report, silent
-from protopoint.segment.answers import blank_answers
+from protopoint.result import Result
+from protopoint.segment.answers import as_result, blank_answers
 from protopoint.segment.label import Segmenter, Share
-from protopoint.segment.spill import Buckets, Columns, Shelf, Ticket
+from protopoint.segment.spill import Buckets, Spill, Stored
 from protopoint.segment.stitch import Pieces, merge
-from protopoint.segment.tiles import MARGIN, POINTS_PER_TILE, Grid, Tile, TileKey, grid_for
-from protopoint.survey.source import Source, ahead, box_of, inside
+from protopoint.segment.tiles import MARGIN, POINTS_PER_TILE, Grid, Tile, TileKey, box_of, grid_for, inside, widened
 from protopoint.threads import kernel
 
 OVERFULL = 2 * POINTS_PER_TILE  # such a tile is cut again, since a stream's density is only a guess
@@ -29,105 +32,110 @@ _Work = tuple[Buckets, TileKey, Tile | None]
 
 
 @dataclass(frozen=True)
-class Labelled:
-    answers: Iterator[ndarray]  # a chunk at a time, each with the number of its piece
-    pieces: Pieces  # whole within the file
+class CloudAnswers:
+    chunks: Iterator[ndarray]  # each answer with the number of its piece
+    pieces: Pieces  # whole within the cloud
 
 
-def label_file(
-    source: Source,
-    chunks: Iterator[PointCloud],
+def label_points(
     segmenter: Segmenter,
-    shelf: Shelf,
-    lent: Iterable[Columns] | None = None,
+    chunks: Iterable[Points],
+    grid: Grid | None,
+    spill: Spill,
+    lent: Iterable[Points] | None = None,
     report: Report = silent,
-) -> Labelled:
-    """`lent` is the neighbours' points, for a file that is part of a survey."""
-    buckets = Buckets(shelf, choose_grid(source, segmenter))
-    area = _sort_into(buckets, source, chunks, segmenter, lent, report)
-    work = list(_tiles(buckets, area, may_split=segmenter.fixed_grid is None))
+) -> CloudAnswers:
+    """Chunks are of one size, but for the last. `lent` is the neighbours' points, for a file in a survey."""
+    # Sort the points into tiles, each with a margin, and keep the lowest for the wide context
+    card, sizes, boxes = segmenter.card, list[int](), []
+    buckets, surround = Buckets(spill, grid), Surround(card.voxel_size)
+    wide = card.wide_context and (grid is not None or lent is not None)
+    for chunk in chunks:
+        rows = np.arange(sum(sizes), sum(sizes) + len(chunk), dtype=np.uint32)
+        buckets.add(chunk.xyz, chunk.columns | {"row": rows})
+        sizes.append(len(chunk))
+        boxes += [] if lent is None else [box_of(chunk.xyz)]
+        if wide:
+            surround.add(chunk.xyz)
+    area = None if lent is None else _borrow(lent, chunk.attributes, np.concatenate(boxes), buckets, surround)
+    work = list(_tiles(buckets, area, may_split=len(sizes) > 1 and segmenter.fixed_grid is None))
 
-    def label(job: _Work) -> tuple[Pieces, ndarray, dict[int, list[Ticket]]]:
+    # Label the tiles side by side, and put each one's answers aside by chunk
+    def label(job: _Work) -> tuple[Pieces, ndarray, dict[int, list[Stored]]]:
         columns, tile = job[0].take(job[1]), job[2]
-        rows = columns.pop("row")
-        share = Share(area, rows != _LENT) if area else None
-        found = segmenter.label_tile(Points(**columns), tile, share)
-        parts = _by_chunk(rows.take(found.rows), found.answers, source.step)
-        return found.pieces, found.at_edge, {chunk: list(map(shelf.put, part)) for chunk, *part in parts}
+        rows, around = columns.pop("row"), surround.around(tile.box(card.voxel_size)) if wide and tile else None
+        found = segmenter.label_tile(
+            Points(**columns, surround=around), tile, Share(area, rows != _LENT) if area else None
+        )
+        parts = _by_chunk(rows.take(found.rows), found.answers, sizes)
+        return found.pieces, found.at_edge, {chunk: list(map(spill.put, part)) for chunk, *part in parts}
 
     pieces, at_edge = [], []
-    waiting: defaultdict[int, list[tuple[int, Ticket, Ticket]]] = defaultdict(list)  # by chunk
+    waiting: defaultdict[int, list[tuple[int, Stored, Stored]]] = defaultdict(list)  # by chunk
     with segmenter.threads():
-        for number, (found, edge, tickets) in enumerate(segmenter.run(label, work)):
+        for number, (found, edge, parts) in enumerate(segmenter.run(label, work)):
             pieces.append(found)
             at_edge.append(edge)
-            for chunk, (rows, part) in tickets.items():
-                waiting[chunk].append((number, rows, part))
+            for index, (stored_rows, stored) in parts.items():
+                waiting[index].append((number, stored_rows, stored))
             report("Segmenting", number + 1, len(work))
+
+    # Join the objects that the tiles cut, and put the answers back in the points' order
     tables, whole = merge(pieces or [Pieces.none()], at_edge)
 
     def answers() -> Iterator[ndarray]:
-        for chunk, start in enumerate(range(0, max(source.count, 1), source.step)):
-            ordered = blank_answers(min(source.step, source.count - start))
-            for number, rows, found in waiting.pop(chunk, ()):
-                _place(ordered, start, shelf.take([rows]), shelf.take([found]), tables[number])
+        for index, size in enumerate(sizes):
+            ordered = blank_answers(size, segmenter.dtype)
+            for number, rows, found in waiting.pop(index, ()):
+                _place(
+                    _words(ordered), index * sizes[0], spill.take([rows]), _words(spill.take([found])), tables[number]
+                )
             yield ordered
 
-    return Labelled(answers(), whole)
+    return CloudAnswers(answers(), whole)
 
 
-def choose_grid(source: Source, segmenter: Segmenter) -> Grid | None:
-    """None for a file that is one tile. A file of one chunk is cut as `Model.segment` would cut it."""
-    if segmenter.fixed_grid:
-        return segmenter.fixed_grid
-    xyz, voxel_size = source.first.metres(), segmenter.card.voxel_size
-    if len(xyz) == source.count:
-        return grid_for(xyz, voxel_size)
+def label_cloud(segmenter: Segmenter, points: Points, report: Report = silent) -> Result:
+    grid = choose_grid(segmenter, points.xyz, len(points))
+    labelled = label_points(segmenter, [points.only(segmenter.card.attributes)], grid, Spill(None), report=report)
+    (ids,), confidence = segmenter.stitch([labelled.pieces])
+    return as_result(next(labelled.chunks), segmenter.card.classes, ids, confidence)
+
+
+def choose_grid(segmenter: Segmenter, xyz: ndarray, count: int, box: ndarray | None = None) -> Grid | None:
+    """From the first chunk of `count` points, and the box that they are said to fill. None makes them one tile."""
+    voxel_size = segmenter.card.voxel_size
+    if segmenter.fixed_grid or len(xyz) == count:
+        return segmenter.fixed_grid or grid_for(xyz, voxel_size)
     # The first chunk tells the density of a file in spatial order, and the header that of a shuffled one.
     blocks = [rows for _, rows in Grid(voxel_size, MARGIN).cut(xyz, margin=0)]
     if not blocks:
         return Grid(voxel_size, 8 * MARGIN)
     points = len(xyz) / (len(blocks) * MARGIN**2)
-    if (box := source.claimed_box()) is not None:
-        points = max(points, source.count * voxel_size**2 / max(np.prod(box[1] - box[0]), 1))
+    if box is not None:
+        points = max(points, count * voxel_size**2 / max(np.prod(box[1] - box[0]), 1))
     sample = xyz[np.concatenate(blocks[:: len(blocks) // 50 + 1])]
     voxels = points * len(voxelise(sample, voxel_size)) / len(sample)
     return Grid.of_density(voxel_size, points, min(voxels, _FOREST))
 
 
-def columns_of(points: Points) -> Columns:
-    return {name: getattr(points, name) for name in ("xyz", *points.attributes)}
-
-
-def _sort_into(
-    buckets: Buckets,
-    source: Source,
-    chunks: Iterator[PointCloud],
-    segmenter: Segmenter,
-    lent: Iterable[Columns] | None,
-    report: Report,
+def _borrow(
+    lent: Iterable[Points], attributes: tuple[str, ...], corners: ndarray, buckets: Buckets, surround: Surround
 ) -> Tile | None:
-    """Gives the file's area, if it is part of a survey and has one."""
-    card, start, boxes = segmenter.card, 0, []
-    for chunk in ahead(chunks):
-        own = columns_of(Points.of(chunk, card.attributes))
-        buckets.add(own["xyz"], own | {"row": np.arange(start, start + len(chunk), dtype=np.uint32)})
-        boxes += [] if lent is None else [box_of(own["xyz"])]
-        start += len(chunk)
-        report("Reading", start, source.count)
-    if lent is None:
-        return None
-    box = np.array([np.min(boxes, axis=0)[0], np.max(boxes, axis=0)[1]])
+    """Adds the neighbours' points. Gives the file's own area, if it has one."""
+    box, voxel_size = np.array([corners[::2].min(0), corners[1::2].max(0)]), surround.voxel_size
     if not np.isfinite(box).all():
         return None
-    reach = box + np.array([[-MARGIN], [MARGIN]]) * card.voxel_size
     for theirs in lent:
-        theirs = {"returns": np.zeros(len(theirs["xyz"]), np.uint8)} | theirs  # none means single echoes
-        if set(own) <= set(theirs):
-            near = inside(theirs["xyz"], reach) & np.isfinite(theirs["xyz"][:, 2])
-            columns = {name: theirs[name][near] for name in own}
-            buckets.add(columns["xyz"], columns | {"row": np.full(near.sum(), _LENT, np.uint32)})
-    left, bottom, right, top = (cell_of(limit, 1 / card.voxel_size) for limit in box.ravel())
+        if theirs.surround is not None:
+            surround.add(theirs.surround)
+        near = theirs.take(np.flatnonzero(inside(theirs.xyz, widened(box, MARGIN * voxel_size))))
+        columns = {"returns": np.zeros(len(near), np.uint8)} | near.columns  # none means single echoes
+        if set(attributes) <= set(columns):
+            columns = {name: columns[name] for name in ("xyz", *attributes)} | {"row": np.full(len(near), _LENT, "u4")}
+            placed = np.isfinite(near.xyz[:, 2])
+            buckets.add(near.xyz[placed], {name: values[placed] for name, values in columns.items()})
+    left, bottom, right, top = (cell_of(limit, 1 / voxel_size) for limit in box.ravel())
     return Tile((left, bottom), (right + 1, top + 1))
 
 
@@ -138,7 +146,7 @@ def _tiles(buckets: Buckets, within: Tile | None, may_split: bool) -> Iterator[_
         if tile and tile.empty:
             buckets.take(key)
         elif grid and may_split and count > OVERFULL and grid.size > 2 * MARGIN:
-            finer = Buckets(buckets.shelf, Grid(grid.voxel_size, -(-grid.size // (2 * MARGIN)) * MARGIN))
+            finer = Buckets(buckets.spill, Grid(grid.voxel_size, -(-grid.size // (2 * MARGIN)) * MARGIN))
             for part in buckets.take_in_parts(key):
                 finer.add(part["xyz"], part)
             yield from _tiles(finer, tile, may_split)
@@ -146,16 +154,24 @@ def _tiles(buckets: Buckets, within: Tile | None, may_split: bool) -> Iterator[_
             yield buckets, key, tile
 
 
-def _by_chunk(rows: ndarray, answers: ndarray, step: int) -> Iterator[tuple[int, ndarray, ndarray]]:
-    chunks = rows // np.uint32(step)
+def _by_chunk(rows: ndarray, answers: ndarray, sizes: list[int]) -> Iterator[tuple[int, ndarray, ndarray]]:
+    if len(sizes) == 1:
+        yield 0, rows, answers
+        return
+    chunks = rows // np.uint32(sizes[0])
     order = chunks.astype(np.min_scalar_type(chunks.max(initial=0))).argsort(kind="stable")  # a radix sort
     for chunk, (start, stop) in enumerate(pairwise([0, *np.bincount(chunks).cumsum()])):
         if stop > start:
             yield chunk, rows.take(order[start:stop]), answers.take(order[start:stop])
 
 
+def _words(answers: ndarray) -> ndarray:
+    return answers.view(np.uint32).reshape(-1, answers.itemsize // 4)
+
+
 @kernel
 def _place(ordered: ndarray, start: int, rows: ndarray, found: ndarray, numbers: ndarray) -> None:
+    """An answer's second word is its piece."""
     for i in range(len(rows)):
-        ordered[rows[i] - start] = found[i]
-        ordered[rows[i] - start]["piece"] = numbers[found[i]["piece"]]
+        for word in range(found.shape[1]):
+            ordered[rows[i] - start, word] = numbers[found[i, 1]] if word == 1 else found[i, word]

@@ -1,35 +1,34 @@
-"""Labels a cloud tile by tile."""
+"""Labels one tile: classes, unknown points and the pieces of objects."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 import torch
 from numpy import ndarray
 
+from protopoint import ops
 from protopoint.card import Card
+from protopoint.classes import ASPRS_TERRAIN
 from protopoint.devices import torch_threads
 from protopoint.errors import DataError, SettingError
-from protopoint.network import Network
-from protopoint.ops.scene import Scene
+from protopoint.network import Network, Outputs, Wanted
+from protopoint.ops.heights import heights_above
 from protopoint.points import Points, turning
-from protopoint.progress import Report, silent
-from protopoint.result import Result
-from protopoint.segment.answers import answers_from, as_result, blank_answers, scatter
+from protopoint.segment.answers import ANSWER, blank_answers
 from protopoint.segment.objects import find_objects, object_sizes
-from protopoint.segment.reading import Reading
 from protopoint.segment.stitch import BAND, Pieces, stitch
-from protopoint.segment.tiles import MARGIN, Grid, Tile, smaller_tiles, tiles_of
+from protopoint.segment.tiles import MARGIN, Grid, Tile, smaller_tiles
 from protopoint.threads import R, T, each, thread_count
-from protopoint.unknown.methods import choose_method
+
+_SCORE_BITS = np.uint32(0xFFFFF000)  # 11 bits of mantissa are plenty, and LAZ packs the zeros quickly
 
 
 @dataclass(frozen=True)
 class TileAnswers:
     rows: ndarray  # the core's points, among those given
-    answers: ndarray  # of ANSWER
+    answers: ndarray
     pieces: Pieces
     at_edge: ndarray  # the numbers of the pieces that may go on in a neighbouring file
 
@@ -43,6 +42,8 @@ class Share:
 
 
 class Segmenter:
+    """A network, with the options of one run."""
+
     def __init__(
         self,
         card: Card,
@@ -52,53 +53,33 @@ class Segmenter:
         tile_size: float | None = None,
         objects: bool = True,
         votes: int = 1,
+        vegetation_heights: tuple[float, float] | None = None,
+        probabilities: bool = False,
+        embeddings: bool = False,
     ) -> None:
         if not 1 <= votes <= 100:
             raise SettingError(f"votes must be from 1 to 100, not {votes}")
-        self.card, self.network, self.objects, self.votes = card, network, objects, votes
-        self.method = choose_method(network.head, unknown_method)
-        self.threshold = card.calibration.threshold(self.method, false_alarm)
+        self.card, self.network, self.objects, self.views = card, network, objects, votes
+        self.kin, self.probabilities = network.kin.cpu(), probabilities
+        self.bands = card.classes.vegetation_bands(vegetation_heights or card.vegetation_heights)
+        method = network.unknown_method(unknown_method)
+        self.threshold = card.calibration.threshold(method, false_alarm)
         self.fixed_grid = None if tile_size is None else Grid.of_metres(card.voxel_size, tile_size)
+        self.wanted = Wanted(method, objects, probabilities or votes > 1, embeddings)
+        self.waves = network.objects.waves.detach().cpu() if network.objects else None
+        details = [("probabilities", "f4", (len(card.classes),))] * probabilities
+        self.dtype = np.dtype(ANSWER.descr + details + [("embeddings", "f4", (network.width,))] * embeddings)
 
     def threads(self) -> AbstractContextManager[None]:
         return torch_threads(thread_count() if self.network.backbone.uses_torch_threads else 1)
-
-    def segment(self, points: Points, report: Report = silent) -> Result:
-        answers = blank_answers(len(points))
-        tiles = list(self.tiles(points))
-
-        def label(job: tuple[Tile | None, ndarray | None]) -> tuple[ndarray, Pieces]:
-            tile, rows = job
-            found = self.label_tile(points if rows is None else points.take(rows), tile)
-            rows = found.rows if rows is None else rows.take(found.rows)
-            scatter(answers, rows, found.answers)
-            return rows[found.answers["piece"] > 0], found.pieces
-
-        done = []
-        with self.threads():
-            for outcome in self.run(label, tiles):
-                done.append(outcome)
-                report("Segmenting", len(done), len(tiles))
-        tables, object_confidence = self.stitch([pieces for _, pieces in done])
-        ids = answers["piece"]
-        for (rows, _), table in zip(done, tables, strict=True):
-            ids[rows] = table[ids[rows]]
-        return as_result(answers, self.card, object_confidence)
 
     def run(self, job: Callable[[T], R], tiles: list[T]) -> Iterator[R]:
         """Many tiles get a thread each. A lone tile, or a backbone with threads of its own, gets all."""
         alone = len(tiles) == 1 or (self.network.backbone.uses_torch_threads and self.network.device.type == "cpu")
         return map(job, tiles) if alone else each(job, tiles)
 
-    def tiles(self, points: Points) -> Iterator[tuple[Tile | None, ndarray | None]]:
-        """Each tile with the rows that it sees, or (None, None) for the whole cloud at once."""
-        return tiles_of(points.xyz, self.card.voxel_size, self.fixed_grid)
-
-    def read(self, points: Points) -> Reading:
-        return Reading(self.network, self._scene(points))
-
-    def _scene(self, points: Points) -> Scene:
-        return Scene.build(points, self.card.voxel_size, self.network.backbone.levels, self.network.device)
+    def stitch(self, pieces: list[Pieces]) -> tuple[list[ndarray], ndarray]:
+        return stitch(pieces, object_sizes(self.card))
 
     def label_tile(self, points: Points, tile: Tile | None, share: Share | None = None) -> TileAnswers:
         """A tile that overflows the GPU's memory is labelled in smaller ones."""
@@ -117,8 +98,8 @@ class Segmenter:
         return TileAnswers(np.concatenate(rows), np.concatenate(answers), pieces, np.concatenate(at_edge))
 
     def _label_at_once(self, points: Points, tile: Tile | None, share: Share | None) -> TileAnswers:
-        scene = self._scene(points)
-        voxels = scene.voxels
+        inputs = self.network.prepare(points)
+        voxels = inputs.voxels
         depth = np.full(len(voxels), MARGIN) if tile is None else tile.depth(voxels.cells, voxels.corner)
         core, seam, at_edge = depth >= 0, depth < BAND, np.zeros(0, np.int64)
         if share:
@@ -127,17 +108,15 @@ class Segmenter:
             edge = (own_counts < np.diff(voxels.starts)) | (share.area.depth(voxels.cells, voxels.corner) < BAND)
             core, seam = core & (own_counts > 0), seam | edge
         if not core.any():
-            return TileAnswers(np.zeros(0, np.int64), blank_answers(0), Pieces.none(), at_edge)
-        wanted = depth >= (-BAND if self.objects else 0)
+            return TileAnswers(np.zeros(0, np.int64), blank_answers(0, self.dtype), Pieces.none(), at_edge)
+
+        # Objects and the terrain go on beyond the core, so a band around it is labelled too
+        wanted = depth >= (-BAND if self.objects or self.bands else 0)
         entries = np.arange(len(points)) if tile is None else np.flatnonzero(wanted.take(voxels.voxel_of))
-        reading = Reading(self.network, scene)
-        answers, voxel_of = self.answer(reading, entries, points), voxels.voxel_of.take(entries)
-        pieces = Pieces.none()
+        found, voxel_of = self.network.infer(inputs, entries, self.wanted), voxels.voxel_of.take(entries)
+        answers, pieces = self._answers(found, points, voxels.order.take(entries)), Pieces.none()
         if self.objects:
-            kinds = np.where(answers["unknown"], np.int16(len(self.card.classes)), answers["nearest"])
-            answers["piece"], pieces = find_objects(
-                reading, self.card, voxel_of, kinds, answers["confidence"].copy(), core, seam
-            )
+            answers["piece"], pieces = find_objects(inputs, found, self.waves, self.card, voxel_of, answers, core, seam)
             if share:
                 at_edge = np.unique(answers["piece"][edge.take(voxel_of) & (answers["piece"] > 0)])
         if tile is None:
@@ -145,16 +124,37 @@ class Segmenter:
         own = np.flatnonzero(core.take(voxel_of) & is_own.take(entries) if share else core.take(voxel_of))
         return TileAnswers(voxels.order.take(entries.take(own)), answers.take(own), pieces, at_edge)
 
-    def answer(self, reading: Reading, entries: ndarray, points: Points) -> ndarray:
-        others = (self._vote(points, reading.scene.voxels.order[entries], view) for view in range(1, self.votes))
-        votes = [reduce(torch.add, others)] if self.votes > 1 else []
-        return answers_from(reading, entries, self.method, self.threshold, self.card.calibration, votes)
+    def _answers(self, found: Outputs, points: Points, rows: ndarray) -> ndarray:
+        answers, nearest, margin = np.zeros(len(rows), self.dtype), found.nearest, found.margin
+        if self.wanted.class_scores:
+            others = (self._from_another_view(points, rows, view) for view in range(1, self.views))
+            probabilities = sum(others, found.class_scores.softmax(1)) / self.views
+            if self.views > 1:
+                nearest, margin = ops.top_two(probabilities.clamp_min(1e-30).log().T.contiguous(), self.kin)
+            if self.probabilities:
+                answers["probabilities"] = probabilities
+        if self.wanted.embeddings:
+            answers["embeddings"] = found.embeddings
+        score = (found.unknown_score.numpy().view(np.uint32) & _SCORE_BITS).view(np.float32)
+        answers["score"], answers["unknown"] = score, score > self.threshold
+        answers["confidence"] = self.card.calibration.confidence(margin.numpy())
+        answers["nearest"] = self._banded(nearest.numpy(), points.xyz, rows) if self.bands else nearest
+        return answers
 
-    def _vote(self, points: Points, rows: ndarray, view: int) -> torch.Tensor:
-        """(C, rows) class probabilities of the points turned, mirrored, scaled and shifted."""
+    def _banded(self, nearest: ndarray, xyz: ndarray, rows: ndarray) -> ndarray:
+        """Vegetation takes its band from its height above the ground found. With none near, the network's stands."""
+        classes = self.card.classes
+        plants = np.flatnonzero(np.isin(np.arange(len(classes)), classes.vegetation).take(nearest))
+        terrain = np.isin(classes.codes, ASPRS_TERRAIN).take(nearest)
+        heights = heights_above(
+            xyz.take(rows[terrain], axis=0), xyz.take(rows.take(plants), axis=0), self.card.voxel_size
+        )
+        measured = ~np.isnan(heights)
+        nearest[plants[measured]] = np.take(classes.vegetation, np.searchsorted(self.bands, heights[measured]))
+        return nearest
+
+    def _from_another_view(self, points: Points, rows: ndarray, view: int) -> torch.Tensor:
+        """(rows, C) class probabilities of the points turned, mirrored, scaled and shifted."""
         matrix = turning(view * np.pi / 2) * [[(-1) ** (view // 4)], [1], [1]] * (1, 1.05, 0.95)[view // 8 % 3]
-        reading = self.read(points.moved(matrix, view * np.array([5.37, 3.61, 2.29]) * self.card.voxel_size))
-        return reading.evidence(reading.entries_of(rows), with_strangeness=False).class_scores.softmax(0)
-
-    def stitch(self, pieces: list[Pieces]) -> tuple[list[ndarray], ndarray]:
-        return stitch(pieces, object_sizes(self.card))
+        inputs = self.network.prepare(points.moved(matrix, view * np.array([5.37, 3.61, 2.29]) * self.card.voxel_size))
+        return self.network.infer(inputs, inputs.entries_of(rows), Wanted(class_scores=True)).class_scores.softmax(1)

@@ -9,7 +9,8 @@ from protopoint.instances.branch import Votes
 from protopoint.instances.components import components
 from protopoint.instances.grouping import assign_objects, seed_objects
 from protopoint.instances.sizes import ObjectSize
-from protopoint.segment.reading import Reading
+from protopoint.network import Outputs
+from protopoint.ops.inputs import Inputs
 from protopoint.segment.stitch import Pieces
 from protopoint.threads import kernel
 
@@ -22,27 +23,34 @@ def object_sizes(card: Card) -> list[ObjectSize | None]:
 
 
 def find_objects(
-    reading: Reading, card: Card, voxel_of: ndarray, kinds: ndarray, confidence: ndarray, core: ndarray, seam: ndarray
+    inputs: Inputs,
+    found: Outputs,
+    waves: torch.Tensor | None,
+    card: Card,
+    voxel_of: ndarray,
+    answers: ndarray,
+    core: ndarray,
+    seam: ndarray,
 ) -> tuple[ndarray, Pieces]:
-    """Each point's piece from 1, or 0, and the pieces. Points come voxel by voxel, with their `kinds`: a
-    class, or one more for unknown. `core` and `seam` mark voxels."""
-    sizes = object_sizes(card)
+    """Each point's piece from 1, or 0, and the pieces. Points come voxel by voxel. `core` and `seam` mark voxels."""
+    sizes, confidence = object_sizes(card), answers["confidence"].copy()
+    kinds = np.where(answers["unknown"], np.int16(len(card.classes)), answers["nearest"])
     part_of, voxel, kind, points, sure = _parts(
         voxel_of, kinds, confidence, np.array([size is not None for size in sizes])
     )
-    positions = reading.scene.centres(voxel)
+    positions = inputs.centres(voxel)
     classes: list[int] = []
     piece = np.zeros(len(voxel) + 1, np.uint32)  # the last row is for points in no part
     for index in np.flatnonzero(np.bincount(kind)):
         parts, size = np.flatnonzero(kind == index), sizes[index]
         assert size is not None
-        groups = _group(reading, card, voxel[parts], positions[parts], size)
+        groups = _group(found, waves, card, voxel[parts], positions[parts], inputs.voxels.corner, size)
         piece[parts] = groups + len(classes) + 1
         classes += [int(index)] * (groups.max() + 1)
 
     own, on_seam = core[voxel], np.flatnonzero(seam[voxel])
     sums = (np.bincount(piece[:-1], weights * own, len(classes) + 1)[1:] for weights in (1.0, points, sure / 100))
-    cells = reading.scene.voxels.cells[voxel[on_seam]] + reading.scene.voxels.corner
+    cells = inputs.voxels.cells[voxel[on_seam]] + inputs.voxels.corner
     keys = np.column_stack([cells, kind[on_seam]]) @ _HASH
     voxels, point_sums, confidence_sums = sums
     return piece.take(part_of), Pieces(
@@ -50,17 +58,23 @@ def find_objects(
     )
 
 
-@torch.no_grad()
-def _group(reading: Reading, card: Card, voxel: ndarray, positions: ndarray, size: ObjectSize) -> ndarray:
-    branch = reading.network.objects
-    if branch is None or not size.learnt or size.vote_cell is None or not card.architecture.objects.learn:
-        return components(positions + reading.scene.voxels.corner, size.link / card.voxel_size)
+def _group(
+    found: Outputs,
+    waves: torch.Tensor | None,
+    card: Card,
+    voxel: ndarray,
+    positions: ndarray,
+    corner: ndarray,
+    size: ObjectSize,
+) -> ndarray:
     radius, settings = size.radius / card.voxel_size, card.architecture.objects
-    inputs = torch.from_numpy(voxel), torch.from_numpy(positions), torch.full((len(voxel),), radius)
-    votes = Votes(
-        *(part.cpu() for part in branch(reading.levels, reading.pyramid, *(x.to(reading.device) for x in inputs)))
-    )
-    seeds = seed_objects(votes.centres.numpy() + reading.scene.voxels.corner, size.vote_cell * radius)
+    if waves is None or not size.vote_cell or not size.learnt or not settings.learn:
+        return components(positions + corner, size.link / card.voxel_size)
+    # A voxel that came to this class by its height, or in other views, has no vote but its own place.
+    outputs = found.votes.new_zeros(max(voxel[-1], *found.voters[-1:].tolist(), 0) + 1, found.votes.shape[1])
+    outputs = outputs.index_copy_(0, found.voters.long(), found.votes).index_select(0, torch.from_numpy(voxel))
+    votes = Votes.of(outputs, torch.from_numpy(positions), torch.full((len(voxel),), radius), waves)
+    seeds = seed_objects(votes.centres.numpy() + corner, size.vote_cell * radius)
     return assign_objects(votes, seeds, radius, size.fewest_voxels, settings) if settings.assign else seeds
 
 

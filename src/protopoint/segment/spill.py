@@ -22,25 +22,26 @@ Columns = dict[str, ndarray]
 
 
 @dataclass(slots=True)
-class Ticket:
+class Stored:
     shape: tuple[int, ...]
     dtype: np.dtype
     place: ndarray | int  # the array itself, or its position in the file
 
 
-class Shelf:
+class Spill:
     """The file has no name, so even a killed process leaves nothing behind.
 
     It lies near `output` unless TMPDIR is set: the system's own temporary folder is often in memory.
+    With no `output`, everything stays in memory.
     """
 
-    def __init__(self, output: Path) -> None:
-        near = next(parent for parent in output.absolute().parents if parent.exists())
-        self.folder = os.environ.get("TMPDIR") or near
+    def __init__(self, output: Path | None) -> None:
+        near = output and next(parent for parent in output.absolute().parents if parent.exists())
+        self.folder = near and (os.environ.get("TMPDIR") or near)
         self._file: IO[bytes] | None = None
         self._held, self._lock = 0, threading.Lock()
 
-    def __enter__(self) -> "Shelf":
+    def __enter__(self) -> "Spill":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -48,11 +49,11 @@ class Shelf:
             if self._file:
                 self._file.close()
 
-    def put(self, array: ndarray) -> Ticket:
+    def put(self, array: ndarray) -> Stored:
         with self._lock:
-            if self._held + array.nbytes <= MEMORY:
+            if self.folder is None or self._held + array.nbytes <= MEMORY:
                 self._held += array.nbytes
-                return Ticket(array.shape, array.dtype, array)
+                return Stored(array.shape, array.dtype, array)
             try:
                 self._file = self._file or TemporaryFile(dir=self.folder)  # noqa: SIM115
                 position = self._file.seek(0, os.SEEK_END)
@@ -62,27 +63,27 @@ class Shelf:
                 raise FileError(
                     f"{self.folder}: can't hold temporary points ({error.strerror}); set TMPDIR to another"
                 ) from None
-            return Ticket(array.shape, array.dtype, position)
+            return Stored(array.shape, array.dtype, position)
 
-    def take(self, tickets: Sequence[Ticket]) -> ndarray:
-        """The arrays end to end. A ticket serves once."""
-        first = tickets[0]
-        if len(tickets) == 1 and isinstance(first.place, ndarray):
+    def take(self, parts: Sequence[Stored]) -> ndarray:
+        """The arrays end to end. Each can be taken once."""
+        first = parts[0]
+        if len(parts) == 1 and isinstance(first.place, ndarray):
             return self._release(first)
-        whole = empty((sum(ticket.shape[0] for ticket in tickets), *first.shape[1:]), first.dtype)
+        whole = empty((sum(stored.shape[0] for stored in parts), *first.shape[1:]), first.dtype)
         start = 0
-        for ticket in tickets:
-            part, start = _bytes_of(whole[start : start + ticket.shape[0]]), start + ticket.shape[0]
-            if isinstance(ticket.place, ndarray):
-                part[:] = _bytes_of(self._release(ticket))
+        for stored in parts:
+            part, start = _bytes_of(whole[start : start + stored.shape[0]]), start + stored.shape[0]
+            if isinstance(stored.place, ndarray):
+                part[:] = _bytes_of(self._release(stored))
             else:
                 with self._lock:
-                    self._file.seek(ticket.place)  # type: ignore[union-attr]
+                    self._file.seek(stored.place)  # type: ignore[union-attr]
                     self._file.readinto(part)  # type: ignore[union-attr]
         return whole
 
-    def _release(self, ticket: Ticket) -> ndarray:
-        array, ticket.place = np.asarray(ticket.place), -1
+    def _release(self, stored: Stored) -> ndarray:
+        array, stored.place = np.asarray(stored.place), -1
         with self._lock:
             self._held -= array.nbytes
         return array
@@ -93,11 +94,11 @@ def _bytes_of(array: ndarray) -> Any:
 
 
 class Buckets:
-    """Rows that come in any order, sorted onto a shelf by tile. With no grid there is one bucket."""
+    """Rows that come in any order, sorted by tile. With no grid there is one bucket."""
 
-    def __init__(self, shelf: Shelf, grid: Grid | None, margin: int = MARGIN) -> None:
-        self.shelf, self.grid, self.margin = shelf, grid, margin
-        self._parts: defaultdict[TileKey, list[dict[str, Ticket]]] = defaultdict(list)
+    def __init__(self, spill: Spill, grid: Grid | None, margin: int = MARGIN) -> None:
+        self.spill, self.grid, self.margin = spill, grid, margin
+        self._parts: defaultdict[TileKey, list[dict[str, Stored]]] = defaultdict(list)
 
     def add(self, metres: ndarray, columns: Columns) -> None:
         if self.grid is None:
@@ -107,7 +108,7 @@ class Buckets:
             self._put(key, {name: values.take(rows, axis=0) for name, values in columns.items()})
 
     def _put(self, key: TileKey, columns: Columns) -> None:
-        self._parts[key].append({name: self.shelf.put(values) for name, values in columns.items()})
+        self._parts[key].append({name: self.spill.put(values) for name, values in columns.items()})
 
     def counts(self) -> dict[TileKey, int]:
         """Rows by tile, in order of key."""
@@ -118,8 +119,8 @@ class Buckets:
     def take(self, key: TileKey) -> Columns:
         """A tile's rows in the order they came; no columns if it has none."""
         parts = self._parts.pop(key, [{}])
-        return {name: self.shelf.take([part[name] for part in parts]) for name in parts[0]}
+        return {name: self.spill.take([part[name] for part in parts]) for name in parts[0]}
 
     def take_in_parts(self, key: TileKey) -> Iterator[Columns]:
         for part in self._parts.pop(key):
-            yield {name: self.shelf.take([ticket]) for name, ticket in part.items()}
+            yield {name: self.spill.take([stored]) for name, stored in part.items()}

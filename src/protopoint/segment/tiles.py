@@ -1,13 +1,17 @@
 """Square tiles on a grid anchored to absolute coordinates, each with a margin of context around its core."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy import ndarray
 
 from protopoint.errors import SettingError
+from protopoint.ops.cpu.context import REACH
 from protopoint.ops.cpu.morton import cell_bounds, cell_of
+from protopoint.ops.surround import Surround
+from protopoint.points import Points
 from protopoint.threads import in_parts, kernel
 
 MARGIN = 32  # voxels; also the step of tile sizes, which keeps tile edges on the coarsest level's cells
@@ -31,6 +35,10 @@ class Tile:
         x, y = cells[:, 0] + int(corner[0] - self.low[0]), cells[:, 1] + int(corner[1] - self.low[1])
         last_x, last_y = self.high[0] - self.low[0] - 1, self.high[1] - self.low[1] - 1
         return np.minimum(np.minimum(x, last_x - x), np.minimum(y, last_y - y))
+
+    def box(self, voxel_size: float) -> ndarray:
+        """In metres, with its margin."""
+        return widened(np.array([self.low, self.high]) * voxel_size, MARGIN * voxel_size)
 
     def within(self, other: "Tile | None") -> "Tile":
         if other is None:
@@ -84,13 +92,42 @@ class Grid:
             yield key, np.concatenate(pieces[key])
 
 
-def tiles_of(xyz: ndarray, voxel_size: float, grid: Grid | None = None) -> Iterator[tuple[Tile | None, ndarray | None]]:
-    """Each tile with the rows that it sees, or (None, None) for the whole cloud at once."""
-    if (grid := grid or grid_for(xyz, voxel_size)) is None:
-        yield None, None
+def tiles_of(
+    points: Points, voxel_size: float, grid: Grid | None, wide_context: bool
+) -> Iterator[tuple[Tile | None, ndarray, Callable[[], Points]]]:
+    """The driver's tiles, for those who look at only one or run another network: each with the rows that it
+    sees, and what gives those points. A tile of None is the whole cloud."""
+    if (grid := grid or grid_for(points.xyz, voxel_size)) is None:
+        yield None, np.arange(len(points)), lambda: points
         return
-    for key, rows in grid.cut(xyz):
-        yield grid.tile(key), rows
+    surround = Surround(voxel_size).add(points.xyz) if wide_context else None
+
+    def seen_by(tile: Tile, rows: ndarray) -> Points:
+        return replace(points.take(rows), surround=surround.around(tile.box(voxel_size)) if surround else None)
+
+    for key, rows in grid.cut(points.xyz):
+        yield grid.tile(key), rows, partial(seen_by, grid.tile(key), rows)
+
+
+def box_of(xyz: ndarray) -> ndarray:
+    """(2, 2): the least and greatest x and y; inside out when no point has a position."""
+    if not np.isfinite(xyz).all():
+        xyz = xyz[np.isfinite(xyz).all(axis=1)]
+    return np.array([(xyz[:, axis].min(initial=np.inf), xyz[:, axis].max(initial=-np.inf)) for axis in (0, 1)]).T
+
+
+def inside(xyz: ndarray, box: ndarray) -> ndarray:
+    x, y = xyz[:, 0], xyz[:, 1]
+    return (x >= box[0, 0]) & (x <= box[1, 0]) & (y >= box[0, 1]) & (y <= box[1, 1])
+
+
+def widened(box: ndarray, metres: float) -> ndarray:
+    return box + np.array([[-metres], [metres]])
+
+
+def context_reach(voxel_size: float, wide_context: bool) -> float:
+    """In metres: how far from a tile a point can matter to it."""
+    return (MARGIN + REACH * wide_context) * voxel_size
 
 
 def grid_for(xyz: ndarray, voxel_size: float) -> Grid | None:

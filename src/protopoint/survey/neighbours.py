@@ -8,9 +8,10 @@ import numpy as np
 from numpy import ndarray
 
 from protopoint.frame import parse_crs
+from protopoint.segment.tiles import box_of, inside
 from protopoint.survey.job import Job
 from protopoint.survey.plan import FilePair
-from protopoint.survey.source import Source, box_of, inside
+from protopoint.survey.source import Source
 
 _FAR_FROM_ORIGIN = 10_000  # metres: only a map's coordinates are this large
 _SMALLEST_TILE = 20  # metres; in local coordinates, anything narrower is taken for a room

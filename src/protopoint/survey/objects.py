@@ -11,7 +11,7 @@ import numpy as np
 from protopoint.cloud import PointCloud
 from protopoint.instances.export import parts_for
 from protopoint.result import Result
-from protopoint.segment.spill import Buckets, Shelf
+from protopoint.segment.spill import Buckets, Spill
 from protopoint.segment.tiles import Grid
 
 if TYPE_CHECKING:
@@ -21,10 +21,10 @@ _FIELDS = ("label", "nearest_class", "confidence", "unknown_score", "instance")
 
 
 class ObjectCollector:
-    def __init__(self, path: Path, shelf: Shelf, grid: Grid | None) -> None:
+    def __init__(self, path: Path, spill: Spill, grid: Grid | None) -> None:
         self.path = path
         # Ground comes with a margin, for the heights of objects at a tile's edge.
-        self.objects, self.ground = Buckets(shelf, grid, margin=0), Buckets(shelf, grid)
+        self.objects, self.ground = Buckets(spill, grid, margin=0), Buckets(spill, grid)
 
     def add(self, chunk: PointCloud, result: Result) -> None:
         self.frame = PointCloud(
@@ -35,7 +35,7 @@ class ObjectCollector:
         rows = np.flatnonzero(result.instance)
         columns = {name: getattr(result, name).take(rows) for name in _FIELDS}
         # Kept labels can widen the type in one chunk and not in the next.
-        columns |= {"xyz": chunk.xyz.take(rows, axis=0), "label": columns["label"].astype(np.int64)}
+        columns |= {"xyz": chunk.xyz.take(rows, axis=0), "label": result.class_code.take(rows).astype(np.int64)}
         self.objects.add(metres.take(rows, axis=0), columns)
         if classes.ground is not None:
             rows = np.flatnonzero(classes.encode(result.label) == classes.ground)
@@ -54,7 +54,7 @@ class ObjectCollector:
             padded: dict[str, Any] = {
                 name: np.pad(columns[name], (0, len(ground)), constant_values=code.get(name, 0)) for name in _FIELDS
             }
-            parts.append(parts_for(self.path, cloud, replace(self.blank, input_class=None, **padded)))
+            parts.append(parts_for(self.path, cloud, replace(self.blank, input_class=None, flagged=None, **padded)))
         ids, first = np.unique(ids, return_index=True)
         table = pl.concat(parts, how="vertical_relaxed")
         rated = confidence[first][np.searchsorted(ids, table["id"].to_numpy())]

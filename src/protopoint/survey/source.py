@@ -10,7 +10,8 @@ from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.io.las.header import LasHeader
 from protopoint.io.las.reader import LasFields, chunk_like
-from protopoint.segment.spill import Shelf, Ticket
+from protopoint.segment.spill import Spill, Stored
+from protopoint.segment.tiles import box_of
 from protopoint.survey.plan import FilePair
 from protopoint.threads import T, thread_count
 
@@ -27,11 +28,11 @@ class Source:
         self.header = self.first.source if isinstance(self.first.source, LasHeader) else None
         self.count = self.header.count if self.header else len(self.first)
         self.step = max(len(self.first), 1)  # points in every chunk but the last
-        self._kept: list[Ticket] = []
+        self._kept: list[Stored] = []
         if self.count > MOST_POINTS:
             raise FileError(f"{item.path}: has {self.count:,} points; the limit is {MOST_POINTS:,} a file")
 
-    def chunks(self, keep_on: Shelf | None = None) -> Iterator[PointCloud]:
+    def chunks(self, keep_on: Spill | None = None) -> Iterator[PointCloud]:
         yield self.first
         for chunk in self._rest:
             if keep_on:
@@ -39,10 +40,10 @@ class Source:
                 self._kept.append(keep_on.put(chunk.fields.records))
             yield chunk
 
-    def again(self, kept_on: Shelf) -> Iterator[PointCloud]:
+    def again(self, kept_on: Spill) -> Iterator[PointCloud]:
         yield self.first
-        for ticket in self._kept:
-            yield chunk_like(self.first, kept_on.take([ticket]))
+        for stored in self._kept:
+            yield chunk_like(self.first, kept_on.take([stored]))
 
     def claimed_box(self) -> np.ndarray | None:
         """The header's box in metres, unless the first chunk belies it."""
@@ -54,18 +55,6 @@ class Source:
         box = box_of(frame.metres())
         seen = box_of(first.select(slice(None, None, len(first) // 1000 + 1)).metres())
         return box if (box[0] - 1 <= seen[0]).all() and (seen[1] <= box[1] + 1).all() else None
-
-
-def box_of(xyz: np.ndarray) -> np.ndarray:
-    """(2, 2): the least and greatest x and y; inside out when no point has a position."""
-    if not np.isfinite(xyz).all():
-        xyz = xyz[np.isfinite(xyz).all(axis=1)]
-    return np.array([(xyz[:, axis].min(initial=np.inf), xyz[:, axis].max(initial=-np.inf)) for axis in (0, 1)]).T
-
-
-def inside(xyz: np.ndarray, box: np.ndarray) -> np.ndarray:
-    x, y = xyz[:, 0], xyz[:, 1]
-    return (x >= box[0, 0]) & (x <= box[1, 0]) & (y >= box[0, 1]) & (y <= box[1, 1])
 
 
 def ahead(items: Iterator[T]) -> Iterator[T]:

@@ -38,9 +38,11 @@ def submit(
 
 def _submit_scan(job: Job, item: FilePair, kind: str, output: Path) -> tuple[Path, Tally]:
     scan = item.scan or Scan(item.name, item.path, item.name, lambda: read(item.path, job.options))
+    from protopoint.segment.driver import label_cloud
+
     cloud, tally = scan.load(), Tally()
     job.admit(cloud)
-    result = job.segmenter.segment(Points.of(cloud, job.segmenter.card.attributes))
+    result = label_cloud(job.segmenter, Points.of(cloud))
     result.label = result.nearest_class  # the servers have no unknown
     tally.add(result)
     return write_submission(output, kind, scan, result, overwrite=True), tally

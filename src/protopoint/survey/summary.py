@@ -21,10 +21,11 @@ class Tally:
     def add(self, result: Result) -> None:
         classes, ids = result.classes, result.instance
         self.points += len(result)
+        label = result.class_code
         for name, codes in classes.classes.items():
-            found = sum(np.count_nonzero(result.label == code) for code in codes)
+            found = sum(np.count_nonzero(label == code) for code in codes)
             self.classes[name] = self.classes.get(name, 0) + int(found)
-        self.unknown += int(np.count_nonzero(result.label == classes.unknown_code))
+        self.unknown += int(np.count_nonzero(label == classes.unknown_code))
         changes = ids[1:][ids[1:] != ids[:-1]]  # neighbours in a file mostly share their id
         self.ids |= {*ids[:1].tolist(), *np.unique(changes).tolist()} - {0}
 

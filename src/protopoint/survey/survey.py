@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from protopoint.segment.tiles import MARGIN
+from protopoint.segment.tiles import context_reach
 from protopoint.survey import neighbours, tasks
 from protopoint.survey.job import Job
 from protopoint.survey.ledger import FileRecord
@@ -20,7 +20,7 @@ BATCH_FILES, BATCH_POINTS = 1024, 5_000_000_000
 class Survey:
     def __init__(self, job: Job, entries: list[FileRecord], finished: set[int], workers: Workers) -> None:
         self.job, self.entries, self.finished, self.workers = job, entries, finished, workers
-        self.reach = MARGIN * job.segmenter.card.voxel_size
+        self.reach = context_reach(job.segmenter.card.voxel_size, job.segmenter.card.wide_context)
 
     def run(self, output: Path) -> None:
         # A benchmark's scans and KITTI's sweeps each have coordinates of their own.
@@ -43,11 +43,10 @@ class Survey:
             )
 
     def _label(self, numbers: list[int]) -> None:
-        reach = np.array([[-self.reach], [self.reach]])
         wanted, loans = set(numbers), {}
         for lender in self._sound(self._with_neighbours(numbers)):
             if borrowers := sorted(self.links[lender] & wanted):
-                boxes = [(self.entries[n], self.tiles[n].box + reach) for n in borrowers]
+                boxes = [(self.entries[n], self.tiles[n].box) for n in borrowers]
                 loans[lender] = (self.entries[lender], boxes)
         self._each("Reading edges", tasks.lend, loans)
         lenders = {n: [self.entries[m] for m in self._sound(self.links[n])] for n in self._sound(numbers)}

@@ -8,14 +8,15 @@ from numpy import ndarray
 
 from protopoint.errors import FileError
 from protopoint.io.atomic import whole_file
+from protopoint.ops.surround import Surround
 from protopoint.points import Points
 from protopoint.segment.answers import ANSWER
-from protopoint.segment.driver import columns_of, label_file
-from protopoint.segment.spill import Columns, Shelf
+from protopoint.segment.spill import Columns, Spill
+from protopoint.segment.tiles import MARGIN, inside, widened
 from protopoint.survey.job import Job
 from protopoint.survey.ledger import FileRecord, stamp
-from protopoint.survey.source import Source, inside
-from protopoint.survey.writing import Written, label_and_write, write_file
+from protopoint.survey.source import Source
+from protopoint.survey.writing import Written, label_and_write, label_file, write_file
 
 
 def segment_alone(job: Job, entry: FileRecord) -> None:
@@ -26,14 +27,20 @@ def segment_alone(job: Job, entry: FileRecord) -> None:
 
 
 def lend(job: Job, entry: FileRecord, borrowers: list[tuple[FileRecord, ndarray]]) -> None:
-    """Leaves with each neighbour the points that lie in its box."""
-    parts: list[list[Columns]] = [[] for _ in borrowers]
+    """Leaves with each neighbour the points just outside its box, and the lowest ones further out."""
+    card, parts = job.segmenter.card, [list[Columns]() for _ in borrowers]
+    surround = Surround(card.voxel_size)
     for chunk in _open(job, entry).chunks():
-        points = Points.of(chunk, job.segmenter.card.attributes)
+        points = Points.of(chunk, card.attributes)
+        surround.add(points.xyz)
         for found, (_, box) in zip(parts, borrowers, strict=True):
-            found.append(columns_of(points.take(np.flatnonzero(inside(points.xyz, box)))))
-    for found, (borrower, _) in zip(parts, borrowers, strict=True):
+            found.append(
+                points.take(np.flatnonzero(inside(points.xyz, widened(box, MARGIN * card.voxel_size)))).columns
+            )
+    for found, (borrower, box) in zip(parts, borrowers, strict=True):
         columns = {name: np.concatenate([part[name] for part in found]) for name in found[0]}
+        if card.wide_context:
+            columns["surround"] = surround.around(widened(box, MARGIN * card.voxel_size))
         borrower.scratch.set_arrays(entry.folder.name, columns)
 
 
@@ -41,12 +48,12 @@ def label(job: Job, entry: FileRecord, lenders: list[FileRecord]) -> None:
     """Leaves the answers, and the pieces of objects."""
     source = _open(job, entry)
     job.admit(source.first)
-    lent = (entry.scratch.arrays(lender.folder.name) for lender in lenders)
-    with Shelf(_answers(entry)) as shelf:
-        labelled = label_file(source, source.chunks(), job.segmenter, shelf, lent)
+    lent = (Points(**entry.scratch.arrays(lender.folder.name)) for lender in lenders)
+    with Spill(_answers(entry)) as spill:
+        labelled = label_file(job, source, spill, lent)
         entry.set_arrays("pieces", asdict(labelled.pieces))
         with whole_file(_answers(entry), overwrite=True) as draft, draft.open("wb") as file:
-            file.writelines(answers.view(np.uint8).data for answers in labelled.answers)
+            file.writelines(answers.view(np.uint8).data for answers in labelled.chunks)
 
 
 def is_labelled(entry: FileRecord) -> bool:
@@ -57,9 +64,9 @@ def write(job: Job, entry: FileRecord) -> None:
     """From the answers and the survey's ids."""
     if not entry.finished:
         source, draft, numbers = _open(job, entry), entry.draft(), entry.arrays("ids")
-        with Shelf(draft) as shelf, _answers(entry).open("rb") as file:
+        with Spill(draft) as spill, _answers(entry).open("rb") as file:
             chunks = ((chunk, np.fromfile(file, ANSWER, len(chunk))) for chunk in source.chunks())
-            written = write_file(job, source, chunks, numbers["ids"], numbers["confidence"], draft, shelf)
+            written = write_file(job, source, chunks, numbers["ids"], numbers["confidence"], draft, spill)
         _deliver(entry, draft, written, shares_ids=True)
 
 

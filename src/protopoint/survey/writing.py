@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,11 +11,13 @@ from numpy import ndarray
 
 from protopoint import io
 from protopoint.cloud import PointCloud
+from protopoint.points import Points
 from protopoint.progress import Report, silent
 from protopoint.result import Result
 from protopoint.segment.answers import as_result
-from protopoint.segment.driver import choose_grid, label_file
-from protopoint.segment.spill import Shelf
+from protopoint.segment.driver import CloudAnswers, choose_grid, label_points
+from protopoint.segment.spill import Spill
+from protopoint.segment.tiles import Grid
 from protopoint.survey.job import Job
 from protopoint.survey.objects import ObjectCollector
 from protopoint.survey.source import Source, ahead
@@ -27,13 +29,30 @@ if TYPE_CHECKING:
 Written = tuple[Tally, "pl.DataFrame | None"]  # with the parts of objects, if the job lists them
 
 
+def _grid(job: Job, source: Source) -> Grid | None:
+    return choose_grid(job.segmenter, source.first.metres(), source.count, source.claimed_box())
+
+
+def label_file(
+    job: Job, source: Source, spill: Spill, lent: Iterable[Points] | None = None, report: Report = silent
+) -> CloudAnswers:
+    """A file on its own keeps its records in `spill`, to be written from there."""
+
+    def chunks() -> Iterator[Points]:
+        for number, chunk in enumerate(source.chunks(keep_on=spill if lent is None else None)):
+            yield Points.of(chunk, job.segmenter.card.attributes)
+            report("Reading", number * source.step + len(chunk), source.count)
+
+    return label_points(job.segmenter, ahead(chunks()), _grid(job, source), spill, lent, report)
+
+
 def label_and_write(job: Job, source: Source, path: Path, overwrite: bool, report: Report = silent) -> Written:
     """A file on its own, with ids from 1."""
-    with Shelf(path) as shelf:
-        labelled = label_file(source, source.chunks(keep_on=shelf), job.segmenter, shelf, report=report)
+    with Spill(path) as spill:
+        labelled = label_file(job, source, spill, report=report)
         (ids,), confidence = job.segmenter.stitch([labelled.pieces])
-        chunks = zip(source.again(shelf), labelled.answers, strict=True)
-        return write_file(job, source, chunks, ids, np.append(0, confidence)[ids], path, shelf, overwrite, report)
+        chunks = zip(source.again(spill), labelled.chunks, strict=True)
+        return write_file(job, source, chunks, ids, np.append(0, confidence)[ids], path, spill, overwrite, report)
 
 
 def write_file(
@@ -43,18 +62,17 @@ def write_file(
     ids: ndarray,
     confidence: ndarray,
     path: Path,
-    shelf: Shelf,
+    spill: Spill,
     overwrite: bool = False,
     report: Report = silent,
 ) -> Written:
     """`ids` and `confidence` are by the number of a piece."""
     tally = Tally()
-    objects = job.objects and ObjectCollector(job.objects, shelf, choose_grid(source, job.segmenter))
+    objects = job.objects and ObjectCollector(job.objects, spill, _grid(job, source))
 
     def results() -> Iterator[tuple[PointCloud, Result]]:
         for chunk, answers in chunks:
-            result = as_result(answers, job.segmenter.card, np.zeros(0, np.float32))
-            result.instance = ids.take(result.instance)
+            result = as_result(answers, job.segmenter.card.classes, ids, np.zeros(0, np.float32))
             result = result.keeping(chunk, job.keep_classes, job.only_unclassified)
             tally.add(result)
             if objects:

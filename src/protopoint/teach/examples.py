@@ -1,15 +1,17 @@
 """What a model is taught from: the marked points, and their surroundings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from protopoint.card import Card
 from protopoint.cloud import PointCloud
 from protopoint.errors import DataError
+from protopoint.ops.surround import Surround
 from protopoint.points import Points
-from protopoint.segment.tiles import MARGIN
+from protopoint.result import written_class_of
+from protopoint.segment.tiles import MARGIN, box_of
 
 TAUGHT, OTHER, UNSAID = 1, 0, -1
 _MOST_SITES = 6
@@ -37,8 +39,8 @@ class Example:
         if cloud.label is not None:
             index = card.classes.encode(cloud.label)
             other = (index >= 0) & (index != taught_class)
-            if "nearest_class" in cloud.fields:  # a model's own answers say nothing new
-                other &= cloud.label != cloud.fields["nearest_class"]
+            if (written := written_class_of(cloud, card.classes)) is not None:  # a model's own answers say nothing new
+                other &= cloud.label != written
             # Marked points under another class's label put that label in doubt nearby, too.
             marked = index[mask] if mask.size else index[:0]
             doubted = np.flatnonzero(np.bincount(marked[marked >= 0]) > len(marked) / 4)
@@ -63,6 +65,7 @@ def sites_of(examples: Sequence[Example], card: Card, taught_class: int) -> list
     for example in examples:
         points, roles = Points.of(example.cloud, card.attributes), example.roles(card, taught_class)
         marked = np.flatnonzero(roles == TAUGHT)
+        surround = Surround(card.voxel_size).add(points.xyz) if card.wide_context else None
         marked = marked[np.isfinite(points.xyz[marked]).all(1)]
         for _ in range(-(-_MOST_SITES // len(examples))):
             if not len(marked):
@@ -71,6 +74,7 @@ def sites_of(examples: Sequence[Example], card: Card, taught_class: int) -> list
             rows = np.flatnonzero(np.abs(points.xyz[:, 0] - centre[0]) < reach + MARGIN * card.voxel_size)
             near = points.xyz[rows]
             rows = rows[(np.abs(near[:, 1] - centre[1]) < reach + MARGIN * card.voxel_size) & np.isfinite(near[:, 2])]
-            sites.append(Site(points.take(rows), roles[rows], rows, example.digest))
+            site = replace(points.take(rows), surround=surround.around(box_of(points.xyz[rows])) if surround else None)
+            sites.append(Site(site, roles[rows], rows, example.digest))
             marked = marked[np.abs(points.xyz[marked, :2] - centre).max(1) > reach]
     return [sites[number] for number in sorted(rng.permutation(len(sites))[:_MOST_SITES])]

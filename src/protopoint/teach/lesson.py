@@ -4,15 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
 from protopoint.backbones.probe import Odds, Probe
+from protopoint.card import Card
 from protopoint.instances.components import components
-from protopoint.model.lesson import new_lesson
-from protopoint.model.lesson_views import vary
-from protopoint.segment.label import Segmenter
-from protopoint.segment.reading import Reading
+from protopoint.network import Network
+from protopoint.ops import Pyramid
+from protopoint.points import Points, turning
 from protopoint.teach.examples import OTHER, TAUGHT, UNSAID, Site
 from protopoint.teach.memory import Memory
 from protopoint.threads import each
@@ -24,30 +25,35 @@ _STEPS = 300
 _NOISE = 0.6
 _LEAST_RECALL = 0.9  # of the marked points themselves
 _GROWING_WEIGHT = 1.0  # of the unmarked points, while looking for the rest of what was marked
+_PLAIN_GREY = 150
+
+Sample = dict[int, Tensor]  # some points' features, by role
 
 
 def fit_lesson(
-    segmenter: Segmenter, sites: list[Site], memory: Memory | None, taught_class: int
+    card: Card, network: Network, sites: list[Site], memory: Memory | None, taught_class: int
 ) -> tuple[Probe, Tensor]:
-    """Also returns the marked points' rows, as the memory keeps them."""
-    readings = list(each(lambda site: segmenter.read(site.points), sites))
-    first = [_sample(reading, site, 0) for reading, site in zip(readings, sites, strict=True)]
-    marked = torch.cat([look[TAUGHT] for look in first])
+    """Also returns the marked points' features, as the memory keeps them."""
+
+    def look(view: int) -> Sample:
+        site, rng = sites[view % len(sites)], np.random.default_rng(view)
+        points = (
+            site.points if view < len(sites) else _vary(site.points, np.flatnonzero(site.roles == TAUGHT), card, rng)
+        )
+        inputs = network.prepare(points)
+        roles = site.roles[inputs.voxels.order]
+        drawn = {role: rng.permutation(np.flatnonzero(roles == role))[:600] for role in (TAUGHT, OTHER, UNSAID)}
+        features = network.features(inputs, np.concatenate(list(drawn.values())))
+        return dict(zip(drawn, features.split([len(entries) for entries in drawn.values()]), strict=True))
+
+    first, lesson = list(each(look, range(len(sites)))), network.new_lesson()
+    marked = torch.cat([sample[TAUGHT] for sample in first])
     remembered = memory.rows[memory.labels != taught_class] if memory else marked[:0]
-    lesson = new_lesson(segmenter.network.backbone.widths)
 
     # A few marks stand for the whole of what they lie on
-    if any(len(look[UNSAID]) for look in first):
+    if any(len(sample[UNSAID]) for sample in first):
         odds = _train(lesson, first, remembered, _GROWING_WEIGHT, _STEPS // 3)
-        sites = [_grown(site, reading, odds) for site, reading in zip(sites, readings, strict=True)]
-
-    def look(view: int) -> dict[int, Tensor]:
-        site, rng = sites[view % len(sites)], np.random.default_rng(view)
-        if view < len(sites):
-            return _sample(readings[view], site, view)
-        return _sample(
-            segmenter.read(vary(site.points, np.flatnonzero(site.roles == TAUGHT), segmenter.card, rng)), site, view
-        )
+        sites = list(each(lambda site: _grown(site, network, odds), sites))
 
     views = min(_VIEWS, _VIEW_POINTS * len(sites) // sum(len(site.points) for site in sites))
     odds = _train(lesson, list(each(look, range(max(views, len(sites))))), remembered, 2.0, _STEPS)
@@ -56,29 +62,12 @@ def fit_lesson(
     return lesson, marked
 
 
-def _rows(reading: Reading, entries: np.ndarray) -> Tensor:
-    """What a lesson reads of these points: their ancestry and unit embedding."""
-    unit = functional.normalize(reading.embeddings(entries)[:, : reading.levels[0].shape[1]], dim=1)
-    return torch.cat([reading.ancestry(entries), unit], dim=1).cpu()
-
-
-def _sample(reading: Reading, site: Site, seed: int) -> dict[int, Tensor]:
-    roles, rng = site.roles[reading.scene.voxels.order], np.random.default_rng(seed)
-    return {
-        role: _rows(reading, rng.permutation(np.flatnonzero(roles == role))[:600]) for role in (TAUGHT, OTHER, UNSAID)
-    }
-
-
-def _grown(site: Site, reading: Reading, odds_of: Odds) -> Site:
+def _grown(site: Site, network: Network, odds_of: Odds) -> Site:
     """The site with the unmarked points that look like the marked ones, and hang together with them, marked too."""
-    voxels = reading.scene.voxels
-    roles = site.roles[voxels.order]
-    odds = torch.cat(
-        [odds_of(_rows(reading, part)) for part in np.array_split(voxels.starts[:-1], len(voxels) // 20_000 + 1)]
-    )
-    alike = (
-        neighbourhood_mean(odds.clamp(-4, 4).to(reading.device), reading.pyramid.around(0), steps=2).cpu().numpy() > 0
-    )
+    inputs = network.prepare(site.points)
+    voxels, roles = inputs.voxels, site.roles[inputs.voxels.order]
+    odds = odds_of(network.features(inputs, voxels.starts[:-1])).clamp(-4, 4)
+    alike = neighbourhood_mean(odds, Pyramid.of(voxels, inputs.tables).around(0), steps=2).numpy() > 0
     entries = np.flatnonzero((roles == TAUGHT) | ((roles == UNSAID) & alike[voxels.voxel_of]))
     groups = components(site.points.xyz[voxels.order[entries]], voxels.size)
     grown = site.roles.copy()
@@ -86,7 +75,7 @@ def _grown(site: Site, reading: Reading, odds_of: Odds) -> Site:
     return replace(site, roles=grown)
 
 
-def _train(lesson: Probe, looks: list[dict[int, Tensor]], remembered: Tensor, unsaid_weight: float, steps: int) -> Odds:
+def _train(lesson: Probe, looks: list[Sample], remembered: Tensor, unsaid_weight: float, steps: int) -> Odds:
     taught, other, unsaid = (torch.cat([look[role] for look in looks]) for role in (TAUGHT, OTHER, UNSAID))
     others = [rows for rows in (other, remembered) if len(rows)]
 
@@ -97,3 +86,37 @@ def _train(lesson: Probe, looks: list[dict[int, Tensor]], remembered: Tensor, un
         return torch.stack(terms).sum(0).mean()
 
     return lesson.fit(torch.cat([taught[:2000], *others, unsaid]), loss, steps, _NOISE)
+
+
+def _vary(points: Points, taught: np.ndarray, card: Card, rng: Generator) -> Points:
+    """A site as it might have been: turned, rescaled, and with the taught thing looking different."""
+    if rng.random() < 0.7:
+        points = _another_of_its_kind(points, taught, card, rng)
+    angle = rng.integers(4) * np.pi / 2 if rng.random() < 0.7 else rng.uniform(0, 2 * np.pi)
+    matrix = turning(angle) * [[rng.choice([-1, 1])], [1], [1]] * rng.uniform(0.88, 1.12, 3)
+    points = points.moved(matrix, rng.uniform(0, 64 * card.voxel_size, 3))
+    if points.colour is not None:
+        gain = rng.uniform(0.7, 1.3) * rng.uniform(0.95, 1.05, 3)
+        points = replace(points, colour=_bytes(points.colour * gain.astype(np.float32)))
+    return points.only(tuple(name for name in points.attributes if rng.random() > 0.25))
+
+
+def _another_of_its_kind(points: Points, taught: np.ndarray, card: Card, rng: Generator) -> Points:
+    """One example can't show how its class varies, so its shape is rippled and its colour tinted and blotched."""
+    place = (points.xyz[taught] - points.xyz[taught[0]]) / card.voxel_size
+
+    def waves() -> np.ndarray:
+        return np.sin(np.einsum("ij,jk", place, rng.normal(size=(3, 3))) / rng.uniform(2, 10) + rng.uniform(0, 7, 3))
+
+    xyz = points.xyz.copy()
+    xyz[taught] += card.voxel_size * (rng.uniform(0, 0.5) * waves() + rng.normal(0, 0.4, 3))
+    if "colour" not in card.attributes:
+        return replace(points, xyz=xyz)
+    colour = np.full(xyz.shape, _PLAIN_GREY, np.uint8) if points.colour is None else points.colour.copy()
+    tint = rng.normal(-0.15, 0.4) + rng.normal(0, 0.15, 3) + rng.uniform(0, 1) * waves().mean(1, keepdims=True)
+    colour[taught] = _bytes(colour[taught] * np.exp(tint))
+    return replace(points, xyz=xyz, colour=colour)
+
+
+def _bytes(colour: np.ndarray) -> np.ndarray:
+    return colour.clip(0, 255).astype(np.uint8)

@@ -1,7 +1,7 @@
 """Adds or corrects a class from a few points. The backbone and the older prototypes stay as they are."""
 
+import copy
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -13,11 +13,8 @@ from protopoint.classes import ClassSet
 from protopoint.devices import torch_threads
 from protopoint.errors import DataError, ModelError, SettingError
 from protopoint.explain.exemplars import Exemplar
-from protopoint.heads import ProtoSegHead
 from protopoint.instances.sizes import ObjectSize
-from protopoint.network import Network
-from protopoint.segment.label import Segmenter
-from protopoint.segment.reading import Reading
+from protopoint.network import Network, Wanted
 from protopoint.teach.examples import TAUGHT, Example, Site, sites_of
 from protopoint.teach.lesson import fit_lesson
 from protopoint.teach.memory import Memory
@@ -27,15 +24,15 @@ _REMEMBERED = 128  # points of each lesson, so that later lessons respect it
 
 
 def teach(
-    segmenter: Segmenter,
+    old_card: Card,
+    old: Network,
     exemplars: Sequence[Exemplar],
     memory: Memory | None,
     examples: Sequence[Example],
     name: str,
     code: int | None,
 ) -> tuple[Card, Network, list[Exemplar], Memory]:
-    old_card, old = segmenter.card, segmenter.network
-    if not isinstance(old.head, ProtoSegHead):
+    if (known := old.head.unit_prototypes()) is None:
         raise ModelError("only a model with the ProtoSEG head can be taught; train one with the default recipe")
     if old_card.lessons == MOST_LESSONS:
         raise ModelError(f"this model has had {MOST_LESSONS} lessons, the limit; fine-tune it instead")
@@ -49,25 +46,23 @@ def teach(
 
     with torch.random.fork_rng([]), torch_threads(1):
         torch.manual_seed(0)
-        lesson, taught_rows = fit_lesson(segmenter, sites, memory, index)
+        lesson, taught_rows = fit_lesson(old_card, old, sites, memory, index)
 
         # The same network, with one more lesson and room for its prototypes after the class's own
-        counts = [*old.head.prototype_counts(len(old_card.classes)), 0][: len(classes)]
+        counts = [*old.head.counts, 0][: len(classes)]
         at = sum(counts[: index + 1])
         added = min(PROTOTYPES, sum(int((site.roles == TAUGHT).sum()) for site in sites))
         counts[index] += added
         card = _next_card(old_card, classes, counts)
-        network = Network(card).to(old.device).eval()
+        network = Network(card, copy.deepcopy(old.backbone)).to(old.device).eval()
         network.load_state_dict(
             {key: value for key, value in old.state_dict().items() if not key.startswith("head.")}, strict=False
         )
         network.lessons[-1].load_state_dict(lesson.state_dict())
-        assert isinstance(network.head, ProtoSegHead)
 
-        prototypes, new_exemplars = _anchor(Segmenter(card, network), sites, name, added)
-        kept = functional.pad(old.head.prototypes, (0, prototypes.shape[1] - old.head.prototypes.shape[1]))
-        network.head.prototypes.copy_(torch.cat([kept[:at], prototypes, kept[at:]]))
-        network.head.seeded.fill_(True)
+        prototypes, new_exemplars = _anchor(network, sites, name, added)
+        kept = functional.pad(known.cpu(), (0, network.width - old.width))
+        network.head.set_prototypes(torch.arange(sum(counts)), torch.cat([kept[:at], prototypes, kept[at:]]))
         rows = taught_rows[torch.randperm(len(taught_rows))[:_REMEMBERED]]
     labels = torch.full((len(rows),), index, dtype=torch.int16)
     memory = (
@@ -75,7 +70,7 @@ def teach(
         if memory
         else Memory.of(rows, labels)
     )
-    exemplars = exemplars or [Exemplar.missing(old_card.classes.names[owner]) for owner in old.head.owner.tolist()]
+    exemplars = exemplars or [Exemplar.missing(old_card.classes.names[owner]) for owner in old.head.owners]
     return card, network, [*exemplars[:at], *new_exemplars, *exemplars[at:]], memory
 
 
@@ -104,14 +99,14 @@ def _next_card(card: Card, classes: ClassSet, counts: list[int]) -> Card:
 
 
 @torch.no_grad()
-def _anchor(segmenter: Segmenter, sites: list[Site], name: str, count: int) -> tuple[Tensor, list[Exemplar]]:
+def _anchor(network: Network, sites: list[Site], name: str, count: int) -> tuple[Tensor, list[Exemplar]]:
     """Prototypes that are taught points: among those that the lesson is surest of, as varied as can be."""
-    network, places, parts = segmenter.network, [], []
+    places, parts = [], []
     for site in sites:
         rows = np.flatnonzero(site.roles == TAUGHT)
         rows = rows[:: len(rows) // 500 + 1]
-        reading: Reading = segmenter.read(site.points)
-        parts.append(reading.embeddings(reading.entries_of(rows)))
+        inputs = network.prepare(site.points)
+        parts.append(network.infer(inputs, inputs.entries_of(rows), Wanted(embeddings=True)).embeddings)
         places += [(site, int(row)) for row in rows]
     embeddings = torch.cat(parts)
     strength = embeddings[:, network.backbone.widths[0] + len(network.lessons) - 1]
@@ -121,11 +116,7 @@ def _anchor(segmenter: Segmenter, sites: list[Site], name: str, count: int) -> t
     while len(chosen) < count:
         chosen.append(int(((unit @ unit[chosen].T).amax(1) + doubt).argmin()))
     patches = [
-        replace(
-            Exemplar.cut(name, site.points, site.roles == TAUGHT, row, segmenter.card.voxel_size),
-            digest=site.digest,
-            point=int(site.rows[row]),
-        )
+        Exemplar.cut(name, site.points, site.roles == TAUGHT, row, network.voxel_size, site.digest, int(site.rows[row]))
         for site, row in (places[number] for number in chosen)
     ]
     return unit[chosen], patches

@@ -5,18 +5,26 @@ from collections.abc import Mapping
 from copy import deepcopy
 from importlib import resources
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field, ValidationError
 
+from protopoint.card import Architecture
 from protopoint.classes import MAX_FILE_BYTES
 from protopoint.errors import SettingError
-from protopoint.model.architecture import Architecture
-from protopoint.settings import first_fault
+from protopoint.points import Attribute
+from protopoint.settings import Settings, first_fault
 from protopoint.training.data.augment import AugmentSettings
 from protopoint.training.descent.optimisers import OptimiserSettings
 
 DEFAULT_MINUTES = 5.0
+
+
+class SimulateSettings(Settings):
+    kind: str | None = None  # of the scenes that join the data
+    share: float = Field(0.5, gt=0, lt=1)  # of the crops
+    scenes: int = Field(24, ge=1, le=10_000)  # in memory at a time
+    passes: float = Field(10, gt=0)  # over a scene's voxels before a fresh one takes its place
 
 
 class Recipe(Architecture):
@@ -25,19 +33,24 @@ class Recipe(Architecture):
     split: str | None = None  # of a benchmark
     val_split: str | None = None
     unseen: tuple[str, ...] = ()  # classes to hide from training, beside the class file's own
+    without_votes: tuple[str, ...] = ()  # things that are always connected components
     voxel_size: float | None = Field(None, ge=1e-4, le=100)  # metres
-    attributes: tuple[Literal["colour", "intensity", "returns"], ...] | None = None
+    attributes: tuple[Attribute, ...] | None = None
+    wide_context: bool = False  # heights above the terrain far around are inputs too
+    vegetation_heights: tuple[float, float] | None = None  # metres; with them, the bands are measured
     crop_voxels: int = Field(8000, ge=100, le=2_000_000)
     crops: int = Field(4, ge=1, le=1000)  # in a step, on each process
     loss_points: int = Field(3072, ge=16, le=2_000_000)  # of each crop
     balance: float = Field(0.5, ge=0, le=1)  # points are drawn with weight (class share) ** -balance
     hold_out: float = Field(0.1, gt=0, le=0.5)  # share kept for calibration
+    windows: int = Field(24, ge=1, le=1000)  # of each kind of place that calibration looks at, time allowing
     memory_gb: float = Field(2.0, gt=0)  # for scans; more of them take turns
     mixed_precision: bool = True  # on CUDA
     credits: tuple[str, ...] = ()  # for the model's card
     limits: tuple[str, ...] = ()
     optimiser: OptimiserSettings = OptimiserSettings()
     augment: AugmentSettings = AugmentSettings()
+    simulate: SimulateSettings = SimulateSettings()
 
     @property
     def architecture(self) -> Architecture:

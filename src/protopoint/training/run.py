@@ -12,35 +12,37 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import distributed
+from torch import distributed, nn
 
+from protopoint.backbones.own import OwnSettings
 from protopoint.card import Card
 from protopoint.classes import ClassSet
 from protopoint.datasets import Dataset, open_dataset
 from protopoint.devices import choose_device, torch_threads
-from protopoint.errors import SettingError
+from protopoint.errors import DataError, SettingError
 from protopoint.evaluation import evaluate
 from protopoint.io import ReadOptions
 from protopoint.model.model import Model, load
 from protopoint.network import Network
+from protopoint.ops.inputs import voxel_inputs
 from protopoint.progress import Report, silent
 from protopoint.threads import thread_count
-from protopoint.training import fine_tuning
-from protopoint.training.calibrate.finish import WINDOWS, Finisher
+from protopoint.training.calibrate.finish import Finisher
 from protopoint.training.calibrate.object_sizes import measure_objects
 from protopoint.training.data.batches import Batches
 from protopoint.training.data.corpus import Corpus
+from protopoint.training.data.scans import BLOCK
 from protopoint.training.descent.budget import Budget
 from protopoint.training.descent.checkpoint import RunState, load_checkpoint
 from protopoint.training.descent.loop import descend
 from protopoint.training.descent.trainer import Trainer
-from protopoint.training.describe import describe
 from protopoint.training.recipe import DEFAULT_MINUTES, Recipe, load_recipe
 
 log = logging.getLogger("protopoint")
 
 _READING_SHARE = 0.15  # of the time; scans not read by then take turns with the others
 _FINISHING_SHARE = 0.08
+_FINE_TUNING_RATE = 0.004  # a third of the default keeps more of what the model knew
 
 
 def train(
@@ -53,6 +55,7 @@ def train(
     recipe: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
     start_from: Model | str | Path | None = None,
+    backbone: nn.Module | None = None,
     val: Any = None,
     split: str | None = None,
     options: ReadOptions | None = None,
@@ -64,15 +67,17 @@ def train(
 ) -> Model:
     """Trains on labelled files, folders, clouds or a benchmark's layout. `minutes` bounds the whole call.
 
-    `settings` override the recipe, as in {"head.prototypes": 5}. `val` is only scored, into the card. With a
-    `checkpoint` path the run is saved there as it goes, and `resume` carries on from it. `started` moves the
-    clock's start back to an earlier `time.monotonic()`.
+    `settings` override the recipe, as in {"head.prototypes": 5}. A `backbone` of your own is trained in
+    place. `val` is only scored, into the card. With a `checkpoint` path the run is saved there as it goes, and
+    `resume` carries on from it. `started` moves the clock's start back to an earlier `time.monotonic()`.
     """
     started = started or time.monotonic()
     start = load(start_from, "cpu") if isinstance(start_from, str | Path) else start_from
     given = {"minutes": minutes, "epochs": epochs, "split": split}
     changes = {**(settings or {}), **{key: value for key, value in given.items() if value is not None}}
-    plan = load_recipe(recipe, changes, fine_tuning.settings_of(start) if start else None)
+    plan = load_recipe(recipe, changes, _settings_of(start) if start else None)
+    if backbone is not None:
+        plan = plan.model_copy(update={"backbone": OwnSettings.of(backbone, voxel_inputs(plan.wide_context))})
     if resume and not (checkpoint and Path(checkpoint).is_file()):
         raise SettingError(f"{checkpoint or 'resume'}: no checkpoint to resume from")
     seconds = math.inf if plan.epochs else 60 * (plan.minutes or DEFAULT_MINUTES)
@@ -83,20 +88,26 @@ def train(
         # Read the data, and take from it whatever the recipe left open
         dataset = _open(data, classes, plan.split if split else None, plan.split or "train", options)
         dataset = replace(dataset, classes=dataset.classes.hiding(plan.unseen))
+        if len(dataset.classes) == 1 and not dataset.classes.things:
+            raise DataError(
+                f"{dataset.scans[0].name}: has only one class, {dataset.classes.names[0]}; label another too"
+            )
+        dataset.classes.vegetation_bands(plan.vegetation_heights if start is None else None)
         held = None if val is None else _open(val, dataset.classes, None, plan.val_split or "val", options)
         reading_ends = math.inf if distributed.is_initialized() else started + _READING_SHARE * seconds
         corpus = Corpus(dataset, plan, seed, reading_ends, report)
         card = first_card(corpus, start)
-        network = Network(card).to(place)
+        network = Network(card, None if backbone is None else plan.backbone.around(backbone))
         if start:
-            fine_tuning.inherit(network, card, start)
-        describe(corpus, card, network)
+            _inherit(network, card, start)
+        network.to(place)
+        _describe(corpus, card, network)
 
-        trainer = Trainer(network, Batches(corpus, card, network.backbone.levels), place, seed)
+        trainer = Trainer(network, Batches(corpus, card, network), place, seed)
         state = load_checkpoint(Path(checkpoint), trainer) if resume and checkpoint else RunState()
         with torch_threads(thread_count() if network.backbone.uses_torch_threads else 1):
             # Keep back the time that finishing will take
-            windows, kept_back = (WINDOWS, 0.0) if plan.epochs else _rehearse(card, trainer, held, seconds)
+            windows, kept_back = (plan.windows, 0.0) if plan.epochs else _rehearse(card, trainer, held, seconds)
             finisher = Finisher(card, network, corpus, seed, windows)
             steps = math.ceil(plan.epochs * corpus.voxels / trainer.voxels_per_step) if plan.epochs else None
             share_left = max(1 - state.progress, (time.monotonic() - started + 2 * kept_back) / seconds)
@@ -153,12 +164,55 @@ def first_card(corpus: Corpus, start: Model | None = None) -> Card:
         shares=corpus.shares.tolist(),
         voxel_size=corpus.voxel_size,
         attributes=recipe.attributes or (),
+        wide_context=recipe.wide_context,
+        vegetation_heights=recipe.vegetation_heights if corpus.classes.vegetation else None,
         architecture=recipe.architecture,
         objects=measure_objects(corpus),
         recipe=recipe.model_dump(mode="json", exclude={"backbone", "head", "objects", "credits", "limits"}),
         credits=tuple(dict.fromkeys(recipe.credits + (start.card.credits if start else ()))),
         limits=recipe.limits,
     )
+
+
+def _settings_of(start: Model) -> dict[str, Any]:
+    """What a recipe inherits from the model that it starts from."""
+    inputs = start.card.model_dump(include={"voxel_size", "attributes", "wide_context", "vegetation_heights"})
+    return inputs | start.card.architecture.model_dump() | {"optimiser": {"learning_rate": _FINE_TUNING_RATE}}
+
+
+@torch.no_grad()
+def _inherit(network: Network, card: Card, start: Model) -> None:
+    """Copies the backbone, and the head's part for each class that has the same name and code in both."""
+    old, old_card = start.network, start.card
+    if (card.architecture.backbone, card.wide_context) != (old_card.architecture.backbone, old_card.wide_context):
+        raise SettingError("the recipe's backbone or inputs differ from those of the model to start from")
+    for part in ("backbone", "refiner", "objects"):
+        if getattr(network, part) and getattr(old, part):
+            getattr(network, part).load_state_dict(getattr(old, part).state_dict())
+    ours, theirs = (list(zip(one.classes.names, one.classes.codes, strict=True)) for one in (card, old_card))
+    same = {index: theirs.index(named) for index, named in enumerate(ours) if named in theirs}
+    network.head.inherit(old.head, {index: other for index, other in same.items() if old_card.shares[other] > 0})
+
+
+def _describe(corpus: Corpus, card: Card, network: Network) -> None:
+    """Tells the user what the run took from the data."""
+    crop_voxels, scan = corpus.recipe.crop_voxels, corpus.scans[0]
+    blocks = len(scan.blocks_around(int(scan.voxels.argmax()), crop_voxels))
+    across = 2 * np.sqrt(blocks / np.pi) * BLOCK * card.voxel_size
+    held = f"{len(corpus.held_out)} held out" if corpus.holds_out_files else "squares of them held out"
+    log.info("Scans: %d to train on, and %s for calibration", corpus.total_scans, held)
+    log.info("Voxel size: %g m. Crops: %s voxels, about %.0f m across", card.voxel_size, f"{crop_voxels:,}", across)
+    log.info("Inputs: %s", ", ".join(("geometry", *card.attributes)))
+    drawn = corpus.shares * corpus.class_weights / (corpus.shares @ corpus.class_weights)
+    classes = list(zip(card.classes.names, corpus.shares, drawn, strict=True))
+    balance = ", ".join(f"{name} {share:.1%} -> {odds:.1%}" for name, share, odds in classes)
+    log.info("Class balance (share of points -> of the loss, at first): %s", balance)
+    if card.objects:
+        log.info("Objects: %s", "learnt from the ids" if card.learns_objects else "connected components")
+    parts, weights = card.architecture, f"{sum(weight.numel() for weight in network.parameters()):,}"
+    log.info("Network: %s, %s head, %s weights, on %s", parts.backbone.name, parts.head.name, weights, network.device)
+    if absent := [name for name, share, _ in classes if not share]:
+        log.warning("No training point is labelled %s.", ", ".join(absent))
 
 
 def _rehearse(card: Card, trainer: Trainer, held: Dataset | None, seconds: float) -> tuple[int, float]:
@@ -170,8 +224,9 @@ def _rehearse(card: Card, trainer: Trainer, held: Dataset | None, seconds: float
     finisher = Finisher(card, copy.deepcopy(trainer.network), trainer.batches.corpus, trainer.seed, windows=1)
     model = finisher.finish(None)
     each_window = finisher.seconds_per_window()
+    most = trainer.recipe.windows
     windows = int(
-        np.clip(WINDOWS * _FINISHING_SHARE * seconds / Finisher.seconds_needed(WINDOWS, each_window), 4, WINDOWS)
+        np.clip(most * _FINISHING_SHARE * seconds / Finisher.seconds_needed(most, each_window), min(4, most), most)
     )
     kept_back = Finisher.seconds_needed(windows, each_window) + step_seconds
     if held:

@@ -60,14 +60,15 @@ def fit_confidence(margin: np.ndarray, correct: np.ndarray) -> tuple[tuple[float
         while len(pools) > 1 and pools[-2][2] / pools[-2][0] > pools[-1][2] / pools[-1][0]:
             pools.append(pools.pop() + pools.pop())
     points, margins, right = np.array(pools).T
-    return tuple((margins / points).tolist()), tuple((right / points).tolist())
+    # By the rule of succession, a few points that are all right promise less than certainty.
+    return tuple((margins / points).tolist()), tuple(np.maximum.accumulate((right + 1) / (points + 2)).tolist())
 
 
-def fit_thresholds(held_out: np.ndarray, by_scan: Sequence[np.ndarray] = ()) -> tuple[float, ...]:
-    """Quantiles of the held-out scores, raised until no one scan has over twice the rate of false alarms.
+def fit_thresholds(pools: Sequence[np.ndarray], by_scan: Sequence[np.ndarray] = ()) -> tuple[float, ...]:
+    """The highest quantiles of these pools of scores, raised until no scan has over twice the rate of false alarms.
 
     A few held-out places may all be easy ones.
     """
     rates = np.array(RATES)
     floors = [np.quantile(scores, 1 - np.minimum(2 * rates, 1)) for scores in by_scan]
-    return tuple(np.max([np.quantile(held_out, 1 - rates), *floors], axis=0).tolist())
+    return tuple(np.max([*(np.quantile(scores, 1 - rates) for scores in pools), *floors], axis=0).tolist())

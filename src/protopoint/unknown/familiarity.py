@@ -15,9 +15,7 @@ from torch.nn import functional
 from protopoint import ops
 from protopoint.backbones import PointRefiner
 from protopoint.backbones.probe import LEVELS, Odds, Probe
-from protopoint.heads import ProtoSegHead
 from protopoint.unknown.density import DensityScale, local_density, neighbourhood_mean
-from protopoint.unknown.evidence import Evidence
 
 FAMILIAR = 0.0
 WEIGHTS = (0.45, 0.45, 0.1)
@@ -85,9 +83,9 @@ class Familiarity(nn.Module):
         return (white.norm(dim=1).square() - 2 * match).clamp_min(1e-3).log()
 
     @torch.no_grad()
-    def fit(self, known: Tensor, labels: Tensor, distorted: Tensor, refiner: PointRefiner, head: ProtoSegHead) -> None:
+    def fit(self, known: Tensor, labels: Tensor, distorted: Tensor, refiner: PointRefiner, prototypes: Tensor) -> None:
         """`known` and `distorted` are points' features on every level, side by side."""
-        self.prototypes.copy_(head.prototypes)
+        self.prototypes.copy_(prototypes)
         levels, skipped = known.split(self.widths, dim=1), sum(self.widths[: self.fine])
         self._fit_centres(levels[self.coarse], labels)
 
@@ -104,7 +102,7 @@ class Familiarity(nn.Module):
     def _fit_centres(self, features: Tensor, labels: Tensor) -> None:
         """Whitens the spread within classes, then runs k-means."""
         within = features - _means(features, labels, features.new_zeros(self.classes, features.shape[1]))[labels]
-        variances, axes = torch.linalg.eigh(within.T @ within / len(within))
+        variances, axes = torch.linalg.eigh((within.T @ within / len(within)).cpu())  # MPS has none
         self.whitening.copy_(axes / (variances + 1e-3 * variances.mean() + 1e-7).sqrt())
         white = self._whitened(features[torch.randperm(len(features))[:20_000]])
         centres = white[torch.arange(_CENTRES) % len(white)]
@@ -118,7 +116,3 @@ def _means(rows: Tensor, group: Tensor, if_empty: Tensor) -> Tensor:
     return torch.where(
         counts > 0, torch.zeros_like(if_empty).index_add_(0, group, rows) / counts.clamp_min(1), if_empty
     )
-
-
-def familiarity_score(head: ProtoSegHead, evidence: Evidence) -> Tensor:
-    return torch.from_numpy(evidence.strangeness)

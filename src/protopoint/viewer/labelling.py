@@ -23,7 +23,7 @@ class Labelling:
     def kinds(self) -> np.ndarray:
         """Each point's row in the legend: its class's index, or one more for unknown."""
         classes = self.result.classes
-        index = classes.encode(self.result.label)
+        index = classes.encode(self.result.class_code)
         index[index < 0] = len(classes)
         return index
 

@@ -12,8 +12,7 @@ from protopoint.classes import ASPRS_UNLABELLED
 from protopoint.cloud import PointCloud
 from protopoint.datasets.dataset import Scan
 from protopoint.errors import DataError
-from protopoint.explain.explainer import Explainer
-from protopoint.explain.explanation import Explanation
+from protopoint.explain.explainer import Explainer, Explanation
 from protopoint.frame_check import check_frame
 from protopoint.io.atomic import unused
 from protopoint.model.model import Model
@@ -21,6 +20,7 @@ from protopoint.model.ready import SUFFIX
 from protopoint.points import Points
 from protopoint.progress import Report, silent
 from protopoint.result import input_class_of
+from protopoint.segment.driver import label_cloud
 from protopoint.teach.examples import Example
 from protopoint.viewer.display import MOST_SHOWN, Display
 from protopoint.viewer.labelling import Labelling
@@ -126,7 +126,7 @@ class Session:
 
     def _segment(self, model: Model, report: Report) -> Labelling:
         segmenter = model.segmenter(false_alarm=self.false_alarm)
-        return Labelling(segmenter.segment(self.points.only(model.card.attributes), report), segmenter.threshold)
+        return Labelling(label_cloud(segmenter, self.points, report), segmenter.threshold)
 
     @cached_property
     def _digest(self) -> str:

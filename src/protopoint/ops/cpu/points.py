@@ -1,4 +1,4 @@
-"""Kernels for sampling and pooling points."""
+"""Kernels for sampling, pooling and ranking points."""
 
 import numpy as np
 from numpy import ndarray
@@ -52,3 +52,18 @@ def winners(x: ndarray, group: ndarray, groups: int) -> ndarray:
             rows[g, c] = i if x[i, c] > best[g, c] else rows[g, c]
             best[g, c] = max(x[i, c], best[g, c])
     return rows
+
+
+@kernel
+def top_two(scores: ndarray, kin: ndarray) -> tuple[ndarray, ndarray]:
+    points = scores.shape[1]
+    nearest, family = np.zeros(points, np.int32), np.full(points, kin[0], np.int32)
+    best, second = scores[0].copy(), np.full(points, -np.inf, np.float32)
+    for c in range(1, len(scores)):
+        own = kin[c]
+        for i in range(points):
+            score, lead = scores[c, i], best[i]
+            second[i] = second[i] if family[i] == own else max(second[i], min(score, lead))
+            nearest[i], family[i] = c if score > lead else nearest[i], own if score > lead else family[i]
+            best[i] = max(score, lead)
+    return nearest.astype(np.int16), best - second

@@ -1,32 +1,28 @@
 """Each prototype's nearest real point (ProtoSEG, appendix section 4)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor, distributed
-from torch.nn import functional
+from torch import distributed
 
 from protopoint.explain.exemplars import Exemplar
-from protopoint.heads import ProtoSegHead
 from protopoint.network import Network
-from protopoint.segment.reading import Reading
 from protopoint.threads import each
-from protopoint.training.calibrate.windows import Window
+from protopoint.training.calibrate.windows import Window, embeddings_of, labels_of
 from protopoint.training.data.corpus import Corpus
 
 
 class Anchors:
     """Chosen once. Each is a point of the prototype's own class, and no two are the same point."""
 
-    def __init__(
-        self, network: Network, windows: Sequence[Window], classes: int, chosen: list[int] | None = None
-    ) -> None:
+    def __init__(self, network: Network, windows: Sequence[Window], chosen: list[int] | None = None) -> None:
         self.network, self.windows = network, windows
-        self.owner = network.head.prototype_owners(classes)
+        self.owner = network.head.owners
         self.window_of = np.repeat(np.arange(len(windows)), [len(window.entries) for window in windows])
         self.entries = np.concatenate([window.entries for window in windows])
-        self.labels = np.concatenate([window.labels for window in windows])
+        self.labels = labels_of(windows)
         # A resumed run keeps its anchors, unless its windows have changed.
         still_fit = chosen is not None and all(
             at < 0 or (at < len(self.labels) and self.labels[at] == owner)
@@ -34,14 +30,9 @@ class Anchors:
         )
         self.chosen = np.array(chosen) if still_fit else self._choose()  # -1 where a class has no point
 
-    def _embed(self, job: tuple[int, np.ndarray]) -> Tensor:
-        return Reading(self.network, self.windows[job[0]].scene).embeddings(job[1])
-
     @torch.no_grad()
     def _choose(self) -> np.ndarray:
-        self.network.eval()
-        embeddings = torch.cat(list(each(self._embed, enumerate(window.entries for window in self.windows))))
-        scores = self.network.head.prototype_scores(embeddings).cpu().numpy()
+        scores = self.network.head.prototype_scores(embeddings_of(self.network.eval(), self.windows)).cpu().numpy()
         # Windows overlap, so a point may be listed twice.
         identity = np.concatenate([window.source << 40 | window.crop.rows[window.rows] for window in self.windows])
         chosen, free = np.full(len(self.owner), -1), np.ones(len(self.labels), bool)
@@ -56,19 +47,17 @@ class Anchors:
     @torch.no_grad()
     def follow(self) -> None:
         """Makes each prototype its anchor's current embedding."""
-        head = self.network.eval().head
-        assert isinstance(head, ProtoSegHead)
         window_of = np.where(self.chosen >= 0, self.window_of[self.chosen], -1)
         groups = {int(window): np.flatnonzero(window_of == window) for window in np.unique(window_of[window_of >= 0])}
-        jobs = [(window, self.entries[self.chosen[prototypes]]) for window, prototypes in groups.items()]
-        for prototypes, embeddings in zip(groups.values(), each(self._embed, jobs), strict=True):
-            head.prototypes[prototypes] = functional.normalize(embeddings, dim=1)
-        if distributed.is_initialized():  # ranks may differ in their normalisation statistics
-            distributed.broadcast(head.prototypes, 0)
+        windows = [replace(self.windows[n], entries=self.entries[self.chosen[rows]]) for n, rows in groups.items()]
+        head, rows = self.network.eval().head, torch.from_numpy(np.concatenate(list(groups.values())))
+        head.set_prototypes(rows, embeddings_of(self.network, windows))
+        if distributed.is_initialized() and (prototypes := head.unit_prototypes()) is not None:
+            distributed.broadcast(prototypes, 0)  # ranks may differ in their normalisation statistics
 
     def exemplars(self, corpus: Corpus) -> list[Exemplar]:
         sources = sorted({self.windows[window].source for window in self.window_of[self.chosen[self.chosen >= 0]]})
-        digests = dict(zip(sources, each(lambda source: corpus.dataset.scans[source].digest(), sources), strict=True))
+        digests = dict(zip(sources, each(lambda source: corpus.scan(source).digest(), sources), strict=True))
 
         def cut(prototype: int) -> Exemplar:
             chosen, owner = self.chosen[prototype], self.owner[prototype]
@@ -76,7 +65,7 @@ class Anchors:
             if chosen < 0:
                 return Exemplar.missing(name)
             window = self.windows[self.window_of[chosen]]
-            crop, row = window.crop, window.scene.voxels.order[self.entries[chosen]]
+            crop, row = window.crop, window.inputs.voxels.order[self.entries[chosen]]
             origin = digests[window.source], int(crop.rows[row])
             return Exemplar.cut(name, crop.points, crop.classes == owner, row, corpus.voxel_size, *origin)
 

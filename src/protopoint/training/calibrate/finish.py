@@ -1,5 +1,6 @@
 """From a trained network to a model: exemplars, the unknown score and calibration."""
 
+import logging
 import time
 from collections import defaultdict
 from functools import cached_property
@@ -8,34 +9,35 @@ import numpy as np
 import torch
 
 from protopoint.card import Card
-from protopoint.heads import ApfHead, ProtoSegHead
 from protopoint.model.model import Model
-from protopoint.network import Network
-from protopoint.segment.reading import Reading
+from protopoint.network import Network, Outputs, Wanted
+from protopoint.ops.scene import Scene
 from protopoint.teach.memory import Memory
 from protopoint.threads import each
 from protopoint.training.calibrate.anchors import Anchors
 from protopoint.training.calibrate.object_sizes import with_confidence_floors
-from protopoint.training.calibrate.windows import Window, Windows, spread_over
+from protopoint.training.calibrate.windows import Window, Windows, labels_of, spread_over
 from protopoint.training.data.corpus import Corpus
 from protopoint.training.data.scans import BlockedScan
 from protopoint.unknown.calibration import Calibration, fit_confidence, fit_thresholds
-from protopoint.unknown.evidence import Evidence
-from protopoint.unknown.methods import METHODS, methods_for
 
-WINDOWS = 24  # of each kind: training, as other sensors would see it, distorted, and held out
+_REMEMBERED = 4096  # points
+_FEWEST_TO_REPORT = 1000  # held-out points, for an accuracy that means something
+_SPARSE_LABELS = 0.1  # of the points; so few are mostly the easy ones
 _FEWEST_OF_A_SCAN = 1000  # points, for a quantile of its own
 _WELL_SEEN = 9000  # points of a training scan: several windows, so that no one odd place decides
 _PASSES = 9  # over that many windows, in `finish`
 
-Seen = list[tuple[Window, Evidence]]
+log = logging.getLogger("protopoint")
+Seen = list[tuple[Window, Outputs]]
 
 
 class Finisher:
-    def __init__(self, card: Card, network: Network, corpus: Corpus, seed: int, windows: int = WINDOWS) -> None:
+    def __init__(self, card: Card, network: Network, corpus: Corpus, seed: int, windows: int) -> None:
         self.card, self.network, self.corpus, self.seed = card, network, corpus, seed
         cores = sum(int(scan.voxels.sum()) for scan in corpus.scans) // 4000 + 1
-        self.count, self.windows = min(windows, cores), Windows(corpus, network.backbone.levels)
+        self.count, self.windows = min(windows, cores), Windows(corpus, network)
+        self.scans = corpus.mixed(corpus.scans)
 
     def _open(self, places: list[tuple[BlockedScan, int]], weights: np.ndarray, vary: bool) -> list[Window]:
         def open_one(number: int) -> Window:
@@ -49,7 +51,7 @@ class Finisher:
         return self._open(places, self.corpus.class_weights, vary=False)
 
     def anchors(self, chosen: list[int] | None = None) -> Anchors:
-        return Anchors(self.network, self.training_windows, len(self.card.classes), chosen)
+        return Anchors(self.network, self.training_windows, chosen)
 
     def seconds_per_window(self) -> float:
         """Of opening a window and reading it, with all threads busy."""
@@ -57,7 +59,7 @@ class Finisher:
         windows = self._open(
             spread_over(self.corpus.scans, 2, self.corpus.class_weights, rng), self.corpus.class_weights, False
         )
-        list(each(self._evidence, windows))
+        list(each(self._look, windows))
         return (time.monotonic() - began) / 2
 
     @staticmethod
@@ -66,8 +68,7 @@ class Finisher:
 
     def finish(self, anchors: Anchors | None) -> Model:
         torch.manual_seed(self.seed)
-        head = self.network.eval().head
-        anchored = anchors is not None or (isinstance(head, ProtoSegHead) and head.settings.anchored is True)
+        anchored = bool(anchors or self.network.eval().head.anchored)
         anchors = anchors or self.anchors()
         if anchored:
             anchors.follow()
@@ -76,73 +77,82 @@ class Finisher:
         return Model(card, self.network, anchors.exemplars(self.corpus), memory)
 
     def _learn_what_is_familiar(self) -> Memory | None:
-        if self.network.familiarity is None:
+        network, prototypes = self.network, self.network.head.unit_prototypes()
+        if (familiarity := network.familiarity) is None or prototypes is None:
             return None
         weights, classes = self.corpus.class_weights, len(self.card.classes)
-        places = spread_over(self.corpus.scans, 2 * self.count, weights, np.random.default_rng([self.seed, 1]))
+        places = spread_over(self.scans, 2 * self.count, weights, np.random.default_rng([self.seed, 1]))
         # Distorted patches, as class C, are the only points drawn from their windows.
         varied = self._open(places[::2], weights, vary=True)
         distorted = self._open(places[1::2], np.append(np.zeros(classes), 1), vary=True)
 
-        windows = self.training_windows + varied
-        readings = list(each(lambda window: Reading(self.network, window.scene), windows))
-        seen = list(zip(readings, windows, strict=True))
-        features = torch.cat([reading.ancestry(window.entries) for reading, window in seen])
-        labels = torch.from_numpy(np.concatenate([window.labels for window in windows])).to(features.device)
-        odd = list(each(lambda window: Reading(self.network, window.scene).ancestry(window.entries), distorted))
-        familiarity, refiner, head = self.network.familiarity, self.network.refiner, self.network.head
-        assert isinstance(head, ProtoSegHead)
-        familiarity.fit(features, labels, torch.cat(odd or [features]), refiner, head)
+        def features_of(windows: list[Window]) -> torch.Tensor:
+            return torch.cat(list(each(lambda window: network.features(window.inputs, window.entries), windows)))
+
+        windows, levels = self.training_windows + varied, slice(-network.backbone.widths[0])
+        features, labels = features_of(windows), torch.from_numpy(labels_of(windows))
+        known, odd = (rows[:, levels].to(network.device) for rows in (features, features_of(distorted or windows)))
+        familiarity.fit(known, labels.to(network.device), odd, network.refiner, prototypes)
 
         @torch.no_grad()
-        def look(pair: tuple[Reading, Window]) -> tuple[torch.Tensor, torch.Tensor]:
-            reading, entries = pair[0], pair[1].entries
-            voxels = reading.scene.voxels.voxel_of[entries]
-            return familiarity.unscaled(reading.levels, reading.pyramid, refiner)[voxels], reading.embeddings(entries)
+        def unscaled(window: Window) -> torch.Tensor:
+            scene = Scene.of(window.inputs, window.entries, network.device)
+            found = network(scene, Wanted(levels=True))
+            return familiarity.unscaled(found.levels, scene.pyramid, network.refiner)[scene.voxel_of]
 
-        unscaled, embeddings = (torch.cat(parts) for parts in zip(*each(look, seen), strict=True))
-        familiarity.scale.fit(*unscaled.T)
-        return Memory.sample(features.cpu(), embeddings.cpu(), labels.cpu())
+        familiarity.scale.fit(*torch.cat(list(each(unscaled, windows))).T)
+        remembered = torch.randperm(len(labels))[:_REMEMBERED]
+        return Memory.of(features[remembered], labels[remembered])
 
-    def _evidence(self, window: Window) -> Evidence:
-        return Reading(self.network, window.scene).evidence(window.entries)
+    def _look(self, window: Window) -> Outputs:
+        return window.seen_by(self.network, Wanted(self.network.unknown_methods()[0], False, True, True))
 
     @torch.no_grad()
     def _calibrated(self) -> Card:
-        head, even = self.network.head, np.ones(len(self.card.classes))
+        corpus, even = self.corpus, np.ones(len(self.card.classes))
 
-        def windows_of(scans: list[BlockedScan], stream: int, vary: bool) -> list[Window]:
-            places = spread_over(scans, self.count, even, np.random.default_rng([self.seed, stream]))
-            return self._open(places, even, vary)
+        def seen(scans: list[BlockedScan], stream: int, vary: bool) -> Seen:
+            windows = self._open(
+                spread_over(scans, self.count, even, np.random.default_rng([self.seed, stream])), even, vary
+            )
+            return list(zip(windows, each(self._look, windows), strict=True))
 
-        held = windows_of(self.corpus.held_out or self.corpus.scans, 2, vary=False)
+        held = seen(corpus.mixed(corpus.held_out) or self.scans, 2, vary=False)
+        embeddings, nearest, margins = (
+            torch.cat([getattr(found, name) for _, found in held]) for name in ("embeddings", "nearest", "margin")
+        )
+        self.network.head.calibrate(embeddings)
+        labels, kin, margin = (
+            labels_of([window for window, _ in held]),
+            self.network.kin.cpu().numpy(),
+            margins.cpu().numpy(),
+        )
+        correct = kin[nearest.cpu().numpy()] == kin[labels]
         # For the thresholds only: training places as they are, and as other sensors would see them
-        plain, varied = windows_of(self.corpus.scans, 4, vary=False), windows_of(self.corpus.scans, 3, vary=True)
-        seen = [list(zip(windows, each(self._evidence, windows), strict=True)) for windows in (held, plain, varied)]
-        evidence = [found for _, found in seen[0]]
-        if isinstance(head, ApfHead):
-            head.divisor.copy_(torch.stack([head.distance_sums(found.embeddings).max() for found in evidence]).max())
-
-        labels = np.concatenate([window.labels for window in held])
-        margin = np.concatenate([found.margin for found in evidence])
-        correct = np.concatenate([found.nearest for found in evidence]) == labels
-        margins, accuracies = fit_confidence(margin, correct)
-        thresholds = {name: self._thresholds(name, *seen) for name in methods_for(head)}
-        calibration = Calibration(margins=margins, accuracies=accuracies, thresholds=thresholds)
+        others = seen(self.scans, 4, vary=False), seen(self.scans, 3, vary=True)
+        thresholds = {name: self._thresholds(name, held, *others) for name in self.network.unknown_methods()}
+        steps, accuracies = fit_confidence(margin, correct)
+        calibration = Calibration(margins=steps, accuracies=accuracies, thresholds=thresholds)
         objects = with_confidence_floors(self.card, calibration.confidence(margin[correct]) / 100, labels[correct])
-        scores = {"held-out accuracy": round(100 * float(correct.mean()), 1)} if self.corpus.held_out else {}
+
+        telling = corpus.held_out and len(labels) >= _FEWEST_TO_REPORT and len(set(labels)) > 1
+        scores = {"held-out accuracy": round(100 * float(correct.mean()), 1)}
+        if not telling or corpus.labelled_share < _SPARSE_LABELS:
+            scores = {}
+            log.warning("The labels are too few to measure the model on: check its answers on other points yourself.")
         return self.card.model_copy(update={"calibration": calibration, "objects": objects, "scores": scores})
 
     def _thresholds(self, method: str, held: Seen, plain: Seen, varied: Seen) -> tuple[float, ...]:
         def by_scan(seen: Seen) -> list[np.ndarray]:
             scores = defaultdict(list)
-            for window, evidence in seen:
-                scores[window.source].append(METHODS[method].score(self.network.head, evidence))
+            for window, found in seen:
+                of_head = self.network.head.unknown_scores().get(method)
+                score = of_head(found.embeddings, found.class_scores.T) if of_head else found.unknown_score
+                scores[window.source].append(score.float().cpu().numpy())
             return [np.concatenate(parts) for parts in scores.values()]
 
         held_out, trained_on = by_scan(held), by_scan(plain)
         scans = [scores for scores in held_out + by_scan(varied) if len(scores) >= _FEWEST_OF_A_SCAN]
         # A few held-out squares may be easier even than the training places.
         scans += [scores for scores in trained_on if len(scores) >= _WELL_SEEN]
-        floors = fit_thresholds(np.concatenate(trained_on or held_out))
-        return tuple(map(max, fit_thresholds(np.concatenate(held_out), scans), floors))
+        return fit_thresholds([np.concatenate(held_out), np.concatenate(trained_on or held_out)], scans)

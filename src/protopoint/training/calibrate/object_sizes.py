@@ -29,13 +29,14 @@ def measure_objects(corpus: Corpus) -> dict[str, ObjectSize]:
     for name in corpus.classes.things:
         samples: Samples = []
         index = corpus.classes.names.index(name)
-        for scan in corpus.scans[:_SCANS]:
+        for scan in corpus.scans[-_SCANS:]:  # simulated ones come last, and have ids
             rows = np.flatnonzero(scan.labelled.classes == index)[:_MOST_POINTS]
             if len(rows):
                 voxels = voxelise(scan.labelled.points.xyz[rows], corpus.voxel_size)
                 rows = rows[voxels.order[voxels.starts[:-1]]]
                 samples.append((scan.labelled.points.xyz[rows], scan.labelled.objects[rows]))
-        sizes[name] = _measure(samples, corpus.voxel_size)
+        changes = {"vote_cell": None} if name in corpus.recipe.without_votes else {}
+        sizes[name] = _measure(samples, corpus.voxel_size).model_copy(update=changes)
     return sizes
 
 
@@ -90,7 +91,8 @@ def _counts(objects: Samples) -> np.ndarray:
 
 
 def _radius(objects: Samples, voxel_size: float) -> float:
-    return max(float(np.median(np.concatenate([radii_of(xyz, ids) for xyz, ids in objects]))), 2 * voxel_size)
+    radii = np.concatenate([radii_of(xyz, ids, centres_of(xyz, ids)) for xyz, ids in objects])
+    return max(float(np.median(radii)), 2 * voxel_size)
 
 
 def _vote_cell(objects: Samples, radius: float) -> float:

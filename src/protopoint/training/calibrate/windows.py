@@ -4,10 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 from numpy.random import Generator
 
+from protopoint.network import Network, Outputs, Wanted
+from protopoint.ops.inputs import Inputs
 from protopoint.ops.scene import Scene
 from protopoint.segment.tiles import MARGIN
+from protopoint.threads import each
 from protopoint.training.data import augment
 from protopoint.training.data.batches import draw_evenly
 from protopoint.training.data.corpus import Corpus
@@ -25,25 +29,38 @@ class Window:
 
     crop: Labelled
     source: int
-    scene: Scene
-    entries: np.ndarray  # in the scene's order
+    inputs: Inputs
+    entries: np.ndarray
 
     @property
     def rows(self) -> np.ndarray:
-        return self.scene.voxels.order[self.entries]
+        return self.inputs.voxels.order[self.entries]
 
     @property
     def labels(self) -> np.ndarray:
         return self.crop.classes[self.rows].astype(np.int64)
 
+    @torch.no_grad()
+    def seen_by(self, network: Network, wanted: Wanted) -> Outputs:
+        """On the network's device."""
+        return network(Scene.of(self.inputs, self.entries, network.device), wanted)
+
+
+def labels_of(windows: Sequence[Window]) -> np.ndarray:
+    return np.concatenate([window.labels for window in windows])
+
+
+def embeddings_of(network: Network, windows: Sequence[Window]) -> torch.Tensor:
+    return torch.cat(list(each(lambda window: window.seen_by(network, Wanted(embeddings=True)).embeddings, windows)))
+
 
 class Windows:
-    def __init__(self, corpus: Corpus, levels: int) -> None:
-        self.corpus, self.levels = corpus, levels
+    def __init__(self, corpus: Corpus, network: Network) -> None:
+        self.corpus, self.network = corpus, network
 
     def training_places(self, count: int, rng: Generator) -> list[tuple[BlockedScan, int]]:
         """First a place for each class, the rarest first, unless one so far has plenty of it."""
-        scans, places = self.corpus.scans, []
+        scans, places = self.corpus.mixed(self.corpus.scans), []
         totals = np.array([scan.class_voxels.sum(0) for scan in scans], np.float64)
         covered = np.zeros(totals.shape[1])
         for index in np.argsort(totals.sum(0)):
@@ -64,18 +81,18 @@ class Windows:
         margin = np.setdiff1d(np.flatnonzero(distances <= distances[core[-1]] + MARGIN / BLOCK), core)
         rows = scan.rows_of(np.concatenate([core, margin]))
         in_core = np.arange(len(rows)) < (scan.starts[core + 1] - scan.starts[core]).sum()
-        if vary:
+        if vary and not self.corpus.is_simulated(scan.source):
             density = settings.thinnest ** rng.random() if settings.thin else 1.0
             kept = np.append(True, rng.random(len(rows) - 1) < density)
             rows, in_core = rows[kept], in_core[kept]
-        crop = scan.labelled.take(rows)
+        crop = scan.crop(rows)
         if len(weights) > len(self.corpus.classes):
             crop = distort_patches(crop, _DISTORTED, len(self.corpus.classes), self.corpus.voxel_size, rng)
         if vary:
             crop = replace(crop, points=augment.vary_attributes(crop.points, settings, rng))
-        scene = Scene.build(crop.points, self.corpus.voxel_size, self.levels)
-        odds = (np.append(weights, 0)[crop.classes] * in_core)[scene.voxels.order]
-        return Window(crop, scan.source, scene, np.unique(draw_evenly(odds, _POINTS, rng)))
+        inputs = self.network.prepare(crop.points)
+        odds = (np.append(weights, 0)[crop.classes] * in_core)[inputs.voxels.order]
+        return Window(crop, scan.source, inputs, np.unique(draw_evenly(odds, _POINTS, rng)))
 
 
 def spread_over(

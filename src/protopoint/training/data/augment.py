@@ -7,7 +7,6 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from protopoint.classes import IGNORED
 from protopoint.instances.sizes import centres_of
 from protopoint.points import Points, turning
 from protopoint.settings import Settings
@@ -44,11 +43,13 @@ def move(crop: Labelled, settings: AugmentSettings, voxel_size: float, rng: Gene
     xyz = crop.points.xyz
     shift = rng.uniform(0, 64 * voxel_size, 3) - xyz[0] @ matrix
     shaking = 3.5 * settings.jitter * voxel_size * rng.random() * rng.random(xyz.shape, np.float32)
-    points = crop.points.moved(matrix, shift + shaking)
+    points = crop.points.moved(matrix, shift)
+    points.xyz[:] += shaking
     if settings.relief and rng.random() < 0.7:
-        points.xyz[:, 2] += voxel_size * _landscape(
-            (points.xyz[:, :2] - points.xyz[0, :2]) / voxel_size, settings.relief, rng
-        )
+        seed, middle = rng.integers(2**32), points.xyz[0, :2]
+        for part in [points.xyz] if points.surround is None else [points.xyz, points.surround]:
+            flat = (part[:, :2] - middle) / voxel_size
+            part[:, 2] += voxel_size * _landscape(flat, settings.relief, np.random.default_rng(seed))
     return replace(crop, points=points)
 
 
@@ -89,13 +90,13 @@ def restyle(crop: Labelled, rng: Generator) -> Labelled:
 
 def add_strays(crop: Labelled, voxel_size: float, rng: Generator) -> Labelled:
     """Throws a few points far up or down, in small clumps, as range errors do."""
-    xyz, classes, objects = crop.points.xyz.copy(), crop.classes.copy(), crop.objects.copy()
+    xyz, thrown = crop.points.xyz.copy(), np.zeros(len(crop), bool)
     size = int(np.exp(rng.uniform(0, 3.5)))
     clumps = int(min(len(crop) / 50 / size, np.exp(rng.uniform(0, 5)))) + 1
     rows = (rng.integers(len(crop), size=(clumps, 1)) + rng.integers(20 * size, size=(clumps, size))) % len(crop)
     xyz[rows, 2] += rng.choice([-1, 1], (clumps, 1)) * rng.uniform(6, 150, (clumps, 1)) * voxel_size
-    classes[rows], objects[rows] = IGNORED, 0
-    return Labelled(replace(crop.points, xyz=xyz), classes, objects, crop.rows)
+    thrown[rows] = True
+    return replace(crop.without_labels(thrown), points=replace(crop.points, xyz=xyz))
 
 
 def vary_attributes(points: Points, settings: AugmentSettings, rng: Generator) -> Points:

@@ -1,6 +1,6 @@
 """Crops drawn from the corpus, augmented and packed for one pass through the network."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,16 @@ from numpy.random import Generator
 from torch import Tensor
 
 from protopoint.card import Card
+from protopoint.classes import ASPRS_TERRAIN
 from protopoint.instances.grouping import nearest_objects
 from protopoint.instances.sizes import centres_of, radii_of
+from protopoint.network import Network
 from protopoint.ops import Pyramid
+from protopoint.ops.inputs import Inputs
 from protopoint.ops.scene import Scene
 from protopoint.training.data import augment
 from protopoint.training.data.corpus import Corpus
-from protopoint.training.data.paste import Stock
+from protopoint.training.data.paste import RareObjects
 from protopoint.training.data.scans import Labelled
 from protopoint.training.data.synthetic_unknowns import rescale_objects
 
@@ -24,15 +27,10 @@ _OBJECT_VOXELS = 1024  # of each crop, for the object losses
 
 
 @dataclass(frozen=True)
-class Batch:
-    pyramid: Pyramid
-    inputs: Tensor  # (V, VOXEL_INPUTS)
-    # The points that the class loss sees
-    voxel_of: Tensor
-    point_inputs: Tensor
-    labels: Tensor
-    # The voxels that the object losses see, in voxel units
-    object_rows: Tensor
+class ObjectTargets:
+    """For the voxels that the object losses see, in voxel units."""
+
+    voters: Tensor
     positions: Tensor
     centres: Tensor
     class_radius: Tensor
@@ -40,93 +38,104 @@ class Batch:
     objects: Tensor
     rivals: Tensor  # (O, R)
 
-    def to(self, device: torch.device) -> "Batch":
-        return Batch(*(getattr(self, field.name).to(device) for field in fields(self)))
+
+@dataclass(frozen=True)
+class Batch:
+    scene: Scene  # its points are first those with a label, then those with classes ruled out
+    labels: Tensor
+    ruled_out: Tensor  # (points, C) bool
+    objects: ObjectTargets | None
 
 
 class Batches:
-    def __init__(self, corpus: Corpus, card: Card, levels: int) -> None:
-        self.corpus, self.recipe, self.levels = corpus, corpus.recipe, levels
-        radii = [card.objects[name].radius if name in card.objects else 1.0 for name in card.classes.names]
+    def __init__(self, corpus: Corpus, card: Card, network: Network) -> None:
+        self.corpus, self.recipe, self.network, classes = corpus, corpus.recipe, network, card.classes
+        radii = [card.objects[name].radius if name in card.objects else 1.0 for name in classes.names]
         self.radii = np.array(radii) if card.learns_objects else None
-        self.stock = Stock(corpus) if self.recipe.augment.paste else None
+        self.voting = network.voting.cpu().numpy()
+        self.rare = RareObjects(corpus) if self.recipe.augment.paste else None
+        self.ruled_out = classes.ruled_out(np.array([-1, *classes.negated_codes]))
+        self.water = classes.encode(np.array(ASPRS_TERRAIN[1:]))[0] if classes.asprs else -1
 
     def draw(self, crops: int, rng: Generator, progress: float = 0.0) -> Batch:
         # Favouring rare classes teaches their features, but makes them over-predicted: it fades towards the end.
         favour = float(np.interp(progress, [0.4, 0.8], [1, _LAST_FAVOUR]))
         by_class = self.corpus.class_weights**favour
         weights = np.append(by_class, [np.median(by_class), 0])  # then synthetic unknowns, and at -1 IGNORED
-        parts: dict[str, list[Any]] = {field.name: [] for field in fields(Batch)}
-        voxels = objects = 0
+        pyramids, voxels, points, objects = [], [], [], []
+        first_voxel = first_object = 0
         for _ in range(crops):
             crop = self._crop(favour, rng)
-            scene = Scene.build(crop.points, self.corpus.voxel_size, self.levels)
-            part = {"pyramid": scene.pyramid, "inputs": scene.inputs}
-            part |= self._class_targets(crop, scene, voxels, weights, rng)
-            part |= self._object_targets(crop, scene, voxels, objects, rng)
-            for name, value in part.items():
-                parts[name].append(value)
-            voxels, objects = voxels + len(scene.voxels), objects + len(parts["rivals"][-1])
-        pyramid = Pyramid.join(parts.pop("pyramid"))
-        return Batch(pyramid, **{name: torch.cat([torch.as_tensor(part) for part in parts[name]]) for name in parts})
+            inputs = self.network.prepare(crop.points)
+            classes, negations = crop.classes.take(inputs.voxels.order), crop.negations.take(inputs.voxels.order)
+            drawn = draw_evenly(
+                np.where(negations, by_class.min(), weights.take(classes)), self.recipe.loss_points, rng
+            )
+            voxel_of = inputs.voxels.voxel_of[drawn] + first_voxel
+            points.append((voxel_of, inputs.of_points(drawn), classes[drawn].astype(np.int64), negations[drawn]))
+            pyramids.append(Pyramid.of(inputs.voxels, inputs.tables))
+            voxels.append(inputs.of_voxels)
+            if self.radii is not None:
+                objects.append(self._object_targets(crop, inputs, self.radii, first_voxel, first_object, rng))
+                first_object += len(objects[-1][-1])
+            first_voxel += len(inputs.voxels)
+
+        columns = _joined(points)
+        order, labelled = columns[-1].argsort(stable=True), int((columns[-1] == 0).sum())
+        rows, point_inputs, labels, negated = (column.index_select(0, order) for column in columns)
+        scene = Scene(Pyramid.join(pyramids), torch.from_numpy(np.concatenate(voxels)), rows, point_inputs)
+        ruled_out = torch.from_numpy(self.ruled_out[negated[labelled:].numpy()])
+        return Batch(scene, labels[:labelled], ruled_out, ObjectTargets(*_joined(objects)) if objects else None)
 
     def _crop(self, favour: float, rng: Generator) -> Labelled:
         settings, size = self.recipe.augment, self.corpus.voxel_size
         scan, block = self.corpus.draw(rng)
+        if self.corpus.is_simulated(scan.source):  # its terrain, density and noise were drawn already
+            settings = settings.model_copy(update={"relief": 0, "thin": 0, "strays": 0})
         density = augment.draw_density(settings, rng)
         # A thinned crop fills fewer voxels, so it can reach further.
         rows = scan.rows_of(scan.blocks_around(block, self.recipe.crop_voxels / density**0.7))
         if density < 1:
             rows = rows[np.append(True, rng.random(len(rows) - 1, np.float32) < density)]
-        crop = scan.labelled.take(rows)
-        if self.stock:
-            crop = self.stock.paste_into(crop, rng.poisson(favour * (settings.paste or 0)), density, rng)
+        crop = scan.crop(rows)
+        if self.water >= 0 and (crop.classes == self.water).any():
+            settings = settings.model_copy(update={"relief": 0, "tilt": 0})
+        if self.rare:
+            crop = self.rare.paste_into(crop, rng.poisson(favour * (settings.paste or 0)), density, rng)
         if crop.objects.any() and rng.random() < (settings.restyle or 0):
             crop = augment.restyle(crop, rng)
-        if self.recipe.head.name == "real":
+        if self.network.head.learns_rescaled_objects:
             crop = rescale_objects(crop, len(self.corpus.classes), size, rng)
         if rng.random() < settings.strays:
             crop = augment.add_strays(crop, size, rng)
         crop = augment.move(crop, settings, size, rng)
-        return Labelled(augment.vary_attributes(crop.points, settings, rng), crop.classes, crop.objects, crop.rows)
-
-    def _class_targets(
-        self, crop: Labelled, scene: Scene, first_voxel: int, weights: np.ndarray, rng: Generator
-    ) -> dict[str, Any]:
-        classes = crop.classes[scene.voxels.order]
-        drawn = draw_evenly(weights[classes], self.recipe.loss_points, rng)
-        voxel_of = scene.voxels.voxel_of[drawn]
-        return {
-            "voxel_of": voxel_of + first_voxel,
-            "point_inputs": scene.point_inputs(scene.voxels.order[drawn], voxel_of),
-            "labels": classes[drawn].astype(np.int64),
-        }
+        return replace(crop, points=augment.vary_attributes(crop.points, settings, rng))
 
     def _object_targets(
-        self, crop: Labelled, scene: Scene, first_voxel: int, first_object: int, rng: Generator
-    ) -> dict[str, Any]:
-        if self.radii is None:
-            names = "object_rows", "positions", "centres", "class_radius", "own_radius", "objects", "rivals"
-            return dict.fromkeys(names, np.zeros(0))
-        point = scene.voxels.order[scene.voxels.starts[:-1]]  # a voxel takes after its first point
-        rows = np.flatnonzero(crop.objects[point])
+        self, crop: Labelled, inputs: Inputs, radii: np.ndarray, first_voxel: int, first_object: int, rng: Generator
+    ) -> tuple[np.ndarray, ...]:
+        point = inputs.voxels.order[inputs.voxels.starts[:-1]]  # a voxel takes after its first point
+        rows = np.flatnonzero((crop.objects[point] > 0) & self.voting.take(crop.classes[point], mode="clip"))
         ids, objects, sizes = np.unique(crop.objects[point[rows]], return_inverse=True, return_counts=True)
-        positions = scene.centres(rows)
-        centres, spread = centres_of(positions, objects), radii_of(positions, objects)
-        rivals = nearest_objects(centres, centres, np.inf)
+        positions = inputs.centres(rows)
+        centres = centres_of(positions, objects)
+        rivals, spread = nearest_objects(centres, centres, np.inf), radii_of(positions, objects, centres)
         rivals[rng.permutation(len(ids))[self.recipe.objects.per_crop :]] = -1
         drawn = draw_evenly(sizes[objects] ** -0.5, _OBJECT_VOXELS, rng)
         objects = objects[drawn]
-        class_radius = self.radii[crop.classes[point[rows[drawn]]]] / self.corpus.voxel_size
-        return {
-            "object_rows": rows[drawn] + first_voxel,
-            "positions": positions[drawn],
-            "centres": centres[objects].astype(np.float32),
-            "class_radius": class_radius.astype(np.float32),
-            "own_radius": ((class_radius + spread[objects]) / 2).astype(np.float32),
-            "objects": objects + first_object,
-            "rivals": np.where(rivals < 0, -1, rivals + first_object),
-        }
+        class_radius = radii[crop.classes[point[rows[drawn]]]] / self.corpus.voxel_size
+        lengths = (centres[objects], class_radius, (class_radius + spread[objects]) / 2)
+        return (
+            rows[drawn] + first_voxel,
+            positions[drawn],
+            *(values.astype(np.float32) for values in lengths),
+            objects + first_object,
+            np.where(rivals < 0, -1, rivals + first_object),
+        )
+
+
+def _joined(parts: list[Any]) -> list[Tensor]:
+    return [torch.from_numpy(np.concatenate(column)) for column in zip(*parts, strict=True)]
 
 
 def draw_evenly(weights: np.ndarray, count: int, rng: Generator) -> np.ndarray:

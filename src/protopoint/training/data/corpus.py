@@ -1,21 +1,31 @@
-"""The training scans in memory. When they don't all fit, they take turns."""
+"""The training scans in memory. When they don't all fit, they take turns; simulated ones give way to fresh ones."""
 
+import math
 import time
 from collections import deque
+from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
 
-from protopoint.datasets import Dataset
+from protopoint.datasets import Dataset, Scan
 from protopoint.errors import DataError
+from protopoint.frame_check import check_frame
+from protopoint.ops.heights import heights_above
 from protopoint.progress import Report
-from protopoint.threads import each
+from protopoint.segment.tiles import LARGEST_TILE, Grid
+from protopoint.simulation import simulate
+from protopoint.threads import each, on_its_own
 from protopoint.training.data import holdout, plan
 from protopoint.training.data.scans import BlockedScan, Labelled
 from protopoint.training.recipe import Recipe
 
 _BYTES_PER_POINT = 100  # at the peak, while a scan is being arranged
+_COARSE_VOXEL = 1.0  # metres; stands for the voxel size until the data has told it
+_ON_THE_GROUND = 0.2  # metres
+_SCENE_SEEDS = 10**9  # of each run's seed; those below are left to `protopoint simulate`
 
 
 def _drawn(summed_odds: np.ndarray, rng: Generator) -> int:
@@ -26,12 +36,13 @@ class Corpus:
     """`recipe` is the one given, with the data's answers filled in."""
 
     def __init__(self, dataset: Dataset, recipe: Recipe, seed: int, deadline: float, report: Report) -> None:
-        self.dataset, self.classes = dataset, dataset.classes
+        self.dataset, self.classes, self.recipe, self.seed = dataset, dataset.classes, recipe, seed
         rng = np.random.default_rng(seed)
         self._waiting = deque(rng.permutation(len(dataset.scans)).tolist())
         loaded = self._load_first(recipe.memory_gb * 2**30 / _BYTES_PER_POINT, deadline, report)
 
         scans = [loaded[source] for source in sorted(loaded)]
+        plan.check_units({dataset.scans[source].name: scan for source, scan in loaded.items()})
         self.voxel_size = recipe.voxel_size or plan.choose_voxel_size(scans)
         self.attributes = plan.choose_attributes(scans) if recipe.attributes is None else recipe.attributes
         terrain = self.classes.ground is not None
@@ -46,20 +57,62 @@ class Corpus:
         if "backbone" not in recipe.model_fields_set:
             chosen["backbone"] = plan.choose_backbone(self.classes)
         self.recipe = recipe.model_copy(update=chosen)
+        self.labelled_share = sum(np.count_nonzero((s.classes >= 0) | s.negations) for s in scans) / sum(
+            map(len, scans)
+        )
 
         training, held = self._hold_out(loaded, rng)
         self.scans, self.held_out = (list(each(self._arrange, part.items())) for part in (training, held))
         self.total_scans = len(self.scans) + len(self._waiting)
         self.voxels = sum(int(scan.voxels.sum()) for scan in self.scans) * self.total_scans / len(self.scans)
+        self._add_scenes(report)
         counts = np.sum([scan.labelled.class_counts(len(self.classes)) for scan in self.scans], axis=0)
         self.shares = counts / counts.sum()
         # The floor keeps a handful of stray labels from being drawn all the time.
         self.class_weights = np.maximum(self.shares, 1e-3) ** -recipe.balance
         self._weigh()
-        self._voxels_drawn = 0.0
+        self._voxels_drawn = self._scene_voxels_drawn = 0.0
+        self._next_scene: Future[BlockedScan] | None = None
+
+    def scan(self, source: int) -> Scan:
+        """The data set's, and after them simulated ones without end."""
+        if not self.is_simulated(source):
+            return self.dataset.scans[source]
+        kind, seed = str(self.recipe.simulate.kind), (self.seed + 1) * _SCENE_SEEDS + source
+        return Scan(f"{kind} scene {seed}", None, str(seed), partial(simulate, kind, seed))
+
+    def is_simulated(self, source: int) -> bool:
+        return source >= len(self.dataset.scans)
 
     def _load(self, source: int) -> Labelled:
-        return Labelled.of(self.dataset.scans[source].load(), self.classes)
+        cloud = self.scan(source).load()
+        if not self.is_simulated(source):
+            check_frame(cloud, self.recipe.voxel_size or _COARSE_VOXEL)
+        scan, ground = Labelled.of(cloud, self.classes), self.classes.ground
+        if ground is not None and scan.negations.any():
+            # Many producers thin their ground, and leave the rest of it unclassified.
+            for _, rows in Grid(_COARSE_VOXEL, LARGEST_TILE // 4).cut(xyz := scan.points.xyz):
+                doubted = rows[scan.negations[rows] > 0]
+                heights = heights_above(xyz[rows[scan.classes[rows] == ground]], xyz[doubted], _COARSE_VOXEL)
+                scan.negations[doubted[np.abs(heights) < _ON_THE_GROUND]] = 0
+        return scan
+
+    def _scene(self, number: int) -> BlockedScan:
+        source = len(self.dataset.scans) + number
+        return self._arrange((source, self._load(source)))
+
+    def _add_scenes(self, report: Report) -> None:
+        settings, self._first_scene = self.recipe.simulate, len(self.scans)
+        held = math.ceil(settings.scenes * self.recipe.hold_out)
+        for number, scene in enumerate(each(self._scene, range((settings.scenes + held) * bool(settings.kind)))):
+            (self.held_out if number < held else self.scans).append(scene)
+            report("Simulating", number + 1, settings.scenes + held)
+
+    def mixed(self, scans: list[BlockedScan]) -> list[BlockedScan]:
+        """With the real ones repeated, so that they are about as many as they weigh in training."""
+        real = [scan for scan in scans if not self.is_simulated(scan.source)]
+        wanted = (len(scans) - len(real)) * (1 / self.recipe.simulate.share - 1)
+        return scans + real * (round(wanted / max(len(real), 1)) - 1)
 
     def _load_first(self, most_points: float, deadline: float, report: Report) -> dict[int, Labelled]:
         loaded, points, total = {}, 0, len(self._waiting)
@@ -96,13 +149,16 @@ class Corpus:
     def _arrange(self, item: tuple[int, Labelled]) -> BlockedScan:
         source, scan = item
         scan = replace(scan, points=scan.points.only(self.attributes))
-        return BlockedScan.of(scan, source, self.voxel_size, len(self.classes))
+        return BlockedScan.of(scan, source, self.voxel_size, len(self.classes), self.recipe.wide_context)
 
     def _weigh(self) -> None:
         by_block = [np.cumsum(scan.class_voxels @ self.class_weights) for scan in self.scans]
         # The root lets a small file of another kind of place count against a huge uniform one.
-        by_scan = np.cumsum([odds[-1] ** 0.5 for odds in by_block])
-        self._odds = list(self.scans), by_scan, by_block  # replaced in one go, since loaders draw meanwhile
+        by_scan = np.array([odds[-1] ** 0.5 for odds in by_block])
+        share, real, simulated = self.recipe.simulate.share, *np.split(by_scan, [self._first_scene])
+        if len(simulated):
+            by_scan = np.append((1 - share) * real / real.sum(), share * simulated / simulated.sum())
+        self._odds = list(self.scans), np.cumsum(by_scan), by_block  # replaced in one go, since loaders draw meanwhile
 
     def draw(self, rng: Generator) -> tuple[BlockedScan, int]:
         """A scan and a block of it, more often where the rarer classes are."""
@@ -110,18 +166,28 @@ class Corpus:
         index = _drawn(by_scan, rng)
         return scans[index], _drawn(by_block[index], rng)
 
-    def take_turns(self, voxels_drawn: float) -> None:
+    def take_turns(self, voxels_drawn: float, step: int) -> None:
         """Swaps the oldest scan for a waiting one, each time a scan's worth of voxels has been drawn."""
+        settings, scans, first_scene = self.recipe.simulate, self.scans, self._first_scene
         self._voxels_drawn += voxels_drawn
-        while self._waiting and self._voxels_drawn >= self.scans[0].voxels.sum():
+        while self._waiting and self._voxels_drawn >= scans[0].voxels.sum():
             source = self._waiting.popleft()
             scan = self._load(source)
             if (scan.classes >= 0).any():
-                oldest = self.scans.pop(0)
+                oldest = scans.pop(0)
                 self._voxels_drawn -= oldest.voxels.sum()
-                self.scans.append(self._arrange((source, scan)))
+                scans.insert(first_scene - 1, self._arrange((source, scan)))
                 if self.holds_out_files or all(oldest.source != held.source for held in self.held_out):
                     self._waiting.append(oldest.source)
                 else:  # reading it again would bring back the labels of its held-out squares
-                    self.scans.append(oldest)
+                    scans.insert(first_scene, oldest)
+                    self._first_scene = first_scene = first_scene + 1
                 self._weigh()
+
+        # A fresh scene is made in the background, and joins at a fixed step so that a run repeats.
+        self._scene_voxels_drawn += voxels_drawn * settings.share
+        if settings.kind and self._scene_voxels_drawn >= settings.passes * scans[first_scene].voxels.sum():
+            if self._next_scene:
+                scans[first_scene:] = [*scans[first_scene + 1 :], self._next_scene.result()]
+                self._weigh()
+            self._scene_voxels_drawn, self._next_scene = 0.0, on_its_own(self._scene, 2 * settings.scenes + step)

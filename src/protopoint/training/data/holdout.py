@@ -1,12 +1,10 @@
 """Places kept out of training, on which confidence and the unknown threshold are calibrated."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
 
-from protopoint.classes import IGNORED
 from protopoint.training.data.scans import Labelled
 
 _MOST_OF_A_CLASS = 0.25
@@ -40,7 +38,4 @@ def split_by_squares(scan: Labelled, classes: int, share: float, rng: Generator)
     chosen = choose_groups(names, counts.reshape(len(names), -1)[:, 1:], share, rng)
     held = np.isin(square, [int(name) for name in chosen])
 
-    def without(hidden: np.ndarray) -> Labelled:
-        return replace(scan, classes=np.where(hidden, IGNORED, scan.classes), objects=np.where(hidden, 0, scan.objects))
-
-    return without(held), without(~held)
+    return scan.without_labels(held), scan.without_labels(~held)

@@ -18,14 +18,14 @@ _SCANS_SEARCHED = 64
 _MOST_OF_A_SCAN = 40
 
 
-class Stock:
+class RareObjects:
     def __init__(self, corpus: Corpus) -> None:
         self.corpus, self.rare = corpus, np.flatnonzero(corpus.shares < _RARE_SHARE)
         by_class: dict[int, list[Labelled]] = {}
         for found in each(self._cut_out, corpus.scans[:_SCANS_SEARCHED]):
             for thing in found:
                 by_class.setdefault(int(thing.classes[0]), []).append(thing)
-        self.shelves = list(by_class.values())
+        self.by_class = list(by_class.values())
 
     def _cut_out(self, scan: BlockedScan) -> list[Labelled]:
         """Each object centred on its foot: z is the height above the lowest points of its block."""
@@ -50,9 +50,9 @@ class Stock:
     def paste_into(self, crop: Labelled, count: int, density: float, rng: Generator) -> Labelled:
         size, parts, xyz = self.corpus.voxel_size, [crop], crop.points.xyz
         probe = xyz[:: len(xyz) // 3000 + 1]
-        for number in range(count if self.shelves else 0):
-            shelf = self.shelves[rng.integers(len(self.shelves))]
-            thing = shelf[rng.integers(len(shelf))]
+        for number in range(count if self.by_class else 0):
+            kind = self.by_class[rng.integers(len(self.by_class))]
+            thing = kind[rng.integers(len(kind))]
             spot = probe[rng.integers(len(probe))].copy()
             heights = probe[np.abs(probe[:, :2] - spot[:2]).max(1) < BLOCK * size, 2]
             if np.ptp(heights) > 3 * size or not set(crop.points.attributes) <= set(thing.points.attributes):

@@ -1,6 +1,6 @@
 """A labelled scan, arranged so that a crop is a few runs of its rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,11 +8,14 @@ from protopoint.classes import IGNORED, ClassSet
 from protopoint.cloud import PointCloud
 from protopoint.instances.components import components
 from protopoint.ops import voxelise
-from protopoint.ops.scene import LARGEST_SPAN
+from protopoint.ops.inputs import LARGEST_SPAN
+from protopoint.ops.surround import Surround
 from protopoint.points import Points
+from protopoint.segment.tiles import box_of
 
 BLOCK = 8  # voxels across the upright blocks that crops are made of
 _LONGEST_REACH = LARGEST_SPAN / BLOCK / 8  # blocks; leaves room for turning and scaling
+_BY_POINT = ("classes", "objects", "rows", "negations")
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Labelled:
     classes: np.ndarray  # int16 class indices; IGNORED also stands for unseen, so training can't tell them apart
     objects: np.ndarray  # int32 from 1, for things only; 0 for none
     rows: np.ndarray  # each point's index in its file
+    negations: np.ndarray  # int16: for a point of no class, its place from 1 among the negated codes, or 0
 
     @staticmethod
     def of(cloud: PointCloud, classes: ClassSet) -> "Labelled":
@@ -34,7 +38,10 @@ class Labelled:
             member = np.flatnonzero(np.isin(indices, things) & (cloud.instance > 0))
             ids = np.unique(cloud.instance[member], return_inverse=True)[1]
             objects[member] = 1 + np.unique(ids * len(classes) + indices[member], return_inverse=True)[1]
-        whole = Labelled(points, indices, objects, np.arange(len(cloud)))
+        negations = np.zeros(len(cloud), np.int16)
+        for number, code in enumerate(classes.negated_codes if cloud.label is not None else (), 1):
+            negations[cloud.label == code] = number
+        whole = Labelled(points, indices, objects, np.arange(len(cloud)), negations)
         return whole if np.isfinite(points.xyz).all() else whole.take(np.flatnonzero(np.isfinite(points.xyz).all(1)))
 
     @staticmethod
@@ -46,15 +53,18 @@ class Labelled:
         def joined(owners: list, name: str) -> np.ndarray:
             return np.concatenate([getattr(owner, name) for owner in owners])
 
-        points = [part.points for part in parts]
-        whole = Points(**{name: joined(points, name) for name in ("xyz", *points[0].attributes)})
-        return Labelled(whole, joined(parts, "classes"), joined(parts, "objects"), joined(parts, "rows"))
+        points = {name: joined([part.points for part in parts], name) for name in parts[0].points.columns}
+        return Labelled(replace(parts[0].points, **points), *(joined(parts, name) for name in _BY_POINT))
 
     def __len__(self) -> int:
         return len(self.classes)
 
     def take(self, rows: np.ndarray) -> "Labelled":
-        return Labelled(self.points.take(rows), self.classes[rows], self.objects[rows], self.rows[rows])
+        return Labelled(self.points.take(rows), *(getattr(self, name).take(rows) for name in _BY_POINT))
+
+    def without_labels(self, hidden: np.ndarray) -> "Labelled":
+        classes, objects = np.where(hidden, IGNORED, self.classes), np.where(hidden, 0, self.objects)
+        return replace(self, classes=classes, objects=objects, negations=np.where(hidden, 0, self.negations))
 
     def class_counts(self, classes: int) -> np.ndarray:
         return np.bincount(self.classes + 1, minlength=classes + 1)[1:]
@@ -80,9 +90,10 @@ class BlockedScan:
     starts: np.ndarray  # (B + 1,)
     voxels: np.ndarray  # (B,) how many each block fills
     class_voxels: np.ndarray  # (B, C) the same by class
+    surround: Surround | None
 
     @staticmethod
-    def of(labelled: Labelled, source: int, voxel_size: float, classes: int) -> "BlockedScan":
+    def of(labelled: Labelled, source: int, voxel_size: float, classes: int, wide_context: bool) -> "BlockedScan":
         voxels = voxelise(labelled.points.xyz, voxel_size)
         keys = (voxels.cells[:, 0] // BLOCK).astype(np.int64) << 32 | voxels.cells[:, 1] // BLOCK
         keys, block_of, voxel_counts = np.unique(keys, return_inverse=True, return_counts=True)
@@ -96,7 +107,14 @@ class BlockedScan:
             np.concatenate([[0], np.cumsum(np.bincount(block_of_point))]),
             voxel_counts,
             class_voxels.reshape(len(keys), -1)[:, 1:].astype(np.float32),
+            # Finer than the context's own cells, which fall differently on each turned crop
+            Surround(voxel_size, cell=2).add(labelled.points.xyz) if wide_context else None,
         )
+
+    def crop(self, rows: np.ndarray) -> Labelled:
+        crop = self.labelled.take(rows)
+        surround = self.surround.around(box_of(crop.points.xyz[:: len(rows) // 500 + 1])) if self.surround else None
+        return replace(crop, points=replace(crop.points, surround=surround))
 
     def blocks_around(self, block: int, voxels: float) -> np.ndarray:
         """The nearest blocks that hold about this many voxels, nearest first."""

@@ -31,7 +31,7 @@ def distort_patches(crop: Labelled, count: int, unknown: int, voxel_size: float,
         xyz[rows], classes[rows], objects[rows] = centre + patch, unknown, 0
         if colour is not None and rng.random() < 0.5:
             colour[rows] = (colour[rows] * rng.uniform(0.3, 1.4) * rng.uniform(0.8, 1.2, 3)).clip(0, 255)
-    return Labelled(replace(crop.points, xyz=xyz, colour=colour), classes, objects, crop.rows)
+    return replace(crop, points=replace(crop.points, xyz=xyz, colour=colour), classes=classes, objects=objects)
 
 
 def rescale_objects(crop: Labelled, unknown: int, voxel_size: float, rng: Generator) -> Labelled:
@@ -43,4 +43,4 @@ def rescale_objects(crop: Labelled, unknown: int, voxel_size: float, rng: Genera
             foot = np.append(xyz[rows, :2].mean(0), xyz[rows, 2].min())
             factor = rng.uniform(0.25, 0.5) if rng.random() < 0.5 else rng.uniform(1.5, 3)
             xyz[rows], classes[rows], objects[rows] = foot + factor * (xyz[rows] - foot), unknown, 0
-    return Labelled(replace(crop.points, xyz=xyz), classes, objects, crop.rows)
+    return replace(crop, points=replace(crop.points, xyz=xyz), classes=classes, objects=objects)

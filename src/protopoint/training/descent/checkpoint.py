@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import logging
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from protopoint.errors import ModelError
+from protopoint.errors import FileError, ModelError
 from protopoint.model.storage import read_tensors, write_tensors
 from protopoint.training.descent.trainer import Trainer
 
@@ -30,16 +31,23 @@ def _fingerprint(trainer: Trainer) -> str:
     ).hexdigest()
 
 
-def save_checkpoint(path: Path, trainer: Trainer, state: RunState) -> None:
+def save_checkpoint(path: Path, trainer: Trainer, state: RunState, warn: bool = True) -> bool:
+    """Whether it could be written. The run is worth more than its checkpoint, and goes on either way."""
     tensors = {f"network/{name}": tensor for name, tensor in trainer.network.state_dict().items()}
     for number, optimiser in enumerate(trainer.optimisers):
         for weight, moments in optimiser.state_dict()["state"].items():
             tensors |= {f"{number}/{weight}/{name}": tensor for name, tensor in moments.items()}
-    write_tensors(path, tensors, {_KEY: json.dumps([_fingerprint(trainer), asdict(state)])}, overwrite=True)
+    try:
+        write_tensors(path, tensors, _KEY, json.dumps([_fingerprint(trainer), asdict(state)]), overwrite=True)
+    except FileError as error:
+        if warn:
+            logging.getLogger("protopoint").warning("%s. Training goes on, but can't be resumed from here.", error)
+        return False
+    return True
 
 
 def load_checkpoint(path: Path, trainer: Trainer) -> RunState:
-    text, tensors = read_tensors(path, _KEY, "checkpoint")
+    text, tensors, _ = read_tensors(path, _KEY, "checkpoint")
     fingerprint, state = json.loads(text)
     if fingerprint != _fingerprint(trainer):
         raise ModelError(

@@ -6,13 +6,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from protopoint.heads import ApfHead, ProtoSegHead
-from protopoint.heads.adversarial import FeatureAdversary
 from protopoint.progress import Report
-from protopoint.segment.reading import Reading
-from protopoint.threads import each
 from protopoint.training.calibrate.anchors import Anchors
 from protopoint.training.calibrate.finish import Finisher
+from protopoint.training.calibrate.windows import embeddings_of, labels_of
 from protopoint.training.descent.budget import Budget
 from protopoint.training.descent.checkpoint import RunState, save_checkpoint
 from protopoint.training.descent.trainer import Trainer
@@ -30,8 +27,7 @@ def descend(
 ) -> Anchors | None:
     """Returns the anchors, where the prototypes were tied to them."""
     head, anchors, losses = trainer.network.head, None, []
-    first_stage = 1 - head.settings.second_stage if isinstance(head, ApfHead) and head.settings.gan else 1.0
-    wanted = head.settings.anchored if isinstance(head, ProtoSegHead) else False
+    first_stage, wanted, written = 1 - head.second_stage_share, head.anchored, True
     began, saved = time.monotonic() - state.seconds, time.monotonic()
     while (progress := budget.progress(trainer.steps)) < first_stage and not budget.interrupted:
         anchored = wanted or (wanted is None and trainer.steps >= _LONG_RUN * progress)
@@ -48,28 +44,21 @@ def descend(
                 state.history.setdefault(name, []).append(value)
             losses = []
         if checkpoint and time.monotonic() - saved > _CHECKPOINT_SECONDS:
-            save_checkpoint(checkpoint, trainer, state)
-            saved = time.monotonic()
-    if checkpoint and budget.interrupted:
+            written, saved = save_checkpoint(checkpoint, trainer, state, warn=written), time.monotonic()
+    if checkpoint and (budget.interrupted or state.seconds > _CHECKPOINT_SECONDS):  # finishing may be cut short too
         save_checkpoint(checkpoint, trainer, state)
-    if isinstance(head, ApfHead) and head.settings.gan:
-        _second_stage(head, trainer, finisher, budget, report)
+    if head.second_stage_share:
+        _second_stage(trainer, finisher, budget, report)
     report("Training", 1, 1)
     return anchors
 
 
-def _second_stage(head: ApfHead, trainer: Trainer, finisher: Finisher, budget: Budget, report: Report) -> None:
+def _second_stage(trainer: Trainer, finisher: Finisher, budget: Budget, report: Report) -> None:
     """The backbone is frozen, so its embeddings are computed once."""
     network, windows = trainer.network.eval(), finisher.training_windows
-    embeddings = torch.cat(
-        list(each(lambda window: Reading(network, window.scene).embeddings(window.entries), windows))
-    )
-    labels = torch.from_numpy(np.concatenate([window.labels for window in windows])).to(embeddings.device)
-    adversary, steps = FeatureAdversary(head), 0
-    while (
-        progress := budget.progress(trainer.steps + steps // _ADVERSARY_STEPS_PER_STEP)
-    ) < 1 and not budget.interrupted:
+    embeddings, labels = embeddings_of(network, windows), torch.from_numpy(labels_of(windows)).to(network.device)
+    step, steps = network.head.second_stage(), 0
+    while budget.progress(trainer.steps + steps // _ADVERSARY_STEPS_PER_STEP) < 1 and not budget.interrupted:
         rows = torch.randint(len(labels), (_ADVERSARY_BATCH,))
-        adversary.step(embeddings[rows], labels[rows])
+        step(embeddings[rows], labels[rows])
         steps += 1
-        report("Training", progress, 1)

@@ -1,14 +1,18 @@
 """The optimisers that a recipe names, and the schedule of their learning rate."""
 
 import math
-from typing import Literal
+from collections import defaultdict
+from typing import Any, Literal
 
 import torch
 from pydantic import Field
-from torch import nn
+from torch import Tensor, nn
 
+from protopoint.ops.primitives import adamw, batches_operations
 from protopoint.settings import Settings
-from protopoint.training.descent.muon import Muon
+from protopoint.threads import each
+
+_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
 
 class OptimiserSettings(Settings):
@@ -24,9 +28,10 @@ class OptimiserSettings(Settings):
         named = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
         rate, decay = self.learning_rate, self.weight_decay
         if self.name == "sgd":
-            return [torch.optim.SGD(named.values(), rate, self.momentum, weight_decay=decay)]
+            batched = batches_operations(next(network.parameters()).device)
+            return [torch.optim.SGD(named.values(), rate, self.momentum, weight_decay=decay, foreach=batched)]
         if self.name == "adamw":
-            return [torch.optim.AdamW(named.values(), rate, weight_decay=decay, fused=True)]
+            return [adamw(list(named.values()), lr=rate, weight_decay=decay)]
         hidden = {
             name: weight
             for name, weight in named.items()
@@ -38,7 +43,7 @@ class OptimiserSettings(Settings):
         rest = [weight for name, weight in named.items() if name not in hidden]
         return [
             Muon(list(hidden.values()), rate, decay, self.momentum),
-            torch.optim.AdamW(rest, rate, betas=(self.momentum, 0.99), weight_decay=decay / 5, fused=True),
+            adamw(rest, lr=rate, betas=(self.momentum, 0.99), weight_decay=decay / 5),
         ]
 
     def rate(self, progress: float, epoch: int) -> float:
@@ -49,3 +54,46 @@ class OptimiserSettings(Settings):
             "per-epoch": self.epoch_factor**epoch,
         }
         return self.learning_rate * warmth * decay[self.schedule]
+
+
+def orthogonalise(matrices: Tensor) -> Tensor:
+    """(B, rows, columns) with rows <= columns: brings every singular value near 1."""
+    a, b, c = _NEWTON_SCHULZ
+    x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
+    for _ in range(4):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x
+
+
+class Muon(torch.optim.Optimizer):
+    """Jordan et al., 2024. Updates are scaled to the size of AdamW's, so that one learning rate serves both.
+
+    PyTorch's own works in bfloat16, one matrix at a time, which is slow on most CPUs.
+    """
+
+    def __init__(self, matrices: list[Tensor], lr: float, weight_decay: float, momentum: float = 0.9) -> None:
+        super().__init__(matrices, {"lr": lr, "weight_decay": weight_decay, "momentum": momentum})
+        self._alike = defaultdict(list)
+        for matrix in matrices:
+            self._alike[tuple(sorted(matrix.shape))].append(matrix)
+
+    def step(self, closure: Any = None) -> Any:
+        list(each(self._step_alike, [self._alike[shape] for shape in sorted(self._alike, reverse=True)]))
+
+    @torch.no_grad()
+    def _step_alike(self, matrices: list[Tensor]) -> None:
+        lr, decay, momentum = (self.param_groups[0][key] for key in ("lr", "weight_decay", "momentum"))
+        wide, directions = [], []
+        for matrix in matrices:
+            if matrix.grad is not None:
+                if not self.state[matrix]:
+                    self.state[matrix]["velocity"] = torch.zeros_like(matrix)
+                velocity = self.state[matrix]["velocity"].lerp_(matrix.grad, 1 - momentum)
+                direction = matrix.grad.lerp(velocity, momentum)
+                tall = matrix.shape[0] > matrix.shape[1]
+                wide.append(matrix.T if tall else matrix)
+                directions.append(direction.T if tall else direction)
+        if wide:
+            for matrix, update in zip(wide, orthogonalise(torch.stack(directions)), strict=True):
+                matrix.mul_(1 - lr * decay).add_(update, alpha=-lr * 0.2 * matrix.shape[1] ** 0.5)

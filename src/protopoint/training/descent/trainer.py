@@ -1,6 +1,7 @@
 """One step of gradient descent, on threads, a GPU, or several processes under DDP."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from itertools import count
 
 import numpy as np
@@ -10,7 +11,9 @@ from torch.nn.parallel import DistributedDataParallel
 
 from protopoint.heads import Loss
 from protopoint.instances.branch import Votes
-from protopoint.network import Network
+from protopoint.network import Network, Wanted
+from protopoint.ops.primitives import batches_operations
+from protopoint.ops.scene import transfer
 from protopoint.threads import each, thread_count
 from protopoint.training.data.batches import Batch, Batches
 
@@ -23,19 +26,23 @@ class Objective(nn.Module):
         self.network, self.mixed_precision = network, mixed_precision
 
     def forward(self, batch: Batch, generator: torch.Generator) -> Loss:
-        network = self.network
-        with torch.autocast(batch.inputs.device.type, torch.bfloat16, enabled=self.mixed_precision):
-            levels = network.backbone(batch.inputs, batch.pyramid)
-            embeddings = network.refiner(levels[0], batch.voxel_of, batch.point_inputs).float()
+        network, targets = self.network, batch.objects
+        voters = targets.voters if targets and len(targets.voters) else None
+        with torch.autocast("cuda", torch.bfloat16) if self.mixed_precision else nullcontext():
+            found = network(batch.scene, Wanted(embeddings=True, votes=voters is not None), voters)
+        labelled, negated = found.embeddings.split([len(batch.labels), len(batch.ruled_out)])
         # A crop may have lost all its labels to thinning; the other ranks still wait for its gradients.
-        loss = network.head.loss(embeddings, batch.labels, generator) if len(batch.labels) else Loss(embeddings.sum())
-        if network.objects is not None and len(batch.objects):
-            votes: Votes = network.objects(
-                levels, batch.pyramid, batch.object_rows, batch.positions, batch.class_radius
+        value, tally = network.head.loss(labelled, batch.labels, generator) if len(labelled) else Loss(labelled.sum())
+        if len(negated):
+            value = value.lerp(
+                network.head.partial_loss(negated, batch.ruled_out), len(negated) / len(found.embeddings)
             )
-            of_objects = network.objects.loss(votes, batch.centres, batch.own_radius, batch.objects, batch.rivals)
-            return Loss(loss.value + of_objects, loss.tally)
-        return loss
+        if network.objects and targets and voters is not None:
+            votes = Votes.of(found.votes, targets.positions, targets.class_radius, network.objects.waves)
+            value = value + network.objects.loss(
+                votes, targets.centres, targets.own_radius, targets.objects, targets.rivals
+            )
+        return Loss(value, tally)
 
 
 class Trainer:
@@ -87,7 +94,7 @@ class Trainer:
             self._ahead = each(lambda when: self._load(when[0], when[1], 0, self.recipe.crops), coming)
         batch, generator = next(self._ahead)
         self.network.zero_grad()
-        loss: Loss = self.objective(batch.to(self.device), generator)
+        loss: Loss = self.objective(transfer(batch, self.device), generator)
         loss.value.backward()
         return loss
 
@@ -96,12 +103,12 @@ class Trainer:
         self.network.train()
         loss = self._sharded_gradients() if self.sharded else self._whole_gradients()
         epoch = int(self.steps * self.voxels_per_step / self.batches.corpus.voxels)
-        if nn.utils.clip_grad_norm_(self.weights, _GRADIENT_NORM, foreach=True).isfinite():
+        if nn.utils.clip_grad_norm_(self.weights, _GRADIENT_NORM, foreach=batches_operations(self.device)).isfinite():
             for optimiser in self.optimisers:
                 optimiser.param_groups[0]["lr"] = self.recipe.optimiser.rate(progress, epoch)
                 optimiser.step()
             if moves_prototypes:
                 self.network.head.update(loss.tally, progress)
         self.steps += 1
-        self.batches.corpus.take_turns(self.voxels_per_step / self.ranks)
+        self.batches.corpus.take_turns(self.voxels_per_step / self.ranks, self.steps)
         return loss.value.item()

@@ -4,16 +4,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from triton import cdiv
 
-from protopoint.errors import SettingError
 from protopoint.ops.links import Links, Taps
-
-try:
-    from triton import cdiv
-
-    from protopoint.ops import triton_kernels as kernels
-except ImportError:
-    raise SettingError("PROTOPOINT_TRITON=1 needs Triton: pip install '.[triton]'") from None
+from protopoint.ops.triton import kernels
 
 ROWS, WIDE = 128, 32  # of a block
 _PARTS = 8  # that share the rows of a full convolution's weight gradient

@@ -1,0 +1,242 @@
+"""Inputs beyond a voxel's neighbours: heights above the terrain as seen from up to 250 voxels away, and the
+height above the floor that the lowest points nearby lie on. Lengths are in voxels.
+
+Every value depends only on what lies within REACH, so it is the same in any tile.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy import ndarray
+
+from protopoint.ops.cpu import features
+from protopoint.ops.cpu.morton import GRID_SHIFT, cell_of
+from protopoint.ops.cpu.simd import lowest_bit
+from protopoint.ops.voxels import Voxels
+from protopoint.points import Points
+from protopoint.threads import in_parts, kernel
+
+WIDTH = 16
+CELL = 4  # voxels across a cell of the raster of lowest points
+_RIM = 64  # cells
+REACH = CELL * (_RIM + 1)
+_HEIGHTS = 14  # of the inputs are heights above a surface; the others are the cell's own
+_FLOOR = features.ONE + 1  # three spare columns of a voxel's own inputs
+_LEAST_STEP = 1.2
+_SIGHT = 48  # cells along a line
+_EMPTY = np.float32(np.inf)
+_HIGHEST = 1e6
+
+
+def describe(points: Points, voxels: Voxels, taps: tuple[ndarray, ndarray], inputs: ndarray) -> ndarray:
+    """Fills the context's columns of `inputs`, and returns each voxel's floor for `above_floor`."""
+    per_metre, cells = 1 / voxels.size, voxels.cells
+    bottoms = _lowest_of_each(points.xyz, per_metre, voxels.corner, cells, voxels.order, voxels.starts)
+    floors = np.empty((len(voxels), 3), np.float32)
+    in_parts(_fit_floors, len(voxels), *taps, bottoms, inputs, floors)
+
+    first, last = (np.array([bound(cells[:, axis]) for axis in (0, 1)]) // CELL for bound in (np.min, np.max))
+    first, shape = first - _RIM, last - first + 2 * _RIM + 1
+    lowest, origin = np.full(shape, _EMPTY), voxels.corner + np.append(first * CELL, 0)
+    if points.surround is not None:
+        _lower(lowest, points.surround, per_metre, origin)
+    _lower_by_voxels(lowest, cells, bottoms, first)
+    in_parts(_heights, len(voxels), cells, _surfaces(lowest), first + _RIM, inputs)
+    return floors
+
+
+def _around(raster: ndarray, radius: int, extreme: Callable[..., ndarray]) -> ndarray:
+    """The least or greatest value in a square. The raster loses `radius` cells on each side."""
+    width = 1
+    while step := min(width, 2 * radius + 1 - width):
+        raster = extreme(raster[step:], raster[:-step])
+        raster, width = extreme(raster[:, step:], raster[:, :-step]), width + step
+    return raster
+
+
+def _middle(raster: ndarray, like: ndarray) -> ndarray:
+    rim = (len(raster) - len(like)) // 2
+    return raster[rim : rim + like.shape[0], rim : rim + like.shape[1]]
+
+
+def _greatest(raster: ndarray, radius: int) -> ndarray:
+    """Of the cells that are not empty."""
+    top = _around(np.where(raster < _EMPTY, raster, -_EMPTY), radius, np.maximum)
+    return np.where(top > -_EMPTY, top, _EMPTY)
+
+
+def _surfaces(lowest: ndarray) -> ndarray:
+    """(X, Y, WIDTH) for the cells within the rim."""
+    inner = lowest[_RIM:-_RIM, _RIM:-_RIM]
+    # Low outliers would pull a wide opening down with them, so pits are filled first.
+    closed = _around(_greatest(lowest, 1), 1, np.minimum)
+    layers = [closed]
+    for surface, radii in ((lowest, (1, 3)), (closed, (2, 6, 14, 30))):
+        layers += [_greatest(_around(surface, radius, np.minimum), radius) for radius in radii]
+    layers.append(_around(closed, 14, np.minimum))
+    # Shadows beside walls, and water, take the level of their lower bank.
+    bank = _around(closed, 3, np.minimum)
+    filled = np.where(_middle(closed, bank) < _EMPTY, _middle(closed, bank), bank)
+    out = np.empty((*inner.shape, WIDTH), np.float32)
+    out[..., : len(layers)] = np.stack([_middle(layer, inner) for layer in layers], axis=2)
+    _look_around(filled, out[..., len(layers) :])
+    return out
+
+
+@kernel
+def _look_around(surface: ndarray, out: ndarray) -> None:
+    """A roof has a step down in every direction, a bridge in two opposite ones, a terrace in half, and a hill in none.
+
+    `out` gets the levels that steps lead down to in 8, 6, 4 and 2 directions and on both sides of a line; the
+    level that they lead up to in 6; the share of the lines that has points; and how uneven the surface is nearby.
+    """
+    rim, across, flat = (len(surface) - len(out)) // 2, surface.shape[1], surface.ravel()
+    strides, edge = (1, across, across + 1, across - 1), 3 * across + 3
+    steps = np.zeros((4, len(flat)), np.float32)
+    for line in range(4):
+        _find_steps(flat, strides[line], edge, steps[line])
+    known, length = (flat < _EMPTY).astype(np.float32), out.shape[1]
+    drops, rises = np.empty((8, length), np.float32), np.empty((8, length), np.float32)
+    level, seen = np.empty(length, np.float32), np.empty(length, np.float32)
+    for x in range(len(out)):
+        start = (x + rim) * across + rim
+        drops[:], rises[:], seen[:] = 0, 0, 0
+        for way in range(8):
+            sign, stride = np.float32(1 - 2 * (way & 1)), strides[way >> 1]
+            level[:] = 0
+            for far in range(_SIGHT if way < 4 else int(_SIGHT / 2**0.5)):
+                at = start - (far + 1) * stride if way & 1 else start + far * stride
+                change, there, drop, rise = steps[way >> 1, at:], known[at:], drops[way], rises[way]
+                for y in range(length):
+                    level[y] += sign * change[y]
+                    drop[y], rise[y], seen[y] = max(drop[y], -level[y]), max(rise[y], level[y]), seen[y] + there[y]
+        for y in range(length):
+            own, both_sides, uneven = flat[start + y], np.float32(0), np.float32(0)
+            for line in range(4):
+                both_sides = max(both_sides, min(drops[2 * line, y], drops[2 * line + 1, y]))
+                for far in (-3, -1, 1, 3):
+                    other = flat[start + y + far * strides[line]]
+                    uneven += min(abs(other - own), 2) if other < _EMPTY else 0
+            out[x, y, 4], out[x, y, 6], out[x, y, 7] = own - both_sides, seen[y] / (2 * _SIGHT) - 2, uneven**0.25 - 1
+        for upper in range(7, 0, -1):  # sorts all the columns side by side
+            for way in range(upper):
+                for values in (drops, rises):
+                    low, high = values[way], values[way + 1]
+                    for y in range(length):
+                        low[y], high[y] = min(low[y], high[y]), max(low[y], high[y])
+        for y in range(length):
+            for rank in range(4):
+                out[x, y, rank] = flat[start + y] - drops[2 * rank, y]
+            out[x, y, 5] = flat[start + y] + rises[2, y]
+
+
+@kernel
+def _find_steps(flat: ndarray, stride: int, edge: int, out: ndarray) -> None:
+    """How much more the surface rises to the next cell than the slope around would have it."""
+    rise = np.zeros(len(flat), np.float32)
+    here, there = flat[:-stride], flat[stride:]
+    for i in range(len(here)):
+        rise[i] = there[i] - here[i] if max(here[i], there[i]) < _EMPTY else 0
+    a, b, c, d, e = (
+        rise[edge - 2 * stride :], rise[edge - stride :], rise[edge:], rise[edge + stride :], rise[edge + 2 * stride :],
+    )  # fmt: skip
+    inner = out[edge:-edge]
+    for i in range(len(inner)):
+        low, high = max(min(a[i], b[i]), min(d[i], e[i])), min(max(a[i], b[i]), max(d[i], e[i]))
+        step = c[i] - max(min(low, high), min(max(low, high), c[i]))  # less the median of the five
+        inner[i] = step if abs(step) > _LEAST_STEP else 0
+
+
+@kernel
+def _lower(raster: ndarray, xyz: ndarray, per_metre: float, origin: ndarray) -> None:
+    for i in range(len(xyz)):
+        x, y = (cell_of(xyz[i, 0], per_metre) - origin[0]) // CELL, (cell_of(xyz[i, 1], per_metre) - origin[1]) // CELL
+        z = xyz[i, 2] * per_metre + GRID_SHIFT - origin[2]
+        if 0 <= x < raster.shape[0] and 0 <= y < raster.shape[1] and abs(z) < _HIGHEST:
+            raster[x, y] = min(raster[x, y], z)
+
+
+@kernel
+def _lower_by_voxels(raster: ndarray, cells: ndarray, bottoms: ndarray, first: ndarray) -> None:
+    for v in range(len(cells)):
+        x, y = cells[v, 0] // CELL - first[0], cells[v, 1] // CELL - first[1]
+        raster[x, y] = min(raster[x, y], cells[v, 2] + 0.5 + bottoms[v, 2])
+
+
+@kernel
+def _heights(first: int, stop: int, cells: ndarray, surfaces: ndarray, origin: ndarray, inputs: ndarray) -> None:
+    for v in range(first, stop):
+        z = np.float32(cells[v, 2] + 0.5 + inputs[v, features.MEAN + 2] * (1 / features.OFFSET_GAIN))
+        own = surfaces[cells[v, 0] // CELL - origin[0], cells[v, 1] // CELL - origin[1]]
+        out = inputs[v, features.VOXEL_WIDTH :]
+        for k in range(WIDTH):
+            height = min(max(z - own[k], np.float32(-100)), np.float32(100))
+            squashed = height / np.sqrt(abs(height) + np.float32(1)) * np.float32(0.4)
+            out[k] = squashed if k < _HEIGHTS else own[k]
+
+
+@kernel
+def _lowest_of_each(
+    xyz: ndarray, per_metre: float, corner: ndarray, cells: ndarray, order: ndarray, starts: ndarray
+) -> ndarray:
+    """Each voxel's lowest point, from its middle. Equally low ones are averaged, so that their order is no matter."""
+    bottoms = np.empty((len(cells), 3), np.float32)
+    for v in range(len(cells)):
+        x, y, z, count = 0.0, 0.0, np.inf, 0.0
+        for at in range(starts[v], starts[v + 1]):
+            z = min(z, xyz[np.uintp(order[at]), 2])
+        for at in range(starts[v], starts[v + 1]):
+            p = np.uintp(order[at])
+            share = 1.0 if xyz[p, 2] == z else 0.0
+            x, y, count = x + share * xyz[p, 0], y + share * xyz[p, 1], count + share
+        for axis, value in enumerate((x / count, y / count, z)):
+            bottoms[v, axis] = min(max(value * per_metre + GRID_SHIFT - corner[axis] - cells[v, axis], 0.0), 1.0) - 0.5
+    return bottoms
+
+
+_TAP_OFFSETS = (np.indices((3, 3, 3)).reshape(3, -1).T - 1).astype(np.float32).copy()
+_COLUMN_BOTTOMS = sum(1 << tap for tap in range(0, 27, 3))
+
+
+@kernel
+def _fit_floors(
+    first: int, stop: int, table: ndarray, masks: ndarray, bottoms: ndarray, inputs: ndarray, floors: ndarray
+) -> None:
+    """A plane through the lowest point of each of the 9 columns around a voxel, as its height and two slopes."""
+    for v in range(first, stop):
+        taps = np.intp(masks[v])
+        under = (taps & _COLUMN_BOTTOMS) * 6 | (taps & _COLUMN_BOTTOMS << 1) << 1
+        taps &= ~under
+        n = sx = sy = sz = xx = yy = zz = xy = xz = yz = np.float32(0)
+        while taps:
+            tap = np.uintp(lowest_bit(taps))
+            taps &= taps - 1
+            other = np.uintp(table[v, tap])
+            x, y = bottoms[other, 0] + _TAP_OFFSETS[tap, 0], bottoms[other, 1] + _TAP_OFFSETS[tap, 1]
+            z = bottoms[other, 2] + _TAP_OFFSETS[tap, 2]
+            n, sx, sy, sz = n + np.float32(1), sx + x, sy + y, sz + z
+            xx, yy, zz, xy, xz, yz = xx + x * x, yy + y * y, zz + z * z, xy + x * y, xz + x * z, yz + y * z
+        x, y, z = sx / n, sy / n, sz / n
+        ridge = np.float32(0.05)  # levels a plane that its points don't settle
+        xx, yy, zz = xx - sx * x + ridge, yy - sy * y + ridge, zz - sz * z
+        xy, xz, yz = xy - sx * y, xz - sx * z, yz - sy * z
+        a, b = (xz * yy - yz * xy) / (xx * yy - xy * xy), (yz * xx - xz * xy) / (xx * yy - xy * xy)
+        floors[v, 0], floors[v, 1], floors[v, 2] = z - a * x - b * y, a, b
+        mean = inputs[v, features.MEAN :]
+        inputs[v, _FLOOR] = _stretched((mean[2] - a * mean[0] - b * mean[1]) / features.OFFSET_GAIN - floors[v, 0])
+        inputs[v, _FLOOR + 1] = _stretched(np.sqrt(abs(zz - a * xz - b * yz) / n))
+        inputs[v, _FLOOR + 2] = min(np.sqrt(a * a + b * b), 2)
+
+
+@kernel
+def _stretched(height: float) -> float:
+    """Centimetres count near the floor."""
+    return 3 * height / (abs(height) + 0.25)
+
+
+@kernel
+def above_floor(voxel_of: ndarray, floors: ndarray, point_inputs: ndarray) -> None:
+    for i in range(len(voxel_of)):
+        v, own = np.uintp(voxel_of[i]), point_inputs[i]
+        rise = (own[2] - floors[v, 1] * own[0] - floors[v, 2] * own[1]) * (1 / features.OFFSET_GAIN)
+        own[-1] = _stretched(rise - floors[v, 0])

@@ -1,0 +1,70 @@
+"""A network's inputs as NumPy arrays. It needs no PyTorch, so it also feeds an exported model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from protopoint.ops.cpu import context, features
+from protopoint.ops.memory import empty
+from protopoint.ops.voxels import Tables, Voxels, link_levels, voxelise
+from protopoint.points import Points
+from protopoint.threads import in_parts
+
+FEWEST_LEVELS = 3  # the inputs look at level 2
+LARGEST_SPAN = 4096  # voxels across a scene, which bounds the grids of columns
+POINT_INPUTS = features.POINT_WIDTH
+
+
+def voxel_inputs(wide_context: bool) -> int:
+    return features.VOXEL_WIDTH + context.WIDTH * wide_context
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """An `entry` is a place in `voxels.order`, where the points stand voxel by voxel."""
+
+    voxels: Voxels
+    tables: Tables
+    of_voxels: np.ndarray  # (V, voxel_inputs)
+    _points: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+    _around: np.ndarray
+    _floors: np.ndarray | None
+
+    @staticmethod
+    def build(points: Points, voxel_size: float, levels: int, wide_context: bool = False) -> "Inputs":
+        """`points` are finite, not empty, and at most LARGEST_SPAN voxels across in x and y."""
+        voxels = voxelise(points.xyz, voxel_size)
+        tables = link_levels(voxels, max(levels, FEWEST_LEVELS))
+        arrays = (
+            points.xyz,
+            np.empty((0, 3), np.uint8) if points.colour is None else points.colour,
+            np.empty(0, np.float32) if points.intensity is None else points.intensity,
+            np.empty(0, np.uint8) if points.returns is None else points.returns,
+        )
+        inputs, around = empty((len(voxels), voxel_inputs(wide_context))), empty((len(voxels), 2))
+        grid = voxels.corner, voxels.cells, voxels.order, voxels.starts
+        in_parts(features.summarise, len(voxels), arrays, grid, 1 / voxel_size, inputs)
+        columns = features.columns(voxels.codes, voxels.cells, tables.neighbours[2][1], inputs)
+        taps = tables.neighbours[0]
+        in_parts(features.relate, len(voxels), voxels.codes, voxels.cells, *taps, columns, inputs, around)
+        floors = context.describe(points, voxels, taps, inputs) if wide_context else None
+        return Inputs(voxels, tables, inputs, arrays, around, floors)
+
+    def of_points(self, entries: np.ndarray) -> np.ndarray:
+        voxels, out = self.voxels, empty((len(entries), POINT_INPUTS))
+        rows, voxel_of = voxels.order.take(entries), voxels.voxel_of.take(entries)
+        grid = voxels.corner, voxels.cells, 1 / voxels.size
+        features.describe_points(rows, voxel_of, self._points, *grid, self.of_voxels, self._around, out)
+        if self._floors is not None:
+            context.above_floor(voxel_of, self._floors, out)
+        return out
+
+    def entries_of(self, rows: np.ndarray) -> np.ndarray:
+        entries = np.empty_like(self.voxels.order)
+        entries[self.voxels.order] = np.arange(len(entries))
+        return entries[rows]
+
+    def centres(self, voxels: np.ndarray) -> np.ndarray:
+        """float32: the mean point of each of these voxels, in voxels from the corner."""
+        offsets = self.of_voxels[:, features.MEAN : features.MEAN + 3][voxels] / features.OFFSET_GAIN
+        return self.voxels.cells.take(voxels, axis=0).astype(np.float32) + 0.5 + offsets

@@ -1,0 +1,1 @@
+"""The sparse convolutions on CUDA."""
