@@ -94,8 +94,8 @@ def survey(world: World, scanner: Scanner, dice: Dice) -> PointCloud:
     columns = [echoes.xyz, _intensity(echoes.strength, dice), number, count, echoes.label, echoes.instance]
     for fault in scanner.outliers if len(number) else ():
         xyz, label = outliers.stray(fault, world, echoes, dice)
-        faint = np.quantile(columns[1][::20], dice.scale(0.01, 0.5)) * dice.many.lognormal(0, 0.5, len(xyz))
-        of = np.where(dice.many.random(len(xyz)) < dice.random(), 2, 1)
+        faint = dice.many.choice(columns[1], len(xyz)) * min(1, dice.scale(0.03, 2))
+        of = np.where(dice.many.random(len(xyz)) < dice.random() * (count.max() > 1), 2, 1)
         added = xyz, faint, np.where(label == HIGH_NOISE, 1, of), of, label, np.zeros(len(xyz))
         columns = [np.concatenate([old, new.astype(old.dtype)]) for old, new in zip(columns, added, strict=True)]
     kept = np.flatnonzero(_delivered(columns[0], world, scanner, dice))
@@ -152,11 +152,11 @@ def _fly(caster: Caster, scanner: Scanner, dice: Dice) -> tuple[Echoes, np.ndarr
     world, spacing = caster.world, scanner.density**-0.5
     beam = Beam(
         footprint=min(0.3, dice.scale(0.1, 0.35) * spacing**0.6),
-        bite=dice.uniform(0.25, 0.75),
+        bite=dice.uniform(0.2, 0.75),
         dead_zone=dice.scale(0.4, 2.0) if scanner.density > 3 else dice.scale(1.2, 4),
-        threshold=dice.scale(0.008, 0.04),
+        threshold=dice.scale(0.006, 0.035),
         max_returns=dice.choice([2, 3, 4, 4, 5, 5, 7, 7]),
-        leaf_shine=dice.scale(0.45, 1.7),
+        leaf_shine=dice.scale(0.35, 1.7),
     )
     heading, stretch = dice.angle(), dice.choice([1, dice.scale(1, 3), dice.scale(1, 10)])
     offsets = dice.many.permutation(np.linspace(-0.5, 0.5, scanner.strips)) * scanner.misfit * (scanner.strips > 1)
@@ -171,6 +171,8 @@ def _fly(caster: Caster, scanner: Scanner, dice: Dice) -> tuple[Echoes, np.ndarr
         if scanner.returns != "all":
             echoes = echoes.select(chosen := number == (1 if scanner.returns == "first" else count))
             number, count = (number[chosen], count[chosen]) if as_recorded else _number(echoes.pulse)
+        rolled = Plot(world.size / 2, world.size / 2, heading + turn, 0, 0).local(*echoes.xyz.T[:2])[1] / world.size
+        echoes.xyz[:, 2] += dice.uniform(-0.3, 0.3) * scanner.misfit * rolled
         shift = np.array([dice.gauss(0, 0.6 * scanner.misfit), dice.gauss(0, 0.6 * scanner.misfit), offset])
         _blur(
             echoes.xyz, echoes.pulse, direction, scanner.noise, dice.uniform(0, 0.3) * beam.footprint, shift, dice.many

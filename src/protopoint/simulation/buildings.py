@@ -184,7 +184,7 @@ def old_town(world: World, plot: Plot) -> None:
     dice = world.dice
     world.claim(plot, TENDED, dice.scale(0.12, 0.45))
     height, roofs, uneven = dice.scale(5, 24), HOUSE_ROOFS | {dice.pick(HOUSE_ROOFS): 10}, dice.uniform(0, 0.25)
-    depth, frontage, bent = min(dice.uniform(4, 8), 0.6 * plot.b), dice.scale(3, 14), dice.choice([0, 0.1, 0.25])
+    depth, frontage, bent = min(dice.scale(4, 12), 0.6 * plot.b), dice.scale(3, 14), dice.choice([0, 0.1, 0.25])
     rows = []
     for side in plot.sides():
         count, skew = max(1, round(side.a / frontage)), 0.0
@@ -209,7 +209,7 @@ def towers(world: World, plot: Plot) -> None:
         block = plot.within(dice, min(dice.uniform(9, 40), plot.a), min(dice.uniform(5, 16), plot.b))
         if not world.is_free(block):
             continue
-        if dice.chance(0.12):  # a dome or a spire on a drum
+        if dice.chance(0.06):  # a dome or a spire on a drum
             drum, tall = block._replace(a=block.b), dice.scale(6, 30)
             z, paint = world.ground(drum.x, drum.y), (BUILDING, world.new_id(), dice.scale(0.1, 0.7))
             world.add(Block(*paint, *drum, z - 5, tall + 5, curve=TANK))
@@ -228,7 +228,7 @@ def hall(world: World, plot: Plot) -> None:
     world.grade(apron := plot.grown(dice.scale(0.5, 15)), floor, bank=dice.scale(0.3, 2), reach=25)
     if dice.chance(0.6):
         world.claim(apron, PAVED, dice.scale(0.06, 0.5))
-    _wings(world, plot, dice.scale(3, 16), HALL_ROOFS, dice.choice([0, 0, 1.5]) * (plot.b < 0.22 * world.size))
+    _wings(world, plot, dice.scale(3, 16), HALL_ROOFS, dice.choice([0, 1, 4]) * (plot.b < 0.22 * world.size))
 
 
 def greenhouse(world: World, plot: Plot) -> None:

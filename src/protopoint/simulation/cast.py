@@ -325,10 +325,11 @@ def _cast(
                         count = _note(hits, count, t, share, rod.shine, solid)
                 else:
                     crown = crowns[solid - len(blocks) - len(rods)]
-                    bite = min(1.5, beam.bite * (0.55 + 0.6 * crown.density))  # twigs stop less than a hedge does
+                    bite = min(1.3, beam.bite * (0.55 + 0.4 * crown.density))  # twigs stop less than a hedge does
                     local, energy, t = _local(crown, ray), 1.0, first
+                    thickness = 0.02 + (rng.standard_exponential() + rng.standard_exponential()) / 2  # leaves clump
                     while energy > _SPENT:
-                        t = _next_leaves(crown, local, t, last, bite / crown.density, table, rng)
+                        t = _next_leaves(crown, local, t, last, bite / (crown.density * thickness), table, rng)
                         if t == _FAR:
                             break
                         share = min(1.0, bite * (0.15 + 1.7 * rng.random()))

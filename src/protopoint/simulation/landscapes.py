@@ -9,19 +9,7 @@ from protopoint.simulation.buildings import farm, houses, old_town, park, towers
 from protopoint.simulation.dice import Dice
 from protopoint.simulation.plants import Range, orchard
 from protopoint.simulation.props import car_park, solar_farm, yard
-from protopoint.simulation.terrain import (
-    bank,
-    cliff,
-    ditches,
-    dunes,
-    lake,
-    platform,
-    quarry,
-    river,
-    rocks,
-    sea,
-    terraces,
-)
+from protopoint.simulation.terrain import bank, cliff, dunes, gullies, platform, quarry, rocks, terraces
 from protopoint.simulation.world import Plot, World
 
 LandUse = Callable[[World, Plot], None]
@@ -42,18 +30,23 @@ class Landscape:
     species: Mapping[str, float] = field(default_factory=lambda: plants.USUAL)
     lushness: float = 0.8
     water: float = 0.27
-    waters: Mapping[Feature, float] = field(default_factory=lambda: {river: 3, lake: 2, sea: 0.6})
+    waters: Mapping[Feature, float] = field(
+        default_factory=lambda: {terrain.river: 3, terrain.lake: 2, terrain.sea: 0.6}
+    )
     bridges: float = 0.06  # over land; most rivers have one too
     roads: float = 0.5
     railways: float = 0.04
     pylons: float = 0.12
     poles: float = 0.12
+    bare: float = 0.015  # the chance that there is nothing but the land and the great works
     roof: Range | None = None  # the length of one great roof
 
 
 _TOWN: dict[LandUse | None, float] = {houses: 2, old_town: 1, towers: 1, works: 1, park: 0.6, car_park: 0.4, None: 0.5}
 _COUNTRY: dict[LandUse | None, float] = {plants.field: 6, orchard: 1.6, farm: 1.5, solar_farm: 0.4, None: 2.5}
 _REMOTE: dict[LandUse | None, float] = {None: 12, farm: 1, plants.field: 0.7, orchard: 0.4}
+_DRAINS: dict[Feature, float] = {terrain.ditches: 3, terrain.lake: 1, terrain.river: 1}
+_SEA: dict[Feature, float] = {terrain.sea: 1}
 _BUILT_UP = {"parcel": (40, 130), "streets": 0.9, "roads": 0.1, "landforms": {bank: 0.5, platform: 0.1}}
 
 
@@ -63,31 +56,31 @@ def _town(weight: float, slope: Range, uses: Mapping[LandUse | None, float], **o
 
 LANDSCAPES = {
     "suburb": _town(10, (0.004, 0.12), {houses: 14}, poles=0.3),
-    "hillside": _town(7, (0.12, 0.55), {houses: 14, None: 5}, landforms={terraces: 0.4, bank: 1, cliff: 0.15}),
+    "hillside": _town(7, (0.15, 0.6), {houses: 14, None: 5}, landforms={terraces: 0.4, bank: 1, cliff: 0.15}),
     "old-town": _town(8, (0.004, 0.14), {old_town: 16}, water=0.3, pylons=0.02, poles=0.05),
     "city": _town(4, (0.004, 0.08), {towers: 7}, bridges=0.15, pylons=0.03),
     "industry": _town(5, (0.003, 0.05), {works: 10, yard: 1, solar_farm: 0.5}, parcel=(60, 220), railways=0.15),
     "station": _town(2.5, (0.003, 0.06), {old_town: 3, works: 2}, railways=1, bridges=0.4),
     "interchange": _town(3, (0.004, 0.12), {None: 8, plants.field: 3}, streets=0.3, bridges=1.4, water=0.1),
-    "hall": _town(7, (0.002, 0.04), {plants.field: 8, None: 3}, streets=0.3, roof=(35, 300), water=0.05, bridges=0),
+    "hall": _town(7, (0.002, 0.04), {plants.field: 8, None: 3}, streets=0.3, roof=(35, 300), water=0.05, bare=0.2),
     "farmland": Landscape(8, (0.003, 0.18), {bank: 1.2, terraces: 0.1, platform: 0.15}, _COUNTRY, poles=0.2),
-    "polder": Landscape(4, (0.0005, 0.003), {}, _COUNTRY, water=1.3, waters={ditches: 3, lake: 2}, pylons=0.3),
-    "coast": Landscape(4, (0.005, 0.2), {dunes: 0.4, rocks: 0.4}, {**_TOWN, None: 10}, water=1, waters={sea: 1}),
+    "polder": Landscape(4, (0.0005, 0.003), {}, _COUNTRY, water=1.3, waters=_DRAINS, pylons=0.3),
+    "coast": Landscape(4, (0.005, 0.2), {dunes: 0.4, rocks: 0.4}, {**_TOWN, None: 10}, water=1, waters=_SEA),
     "corridor": Landscape(4, (0.005, 0.3), {bank: 0.7}, {**_COUNTRY, None: 9}, woods=(0.1, 1.2), pylons=1),
-    "forest": Landscape(10, (0.02, 0.45), {bank: 1, rocks: 0.25}, _REMOTE, woods=(0.6, 1.5), lushness=1.1),
+    "forest": Landscape(10, (0.02, 0.45), {bank: 0.7, gullies: 0.3, rocks: 0.25}, _REMOTE, woods=(0.6, 1.5), lushness=1.1),
     "mountain": Landscape(
-        10, (0.4, 1.2), {bank: 1, rocks: 0.5, cliff: 0.35}, woods=(0.3, 1.6), lushness=1.2, water=0.06, railways=0
+        10, (0.4, 1.2), {gullies: 0.6, rocks: 0.5, cliff: 0.35}, woods=(0.3, 1.6), lushness=1.2, water=0.06, railways=0
     ),
     "rainforest": Landscape(
-        4, (0.08, 1.0), {bank: 1.5}, woods=(1, 2), species={"rainforest": 6, "scrub": 1, "palm": 1}, lushness=2,
+        4, (0.08, 1.0), {gullies: 0.7}, woods=(1, 2), species={"rainforest": 6, "scrub": 1, "palm": 1}, lushness=2,
         water=0.1, roads=0.15, railways=0,
     ),
-    "thicket": Landscape(3, (0.1, 1.1), {bank: 1, rocks: 0.2}, woods=(0.7, 2), species={"thicket": 1}, lushness=1.6),
-    "cliffs": Landscape(5, (0.01, 0.4), {cliff: 1.4, rocks: 0.5, platform: 0.5}, _REMOTE, woods=(-0.4, 0.9)),
+    "thicket": Landscape(3, (0.1, 1.1), {gullies: 0.6}, woods=(0.7, 2), species={"thicket": 1}, lushness=1.6),
+    "cliffs": Landscape(5, (0.01, 0.4), {cliff: 1.4, rocks: 0.5, platform: 0.5}, _REMOTE, woods=(-0.4, 0.9), bare=0.1),
     "quarry": Landscape(4, (0.02, 0.3), {quarry: 1.3, platform: 0.6}, {**_REMOTE, works: 1}, woods=(-0.1, 0.9)),
     "terraces": Landscape(3, (0.12, 0.6), {terraces: 1, bank: 0.5}, {**_COUNTRY, None: 6, houses: 1}, water=0.05),
     "desert": Landscape(
-        3, (0.005, 0.4), {dunes: 0.4, rocks: 0.6, platform: 1, bank: 1.5}, {None: 14, solar_farm: 1, farm: 1},
+        3, (0.005, 0.4), {dunes: 0.4, rocks: 0.6, platform: 1, gullies: 0.6}, {None: 14, solar_farm: 1, farm: 1},
         woods=(-0.1, 0.1), species={"scrub": 3, "young conifer": 2, "palm": 1}, lushness=0.6, water=0.03,
     ),
 }  # fmt: skip
@@ -128,7 +121,7 @@ def build(world: World, landscape: Landscape, roof_size: float | None) -> None:
             landform(world)
     for _ in _repeats(dice, landscape.water):
         course = dice.pick(landscape.waters)(world)
-        if isinstance(course, Plot) and dice.chance(0.55):
+        if isinstance(course, Plot) and dice.chance(0.65):
             ways.bridge(world, course)
         props.boats(world, course.heading if isinstance(course, Plot) else dice.angle())
 
@@ -146,14 +139,18 @@ def build(world: World, landscape: Landscape, roof_size: float | None) -> None:
     for _ in _repeats(dice, landscape.roads):
         ways.road(world)
 
+    if dice.chance(landscape.bare):
+        return
+
     # Parcels, and what runs between them.
     edges: list[Plot] = []
-    parcels = list(_parcels(dice, land, dice.scale(*landscape.parcel), edges)) if landscape.uses else []
+    length = min(dice.scale(*landscape.parcel), max(0.7 * world.size, 40))
+    parcels = list(_parcels(dice, land, length, edges)) if landscape.uses else []
     edges = [edge for edge in edges if world.holds(edge, edge.a)]
     for edge in edges:
         if dice.chance(landscape.streets):
             ways.street(world, edge)
-        elif dice.chance(0.5):
+        elif plants.field in landscape.uses and dice.chance(landscape.uses[plants.field] / 10):
             ways.boundary(world, edge)
     for _ in _repeats(dice, landscape.pylons):
         power.transmission(world)
@@ -170,3 +167,4 @@ def build(world: World, landscape: Landscape, roof_size: float | None) -> None:
     if (cover := dice.uniform(*landscape.woods)) > 0:
         plants.woods(world, cover, landscape.species)
     plants.undergrowth(world, landscape.lushness)
+    world.shine *= 1.2 ** (dice.random() * world.patches(dice.scale(2, 20)))  # stains and wear

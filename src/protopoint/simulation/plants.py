@@ -23,15 +23,15 @@ class Species(NamedTuple):
 
 
 SPECIES = {
-    "broadleaf": Species((5, 38), (0.2, 0.42), (0.12, 0.55), (0.35, 2.0)),
-    "leafless": Species((6, 35), (0.2, 0.4), (0.15, 0.5), (0.06, 0.3)),
-    "spruce": Species((6, 55), (0.075, 0.22), (0.03, 0.5), (0.6, 3.0), (0.04, 0.2), (0.65, 1), (0.05, 0.16)),
+    "broadleaf": Species((5, 38), (0.16, 0.38), (0.08, 0.55), (0.25, 2.2)),
+    "leafless": Species((6, 35), (0.16, 0.36), (0.15, 0.5), (0.06, 0.3)),
+    "spruce": Species((6, 55), (0.075, 0.22), (0.03, 0.5), (0.4, 3.0), (0.04, 0.2), (0.65, 1), (0.05, 0.16)),
     "young conifer": Species((1.8, 8), (0.1, 0.22), (0.0, 0.12), (1.0, 5.0), (0.05, 0.25), (0.4, 1), (0.03, 0.12)),
-    "pine": Species((7, 42), (0.13, 0.3), (0.4, 0.72), (0.4, 1.6), (0.2, 0.45), (0.1, 0.7)),
+    "pine": Species((7, 42), (0.1, 0.28), (0.3, 0.72), (0.3, 1.6), (0.2, 0.45), (0.1, 0.7)),
     "poplar": Species((8, 32), (0.07, 0.15), (0.04, 0.2), (0.5, 3.0), (0.2, 0.4), (0, 0.4)),
-    "rainforest": Species((14, 48), (0.25, 0.42), (0.5, 0.72), (0.8, 3.0), (0.25, 0.45), (-0.25, 0.1)),
+    "rainforest": Species((14, 48), (0.2, 0.38), (0.45, 0.72), (0.6, 5.0), (0.25, 0.45), (-0.25, 0.1)),
     "scrub": Species((2, 9), (0.25, 0.45), (0.0, 0.25), (0.6, 4.0)),
-    "thicket": Species((2.5, 12), (0.22, 0.4), (0.1, 0.55), (1.5, 5.0), (0.3, 0.6), (-0.28, 0), (0.05, 0.15)),
+    "thicket": Species((2.5, 12), (0.22, 0.4), (0.1, 0.55), (1.5, 7.0), (0.3, 0.6), (-0.28, 0), (0.05, 0.15)),
     "palm": Species((5, 24), (0.17, 0.27), (0.68, 0.82), (1.5, 4.0), (0.05, 0.15), (0, 0.1), (0, 0), 13),
 }
 USUAL = {"broadleaf": 5, "leafless": 2.5, "spruce": 3, "young conifer": 1.3, "pine": 2, "poplar": 0.5, "scrub": 1.3,
@@ -115,7 +115,7 @@ def woods(world: World, cover: float, kinds: Mapping[str, float]) -> None:
     """A stand of one or two species on wild land, with younger trees beneath and a few giants above."""
     dice = world.dice
     name, other = dice.pick(kinds), dice.pick(kinds)
-    height = max(dice.scale(*SPECIES[name].height), dice.scale(*SPECIES[name].height))
+    height = (dice.scale(*SPECIES[name].height) + dice.uniform(*SPECIES[name].height)) / 2
     spread = dice.uniform(*SPECIES[name].spread)
     apart = max(float(_radius(spread, height)) * dice.uniform(1.1, 1.9), 1.5 * world.detail, world.size / 150)
     x, y = _scattered(world, apart, cover, dice.scale(30, 250))
@@ -127,6 +127,12 @@ def woods(world: World, cover: float, kinds: Mapping[str, float]) -> None:
     mixed = dice.many.random(len(x)) < dice.choice([0, 0.15, 0.4])
     trees(world, x[~mixed], y[~mixed], name, tall[~mixed], spread)
     trees(world, x[mixed], y[mixed], other, np.minimum(tall[mixed], SPECIES[other].height[1]))
+    if world.detail < 0.5 and dice.chance(0.3):  # fallen trunks
+        fallen = dice.many.random(len(x)) < dice.scale(0.02, 0.4)
+        start = np.array([x[fallen], y[fallen]]) + apart / 2
+        end = start + dice.many.normal(0, height / 4, start.shape)
+        ends = (*start, world.read(world.height, *start) + 0.2, *end, world.read(world.height, *end) + 0.5)
+        world.add_many(Rod(VEGETATION, 0, 0.4, *ends, 0.05 + 0.006 * height))
     if height > 10 and (name == "rainforest" or dice.chance(0.55)):
         young = dice.many.random(len(x)) < dice.uniform(0.3, 1)
         x, y = (place[young] + dice.many.normal(0, apart / 2, young.sum()) for place in (x, y))

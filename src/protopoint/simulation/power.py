@@ -63,7 +63,7 @@ def transmission(world: World) -> None:
     dice = world.dice
     route, offset = world.anywhere(world.size, 0, 0.2), 0.0
     for _ in range(dice.choice([1, 1, 1, 2, 3])):
-        height, levels = dice.uniform(18, 60), dice.randint(1, 3)
+        height, levels = dice.uniform(18, 60), dice.choice([1, 2, 2, 3, 3])
         reach, drop = height * dice.uniform(0.13, 0.25) * (1.5 if levels == 1 else 1), height * dice.uniform(0.03, 0.07)
         gap, span = height * dice.uniform(0.11, 0.17), height * dice.uniform(4, 9)
         arms = [(0.88 * height - k * gap, reach * dice.uniform(0.7, 1.1)) for k in range(levels)]
@@ -75,7 +75,8 @@ def transmission(world: World) -> None:
             bars += [((0, -wide, z), (0, wide, z), 0.18) for z, wide in arms]
         shares = dice.choice([(-1, 1), (-1, -0.55, 0.55, 1)]) if levels > 1 else (-1, 0, 1)
         clamps = [(share * wide, z) for z, wide in arms for share in shares]
-        bars += [((0, v, z), (0, v, z - drop), 0.1) for v, z in clamps]
+        splay = dice.choice([(0.0,), (-0.8 * drop, 0.8 * drop)])  # insulators hang straight or in a V
+        bars += [((0, v + aside, z), (0, v, z - drop), 0.1) for v, z in clamps for aside in splay]
         bundle = dice.choice([[(0, 0)], [(0, 0)], [(-0.2, 0), (0.2, 0)], [(-0.2, 0), (0.2, 0), (0, -0.35)]])
         wires = [(v + aside, z - drop + up, 0.015) for v, z in clamps for aside, up in bundle]
         wires += dice.choice(

@@ -52,7 +52,7 @@ def vehicle(world: World, place: Plot, deck: float | None = None, lorries: float
 def car_park(world: World, plot: Plot) -> None:
     dice = world.dice
     plot = plot.within(dice, min(plot.a, 45), min(plot.b, 30))
-    world.claim(plot, PAVED, dice.scale(0.04, 0.4))
+    world.claim(plot, PAVED, dice.scale(0.012, 0.4))
     full, lorries = dice.uniform(0.05, 0.9), dice.chance(0.15)
     for u, v in zip(*plot.rows(*((4, 22) if lorries else (2.6, dice.uniform(5.5, 9)))), strict=True):
         if dice.chance(full):

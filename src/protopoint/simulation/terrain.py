@@ -10,9 +10,9 @@ from protopoint.simulation.world import BUILT, DRY, PAVED, TENDED, WET, Plot, Wo
 def relief(world: World, slope: float) -> None:
     """Fractal hills whose usual gradient is `slope`."""
     dice = world.dice
-    hillside, persistence, ridged = dice.random(), dice.uniform(0.45, 0.8), dice.chance(0.5)
+    hillside, persistence, ridged = dice.random(), dice.uniform(0.5, 0.85), dice.chance(0.6)
     world.height += slope * hillside * world.anywhere(0, 0).local(world.x, world.y)[0]
-    wavelength, gradient = dice.scale(120, 600), slope * (0.2 + 0.75 * math.sqrt(1 - hillside**2))
+    wavelength, gradient = dice.scale(90, 500), slope * (0.2 + 0.75 * math.sqrt(1 - hillside**2))
     while wavelength > 2.5 * world.step:
         octave = world.field(wavelength)
         if ridged and wavelength > 25:  # sharp crests or gullies
@@ -53,7 +53,8 @@ def _gradient(world: World) -> float:
 
 def cliff(world: World) -> None:
     dice = world.dice
-    drop, gradient = dice.scale(4, min(60, max(world.size / 2, 5))), _gradient(world)
+    highest = min(60, max(world.size / 2, 7))
+    drop, gradient = dice.choice([dice.scale, dice.uniform])(4, highest), _gradient(world)
     distance = _across(world, world.anywhere(0, 0, 0.25), dice.scale(0.2, 12))
     if dice.chance(0.7):
         distance += dice.scale(0.1, 0.8) * world.patches(dice.scale(4, 15))
@@ -72,6 +73,16 @@ def bank(world: World) -> None:
         world.height += rise * _ramp(distance * gradient * dice.choice([1, 8]) / rise)
     else:
         world.height += dice.sign() * rise * _ramp(1 - (np.abs(distance) - dice.scale(0.2, 5)) * gradient / rise)
+
+
+def gullies(world: World) -> None:
+    """A net of ravines, or turned over, of sharp ridges."""
+    dice = world.dice
+    wavelength = dice.scale(70, 350)
+    u, v = world.anywhere(0, 0).local(world.x, world.y)
+    away = np.abs(dice.field(u / dice.uniform(1, 2.5), v, wavelength) + 0.12 * world.field(wavelength / 4))
+    width, gradient = dice.uniform(0.3, 1.2), dice.scale(0.25, 1.1)
+    world.height += dice.choice([1, 1, -1]) * gradient * wavelength / math.tau * width * np.tanh(away / width)
 
 
 def terraces(world: World) -> None:
@@ -145,10 +156,17 @@ def _flood(world: World, ashore: np.ndarray, freeboard: float, gradient: float) 
         _lay_bare(world, reeds, BUILT)
 
 
+def _levellest(world: World, a: float, b: float, edge: float) -> Plot:
+    """Of a few places for water, the one that needs the least digging."""
+    places = [world.anywhere(a, b, edge) for _ in range(6)]
+    return min(places, key=lambda place: np.ptp(world.span(world.height, place)))
+
+
 def river(world: World) -> Plot:
     """A river, or a canal between quays. Returns its course."""
     dice = world.dice
-    course, canal = world.anywhere(world.size, dice.scale(2, max(3, min(60, world.size / 5))), 0.25), dice.chance(0.35)
+    course = _levellest(world, world.size, dice.scale(2, max(3, min(60, world.size / 5))), 0.25)
+    canal = dice.chance(0.35)
     ashore = np.abs(_across(world, course, 0 if canal else dice.scale(0.5, 8))) - course.b
     _flood(world, ashore, dice.scale(0.2, 4), dice.choice([0.7, 30, 30]) if canal else dice.scale(0.15, 2))
     return course
@@ -157,7 +175,7 @@ def river(world: World) -> Plot:
 def lake(world: World) -> None:
     dice = world.dice
     radius = world.size * dice.scale(0.06, 0.45)
-    inside = _inside(world, world.anywhere(radius * dice.uniform(1, 2), radius, 0), dice.choice([0, 0.1, 0.2, 0.3]))
+    inside = _inside(world, _levellest(world, radius * dice.uniform(1, 2), radius, 0), dice.choice([0, 0.1, 0.2, 0.3]))
     _flood(world, -inside, dice.scale(0.1, 2), dice.scale(0.05, 1.5))
 
 

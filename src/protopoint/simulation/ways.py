@@ -131,6 +131,8 @@ def bridge(world: World, course: Plot | None) -> None:
         course = world.anywhere(world.size, dice.scale(4, max(5, min(70, world.size / 4))), 0.3)
     line = course.part(dice.uniform(-0.15, 0.15) * world.size, 0, 0, 0, math.pi / 2 + dice.gauss(0, 0.25))
     line = line._replace(a=course.b * 1.1 + dice.scale(1.5, 14), b=dice.scale(1.2, min(16, max(2, world.size / 7))))
+    if over_land and not world.is_free(line.grown(8), BUILT):
+        return
     ends = [world.ground(*line.at(side * (line.a + 4), 0)) for side in (-1, 1)]
     clearance, sunk = dice.scale(4.5, 9 if course.b < 15 else 25), dice.choice([0, 1, dice.random()])
     if over_land:
