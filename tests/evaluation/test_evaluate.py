@@ -7,6 +7,7 @@ from pytest import approx
 
 from protopoint import io
 from protopoint.classes import ClassSet
+from protopoint.cloud import PointCloud
 from protopoint.errors import DataError, FileError
 from protopoint.evaluation import Scores, evaluate, evaluate_predictions
 
@@ -42,6 +43,20 @@ def test_withheld_points_count_in_no_score(model, site, classes):
     flagged = evaluate(model, replace(site, fields={"withheld": withheld}), classes=classes)
     assert flagged.miou == 100
     assert flagged.model_dump() == evaluate(model, site.select(~withheld), classes=classes).model_dump()
+
+
+def test_a_class_that_a_label_rules_out_is_a_false_positive_and_other_answers_are_not_scored(model):
+    table = {"classes": {"ground": [2], "building": [6], "vegetation": [5]}}
+    table["not"] = {"ground": [100, 101], "building": [101]}
+    # Ground, a building, then "not ground" called ground, building and ground but withheld; "neither" called building
+    z, label = np.array([(0, 2), (8, 6), (0.5, 100), (8, 100), (0.9, 100), (8, 101), (3, 101)]).T
+    xyz = np.column_stack([np.arange(7) * 10, np.zeros(7), z])
+    cloud = PointCloud(xyz, label=label, fields={"withheld": np.arange(7) == 4})
+    scores = evaluate(model, cloud, classes=ClassSet.model_validate(table))
+    assert scores.iou == scores.closed_set_iou == scores.precision | {"vegetation": None}
+    assert scores.iou == {"ground": 50, "building": 50, "vegetation": None}
+    assert (scores.ruled_out, scores.oa, scores.macc, scores.scans[0].miou) == ([1, 1, 0], 50, 100, 50)
+    assert scores.terrain_mae == approx(0.25)
 
 
 def test_each_scan_has_its_own_scores_and_options_reach_the_model(model, site, classes):

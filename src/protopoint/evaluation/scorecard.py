@@ -35,17 +35,20 @@ class Scorecard:
             left_out |= withheld
         truth[left_out] = IGNORED
         known = truth >= 0
+        ruled_out = self.classes.ruled_out(cloud.label) & ~left_out[:, None] if self.classes.negated else None
 
         semantic = metrics.SemanticMeter(self.classes.names)
-        semantic.add(truth, predicted)
+        semantic.add(truth, predicted, ruled_out)
+        self.semantic.ruled_out += semantic.ruled_out
         self.semantic.confusion += semantic.confusion
         if prediction.nearest_class is not None:
             nearest = self.classes.encode(prediction.nearest_class)
-            self.closed_set.add(truth, nearest)
+            self.closed_set.add(truth, nearest, ruled_out)
             if prediction.confidence is not None:
                 self.calibration.add(prediction.confidence[known], (truth == nearest)[known])
         if (ground := self.classes.ground) is not None:
-            self.terrain.add(metres[truth == ground], metres[known & (predicted == ground)])
+            judged = known if ruled_out is None else known | ruled_out[:, ground]
+            self.terrain.add(metres[truth == ground], metres[judged & (predicted == ground)])
         false_alarm = self._add_open_set(truth, prediction)
         if self.classes.things:
             self._add_objects(cloud, truth, predicted, prediction, kitti)

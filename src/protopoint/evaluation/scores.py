@@ -128,7 +128,9 @@ class Scores(
             note = "Means leave out the classes that the truth lacks."
             note += f" With those as 0, as on SemanticKITTI, mIoU is {number(self.miou_all_classes)}"
             note += "." if self.pq is None else f" and PQ is {number(self.pq_all_classes)}."
-        return Table("Per class", ["class", "points", *columns], rows, note)
+        if wrong := sum(self.ruled_out):
+            note += f" {wrong:,} points were called a class that their label rules out, and are its false positives."
+        return Table("Per class", ["class", "points", *columns], rows, note.strip())
 
     def per_scan(self, most: int) -> Table:
         scans = sorted((scan for scan in self.scans if scan.points), key=lambda scan: scan.miou or 0)

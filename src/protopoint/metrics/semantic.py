@@ -18,15 +18,22 @@ class SemanticScores(BaseModel):
     recall: dict[str, float | None] = {}
     precision: dict[str, float | None] = {}
     confusion: list[list[int]] = []  # a row per true class; the last column is "none of the classes"
+    ruled_out: list[int] = []  # by class: false positives on points known only to be of another
 
 
 class SemanticMeter:
     def __init__(self, names: Sequence[str]) -> None:
         self.names = names
         self.confusion = np.zeros((len(names), len(names) + 1), np.int64)
+        self.ruled_out = np.zeros(len(names), np.int64)  # points called a class that their label says they are not
 
-    def add(self, truth: np.ndarray, predicted: np.ndarray) -> None:
-        """Points with no true class are dropped; those with no predicted class are wrong."""
+    def add(self, truth: np.ndarray, predicted: np.ndarray, ruled_out: np.ndarray | None = None) -> None:
+        """Points with no predicted class are wrong. Those with no true class are dropped, unless `ruled_out`
+        (points, classes) forbids their predicted class, which makes them its false positives."""
+        if ruled_out is not None:
+            called = np.flatnonzero((truth < 0) & (predicted >= 0))
+            wrong = predicted[called][ruled_out[called, predicted[called]]]
+            self.ruled_out += np.bincount(wrong, minlength=len(self.names))
         rows, columns = self.confusion.shape
         column = np.where(predicted < 0, rows, predicted.astype(np.int32))
         cell = truth.astype(np.int32) * columns + column
@@ -42,15 +49,17 @@ class SemanticMeter:
         iou, recall = self.iou(), share(right, true)
         return SemanticScores(
             points=int(true.sum()),
-            oa=percent(share(right.sum(), true.sum())),
+            oa=percent(share(right.sum(), true.sum() + self.ruled_out.sum())),
             macc=percent(recall),
             miou=percent(iou),
             miou_all_classes=percent(np.nan_to_num(iou)),
             iou=percent_by_name(self.names, iou),
             recall=percent_by_name(self.names, recall),
             precision=percent_by_name(self.names, share(right, predicted)),
+            ruled_out=self.ruled_out.tolist(),
             confusion=self.confusion.tolist(),
         )
 
     def _totals(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return self.confusion.diagonal(), self.confusion.sum(axis=1), self.confusion.sum(axis=0)[:-1]
+        predicted = self.confusion.sum(axis=0)[:-1] + self.ruled_out
+        return self.confusion.diagonal(), self.confusion.sum(axis=1), predicted
