@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from protopoint import io
+from protopoint.datasets.discovery import files_read
 from protopoint.errors import FileError
 from protopoint.instances.export import check_objects_file, write_parts
 from protopoint.io.atomic import check_outputs
@@ -79,7 +80,7 @@ def segment_files(
         items = (
             [FilePair(paths[0], output.name, output)] if one_file else plan.mirror(paths, output, split, job.options)
         )
-        read = chain(model_files, *(plan.files_read(item.path) for item in items))
+        read = chain(model_files, *(files_read(item.path) for item in items))
         if submission is not None:  # whose layout may put a file anywhere in the folder
             check_outputs(walk(output) if output.is_dir() else [], read, overwrite=True)
             return submit(job, items, submission, output, overwrite, ray, report)

@@ -157,3 +157,9 @@ def test_sigterm_stops_a_command_and_leaves_no_draft(run, tmp_path, monkeypatch)
     assert run("segment", "a.ply", "-o", "b.laz")[0] == 130
     assert [path.name for path in tmp_path.iterdir()] == ["a.ply"]
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+def test_a_checkpoint_given_in_python_replaces_no_input(tmp_path):
+    pp.write(tmp_path / "a.ply", yard(lots=1))
+    with pytest.raises(pp.FileError, match="is an input"):
+        pp.train(tmp_path, epochs=1, checkpoint=tmp_path / "a.ply")

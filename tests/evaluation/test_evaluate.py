@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
 from protopoint.errors import DataError, FileError
 from protopoint.evaluation import Scores, evaluate, evaluate_predictions
+from protopoint.result import Result
 
 
 def test_a_models_codes_are_read_through_the_class_file(model, site, classes):
@@ -57,6 +59,16 @@ def test_a_class_that_a_label_rules_out_is_a_false_positive_and_other_answers_ar
     assert scores.iou == {"ground": 50, "building": 50, "vegetation": None}
     assert (scores.ruled_out, scores.oa, scores.macc, scores.scans[0].miou) == ([1, 1, 0], 50, 100, 50)
     assert scores.terrain_mae == approx(0.25)
+
+
+def test_clutter_is_scored_by_its_own_code_and_is_no_false_alarm(tmp_path):
+    classes = ClassSet(classes={"ground": (2,), "car": (64,)}, clutter=("car",), asprs=True)
+    cloud, zeros = PointCloud(np.eye(3), label=[2, 64, 64], asprs=True), np.zeros(3, np.uint8)
+    result = Result(np.array([2, 1, 1]), cloud.label, zeros, zeros, zeros, classes, flagged=zeros > 0)
+    io.write(tmp_path / "a.laz", cloud, result)
+    direct = evaluate(SimpleNamespace(classes=classes, segment=lambda cloud: result), cloud)
+    for scores in (direct, evaluate_predictions(tmp_path / "a.laz", cloud, classes=classes)):
+        assert (scores.iou, scores.false_alarm) == ({"ground": 100, "car": 100}, 0)
 
 
 def test_each_scan_has_its_own_scores_and_options_reach_the_model(model, site, classes):

@@ -19,11 +19,9 @@ def demo(
     """Generate a small town, label it with the bundled model, and draw it."""
     o.use_threads(threads)
     from protopoint import io
-    from protopoint.io.atomic import check_free
 
     labelled, picture = output / "town.laz", output / "town.png"
-    for path in (labelled, picture):
-        check_free(path, overwrite)
+    o.guard([labelled, picture], overwrite, None)
 
     import numpy as np
 

@@ -50,8 +50,8 @@ def evaluate(
     if model and predictions:
         raise SettingError("give --model or --predictions, not both")
     from protopoint import evaluation
+    from protopoint.datasets.discovery import files_in
     from protopoint.evaluation.predictions import candidate_files
-    from protopoint.survey.plan import files_in
 
     predicted = candidate_files(predictions) if predictions else []
     o.guard([json_file, report_file], overwrite, model, [classes], predicted, files_in(data, options))

@@ -45,8 +45,8 @@ def explain(
     if not rules and (source is None or point is None):
         raise SettingError("give a cloud and --point INDEX, or --rules")
     from protopoint import io
+    from protopoint.datasets.discovery import files_in, files_read
     from protopoint.io.atomic import whole_file
-    from protopoint.survey.plan import files_in, files_read
 
     o.guard([json_file, picture], overwrite, model, files_read(source) if source else [], files_in(data, options))
     from protopoint.explain.origins import find_origins

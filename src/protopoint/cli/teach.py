@@ -32,7 +32,7 @@ def teach(
     if not (name and digits.isascii() and digits.isdigit()):
         raise SettingError(f"--class {taught}: expected NAME=CODE, such as crane=64")
     from protopoint.datasets import find_scans
-    from protopoint.survey.plan import files_in
+    from protopoint.datasets.discovery import files_in
 
     o.guard([output], overwrite, model, files_in(data, options))
     from protopoint.teach.examples import Example

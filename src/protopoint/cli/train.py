@@ -50,7 +50,7 @@ def train(
     protopoint train labelled/ -o site.safetensors --minutes 5
     protopoint train tile.laz -o site.safetensors --from aerial
     """
-    from protopoint.survey.plan import files_in
+    from protopoint.datasets.discovery import files_in
 
     checkpoint, plot = output.with_name(output.name + ".checkpoint"), output.with_suffix(".curves.png")
     # A run stopped by Ctrl-C saved a model, which its resumption replaces.

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,8 @@ from protopoint.datasets import s3dis, scannet, semantickitti
 from protopoint.datasets.dataset import Benchmark, Dataset, Scan
 from protopoint.errors import DataError, SettingError
 from protopoint.io.columns import CLASS_NAMES
+from protopoint.io.files import walk
+from protopoint.io.kitti import labels_path
 from protopoint.io.summary import counts_of
 from protopoint.safe_text import decoded
 
@@ -172,3 +174,18 @@ def _classes_found(scans: list[Scan]) -> tuple[ClassSet, bool]:
         n for n, key in zip(classes.names, words or classes.codes, strict=True) if 2 * with_ids[key] > points[key]
     ]
     return classes.model_copy(update={"things": tuple(things)}) if things else classes, bool(words)
+
+
+def files_read(path: Path) -> Iterator[Path | None]:
+    """A scan's own files, and those that hold its labels."""
+    yield from walk(path) if path.is_dir() else [path]
+    if path.suffix.lower() == ".bin":
+        yield labels_path(path)
+    elif path.name.endswith(scannet.MESH):
+        yield from scannet.label_files(path)
+
+
+def files_in(data: Data | Iterable[Data] | None, options: io.ReadOptions | None) -> Iterator[Path | None]:
+    """All that may be read for `data`, in any split."""
+    for scan in find_scans(data, options=options)[0] if data else ():
+        yield from files_read(scan.path) if scan.path else ()

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from protopoint import io
+from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
 from protopoint.datasets import Dataset, Scan
 from protopoint.errors import DataError, FileError
@@ -36,9 +37,11 @@ class Prediction:
     object_confidence: np.ndarray = field(default_factory=lambda: np.zeros(0))  # row id - 1
 
     @classmethod
-    def of_result(cls, result: Result) -> "Prediction":
-        columns = result.label, result.instance, result.unknown_score, result.nearest_class, result.confidence
-        return cls(*columns, result.label == result.classes.unknown_code, result.object_confidence)
+    def of_result(cls, result: Result, classes: ClassSet) -> "Prediction":
+        """Clutter is delivered as unclassified, and told apart where `classes` read its own codes."""
+        label = np.where(classes.encode(result.class_code) >= 0, result.class_code, result.label)
+        columns = label, result.instance, result.unknown_score, result.nearest_class, result.confidence
+        return cls(*columns, result.unknown, result.object_confidence)
 
     def confidence_of(self, ids: np.ndarray) -> np.ndarray:
         """Each object's own confidence, or else the mean of its points', or else the same for all."""
@@ -117,12 +120,11 @@ class PredictedFiles:
             return Prediction(label, None if passed_on else cloud.instance, fields.get("unknown_score"))
 
         # Our own output: a label differs from the nearest class where it is unknown, was kept, or was edited.
-        nearest, classed = fields["nearest_class"], self.classes.encode(label) >= 0
-        differs, as_before, unknown = (
-            label != nearest,
-            label == fields.get("input_class"),
-            label == self.classes.unknown_code,
-        )
+        nearest, classes = fields["nearest_class"], self.classes
+        clutter = np.isin(nearest, [code for name in classes.clutter for code in classes.classes[name]])
+        label = np.where(clutter & (label == classes.unknown_code), nearest, label)
+        differs, as_before = label != nearest, label == fields.get("input_class")
+        classed, unknown = classes.encode(label) >= 0, label == classes.unknown_code
         if kept := np.count_nonzero(differs & as_before & classed & ~unknown):
             log.warning("%s: %s points have their input's class, not the model's, and count as delivered", path, kept)
         marked = differs & (unknown | ~(classed | as_before))

@@ -64,7 +64,7 @@ def evaluate(
 
     def predict(_: Scan, cloud: PointCloud) -> Prediction:
         blind = replace(cloud, label=None, instance=None)  # so that no rule can keep a true label
-        return Prediction.of_result(model.segment(blind, **segment_options))
+        return Prediction.of_result(model.segment(blind, **segment_options), dataset.classes)
 
     return _score(dataset, predict, progress)
 

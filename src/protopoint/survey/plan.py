@@ -1,16 +1,13 @@
 """Which input goes to which output, and which files a run reads and writes."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from protopoint import io
-from protopoint.datasets import Scan, find_scans, scannet
+from protopoint.datasets import Scan, find_scans
 from protopoint.errors import FileError, SettingError
-from protopoint.io.files import walk
 from protopoint.io.formats import WRITERS
-from protopoint.io.kitti import labels_path
 
 
 @dataclass(frozen=True)
@@ -43,18 +40,3 @@ def mirror(inputs: list[Path], folder: Path, split: str | None, options: io.Read
 
 def files_written(output: Path) -> list[Path]:
     return [output, output.with_suffix(".label")] if output.suffix.lower() == ".bin" else [output]
-
-
-def files_read(path: Path) -> Iterator[Path | None]:
-    """A scan's own files, and those that hold its labels."""
-    yield from walk(path) if path.is_dir() else [path]
-    if path.suffix.lower() == ".bin":
-        yield labels_path(path)
-    elif path.name.endswith(scannet.MESH):
-        yield from scannet.label_files(path)
-
-
-def files_in(data: list[Path] | None, options: io.ReadOptions) -> Iterator[Path | None]:
-    """All that may be read for a command's DATA, in any split."""
-    for scan in find_scans(data, options=options)[0] if data else ():
-        yield from files_read(scan.path) if scan.path else ()

@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +19,12 @@ from protopoint.backbones.own import OwnSettings
 from protopoint.card import Card
 from protopoint.classes import ClassSet
 from protopoint.datasets import Dataset, open_dataset
+from protopoint.datasets.discovery import files_read
 from protopoint.devices import choose_device, torch_threads
 from protopoint.errors import DataError, SettingError
 from protopoint.evaluation import evaluate
 from protopoint.io import ReadOptions
+from protopoint.io.atomic import check_outputs
 from protopoint.model.model import Model, load
 from protopoint.network import Network
 from protopoint.ops.inputs import voxel_inputs
@@ -94,6 +97,10 @@ def train(
             )
         dataset.classes.vegetation_bands(plan.vegetation_heights if start is None else None)
         held = None if val is None else _open(val, dataset.classes, None, plan.val_split or "val", options)
+        if checkpoint and Path(checkpoint).is_file():
+            named = [Path(name) for name in (classes, recipe, start_from) if isinstance(name, str | Path)]
+            scans = [scan.path for scan in dataset.scans + (held.scans if held else []) if scan.path]
+            check_outputs([Path(checkpoint)], chain(named, *map(files_read, scans)), overwrite=True)
         reading_ends = math.inf if distributed.is_initialized() else started + _READING_SHARE * seconds
         corpus = Corpus(dataset, plan, seed, reading_ends, report)
         card = first_card(corpus, start)
