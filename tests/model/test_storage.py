@@ -102,3 +102,10 @@ def test_damaged_metadata_is_refused_or_still_works(yard_model_file, tmp_path_fa
     save_file(load_file(yard_model_file), path, {"protopoint": json.dumps(card)})
     with suppress(pp.ModelError):
         assert len(pp.load(path).segment(yard(lots=1))) == 900
+
+
+def test_a_model_always_saves_the_same_bytes(tmp_path):
+    model, paths = pp.load("aerial", "cpu"), [tmp_path / f"{number}.safetensors" for number in range(12)]
+    for path in paths:
+        model.save(path)
+    assert len({path.read_bytes() for path in paths}) == 1

@@ -41,8 +41,13 @@ def write_tensors(path: str | Path, tensors: Mapping[str, Tensor], key: str, tex
     plain = {
         name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format) for name, tensor in tensors.items()
     }
+    content = save(plain, {key: text, _CHECKSUM: _checksum(text, plain)})
+    # safetensors orders the metadata at random, and a survey's rerun knows its model by the bytes.
+    end = 8 + int.from_bytes(content[:8], "little")
+    header = json.dumps(json.loads(content[8:end]), sort_keys=True).encode()
+    header += b" " * (-len(header) % 8)
     with whole_file(Path(path), overwrite) as temporary:
-        temporary.write_bytes(save(plain, {key: text, _CHECKSUM: _checksum(text, plain)}))
+        temporary.write_bytes(len(header).to_bytes(8, "little") + header + content[end:])
 
 
 def read_tensors(path: Path, key: str, what: str) -> tuple[str, Tensors, bool]:
