@@ -14,7 +14,7 @@ from protopoint.ops.cpu.morton import GRID_SHIFT, cell_of
 from protopoint.ops.cpu.simd import lowest_bit
 from protopoint.ops.voxels import Voxels
 from protopoint.points import Points
-from protopoint.threads import in_parts, kernel
+from protopoint.threads import in_parts, inlined, kernel
 
 WIDTH = 16
 CELL = 4  # voxels across a cell of the raster of lowest points
@@ -79,45 +79,43 @@ def _surfaces(lowest: ndarray) -> ndarray:
     filled = np.where(_middle(closed, bank) < _EMPTY, _middle(closed, bank), bank)
     out = np.empty((*inner.shape, WIDTH), np.float32)
     out[..., : len(layers)] = np.stack([_middle(layer, inner) for layer in layers], axis=2)
-    _look_around(filled, out[..., len(layers) :])
+    _look_around(filled, lowest[_RIM - 3 : 3 - _RIM, _RIM - 3 : 3 - _RIM].copy(), out[..., len(layers) :])
     return out
 
 
 @kernel
-def _look_around(surface: ndarray, out: ndarray) -> None:
+def _look_around(surface: ndarray, lowest: ndarray, out: ndarray) -> None:
     """A roof has a step down in every direction, a bridge in two opposite ones, a terrace in half, and a hill in none.
 
     `out` gets the levels that steps lead down to in 8, 6, 4 and 2 directions and on both sides of a line; the
-    level that they lead up to in 6; the share of the lines that has points; and how uneven the surface is nearby.
+    level that they lead up to in 6; and how full of gaps and how uneven the surface is nearby.
     """
     rim, across, flat = (len(surface) - len(out)) // 2, surface.shape[1], surface.ravel()
     strides, edge = (1, across, across + 1, across - 1), 3 * across + 3
     steps = np.zeros((4, len(flat)), np.float32)
     for line in range(4):
         _find_steps(flat, strides[line], edge, steps[line])
-    known, length = (flat < _EMPTY).astype(np.float32), out.shape[1]
+    length = out.shape[1]
     drops, rises = np.empty((8, length), np.float32), np.empty((8, length), np.float32)
-    level, seen = np.empty(length, np.float32), np.empty(length, np.float32)
+    level = np.empty(length, np.float32)
     for x in range(len(out)):
         start = (x + rim) * across + rim
-        drops[:], rises[:], seen[:] = 0, 0, 0
+        drops[:], rises[:] = 0, 0
         for way in range(8):
             sign, stride = np.float32(1 - 2 * (way & 1)), strides[way >> 1]
             level[:] = 0
             for far in range(_SIGHT if way < 4 else int(_SIGHT / 2**0.5)):
                 at = start - (far + 1) * stride if way & 1 else start + far * stride
-                change, there, drop, rise = steps[way >> 1, at:], known[at:], drops[way], rises[way]
+                change, drop, rise = steps[way >> 1, at:], drops[way], rises[way]
                 for y in range(length):
                     level[y] += sign * change[y]
-                    drop[y], rise[y], seen[y] = max(drop[y], -level[y]), max(rise[y], level[y]), seen[y] + there[y]
+                    drop[y], rise[y] = max(drop[y], -level[y]), max(rise[y], level[y])
         for y in range(length):
-            own, both_sides, uneven = flat[start + y], np.float32(0), np.float32(0)
+            both_sides = np.float32(0)
             for line in range(4):
                 both_sides = max(both_sides, min(drops[2 * line, y], drops[2 * line + 1, y]))
-                for far in (-3, -1, 1, 3):
-                    other = flat[start + y + far * strides[line]]
-                    uneven += min(abs(other - own), 2) if other < _EMPTY else 0
-            out[x, y, 4], out[x, y, 6], out[x, y, 7] = own - both_sides, seen[y] / (2 * _SIGHT) - 2, uneven**0.25 - 1
+            out[x, y, 4] = flat[start + y] - both_sides
+            out[x, y, 6], out[x, y, 7] = _texture(lowest, x + 3, y + 3)
         for upper in range(7, 0, -1):  # sorts all the columns side by side
             for way in range(upper):
                 for values in (drops, rises):
@@ -128,6 +126,18 @@ def _look_around(surface: ndarray, out: ndarray) -> None:
             for rank in range(4):
                 out[x, y, rank] = flat[start + y] - drops[2 * rank, y]
             out[x, y, 5] = flat[start + y] + rises[2, y]
+
+
+@inlined
+def _texture(lowest: ndarray, x: int, y: int) -> tuple[float, float]:
+    """Water has many gaps and is level."""
+    own, found, uneven = lowest[x, y], 0, 0.0
+    for a, b in ((0, 1), (1, 0), (1, 1), (1, -1)):
+        for far in (-3, -1, 1, 3):
+            other = lowest[x + far * a, y + far * b]
+            if other < _EMPTY:
+                found, uneven = found + 1, uneven + min(abs(other - own), 2)
+    return 2 - found / 8, 2.5 * np.sqrt(np.sqrt(uneven / max(found, 1))) - 1.5
 
 
 @kernel
