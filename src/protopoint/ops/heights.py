@@ -45,10 +45,10 @@ def _heights(levels: tuple[ndarray, ...], xyz: ndarray, per_metre: float, origin
             sums, a, b = levels[level], int(x / (1 << level) - 0.5), int(y / (1 << level) - 0.5)
             found, total, weighted = 0, 0.0, 0.0
             for corner in range(4 if 0 <= a < len(sums) - 1 and 0 <= b < sums.shape[1] - 1 else 0):
-                at = a + (corner >> 1), b + (corner & 1)
-                if count := sums[(*at, 0)]:
-                    weight = 1 / ((sums[(*at, 1)] / count - x) ** 2 + (sums[(*at, 2)] / count - y) ** 2 + 0.05)
-                    found, total, weighted = found + 1, total + weight, weighted + weight * sums[(*at, 3)] / count
+                count, sum_x, sum_y, sum_z = sums[a + (corner >> 1), b + (corner & 1)]
+                if count:
+                    weight = 1 / ((sum_x / count - x) ** 2 + (sum_y / count - y) ** 2 + 0.05)
+                    found, total, weighted = found + 1, total + weight, weighted + weight * sum_z / count
             if found:
                 heights[i] = xyz[i, 2] - weighted / total
             if found > 1:
