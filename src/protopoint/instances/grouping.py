@@ -1,12 +1,14 @@
 """From the voxels of one class to its objects."""
 
 import numpy as np
-import torch
 from numpy import ndarray
 
-from protopoint.instances.branch import ObjectSettings, Votes, object_prototypes, object_similarities
+from protopoint.instances.branch import ObjectSettings, Votes
 from protopoint.instances.components import peaks
 from protopoint.instances.sizes import centres_of
+from protopoint.ops.cpu.dense import NO_FLOOR, product
+from protopoint.ops.cpu.simd import LANES
+from protopoint.threads import inlined, kernel
 
 _PROTOTYPE_VOXELS = 128  # of an object, that its prototypes are formed from
 RIVALS = 4
@@ -35,20 +37,86 @@ def assign_objects(
     large = np.flatnonzero(sizes >= fewest_voxels)
     if len(large) == 0 or len(sizes) == 1:
         return seeds
-    centres = centres_of(votes.centres.numpy(), seeds)
-    number = np.full(len(sizes), -1)
-    number[large] = np.arange(len(large))
-    members = np.flatnonzero(number[seeds] >= 0)
-    members = members[np.argsort(seeds[members], kind="stable")]
-    step = np.maximum(sizes // _PROTOTYPE_VOXELS, 1)[seeds[members]]
-    members = members[np.arange(len(members)) % step == 0]
-    objects = torch.from_numpy(number[seeds[members]])
-    prototypes = object_prototypes(votes.embeddings[members], objects, len(large), settings)
+    order = seeds.astype(np.min_scalar_type(len(sizes))).argsort(kind="stable")
+    starts, embeddings = np.append(0, sizes.cumsum()), votes.embeddings.numpy().take(order, axis=0)  # seed by seed
+    prototypes = np.empty((len(large), settings.prototypes, embeddings.shape[1]), np.float32)
+    _form_prototypes(embeddings, starts, large, np.float32(settings.kappa), prototypes)
+    prototypes /= np.linalg.norm(prototypes, axis=2, keepdims=True)
+    centres, objects = centres_of(votes.centres.numpy(), seeds), np.empty_like(seeds)
+    candidates = nearest_objects(centres, centres[large], REACH * radius)
+    objects[order] = _most_similar(embeddings, starts, large, prototypes, candidates)
+    return (np.cumsum(np.bincount(objects) > 0) - 1).take(objects)
 
-    candidates = nearest_objects(centres, centres[large], REACH * radius)[seeds]
-    best = candidates[:, 0].copy()
-    contested = np.flatnonzero(candidates[:, 1] >= 0)
-    for rows in np.array_split(contested, len(contested) // 1024 + 1):
-        similarities = object_similarities(votes.embeddings[rows], prototypes, torch.from_numpy(candidates[rows]))
-        best[rows] = candidates[rows, similarities.numpy().argmax(1)]
-    return np.unique(np.where(best >= 0, large[best], seeds), return_inverse=True)[1]
+
+@kernel
+def _cosines(embeddings: ndarray, prototypes: ndarray, objects: ndarray) -> ndarray:
+    """(N, T x objects and some padding): of each embedding with these objects' prototypes."""
+    _, each, width = prototypes.shape
+    columns = np.zeros((width, -(-len(objects) * each // LANES) * LANES), np.float32)
+    for p in range(len(objects) * each):
+        for k in range(width):
+            columns[k, p] = prototypes[objects[p // each], p % each, k]
+    cosines = np.zeros((len(embeddings), columns.shape[1]), np.float32)
+    product(embeddings, columns, cosines, NO_FLOOR, cosines)
+    return cosines
+
+
+@inlined
+def _greatest(values: ndarray, row: int, count: int) -> int:
+    best, top = 0, values[row, 0]
+    for column in range(1, count):
+        best, top = column if values[row, column] > top else best, max(top, values[row, column])
+    return best
+
+
+@kernel
+def _form_prototypes(embeddings: ndarray, starts: ndarray, large: ndarray, kappa: np.float32, out: ndarray) -> None:
+    """`object_prototypes` of a sample of each large seed. An object at a time stays in the cache."""
+    (_, each, width), passed, numbers = out.shape, 0, np.arange(len(large))
+    for number, seed in enumerate(large):
+        size = starts[seed + 1] - starts[seed]
+        step = max(size // _PROTOTYPE_VOXELS, 1)
+        own, passed = embeddings[starts[seed] + -passed % step : starts[seed + 1] : step].copy(), passed + size
+        for t, k in np.ndindex(each, width):
+            out[number, t, k] = own[len(own) * (2 * t + 1) // (2 * each), k]
+        transport = _cosines(own, out, numbers[number : number + 1])
+        _balance(transport, each, kappa)
+        for t, k in np.ndindex(each, width):
+            out[number, t, k] *= 1e-6
+        for i in range(len(own)):
+            t = _greatest(transport, i, each)
+            for k in range(width):
+                out[number, t, k] += own[i, k]
+
+
+@kernel
+def _balance(transport: ndarray, each: int, kappa: np.float32) -> None:
+    """`associate`'s Sinkhorn-Knopp, from cosines, in place."""
+    for i, t in np.ndindex(len(transport), each):
+        transport[i, t] = np.exp((transport[i, t] - np.float32(1)) / kappa)
+    for _ in range(3):
+        for lines in (transport[:, :each].T, transport[:, :each]):
+            for i in range(len(lines)):
+                total = np.float32(1e-30)
+                for j in range(lines.shape[1]):
+                    total += lines[i, j]
+                for j in range(lines.shape[1]):
+                    lines[i, j] /= total
+
+
+@kernel
+def _most_similar(
+    embeddings: ndarray, starts: ndarray, large: ndarray, prototypes: ndarray, candidates: ndarray
+) -> ndarray:
+    """For each voxel, the seed of the best of its own seed's candidates; with none, its own."""
+    chosen, each = np.empty(len(embeddings), np.int64), prototypes.shape[1]
+    for seed in range(len(candidates)):
+        first, stop, rivals = starts[seed], starts[seed + 1], 0
+        for candidate in candidates[seed]:
+            rivals += candidate >= 0
+        cosines = _cosines(embeddings[first:stop], prototypes, candidates[seed, :rivals])
+        for i in range(stop - first):
+            chosen[first + i] = (
+                large[candidates[seed, _greatest(cosines, i, rivals * each) // each]] if rivals else seed
+            )
+    return chosen
