@@ -83,6 +83,6 @@ class SparseUNet(Backbone):
             pooled = self.widen[fine](self.pool[fine](levels[fine], pyramid.down(fine)))
             levels.append(self.encoder[fine + 1](pooled, pyramid.around(fine + 1)))
         for fine in reversed(range(self.levels - 1)):
-            merged = self.unpool[fine](self.narrow[fine](levels[fine + 1]), pyramid.up(fine), levels[fine])
-            levels[fine] = self.decoder[fine](merged, pyramid.around(fine))
+            levels[fine] = self.unpool[fine](self.narrow[fine](levels[fine + 1]), pyramid.up(fine), levels[fine])
+            levels[fine] = self.decoder[fine](levels[fine], pyramid.around(fine))
         return levels

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from protopoint.ops.cpu.context import CELL, REACH
-from protopoint.ops.cpu.morton import cell_of
+from protopoint.ops.cpu.morton import cell_of, number_squares
 from protopoint.threads import kernel
 
 _SHIFT = 5
@@ -19,8 +19,11 @@ class Surround:
         self._blocks: dict[tuple[int, int], ndarray] = {}
 
     def add(self, xyz: ndarray) -> "Surround":
-        keys, blocks = _lowest_in_blocks(xyz, 1 / self.voxel_size, self.cell.bit_length() - 1)
-        for key, block in zip(keys, blocks, strict=False):
+        per_metre, shift = 1 / self.voxel_size, self.cell.bit_length() - 1
+        keys, block_of = number_squares(xyz, per_metre, shift + _SHIFT)
+        blocks = np.full((len(keys), _BLOCK, _BLOCK), np.inf, np.float32)
+        _lower(blocks, block_of, xyz, per_metre, shift)
+        for key, block in zip(map(tuple, keys.tolist()), blocks, strict=True):
             self._blocks[key] = np.minimum(block, self._blocks.get(key, block))
         return self
 
@@ -36,21 +39,8 @@ class Surround:
 
 
 @kernel
-def _lowest_in_blocks(xyz: ndarray, per_metre: float, shift: int) -> tuple[list[tuple[int, int]], ndarray]:
-    """A point is usually in the same block as the one before, which spares the look-up."""
-    numbers, keys, blocks = {(0, 0): 0}, [(0, 0)], np.full((4, _BLOCK, _BLOCK), np.inf, np.float32)
-    number, current = 0, (0, 0)
-    for i in range(len(xyz)):
-        if not np.isfinite(xyz[i, 0] + xyz[i, 1] + xyz[i, 2]):
-            continue
-        x, y = cell_of(xyz[i, 0], per_metre) >> shift, cell_of(xyz[i, 1], per_metre) >> shift
-        if (x >> _SHIFT, y >> _SHIFT) != current:
-            current = x >> _SHIFT, y >> _SHIFT
-            if current not in numbers:
-                numbers[current] = len(keys)
-                keys.append(current)
-                if len(keys) > len(blocks):
-                    blocks = np.concatenate((blocks, np.full_like(blocks, np.inf)))
-            number = numbers[current]
-        blocks[number, x % _BLOCK, y % _BLOCK] = min(blocks[number, x % _BLOCK, y % _BLOCK], xyz[i, 2])
-    return keys, blocks
+def _lower(blocks: ndarray, block_of: ndarray, xyz: ndarray, per_metre: float, shift: int) -> None:
+    for i, block in enumerate(block_of):
+        if block >= 0:
+            x, y = (cell_of(xyz[i, 0], per_metre) >> shift) % _BLOCK, (cell_of(xyz[i, 1], per_metre) >> shift) % _BLOCK
+            blocks[block, x, y] = min(blocks[block, x, y], xyz[i, 2])

@@ -1,5 +1,6 @@
 """Square tiles on a grid anchored to absolute coordinates, each with a margin of context around its core."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,10 +10,10 @@ from numpy import ndarray
 
 from protopoint.errors import SettingError
 from protopoint.ops.cpu.context import REACH
-from protopoint.ops.cpu.morton import cell_bounds, cell_of
+from protopoint.ops.cpu.morton import cell_bounds, number_squares
 from protopoint.ops.surround import Surround
 from protopoint.points import Points
-from protopoint.threads import in_parts, kernel
+from protopoint.threads import kernel
 
 MARGIN = 32  # voxels; also the step of tile sizes, which keeps tile edges on the coarsest level's cells
 LARGEST_TILE = 2048  # voxels
@@ -83,13 +84,16 @@ class Grid:
 
     def cut(self, xyz: ndarray, margin: int = MARGIN) -> Iterator[tuple[TileKey, ndarray]]:
         """The rows within `margin` voxels of each tile, in order of key. NaN positions are left out."""
-        parts = in_parts(_cut, len(xyz), xyz, 1 / self.voxel_size, self.size, margin, grain=200_000)
-        pieces: dict[TileKey, list[ndarray]] = {}
-        for keys, starts, rows in parts:
-            for key, start, stop in zip(keys.tolist(), starts[:-1], starts[1:], strict=True):
-                pieces.setdefault((key[0], key[1]), []).append(rows[start:stop])
-        for key in sorted(pieces):
-            yield key, np.concatenate(pieces[key])
+        side = math.gcd(self.size, margin, MARGIN)  # of squares whose points all have the same tiles
+        squares, square_of = number_squares(xyz, 1 / self.voxel_size, side.bit_length() - 1)
+        near = ((squares * side - margin) // self.size)[:, None] + np.indices((3, 3)).reshape(2, 9).T
+        seen = (near <= ((squares * side + margin) // self.size)[:, None]).all(2)
+        keys, tiles = np.unique(near[seen], axis=0, return_inverse=True)
+        tiles, per_square = tiles.ravel(), seen.sum(1)
+        counts = np.bincount(tiles, np.bincount(square_of + 1)[1:].repeat(per_square)).astype(np.int64)
+        rows = np.empty(counts.sum(), np.uint32)
+        _deal(square_of, np.append(0, per_square.cumsum()), tiles, counts.cumsum() - counts, rows)
+        return zip(map(tuple, keys.tolist()), np.split(rows, counts.cumsum()), strict=False)
 
 
 def tiles_of(
@@ -157,51 +161,9 @@ def fits_one_tile(xyz: ndarray, voxel_size: float) -> bool:
 
 
 @kernel
-def _tiles_along(cell: int, size: int, margin: int) -> tuple[int, int, int, int]:
-    """The first and last tile that see this cell, and the range of cells that the same tiles see."""
-    first, last = (cell - margin) // size, (cell + margin) // size
-    low, high = first * size + margin, last * size - margin
-    return first, last, max(low, high), min(low, high) + size
-
-
-@kernel
-def _cut(
-    first: int, stop: int, xyz: ndarray, per_metre: float, size: int, margin: int
-) -> tuple[ndarray, ndarray, ndarray]:
-    """Counts, then fills. A point usually has the same tiles as the one before, which spares the look-up."""
-    numbers = {(0, 0): 0}
-    numbers.clear()
-    keys, filled = [(0, 0)], np.zeros(64, np.int64)
-    keys.clear()
-    starts, rows, current = np.zeros(1, np.int64), np.empty(0, np.uint32), np.empty(9, np.int64)
-    for filling in (False, True):
-        left = right = bottom = top = tiles = 0  # the cells that have the current tiles
-        for i in range(first, stop):
-            if not np.isfinite(xyz[i, 0] + xyz[i, 1] + xyz[i, 2]):
-                continue
-            x, y = cell_of(xyz[i, 0], per_metre), cell_of(xyz[i, 1], per_metre)
-            if not (left <= x < right and bottom <= y < top):
-                a0, a1, left, right = _tiles_along(x, size, margin)
-                b0, b1, bottom, top = _tiles_along(y, size, margin)
-                tiles = 0
-                for a in range(a0, a1 + 1):
-                    for b in range(b0, b1 + 1):
-                        if (a, b) not in numbers:
-                            numbers[a, b] = len(keys)
-                            keys.append((a, b))
-                            if len(keys) > len(filled):
-                                filled = np.concatenate((filled, np.zeros_like(filled)))
-                        current[tiles] = numbers[a, b]
-                        tiles += 1
-            for t in range(tiles):
-                if filling:
-                    rows[filled[current[t]]] = i
-                filled[current[t]] += 1
-        if not filling:
-            starts = np.zeros(len(keys) + 1, np.int64)
-            starts[1:] = np.cumsum(filled[: len(keys)])
-            rows, filled = np.empty(starts[-1], np.uint32), starts[:-1].copy()
-    table = np.empty((len(keys), 2), np.int64)
-    for t in range(len(keys)):
-        table[t, 0], table[t, 1] = keys[t]
-    return table, starts, rows
+def _deal(square_of: ndarray, starts: ndarray, tiles: ndarray, places: ndarray, rows: ndarray) -> None:
+    """Puts each row in the next place of each of its square's tiles."""
+    for i, square in enumerate(square_of):
+        for at in range(starts[square], starts[square + 1]):  # empty for -1
+            rows[places[tiles[at]]] = i
+            places[tiles[at]] += 1

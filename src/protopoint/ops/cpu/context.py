@@ -11,7 +11,7 @@ from numpy import ndarray
 
 from protopoint.ops.cpu import features
 from protopoint.ops.cpu.morton import GRID_SHIFT, cell_of
-from protopoint.ops.cpu.simd import lowest_bit
+from protopoint.ops.cpu.simd import lowest_bit, prefetch
 from protopoint.ops.voxels import Voxels
 from protopoint.points import Points
 from protopoint.threads import in_parts, inlined, kernel
@@ -176,6 +176,7 @@ def _lower_by_voxels(raster: ndarray, cells: ndarray, bottoms: ndarray, first: n
 @kernel
 def _heights(first: int, stop: int, cells: ndarray, surfaces: ndarray, origin: ndarray, inputs: ndarray) -> None:
     for v in range(first, stop):
+        prefetch(inputs, v + 32)
         z = np.float32(cells[v, 2] + 0.5 + inputs[v, features.MEAN + 2] * (1 / features.OFFSET_GAIN))
         own = surfaces[cells[v, 0] // CELL - origin[0], cells[v, 1] // CELL - origin[1]]
         out = inputs[v, features.VOXEL_WIDTH :]
@@ -194,6 +195,7 @@ def _lowest_of_each(
     for v in range(len(cells)):
         x, y, z, count = 0.0, 0.0, np.inf, 0.0
         for at in range(starts[v], starts[v + 1]):
+            prefetch(xyz, order[min(at + 24, len(order) - 1)])
             z = min(z, xyz[np.uintp(order[at]), 2])
         for at in range(starts[v], starts[v + 1]):
             p = np.uintp(order[at])
@@ -214,6 +216,8 @@ def _fit_floors(
 ) -> None:
     """A plane through the lowest point of each of the 9 columns around a voxel, as its height and two slopes."""
     for v in range(first, stop):
+        prefetch(inputs, v + 32)
+        prefetch(table, v + 32)
         taps = np.intp(masks[v])
         under = (taps & _COLUMN_BOTTOMS) * 6 | (taps & _COLUMN_BOTTOMS << 1) << 1
         taps &= ~under

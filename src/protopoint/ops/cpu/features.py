@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from protopoint.ops.cpu.morton import GRID_SHIFT
+from protopoint.ops.cpu.morton import GRID_SHIFT, mix
 from protopoint.ops.cpu.simd import lowest_bit, prefetch
 from protopoint.threads import inlined, kernel
 
@@ -23,12 +23,6 @@ RIM = 2
 SURFACE_SIDES = 4  # of the 8 columns around a cell, those that a surface reaches into
 TAP_RISE = (OFFSET_GAIN * (np.arange(27) % 3 - 1)).astype(np.float32)
 FAR = np.float32(1e9)
-
-
-@kernel
-def mix(state: int, value: int) -> int:
-    state = (state ^ value) * 0x2545F4914F6CDD1D
-    return state ^ state >> 32 & 0xFFFFFFFF
 
 
 @inlined

@@ -52,6 +52,31 @@ def cell_bounds(xyz: ndarray, per_metre: float) -> tuple[ndarray, ndarray]:
 
 
 @kernel
+def mix(state: int, value: int) -> int:
+    state = (state ^ value) * 0x2545F4914F6CDD1D
+    return state ^ state >> 32 & 0xFFFFFFFF
+
+
+@kernel
+def number_squares(xyz: ndarray, per_metre: float, shift: int) -> tuple[ndarray, ndarray]:
+    """The squares of 2 ** shift cells in x and y that hold points, and each point's; -1 where it has no position."""
+    slots, count = 2 << int(np.log2(len(xyz) + 1) + 1), 0
+    table, squares = np.zeros(slots, np.uint32), np.empty((len(xyz) + 1, 2), np.int64)  # 0 is a free slot
+    square_of = np.full(len(xyz), -1, np.int32)
+    for i in range(len(xyz)):
+        if np.isfinite(xyz[i, 0] + xyz[i, 1] + xyz[i, 2]):
+            x, y = cell_of(xyz[i, 0], per_metre) >> shift, cell_of(xyz[i, 1], per_metre) >> shift
+            slot = np.uintp(mix(mix(0, x), y) & slots - 1)
+            while table[slot] and (squares[table[slot], 0] != x or squares[table[slot], 1] != y):
+                slot = np.uintp(np.intp(slot) + 1 & slots - 1)
+            if not table[slot]:
+                count += 1
+                table[slot], squares[count, 0], squares[count, 1] = count, x, y
+            square_of[i] = table[slot] - 1
+    return squares[1 : count + 1], square_of
+
+
+@kernel
 def encode_points(
     first: int, stop: int, xyz: ndarray, per_metre: float, corner: ndarray, span: ndarray, shift: int, keys: ndarray
 ) -> None:

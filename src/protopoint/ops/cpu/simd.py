@@ -134,7 +134,13 @@ def store(code: Any, array: Operand, row: Any, column: Any, value: Any) -> None:
 
 @emitted(types.void)
 def prefetch(code: Any, array: Operand, row: Any) -> None:
-    array.prefetch(row, *[INDEX(0)] * (len(array.shape) - 1))
+    """Up to three cache lines of a row."""
+    if len(array.shape) == 1:
+        array.prefetch(row)
+    else:
+        array.prefetch(row, INDEX(0))
+        array.prefetch(row, code.sub(array.shape[1], INDEX(1)))
+        array.prefetch(row, code.lshr(array.shape[1], INDEX(1)))
 
 
 @emitted(vector)
