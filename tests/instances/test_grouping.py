@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components
 
-from protopoint.instances.branch import ObjectBranch, ObjectSettings, Votes
+from protopoint.instances.branch import ObjectBranch, ObjectSettings, Votes, object_prototypes, object_similarities
 from protopoint.instances.components import components, peaks
 from protopoint.instances.grouping import assign_objects
 
@@ -44,6 +44,18 @@ def test_eq_1_moves_voxels_to_the_object_that_they_resemble_and_leaves_far_crumb
     assert same_partition(
         assign_objects(Votes(centres, embeddings), seeds, 1.0, 5, ObjectSettings(prototypes=1)), truth
     )
+
+
+@given(st.integers(0, 1000), st.integers(1, 6))
+def test_eq_1_at_inference_agrees_with_the_form_that_is_trained(seed, each):
+    rng, settings = np.random.default_rng(seed), ObjectSettings(prototypes=each)
+    seeds = rng.permutation(np.repeat([0, 1, 2], rng.integers(20, 200, 3)))
+    embeddings = torch.from_numpy(np.eye(25)[seeds] + rng.normal(0, 0.4, (len(seeds), 25))).float()
+    embeddings = torch.nn.functional.normalize(embeddings)
+    prototypes = object_prototypes(embeddings, torch.from_numpy(seeds), 3, settings)
+    expected = object_similarities(embeddings, prototypes, torch.arange(3).expand(len(seeds), 3)).argmax(1)
+    found = assign_objects(Votes(torch.eye(3)[seeds], embeddings), seeds, 1.0, 5, settings)
+    np.testing.assert_array_equal(found, expected)
 
 
 def test_the_object_loss_is_the_offset_error_plus_eq_1():

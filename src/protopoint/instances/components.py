@@ -3,15 +3,16 @@
 import numpy as np
 from numpy import ndarray
 
+from protopoint.ops.cpu.simd import lowest_bit
 from protopoint.ops.voxels import Voxels, link_levels, voxelise
 from protopoint.threads import inlined, kernel
 
 _LEVELS = 4  # only the finest is used, but neighbours are searched for on the coarsest
 
 
-def _grid(xyz: ndarray, cell: float) -> tuple[Voxels, ndarray]:
+def _grid(xyz: ndarray, cell: float) -> tuple[Voxels, ndarray, ndarray]:
     voxels = voxelise(np.ascontiguousarray(xyz, np.float64), cell)
-    return voxels, link_levels(voxels, _LEVELS).neighbours[0][0]
+    return voxels, *link_levels(voxels, _LEVELS).neighbours[0]
 
 
 def _per_point(voxels: Voxels, roots: ndarray) -> ndarray:
@@ -23,16 +24,16 @@ def _per_point(voxels: Voxels, roots: ndarray) -> ndarray:
 
 def components(xyz: ndarray, cell: float) -> ndarray:
     """Each point's component, from 0. Points join when their cells touch, by a face, edge or corner."""
-    voxels, table = _grid(xyz, cell)
-    return _per_point(voxels, _join_touching(table))
+    voxels, table, masks = _grid(xyz, cell)
+    return _per_point(voxels, _join_touching(table, masks))
 
 
 def peaks(xyz: ndarray, cell: float, saddle: float) -> ndarray:
     """Each point's peak of density, from 0. A peak joins a higher one unless the density between them
     dips below `saddle` times its own."""
-    voxels, table = _grid(xyz, cell)
-    density = _smoothed(np.diff(voxels.starts), table)
-    return _per_point(voxels, _climb(table, density, np.argsort(-density, kind="stable"), saddle))
+    voxels, table, masks = _grid(xyz, cell)
+    density = _smoothed(np.diff(voxels.starts), table, masks)
+    return _per_point(voxels, _climb(table, masks, density, np.argsort(-density, kind="stable"), saddle))
 
 
 @inlined
@@ -44,13 +45,13 @@ def _root(parent: ndarray, i: int) -> int:
 
 
 @kernel
-def _join_touching(table: ndarray) -> ndarray:
+def _join_touching(table: ndarray, masks: ndarray) -> ndarray:
     parent = np.arange(len(table))
     for i in range(len(table)):
-        for tap in range(13):  # the other half of the taps are the same links from the other side
-            if table[i, tap] >= 0:
-                a, b = _root(parent, i), _root(parent, np.int64(table[i, tap]))
-                parent[max(a, b)] = min(a, b)
+        a, taps = _root(parent, i), masks[i] & (1 << 13) - 1  # the other half are the same links from the other side
+        while taps:
+            b, taps = _root(parent, np.int64(table[i, lowest_bit(taps)])), taps & taps - 1
+            parent[max(a, b)] = a = min(a, b)
     for i in range(len(table)):
         parent[i] = parent[parent[i]]
     return parent
@@ -60,30 +61,33 @@ _SMOOTHING = np.einsum("i,j,k", *[np.array([0.5, 1, 0.5])] * 3).ravel()
 
 
 @kernel
-def _smoothed(counts: ndarray, table: ndarray) -> ndarray:
+def _smoothed(counts: ndarray, table: ndarray, masks: ndarray) -> ndarray:
     density = np.zeros(len(table))
     for i in range(len(table)):
-        for tap in range(27):
-            if table[i, tap] >= 0:
-                density[i] += _SMOOTHING[tap] * counts[table[i, tap]]
+        taps = np.intp(masks[i])
+        while taps:
+            tap, taps = lowest_bit(taps), taps & taps - 1
+            density[i] += _SMOOTHING[tap] * counts[table[i, tap]]
     return density
 
 
 @kernel
-def _climb(table: ndarray, density: ndarray, densest_first: ndarray, saddle: float) -> ndarray:
-    parent = np.full(len(table), -1, np.int64)
+def _climb(table: ndarray, masks: ndarray, density: ndarray, densest_first: ndarray, saddle: float) -> ndarray:
+    parent, denser = np.full(len(table), -1, np.int64), np.empty(27, np.int64)
     for i in densest_first:
-        uphill = i
-        for other in table[i]:
-            if other >= 0 and parent[other] >= 0 and (uphill == i or density[other] > density[uphill]):
-                uphill = other
+        count, taps = 0, np.intp(masks[i])
+        while taps:
+            denser[count], taps = table[i, lowest_bit(taps)], taps & taps - 1
+            count += parent[denser[count]] >= 0
+        uphill = denser[0] if count else i
+        for n in range(count):
+            uphill = denser[n] if density[denser[n]] > density[uphill] else uphill
         parent[i] = uphill
-        for other in table[i]:
-            if other >= 0 and parent[other] >= 0:
-                a, b = _root(parent, i), _root(parent, np.int64(other))
-                lower, higher = (a, b) if density[a] < density[b] else (b, a)
-                if density[i] >= saddle * density[lower]:
-                    parent[lower] = higher
+        for n in range(count):
+            a, b = _root(parent, i), _root(parent, denser[n])
+            lower, higher = (a, b) if density[a] < density[b] else (b, a)
+            if density[i] >= saddle * density[lower]:
+                parent[lower] = higher
     for i in range(len(table)):
         parent[i] = _root(parent, i)
     return parent
