@@ -13,9 +13,9 @@ def _keep_freed_memory() -> None:
     One heap lets the threads that label reuse what the threads that read have freed.
     """
     if platform.libc_ver()[0] == "glibc":
-        mallopt, trim_threshold, mmap_threshold, arena_max = ctypes.CDLL(None).mallopt, -1, -3, -8
-        mallopt(trim_threshold, 128 << 20)
-        mallopt(mmap_threshold, 32 << 20)
+        mallopt, trim_threshold, mmap_max, arena_max = ctypes.CDLL(None).mallopt, -1, -4, -8
+        mallopt(trim_threshold, 1 << 30)
+        mallopt(mmap_max, 0)
         mallopt(arena_max, 1)
 
 
