@@ -49,14 +49,13 @@ def test_convolution_pooling_and_unpooling_match_the_plain_form(seed, points, wi
 
 
 @given(seeds, st.integers(1, 700), widths)
-def test_fused_layers_give_what_their_steps_give(seed, points, width):
+def test_a_fused_block_gives_what_its_steps_give(seed, points, width):
     torch.manual_seed(seed)
     links = random_pyramid(seed, points).around(0)
     x = torch.randn(len(links.forward), width)
-    mix = torch.randn(width, 32) / 4, torch.randn(1, 32), torch.randn(32, width) / 4
-    detail = torch.randint(len(x), (points,), dtype=torch.int32), torch.randn(points, 16), torch.randn(16, width)
-    for layer, arguments in ((primitives.block, (links, torch.randn(27, width))), (primitives.refine, detail)):
-        torch.testing.assert_close(torch.no_grad()(layer)(x, *arguments, *mix), layer(x, *arguments, *mix))
+    weights = torch.randn(27, width), torch.randn(width, 32) / 4, torch.randn(1, 32), torch.randn(32, width) / 4
+    fused = torch.no_grad()(primitives.block)(x, links, *weights)
+    torch.testing.assert_close(fused, primitives.block(x, links, *weights))
 
 
 @given(seeds, rows, widths, st.booleans())

@@ -29,12 +29,8 @@ class Mlp(nn.Module):
         self.bias = nn.Parameter(torch.zeros(1, hidden))
         self.narrow = matrix(hidden, outputs, gain)
 
-    @property
-    def weights(self) -> tuple[Tensor, Tensor, Tensor]:
-        return self.widen, self.bias, self.narrow
-
     def forward(self, x: Tensor, start: Tensor | None = None) -> Tensor:
-        return ops.mlp(x, *self.weights, start)
+        return ops.mlp(x, self.widen, self.bias, self.narrow, start)
 
 
 class Depthwise(nn.Module):

@@ -4,7 +4,6 @@ from torch import Tensor, nn
 
 from protopoint.backbones.layers import Linear, Mlp
 from protopoint.ops.cpu.features import POINT_ONE
-from protopoint.ops.primitives import refine
 
 
 class PointRefiner(nn.Module):
@@ -16,7 +15,8 @@ class PointRefiner(nn.Module):
         self.mix = Mlp(width, width, width)
 
     def forward(self, voxel_features: Tensor, voxel_of: Tensor, point_inputs: Tensor) -> Tensor:
-        return refine(voxel_features, voxel_of, point_inputs, self.detail.weight, *self.mix.weights)  # (N, width)
+        x = self.detail(point_inputs, voxel_features.index_select(0, voxel_of))  # (N, width)
+        return self.mix(x, x)
 
     def of_voxels(self, voxel_features: Tensor) -> Tensor:
         """The embedding of a point that differs in nothing from its voxel."""

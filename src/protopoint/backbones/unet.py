@@ -45,7 +45,7 @@ class Block(nn.Module):
         self.mix = Mlp(width, expansion * width, width)
 
     def forward(self, x: Tensor, links: Links) -> Tensor:
-        return block(x, links, self.gather.taps, *self.mix.weights)
+        return block(x, links, self.gather.taps, self.mix.widen, self.mix.bias, self.mix.narrow)
 
 
 class Stage(nn.ModuleList):

@@ -7,12 +7,10 @@ from protopoint.ops.cpu.simd import lowest_bit
 from protopoint.ops.voxels import Voxels, link_levels, voxelise
 from protopoint.threads import inlined, kernel
 
-_LEVELS = 4  # only the finest is used, but neighbours are searched for on the coarsest
-
 
 def _grid(xyz: ndarray, cell: float) -> tuple[Voxels, ndarray, ndarray]:
     voxels = voxelise(np.ascontiguousarray(xyz, np.float64), cell)
-    return voxels, *link_levels(voxels, _LEVELS).neighbours[0]
+    return voxels, *link_levels(voxels, 1).neighbours[0]
 
 
 def _per_point(voxels: Voxels, roots: ndarray) -> ndarray:

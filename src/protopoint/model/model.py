@@ -21,8 +21,9 @@ from protopoint.explain.exemplars import Exemplar
 from protopoint.explain.explainer import Explainer, Explanation
 from protopoint.explain.rules import Rule, rules_of
 from protopoint.frame_check import check_frame
+from protopoint.instances.branch import Votes
 from protopoint.instances.components import components, peaks
-from protopoint.instances.grouping import nearest_objects
+from protopoint.instances.grouping import assign_objects
 from protopoint.model.ready import locate
 from protopoint.model.storage import read_model, write_model
 from protopoint.network import Network
@@ -107,8 +108,8 @@ class Model:
         few = cloud.xyz[:100]
         components(few, 1.0)
         if self.card.learns_objects:
-            peaks(few, 1.0, 0.5)
-            nearest_objects(few, few, 1.0)
+            votes = Votes(*[torch.ones(len(few), 3)] * 2)
+            assign_objects(votes, peaks(few, self.card.voxel_size, 0.5), 1.0, 1, self.card.architecture.objects)
 
     def explain(self, cloud: CloudLike, point: int, **options: Any) -> Explanation:
         """Why this point got its class. It takes `segment`'s `false_alarm`, `unknown_method` and `tile_size`."""

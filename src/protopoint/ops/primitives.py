@@ -61,14 +61,6 @@ def block(x: Tensor, links: Links, weight: Tensor, w1: Tensor, b1: Tensor, w2: T
     return mlp(convolve(x, links, weight), w1, b1, w2, x)
 
 
-def refine(x: Tensor, rows: Tensor, detail: Tensor, weight: Tensor, w1: Tensor, b1: Tensor, w2: Tensor) -> Tensor:
-    """y + mlp(y) of y = x[rows] + detail @ weight, likewise."""
-    if _form(x, *weight.shape, w1.shape[1]) is cpu and not torch.is_grad_enabled():
-        return cpu.refine(x, rows, detail, weight, w1, b1, w2)
-    y = linear(detail, weight, x.index_select(0, rows))
-    return mlp(y, w1, b1, w2, y)
-
-
 def best_matches(x: Tensor, prototypes: Tensor, group: Tensor, groups: int, offsets: Tensor | None = None) -> Tensor:
     """(groups, N): the best match of each row of x among each group's prototypes. Has no gradient.
 

@@ -65,21 +65,20 @@ class Tables(NamedTuple):
 
 
 def link_levels(voxels: Voxels, levels: int) -> Tables:
-    codes, children, parents = voxels.codes, [], []
-    # One level more than asked makes the search at the top cheap.
-    for _ in range(levels):
+    codes, children, parents = voxels.codes, list[tuple[np.ndarray, np.ndarray]](), []
+    while len(children) < levels - 1 or len(codes) > 1:  # up to one voxel, whose only neighbour is itself
         coarser, starts, _ = morton.runs(codes, 3)
         below, above = _blank(len(coarser), 8), _blank(len(codes), 8)
         morton.link_family(codes, starts, *below, *above)
         children.append(below)
         parents.append(above)
         codes = coarser
-    neighbours = [morton.search_neighbours(codes)]
+    neighbours = [(np.array([[-1] * 13 + [0] + [-1] * 13], np.int32), np.array([1 << 13], np.int32))]
     for (child_table, _), (parent_table, _) in zip(children[::-1], parents[::-1], strict=True):
         found = _blank(len(parent_table), 27)
         in_parts(morton.inherit_neighbours, len(child_table), *neighbours[0], child_table, *found)
         neighbours.insert(0, found)
-    return Tables(neighbours[:-1], children[:-1], parents[:-1])
+    return Tables(neighbours[:levels], children[: levels - 1], parents[: levels - 1])
 
 
 def _blank(rows: int, taps: int) -> tuple[np.ndarray, np.ndarray]:

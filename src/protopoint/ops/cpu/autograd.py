@@ -16,8 +16,12 @@ _WORK_PER_THREAD = 4_000_000  # multiply-adds that are worth waking a thread for
 _TAP_COST = 4  # a gathered multiply-add against a dense one
 
 
-def _arrays(*tensors: Tensor) -> list[np.ndarray]:
-    return [np.ascontiguousarray(tensor.numpy(force=True)) for tensor in tensors]
+def _arrays(*tensors: Tensor) -> tuple[np.ndarray, ...]:
+    return tuple([np.ascontiguousarray(tensor.numpy(force=True)) for tensor in tensors])
+
+
+def _table(taps: Taps) -> tuple[np.ndarray, ...]:
+    return _arrays(taps.table, taps.masks)
 
 
 def _grain(work_per_row: int) -> int:
@@ -37,20 +41,18 @@ def _start_gradient(context: Any, gradient: Tensor) -> Tensor | None:
 class _Convolve(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, links: Links, weight: Tensor, start: Tensor) -> Tensor:
-        taps = links.forward
-        arrays = _arrays(x, taps.table, taps.masks, weight, start)
-        context.arrays, context.links, context.start_rows = (arrays[0], arrays[3]), links, start.shape[0]
-        out = empty((len(arrays[1]), x.shape[1]))
-        in_parts(sparse.convolve, len(out), *arrays, out, grain=_grain(_TAP_COST * weight.numel()))
+        context.arrays, context.links, context.start_rows = _arrays(x, weight), links, start.shape[0]
+        out, (values, factors) = empty((len(links.forward), x.shape[1])), context.arrays
+        arrays = values, _table(links.forward), factors, *_arrays(start), out
+        in_parts(sparse.convolve, len(out), *arrays, grain=_grain(_TAP_COST * factors.size))
         return torch.from_numpy(out)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> Any:
         (x, weight), links = context.arrays, context.links
         taps, flip = (links.forward, True) if links.backward is None else (links.backward, False)
-        table, masks, incoming = _arrays(taps.table, taps.masks, gradient)
         d_x = empty(x.shape)
-        arrays = x, table, masks, weight[::-1].copy() if flip else weight, incoming, d_x
+        arrays = x, _table(taps), weight[::-1].copy() if flip else weight, *_arrays(gradient), d_x
         d_weight = _summed(in_parts(sparse.convolve_gradients, len(x), *arrays, grain=_grain(_TAP_COST * weight.size)))
         return (torch.from_numpy(d_x), None, d_weight.flip(0) if flip else d_weight, _start_gradient(context, gradient))
 
@@ -111,7 +113,7 @@ class _Mlp(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> Any:
         x, w1, b1, w2 = context.arrays
         d_x = empty(x.shape)
-        arrays = x, w1, b1, w1.T.copy(), w2.T.copy(), *_arrays(gradient), d_x
+        arrays = x, (w1, b1, w1.T.copy(), w2.T.copy()), *_arrays(gradient), d_x
         parts = in_parts(dense.mlp_gradients, len(x), *arrays, grain=_grain(5 * w1.size))
         d_weights = (_summed(part) for part in zip(*parts, strict=True))
         return torch.from_numpy(d_x), *d_weights, _start_gradient(context, gradient)
@@ -132,15 +134,9 @@ convolve, linear, mlp = map(_primitive, (_Convolve, _Linear, _Mlp))
 convolve_fully = _ConvolveFully.apply
 
 
-def block(x: Tensor, links: Links, *weights: Tensor) -> Tensor:
-    out, arrays = empty(x.shape), _arrays(x, links.forward.table, links.forward.masks, *weights)
-    in_parts(sparse.block, len(out), *arrays, out, grain=_grain(4 * weights[1].numel()))
-    return torch.from_numpy(out)
-
-
-def refine(x: Tensor, rows: Tensor, detail: Tensor, *weights: Tensor) -> Tensor:
-    out = empty((len(rows), x.shape[1]))
-    in_parts(dense.refine, len(out), *_arrays(x, rows, detail, *weights), out, grain=_grain(3 * weights[1].numel()))
+def block(x: Tensor, links: Links, weight: Tensor, *mix: Tensor) -> Tensor:
+    out, arrays = empty(x.shape), (*_arrays(x), _table(links.forward), *_arrays(weight), _arrays(*mix))
+    in_parts(sparse.block, len(out), *arrays, out, grain=_grain(4 * mix[0].numel()))
     return torch.from_numpy(out)
 
 

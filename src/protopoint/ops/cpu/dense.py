@@ -48,13 +48,6 @@ def scratch(rows: int, columns: int) -> ndarray:
 
 
 @kernel
-def take(source: ndarray, rows: ndarray, out: ndarray) -> None:
-    for i in range(len(rows)):
-        for j in range(0, source.shape[1], LANES):
-            store(out, i, j, load(source, rows[i], j))
-
-
-@kernel
 def _slab_of(start: ndarray, first: int, stop: int) -> ndarray:
     return start if len(start) == 1 else start[first:stop]
 
@@ -97,8 +90,7 @@ def weight_gradient(first: int, stop: int, x: ndarray, gradient: ndarray) -> nda
 @kernel
 def mlp(first: int, stop: int, x: ndarray, w1: ndarray, b1: ndarray, w2: ndarray, start: ndarray, out: ndarray) -> None:
     scales = np.empty(SLAB, np.float32)
-    normal = scratch(SLAB, x.shape[1])
-    hidden = scratch(SLAB, w1.shape[1])
+    normal, hidden = scratch(SLAB, x.shape[1]), scratch(SLAB, w1.shape[1])
     for a in range(first, stop, SLAB):
         b = min(a + SLAB, stop)
         _normalise(x[a:b], scales, normal)
@@ -107,38 +99,11 @@ def mlp(first: int, stop: int, x: ndarray, w1: ndarray, b1: ndarray, w2: ndarray
 
 
 @kernel
-def refine(
-    first: int,
-    stop: int,
-    x: ndarray,
-    rows: ndarray,
-    detail: ndarray,
-    weight: ndarray,
-    w1: ndarray,
-    b1: ndarray,
-    w2: ndarray,
-    out: ndarray,
-) -> None:
-    for a in range(first, stop, 5 * SLAB):
-        b = min(a + 5 * SLAB, stop)
-        take(x, rows[a:b], out[a:b])
-        linear(a, b, detail, weight, out, out)
-        mlp(a, b, out, w1, b1, w2, out, out)
-
-
-@kernel
 def mlp_gradients(
-    first: int,
-    stop: int,
-    x: ndarray,
-    w1: ndarray,
-    b1: ndarray,
-    w1_transposed: ndarray,
-    w2_transposed: ndarray,
-    gradient: ndarray,
-    d_x: ndarray,
+    first: int, stop: int, x: ndarray, weights: tuple[ndarray, ...], gradient: ndarray, d_x: ndarray
 ) -> tuple[ndarray, ndarray, ndarray]:
     """Fills d_x and returns the weights' gradients. Computing `hidden` again is cheaper than storing it."""
+    w1, b1, w1_transposed, w2_transposed = weights
     width, hidden_width = w1.shape
     scales = np.empty(SLAB, np.float32)
     normal, d_normal = scratch(SLAB, width), scratch(SLAB, width)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
-from protopoint.ops.cpu.dense import NO_FLOOR, SLAB, product, scratch, take
+from protopoint.ops.cpu.dense import NO_FLOOR, SLAB, product, scratch
 from protopoint.ops.cpu.simd import LANES, load, store
 from protopoint.threads import kernel
 
@@ -20,6 +20,13 @@ def _pairs(first: int, stop: int, table: ndarray, tap: int, rows: ndarray, sourc
 
 
 @kernel
+def _take(source: ndarray, rows: ndarray, out: ndarray) -> None:
+    for i in range(len(rows)):
+        for j in range(0, source.shape[1], LANES):
+            store(out, i, j, load(source, rows[i], j))
+
+
+@kernel
 def convolve(first: int, stop: int, x: ndarray, table: ndarray, weight: ndarray, out: ndarray) -> None:
     taps, inputs, outputs = weight.shape
     slab = max(_CACHED_FLOATS // (inputs + outputs), 512)
@@ -32,8 +39,8 @@ def convolve(first: int, stop: int, x: ndarray, table: ndarray, weight: ndarray,
             count, matrix = _pairs(a, b, table, tap, rows, sources), weight[tap]
             for p in range(0, count, SLAB):
                 live = min(SLAB, count - p)
-                take(x, sources[p : p + live], gathered)
-                take(out, rows[p : p + live], sums)
+                _take(x, sources[p : p + live], gathered)
+                _take(out, rows[p : p + live], sums)
                 product(gathered[:live], matrix, sums, NO_FLOOR, sums)
                 for i in range(live):
                     for j in range(0, outputs, LANES):
@@ -51,6 +58,6 @@ def weight_gradient(
         sums[:] = 0
         for a in range(0, count, SLAB):
             b = min(a + SLAB, count)
-            take(x, sources[a:b], gathered)
-            take(gradient, rows[a:b], incoming)
+            _take(x, sources[a:b], gathered)
+            _take(gradient, rows[a:b], incoming)
             product(gathered[: b - a].T, incoming, sums, NO_FLOOR, sums)

@@ -31,11 +31,6 @@ def _contract(v: int) -> int:
 
 
 @kernel
-def encode(x: int, y: int, z: int) -> int:
-    return dilate(x) << 2 | dilate(y) << 1 | dilate(z)
-
-
-@kernel
 def cell_of(coordinate: float, per_metre: float) -> int:
     return int(np.floor(min(max(coordinate * per_metre + GRID_SHIFT, -1e18), 1e18)))
 
@@ -86,7 +81,7 @@ def encode_points(
         x = min(max(cell_of(xyz[i, 0], per_metre) - corner[0], 0), span[0])
         y = min(max(cell_of(xyz[i, 1], per_metre) - corner[1], 0), span[1])
         z = min(max(cell_of(xyz[i, 2], per_metre) - corner[2], 0), span[2])
-        keys[i] = encode(x, y, z) << shift | i & index_mask
+        keys[i] = (dilate(x) << 2 | dilate(y) << 1 | dilate(z)) << shift | i & index_mask
 
 
 @kernel
@@ -127,25 +122,6 @@ def link_family(
             parent_masks[child] = 1 << octant
             mask |= 1 << octant
         child_masks[parent] = mask
-
-
-@kernel
-def search_neighbours(codes: ndarray) -> tuple[ndarray, ndarray]:
-    cells = decode(codes)
-    table, masks = np.full((len(codes), 27), -1, np.int32), np.zeros(len(codes), np.int32)
-    for i in range(len(codes)):
-        for tap in range(27):
-            x, y, z = cells[i, 0] + tap // 9 - 1, cells[i, 1] + tap // 3 % 3 - 1, cells[i, 2] + tap % 3 - 1
-            if min(x, y, z) < 0:
-                continue
-            wanted, low, high = encode(x, y, z), 0, len(codes) - 1
-            while low < high:
-                middle = (low + high) // 2
-                low, high = (middle + 1, high) if codes[middle] < wanted else (low, middle)
-            if codes[low] == wanted:
-                table[i, tap] = low
-                masks[i] |= 1 << tap
-    return table, masks
 
 
 def _block_offsets(size: int, step: int, first: int = 0) -> ndarray:

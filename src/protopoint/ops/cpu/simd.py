@@ -73,12 +73,16 @@ def emitted(result: Any) -> Callable[[Any], Any]:
 
     def instruction(emit: Any) -> Any:
         def lower(context: Any, code: Any, signature: Any, values: Any) -> Any:
-            pairs = zip(signature.args, values, strict=True)
-            return emit(code, *(Operand(context, code, k, v) if isinstance(k, types.Array) else v for k, v in pairs))
+            def operand(kind: Any, value: Any) -> Any:
+                if isinstance(kind, types.UniTuple | types.Tuple):
+                    return tuple(map(operand, kind.types, cgutils.unpack_tuple(code, value)))
+                return Operand(context, code, kind, value) if isinstance(kind, types.Array) else value
+
+            return emit(code, *map(operand, signature.args, values))
 
         @wraps(emit)
         def typed(_typing: Any, *kinds: Any) -> Any:
-            scalars = {types.Integer: types.intp, types.Float: types.float32}
+            scalars: Any = {types.Integer: types.intp, types.Float: types.float32}
             return result(*(scalars.get(type(types.unliteral(kind)), kind) for kind in kinds)), lower
 
         made: Any = extending.intrinsic(typed)

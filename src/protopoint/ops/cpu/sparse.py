@@ -15,45 +15,33 @@ from protopoint.threads import kernel
 
 _PANELS = (96, 64, 48, 32, 16) if "+avx512f" in simd.FEATURES else (48, 32, 16)
 _AHEAD = 768  # rows
-
-
-def _look_ahead(code: Any, source: Operand, table: Operand, row: Any, columns: list[Any]) -> None:
-    """Within a level, a row's neighbours lie about it in an order that the CPU can't foresee."""
-    within = code.icmp_signed("==", source.shape[0], table.shape[0])
-    for j in columns:
-        source.prefetch(code.select(within, code.add(row, INDEX(_AHEAD)), INDEX(0)), j)
-    for tap in (0, 16):
-        table.prefetch(code.add(row, INDEX(32)), INDEX(tap))
+Table = tuple[ndarray, ndarray]  # of taps, and its masks
 
 
 @contextmanager
-def _taps(code: Any, table: Operand, row: Any, mask: Any) -> Iterator[tuple[Any, Any]]:
-    """A loop over a row's taps, each with the row under it."""
-    left = cgutils.alloca_once_value(code, mask)
-    with simd.loop(code, INDEX(0), code.ctpop(mask)):
-        taps = code.load(left)
-        code.store(code.and_(taps, code.sub(taps, INDEX(1))), left)
-        tap = simd.lowest_bit.emit(code, taps)
+def _taps(code: Any, taps: tuple[Operand, Operand], row: Any, x: Operand, columns: list[Any]) -> Iterator[Any]:
+    """A loop over a row's taps, each with the row of x under it."""
+    table, masks = taps
+    # Within a level, a row's neighbours lie about it in an order that the CPU can't foresee.
+    within = code.icmp_signed("==", x.shape[0], table.shape[0])
+    for j in columns:
+        x.prefetch(code.select(within, code.add(row, INDEX(_AHEAD)), INDEX(0)), j)
+    for first in (0, 16):
+        table.prefetch(code.add(row, INDEX(32)), INDEX(first))
+    left = cgutils.alloca_once_value(code, code.zext(masks[row,], INDEX))
+    with simd.loop(code, INDEX(0), code.ctpop(code.load(left))):
+        bits = code.load(left)
+        code.store(code.and_(bits, code.sub(bits, INDEX(1))), left)
+        tap = simd.lowest_bit.emit(code, bits)
         yield tap, code.zext(table[row, tap], INDEX)
 
 
 @simd.emitted(types.void)
-def _gather(
-    code: Any,
-    first: Any,
-    stop: Any,
-    x: Operand,
-    table: Operand,
-    masks: Operand,
-    weight: Operand,
-    start: Operand,
-    out: Operand,
-) -> None:
+def _gather(code: Any, rows: Any, x: Operand, taps: Any, weight: Operand, start: Operand, out: Operand) -> None:
     for columns in simd.panels(code, x.shape[1], _PANELS):
-        with simd.loop(code, first, stop) as i:
-            _look_ahead(code, x, table, i, columns)
+        with simd.loop(code, *rows) as i:
             sums = {j: simd.Sum(code, start.load(start.row_or_last(i), j)) for j in columns}
-            with _taps(code, table, i, code.zext(masks[i,], INDEX)) as (tap, source):
+            with _taps(code, taps, i, x, columns) as (tap, source):
                 for j in columns:
                     sums[j].add(x.load(source, j), weight.load(tap, j))
             for j in columns:
@@ -61,24 +49,13 @@ def _gather(
 
 
 @simd.emitted(types.void)
-def _gather_gradients(
-    code: Any,
-    first: Any,
-    stop: Any,
-    x: Operand,
-    table: Operand,
-    masks: Operand,
-    weight: Operand,
-    gradient: Operand,
-    d_x: Operand,
-    d_weight: Operand,
-) -> None:
+def _gather_gradients(code: Any, rows: Any, x: Operand, taps: Any, weight: Operand, gradients: Any) -> None:
+    gradient, d_x, d_weight = gradients
     for columns in simd.panels(code, x.shape[1], _PANELS):
-        with simd.loop(code, first, stop) as i:
-            _look_ahead(code, gradient, table, i, columns)
+        with simd.loop(code, *rows) as i:
             values = {j: x.load(i, j) for j in columns}
             sums = {j: simd.Sum(code, values[j].type(None)) for j in columns}
-            with _taps(code, table, i, code.zext(masks[i,], INDEX)) as (tap, source):
+            with _taps(code, taps, i, gradient, columns) as (tap, source):
                 for j in columns:
                     incoming = gradient.load(source, j)
                     sums[j].add(incoming, weight.load(tap, j))
@@ -88,38 +65,25 @@ def _gather_gradients(
 
 
 @kernel
-def convolve(
-    first: int, stop: int, x: ndarray, table: ndarray, masks: ndarray, weight: ndarray, start: ndarray, out: ndarray
-) -> None:
-    _gather(first, stop, x, table, masks, weight, start, out)
+def convolve(first: int, stop: int, x: ndarray, taps: Table, weight: ndarray, start: ndarray, out: ndarray) -> None:
+    _gather((first, stop), x, taps, weight, start, out)
 
 
 @kernel
-def block(
-    first: int,
-    stop: int,
-    x: ndarray,
-    table: ndarray,
-    masks: ndarray,
-    weight: ndarray,
-    w1: ndarray,
-    b1: ndarray,
-    w2: ndarray,
-    out: ndarray,
-) -> None:
+def block(first: int, stop: int, x: ndarray, taps: Table, weight: ndarray, mix: Any, out: ndarray) -> None:
     """x + mlp(convolve(x)), a few rows at a time, so that they are still in the cache for the second step."""
-    zero = scratch(1, x.shape[1])
+    zero, (w1, b1, w2) = scratch(1, x.shape[1]), mix
     for a in range(first, stop, 5 * SLAB):
         b = min(a + 5 * SLAB, stop)
-        convolve(a, b, x, table, masks, weight, zero, out)
+        convolve(a, b, x, taps, weight, zero, out)
         mlp(a, b, out, w1, b1, w2, x, out)
 
 
 @kernel
 def convolve_gradients(
-    first: int, stop: int, x: ndarray, table: ndarray, masks: ndarray, weight: ndarray, gradient: ndarray, d_x: ndarray
+    first: int, stop: int, x: ndarray, taps: Table, weight: ndarray, gradient: ndarray, d_x: ndarray
 ) -> ndarray:
     """One pass over the reversed links fills d_x and returns the weight's gradient."""
     d_weight = scratch(*weight.shape)
-    _gather_gradients(first, stop, x, table, masks, weight, gradient, d_x, d_weight)
+    _gather_gradients((first, stop), x, taps, weight, (gradient, d_x, d_weight))
     return d_weight
