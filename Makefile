@@ -38,7 +38,7 @@ benchmarks: .venv-benchmarks/installed
 
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install -q -c constraints.txt -e .
+	$(BIN)/pip install -q -c constraints.txt -e '.[geo]'
 	touch $@
 
 $(VENV)/tools-installed: $(VENV)/installed

@@ -40,6 +40,7 @@ def segment_files(
     unknown_method: str | None = None,
     tile_size: float | None = None,
     votes: int = 1,
+    vegetation_heights: tuple[float, float] | None = None,
     keep_classes: Iterable[int] = (),
     only_unclassified: bool = False,
     split: str | None = None,
@@ -68,7 +69,13 @@ def segment_files(
     job = Job(
         model,
         options or io.ReadOptions(),
-        {"false_alarm": false_alarm, "unknown_method": unknown_method, "tile_size": tile_size, "votes": votes},
+        {
+            "false_alarm": false_alarm,
+            "unknown_method": unknown_method,
+            "tile_size": tile_size,
+            "votes": votes,
+            "vegetation_heights": vegetation_heights,
+        },
         tuple(sorted(keep_classes)),
         only_unclassified,
         listing,

@@ -29,6 +29,9 @@ def segment(
     objects: Annotated[Path | None, Option(metavar="FILE", help="Also list the objects, as .csv or .geojson.")] = None,
     false_alarm: o.FalseAlarm = None,
     unknown_method: o.UnknownMethod = None,
+    vegetation_heights: Annotated[
+        str | None, Option(metavar="METRES", help="Where low, medium and high vegetation meet, such as 0.5,1.5.")
+    ] = None,
     keep_classes: Annotated[
         str | None, Option(metavar="CODES", help="Points with these input classes keep them, such as 2,9.")
     ] = None,
@@ -63,6 +66,7 @@ def segment(
     codes = (keep_classes or "").replace(",", " ").split()
     if not all(code.isdecimal() and len(code) < 10 for code in codes):
         raise SettingError(f"--keep-classes takes class codes, such as 2,9, not {keep_classes!r}")
+    heights = None if vegetation_heights is None else _two_heights(vegetation_heights)
     from protopoint.pipeline import segment_files
 
     with progress_bars() as report:
@@ -75,6 +79,7 @@ def segment(
             unknown_method=unknown_method,
             tile_size=tile_size,
             votes=votes,
+            vegetation_heights=heights,
             keep_classes=map(int, codes),
             only_unclassified=only_unclassified,
             split=split,
@@ -90,6 +95,14 @@ def segment(
         notes.print(f"Error: {message}")
     if summary.failed:
         raise Exit(1)
+
+
+def _two_heights(text: str) -> tuple[float, float]:
+    try:
+        low, high = map(float, text.replace(",", " ").split())
+    except ValueError:
+        raise SettingError(f"--vegetation-heights takes two heights in metres, such as 0.5,1.5, not {text!r}") from None
+    return low, high
 
 
 def _print_summary(summary: "RunSummary", output: Path, objects: Path | None) -> None:
