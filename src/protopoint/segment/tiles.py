@@ -18,8 +18,8 @@ from protopoint.threads import kernel
 MARGIN = 32  # voxels; also the step of tile sizes, which keeps tile edges on the coarsest level's cells
 LARGEST_TILE = 2048  # voxels
 POINTS_PER_TILE = 1_200_000
-_VOXELS_PER_TILE = 450_000  # of a stream's tile, margin included; the network takes about 1 kB for each
-_SIZES = (1024, 768, 512, 384, 256, 192, 128)
+_VOXELS_PER_TILE = 340_000  # of a stream's tile, margin included; the network takes about 1 kB for each
+_SIZES = (1024, 768, 512, 384, 320, 256, 192, 128)
 
 TileKey = tuple[int, int]
 
