@@ -90,6 +90,16 @@ def test_buckets_give_back_each_tiles_rows_in_order(tmp_path_factory, seed, memo
         assert not buckets.counts()
 
 
+def test_a_spill_reuses_the_room_of_what_was_taken(tmp_path, monkeypatch):
+    monkeypatch.setattr(spill, "MEMORY", 0)
+    with spill.Spill(tmp_path / "x") as store:
+        taken, kept = store.put(np.zeros(100)), store.put(np.ones(10))
+        store.take([taken])
+        later = [store.put(np.full(40, value, float)) for value in (2, 3, 4)]
+        assert [stored.place for stored in later] == [0, 320, 880]
+        np.testing.assert_array_equal(store.take([kept, *later]), np.repeat([1, 2, 3, 4], [10, 40, 40, 40]))
+
+
 @pytest.mark.parametrize("suffix", [".laz", ".ply"])
 @pytest.mark.parametrize(
     "xyz", [np.zeros((0, 3)), [[1, 2, 3]], [[np.nan] * 3], [[0, 0, 0], [np.nan, 1, 1], [1e6, 0, 0]]]

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from heapq import heappop, heappush
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -39,6 +40,7 @@ class Spill:
         near = output and next(parent for parent in output.absolute().parents if parent.exists())
         self.folder = near and (os.environ.get("TMPDIR") or near)
         self._file: IO[bytes] | None = None
+        self._gaps: list[tuple[int, int]] = []  # left by what was taken: a heap of minus their size, and their place
         self._held, self._lock = 0, threading.Lock()
 
     def __enter__(self) -> "Spill":
@@ -57,6 +59,9 @@ class Spill:
             try:
                 self._file = self._file or TemporaryFile(dir=self.folder)  # noqa: SIM115
                 position = self._file.seek(0, os.SEEK_END)
+                if self._gaps and -self._gaps[0][0] >= array.nbytes:
+                    size, position = heappop(self._gaps)
+                    heappush(self._gaps, (size + array.nbytes, self._file.seek(position) + array.nbytes))
                 self._file.write(_bytes_of(np.ascontiguousarray(array)))
                 self._file.flush()
             except OSError as error:
@@ -80,6 +85,7 @@ class Spill:
                 with self._lock:
                     self._file.seek(stored.place)  # type: ignore[union-attr]
                     self._file.readinto(part)  # type: ignore[union-attr]
+                    heappush(self._gaps, (-len(part), stored.place))
         return whole
 
     def _release(self, stored: Stored) -> ndarray:
