@@ -55,7 +55,7 @@ def transfer(value: T, device: torch.device) -> T:
     source = tensors[0].device
     if source.type == device.type:
         return value
-    parts = [tensor.contiguous().view(-1).view(torch.uint8) for tensor in tensors]
+    parts = [tensor.contiguous().as_strided([tensor.numel()], [1]).view(torch.uint8) for tensor in tensors]
     padding = parts[0].new_zeros(_ALIGNMENT)
     parts = [piece for part in parts for piece in (part, padding[: -len(part) % _ALIGNMENT])]
     sizes = [len(part) for part in parts]
