@@ -39,7 +39,10 @@ def test_train(models):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"head.name": "apf", "optimiser.name": "adamw"}, {"head.name": "linear", "head.dropout": 0.2, "optimiser.name": "sgd"}],
+    [
+        {"head.name": "apf", "optimiser.name": "adamw"},
+        {"head.name": "linear", "head.dropout": 0.2, "optimiser.name": "sgd"},
+    ],
 )
 def test_other_heads_and_optimisers(settings):
     model = quick_train([yard()], epochs=4, device="standin", settings=settings | {"windows": 1})

@@ -41,7 +41,9 @@ class OnDevice(torch.Tensor):
 
     def __deepcopy__(self, memo):
         copied = self.detach().clone()
-        return memo.setdefault(id(self), torch.nn.Parameter(copied, self.requires_grad) if self._is_weight() else copied)
+        return memo.setdefault(
+            id(self), torch.nn.Parameter(copied, self.requires_grad) if self._is_weight() else copied
+        )
 
     def _is_weight(self):
         return isinstance(self, torch.nn.Parameter)

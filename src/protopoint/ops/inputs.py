@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from protopoint.ops.cpu import context, features
+from protopoint.ops.cpu import context, features, floors
 from protopoint.ops.memory import empty
 from protopoint.ops.voxels import Tables, Voxels, link_levels, voxelise
 from protopoint.points import Points
@@ -16,7 +16,7 @@ POINT_INPUTS = features.POINT_WIDTH
 
 
 def voxel_inputs(wide_context: bool) -> int:
-    return features.VOXEL_WIDTH + context.WIDTH * wide_context
+    return features.VOXEL_WIDTH + (context.WIDTH + floors.WIDTH) * wide_context
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,11 @@ class Inputs:
         columns = features.columns(voxels.codes, voxels.cells, tables.neighbours[2][1], inputs)
         taps = tables.neighbours[0]
         in_parts(features.relate, len(voxels), voxels.codes, voxels.cells, *taps, columns, inputs, around)
-        floors = context.describe(points, voxels, taps, inputs) if wide_context else None
-        return Inputs(voxels, tables, inputs, arrays, around, floors)
+        planes = None
+        if wide_context:
+            bottoms, planes = floors.describe(points.xyz, voxels, taps, inputs)
+            context.describe(points.surround, voxels, bottoms, inputs)
+        return Inputs(voxels, tables, inputs, arrays, around, planes)
 
     def of_points(self, entries: np.ndarray) -> np.ndarray:
         voxels, out = self.voxels, empty((len(entries), POINT_INPUTS))
@@ -56,7 +59,7 @@ class Inputs:
         grid = voxels.corner, voxels.cells, 1 / voxels.size
         features.describe_points(rows, voxel_of, self._points, *grid, self.of_voxels, self._around, out)
         if self._floors is not None:
-            context.above_floor(voxel_of, self._floors, out)
+            floors.above_floor(voxel_of, self._floors, out)
         return out
 
     def entries_of(self, rows: np.ndarray) -> np.ndarray:

@@ -1,5 +1,4 @@
-"""Inputs beyond a voxel's neighbours: heights above the terrain as seen from up to 250 voxels away, and the
-height above the floor that the lowest points nearby lie on. Lengths are in voxels.
+"""The wide context: a voxel's heights above the terrain as it looks from up to 250 voxels away. Lengths are in voxels.
 
 Every value depends only on what lies within REACH, so it is the same in any tile.
 """
@@ -11,38 +10,31 @@ from numpy import ndarray
 
 from protopoint.ops.cpu import features
 from protopoint.ops.cpu.morton import GRID_SHIFT, cell_of
-from protopoint.ops.cpu.simd import lowest_bit, prefetch
+from protopoint.ops.cpu.simd import prefetch
 from protopoint.ops.voxels import Voxels
-from protopoint.points import Points
 from protopoint.threads import in_parts, inlined, kernel
 
-WIDTH = 16
+WIDTH = 13
 CELL = 4  # voxels across a cell of the raster of lowest points
 _RIM = 64  # cells
 REACH = CELL * (_RIM + 1)
-_HEIGHTS = 14  # of the inputs are heights above a surface; the others are the cell's own
-_FLOOR = features.ONE + 1  # three spare columns of a voxel's own inputs
+_HEIGHTS = 11  # of the inputs are heights above a surface; the others are the cell's own
 _LEAST_STEP = 1.2
 _SIGHT = 48  # cells along a line
 _EMPTY = np.float32(np.inf)
 _HIGHEST = 1e6
 
 
-def describe(points: Points, voxels: Voxels, taps: tuple[ndarray, ndarray], inputs: ndarray) -> ndarray:
-    """Fills the context's columns of `inputs`, and returns each voxel's floor for `above_floor`."""
+def describe(surround: ndarray | None, voxels: Voxels, bottoms: ndarray, inputs: ndarray) -> None:
+    """Fills the WIDTH columns that follow a voxel's own inputs. `bottoms` is each voxel's lowest point."""
     per_metre, cells = 1 / voxels.size, voxels.cells
-    bottoms = _lowest_of_each(points.xyz, per_metre, voxels.corner, cells, voxels.order, voxels.starts)
-    floors = np.empty((len(voxels), 3), np.float32)
-    in_parts(_fit_floors, len(voxels), *taps, bottoms, inputs, floors)
-
     first, last = (np.array([bound(cells[:, axis]) for axis in (0, 1)]) // CELL for bound in (np.min, np.max))
     first, shape = first - _RIM, last - first + 2 * _RIM + 1
     lowest, origin = np.full(shape, _EMPTY), voxels.corner + np.append(first * CELL, 0)
-    if points.surround is not None:
-        _lower(lowest, points.surround, per_metre, origin)
+    if surround is not None:
+        _lower(lowest, surround, per_metre, origin)
     _lower_by_voxels(lowest, cells, bottoms, first)
     in_parts(_heights, len(voxels), cells, _surfaces(lowest), first + _RIM, inputs)
-    return floors
 
 
 def _around(raster: ndarray, radius: int, extreme: Callable[..., ndarray]) -> ndarray:
@@ -71,7 +63,7 @@ def _surfaces(lowest: ndarray) -> ndarray:
     # Low outliers would pull a wide opening down with them, so pits are filled first.
     closed = _around(_greatest(lowest, 1), 1, np.minimum)
     layers = [closed]
-    for surface, radii in ((lowest, (1, 3)), (closed, (2, 6, 14, 30))):
+    for surface, radii in ((lowest, (1, 3)), (closed, (6, 14, 30))):
         layers += [_greatest(_around(surface, radius, np.minimum), radius) for radius in radii]
     layers.append(_around(closed, 14, np.minimum))
     # Shadows beside walls, and water, take the level of their lower bank.
@@ -87,8 +79,8 @@ def _surfaces(lowest: ndarray) -> ndarray:
 def _look_around(surface: ndarray, lowest: ndarray, out: ndarray) -> None:
     """A roof has a step down in every direction, a bridge in two opposite ones, a terrace in half, and a hill in none.
 
-    `out` gets the levels that steps lead down to in 8, 6, 4 and 2 directions and on both sides of a line; the
-    level that they lead up to in 6; and how full of gaps and how uneven the surface is nearby.
+    `out` gets the levels that steps lead down to in 8, 6 and 4 directions and on both sides of a line,
+    and how full of gaps and how uneven the surface is nearby.
     """
     rim, across, flat = (len(surface) - len(out)) // 2, surface.shape[1], surface.ravel()
     strides, edge = (1, across, across + 1, across - 1), 3 * across + 3
@@ -96,36 +88,33 @@ def _look_around(surface: ndarray, lowest: ndarray, out: ndarray) -> None:
     for line in range(4):
         _find_steps(flat, strides[line], edge, steps[line])
     length = out.shape[1]
-    drops, rises = np.empty((8, length), np.float32), np.empty((8, length), np.float32)
-    level = np.empty(length, np.float32)
+    drops, level = np.empty((8, length), np.float32), np.empty(length, np.float32)
     for x in range(len(out)):
         start = (x + rim) * across + rim
-        drops[:], rises[:] = 0, 0
+        drops[:] = 0
         for way in range(8):
             sign, stride = np.float32(1 - 2 * (way & 1)), strides[way >> 1]
             level[:] = 0
             for far in range(_SIGHT if way < 4 else int(_SIGHT / 2**0.5)):
                 at = start - (far + 1) * stride if way & 1 else start + far * stride
-                change, drop, rise = steps[way >> 1, at:], drops[way], rises[way]
+                change, drop = steps[way >> 1, at:], drops[way]
                 for y in range(length):
                     level[y] += sign * change[y]
-                    drop[y], rise[y] = max(drop[y], -level[y]), max(rise[y], level[y])
+                    drop[y] = max(drop[y], -level[y])
         for y in range(length):
             both_sides = np.float32(0)
             for line in range(4):
                 both_sides = max(both_sides, min(drops[2 * line, y], drops[2 * line + 1, y]))
-            out[x, y, 4] = flat[start + y] - both_sides
-            out[x, y, 6], out[x, y, 7] = _texture(lowest, x + 3, y + 3)
+            out[x, y, 3] = flat[start + y] - both_sides
+            out[x, y, 4], out[x, y, 5] = _texture(lowest, x + 3, y + 3)
         for upper in range(7, 0, -1):  # sorts all the columns side by side
             for way in range(upper):
-                for values in (drops, rises):
-                    low, high = values[way], values[way + 1]
-                    for y in range(length):
-                        low[y], high[y] = min(low[y], high[y]), max(low[y], high[y])
+                low, high = drops[way], drops[way + 1]
+                for y in range(length):
+                    low[y], high[y] = min(low[y], high[y]), max(low[y], high[y])
         for y in range(length):
-            for rank in range(4):
+            for rank in range(3):
                 out[x, y, rank] = flat[start + y] - drops[2 * rank, y]
-            out[x, y, 5] = flat[start + y] + rises[2, y]
 
 
 @inlined
@@ -184,73 +173,3 @@ def _heights(first: int, stop: int, cells: ndarray, surfaces: ndarray, origin: n
             height = min(max(z - own[k], np.float32(-100)), np.float32(100))
             squashed = height / np.sqrt(abs(height) + np.float32(1)) * np.float32(0.4)
             out[k] = squashed if k < _HEIGHTS else own[k]
-
-
-@kernel
-def _lowest_of_each(
-    xyz: ndarray, per_metre: float, corner: ndarray, cells: ndarray, order: ndarray, starts: ndarray
-) -> ndarray:
-    """Each voxel's lowest point, from its middle. Equally low ones are averaged, so that their order is no matter."""
-    bottoms = np.empty((len(cells), 3), np.float32)
-    for v in range(len(cells)):
-        x, y, z, count = 0.0, 0.0, np.inf, 0.0
-        for at in range(starts[v], starts[v + 1]):
-            prefetch(xyz, order[min(at + 24, len(order) - 1)])
-            z = min(z, xyz[np.uintp(order[at]), 2])
-        for at in range(starts[v], starts[v + 1]):
-            p = np.uintp(order[at])
-            share = 1.0 if xyz[p, 2] == z else 0.0
-            x, y, count = x + share * xyz[p, 0], y + share * xyz[p, 1], count + share
-        for axis, value in enumerate((x / count, y / count, z)):
-            bottoms[v, axis] = min(max(value * per_metre + GRID_SHIFT - corner[axis] - cells[v, axis], 0.0), 1.0) - 0.5
-    return bottoms
-
-
-_TAP_OFFSETS = (np.indices((3, 3, 3)).reshape(3, -1).T - 1).astype(np.float32).copy()
-_COLUMN_BOTTOMS = sum(1 << tap for tap in range(0, 27, 3))
-
-
-@kernel
-def _fit_floors(
-    first: int, stop: int, table: ndarray, masks: ndarray, bottoms: ndarray, inputs: ndarray, floors: ndarray
-) -> None:
-    """A plane through the lowest point of each of the 9 columns around a voxel, as its height and two slopes."""
-    for v in range(first, stop):
-        prefetch(inputs, v + 32)
-        prefetch(table, v + 32)
-        taps = np.intp(masks[v])
-        under = (taps & _COLUMN_BOTTOMS) * 6 | (taps & _COLUMN_BOTTOMS << 1) << 1
-        taps &= ~under
-        n = sx = sy = sz = xx = yy = zz = xy = xz = yz = np.float32(0)
-        while taps:
-            tap = np.uintp(lowest_bit(taps))
-            taps &= taps - 1
-            other = np.uintp(table[v, tap])
-            x, y = bottoms[other, 0] + _TAP_OFFSETS[tap, 0], bottoms[other, 1] + _TAP_OFFSETS[tap, 1]
-            z = bottoms[other, 2] + _TAP_OFFSETS[tap, 2]
-            n, sx, sy, sz = n + np.float32(1), sx + x, sy + y, sz + z
-            xx, yy, zz, xy, xz, yz = xx + x * x, yy + y * y, zz + z * z, xy + x * y, xz + x * z, yz + y * z
-        x, y, z = sx / n, sy / n, sz / n
-        ridge = np.float32(0.05)  # levels a plane that its points don't settle
-        xx, yy, zz = xx - sx * x + ridge, yy - sy * y + ridge, zz - sz * z
-        xy, xz, yz = xy - sx * y, xz - sx * z, yz - sy * z
-        a, b = (xz * yy - yz * xy) / (xx * yy - xy * xy), (yz * xx - xz * xy) / (xx * yy - xy * xy)
-        floors[v, 0], floors[v, 1], floors[v, 2] = z - a * x - b * y, a, b
-        mean = inputs[v, features.MEAN :]
-        inputs[v, _FLOOR] = _stretched((mean[2] - a * mean[0] - b * mean[1]) / features.OFFSET_GAIN - floors[v, 0])
-        inputs[v, _FLOOR + 1] = _stretched(np.sqrt(abs(zz - a * xz - b * yz) / n))
-        inputs[v, _FLOOR + 2] = min(np.sqrt(a * a + b * b), 2)
-
-
-@kernel
-def _stretched(height: float) -> float:
-    """Centimetres count near the floor."""
-    return 3 * height / (abs(height) + 0.25)
-
-
-@kernel
-def above_floor(voxel_of: ndarray, floors: ndarray, point_inputs: ndarray) -> None:
-    for i in range(len(voxel_of)):
-        v, own = np.uintp(voxel_of[i]), point_inputs[i]
-        rise = (own[2] - floors[v, 1] * own[0] - floors[v, 2] * own[1]) * (1 / features.OFFSET_GAIN)
-        own[-1] = _stretched(rise - floors[v, 0])

@@ -18,11 +18,11 @@ from protopoint.ops.inputs import Inputs
 from protopoint.ops.scene import Scene
 from protopoint.training.data import augment
 from protopoint.training.data.corpus import Corpus
+from protopoint.training.data.faults import add_fault
 from protopoint.training.data.paste import RareObjects
 from protopoint.training.data.scans import Labelled
 from protopoint.training.data.synthetic_unknowns import rescale_objects
 
-_LAST_FAVOUR = 0.25
 _OBJECT_VOXELS = 1024  # of each crop, for the object losses
 
 
@@ -59,7 +59,7 @@ class Batches:
 
     def draw(self, crops: int, rng: Generator, progress: float = 0.0) -> Batch:
         # Favouring rare classes teaches their features, but makes them over-predicted: it fades towards the end.
-        favour = float(np.interp(progress, [0.4, 0.8], [1, _LAST_FAVOUR]))
+        favour = float(np.interp(progress, [0.4, 0.8], [1, self.recipe.last_balance]))
         by_class = self.corpus.class_weights**favour
         weights = np.append(by_class, [np.median(by_class), 0])  # then synthetic unknowns, and at -1 IGNORED
         pyramids, voxels, points, objects = [], [], [], []
@@ -100,6 +100,8 @@ class Batches:
         crop = scan.crop(rows)
         if self.water >= 0 and (crop.classes == self.water).any():
             settings = settings.model_copy(update={"relief": 0, "tilt": 0})
+        if settings.faults and rng.random() < settings.faults * density:
+            crop = add_fault(crop, self.corpus.classes, self.corpus.is_simulated(scan.source), rng)
         if self.rare:
             crop = self.rare.paste_into(crop, rng.poisson(favour * (settings.paste or 0)), density, rng)
         if crop.objects.any() and rng.random() < (settings.restyle or 0):

@@ -1,0 +1,128 @@
+"""What goes wrong in airborne surveys, done to crops of any origin: a network that met a fault only in simulated
+scenes might know it by their look. Lengths are in metres."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from protopoint.classes import ASPRS_NOISE, ASPRS_VEGETATION, IGNORED, ClassSet
+from protopoint.points import Points
+from protopoint.training.data.scans import Labelled
+
+Fault = Callable[[Labelled, ClassSet, Generator], Labelled]
+
+
+def _between(rng: Generator, low: float, high: float) -> float:
+    return low * (high / low) ** rng.random()
+
+
+def _moved(crop: Labelled, classes: ClassSet, xyz: np.ndarray) -> Labelled:
+    """Grass can no longer be told from the ground."""
+    grass = crop.classes == classes.encode(np.array(ASPRS_VEGETATION[:1]))[0]
+    return replace(crop.without_labels(grass | (crop.negations > 0)), points=replace(crop.points, xyz=xyz))
+
+
+def _cells(xy: np.ndarray, size: float) -> tuple[np.ndarray, tuple[int, ...]]:
+    """Each point's place in a flattened raster, and its shape. A wide crop gets coarser cells."""
+    cells = ((xy - xy.min(0)) / max(size, np.ptp(xy, axis=0).max() / 400)).astype(np.int64)
+    shape = tuple(cells.max(0) + 1)
+    return cells[:, 0] * shape[1] + cells[:, 1], shape
+
+
+def strips(crop: Labelled, classes: ClassSet, rng: Generator) -> Labelled:
+    """Two flights that disagree."""
+    second = rng.random(len(crop)) < rng.uniform(0.25, 0.75)
+    misfit = rng.uniform(0.08, 0.4) * np.append(rng.normal(0, 0.4, 2), rng.choice([-1, 1]))
+    return _moved(crop, classes, crop.points.xyz + second[:, None] * misfit)
+
+
+def range_noise(crop: Labelled, classes: ClassSet, rng: Generator) -> Labelled:
+    spread = rng.uniform(0.03, 0.11) * np.array([*[rng.random()] * 2, 1])
+    return _moved(crop, classes, crop.points.xyz + spread * rng.standard_normal((len(crop), 3), np.float32))
+
+
+def one_return(crop: Labelled, classes: ClassSet, rng: Generator) -> Labelled:
+    """Only the first, or only the last."""
+    if crop.points.returns is None:
+        return crop
+    crop = crop.take(np.flatnonzero(np.append(True, crop.points.returns[1:] & rng.integers(1, 3, dtype=np.uint8) == 0)))
+    return replace(crop, points=replace(crop.points, returns=None))
+
+
+def far_lines(crop: Labelled, classes: ClassSet, rng: Generator) -> Labelled:
+    """Scan lines with wide gaps between them, which make shrubs look like walls."""
+    heading = rng.uniform(0, np.pi)
+    phase = crop.points.xyz[:, :2] @ [np.cos(heading), np.sin(heading)] / _between(rng, 0.5, 1.8) % 1
+    return crop.take(np.flatnonzero(np.append(True, phase[1:] < rng.uniform(0.1, 0.4))))
+
+
+def top_surface(crop: Labelled, classes: ClassSet, rng: Generator) -> Labelled:
+    """As image matching gives it: the highest point of each cell, smoothed among those of like height."""
+    from scipy.spatial import KDTree
+
+    cell = _cells(crop.points.xyz[:, :2], size := _between(rng, 0.2, 0.8))[0]
+    order = np.lexsort((-crop.points.xyz[:, 2], cell))
+    tops = order[np.append(True, np.diff(cell[order]) > 0)]
+    if len(tops) < 50:
+        return crop
+    xyz, flatten = crop.points.xyz[tops], [1, 1, rng.choice([0, 0.1, 0.4])]
+    near = KDTree(xyz * flatten, balanced_tree=False).query(xyz * flatten, int(rng.integers(3, 12)))[1]
+    xyz[:, 2] = xyz[near, 2].mean(1)
+    # The matcher's own points lie on that surface, however many the lidar had.
+    rows = np.arange(len(tops)).repeat(int(np.clip(size**2 * _between(rng, 4, 60), 1, 6)))
+    between = (
+        xyz[rows] + (xyz[near[rows, rng.integers(3, size=len(rows))]] - xyz[rows]) * rng.random((len(rows), 1)) / 2
+    )
+    between += rng.normal(0, [size / 4, size / 4, _between(rng, 0.01, 0.06)], between.shape)
+    crop = crop.take(tops[rows])
+    return _moved(replace(crop, points=crop.points.only(("colour",))), classes, between)
+
+
+def _with_noise(crop: Labelled, classes: ClassSet, xyz: np.ndarray, rng: Generator) -> Labelled:
+    """Points that are clear of everything are noise. The others get no label."""
+    from scipy import ndimage
+
+    cell, shape = _cells(np.concatenate([crop.points.xyz, xyz])[:, :2], 2.0)
+    labels, heights = np.full(len(xyz), IGNORED, np.int16), crop.points.xyz[:, 2]
+    for sign, label in zip((-1, 1), classes.encode(np.array(ASPRS_NOISE)), strict=True):
+        outermost = np.full(shape, -np.inf)
+        np.maximum.at(outermost.ravel(), cell[: len(crop)], sign * heights)
+        bound = ndimage.maximum_filter(outermost, 3).take(cell[len(crop) :])
+        labels[sign * xyz[:, 2] > np.where(bound > -np.inf, bound, (sign * heights).max()) + 1] = max(label, IGNORED)
+    like = crop.take(rng.integers(len(crop), size=len(xyz))).without_labels(np.ones(len(xyz), bool))
+    faint = (
+        None if like.points.intensity is None else like.points.intensity * np.float32(min(_between(rng, 0.03, 3), 1))
+    )
+    echoes = None if like.points.returns is None else like.points.returns * (rng.random() < 0.5)
+    return Labelled.join([crop, replace(like, points=Points(xyz, like.points.colour, faint, echoes), classes=labels)])
+
+
+def photons(crop: Labelled, classes: ClassSet, rng: Generator) -> Labelled:
+    """Sunlight, counted all through the range gate: also under the land around the crop."""
+    xyz, below, above = crop.points.xyz, _between(rng, 8, 120), _between(rng, 20, 200)
+    noise = xyz[rng.integers(len(xyz), size=int(len(xyz) * _between(rng, 0.005, 0.35)) + 1)]
+    noise += rng.uniform([-1, -1, -below], [1, 1, above], noise.shape)
+    if (surround := crop.points.surround) is not None:
+        under_each = len(noise) * below / (below + above) / len(np.unique(_cells(xyz[:, :2], 1.5)[0]))
+        depth = below * rng.random(len(surround)) * (rng.random(len(surround)) < under_each)
+        crop = replace(crop, points=replace(crop.points, surround=surround - depth[:, None] * [0, 0, 1]))
+    return _with_noise(crop, classes, noise, rng)
+
+
+def cloud(crop: Labelled, classes: ClassSet, rng: Generator) -> Labelled:
+    xyz = crop.points.xyz
+    middle = np.append(xyz[rng.integers(len(xyz)), :2], xyz[:, 2].max() + _between(rng, 30, 500))
+    spread = [_between(rng, 3, 25), _between(rng, 3, 25), _between(rng, 0.3, 10)]
+    return _with_noise(crop, classes, rng.normal(middle, spread, (int(len(xyz) * _between(rng, 0.01, 0.25)), 3)), rng)
+
+
+FAULTS: tuple[Fault, ...] = (strips, range_noise, one_return, far_lines, top_surface, top_surface, photons, cloud)
+_ON_ANY_SCENE = (photons, cloud)  # the others would come on top of a simulated scanner's own
+
+
+def add_fault(crop: Labelled, classes: ClassSet, simulated: bool, rng: Generator) -> Labelled:
+    fault = FAULTS[rng.integers(len(FAULTS))]
+    noisy = np.isin(crop.classes, classes.encode(np.array(ASPRS_NOISE))) & (crop.classes >= 0)
+    return crop if noisy.any() or (simulated and fault not in _ON_ANY_SCENE) else fault(crop, classes, rng)
