@@ -16,6 +16,7 @@ from protopoint.threads import kernel
 
 # Where ground ends and the three bands of vegetation meet. France's IGN calls grass below 8 cm ground.
 BANDS = (0.08, 0.5, 1.5)
+_TALLEST_GRASS = 0.3  # that still counts as ground in a survey too sparse or too rough to tell
 
 
 @dataclass(frozen=True)
@@ -77,9 +78,9 @@ def _images(dice: Dice) -> Scanner:
 
 SCANNERS: dict[str, tuple[float, Callable[[Dice], Scanner]]] = {  # how often each is drawn, and how
     "linear": (73, _linear),
-    "early": (12, _early),
+    "early": (15, _early),
     "drone": (5, _drone),
-    "single-photon": (4, _single_photon),
+    "single-photon": (3, _single_photon),
     "image-matching": (6, _images),
 }
 
@@ -137,12 +138,14 @@ def _intensity(strength: np.ndarray, dice: Dice) -> np.ndarray:
     return speckled ** dice.choice([1, 1, dice.uniform(0.25, 1)]) * dice.choice([250, 2000, dice.scale(60, 50000)])
 
 
-def _name_by_height(world: World, echoes: Echoes) -> None:
+def _name_by_height(world: World, scanner: Scanner, echoes: Echoes) -> None:
     """Gives plants their band, and calls a deck ground where it lies on the ground."""
+    unseen = max(BANDS[0], 0.25 * scanner.density**-0.5, 2.5 * scanner.noise, scanner.misfit * (scanner.strips > 1))
+    bands = (min(unseen, _TALLEST_GRASS), *BANDS[1:])
     for code in (VEGETATION, BRIDGE):
         index = np.flatnonzero(echoes.label == code)
         x, y, z = echoes.xyz.take(index, axis=0).T
-        band = np.searchsorted(BANDS, z - world.read(world.height, x, y))
+        band = np.searchsorted(bands, z - world.read(world.height, x, y))
         echoes.label[index] = GROUND + band if code == VEGETATION else np.where(band < 2, GROUND, BRIDGE)
         echoes.instance[index[band < len(BANDS)]] = 0
 
@@ -165,7 +168,7 @@ def _fly(caster: Caster, scanner: Scanner, dice: Dice) -> tuple[Echoes, np.ndarr
         turn = index * math.pi + dice.gauss(0, 0.03) + dice.choice([0, 0, 0, math.pi / 2])
         through, direction = _pulses(world, scanner, dice, heading + turn, stretch, partial=index > 0)
         echoes = caster.cast(through, direction, beam, dice.many)
-        _name_by_height(world, echoes)
+        _name_by_height(world, scanner, echoes)
         echoes = water.reflect(echoes, direction)
         number, count = _number(echoes.pulse)
         if scanner.returns != "all":
@@ -316,7 +319,7 @@ def _match_images(caster: Caster, scanner: Scanner, dice: Dice) -> Echoes:
     x, y = (place[cell] + spacing * dice.many.uniform(-0.5, 0.5, len(cell)) * dice.choice([0.2, 1]) for place in (x, y))
     z = world.read(surface, *((place / spacing - 0.5) * world.step for place in (x, y)))
     echoes = Echoes(cell, np.column_stack([x, y, z]), np.ones(len(x), np.float32), label[cell], instance[cell])
-    _name_by_height(world, echoes)
+    _name_by_height(world, scanner, echoes)
     ripples = dice.scale(0.01, 0.08) * dice.patches(x, y, dice.scale(1.5, 8)) * np.where(echoes.label == WATER, 4, 1)
     echoes.xyz[:, 2] += ripples + dice.many.normal(0, scanner.noise, len(x))
     return echoes

@@ -240,8 +240,9 @@ def greenhouse(world: World, plot: Plot) -> None:
     glass, pitch = (BUILDING, world.new_id(), dice.scale(0.1, 0.7)), dice.choice([0, 0.3, 0.45, 0.55])
     eaves, opacity = floor + dice.uniform(2.2, 7), dice.uniform(0.15, 0.9)
     world.add_many(Block(*glass, *bays, eaves, 0.05, pitch * bays.b, pitch, opacity=opacity))
+    seen = opacity * dice.choice([0.5, 0.02])  # upright glass often returns nothing
     for side in plot.sides():
-        world.add(Block(*glass, *side._replace(b=0.03), floor, eaves - floor, opacity=opacity / 2))
+        world.add(Block(*glass, *side._replace(b=0.03), floor, eaves - floor, opacity=seen))
 
 
 def works(world: World, plot: Plot) -> None:

@@ -56,12 +56,12 @@ def _town(weight: float, slope: Range, uses: Mapping[LandUse | None, float], **o
 
 LANDSCAPES = {
     "suburb": _town(10, (0.004, 0.12), {houses: 14}, poles=0.3),
-    "hillside": _town(7, (0.15, 0.6), {houses: 14, None: 5}, landforms={terraces: 0.4, bank: 1, cliff: 0.15}),
+    "hillside": _town(9, (0.15, 0.6), {houses: 14, None: 5}, landforms={terraces: 0.4, bank: 1, cliff: 0.15}),
     "old-town": _town(8, (0.004, 0.14), {old_town: 16}, water=0.3, pylons=0.02, poles=0.05),
     "city": _town(4, (0.004, 0.08), {towers: 7}, bridges=0.15, pylons=0.03),
     "industry": _town(5, (0.003, 0.05), {works: 10, yard: 1, solar_farm: 0.5}, parcel=(60, 220), railways=0.15),
     "station": _town(2.5, (0.003, 0.06), {old_town: 3, works: 2}, railways=1, bridges=0.4),
-    "interchange": _town(3, (0.004, 0.12), {None: 8, plants.field: 3}, streets=0.3, bridges=1.4, water=0.1),
+    "interchange": _town(4, (0.004, 0.12), {None: 8, plants.field: 3}, streets=0.3, bridges=1.4, water=0.1),
     "hall": _town(7, (0.002, 0.04), {plants.field: 8, None: 3}, streets=0.3, roof=(35, 300), water=0.05, bare=0.2),
     "farmland": Landscape(8, (0.003, 0.18), {bank: 1.2, terraces: 0.1, platform: 0.15}, _COUNTRY, poles=0.2),
     "polder": Landscape(4, (0.0005, 0.003), {}, _COUNTRY, water=1.3, waters=_DRAINS, pylons=0.3),
@@ -77,8 +77,8 @@ LANDSCAPES = {
     ),
     "thicket": Landscape(3, (0.1, 1.1), {gullies: 0.6}, woods=(0.7, 2), species={"thicket": 1}, lushness=1.6),
     "cliffs": Landscape(5, (0.01, 0.4), {cliff: 1.4, rocks: 0.5, platform: 0.5}, _REMOTE, woods=(-0.4, 0.9), bare=0.1),
-    "quarry": Landscape(4, (0.02, 0.3), {quarry: 1.3, platform: 0.6}, {**_REMOTE, works: 1}, woods=(-0.1, 0.9)),
-    "terraces": Landscape(3, (0.12, 0.6), {terraces: 1, bank: 0.5}, {**_COUNTRY, None: 6, houses: 1}, water=0.05),
+    "quarry": Landscape(5, (0.02, 0.3), {quarry: 1.3, platform: 0.6}, {**_REMOTE, works: 1}, woods=(-0.1, 0.9)),
+    "terraces": Landscape(4, (0.12, 0.6), {terraces: 1, bank: 0.5}, {**_COUNTRY, None: 6, houses: 1}, water=0.05),
     "desert": Landscape(
         3, (0.005, 0.4), {dunes: 0.4, rocks: 0.6, platform: 1, gullies: 0.6}, {None: 14, solar_farm: 1, farm: 1},
         woods=(-0.1, 0.1), species={"scrub": 3, "young conifer": 2, "palm": 1}, lushness=0.6, water=0.03,
@@ -131,7 +131,7 @@ def build(world: World, landscape: Landscape, roof_size: float | None) -> None:
         site = (
             Plot(middle, middle, land.heading, shift, shift).within(dice, 0, 0)._replace(a=roof_size / 2, b=half_width)
         )
-        (buildings.greenhouse if dice.chance(0.12) else buildings.hall)(world, site)
+        (buildings.greenhouse if dice.chance(0.25) else buildings.hall)(world, site)
     for _ in _repeats(dice, landscape.railways):
         ways.railway(world)
     for _ in _repeats(dice, landscape.bridges):

@@ -72,7 +72,7 @@ def _above_coarse_planes(cells: ndarray, bottoms: ndarray, inputs: ndarray) -> N
 
 @kernel
 def _lower_plane(lowest: ndarray, i: int, j: int) -> tuple[float, float, float]:
-    """Through 3 x 3 cells, from the middle one's lowest point. Each fit lets go of what lies above the last."""
+    """Through 3 x 3 cells, from the middle one's point. Each fit lets go of what is above the last."""
     height = a = b = np.float32(0)
     for fit in range(_FITS):
         sums, sharpness = _NO_POINTS, np.float32(1 + 20 * fit * fit)

@@ -62,12 +62,12 @@ def top_surface(crop: Labelled, classes: ClassSet, rng: Generator) -> Labelled:
     """As image matching gives it: the highest point of each cell, smoothed among those of like height."""
     from scipy.spatial import KDTree
 
-    cell = _cells(crop.points.xyz[:, :2], size := _between(rng, 0.2, 0.8))[0]
+    cell = _cells(crop.points.xyz[:, :2], size := _between(rng, 0.2, 0.6))[0]
     order = np.lexsort((-crop.points.xyz[:, 2], cell))
     tops = order[np.append(True, np.diff(cell[order]) > 0)]
     if len(tops) < 50:
         return crop
-    xyz, flatten = crop.points.xyz[tops], [1, 1, rng.choice([0, 0.1, 0.4])]
+    xyz, flatten = crop.points.xyz[tops], [1, 1, rng.choice([0.1, 0.4, 1])]
     near = KDTree(xyz * flatten, balanced_tree=False).query(xyz * flatten, int(rng.integers(3, 12)))[1]
     xyz[:, 2] = xyz[near, 2].mean(1)
     # The matcher's own points lie on that surface, however many the lidar had.
@@ -77,7 +77,8 @@ def top_surface(crop: Labelled, classes: ClassSet, rng: Generator) -> Labelled:
     )
     between += rng.normal(0, [size / 4, size / 4, _between(rng, 0.01, 0.06)], between.shape)
     crop = crop.take(tops[rows])
-    return _moved(replace(crop, points=crop.points.only(("colour",))), classes, between)
+    crop = crop.without_labels((crop.classes == classes.ground) & (between[:, 2] > crop.points.xyz[:, 2] + 0.3))
+    return _moved(replace(crop, points=Points(between, crop.points.colour)), classes, between)
 
 
 def _with_noise(crop: Labelled, classes: ClassSet, xyz: np.ndarray, rng: Generator) -> Labelled:
