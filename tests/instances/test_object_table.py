@@ -1,8 +1,11 @@
 import csv
 import json
+import sys
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import pyogrio
 import pyproj
 import pytest
 import shapely
@@ -13,7 +16,7 @@ from pytest import approx
 from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
 from protopoint.errors import DataError, FileError, SettingError
-from protopoint.instances.export import write_objects
+from protopoint.instances.export import parts_for, write_objects, write_parts
 from protopoint.instances.footprints import footprints
 from protopoint.instances.table import object_table
 from protopoint.result import Result
@@ -131,6 +134,8 @@ def test_no_objects_give_empty_files(site, tmp_path):
     result.instance[:] = 0
     write_objects(tmp_path / "a.geojson", cloud, result)
     write_objects(tmp_path / "a.csv", cloud, result)
+    write_objects(tmp_path / "a.gpkg", cloud, result)
+    assert len(layers_of(tmp_path / "a.gpkg")["objects"][1]) == 0
     assert json.loads((tmp_path / "a.geojson").read_text()) == {"type": "FeatureCollection", "features": []}
     assert len((tmp_path / "a.csv").read_text().splitlines()) == 1
 
@@ -150,3 +155,67 @@ def test_what_cannot_be_written_is_refused_and_nothing_changes(site, tmp_path, c
     with pytest.raises(error, match=words):
         write_objects(tmp_path / name, replace(cloud, crs=crs), result)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def layers_of(path):
+    """By name: the CRS, the outlines and the columns."""
+    found = {name: pyogrio.raw.read(path, layer=name) for name, _ in pyogrio.list_layers(path)}
+    return {
+        name: (meta["crs"], shapely.from_wkb(outlines), dict(zip(meta["fields"], columns, strict=True)))
+        for name, (meta, _, outlines, columns) in found.items()
+    }
+
+
+@pytest.mark.parametrize(
+    ("crs", "units", "given", "written"),
+    [
+        ("EPSG:2154", None, 1, 1),
+        ("EPSG:2154+5720", None, 1, 1),
+        ("EPSG:2154", "ft", 0.3048, 1),
+        ("EPSG:2263", None, 1200 / 3937, 1200 / 3937),
+        (None, None, 1, 1),
+        (None, "ft", 0.3048, 0.3048),
+    ],
+)
+def test_a_geopackage_has_a_layer_for_each_class_in_the_surveys_crs(site, tmp_path, crs, units, given, written):
+    cloud, result = site
+    origin = np.array([300_000, 60_000, 30]) if crs == "EPSG:2263" else ORIGIN
+    write_objects(tmp_path / "a.gpkg", PointCloud((cloud.xyz - ORIGIN + origin) / given, crs=crs, units=units), result)
+    layers = layers_of(tmp_path / "a.gpkg")
+    assert list(layers) == ["building", "unknown"] and [path.name for path in tmp_path.iterdir()] == ["a.gpkg"]
+    found, outlines, columns = layers["building"]
+    assert (found and pyproj.CRS(found)) == (crs and pyproj.CRS(crs))
+    outlines = shapely.transform(outlines, lambda v: v * written - origin[:2])
+    assert shapely.hausdorff_distance(outlines, [ELL, BLOCK]).max() < 0.25
+    assert columns["footprint_area"] == approx([ELL.area, BLOCK.area], rel=0.025)
+    assert columns["eave_height"] == approx([7, 12], abs=0.03) and "crown_area" not in columns
+    assert layers["unknown"][2]["id"].tolist() == [4, 3]
+
+
+@pytest.mark.parametrize(("crs", "written"), [(3857, 3857), (4326, 4326), (4978, 4326)])
+def test_areas_are_the_grounds_in_a_crs_whose_lengths_are_not(site, tmp_path, crs, written):
+    cloud, result = site
+    moved = pyproj.Transformer.from_crs(2154, crs, always_xy=True).transform(*cloud.xyz.T)
+    write_objects(tmp_path / "a.gpkg", PointCloud(np.column_stack(moved), crs=f"EPSG:{crs}"), result)
+    found, outlines, columns = layers_of(tmp_path / "a.gpkg")["building"]
+    back = pyproj.Transformer.from_crs(found, 2154, always_xy=True)
+    outlines = shapely.transform(outlines, lambda v: np.column_stack(back.transform(*v.T)) - ORIGIN[:2])
+    assert found == f"EPSG:{written}" and shapely.hausdorff_distance(outlines, [ELL, BLOCK]).max() < 0.3
+    assert columns["footprint_area"] == approx([ELL.area, BLOCK.area], rel=0.025)
+
+
+@pytest.mark.parametrize("name", ["Unknown", "gpkg_contents", '"; drop table x', "bâtiment"])
+def test_any_class_name_gets_its_own_layer_and_so_does_a_second_crs(site, tmp_path, name):
+    cloud, result = site
+    result.classes = ClassSet(classes={"ground": (2,), name: (6,)}, unknown_code=1)
+    clouds = [cloud, replace(cloud, crs=pyproj.CRS(2154).to_wkt()), replace(cloud, crs=None)]
+    parts = [parts_for("a.gpkg", own, result).with_columns(scope=n) for n, own in enumerate(clouds)]
+    write_parts(tmp_path / "a.gpkg", parts, keys=("scope", "id"))
+    found = Counter((crs, kind) for crs, _, row in layers_of(tmp_path / "a.gpkg").values() for kind in row["class"])
+    assert found == {(crs, kind): n for crs, n in [("EPSG:2154", 4), (None, 2)] for kind in (name, "unknown")}
+
+
+def test_a_geopackage_without_its_library_gives_the_install_line(site, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyogrio", None)
+    with pytest.raises(SettingError, match=r"pip install '\.\[geo\]'"):
+        write_objects(tmp_path / "a.gpkg", *site)

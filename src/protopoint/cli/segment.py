@@ -26,7 +26,7 @@ def segment(
         ),
     ],
     model: o.Model = None,
-    objects: Annotated[Path | None, Option(metavar="FILE", help="Also list the objects, as .csv or .geojson.")] = None,
+    objects: Annotated[Path | None, Option(metavar="FILE", help="Also list the objects, as .gpkg, .csv or .geojson.")] = None,
     false_alarm: o.FalseAlarm = None,
     unknown_method: o.UnknownMethod = None,
     vegetation_heights: Annotated[

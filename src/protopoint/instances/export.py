@@ -1,18 +1,22 @@
-"""The table of objects as CSV, or as GeoJSON footprints (RFC 7946)."""
+"""The table of objects as CSV, or with their outlines as GeoJSON (RFC 7946) or a GeoPackage."""
 
 from __future__ import annotations
 
+import re
+import warnings
 from functools import partial
+from importlib.util import find_spec
+from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from protopoint import frame
 from protopoint.cloud import PointCloud
 from protopoint.errors import DataError, SettingError
-from protopoint.instances.footprints import footprints
-from protopoint.instances.table import join_parts, object_parts, object_points
+from protopoint.instances.plane import Plane
+from protopoint.instances.table import MEASURES, join_parts, object_parts
 from protopoint.io.atomic import whole_file
 from protopoint.result import Result
 from protopoint.safe_text import without_formulas
@@ -21,23 +25,20 @@ if TYPE_CHECKING:
     import polars as pl
 
 _GEOJSON = (".geojson", ".json")
-_FINEST_CELL = 0.02  # metres
-_METRES_PER_DEGREE = 111_000
 _DEGREE_DECIMALS = 8  # about a millimetre
 
 
 def check_objects_file(path: str | Path, cloud: PointCloud | None = None) -> None:
     """Raises what `write_objects` would about the format and the CRS, before any long work."""
-    if not _holds_outlines(path) and Path(path).suffix.lower() != ".csv":
-        raise SettingError(f"{path}: objects are written as .csv or .geojson")
-    if _holds_outlines(path) and cloud is not None and not (cloud.crs and frame.to_wgs84(cloud.crs)):
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".gpkg", ".csv", *_GEOJSON):
+        raise SettingError(f"{path}: objects are written as .gpkg, or as .csv or .geojson")
+    if suffix == ".gpkg" and not find_spec("pyogrio"):
+        raise SettingError(f"{path}: a GeoPackage needs an extra: pip install '.[geo]'")
+    if suffix in _GEOJSON and cloud is not None and not (cloud.crs and frame.to_wgs84(cloud.crs)):
         lack = "no CRS that places it on the Earth" if cloud.crs else "no CRS"
-        advice = "GeoJSON needs one: give --crs (like EPSG:2154), or write the objects as .csv"
+        advice = "GeoJSON needs one: give --crs (like EPSG:2154), or write the objects as .gpkg or .csv"
         raise DataError(f"{cloud.name}: has {lack}, and {advice}")
-
-
-def _holds_outlines(path: str | Path) -> bool:
-    return Path(path).suffix.lower() in _GEOJSON
 
 
 def write_objects(path: str | Path, cloud: PointCloud, result: Result, overwrite: bool = False) -> None:
@@ -48,77 +49,95 @@ def write_objects(path: str | Path, cloud: PointCloud, result: Result, overwrite
 
 def parts_for(path: str | Path, cloud: PointCloud, result: Result) -> pl.DataFrame:
     """What these points hold of each object, with an outline where the format has one."""
-    import polars as pl
-
-    parts = object_parts(cloud, result)
-    if not _holds_outlines(path):
-        return parts
-    import shapely
-
-    outlines = shapely.to_wkb(_outlines(cloud, result, parts))
-    return parts.with_columns(outline=pl.Series(list(outlines), dtype=pl.Binary))
+    suffix = Path(path).suffix.lower()
+    parts = object_parts(cloud, result, outlines=suffix != ".csv")
+    if suffix in _GEOJSON and len(parts):  # while the file that is at fault is known
+        tops = frame.scale_and_turn(parts.select("top_x", "top_y", "top_z").to_numpy(), frame.Units(), cloud.up or "z")
+        if not (np.abs(frame.in_degrees(tops, str(cloud.crs), cloud.coordinate_units)[:, :2]) <= (360, 90)).all():
+            raise DataError(f"{cloud.name}: the coordinates lie outside their CRS; give the right one with --crs")
+    return parts
 
 
 def write_parts(
     path: str | Path, parts: list[pl.DataFrame], overwrite: bool = False, keys: tuple[str, ...] = ("id",)
 ) -> None:
     """Parts with the same `keys` are one object. Keys other than the id are not written."""
-    table = join_parts(parts, keys).drop(set(keys) - {"id"})
+    suffix = Path(path).suffix.lower()
+    table, outlines = join_parts(parts, keys, outlines=suffix != ".csv")
+    table = table.drop(set(keys) - {"id"})
     with whole_file(path, overwrite) as temporary:
-        if _holds_outlines(path):
-            _write_geojson(temporary, table.drop("outline"), _united(table["outline"].to_list()))
+        if suffix == ".csv":
+            without_formulas(table.drop("plane", "form")).write_csv(temporary, quote_style="non_numeric")
+        elif suffix == ".gpkg":
+            _write_geopackage(temporary, table, outlines)
         else:
-            without_formulas(table).write_csv(temporary, quote_style="non_numeric")
+            _write_geojson(temporary, table, outlines)
 
 
-def _united(outlines: list[list[bytes]]) -> np.ndarray:
-    """Each object's parts as one shape, with outer rings anticlockwise."""
-    import shapely
-
-    united = shapely.from_wkb(np.array([parts[0] for parts in outlines], object))
-    for row, parts in enumerate(outlines):
-        if len(parts) > 1:
-            valid = shapely.make_valid(shapely.from_wkb(parts), method="structure", keep_collapsed=False)
-            united[row] = shapely.union_all(valid, grid_size=10.0**-_DEGREE_DECIMALS)
-    return shapely.orient_polygons(united)
+def _planes(table: pl.DataFrame) -> list[tuple[Plane, np.ndarray]]:
+    """Each with its rows."""
+    groups = table.select("plane").with_row_index().group_by("plane", maintain_order=True).agg("index")
+    return [(Plane.from_json(plane), np.array(rows)) for plane, rows in groups.iter_rows()]
 
 
 def _write_geojson(path: Path, table: pl.DataFrame, outlines: np.ndarray) -> None:
     import shapely
 
-    properties = table.write_ndjson().split("\n")[:-1]
+    for plane, rows in _planes(table):
+        outlines[rows] = shapely.transform(outlines[rows], plane.in_degrees)
+    outlines = shapely.transform(_cut_at_antimeridian(outlines), partial(np.round, decimals=_DEGREE_DECIMALS))
+    geometries = shapely.to_geojson(shapely.orient_polygons(outlines))
+    properties = table.drop("plane", "form").write_ndjson().split("\n")[:-1]
     features = ",\n".join(
         f'{{"type":"Feature","id":{id},"properties":{row},"geometry":{geometry}}}'
-        for id, row, geometry in zip(table["id"], properties, shapely.to_geojson(outlines), strict=True)
+        for id, row, geometry in zip(table["id"], properties, geometries, strict=True)
     )
     path.write_text(f'{{"type":"FeatureCollection","features":[\n{features}\n]}}\n', encoding="utf-8")
 
 
-def _outlines(cloud: PointCloud, result: Result, table: pl.DataFrame) -> np.ndarray:
-    """In longitude and latitude."""
+def _write_geopackage(path: Path, table: pl.DataFrame, outlines: np.ndarray) -> None:
+    """A layer for each class and, where a folder mixes them, each CRS."""
     import polars as pl
     import shapely
 
-    if not len(table):
-        return np.empty(0, object)
-    index = object_points(cloud, result)
-    row = pl.Series(result.instance[index]).replace_strict(table["id"], np.arange(len(table))).to_numpy()
-    xyz = frame.scale_and_turn(cloud.xyz[index], frame.Units(), cloud.up or "z")
-    if frame.parse_crs(str(cloud.crs)).is_geocentric:  # its x and y are no map
-        degrees = _in_degrees(cloud, xyz)
-        degrees[:, 0] = (degrees[:, 0] - degrees[0, 0] + 180) % 360 + degrees[0, 0] - 180
-        outlines = footprints(degrees, row, _FINEST_CELL / _METRES_PER_DEGREE)
-    else:
-        finest = _FINEST_CELL / (cloud.coordinate_units.horizontal or _METRES_PER_DEGREE)
-        outlines = shapely.transform(footprints(xyz[:, :2], row, finest), partial(_in_degrees, cloud))
-    return shapely.transform(_cut_at_antimeridian(outlines), partial(np.round, decimals=_DEGREE_DECIMALS))
+    systems: list[Any] = []
+    system_of = np.zeros(len(table), int)
+    for plane, rows in _planes(table):
+        system = frame.parse_crs(plane.map_crs) if plane.map_crs else None
+        outlines[rows] = shapely.transform(outlines[rows], plane.on_map)
+        if system and system.is_geographic:
+            outlines[rows] = _cut_at_antimeridian(outlines[rows])
+        systems += [] if system in systems else [system]
+        system_of[rows] = systems.index(system)
+
+    taken = set[str]()
+    layers = table.with_row_index().with_columns(system=system_of).partition_by("class", "system")
+    for layer in sorted(layers, key=lambda layer: (layer["class"][0], layer["system"][0])):
+        # Names are a database's: letter case doesn't count, and some beginnings are reserved.
+        name = re.sub(r"^(?=gpkg|sqlite_|rtree_|\W)", "class_", layer["class"][0], flags=re.IGNORECASE)
+        name = next(n for n in (f"{name}_{k}" if k > 1 else name for k in count(1)) if n.lower() not in taken)
+        taken.add(name.lower())
+        foreign = [column for form in MEASURES if form != layer["form"][0] for column in MEASURES[form]]
+        fields = layer.drop("index", "system", "plane", "form", *foreign).cast({pl.UInt32: pl.Int64})
+        _write_layer(path, name, fields, outlines[layer["index"].to_numpy()], systems[layer["system"][0]])
+    if not layers:  # GDAL opens no file that lacks a layer
+        _write_layer(path, "objects", table.drop("plane", "form"), outlines, None)
 
 
-def _in_degrees(cloud: PointCloud, positions: np.ndarray) -> np.ndarray:
-    degrees = frame.in_degrees(positions, str(cloud.crs), cloud.coordinate_units)[:, :2]
-    if not (np.abs(degrees) <= (360, 90)).all():
-        raise DataError(f"{cloud.name}: the coordinates lie outside their CRS; give the right one with --crs")
-    return degrees
+def _write_layer(path: Path, name: str, fields: pl.DataFrame, outlines: np.ndarray, system: Any) -> None:
+    import shapely
+    from pyogrio import errors, raw
+
+    geometries, columns = shapely.to_wkb(shapely.orient_polygons(outlines)), [field.to_numpy() for field in fields]
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "'crs' was not provided")
+            raw.write(
+                path, geometries, columns, fields.columns, layer=name, driver="GPKG", geometry_type="MultiPolygon",
+                crs=system and system.to_wkt(), promote_to_multi=True, dataset_options={"VERSION": "1.3"},
+            )  # fmt: skip
+    except (errors.DataSourceError, errors.DataLayerError) as error:
+        raise OSError(str(error).splitlines()[0]) from None
 
 
 def _cut_at_antimeridian(outlines: np.ndarray) -> np.ndarray:

@@ -88,3 +88,11 @@ def _trace(image: np.ndarray) -> np.ndarray:
     (vertices,), (rings,), (polygons,) = tracer.filled(0.49, 2)  # type: ignore[misc]
     offsets = np.asarray(rings, np.int64), np.asarray(polygons, np.int64)
     return shapely.from_ragged_array(shapely.GeometryType.POLYGON, vertices, offsets)
+
+
+def rings_of(image: np.ndarray) -> list[list[np.ndarray]]:
+    """For each patch, its outer ring and then its holes, unclosed, with the patch on their left."""
+    import contourpy
+
+    patches = contourpy.contour_generator(z=image, fill_type="OuterOffset").filled(0.49, 2)
+    return [[ring[:-1] for ring in np.split(points, starts[1:-1])] for points, starts in zip(*patches, strict=True)]

@@ -1,12 +1,28 @@
 """What the training data says of each class's objects."""
 
+from typing import Literal
+
 import numpy as np
 from numpy import ndarray
 from pydantic import Field
 
+from protopoint.classes import ClassSet
 from protopoint.settings import Settings
 
 FINEST_VOTE_CELL = 0.15
+Form = Literal["building", "tree"]
+_FORMS: dict[str | int, Form] = {
+    6: "building",
+    "building": "building",
+    5: "tree",
+    "tree": "tree",
+    "high-vegetation": "tree",
+}
+
+
+def form_of(classes: ClassSet, name: str) -> Form | None:
+    """By the class's ASPRS code, or else its name."""
+    return _FORMS.get(classes.classes[name][0] if classes.asprs else -1) or _FORMS.get(name.lower())
 
 
 class ObjectSize(Settings):

@@ -1,4 +1,4 @@
-"""One row per object."""
+"""One row per object, from the parts of it that tiles and files hold."""
 
 from __future__ import annotations
 
@@ -8,6 +8,11 @@ import numpy as np
 
 from protopoint.cloud import PointCloud
 from protopoint.errors import DataError
+from protopoint.instances.buildings import building_of, roof_cells
+from protopoint.instances.crowns import CORNERS, crown_areas, outermost
+from protopoint.instances.footprints import footprints
+from protopoint.instances.plane import Plane
+from protopoint.instances.sizes import form_of
 from protopoint.result import Result
 from protopoint.terrain import Terrain
 
@@ -15,9 +20,13 @@ if TYPE_CHECKING:
     import polars as pl
 
 UNKNOWN_NAME = "unknown"
+MEASURES = {"building": ("footprint_area", "eave_height", "ridge_height"), "tree": ("crown_area", "crown_diameter")}
+_FINEST_CELL = 0.02  # metres
+_SMALLEST_BUILDING = 5.0  # m²
+_LOWEST_BUILDING = 1.5  # metres
 
 
-def object_points(cloud: PointCloud, result: Result) -> np.ndarray:
+def _object_points(cloud: PointCloud, result: Result) -> np.ndarray:
     """Indices of the points that have an object and a position."""
     if len(cloud) != len(result):
         raise DataError(f"{cloud.name}: has {len(cloud):,} points, but the result has {len(result):,}")
@@ -27,46 +36,98 @@ def object_points(cloud: PointCloud, result: Result) -> np.ndarray:
 def object_table(cloud: PointCloud, result: Result) -> pl.DataFrame:
     """Unknown objects first, the least familiar on top, then the rest by id.
 
-    The centre (x, y, z) and the box are in the cloud's own coordinates. `height` is in metres: the top above
-    the ground where there is a ground class, else the object's own extent. `confidence` is 0 to 100.
+    The centre (x, y, z), the box and the top are in the cloud's own coordinates, and all sizes in metres. `height` is
+    the top above the ground where there is a ground class, else the object's own extent. `confidence` is 0 to 100.
     """
-    return join_parts([object_parts(cloud, result)])
+    return join_parts([object_parts(cloud, result)])[0].drop("plane", "form")
 
 
-def join_parts(parts: list[pl.DataFrame], keys: tuple[str, ...] = ("id",)) -> pl.DataFrame:
-    """The table, from the parts of objects that several tiles or files hold. Added columns come along."""
+def join_parts(
+    parts: list[pl.DataFrame], keys: tuple[str, ...] = ("id",), outlines: bool = False
+) -> tuple[pl.DataFrame, np.ndarray]:
+    """The table, and if asked each row's outline in the metres of its `plane`. Added columns come along."""
     import polars as pl
+    import shapely
+
+    table = _joined(pl.concat(parts), keys)
+    shapes, sizes = np.full(len(table), None), np.full((4, len(table)), np.nan)
+    buildings, trees = (np.flatnonzero(table["form"].eq_missing(form)) for form in MEASURES)
+    for row, cells in zip(buildings, table["plan"].gather(buildings).to_list(), strict=True):
+        shapes[row], *sizes[1:3, row] = building_of(cells)
+    sizes[0, buildings] = shapely.area(shapes[buildings])
+    if len(trees):
+        crowns = table["plan"].gather(trees)
+        corners = np.frombuffer(bytearray().join(crowns.list.explode())).reshape(-1, 2)
+        corners = outermost(corners, np.arange(len(trees)).repeat(crowns.list.len() * CORNERS), len(trees))
+        sizes[3, trees] = crown_areas(corners)
+        if outlines:
+            shapes[trees] = shapely.convex_hull(shapely.linestrings(corners))
+            flat = trees[shapely.area(shapes[trees]) < _FINEST_CELL**2]
+            shapes[flat] = shapely.buffer(shapes[flat], _FINEST_CELL, quad_segs=1)
+    if outlines:
+        others = np.flatnonzero(table["form"].is_null())
+        shapes[others] = _united(table["plan"].gather(others).to_list())
+
+    area, eave, ridge, crown = (pl.lit(pl.Series(values, nan_to_null=True)) for values in sizes)
+    base = pl.col("ground").fill_null(pl.col("bottom"))
+    measured = table.select(
+        pl.col(table.columns[: table.columns.index("unknown")]),
+        footprint_area=area.round(2),
+        eave_height=(eave - base).round(2),
+        ridge_height=(ridge - base).round(2),
+        crown_area=crown.round(2),
+        crown_diameter=(2 * (crown / np.pi).sqrt()).round(2),
+    ).hstack(table[:, table.columns.index("form") :])
+    is_low = (measured["ridge_height"] < _LOWEST_BUILDING) & table["ground"].is_not_null()
+    kept = ~((measured["footprint_area"] < _SMALLEST_BUILDING) | is_low).fill_null(False)
+    return measured.filter(kept), shapes[kept.to_numpy()]
+
+
+def _united(outlines: list[list[bytes]]) -> np.ndarray:
+    import shapely
+
+    united = shapely.from_wkb(np.array([parts[0] for parts in outlines], object))
+    for row, parts in enumerate(outlines):
+        if len(parts) > 1:
+            valid = shapely.make_valid(shapely.from_wkb(parts), method="structure", keep_collapsed=False)
+            united[row] = shapely.union_all(valid, grid_size=_FINEST_CELL / 20)
+    return united
+
+
+def _joined(rows: pl.DataFrame, keys: tuple[str, ...]) -> pl.DataFrame:
+    import polars as pl
+
+    def at_top(name: str) -> pl.Expr:
+        return pl.col(name).sort_by("top", "top_x", "top_y", descending=True).drop_nulls().first()
 
     def weighted(name: str) -> pl.Expr:
         return (pl.col(name).cast(pl.Float64) * (pl.col("points") / pl.col("points").sum())).sum()
 
-    rows = pl.concat(parts)
-    ground = pl.col("ground").sort_by("top", descending=True, maintain_order=True).drop_nulls().first()
     rules = {
         **{name: pl.col(name).first() for name in rows.columns},  # the largest part's
         **{name: weighted(name) for name in "xyz"},
         **{f"min_{axis}": pl.col(f"min_{axis}").min() for axis in "xyz"},
         **{f"max_{axis}": pl.col(f"max_{axis}").max() for axis in "xyz"},
         "points": pl.col("points").sum(),
-        "height": (pl.col("top").max() - ground.fill_null(pl.col("bottom").min())).round(3),
+        **{name: at_top(name) for name in ("top", "top_x", "top_y", "top_z", "ground")},
+        "plan": pl.col("plan"),
+        "bottom": pl.col("bottom").min(),
         "unknown_score": weighted("unknown_score").fill_nan(None).cast(pl.Float32),
     }
-    if "outline" in rules:
-        rules["outline"] = pl.col("outline")
     return (
         rows.sort("points", descending=True, maintain_order=True)
         .group_by(keys)
         .agg(**{name: rule for name, rule in rules.items() if name not in keys})
         .sort(~pl.col("unknown"), pl.when("unknown").then(-pl.col("unknown_score")), *keys)
-        .drop("unknown", "top", "bottom", "ground")
+        .with_columns(height=(pl.col("top") - pl.col("ground").fill_null(pl.col("bottom"))).round(3))
     )
 
 
-def object_parts(cloud: PointCloud, result: Result) -> pl.DataFrame:
+def object_parts(cloud: PointCloud, result: Result, outlines: bool = False) -> pl.DataFrame:
     """What these points hold of each object, for `join_parts`."""
     import polars as pl
 
-    index, metres, classes = object_points(cloud, result), cloud.metres(), result.classes
+    index, metres, classes = _object_points(cloud, result), cloud.metres(), result.classes
     points = pl.LazyFrame(
         {
             "id": result.instance[index],
@@ -86,19 +147,26 @@ def object_parts(cloud: PointCloud, result: Result) -> pl.DataFrame:
             pl.col("nearest_class").mode().min(),
             points=pl.len(),
             unknown=pl.col("unknown").mean() > 0.5,
-            top=pl.col("index").get(pl.col("level").arg_max()),
+            top=pl.col("index").filter(pl.col("level") == pl.col("level").max()),
             bottom=pl.col("level").min(),
         )
         .sort("id")
         .collect()
     )
 
-    top, ground = metres[objects["top"].to_numpy()], np.full(len(objects), np.nan)
+    # Of equal tops the last by x and y, as across parts
+    tops = objects["top"].list.explode().drop_nulls().to_numpy()
+    counts = objects["top"].list.len().to_numpy().astype(int)
+    tops = tops[np.lexsort((*cloud.xyz[tops].T[1::-1], np.arange(len(counts)).repeat(counts)))][counts.cumsum() - 1]
+    top, ground = metres[tops], np.full(len(objects), np.nan)
     if classes.ground is not None and len(objects):
         is_ground = (classes.encode(result.label) == classes.ground) & _placed(metres)
         ground = Terrain.from_points(metres[is_ground]).height_at(top[:, :2])
     names = pl.Series([*classes.names, None]).gather(classes.encode(objects["nearest_class"].to_numpy()).clip(-1))
     confidence = _confidences(result, objects["id"].to_numpy(), objects["confidence"].to_numpy() / 100)
+    forms = names.replace_strict({name: form_of(classes, name) for name in classes.names}, return_dtype=pl.String)
+    forms = forms.scatter(objects["unknown"].arg_true(), None)
+    row = np.searchsorted(objects["id"].to_numpy(), result.instance[index])
     return objects.select(
         "id",
         pl.when("unknown").then(pl.lit(UNKNOWN_NAME)).otherwise(names).alias("class"),
@@ -108,11 +176,34 @@ def object_parts(cloud: PointCloud, result: Result) -> pl.DataFrame:
         height=pl.lit(None, pl.Float64),
         confidence=pl.Series(100 * confidence).round(1),
         unknown_score="unknown_score",
+        **{f"top_{axis}": pl.Series(cloud.xyz[tops, column]) for column, axis in enumerate("xyz")},
         unknown="unknown",
         top=pl.Series(top[:, 2]),
         bottom=pl.col("bottom") if classes.ground is None else pl.lit(None, pl.Float64),
         ground=pl.Series(ground).fill_nan(None),
+        plan=_plans(metres.take(index, axis=0), row, forms, outlines),
+        form=forms,
+        plane=pl.lit(Plane.of(cloud).to_json(), pl.Categorical),
     )
+
+
+def _plans(metres: np.ndarray, row: np.ndarray, forms: pl.Series, outlines: bool) -> pl.Series:
+    """What each object's outline is later drawn from, by its form."""
+    import polars as pl
+    import shapely
+
+    def crowns(xyz: np.ndarray, tree: np.ndarray) -> list[bytes]:
+        return [corners.tobytes() for corners in outermost(xyz, tree, tree.max() + 1)]
+
+    def traced(xyz: np.ndarray, number: np.ndarray) -> np.ndarray:
+        return shapely.to_wkb(footprints(xyz[:, :2], number, _FINEST_CELL))
+
+    plans = np.full(len(forms), None)
+    for form, pack in {"building": roof_cells, "tree": crowns, **({None: traced} if outlines else {})}.items():
+        chosen = forms.eq_missing(form).to_numpy()
+        if len(own := np.flatnonzero(chosen.take(row))):
+            plans[chosen] = np.array(pack(metres.take(own, axis=0), (chosen.cumsum() - 1).take(row.take(own))), object)
+    return pl.Series(plans.tolist(), dtype=pl.Binary)
 
 
 def _confidences(result: Result, ids: np.ndarray, otherwise: np.ndarray) -> np.ndarray:

@@ -1,0 +1,127 @@
+"""A building's footprint and roof heights.
+
+A tile keeps the top of each cell of a fixed grid that a building has points in. Those join exactly, so the
+outline, drawn once they are joined, is the same however the survey was cut.
+"""
+
+import zlib
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from protopoint.instances.footprints import rings_of
+from protopoint.instances.squaring import squared
+
+_STEPS = np.array([0.25, 0.25, 0.02])  # metres
+_CLOSING = 4  # pixels, each half a point spacing or more
+_MOST_PIXELS = 2000  # across
+_SMALLEST_COURTYARD = 6.0, 40  # m², and point spacings squared
+_SMALLEST_WING = 4.0  # m²
+_FEWEST_PIXELS = 6
+_INSET = 0.47  # point spacings that the closed points fall short of the walls
+_WALL_DROP = 1.5  # metres below a steep roof's fall
+_EAVE, _RIDGE = 0.25, 0.98  # quantiles of the roof's rim, which gables raise, and of all of it, with its chimneys
+
+
+class Building(NamedTuple):
+    footprint: Any  # shapely's MultiPolygon, in metres; empty if no part is broad enough to be a roof
+    eave: float
+    ridge: float
+
+
+def roof_cells(metres: ndarray, row: ndarray) -> list[bytes]:
+    """For each building, packed. `row` numbers each point's building from 0, with no gaps."""
+    import polars as pl
+
+    x, y, z = np.floor(metres / _STEPS).astype(np.int64).T
+    points = pl.DataFrame({"row": row, "x": x, "y": y, "z": z})
+    cells = points.group_by("row", "x", "y").agg(pl.col("z").max()).sort("row", "x", "y").to_numpy()
+    each = np.split(cells[:, 1:], np.flatnonzero(np.diff(cells[:, 0])) + 1)
+    return [own[0].tobytes() + zlib.compress(np.diff(own, axis=0).astype("i4").T.tobytes(), 1) for own in each]
+
+
+def _unpacked(packed: bytes) -> ndarray:
+    steps = np.frombuffer(zlib.decompress(packed[24:]), "i4").reshape(3, -1)
+    return np.column_stack([np.frombuffer(packed[:24], np.int64), steps]).cumsum(1)
+
+
+def building_of(parts: list[bytes]) -> Building:
+    import shapely
+    from scipy import ndimage
+
+    # Draw the roof's heights in pixels that suit the points' spacing
+    cells = np.concatenate([_unpacked(part) for part in parts], axis=1)
+    low = cells[:2].min(1)
+    xy, z = cells[:2] - low[:, None], cells[2] * _STEPS[2]
+    spacing = _spacing(xy)
+    scale = int(max(np.ceil(spacing / 2), xy.max() // _MOST_PIXELS + 1))
+    pixel, border = scale * _STEPS[0], _CLOSING + 1
+    tops = np.full(xy.max(1)[::-1] // scale + 2 * border + 1, -np.inf)
+    np.maximum.at(tops, tuple(xy[::-1] // scale + border), z)
+
+    # Close the gaps between the points, and shave off the walls and fences that lead away
+    seen = tops > -np.inf
+    closed = ~_grown(~_grown(seen, _CLOSING), _CLOSING)
+    covered = _grown(~_grown(~closed, 1), 1)
+    least_court = max(_SMALLEST_COURTYARD[0] / pixel**2, _SMALLEST_COURTYARD[1] * (spacing / scale) ** 2)
+    wings = [
+        [outer, *(ring for ring in inner if -_area(ring) >= least_court)]
+        for outer, *inner in rings_of(covered)
+        if _area(outer) * pixel**2 >= _SMALLEST_WING
+    ]
+    if not wings or seen.sum() < _FEWEST_PIXELS:
+        return Building(shapely.MultiPolygon(), np.nan, np.nan)
+
+    outwards = _INSET * spacing / scale - 0.62  # a traced ring runs round the pixels, not through their points
+    corners = iter(squared([ring for wing in wings for ring in wing], outwards))
+    shapes = [_polygon(wing, [next(corners) for _ in wing]) for wing in wings]
+    whole = shapes[0] if len(shapes) == 1 else shapely.union_all(shapes)
+    placed = shapely.transform(whole, lambda v: (v - border + 0.5) * pixel + low * _STEPS[0])
+
+    roof = seen & (tops >= ndimage.maximum_filter(tops, 5) - _WALL_DROP - 2 * pixel)
+    rim = roof & _grown(~closed, 2)
+    eave, ridge = np.quantile(tops[rim if rim.any() else roof], _EAVE), np.quantile(tops[roof], _RIDGE)
+    return Building(placed, min(eave, ridge), ridge)
+
+
+def _spacing(xy: ndarray) -> float:
+    """In cells: from how many lie in the squares around them, in squares large enough to hold several."""
+    taken = np.unique(xy[0] << 32 | xy[1])
+    for shift in range(2, 7):
+        counts = np.unique(taken >> 32 + shift << 32 | (taken & 0xFFFFFFFF) >> shift, return_counts=True)[1]
+        others = counts @ (counts - 1) / len(taken)
+        if others >= 6:
+            break
+    return float((1 << shift) / np.sqrt(others + 1))
+
+
+def _grown(mask: ndarray, steps: int) -> ndarray:
+    """By an octagon: a square and a cross in turns."""
+    for step in range(steps):
+        before, mask = mask, mask.copy()
+        mask[1:] |= before[:-1]
+        mask[:-1] |= before[1:]
+        before = before if step % 2 else mask.copy()
+        mask[:, 1:] |= before[:, :-1]
+        mask[:, :-1] |= before[:, 1:]
+    return mask
+
+
+def _area(ring: ndarray) -> float:
+    """Negative for a hole."""
+    return float(ring[:, 0] @ (np.roll(ring[:, 1], -1) - np.roll(ring[:, 1], 1))) / 2
+
+
+def _polygon(traced: list[ndarray], corners: list[ndarray]) -> Any:
+    """A ring of too few pixels to show its edges becomes the rectangle of its own area that lies as it does."""
+    import shapely
+
+    rings = []
+    for ring, own in zip(traced, corners, strict=True):
+        if (len(own) < 4 and len(ring) < 60) or not 0.75 < _area(own) / _area(ring) < 1.6:
+            box = shapely.get_coordinates(shapely.oriented_envelope(shapely.linestrings(ring)))[:4]
+            own = box.mean(0) + (box - box.mean(0)) * abs(_area(ring) / _area(box)) ** 0.5
+        rings.append(own)
+    shape = shapely.Polygon(rings[0], rings[1:])
+    return shape if shape.is_valid else shapely.make_valid(shape, method="structure", keep_collapsed=False)

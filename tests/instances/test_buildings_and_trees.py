@@ -1,0 +1,113 @@
+import numpy as np
+import pytest
+import shapely
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pytest import approx
+from shapely import affinity
+
+from protopoint.classes import ClassSet
+from protopoint.cloud import PointCloud
+from protopoint.instances.buildings import building_of, roof_cells
+from protopoint.instances.table import join_parts, object_parts, object_table
+from protopoint.result import Result
+
+CLASSES = ClassSet(classes={"ground": (2,), "arbre": (5,), "maison": (6,)}, things=("arbre", "maison"), asprs=True)
+ELL = shapely.Polygon([(0, 0), (20, 0), (20, 8), (8, 8), (8, 20), (0, 20)])
+COURT = shapely.box(0, 0, 22, 22) - shapely.box(6, 6, 16, 16)
+
+
+def scanned(density, seed=0, half=32):
+    side = int(2 * half * density**0.5)
+    grid = np.indices((side, side)).reshape(2, -1).T
+    return (grid + np.random.default_rng(seed).normal(0, 0.25, grid.shape)) / density**0.5 - half
+
+
+def footprint_of(shape, density, seed=0):
+    xy = scanned(density, seed)
+    xy = xy[shapely.contains_xy(shape, *xy.T)]
+    return building_of(roof_cells(np.pad(xy, [(0, 0), (0, 1)]), np.zeros(len(xy), int))).footprint
+
+
+def turns(outline):
+    """In degrees, at each corner."""
+    edges = [np.diff(np.array(ring.coords) @ (1, 1j)) for ring in shapely.get_rings(outline)]
+    return np.concatenate([abs(np.angle(edge / np.roll(edge, 1), deg=True)) for edge in edges])
+
+
+def iou(a, b):
+    return (a & b).area / (a | b).area
+
+
+def labelled(xyz, label, instance):
+    sure = np.full(len(xyz), 90, np.uint8)
+    return PointCloud(xyz), Result(label, label, sure, np.zeros(len(xyz), "f4"), instance.astype("u4"), CLASSES)
+
+
+@pytest.fixture(scope="module")
+def garden():
+    """A gabled house with walls and a chimney, a conical tree, and three scraps, on ground 100 m up."""
+    x, y = scanned(12).T
+    z, instance, reach = np.zeros(len(x)), np.zeros(len(x), int), np.hypot(x - 15, y - 1)
+    things = [
+        ((abs(x) < 7) & (abs(y) < 4), 9 - abs(y)),
+        (reach < 3, 20 - 4 * reach),
+        ((abs(x + 20) < 0.8) & (abs(y) < 0.8), 3 + 0 * x),  # small
+        ((abs(x) < 15) & (abs(y - 20) < 0.15), 3 + 0 * x),  # thin
+        ((abs(x) < 3) & (abs(y + 20) < 3), 0.6 + 0 * x),  # low
+    ]
+    for id, (inside, height) in enumerate(things, start=1):
+        z[inside], instance[inside] = height[inside], id
+    z[(instance == 1) & (abs(y) > 3.85)] = 2
+    z[np.hypot(x - 2, y) < 0.4] = 11
+    return labelled(np.column_stack([x, y, z + 100]), np.array([2, 6, 5, 6, 6, 6])[instance], instance)
+
+
+@pytest.mark.parametrize("density", [3, 10, 30])
+@pytest.mark.parametrize("angle", [0, 17, 45, 70])
+@pytest.mark.parametrize(("shape", "corners"), [(shapely.box(0, 0, 12, 8), 4), (ELL, 6), (COURT, 8)])
+def test_a_square_building_gets_its_own_corners_and_no_others(shape, corners, angle, density):
+    shape = affinity.rotate(shape, angle)
+    found = footprint_of(shape, density)
+    assert turns(found) == approx([90] * corners)
+    assert iou(found, shape) > 0.93 and found.area == approx(shape.area, rel=0.05)
+
+
+def test_slanted_walls_and_curves_are_not_squared():
+    wedge, tank = shapely.Polygon([(0, 0), (24, 0), (14, 10), (0, 10)]), shapely.Point(0, 0).buffer(12)
+    assert sorted(turns(footprint_of(affinity.rotate(wedge, 20), 10))) == approx([45, 90, 90, 135], abs=2)
+    found = footprint_of(tank, 10)
+    assert turns(found).max() < 45 and iou(found, tank) > 0.96
+
+
+@settings(max_examples=40, deadline=None)
+@given(st.integers(0, 10_000), st.integers(1, 3000), st.floats(0.01, 60), st.floats(0, 1))
+def test_any_points_give_a_valid_footprint_near_them(seed, count, spread, flatness):
+    rng = np.random.default_rng(seed)
+    xyz = (rng.normal(size=(count, 3)) + rng.integers(0, 2, (count, 3)) * 4) * (spread, spread * flatness, 1)
+    found = building_of(roof_cells(xyz, np.zeros(count, int)))
+    assert found.footprint.is_valid and found.footprint.geom_type in ("Polygon", "MultiPolygon")
+    if not found.footprint.is_empty:
+        assert found.footprint.within(shapely.multipoints(xyz[:, :2]).convex_hull.buffer(3 * spread + 1))
+        assert xyz[:, 2].min() - 0.02 <= found.eave <= found.ridge <= xyz[:, 2].max()
+
+
+def test_a_house_and_a_tree_are_measured_and_scraps_get_no_row(garden):
+    house, tree = object_table(*garden).rows(named=True)
+    assert (house["height"], house["crown_area"], tree["footprint_area"]) == (11, None, None)
+    assert house["footprint_area"] == approx(112, rel=0.03)
+    assert (house["eave_height"], house["ridge_height"]) == approx((5, 9), abs=0.4)
+    assert (tree["top_x"], tree["top_y"], tree["top_z"], tree["height"]) == approx((15, 1, 119.5, 19.5), abs=0.5)
+    assert (tree["crown_area"], tree["crown_diameter"]) == approx((np.pi * 9, 6), rel=0.1)
+
+
+@settings(max_examples=10, deadline=None)
+@given(st.floats(-6, 17), st.floats(-4, 4))
+def test_rows_and_outlines_are_the_same_wherever_tiles_cut_them(garden, x, y):
+    cloud, result = garden
+    tile = (cloud.xyz[:, :2] > (x, y)) @ np.array([1, 2])
+    rows = [(tile == number) | (result.label == 2) for number in range(4)]  # ground comes with a margin
+    cut, outlines = join_parts([object_parts(cloud.select(own), result.select(own)) for own in rows], outlines=True)
+    whole, expected = join_parts([object_parts(cloud, result)], outlines=True)
+    assert cut.drop("x", "y", "z", "plane").rows() == whole.drop("x", "y", "z", "plane").rows()
+    assert shapely.equals_exact(outlines, expected).all()
