@@ -58,3 +58,10 @@ def quick_train(data=None, epochs=1, settings=None, **options):
     if settings.get("head.name", "protoseg") not in ("protoseg", "apf"):
         del settings["head.prototypes"]
     return pp.train(data, **{"classes": CLASSES, "epochs": epochs, "settings": settings, "device": "cpu"} | options)
+
+
+def pyramid_of(voxels, levels):
+    from protopoint.ops.pyramid import Pyramid
+    from protopoint.ops.voxels import link_levels
+
+    return Pyramid.of(voxels, link_levels(voxels, levels))

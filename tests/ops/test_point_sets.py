@@ -4,8 +4,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from protopoint.ops import plain
 from protopoint.ops.cpu import points as cpu
-from protopoint.ops.plain import points as plain_points
 from protopoint.ops.point_sets import PointSet, group_max
 
 cloud_sizes = st.lists(st.integers(1, 60), min_size=1, max_size=3)
@@ -29,15 +29,24 @@ def test_the_plain_search_finds_what_the_tree_finds_far_from_the_origin():
     positions = scattered(7000) * torch.tensor([30, 1, 1]) + 2000
     positions = positions[positions[:, 0].argsort()]
     points, queries = PointSet(positions, [7000]), PointSet(positions[:2500] + 0.25, [2500])
-    plain, tree = plain_points.nearest(positions, queries.positions, 16), points.nearest(queries, 16)
-    torch.testing.assert_close(*(points.offsets(rows, queries).norm(dim=2) for rows in (plain, tree)))
+    brute, tree = plain.nearest(positions, queries.positions, 16), points.nearest(queries, 16)
+    torch.testing.assert_close(*(points.offsets(rows, queries).norm(dim=2) for rows in (brute, tree)))
+
+
+def farthest_by_definition(points, count):
+    """From the first point, each pick is the one farthest from all picks so far."""
+    picks, gaps = [0], torch.full_like(points[:, 0], torch.inf)
+    while len(picks) < count:
+        gaps = gaps.minimum((points - points[picks[-1]]).square().sum(1))
+        picks.append(int(gaps.argmax()))
+    return picks
 
 
 @given(st.integers(1, 600), st.integers(0, 99))
 def test_farthest_point_sampling_matches_its_plain_form(size, seed):
     points = scattered(size, seed).mul(8).round()  # whole numbers: both forms round alike, and ties occur
     points, count = points[points[:, 0].argsort()], size // 4 + 1
-    assert cpu.farthest(points.numpy(), count).tolist() == plain_points.farthest(points, count).tolist()
+    assert cpu.farthest(points.numpy(), count).tolist() == farthest_by_definition(points, count)
 
 
 def test_sampling_keeps_a_point_of_every_cloud():
@@ -58,6 +67,6 @@ def test_grid_pooling_averages_each_cell_of_each_cloud():
 def test_pooled_maxima_and_their_gradients_match_the_plain_form(rows):
     torch.manual_seed(0)
     x, group = torch.randn(rows, 24, requires_grad=True), torch.randperm(rows) % 7
-    fast, plain = group_max(x, group, 7), plain_points.group_max(x, group, 7)
-    assert torch.equal(fast, plain)
-    assert torch.equal(*(torch.autograd.grad(out.square().sum(), x)[0] for out in (fast, plain)))
+    fast, slow = group_max(x, group, 7), plain.group_max(x, group, 7)
+    assert torch.equal(fast, slow)
+    assert torch.equal(*(torch.autograd.grad(out.square().sum(), x)[0] for out in (fast, slow)))

@@ -3,6 +3,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scenes import pyramid_of
 
 from protopoint import ops, threads
 from protopoint.ops import memory, plain, primitives
@@ -22,7 +23,7 @@ def agree(name, *arguments):
 
 
 def random_pyramid(seed, points, side=8):
-    return ops.Pyramid.build(ops.voxelise(np.random.default_rng(seed).random((points, 3)) * side, 1.0), 3)
+    return pyramid_of(ops.voxelise(np.random.default_rng(seed).random((points, 3)) * side, 1.0), 3)
 
 
 @given(seeds, rows, widths, widths, st.booleans())

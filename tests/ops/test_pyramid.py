@@ -5,6 +5,7 @@ import numpy as np
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scenes import pyramid_of
 
 from protopoint import ops
 from protopoint.ops.cpu import features
@@ -34,7 +35,7 @@ def test_each_point_is_in_the_voxel_of_its_absolute_cell(points):
 @given(clouds())
 def test_neighbours_and_parents_match_a_brute_force_search(points):
     voxels = ops.voxelise(points.xyz, 1.0)
-    pyramid, cells = ops.Pyramid.build(voxels, 3), voxels.cells
+    pyramid, cells = pyramid_of(voxels, 3), voxels.cells
     for level in range(3):
         row_of = {tuple(cell): row for row, cell in enumerate(cells)}
         expected = np.array(
@@ -51,7 +52,7 @@ def test_neighbours_and_parents_match_a_brute_force_search(points):
 
 @given(clouds(), clouds())
 def test_packed_clouds_are_convolved_as_if_apart(first, second):
-    parts = [ops.Pyramid.build(ops.voxelise(points.xyz, 1.0), 3) for points in (first, second)]
+    parts = [pyramid_of(ops.voxelise(points.xyz, 1.0), 3) for points in (first, second)]
 
     def through(pyramid):
         x = ops.convolve(torch.ones(sum(pyramid.sizes), 16), pyramid.around(0), torch.ones(27, 16))

@@ -15,10 +15,10 @@ def compile_for_an_h100(name):
     import triton
     from triton.backends.compiler import GPUTarget
 
-    from protopoint.ops.triton import autograd, kernels
+    from protopoint.ops.triton import kernels
 
     kernel = getattr(kernels, name)
-    sizes = {"TAPS": 27, "INPUTS": 64, "ROWS": autograd.ROWS, "WIDE": autograd.WIDE}
+    sizes = {"TAPS": 27, "INPUTS": 64}
     types = {"table": "*i32"} | dict.fromkeys(["x", "weight", "gradient", "out"], "*fp32")
     signature = {arg: "constexpr" if arg in sizes else types.get(arg, "i32") for arg in kernel.arg_names}
     source = triton.compiler.ASTSource(kernel, signature, {k: v for k, v in sizes.items() if k in signature})

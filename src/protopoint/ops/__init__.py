@@ -6,9 +6,8 @@ from protopoint.lazy import imported_on_use
 from protopoint.ops.voxels import Voxels, voxelise
 
 if TYPE_CHECKING:
-    from protopoint.ops.links import Links, Taps
     from protopoint.ops.primitives import best_matches, convolve, convolve_fully, linear, mlp, top_two
-    from protopoint.ops.pyramid import Pyramid
+    from protopoint.ops.pyramid import Links, Pyramid, Taps
 
 __all__ = [
     "Links", "Pyramid", "Taps", "Voxels", "best_matches", "convolve", "convolve_fully", "linear", "mlp",
@@ -19,8 +18,7 @@ __all__ = [
 __getattr__ = imported_on_use(
     __name__,
     {
-        "links": ("Links", "Taps"),
         "primitives": ("best_matches", "convolve", "convolve_fully", "linear", "mlp", "top_two"),
-        "pyramid": ("Pyramid",),
+        "pyramid": ("Links", "Pyramid", "Taps"),
     },
 )

@@ -7,8 +7,8 @@ from itertools import accumulate
 import torch
 from torch import Tensor
 
+from protopoint.ops import plain
 from protopoint.ops.cpu import points as cpu
-from protopoint.ops.plain import points as plain_points
 from protopoint.ops.plain.cells import cloud_of, distinct
 from protopoint.threads import thread_count
 
@@ -28,7 +28,7 @@ class PointSet:
         found = []
         for (first, points), (_, asking) in zip(self._clouds(), queries._clouds(), strict=True):
             there = min(count, len(points))
-            rows = (_search_tree if points.is_cpu else plain_points.nearest)(points, asking, there)
+            rows = (_search_tree if points.is_cpu else plain.nearest)(points, asking, there)
             found.append(first + rows[:, torch.arange(count, device=rows.device) % there])
         return torch.cat(found)
 
@@ -72,5 +72,5 @@ def group_mean(x: Tensor, group: Tensor, groups: int) -> Tensor:
 def group_max(x: Tensor, group: Tensor, groups: int) -> Tensor:
     """(groups, C): each channel's greatest value in each group. No group is empty."""
     if not (x.is_cpu and x.dtype == torch.float32):
-        return plain_points.group_max(x, group, groups)
+        return plain.group_max(x, group, groups)
     return x.gather(0, torch.from_numpy(cpu.winners(x.detach().contiguous().numpy(), group.numpy(), groups)))

@@ -12,7 +12,7 @@ from protopoint.ops import plain
 from protopoint.ops.cpu import autograd as cpu
 from protopoint.ops.cpu import points
 from protopoint.ops.cpu.simd import LANES
-from protopoint.ops.links import Links
+from protopoint.ops.pyramid import Links
 
 triton_devices: set[torch.device] = set()  # on which its kernels have agreed with the CPU
 

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from protopoint.ops.cpu import dense, full, sparse
-from protopoint.ops.links import Links, Taps
 from protopoint.ops.memory import empty
+from protopoint.ops.pyramid import Links, Taps
 from protopoint.threads import in_parts
 
 _WORK_PER_THREAD = 4_000_000  # multiply-adds that are worth waking a thread for

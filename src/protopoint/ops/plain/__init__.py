@@ -4,10 +4,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from protopoint.ops.links import Links
+from protopoint.ops.pyramid import Links
 
 NORM_EPSILON = 1e-3
 _TAPS_AT_ONCE = 9  # fewer make many small operations, and more take much memory
+_BLOCK = 1024  # queries at a time
 
 
 def convolve(x: Tensor, links: Links, weight: Tensor, start: Tensor) -> Tensor:
@@ -38,7 +39,28 @@ def mlp(x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, start: Tensor) -> Tensor:
 
 
 def best_matches(x: Tensor, prototypes: Tensor, offsets: Tensor, group: Tensor, groups: int, unit: bool) -> Tensor:
-    matches = prototypes @ x.T + offsets[:, None]
-    lowest = matches.new_full((groups, x.shape[0]), -torch.inf)
-    best = lowest.scatter_reduce(0, group[:, None].expand_as(matches), matches, "amax")
+    best = group_max(prototypes @ x.T + offsets[:, None], group, groups)
     return best / x.norm(dim=1).clamp_min(1e-12) if unit else best
+
+
+def _squared_distances(queries: Tensor, points: Tensor) -> Tensor:
+    """`cdist` expands the square, which loses close neighbours far from the origin."""
+    x, y, z = (queries[:, axis, None] - points[:, axis] for axis in range(3))
+    return x.square_().addcmul_(y, y).addcmul_(z, z)
+
+
+def nearest(points: Tensor, queries: Tensor, count: int) -> Tensor:
+    """Exact. Successive queries mostly lie together, so a block needs only the points near its box."""
+    found = []
+    for block in queries.split(_BLOCK):
+        gap = (points - points.clamp(block.amin(0), block.amax(0))).square().sum(1)
+        some = gap.topk(min(len(points), 4 * _BLOCK + count), largest=False).indices
+        enough = _squared_distances(block, points[some]).topk(count, largest=False).values.max()
+        near = (gap <= 1.001 * enough).nonzero()[:, 0]
+        found.append(near[_squared_distances(block, points[near]).topk(count, largest=False).indices])
+    return torch.cat(found)
+
+
+def group_max(x: Tensor, group: Tensor, groups: int) -> Tensor:
+    lowest = x.new_full((groups, x.shape[1]), -torch.inf)
+    return lowest.scatter_reduce(0, group[:, None].expand_as(x), x, "amax")

@@ -9,7 +9,7 @@ from itertools import product
 import torch
 from torch import Tensor
 
-from protopoint.ops.links import Links, Taps
+from protopoint.ops.pyramid import Links, Taps
 
 Shape = tuple[int, int, int]  # of a kernel; each side is 1 or 3
 CUBE: Shape = (3, 3, 3)

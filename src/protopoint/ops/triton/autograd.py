@@ -6,20 +6,19 @@ import torch
 from torch import Tensor
 from triton import cdiv
 
-from protopoint.ops.links import Links, Taps
+from protopoint.ops.pyramid import Links, Taps
 from protopoint.ops.triton import kernels
 
-ROWS, WIDE = 128, 32  # of a block
+ROWS, WIDE = kernels.ROWS.value, kernels.WIDE.value
 _PARTS = 8  # that share the rows of a full convolution's weight gradient
 
 
 def _depthwise(kernel: Any, x: Tensor, taps: Taps, other: Tensor, shape: tuple[int, ...]) -> Tensor:
     (height, count), width = taps.table.shape, x.shape[1]
     out = x.new_empty(shape, dtype=torch.float32)
+    grid = cdiv(height, ROWS), cdiv(width, WIDE)
     with torch.cuda.device_of(x):
-        kernel[cdiv(height, ROWS), cdiv(width, WIDE)](
-            x.contiguous(), taps.table, other.contiguous(), out, len(x), height, width, count, ROWS, WIDE
-        )
+        kernel[grid](x.contiguous(), taps.table, other.contiguous(), out, len(x), height, width, count)
     return out
 
 
@@ -30,7 +29,7 @@ def _weigh_taps(x: Tensor, taps: Taps, weight: Tensor) -> Tensor:
 def _full(kernel: Any, grid: tuple[int, ...], x: Tensor, taps: Taps, other: Tensor, out: Tensor) -> Tensor:
     arrays = x.contiguous(), taps.table, other.to(x.dtype).contiguous(), out
     with torch.cuda.device_of(x):
-        kernel[grid](*arrays, len(x), len(taps), out.shape[-1], x.shape[1], taps.table.shape[1], ROWS, WIDE)
+        kernel[grid](*arrays, len(x), len(taps), out.shape[-1], x.shape[1], taps.table.shape[1])
     return out
 
 
@@ -39,7 +38,7 @@ def _mix_taps(x: Tensor, taps: Taps, weight: Tensor) -> Tensor:
     return _full(kernels.full, (cdiv(len(out), ROWS), cdiv(out.shape[1], WIDE)), x, taps, weight, out)
 
 
-class _Convolve(torch.autograd.Function):
+class _TritonConvolution(torch.autograd.Function):
     """Depthwise with a weight of (taps, C), and full with one of (taps, inputs, outputs)."""
 
     @staticmethod
@@ -64,10 +63,10 @@ class _Convolve(torch.autograd.Function):
 
 
 def convolve(x: Tensor, links: Links, weight: Tensor, start: Tensor) -> Tensor:
-    return start + _Convolve.apply(x, links, weight)
+    return start + _TritonConvolution.apply(x, links, weight)
 
 
 def convolve_fully(x: Tensor, links: Links, weight: Tensor) -> Tensor:
     if torch.is_autocast_enabled(x.device.type):
         x = x.to(torch.get_autocast_dtype(x.device.type))
-    return _Convolve.apply(x, links, weight)
+    return _TritonConvolution.apply(x, links, weight)

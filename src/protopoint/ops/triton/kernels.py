@@ -6,6 +6,8 @@ atomics, so results repeat."""
 import triton
 import triton.language as tl
 
+ROWS, WIDE = tl.constexpr(128), tl.constexpr(32)  # of a block
+
 
 @triton.jit
 def _span(block, size: tl.constexpr):
@@ -31,9 +33,7 @@ def _sources(table, rows, height, tap, TAPS: tl.constexpr):
 
 
 @triton.jit
-def depthwise(
-    x, table, weight, out, sources, height, width, TAPS: tl.constexpr, ROWS: tl.constexpr, WIDE: tl.constexpr
-):
+def depthwise(x, table, weight, out, sources, height, width, TAPS: tl.constexpr):
     rows, columns = _span(tl.program_id(0), ROWS), _span(tl.program_id(1), WIDE)
     sums = tl.zeros((ROWS, WIDE), tl.float32)
     for tap in range(TAPS):
@@ -43,9 +43,7 @@ def depthwise(
 
 
 @triton.jit
-def depthwise_weight_gradient(
-    x, table, gradient, out, sources, height, width, TAPS: tl.constexpr, ROWS: tl.constexpr, WIDE: tl.constexpr
-):
+def depthwise_weight_gradient(x, table, gradient, out, sources, height, width, TAPS: tl.constexpr):
     """`out` is (blocks of rows, TAPS, width), for the caller to sum."""
     rows, columns = _span(tl.program_id(0), ROWS), _span(tl.program_id(1), WIDE)
     incoming = _read(gradient, rows, columns, height, width).to(tl.float32)
@@ -56,19 +54,7 @@ def depthwise_weight_gradient(
 
 
 @triton.jit
-def full(
-    x,
-    table,
-    weight,
-    out,
-    sources,
-    height,
-    outputs,
-    INPUTS: tl.constexpr,
-    TAPS: tl.constexpr,
-    ROWS: tl.constexpr,
-    WIDE: tl.constexpr,
-):
+def full(x, table, weight, out, sources, height, outputs, INPUTS: tl.constexpr, TAPS: tl.constexpr):
     rows, columns = _span(tl.program_id(0), ROWS), _span(tl.program_id(1), WIDE)
     sums = tl.zeros((ROWS, WIDE), tl.float32)
     for tap in range(TAPS):
@@ -82,19 +68,7 @@ def full(
 
 
 @triton.jit
-def full_weight_gradient(
-    x,
-    table,
-    gradient,
-    out,
-    sources,
-    height,
-    outputs,
-    INPUTS: tl.constexpr,
-    TAPS: tl.constexpr,
-    ROWS: tl.constexpr,
-    WIDE: tl.constexpr,
-):
+def full_weight_gradient(x, table, gradient, out, sources, height, outputs, INPUTS: tl.constexpr, TAPS: tl.constexpr):
     """`out` is (parts, TAPS, INPUTS, outputs), for the caller to sum. Parts take blocks in turn."""
     part, tap = tl.program_id(0) // TAPS, tl.program_id(0) % TAPS
     inner, columns = _span(tl.program_id(1), WIDE), _span(tl.program_id(2), WIDE)
