@@ -5,7 +5,7 @@ import torch_pointcloud.layers.voxel_grid_pool
 from torch_pointcloud.models import point_transformer_v2
 
 from peers.randlanet import _knn_graph
-from protopoint.backbones.point_layers import GROUP_WIDTH
+from protopoint.backbones.base import GROUP_WIDTH
 from protopoint.backbones.ptv2 import PTv2Settings
 
 

@@ -4,7 +4,8 @@ import torch
 from pydantic import TypeAdapter, ValidationError
 
 from protopoint.backbones import BackboneSettings
-from protopoint.backbones.point_layers import GROUP_WIDTH, Neighbourhood
+from protopoint.backbones.base import GROUP_WIDTH
+from protopoint.backbones.point_layers import Neighbourhood
 from protopoint.backbones.ptv2 import GroupedVectorAttention
 from protopoint.ops import Pyramid
 from protopoint.ops.cpu.features import VOXEL_WIDTH

@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from protopoint.heads import ProtoSegHead
-from protopoint.heads.association import associate
-from protopoint.heads.protoseg import ProtoSegSettings
+from protopoint.heads.protoseg import ProtoSegSettings, associate
 
 
 def unit(*degrees):

@@ -9,8 +9,3 @@ from protopoint.backbones.refiner import PointRefiner
 from protopoint.backbones.unet import SparseUNet, UNetSettings
 
 BackboneSettings = UNetSettings | PTv2Settings | PTv1Settings | Cylinder3DSettings | OwnSettings
-
-__all__ = [
-    "Backbone", "BackboneSettings", "Cylinder3D", "PointRefiner", "PointTransformer", "PointTransformerV2",
-    "SparseUNet",
-]  # fmt: skip

@@ -3,13 +3,18 @@
 from typing import Annotated
 
 from pydantic import Field
-from torch import nn
+from torch import Tensor, nn
 
 from protopoint.errors import ModelError
 from protopoint.settings import Settings
 
+# Model files carry these settings, so their bounds also bound what a file can make us allocate.
 Width = Annotated[int, Field(ge=1, le=2048)]
 Depth = Annotated[int, Field(ge=0, le=24)]
+GROUP_WIDTH = 8  # this and the rest are the Point Transformers'
+Channels = Annotated[int, Field(ge=GROUP_WIDTH, le=512, multiple_of=GROUP_WIDTH)]
+Blocks = Annotated[int, Field(ge=0, le=6)]
+Neighbours = Annotated[int, Field(ge=1, le=32)]
 
 
 class BaseBackboneSettings(Settings):
@@ -29,3 +34,12 @@ class Backbone(nn.Module):
     levels: int  # that the pyramid needs
     uses_torch_threads = True  # its time goes into PyTorch's own operators rather than those of `ops`
     exports = False  # it can be traced into ONNX
+
+
+class Stage(nn.ModuleList):
+    """The blocks of one level, which all read the same neighbours."""
+
+    def forward(self, x: Tensor, neighbours: object) -> Tensor:
+        for block in self:
+            x = block(x, neighbours)
+        return x

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Literal
 
 import torch
@@ -97,16 +97,13 @@ class Cylinder3D(Backbone):
     """A backbone is not told where the sensor stood. The axis goes through each cloud's median point, which
     is near the sensor in a whole scan of a spinning lidar."""
 
-    def __init__(self, inputs: int, settings: Cylinder3DSettings | None = None) -> None:
+    def __init__(self, inputs: int, settings: Cylinder3DSettings) -> None:
         super().__init__()
-        self.settings = settings or Cylinder3DSettings()
-        base = self.settings.width
+        self.settings, base = settings, settings.width
         self.widths, self.levels = (base,), 1
         widths = [base << level for level in range(len(_STRIDES) + 1)]
         own = (inputs + _PLACE, 2 * base, 4 * base, 8 * base)
-        self.point_net = nn.Sequential(
-            Norm(own[0]), *(Dense(*step) for step in pairwise(own)), nn.Linear(8 * base, 8 * base)
-        )
+        self.point_net = nn.Sequential(Norm(own[0]), *starmap(Dense, pairwise(own)), nn.Linear(8 * base, 8 * base))
         self.compress = nn.Sequential(nn.Linear(8 * base, 16), nn.ReLU())
         self.stem = AsymmetricBlock(16, base)
         self.encoder = nn.ModuleList(AsymmetricBlock(*step) for step in pairwise(widths))

@@ -20,10 +20,8 @@ class OwnSettings(BaseBackboneSettings):
     @torch.no_grad()
     def of(module: nn.Module, inputs: int) -> "OwnSettings":
         """From its answer for a few voxels, which also gives lazy layers their sizes."""
-        features = module.cpu().eval()(
-            torch.zeros(64, inputs), torch.rand(64, 3) * 8, torch.zeros(64, dtype=torch.long)
-        )
-        return OwnSettings(width=features.shape[1])
+        voxels = torch.zeros(64, inputs), torch.rand(64, 3) * 8, torch.zeros(64, dtype=torch.long)
+        return OwnSettings(width=module.cpu().eval()(*voxels).shape[1])
 
     def build(self, inputs: int) -> Backbone:
         raise ModelError("this model has a backbone of your own; give that module in Python, as backbone=")

@@ -1,20 +1,13 @@
 """What the papers' backbones share."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
 from protopoint.ops.point_sets import PointSet, gather
-
-# Model files carry these settings, so their bounds also bound what a file can make us allocate.
-GROUP_WIDTH = 8
-Channels = Annotated[int, Field(ge=GROUP_WIDTH, le=512, multiple_of=GROUP_WIDTH)]
-Blocks = Annotated[int, Field(ge=0, le=6)]
-Neighbours = Annotated[int, Field(ge=1, le=32)]
 
 _FEWEST_POINTS, _MANY_ROWS, _MOMENTUM = 5, 256, 0.1
 _CPU_SLAB, _DEVICE_SLAB = 1 << 17, 1 << 27  # values for each pair of neighbours and channel
@@ -85,13 +78,6 @@ class Residual(nn.Module):
         if self.training and self.drop_path:
             change = change * functional.dropout(torch.ones_like(change[:, :1]), self.drop_path)
         return (x + change).relu_()
-
-
-class Stage(nn.ModuleList):
-    def forward(self, x: Tensor, near: Neighbourhood) -> Tensor:
-        for residual in self:
-            x = residual(x, near)
-        return x
 
 
 def check_lengths(levels: int, **settings: tuple[Sequence[object], int]) -> None:

@@ -7,20 +7,8 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from protopoint.backbones.base import Backbone, BaseBackboneSettings
-from protopoint.backbones.point_layers import (
-    GROUP_WIDTH,
-    Blocks,
-    Channels,
-    Dense,
-    Neighbourhood,
-    Neighbours,
-    Norm,
-    Residual,
-    Stage,
-    check_lengths,
-    interpolate,
-)
+from protopoint.backbones.base import GROUP_WIDTH, Backbone, BaseBackboneSettings, Blocks, Channels, Neighbours, Stage
+from protopoint.backbones.point_layers import Dense, Neighbourhood, Norm, Residual, check_lengths, interpolate
 from protopoint.ops import Pyramid
 from protopoint.ops.plain.cells import cloud_of
 from protopoint.ops.point_sets import PointSet, gather, group_mean
@@ -92,9 +80,9 @@ def _stages(widths: tuple[int, ...], depths: tuple[int, ...]) -> nn.ModuleList:
 
 
 class PointTransformer(Backbone):
-    def __init__(self, inputs: int, settings: PTv1Settings | None = None) -> None:
+    def __init__(self, inputs: int, settings: PTv1Settings) -> None:
         super().__init__()
-        self.settings = settings = settings or PTv1Settings()
+        self.settings = settings
         widths, steps = settings.widths, list(pairwise(settings.widths))
         self.widths, self.levels = widths[:1], 1
         self.stem = Dense(inputs, widths[0])

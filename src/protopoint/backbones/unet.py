@@ -7,7 +7,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from protopoint.backbones.base import Backbone, BaseBackboneSettings, Depth, Width
+from protopoint.backbones.base import Backbone, BaseBackboneSettings, Depth, Stage, Width
 from protopoint.backbones.layers import Depthwise, Linear, Mlp
 from protopoint.ops import Links, Pyramid
 from protopoint.ops.primitives import block
@@ -34,10 +34,10 @@ class UNetSettings(BaseBackboneSettings):
         return blocks + prototypes * self.widths[0]
 
     def build(self, inputs: int) -> "SparseUNet":
-        return SparseUNet(inputs, self.widths, self.encoder, self.decoder, self.expansion)
+        return SparseUNet(inputs, self)
 
 
-class Block(nn.Module):
+class DepthwiseBlock(nn.Module):
     def __init__(self, width: int, expansion: int) -> None:
         super().__init__()
         self.gather = Depthwise(27, width, mean=0.0, spread=0.2)
@@ -48,14 +48,11 @@ class Block(nn.Module):
         return block(x, links, self.gather.taps, self.mix.widen, self.mix.bias, self.mix.narrow)
 
 
-class Stage(nn.ModuleList):
-    def __init__(self, width: int, depth: int, expansion: int) -> None:
-        super().__init__(Block(width, expansion) for _ in range(depth))
-
-    def forward(self, x: Tensor, links: Links) -> Tensor:
-        for layer in self:
-            x = layer(x, links)
-        return x
+def _stages(widths: Sequence[int], depths: Sequence[int], expansion: int) -> nn.ModuleList:
+    return nn.ModuleList(
+        Stage(DepthwiseBlock(width, expansion) for _ in range(depth))
+        for width, depth in zip(widths, depths, strict=True)
+    )
 
 
 class SparseUNet(Backbone):
@@ -63,19 +60,17 @@ class SparseUNet(Backbone):
 
     uses_torch_threads, exports = False, True
 
-    def __init__(
-        self, inputs: int, widths: Sequence[int], encoder: Sequence[int], decoder: Sequence[int], expansion: int
-    ) -> None:
+    def __init__(self, inputs: int, settings: UNetSettings) -> None:
         super().__init__()
-        self.widths, self.levels = tuple(widths), len(widths)
-        steps = list(pairwise(widths))
+        widths, steps = settings.widths, list(pairwise(settings.widths))
+        self.widths, self.levels = widths, len(widths)
         self.stem = Linear(inputs, widths[0])
-        self.encoder = nn.ModuleList(Stage(w, d, expansion) for w, d in zip(widths, encoder, strict=True))
+        self.encoder = _stages(widths, settings.encoder, settings.expansion)
         self.pool = nn.ModuleList(Depthwise(8, fine, mean=0.25, spread=0.15) for fine, _ in steps)
         self.widen = nn.ModuleList(Linear(fine, coarse) for fine, coarse in steps)
         self.narrow = nn.ModuleList(Linear(coarse, fine, gain=0.7) for fine, coarse in steps)
         self.unpool = nn.ModuleList(Depthwise(8, fine, mean=0.8, spread=0.1) for fine, _ in steps)
-        self.decoder = nn.ModuleList(Stage(w, d, expansion) for w, d in zip(widths[:-1], decoder, strict=True))
+        self.decoder = _stages(widths[:-1], settings.decoder, settings.expansion)
 
     def forward(self, inputs: Tensor, pyramid: Pyramid) -> list[Tensor]:
         levels = [self.encoder[0](self.stem(inputs), pyramid.around(0))]

@@ -3,5 +3,3 @@
 from protopoint.evaluation.report import write_report
 from protopoint.evaluation.run import PerScanApf, evaluate, evaluate_predictions
 from protopoint.evaluation.scores import ScanScores, Scores
-
-__all__ = ["PerScanApf", "ScanScores", "Scores", "evaluate", "evaluate_predictions", "write_report"]

@@ -8,5 +8,3 @@ from protopoint.heads.protoseg import ProtoSegHead, ProtoSegSettings
 from protopoint.heads.real import RealHead, RealSettings
 
 HeadSettings = ProtoSegSettings | LinearSettings | ApfSettings | DmlNetSettings | RealSettings
-
-__all__ = ["ApfHead", "DmlNetHead", "Head", "HeadSettings", "LinearHead", "Loss", "ProtoSegHead", "RealHead"]

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from protopoint.backbones.layers import Linear, Mlp
-from protopoint.heads.association import associate
+from protopoint.heads.protoseg import associate
 from protopoint.ops import Pyramid
 from protopoint.settings import Settings
 

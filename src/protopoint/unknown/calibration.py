@@ -15,15 +15,14 @@ RATES = (0.0001, 0.0003, 0.001, 0.003, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 
 _BINS = 40
 _TABLE = 1024
 _WIDEST_MARGIN = 1e4
+# The score that each of RATES of the known points exceed
+Thresholds = Annotated[tuple[float, ...], Field(min_length=len(RATES), max_length=len(RATES))]
 
 
 class Calibration(Settings):
     margins: tuple[Annotated[float, Field(ge=0, le=_WIDEST_MARGIN)], ...] = Field((0.0,), min_length=1)
     accuracies: tuple[Annotated[float, Field(ge=0, le=1)], ...] = (0.5,)  # of points with those margins
-    # For each method, the score that each of RATES of the known points exceed.
-    thresholds: dict[str, Annotated[tuple[float, ...], Field(min_length=len(RATES), max_length=len(RATES))]] = Field(
-        default_factory=dict
-    )
+    thresholds: dict[str, Thresholds] = Field(default_factory=dict)  # by method
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -54,9 +53,8 @@ def fit_confidence(margin: np.ndarray, correct: np.ndarray) -> tuple[tuple[float
     edges = np.unique((np.linspace(0, 1, _BINS + 1) ** 2 * len(order)).astype(int) // 30 * 30)[1:-1]
     pools: list[np.ndarray] = []  # (points, summed margin, right answers)
     for rows in np.split(order, edges):
-        pools.append(
-            np.array([len(rows), np.minimum(margin[rows], _WIDEST_MARGIN).sum(dtype=float), correct[rows].sum()])
-        )
+        summed = np.minimum(margin[rows], _WIDEST_MARGIN).sum(dtype=float)
+        pools.append(np.array([len(rows), summed, correct[rows].sum()]))
         while len(pools) > 1 and pools[-2][2] / pools[-2][0] > pools[-1][2] / pools[-1][0]:
             pools.append(pools.pop() + pools.pop())
     points, margins, right = np.array(pools).T

@@ -42,16 +42,14 @@ class DensityScale(nn.Module):
 
     def forward(self, score: Tensor, density: Tensor) -> Tensor:
         below = density.long().clamp(0, _KNOTS - 2)
-        scale = torch.lerp(
-            self.knots.index_select(0, below), self.knots.index_select(0, below + 1), (density - below)[:, None]
-        )
+        ends = self.knots.index_select(0, below), self.knots.index_select(0, below + 1)
+        scale = torch.lerp(*ends, (density - below)[:, None])
         return (score - scale[:, 0]) / scale[:, 1]
 
     def fit(self, scores: Tensor, density: Tensor) -> None:
         """Each knot takes the tenth of the points whose density is nearest its own."""
         for knot in range(_KNOTS):
             gaps = (density - knot).abs()
-            usual, unusual = scores[gaps <= gaps.quantile(0.1).clamp_min(0.75)].quantile(
-                scores.new_tensor([_USUAL, _UNUSUAL])
-            )
+            nearest = scores[gaps <= gaps.quantile(0.1).clamp_min(0.75)]
+            usual, unusual = nearest.quantile(scores.new_tensor([_USUAL, _UNUSUAL]))
             self.knots[knot] = torch.stack([usual, (unusual - usual).clamp_min(0.05)])

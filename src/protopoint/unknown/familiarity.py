@@ -88,14 +88,12 @@ class Familiarity(nn.Module):
         self.prototypes.copy_(prototypes)
         levels, skipped = known.split(self.widths, dim=1), sum(self.widths[: self.fine])
         self._fit_centres(levels[self.coarse], labels)
+        known, distorted = known[:, skipped:], distorted[:, skipped:]
 
         def loss(odds_of: Odds) -> Tensor:
-            return (
-                functional.softplus(-odds_of(distorted[:, skipped:])).mean()
-                + functional.softplus(odds_of(known[:, skipped:])).mean()
-            )
+            return functional.softplus(-odds_of(distorted)).mean() + functional.softplus(odds_of(known)).mean()
 
-        oddness = self.discriminator.fit(known[:, skipped:], loss, _STEPS)(known[:, skipped:])
+        oddness = self.discriminator.fit(known, loss, _STEPS)(known)
         signs = torch.stack([self._flatness(levels[0], refiner), self._distance(levels[self.coarse]), oddness])
         self.gains.copy_(signs.new_tensor(WEIGHTS) / (signs.std(1, correction=0) + 1e-3))
 
@@ -113,6 +111,5 @@ class Familiarity(nn.Module):
 
 def _means(rows: Tensor, group: Tensor, if_empty: Tensor) -> Tensor:
     counts = group.bincount(minlength=len(if_empty))[:, None]
-    return torch.where(
-        counts > 0, torch.zeros_like(if_empty).index_add_(0, group, rows) / counts.clamp_min(1), if_empty
-    )
+    sums = torch.zeros_like(if_empty).index_add_(0, group, rows)
+    return torch.where(counts > 0, sums / counts.clamp_min(1), if_empty)

@@ -2,5 +2,3 @@
 
 from protopoint.viewer.server import Viewer, listen
 from protopoint.viewer.session import Session
-
-__all__ = ["Session", "Viewer", "listen"]
