@@ -1,5 +1,6 @@
 import json
 from dataclasses import asdict
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +11,7 @@ from protopoint.cli.console import out, print_facts
 from protopoint.errors import SettingError
 
 if TYPE_CHECKING:
+    from protopoint.datasets import Scan
     from protopoint.explain.explainer import Explanation
     from protopoint.io import ReadOptions
     from protopoint.model.model import Model
@@ -45,28 +47,20 @@ def explain(
     if not rules and (source is None or point is None):
         raise SettingError("give a cloud and --point INDEX, or --rules")
     from protopoint import io
-    from protopoint.datasets.discovery import files_in, files_read
+    from protopoint.datasets.discovery import files_in, files_read, open_dataset
     from protopoint.io.atomic import whole_file
 
     o.guard([json_file, picture], overwrite, model, files_read(source) if source else [], files_in(data, options))
-    from protopoint.explain.origins import find_origins
-
     cloud = None if rules or source is None else io.read(source, options)
     loaded = o.model_for(cloud, model, device)
     if cloud is None or point is None:
         content: Any = _print_rules(loaded)
     else:
-        found = loaded.explain(
-            cloud, point, false_alarm=false_alarm, unknown_method=unknown_method, tile_size=tile_size
-        )
+        settings = {"false_alarm": false_alarm, "unknown_method": unknown_method, "tile_size": tile_size}
+        found = loaded.explain(cloud, point, **settings)
         content = found.as_dict()
-        shown = [
-            match["exemplar"] for match in (content["winner"], content["runner_up"]) if match and match["exemplar"]
-        ]
         if data:
-            origins = find_origins([(one["digest"], one["point"]) for one in shown], data, loaded.classes, options)
-            for exemplar, origin in zip(shown, origins, strict=True):
-                exemplar["file"], exemplar["position"] = origin or (None, None)
+            _add_origins(content, open_dataset(data, classes=loaded.classes, options=options).scans)
         _print_explanation(found, content)
         if picture:
             from protopoint.explain.picture import draw_explanation
@@ -78,16 +72,27 @@ def explain(
             draft.write_text(json.dumps(content, indent=1) + "\n", "utf-8")
 
 
+def _add_origins(content: dict[str, Any], scans: "list[Scan]") -> None:
+    """Turns each exemplar's digest back into its file, for someone who has the training data."""
+    sought = [match["exemplar"] for match in (content["winner"], content["runner_up"]) if match and match["exemplar"]]
+    for exemplar in sought:
+        exemplar["file"] = exemplar["position"] = None
+    for scan in takewhile(lambda _: not all(exemplar["file"] for exemplar in sought), scans):
+        digest = scan.digest()
+        for exemplar in sought:
+            if exemplar["digest"] == digest and scan.path:
+                exemplar["file"] = str(scan.path.resolve())
+                exemplar["position"] = scan.load().xyz[exemplar["point"]].tolist()
+
+
 def _print_rules(model: "Model") -> list[dict[str, Any]]:
     out.print("E is a point's embedding, and [E, P] its similarity to prototype P.")
     exemplars, kind = model.exemplars(), "is" if model.card.anchored else "is nearest to"
     for rule in model.rules():
         out.print(f"\n{rule}")
         for number in rule.prototypes:
-            if exemplars and exemplars[number].point >= 0:
-                out.print(
-                    f"     P{number} {kind} point {exemplars[number].point} of scan {exemplars[number].digest[:12]}"
-                )
+            if exemplars and (exemplar := exemplars[number]).point >= 0:
+                out.print(f"     P{number} {kind} point {exemplar.point} of scan {exemplar.digest[:12]}")
     return [asdict(rule) for rule in model.rules()]
 
 
@@ -108,20 +113,16 @@ def _print_explanation(found: "Explanation", content: dict[str, Any]) -> None:
             origin = f"scan {exemplar['digest'][:12]}" + (", which is not in --data" if "file" in exemplar else "")
         return f"{text}\nexemplar: point {exemplar['point']} of {origin} (a patch of {len(exemplar['xyz'])} points)"
 
-    name = (
-        f"unknown (code {found.label}); nearest is {found.winner.class_name}"
-        if found.unknown
-        else f"{found.winner.class_name} (code {found.label})"
-    )
-    print_facts(
-        {
-            "Point": f"{found.point}, at {place(found.position)}",
-            "Decision": f"{name}, confidence {found.confidence}",
-            "Winner": told(content["winner"]),
-            "Runner-up": told(content["runner_up"]),
-            "All classes": ", ".join(f"{match.class_name} {match.similarity:.3f}" for match in found.matches),
-            "Unknown score": f"{found.unknown_score:.3f}; "
-            + (f"unknown above {found.threshold:.3f}" if content["threshold"] is not None else "marking is off"),
-            "Note": found.exemplar_note,
-        }
-    )
+    winner, code = found.winner.class_name, f"(code {found.label})"
+    decision = f"unknown {code}; nearest is {winner}" if found.unknown else f"{winner} {code}"
+    marking = "marking is off" if content["threshold"] is None else f"unknown above {found.threshold:.3f}"
+    facts: dict[str, object] = {
+        "Point": f"{found.point}, at {place(found.position)}",
+        "Decision": f"{decision}, confidence {found.confidence}",
+        "Winner": told(content["winner"]),
+        "Runner-up": told(content["runner_up"]),
+        "All classes": ", ".join(f"{match.class_name} {match.similarity:.3f}" for match in found.matches),
+        "Unknown score": f"{found.unknown_score:.3f}; {marking}",
+        "Note": found.exemplar_note,
+    }
+    print_facts(facts)

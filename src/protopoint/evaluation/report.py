@@ -1,22 +1,25 @@
 """One HTML file with the scores and their pictures. It has no script and fetches nothing."""
 
+from __future__ import annotations
+
 import base64
 import io
-from collections import defaultdict
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
+from PIL import Image
 
 from protopoint.classes import ClassSet
 from protopoint.evaluation.scores import ScanSample, Scores, number
 from protopoint.io.atomic import whole_file
 from protopoint.pictures import palette, render
 from protopoint.pictures.curves import LINE, charts
-from protopoint.pictures.patch import Patch, draw_patch
 from protopoint.safe_text import printable
+
+if TYPE_CHECKING:
+    from protopoint.model.model import Model
 
 _MOST_SCANS = 50
 _MOST_CLASSES_IN_A_MATRIX = 60
@@ -24,19 +27,8 @@ _EXEMPLARS_A_CLASS = 8
 _VIEW_SIZE, _PATCH_SIZE = (720, 500), (200, 200)
 
 
-class HasExemplars(Protocol):
-    @property
-    def classes(self) -> ClassSet: ...
-    def exemplars(self) -> Sequence[Patch]: ...
-
-
 def write_report(
-    path: str | Path,
-    scores: Scores,
-    model: HasExemplars | None = None,
-    *,
-    title: str = "Evaluation",
-    overwrite: bool = False,
+    path: str | Path, scores: Scores, model: Model | None = None, *, title: str = "Evaluation", overwrite: bool = False
 ) -> None:
     """With a model, the report ends with its prototypes, which are pictures of its training data."""
     import jinja2
@@ -99,24 +91,17 @@ def _scan_views(sample: ScanSample, classes: ClassSet) -> dict[str, str]:
     return {name: _picture_url(draw(rgb)) for name, rgb in views.items()}
 
 
-def _gallery(model: HasExemplars) -> dict[str, tuple[int, list[str]]]:
+def _gallery(model: Model) -> dict[str, tuple[int, list[str]]]:
     """For each class, how many exemplars it has, and pictures of the first few."""
-    by_class = defaultdict(list)
-    for exemplar in model.exemplars():
-        by_class[exemplar.class_name].append(exemplar)
-    colours = dict(zip(model.classes.names, palette.class_colours(model.classes), strict=True))
-    return {
-        name: (
-            len(found),
-            [_picture_url(draw_patch(one, colours[name], _PATCH_SIZE)) for one in found[:_EXEMPLARS_A_CLASS]],
-        )
-        for name, found in by_class.items()
-    }
+    gallery = {}
+    for name, colour in zip(model.classes.names, palette.class_colours(model.classes), strict=True):
+        if found := [exemplar for exemplar in model.exemplars() if exemplar.class_name == name]:
+            pictures = [_picture_url(exemplar.draw(colour, _PATCH_SIZE)) for exemplar in found[:_EXEMPLARS_A_CLASS]]
+            gallery[name] = len(found), pictures
+    return gallery
 
 
 def _picture_url(picture: np.ndarray) -> str:
-    from PIL import Image
-
     file = io.BytesIO()
     Image.fromarray(picture).save(file, "JPEG", quality=88, subsampling=0)
     return _data_url(file, "jpeg")

@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from protopoint.pictures.palette import BACKDROP, INK, Colour
+from protopoint.pictures.render import render
 from protopoint.points import Points
 
 PATCH_POINTS = 384
 PATCH_RADIUS = 14  # voxels
+Origin = tuple[str, int]  # an exemplar's `digest` and `point`
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,13 +26,7 @@ class Exemplar:
 
     @staticmethod
     def cut(
-        class_name: str,
-        points: Points,
-        same_class: np.ndarray,
-        row: int,
-        voxel_size: float,
-        digest: str = "",
-        point: int = -1,
+        class_name: str, points: Points, same_class: np.ndarray, row: int, voxel_size: float, origin: Origin = ("", -1)
     ) -> "Exemplar":
         """The patch around `points[row]`, thinned more towards its rim."""
         radius, centre = PATCH_RADIUS * voxel_size, points.xyz[row]
@@ -40,9 +37,18 @@ class Exemplar:
         priority = (distances[inside] + radius) * np.random.default_rng(0).random(inside.sum())
         rows = np.append(row, near[inside][np.argsort(priority)[: PATCH_POINTS - 1]])
         rgb = None if points.colour is None else points.colour[rows]
-        return Exemplar(
-            class_name, (points.xyz[rows] - centre).astype(np.float32), rgb, same_class[rows], digest, point
-        )
+        return Exemplar(class_name, (points.xyz[rows] - centre).astype(np.float32), rgb, same_class[rows], *origin)
+
+    def colours(self, class_colour: Colour | np.ndarray, grey: Colour = BACKDROP) -> np.ndarray:
+        """(P, 3) uint8: its own class in colour, the rest in grey."""
+        own = class_colour if self.rgb is None else self.rgb
+        return np.where(self.same_class[:, None], own, grey).astype(np.uint8)
+
+    def draw(self, class_colour: Colour | np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        """With a pin on the exemplar itself."""
+        pin = np.linspace(0, [0, 0, 0.5 * np.abs(self.xyz).max(initial=0)], 24)
+        colours = np.vstack([self.colours(class_colour), np.full(pin.shape, INK, np.uint8)])
+        return render(np.vstack([self.xyz, pin]), colours, size)
 
     def as_dict(self) -> dict[str, Any]:
         patch = {"xyz": self.xyz.astype(float).round(4), "rgb": self.rgb, "same_class": self.same_class}
@@ -69,11 +75,8 @@ def pack(exemplars: Sequence[Exemplar]) -> dict[str, np.ndarray]:
 def unpack(arrays: dict[str, np.ndarray], class_names: Sequence[str]) -> list[Exemplar]:
     """`class_names` has an entry for each prototype."""
     patches = (np.split(arrays[name], np.cumsum(arrays["sizes"])[:-1]) for name in ("xyz", "rgb", "same_class"))
+    digests = (bytes(digest).decode().strip() for digest in arrays["digest"])
     return [
-        Exemplar(
-            name, xyz.astype(np.float32), rgb if rgb.any() else None, same, bytes(digest).decode().strip(), int(point)
-        )
-        for name, xyz, rgb, same, digest, point in zip(
-            class_names, *patches, arrays["digest"], arrays["point"], strict=True
-        )
+        Exemplar(name, xyz.astype(np.float32), rgb if rgb.any() else None, same, *origin)
+        for name, xyz, rgb, same, *origin in zip(class_names, *patches, digests, arrays["point"].tolist(), strict=True)
     ]

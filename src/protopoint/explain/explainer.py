@@ -27,14 +27,8 @@ class Match:
     exemplar: Exemplar | None  # None in a model shared without them
 
     def as_dict(self) -> dict[str, Any]:
-        exemplar = self.exemplar and self.exemplar.as_dict()
-        return {
-            "class": self.class_name,
-            "code": self.code,
-            "prototype": self.prototype,
-            "similarity": self.similarity,
-            "exemplar": exemplar,
-        }
+        facts = {"class": self.class_name, "code": self.code, "prototype": self.prototype}
+        return facts | {"similarity": self.similarity, "exemplar": self.exemplar and self.exemplar.as_dict()}
 
 
 @dataclass(frozen=True)
@@ -68,11 +62,8 @@ class Explanation:
         return "Prototypes are not training points in this model: each is shown by its nearest real one."
 
     def as_dict(self) -> dict[str, Any]:
-        plain = {
-            name: getattr(self, name)
-            for name in ("point", "position", "label", "unknown", "confidence", "unknown_score", "anchored", "measure")
-        }
-        return plain | {
+        plain = ("point", "position", "label", "unknown", "confidence", "unknown_score", "anchored", "measure")
+        return {name: getattr(self, name) for name in plain} | {
             "nearest_class": self.winner.code,
             "threshold": self.threshold if np.isfinite(self.threshold) else None,
             "note": self.exemplar_note,
@@ -101,12 +92,11 @@ class Explainer:
         return self._last[1:]
 
     def _tile_of(self, point: int) -> int:
-        if not 0 <= point < len(self.cloud):
-            raise DataError(
-                f"{self.cloud.name}: has no point {point}; its {len(self.cloud):,} points are numbered from 0"
-            )
+        name, count = self.cloud.name, len(self.cloud)
+        if not 0 <= point < count:
+            raise DataError(f"{name}: has no point {point}; its {count:,} points are numbered from 0")
         if not np.isfinite(self.points.xyz[point]).all():
-            raise DataError(f"{self.cloud.name}: point {point} is withheld or has no position, so it has no label")
+            raise DataError(f"{name}: point {point} is withheld or has no position, so it has no label")
         cell, _ = cell_bounds(self.points.xyz[point : point + 1], 1 / self.card.voxel_size)
         origin = np.zeros((1, 3), np.int64)
         return next(n for n, (tile, *_) in enumerate(self.tiles) if tile is None or tile.depth(origin, cell) >= 0)
@@ -125,9 +115,8 @@ class Explainer:
         matches = []
         for index, (name, code) in enumerate(zip(classes.names, classes.codes, strict=True)):
             best = int(np.where(self.head.owners == index, similarities, -np.inf).argmax())
-            matches.append(
-                Match(name, code, best, float(similarities[best]), self.exemplars[best] if self.exemplars else None)
-            )
+            exemplar = self.exemplars[best] if self.exemplars else None
+            matches.append(Match(name, code, best, float(similarities[best]), exemplar))
         matches.sort(key=lambda match: (match.code != classes.codes[answer["nearest"]], -match.similarity))
         return Explanation(
             point=int(point),

@@ -5,7 +5,6 @@ from PIL import Image, ImageDraw
 from protopoint.classes import ClassSet
 from protopoint.explain.explainer import Explanation
 from protopoint.pictures.palette import INK, PAPER, class_colours
-from protopoint.pictures.patch import draw_patch
 from protopoint.pictures.poster import typeface
 
 _SIDE, _GAP, _TOP, _BOTTOM = 300, 32, 96, 124  # pixels
@@ -36,7 +35,7 @@ def draw_explanation(explanation: Explanation, classes: ClassSet) -> Image.Image
     for column, (patch, colour, title, detail) in enumerate(panels):
         left = _GAP + column * (_SIDE + _GAP)
         if patch is not None and len(patch.xyz):
-            page.paste(Image.fromarray(draw_patch(patch, colour, (_SIDE, _SIDE))), (left, _TOP))
+            page.paste(Image.fromarray(patch.draw(colour, (_SIDE, _SIDE))), (left, _TOP))
         else:
             write(left + 16, _TOP + _SIDE // 2, "The model holds no patch for it.", 13)
         pen.rounded_rectangle((left, _TOP, left + _SIDE, below), 8, outline=(214, 212, 205))

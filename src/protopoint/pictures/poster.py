@@ -1,12 +1,10 @@
 """A rendered cloud with a title and a legend, as a PNG."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+from PIL import Image, ImageDraw, ImageFont
 
 from protopoint.cloud import PointCloud
 from protopoint.io.atomic import whole_file
@@ -14,20 +12,10 @@ from protopoint.pictures.palette import INK, PAPER, UNKNOWN, Colour, class_colou
 from protopoint.pictures.render import render
 from protopoint.result import Result
 
-if TYPE_CHECKING:
-    from PIL import Image, ImageFont
-
 
 def save_picture(
     path: str | Path, cloud: PointCloud, result: Result, *, title: str = "", overwrite: bool = False
 ) -> None:
-    with whole_file(path, overwrite) as temporary:
-        draw_labels(cloud, result, title=title).save(temporary, "PNG")
-
-
-def draw_labels(
-    cloud: PointCloud, result: Result, *, title: str = "", size: tuple[int, int] = (1600, 960)
-) -> Image.Image:
     """The cloud coloured by `result.class_code`, with each class's share of the points in the legend."""
     classes = result.classes
     index = classes.encode(result.class_code)
@@ -37,13 +25,13 @@ def draw_labels(
         ("unknown", UNKNOWN, (result.class_code == classes.unknown_code).sum()),
     ]
     legend = [(f"{name}  {count / len(result):.1%}", colour) for name, colour, count in entries if count]
-    return poster(render(cloud.metres(), label_colours(result.class_code, classes), size), legend, title)
+    picture = render(cloud.metres(), label_colours(result.class_code, classes), (1600, 960))
+    with whole_file(path, overwrite) as draft:
+        _poster(picture, legend, title).save(draft, "PNG")
 
 
-def poster(picture: np.ndarray, legend: Sequence[tuple[str, Colour]], title: str = "") -> Image.Image:
+def _poster(picture: np.ndarray, legend: Sequence[tuple[str, Colour]], title: str) -> Image.Image:
     """Puts `title` above a picture, and a swatch for each (text, colour) below it."""
-    from PIL import Image, ImageDraw
-
     height, width = picture.shape[:2]
     em = max(11, width // 90)
     font = typeface(em)
@@ -70,6 +58,5 @@ def poster(picture: np.ndarray, legend: Sequence[tuple[str, Colour]], title: str
 
 def typeface(size: int) -> ImageFont.FreeTypeFont:
     import matplotlib
-    from PIL import ImageFont
 
     return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"), size)

@@ -7,24 +7,18 @@ from protopoint.pictures.palette import PAPER
 MAX_POINTS = 3_000_000  # more add nothing to a picture, so the rest are skipped
 _OVERSAMPLING = 2
 _MARGIN = 0.03
+_AZIMUTH = 32.0  # degrees
 _EMPTY = np.iinfo(np.int64).max
 _DEPTH_STEPS = 256  # per pixel of distance
 
 
-def render(
-    xyz: np.ndarray,
-    colours: np.ndarray,
-    size: tuple[int, int] = (1600, 1000),
-    *,
-    azimuth: float = 32.0,
-    elevation: float = 34.0,
-) -> np.ndarray:
-    """(height, width, 3) uint8, from positions with z up and their uint8 colours. Angles are degrees."""
+def render(xyz: np.ndarray, colours: np.ndarray, size: tuple[int, int], elevation: float = 34.0) -> np.ndarray:
+    """(height, width, 3) uint8, from positions with z up and their uint8 colours. `elevation` is in degrees."""
     width, height = (side * _OVERSAMPLING for side in size)
     shown = _shown(xyz)
     if not len(shown):
         return np.full((size[1], size[0], 3), PAPER, np.uint8)
-    column, row, depth = _project(xyz[shown], width, height, azimuth, elevation).T
+    column, row, depth = _project(xyz[shown], width, height, elevation).T
 
     # A pixel holds its depth above its point's number, so that one minimum settles both.
     nearest = np.full((height, width), _EMPTY)
@@ -56,9 +50,9 @@ def _shown(xyz: np.ndarray) -> np.ndarray:
     return index[((points >= low - reach) & (points <= high + reach)).all(axis=1)]
 
 
-def _project(xyz: np.ndarray, width: int, height: int, azimuth: float, elevation: float) -> np.ndarray:
+def _project(xyz: np.ndarray, width: int, height: int, elevation: float) -> np.ndarray:
     """Orthographic (column, row, depth) in pixels, fitted to the frame."""
-    turn, tilt = np.radians([azimuth, elevation])
+    turn, tilt = np.radians([_AZIMUTH, elevation])
     right = np.array([np.cos(turn), np.sin(turn), 0])
     ahead = np.array([-np.sin(turn) * np.cos(tilt), np.cos(turn) * np.cos(tilt), -np.sin(tilt)])
     view = (xyz - xyz[0]) @ np.column_stack([right, np.cross(ahead, right), ahead])

@@ -115,8 +115,8 @@ def _anchor(network: Network, sites: list[Site], name: str, count: int) -> tuple
     chosen = [int((unit @ unit.mean(0) - doubt).argmax())]
     while len(chosen) < count:
         chosen.append(int(((unit @ unit[chosen].T).amax(1) + doubt).argmin()))
-    patches = [
-        Exemplar.cut(name, site.points, site.roles == TAUGHT, row, network.voxel_size, site.digest, int(site.rows[row]))
-        for site, row in (places[number] for number in chosen)
-    ]
+    patches = []
+    for site, row in (places[number] for number in chosen):
+        origin = site.digest, int(site.rows[row])
+        patches.append(Exemplar.cut(name, site.points, site.roles == TAUGHT, row, network.voxel_size, origin))
     return unit[chosen], patches

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from protopoint.explain.exemplars import PATCH_RADIUS, Exemplar
-from protopoint.pictures.patch import patch_colours
 from protopoint.viewer.session import Session
 
 _GREY = (108, 114, 124)  # recedes on the page's dark backdrop
@@ -53,5 +52,5 @@ def _patch(patch: Exemplar | None, class_colour: np.ndarray) -> dict[str, list] 
         return None
     return {
         "xyz": patch.xyz.astype(float).round(4).ravel().tolist(),
-        "rgb": patch_colours(patch, class_colour, _GREY).ravel().tolist(),
+        "rgb": patch.colours(class_colour, _GREY).ravel().tolist(),
     }
