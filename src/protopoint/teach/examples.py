@@ -25,28 +25,22 @@ class Example:
     digest: str = ""  # of the cloud's file, for the exemplars
 
     def roles(self, card: Card, taught_class: int) -> np.ndarray:
-        cloud, mask = self.cloud, np.asarray(self.mask)
-        fits = (
-            mask.shape == (len(cloud),)
-            if mask.dtype == bool
-            else mask.dtype.kind in "iu" and mask.ndim == 1 and (abs(mask) < len(cloud)).all()
-        )
-        if mask.size and not fits:
-            raise DataError(
-                f"{cloud.name}: the mask needs a bool for each of its {len(cloud):,} points, or their indices"
-            )
-        roles = np.full(len(cloud), UNSAID, np.int8)
+        cloud, count = self.cloud, len(self.cloud)
+        mask = np.asarray(self.mask) if np.size(self.mask) else np.zeros(0, int)
+        indices = mask.dtype.kind in "iu" and mask.ndim == 1 and (abs(mask) < count).all()
+        if not (indices or (mask.dtype == bool and mask.shape == (count,))):
+            raise DataError(f"{cloud.name}: the mask needs a bool for each of its {count:,} points, or their indices")
+        roles = np.full(count, UNSAID, np.int8)
         if cloud.label is not None:
             index = card.classes.encode(cloud.label)
             other = (index >= 0) & (index != taught_class)
             if (written := written_class_of(cloud, card.classes)) is not None:  # a model's own answers say nothing new
                 other &= cloud.label != written
             # Marked points under another class's label put that label in doubt nearby, too.
-            marked = index[mask] if mask.size else index[:0]
+            marked = index[mask]
             doubted = np.flatnonzero(np.bincount(marked[marked >= 0]) > len(marked) / 4)
             roles[other & ~np.isin(index, doubted)] = OTHER
-        if mask.size:
-            roles[mask] = TAUGHT
+        roles[mask] = TAUGHT
         return roles
 
 

@@ -1,6 +1,6 @@
 """Fits a lesson: the marked points, seen many ways, against the rest of their sites and the model's memory."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -15,7 +15,6 @@ from protopoint.network import Network
 from protopoint.ops import Pyramid
 from protopoint.points import Points, turning
 from protopoint.teach.examples import OTHER, TAUGHT, UNSAID, Site
-from protopoint.teach.memory import Memory
 from protopoint.threads import each
 from protopoint.unknown.density import neighbourhood_mean
 
@@ -30,6 +29,26 @@ _PLAIN_GREY = 150
 Sample = dict[int, Tensor]  # some points' features, by role
 
 
+@dataclass(frozen=True)
+class Memory:
+    """What the old classes look like: `Network.features` of some training points, at a byte a value. No position."""
+
+    levels: Tensor  # (M, F) uint8
+    low: Tensor  # (F,)
+    step: Tensor  # (F,)
+    labels: Tensor  # (M,) int16
+
+    @staticmethod
+    def of(rows: Tensor, labels: Tensor) -> "Memory":
+        low = rows.amin(0)
+        step = ((rows.amax(0) - low) / 255).clamp_min(1e-12)
+        return Memory(((rows - low) / step).round().to(torch.uint8), low, step, labels.short())
+
+    @property
+    def rows(self) -> Tensor:
+        return self.low + self.step * self.levels
+
+
 def fit_lesson(
     card: Card, network: Network, sites: list[Site], memory: Memory | None, taught_class: int
 ) -> tuple[Probe, Tensor]:
@@ -37,10 +56,8 @@ def fit_lesson(
 
     def look(view: int) -> Sample:
         site, rng = sites[view % len(sites)], np.random.default_rng(view)
-        points = (
-            site.points if view < len(sites) else _vary(site.points, np.flatnonzero(site.roles == TAUGHT), card, rng)
-        )
-        inputs = network.prepare(points)
+        marks = np.flatnonzero(site.roles == TAUGHT)
+        inputs = network.prepare(site.points if view < len(sites) else _vary(site.points, marks, card, rng))
         roles = site.roles[inputs.voxels.order]
         drawn = {role: rng.permutation(np.flatnonzero(roles == role))[:600] for role in (TAUGHT, OTHER, UNSAID)}
         features = network.features(inputs, np.concatenate(list(drawn.values())))

@@ -16,8 +16,7 @@ from protopoint.explain.exemplars import Exemplar
 from protopoint.instances.sizes import ObjectSize
 from protopoint.network import Network, Wanted
 from protopoint.teach.examples import TAUGHT, Example, Site, sites_of
-from protopoint.teach.lesson import fit_lesson
-from protopoint.teach.memory import Memory
+from protopoint.teach.lesson import Memory, fit_lesson
 
 PROTOTYPES = 4
 _REMEMBERED = 128  # points of each lesson, so that later lessons respect it
@@ -40,9 +39,8 @@ def teach(
     index = classes.names.index(name)
     sites = sites_of(examples, old_card, index)
     if not sites:
-        raise DataError(
-            f"{examples[0].cloud.name if examples else 'teach'}: no point with a position is marked as {name}"
-        )
+        source = examples[0].cloud.name if examples else "teach"
+        raise DataError(f"{source}: no point with a position is marked as {name}")
 
     with torch.random.fork_rng([]), torch_threads(1):
         torch.manual_seed(0)
@@ -55,9 +53,8 @@ def teach(
         counts[index] += added
         card = _next_card(old_card, classes, counts)
         network = Network(card, copy.deepcopy(old.backbone)).to(old.device).eval()
-        network.load_state_dict(
-            {key: value for key, value in old.state_dict().items() if not key.startswith("head.")}, strict=False
-        )
+        shared = {key: value for key, value in old.state_dict().items() if not key.startswith("head.")}
+        network.load_state_dict(shared, strict=False)
         network.lessons[-1].load_state_dict(lesson.state_dict())
 
         prototypes, new_exemplars = _anchor(network, sites, name, added)
@@ -65,13 +62,10 @@ def teach(
         network.head.set_prototypes(torch.arange(sum(counts)), torch.cat([kept[:at], prototypes, kept[at:]]))
         rows = taught_rows[torch.randperm(len(taught_rows))[:_REMEMBERED]]
     labels = torch.full((len(rows),), index, dtype=torch.int16)
-    memory = (
-        Memory.of(torch.cat([memory.rows, rows]), torch.cat([memory.labels, labels]))
-        if memory
-        else Memory.of(rows, labels)
-    )
+    if memory:
+        rows, labels = torch.cat([memory.rows, rows]), torch.cat([memory.labels, labels])
     exemplars = exemplars or [Exemplar.missing(old_card.classes.names[owner]) for owner in old.head.owners]
-    return card, network, [*exemplars[:at], *new_exemplars, *exemplars[at:]], memory
+    return card, network, [*exemplars[:at], *new_exemplars, *exemplars[at:]], Memory.of(rows, labels)
 
 
 def _with_class(classes: ClassSet, name: str, code: int | None) -> ClassSet:

@@ -12,7 +12,7 @@ from protopoint.card import Card
 from protopoint.model.model import Model
 from protopoint.network import Network, Outputs, Wanted
 from protopoint.ops.scene import Scene
-from protopoint.teach.memory import Memory
+from protopoint.teach.lesson import Memory
 from protopoint.threads import each
 from protopoint.training.calibrate.anchors import Anchors
 from protopoint.training.calibrate.object_sizes import with_confidence_floors
