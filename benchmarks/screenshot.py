@@ -8,6 +8,7 @@ It needs playwright, and Chromium on PATH or named by PROTOPOINT_CHROMIUM.
 import os
 import shutil
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -30,12 +31,14 @@ def main(model: str = "aerial") -> None:
     labelling = session.labelling
     crane = np.bincount(labelling.result.instance[labelling.unknown & (town.label == CRANE)], minlength=2)
 
-    with Viewer(session).in_background() as url, sync_playwright() as playwright:
+    viewer = Viewer(session)
+    threading.Thread(target=viewer.serve, daemon=True).start()
+    with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=["--enable-unsafe-swiftshader"])
         page = browser.new_page(
             viewport={"width": 1440, "height": 860}, device_scale_factor=1.5, reduced_motion="reduce"
         )
-        page.goto(url)
+        page.goto(viewer.url)
         page.wait_for_selector(IDLE)
         piece = page.locator(f"#unknown-objects button[value='{crane[1:].argmax() + 1}']")
         if crane[1:].any() and piece.count():

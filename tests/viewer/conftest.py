@@ -1,3 +1,6 @@
+import threading
+from contextlib import ExitStack
+
 import httpx
 import pytest
 from scenes import yard
@@ -43,10 +46,24 @@ def session(yard_model, source, tmp_path):
 
 
 @pytest.fixture
-def viewer(session):
-    viewer = Viewer(session)
-    with viewer.in_background():
-        yield viewer
+def serve():
+    """Gives a session's viewer, which serves until the test ends."""
+    with ExitStack() as stack:
+
+        def start(session):
+            viewer = Viewer(session)
+            thread = threading.Thread(target=viewer.serve, daemon=True)
+            thread.start()
+            stack.callback(thread.join)
+            stack.callback(setattr, viewer._server, "should_exit", True)
+            return viewer
+
+        yield start
+
+
+@pytest.fixture
+def viewer(serve, session):
+    return serve(session)
 
 
 @pytest.fixture

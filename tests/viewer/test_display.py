@@ -4,8 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.path import Path as Outline
 
-from protopoint.viewer.display import Display
-from protopoint.viewer.lasso import inside_outline
+from protopoint.viewer.display import Display, inside_outline
 
 MAP = np.array([650_000.0, 6_860_000.0, 100.0])
 

@@ -10,7 +10,7 @@ from scenes import BALL, BOX, CONE, FLOOR, yard
 
 import protopoint as pp
 from protopoint.demo.town import CRANE, make_town
-from protopoint.viewer import Session, Viewer
+from protopoint.viewer import Session
 from protopoint.viewer.overview import overview
 
 
@@ -90,9 +90,9 @@ def test_an_earlier_runs_answers_are_not_taken_for_the_truth(yard_model, tmp_pat
 
 
 @pytest.mark.parametrize("xyz", [np.zeros((0, 3)), np.ones((1, 3)), np.full((2, 3), np.nan)])
-def test_a_cloud_with_next_to_nothing_in_it_opens(yard_model, connect, xyz):
+def test_a_cloud_with_next_to_nothing_in_it_opens(yard_model, serve, connect, xyz):
     session = Session(pp.PointCloud(xyz, rgb=np.full(xyz.shape, 200, np.uint8)), yard_model)
-    with Viewer(session).in_background() as url, connect(url) as client:
+    with connect(serve(session).url) as client:
         seen = client.get("api/overview").json()
         assert seen["shown"] == np.isfinite(xyz[:, 0]).sum() and np.isfinite(seen["box"]).all()
         assert all(client.get(f"api/{name}").is_success for name in seen["colourings"])

@@ -10,9 +10,8 @@ from protopoint.errors import DataError, SettingError
 from protopoint.instances.table import UNKNOWN_NAME
 from protopoint.progress import Report
 from protopoint.settings import Settings
-from protopoint.viewer.evidence import evidence, typical_point
-from protopoint.viewer.lasso import inside_outline
-from protopoint.viewer.overview import overview, selection
+from protopoint.viewer.display import inside_outline
+from protopoint.viewer.overview import evidence, overview, selection, typical_point
 from protopoint.viewer.session import Combine, Session
 
 Answer = dict[str, Any]

@@ -41,11 +41,11 @@ def _confidence(session: Session) -> Colouring:
 def _unknown_score(session: Session) -> Colouring:
     scores, threshold = session.labelling.result.unknown_score[session.display.rows], session.labelling.threshold
     low, high = np.quantile(scores, [0.02, 0.999]) if len(scores) else (0, 1)
-    marks = np.isfinite(threshold)
-    if marks:
-        low, high = min(low, threshold), max(high, threshold)
+    note = {}
+    if np.isfinite(threshold):
+        low, high, note = min(low, threshold), max(high, threshold), {"note": f"Unknown above {threshold:.2f}."}
     colours, key = _ramp("magma", scores, low, high, f"{low:.1f}, familiar", f"{high:.1f}, strange")
-    return colours, key | ({"note": f"Unknown above {threshold:.2f}."} if marks else {})
+    return colours, key | note
 
 
 def _error(session: Session) -> Colouring:

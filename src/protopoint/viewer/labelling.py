@@ -8,7 +8,7 @@ import numpy as np
 
 from protopoint.cloud import PointCloud
 from protopoint.instances.table import UNKNOWN_NAME, object_table
-from protopoint.pictures.palette import UNKNOWN, class_colours, hex_colour
+from protopoint.pictures.palette import hex_colour, index_colours
 from protopoint.result import Result
 
 _LISTED_OBJECTS = 100
@@ -34,7 +34,7 @@ class Labelling:
     @cached_property
     def colours(self) -> np.ndarray:
         """By kind."""
-        return np.vstack([class_colours(self.result.classes), UNKNOWN]).astype(np.uint8)
+        return index_colours(self.result.classes)[:-1]
 
     @cached_property
     def legend(self) -> list[dict[str, Any]]:
