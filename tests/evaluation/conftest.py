@@ -1,10 +1,9 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 
 from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
+from protopoint.explain.exemplars import Exemplar
 from protopoint.result import Result
 
 
@@ -23,7 +22,7 @@ class ByHeight:
 
     def exemplars(self):
         xyz = np.random.default_rng(0).normal(size=(50, 3)).astype(np.float32)
-        return [SimpleNamespace(class_name="ground", xyz=xyz, rgb=None, same_class=xyz[:, 2] < 0)] * 2
+        return [Exemplar("ground", xyz, None, xyz[:, 2] < 0)] * 2
 
 
 @pytest.fixture

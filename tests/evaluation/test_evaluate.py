@@ -74,7 +74,7 @@ def test_clutter_is_scored_by_its_own_code_and_is_no_false_alarm(tmp_path):
 def test_each_scan_has_its_own_scores_and_options_reach_the_model(model, site, classes):
     calls = []
     scans = [site.select(slice(300)), site]
-    scores = evaluate(model, scans, classes=classes, unknown_above=5, progress=lambda *call: calls.append(call))
+    scores = evaluate(model, scans, classes=classes, unknown_above=5, report=lambda _, *call: calls.append(call))
     assert [(scan.oa, scan.false_alarm) for scan in scores.scans] == [(100, 0), approx((50, 50))]
     assert [sample.scores.name for sample in scores.worst] == ["cloud-1", "cloud-0"]
     assert calls == [(0, 2), (1, 2), (2, 2)]

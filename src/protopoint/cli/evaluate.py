@@ -1,4 +1,3 @@
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -57,18 +56,11 @@ def evaluate(
     o.guard([json_file, report_file], overwrite, model, [classes], predicted, files_in(data, options))
     loaded = None if predictions else o.model_for(None, model, device)
     with progress_bars() as report:
-        common: dict[str, Any] = {"classes": classes, "split": split, "options": options}
-        common["progress"] = partial(report, "Scoring")
+        common: dict[str, Any] = {"classes": classes, "split": split, "options": options, "report": report}
         if loaded:
-            scores = evaluation.evaluate(
-                evaluation.PerScanApf(loaded) if per_scan_divisor else loaded,
-                data,
-                **common,
-                false_alarm=false_alarm,
-                unknown_method=unknown_method,
-                tile_size=tile_size,
-                votes=votes,
-            )
+            labeller = evaluation.PerScanApf(loaded) if per_scan_divisor else loaded
+            common |= {"false_alarm": false_alarm, "unknown_method": unknown_method}
+            scores = evaluation.evaluate(labeller, data, tile_size=tile_size, votes=votes, **common)
         elif predictions:
             scores = evaluation.evaluate_predictions(predictions, data, prediction_field=prediction_field, **common)
     out.print(scores, soft_wrap=False)

@@ -18,13 +18,10 @@ class Scan:
     name: str  # relative to the folder that was given
     path: Path | None  # None for a cloud in memory
     group: str  # the place; scans of one place must not be split between training and calibration
-    loader: Callable[[], PointCloud] = field(repr=False)
+    load: Callable[[], PointCloud] = field(repr=False)
     files: tuple[Path, ...] = ()  # those that hold its points, where `path` alone doesn't
     labelled: bool = True  # False where a benchmark's layout shows that it has no labels
     splits: frozenset[str] = frozenset()  # of its benchmark, those that it is in
-
-    def load(self) -> PointCloud:
-        return self.loader()
 
     def digest(self) -> str:
         """SHA-256 of the content, in hex. It says nothing of the scan's name or place."""

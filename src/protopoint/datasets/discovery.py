@@ -55,7 +55,7 @@ def open_dataset(
         classes, made_up_codes = (benchmark.classes, False) if benchmark else _classes_found(scans)
     elif not isinstance(classes, ClassSet):
         classes = ClassSet.read(classes, asprs=_holds_asprs_codes(scans[0], options))
-    scans = [replace(scan, loader=partial(_with_codes, scan.loader, classes)) for scan in scans]
+    scans = [replace(scan, load=partial(_with_codes, scan.load, classes)) for scan in scans]
     return Dataset(classes, scans, benchmark.name if benchmark else None, made_up_codes)
 
 
@@ -170,9 +170,8 @@ def _classes_found(scans: list[Scan]) -> tuple[ClassSet, bool]:
         others = f" and {len(scans) - 1} more" if len(scans) > 1 else ""
         cause = "its labels are too long for the names of classes" if isinstance(error, ValidationError) else error
         raise DataError(f"{scans[0].path or scans[0].name}{others}: {cause}") from None
-    things = [
-        n for n, key in zip(classes.names, words or classes.codes, strict=True) if 2 * with_ids[key] > points[key]
-    ]
+    labels = zip(classes.names, words or classes.codes, strict=True)
+    things = [name for name, label in labels if 2 * with_ids[label] > points[label]]
     return classes.model_copy(update={"things": tuple(things)}) if things else classes, bool(words)
 
 

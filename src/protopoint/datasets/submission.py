@@ -34,11 +34,9 @@ def _kitti(folder: Path, scan: Path, result: Result, objects: np.ndarray, overwr
 
 
 def _scannet_semantic(folder: Path, scan: Path, result: Result, objects: np.ndarray, overwrite: bool) -> Path:
-    import polars as pl
-
     path = folder / f"{_scene(scan)}.txt"
     with whole_file(path, overwrite) as draft:
-        pl.DataFrame({"code": result.nearest_class}).write_csv(draft, include_header=False)
+        draft.write_bytes(b"".join(b"%d\n" % code for code in result.nearest_class.tolist()))
     return path
 
 

@@ -15,11 +15,12 @@ from protopoint.evaluation.predictions import PredictedFiles, Prediction
 from protopoint.evaluation.scorecard import Scorecard
 from protopoint.evaluation.scores import Scores
 from protopoint.io import ReadOptions
+from protopoint.progress import Report, silent
 from protopoint.result import Result
 from protopoint.safe_text import printable
 
 Data = Dataset | str | Path | PointCloud | Iterable[str | Path | PointCloud]
-Progress = Callable[[int, int], object]  # scans done, and their total
+Classes = ClassSet | str | Path | None
 
 
 class Labeller(Protocol):
@@ -48,10 +49,10 @@ def evaluate(
     model: Labeller,
     data: Data,
     *,
-    classes: ClassSet | str | Path | None = None,
+    classes: Classes = None,
     split: str | None = None,
     options: ReadOptions | None = None,
-    progress: Progress | None = None,
+    report: Report = silent,
     **segment_options: Any,
 ) -> Scores:
     """Scores on `classes`, by default the model's own, or a `Dataset`'s."""
@@ -66,29 +67,27 @@ def evaluate(
         blind = replace(cloud, label=None, instance=None)  # so that no rule can keep a true label
         return Prediction.of_result(model.segment(blind, **segment_options), dataset.classes)
 
-    return _score(dataset, predict, progress)
+    return _score(dataset, predict, report)
 
 
 def evaluate_predictions(
     predictions: str | Path,
     data: Data,
     *,
-    classes: ClassSet | str | Path | None = None,
+    classes: Classes = None,
     split: str | None = None,
     options: ReadOptions | None = None,
-    progress: Progress | None = None,
+    report: Report = silent,
     prediction_field: str | None = None,
 ) -> Scores:
     """`predictions` is a file, or a folder with a file named after each scan. `options` are for the truth."""
     dataset = _opened(data, classes, split, options)
     if classes is None and dataset.made_up_codes:
         raise DataError(f"{dataset.scans[0].name}: its labels are words; --classes must give each its predicted code")
-    return _score(dataset, PredictedFiles(Path(predictions), dataset, prediction_field).read, progress)
+    return _score(dataset, PredictedFiles(Path(predictions), dataset, prediction_field).read, report)
 
 
-def _opened(
-    data: Data, classes: ClassSet | str | Path | None, split: str | None, options: ReadOptions | None
-) -> Dataset:
+def _opened(data: Data, classes: Classes, split: str | None, options: ReadOptions | None) -> Dataset:
     if not isinstance(data, Dataset):
         return open_dataset(data, classes=classes, split=split, options=options)
     if isinstance(classes, str | Path):
@@ -96,17 +95,15 @@ def _opened(
     return replace(data, classes=classes or data.classes)
 
 
-def _score(dataset: Dataset, predict: Callable[[Scan, PointCloud], Prediction], progress: Progress | None) -> Scores:
+def _score(dataset: Dataset, predict: Callable[[Scan, PointCloud], Prediction], report: Report) -> Scores:
     card = Scorecard(dataset.classes)
     for done, scan in enumerate(dataset.scans):
-        if progress:
-            progress(done, len(dataset))
+        report("Scoring", done, len(dataset))
         cloud = scan.load()
         if cloud.label is None:
             raise DataError(f"{cloud.name}: has no labels to score against; --label-field names their field")
         card.add(printable(scan.name), cloud, predict(scan, cloud), kitti=Path(scan.name).suffix.lower() == ".bin")
-    if progress:
-        progress(len(dataset), len(dataset))
+    report("Scoring", len(dataset), len(dataset))
 
     scores = card.scores()
     if not scores.points:

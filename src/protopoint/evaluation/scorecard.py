@@ -55,9 +55,7 @@ class Scorecard:
 
         own = semantic.scores()
         present = [name for name, iou in own.iou.items() if iou is not None]
-        scan = ScanScores(
-            name=name, points=own.points, classes=present, oa=own.oa, miou=own.miou, false_alarm=false_alarm
-        )
+        scan = ScanScores(name, own.points, present, own.oa, own.miou, false_alarm)
         self.scans.append(scan)
         self._keep_if_worst(scan, metres, truth, predicted)
 

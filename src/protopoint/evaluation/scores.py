@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from pydantic import BaseModel, Field, InstanceOf
+from pydantic import Field, InstanceOf
 
 from protopoint import metrics
 from protopoint.classes import ClassSet
@@ -53,10 +53,11 @@ def number(value: float | None, decimals: int = 1) -> str:
     return "-" if value is None else f"{value:.{decimals}f}"
 
 
-class ScanScores(BaseModel):
+@dataclass(frozen=True)
+class ScanScores:
     name: str
     points: int
-    classes: list[str] = []  # in its truth: those that its mIoU is over
+    classes: list[str]  # in its truth: those that its mIoU is over
     oa: float | None
     miou: float | None
     false_alarm: float | None
@@ -153,12 +154,8 @@ class Scores(
                 grid.add_column(header, justify="right" if index else "left", overflow="fold")
             for row in source.rows:
                 grid.add_row(*map(text.Text, row))  # Text, so that brackets in a name are no markup
-            shown += [
-                text.Text(source.title, "bold"),
-                grid,
-                *([text.Text(source.note, "dim")] if source.note else []),
-                "",
-            ]
+            note = [text.Text(source.note, "dim")] if source.note else []
+            shown += [text.Text(source.title, "bold"), grid, *note, ""]
 
         lines = table.Table.grid(padding=(0, 2))
         for group in self.totals():

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from pydantic import BaseModel
 
-from protopoint.metrics.overlaps import Overlaps
+from protopoint.metrics.overlaps import ObjectMeter, Overlaps
 from protopoint.metrics.ranking import Ranking, precision_of
 from protopoint.metrics.shares import percent, percent_by_name
 
@@ -21,20 +21,19 @@ class ObjectPrecisionScores(BaseModel):
     class_ap25: dict[str, float | None] = {}
 
 
-class ObjectPrecisionMeter:
+class ObjectPrecisionMeter(ObjectMeter):
     def __init__(self, names: Sequence[str], things: Collection[str], min_points: int = 100) -> None:
-        self.names, self.min_points = names, min_points
-        self.is_thing = np.array([name in things for name in names], bool)
-        self.true_objects = np.zeros(len(names), np.int64)
+        super().__init__(names, things)
+        self.min_points, self.true_objects = min_points, np.zeros(len(names), np.int64)
         self.rankings = [[Ranking(capacity=1 << 16) for _ in THRESHOLDS] for _ in names]
 
     def add(self, overlaps: Overlaps, confidence: np.ndarray) -> None:
         """`confidence` has a value per predicted segment. Id 0 is no object."""
         true, predicted = overlaps.true, overlaps.predicted
-        true_object = true.of_class(self.is_thing) & (true.id != 0)
+        true_object = self.objects_among(true)
         to_find = true_object & (true.size >= self.min_points)
-        offered = predicted.of_class(self.is_thing) & (predicted.id != 0) & (predicted.size >= self.min_points)
-        self.true_objects += np.bincount(true.class_index[to_find], minlength=len(self.names))
+        offered = self.objects_among(predicted) & (predicted.size >= self.min_points)
+        self.true_objects += self.by_class(true.class_index[to_find])
 
         # Stuff is void here, and so are undersized objects of the prediction's own class.
         is_object, is_counted = true_object[overlaps.true_row], to_find[overlaps.true_row]

@@ -1,5 +1,6 @@
 """Which true and predicted segments of one scan share points: all that the object metrics need."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,10 +13,6 @@ class Segments:
     class_index: np.ndarray
     id: np.ndarray
     size: np.ndarray
-
-    def of_class(self, chosen: np.ndarray) -> np.ndarray:
-        """Which segments have one of the classes that the mask `chosen` marks."""
-        return (self.class_index >= 0) & chosen[self.class_index.clip(min=0)]
 
 
 @dataclass(frozen=True)
@@ -42,9 +39,9 @@ class Overlaps:
         predicted, predicted_row = _segments(pairs[:, 2:4], shared)
         return cls(true, predicted, true_row, predicted_row, shared)
 
-    def predicted_points_on(self, true_segments: np.ndarray) -> np.ndarray:
-        """Per predicted segment, its points on the true segments that a mask marks."""
-        return self.predicted_points_in(true_segments[self.true_row])
+    def labelled_size(self) -> np.ndarray:
+        """Per predicted segment, its points that have a true class."""
+        return self.predicted_points_in(self.true.class_index[self.true_row] >= 0)
 
     def predicted_points_in(self, pairs: np.ndarray) -> np.ndarray:
         return np.bincount(self.predicted_row, self.shared * pairs, minlength=len(self.predicted.size))
@@ -57,6 +54,18 @@ class Overlaps:
         """Per pair; 0 across classes. Evaluators differ in which points count towards `predicted_size`."""
         union = self.true.size[self.true_row] + predicted_size[self.predicted_row] - self.shared
         return np.divide(self.shared, union, out=np.zeros(len(union)), where=self.same_class())
+
+
+class ObjectMeter:
+    def __init__(self, names: Sequence[str], things: Collection[str]) -> None:
+        self.names, self.is_thing = names, np.array([name in things for name in names], bool)
+
+    def objects_among(self, segments: Segments) -> np.ndarray:
+        """Those of a thing class that have an id."""
+        return (segments.class_index >= 0) & self.is_thing[segments.class_index.clip(min=0)] & (segments.id != 0)
+
+    def by_class(self, class_index: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        return np.bincount(class_index, weights, minlength=len(self.names))
 
 
 def _segments(class_and_id: np.ndarray, shared: np.ndarray) -> tuple[Segments, np.ndarray]:

@@ -1,4 +1,4 @@
-"""Accuracy and IoU from one confusion matrix over all points."""
+"""Accuracy and IoU from one confusion matrix over all points, and how well confidence foretells them."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from protopoint.metrics.shares import percent, percent_by_name, share
+
+_BIN_STARTS = np.arange(0, 100, 10)  # the last bin holds 90 to 100
 
 
 class SemanticScores(BaseModel):
@@ -63,3 +65,29 @@ class SemanticMeter:
     def _totals(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         predicted = self.confusion.sum(axis=0)[:-1] + self.ruled_out
         return self.confusion.diagonal(), self.confusion.sum(axis=1), predicted
+
+
+class CalibrationScores(BaseModel):
+    calibration_error: float | None = None  # expected calibration error, over 10 equal bins
+    reliability: list[tuple[float, float]] = []  # (mean confidence, accuracy) of each bin in use
+
+
+class CalibrationMeter:
+    """Whether points given 80% confidence are right 80% of the time."""
+
+    def __init__(self) -> None:
+        self.counts = np.zeros((101, 2), np.int64)  # [confidence, right]
+
+    def add(self, confidence: np.ndarray, right: np.ndarray) -> None:
+        """`confidence` is whole numbers from 0 to 100."""
+        self.counts += np.bincount(2 * confidence.astype(np.uint8) + right, minlength=202).reshape(101, 2)
+
+    def scores(self) -> CalibrationScores:
+        per_value = self.counts.sum(axis=1)
+        points = np.add.reduceat(per_value, _BIN_STARTS)
+        promised = np.add.reduceat(per_value * np.arange(101) / 100, _BIN_STARTS)
+        right = np.add.reduceat(self.counts[:, 1], _BIN_STARTS)
+        return CalibrationScores(
+            calibration_error=percent(share(np.abs(promised - right).sum(), points.sum())),
+            reliability=[(100 * promised[b] / points[b], 100 * right[b] / points[b]) for b in np.flatnonzero(points)],
+        )
