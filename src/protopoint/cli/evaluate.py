@@ -1,14 +1,11 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
 from protopoint.cli import options as o
 from protopoint.cli.console import out, progress_bars
 from protopoint.errors import SettingError
-
-if TYPE_CHECKING:
-    from protopoint.io import ReadOptions
 
 
 @o.reads_clouds
@@ -38,7 +35,7 @@ def evaluate(
     overwrite: o.Overwrite = False,
     device: o.Device = "auto",
     *,
-    options: "ReadOptions",
+    options: "o.ReadOptions",
 ) -> None:
     """Score a model, or labelled files, against the true labels.
 

@@ -13,8 +13,6 @@ from protopoint.errors import SettingError
 if TYPE_CHECKING:
     from protopoint.datasets import Scan
     from protopoint.explain.explainer import Explanation
-    from protopoint.io import ReadOptions
-    from protopoint.model.model import Model
 
 
 @o.reads_clouds
@@ -36,7 +34,7 @@ def explain(
     overwrite: o.Overwrite = False,
     device: o.Device = "auto",
     *,
-    options: "ReadOptions",
+    options: "o.ReadOptions",
 ) -> None:
     """Show the training points behind one point's answer, or the model's rules.
 
@@ -85,7 +83,7 @@ def _add_origins(content: dict[str, Any], scans: "list[Scan]") -> None:
                 exemplar["position"] = scan.load().xyz[exemplar["point"]].tolist()
 
 
-def _print_rules(model: "Model") -> list[dict[str, Any]]:
+def _print_rules(model: "o.LoadedModel") -> list[dict[str, Any]]:
     out.print("E is a point's embedding, and [E, P] its similarity to prototype P.")
     exemplars, kind = model.exemplars(), "is" if model.card.anchored else "is nearest to"
     for rule in model.rules():

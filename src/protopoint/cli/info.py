@@ -7,17 +7,13 @@ from protopoint.cli import options as o
 from protopoint.cli.console import out, print_facts
 
 if TYPE_CHECKING:
-    from protopoint.io import CloudInfo, ReadOptions
-    from protopoint.model.model import Model
+    from protopoint.io import CloudInfo
+
+Described = Annotated[str, Argument(metavar="PATH", help="A cloud, a folder of clouds, a model file, or 'aerial'.")]
 
 
 @o.reads_clouds
-def info(
-    path: Annotated[str, Argument(metavar="PATH", help="A cloud, a folder of clouds, a model file, or 'aerial'.")],
-    device: o.Device = "auto",
-    *,
-    options: "ReadOptions",
-) -> None:
+def info(path: Described, device: o.Device = "auto", *, options: "o.ReadOptions") -> None:
     """Show what a cloud or a model holds.
 
     \b
@@ -45,11 +41,11 @@ def _cloud_facts(cloud: "CloudInfo") -> dict[str, object]:
         f"{code:>3} {cloud.class_names.get(code, ''):<18} {count:>12,} {count / cloud.points:>6.1%}"
         for code, count in cloud.class_counts.items()
     )
+    unplaced = f" ({cloud.invalid_points:,} with no position)" if cloud.invalid_points else ""
     return {
         "File": cloud.path,
         "Format": cloud.format,
-        "Points": f"{cloud.points:,}"
-        + (f" ({cloud.invalid_points:,} with no position)" if cloud.invalid_points else ""),
+        "Points": f"{cloud.points:,}{unplaced}",
         "CRS": cloud.crs or "none",
         "Units": f"{cloud.units}, {cloud.up} up",
         "From": numbers(cloud.low, ", "),
@@ -63,7 +59,7 @@ def _cloud_facts(cloud: "CloudInfo") -> dict[str, object]:
     }
 
 
-def _model_facts(model: "Model") -> dict[str, object]:
+def _model_facts(model: "o.LoadedModel") -> dict[str, object]:
     card, counts = model.card, model.card.counts
     patches = sum(len(one.xyz) > 0 for one in model.exemplars())
     classes = (
@@ -71,9 +67,9 @@ def _model_facts(model: "Model") -> dict[str, object]:
         + (", objects" if name in card.classes.things else "")
         for (name, codes), count, share in zip(card.classes.classes.items(), counts, card.shares, strict=True)
     )
-    settings = {
-        name: value for name, value in (card.recipe | card.architecture.model_dump()).items() if value is not None
-    }
+    settings = card.recipe | card.architecture.model_dump()
+    recipe = (f"{name}: {_listed(v) if isinstance(v, dict) else v}" for name, v in settings.items() if v is not None)
+    held = f"{patches} small patches of real training points, with no place or file name"
     return {
         "Format": card.format_version,
         "Classes": "\n".join(classes),
@@ -81,21 +77,15 @@ def _model_facts(model: "Model") -> dict[str, object]:
         "Inputs": ", ".join(("geometry", *card.attributes)),
         "Voxel size": f"{card.voxel_size:g} m",
         "Weights": f"{sum(weight.numel() for weight in model.network.parameters()):,}",
-        "Exemplars": f"{patches} small patches of real training points, with no place or file name"
-        if patches
-        else "none",
+        "Exemplars": held if patches else "none",
         "Lessons": card.lessons or None,
         "Training": _listed(card.training),
         "Scores": f"{_listed(card.scores)}; over the classes above that were present" if card.scores else None,
-        "Recipe": "\n".join(
-            f"{name}: {_listed(value) if isinstance(value, dict) else value}" for name, value in settings.items()
-        ),
+        "Recipe": "\n".join(recipe),
         "Credits": "\n".join(card.credits),
         "Limits": "\n".join(card.limits),
     }
 
 
 def _listed(values: dict) -> str:
-    return ", ".join(
-        f"{name} {value:g}" if isinstance(value, float) else f"{name} {value}" for name, value in values.items()
-    )
+    return ", ".join(f"{name} {v:g}" if isinstance(v, float) else f"{name} {v}" for name, v in values.items())

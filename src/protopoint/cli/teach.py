@@ -1,13 +1,10 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from protopoint.cli import options as o
 from protopoint.cli.console import out
 from protopoint.errors import DataError, SettingError
-
-if TYPE_CHECKING:
-    from protopoint.io import ReadOptions
 
 _MOST_SCANS = 6  # that hold the class; a lesson has no room for more
 
@@ -21,7 +18,7 @@ def teach(
     overwrite: o.Overwrite = False,
     device: o.Device = "auto",
     *,
-    options: "ReadOptions",
+    options: "o.ReadOptions",
 ) -> None:
     """Add or correct a class from a few labelled points, in seconds.
 

@@ -1,6 +1,6 @@
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Exit, Option
 
@@ -8,9 +8,6 @@ from protopoint.cli import options as o
 from protopoint.cli.console import out, progress_bars
 from protopoint.errors import SettingError
 from protopoint.safe_text import printable
-
-if TYPE_CHECKING:
-    from protopoint.io import ReadOptions
 
 _SAVING_SECONDS = 2.0  # kept back from --minutes for the plot and the file
 
@@ -42,7 +39,7 @@ def train(
     overwrite: o.Overwrite = False,
     device: o.Device = "auto",
     *,
-    options: "ReadOptions",
+    options: "o.ReadOptions",
 ) -> None:
     """Train a model on labelled scans. Ctrl-C stops early and still saves one.
 

@@ -1,13 +1,10 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from protopoint.cli import options as o
 from protopoint.cli.console import notes, out, progress_bars
-
-if TYPE_CHECKING:
-    from protopoint.io import ReadOptions
 
 
 @o.reads_clouds
@@ -22,7 +19,7 @@ def view(
     false_alarm: o.FalseAlarm = None,
     device: o.Device = "auto",
     *,
-    options: "ReadOptions",
+    options: "o.ReadOptions",
 ) -> None:
     """Open a scan in the browser: look, ask why, teach.
 

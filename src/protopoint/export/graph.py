@@ -30,9 +30,8 @@ class Graph(nn.Module):
         super().__init__()
         self.network, self.unknown_code = copy.deepcopy(model.network).cpu(), model.classes.unknown_code
         self.threshold = model.card.calibration.threshold("familiarity", false_alarm)
-        self.register_buffer(
-            "codes", torch.tensor([model.classes.written_codes, model.classes.codes], dtype=torch.int32)
-        )
+        codes = model.classes.written_codes, model.classes.codes
+        self.register_buffer("codes", torch.tensor(codes, dtype=torch.int32))
 
     def forward(self, feed: dict[str, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
         unused = torch.empty(0)  # by the plain forms
@@ -42,9 +41,8 @@ class Graph(nn.Module):
             for kind in Tables._fields
         )
         pyramid = Pyramid(neighbours, children, parents, unused, [])
-        found = self.network(
-            Scene(pyramid, feed["voxel_inputs"], voxel_of, feed["point_inputs"]), Wanted("familiarity")
-        )
+        scene = Scene(pyramid, feed["voxel_inputs"], voxel_of, feed["point_inputs"])
+        found = self.network(scene, Wanted("familiarity"))
         label, nearest = self.codes.index_select(1, found.nearest.long())
         return label.masked_fill(found.unknown_score > self.threshold, self.unknown_code), nearest, found.unknown_score
 
@@ -67,13 +65,8 @@ def write_onnx(model: Model, path: str | Path, *, false_alarm: float | None = No
         )
     if not find_spec("onnxscript"):
         raise SettingError(f"{path}: ONNX export needs an extra: pip install '.[onnx]'")
-    preprocessor = Preprocessor(
-        classes=card.classes,
-        voxel_size=card.voxel_size,
-        levels=model.network.backbone.levels,
-        attributes=card.attributes,
-        wide_context=card.wide_context,
-    )
+    inputs = card.model_dump(include={"classes", "voxel_size", "attributes", "wide_context"})
+    preprocessor = Preprocessor(**inputs, levels=model.network.backbone.levels)
     # Wide enough that no level has a lone voxel, whose count the tracer would take for a constant
     sample = PointCloud(np.random.default_rng(0).random((200, 3)) * 300 * card.voxel_size)
     feed = {name: torch.from_numpy(array) for name, array in next(preprocessor.feeds(sample)).inputs.items()}

@@ -2,6 +2,7 @@
 
 import os
 import struct
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,12 @@ from protopoint.io.options import ReadOptions
 from protopoint.io.output import Columns
 from protopoint.io.scans import joined, posed
 
+if _INSTALLED := find_spec("pye57") is not None:  # a folder's listing imports this module without it, too
+    import pye57
+    from pye57 import libe57
+    from pye57.utils import convert_spherical_to_cartesian
+    from pyquaternion import Quaternion
+
 _CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
 _SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")
 _COLOUR = ("colorRed", "colorGreen", "colorBlue")
@@ -23,10 +30,8 @@ _USUAL_NAMES = dict(zip((*_CARTESIAN, *_COLOUR, *_NORMAL), (*AXES, *CHANNELS, "n
 
 
 def read(path: Path, options: ReadOptions) -> PointCloud:
-    try:
-        import pye57
-    except ImportError:
-        raise FileError(f"{path}: reading E57 needs `pip install '.[e57]'`") from None
+    if not _INSTALLED:
+        raise FileError(f"{path}: reading E57 needs `pip install '.[e57]'`")
     _check_size(path)
     with pye57.E57(os.fsencode(path)) as file:
         headers = [file.get_header(index) for index in range(file.scan_count)]
@@ -51,8 +56,6 @@ def _check_size(path: Path) -> None:
 
 def _read_fields(path: Path, file: Any, header: Any) -> Columns:
     """pye57's own readers drop invalid points and unusual fields, and cut colour to 8 bits."""
-    from pye57 import libe57
-
     prototype, count = libe57.StructureNode(header.points.prototype()), header.point_count
     fields, buffers = {}, libe57.VectorSourceDestBuffer()
     for name in header.point_fields:
@@ -70,8 +73,6 @@ def _read_fields(path: Path, file: Any, header: Any) -> Columns:
 
 
 def _dtype_of(node: Any) -> str | None:
-    from pye57 import libe57
-
     if isinstance(node, libe57.IntegerNode):
         small = node.minimum() >= 0 and node.maximum() <= 65535
         return "q" if not small else "B" if node.maximum() <= 255 else "H"
@@ -92,10 +93,8 @@ def _to_one_scale(scans: list[Columns], headers: list[Any]) -> None:
                 values = np.where(invalid, np.float32("nan") if name == "intensity" else 0, values)
             if not as_stored:
                 peak = np.nanmax(values)
-                low, high = limits or (
-                    0,
-                    peak if name == "intensity" else 1 if peak <= 1 else 255 if peak <= 255 else 65535,
-                )
+                white = 1 if peak <= 1 else 255 if peak <= 255 else 65535
+                low, high = limits or (0, peak if name == "intensity" else white)
                 values = ((values - float(low)) / (high - low or 1)).clip(0, 1).astype(np.float32)
                 if name == "intensity":
                     scan["raw_intensity"] = scan[name]
@@ -106,8 +105,6 @@ def _to_one_scale(scans: list[Columns], headers: list[Any]) -> None:
 
 def _limits(header: Any, name: str) -> tuple[float, float] | None:
     """Those that the scan states, or else the range that an integer field is declared with."""
-    from pye57 import libe57
-
     group = "intensityLimits" if name == "intensity" else "colorLimits"
     field, ends = libe57.StructureNode(header.points.prototype())[name], (f"{name}Minimum", f"{name}Maximum")
     if all(header.node.isDefined(f"{group}/{end}") for end in ends):
@@ -120,8 +117,6 @@ def _limits(header: Any, name: str) -> tuple[float, float] | None:
 
 
 def _placed(path: Path, header: Any, fields: Columns) -> Columns:
-    from pye57.utils import convert_spherical_to_cartesian
-
     if fields.keys() >= set(_CARTESIAN):
         state = "cartesianInvalidState"
     elif fields.keys() >= set(_SPHERICAL):
@@ -140,7 +135,6 @@ def _placed(path: Path, header: Any, fields: Columns) -> Columns:
 
 def _pose(scan: Any) -> tuple[np.ndarray, np.ndarray]:
     """By name: pye57 takes a quaternion's parts in the order that the file happens to list them."""
-    from pyquaternion import Quaternion
 
     def parts(name: str, letters: str) -> list[float]:
         return [scan["pose"][name][letter].value() for letter in letters] if scan.isDefined(f"pose/{name}") else []

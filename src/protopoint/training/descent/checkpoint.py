@@ -26,9 +26,8 @@ def _fingerprint(trainer: Trainer) -> str:
     corpus = trainer.batches.corpus
     recipe = corpus.recipe.model_dump_json(exclude={"minutes", "epochs"})
     names = [scan.name for scan in corpus.dataset.scans]
-    return hashlib.sha256(
-        json.dumps([recipe, corpus.classes.model_dump_json(), names, trainer.seed]).encode()
-    ).hexdigest()
+    run = json.dumps([recipe, corpus.classes.model_dump_json(), names, trainer.seed])
+    return hashlib.sha256(run.encode()).hexdigest()
 
 
 def save_checkpoint(path: Path, trainer: Trainer, state: RunState, warn: bool = True) -> bool:
