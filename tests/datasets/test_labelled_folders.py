@@ -112,4 +112,4 @@ def test_predicted_codes_are_scored_against_words_only_through_classes(tmp_path)
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems' file names are always Unicode")
 def test_scores_can_name_a_file_whose_name_is_in_windows_1252(tmp_path):
     truth = worded(tmp_path / os.fsdecode(b"relev\xe9.csv"), 2, 6)
-    assert "relev?.csv" in evaluate_predictions(worded(tmp_path / "b.csv", 2, 6), truth).to_json()
+    assert "relev?.csv" in evaluate_predictions(worded(tmp_path / "b.csv", 2, 6), truth).model_dump_json()

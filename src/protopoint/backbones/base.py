@@ -1,5 +1,6 @@
 """What every backbone does."""
 
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 from pydantic import Field
@@ -43,3 +44,8 @@ class Stage(nn.ModuleList):
         for block in self:
             x = block(x, neighbours)
         return x
+
+
+def stages(block: Callable[[int], nn.Module], widths: Sequence[int], depths: Sequence[int]) -> nn.ModuleList:
+    """One for each level, of blocks made from that level's width."""
+    return nn.ModuleList(Stage(block(width) for _ in range(depth)) for width, depth in zip(widths, depths, strict=True))

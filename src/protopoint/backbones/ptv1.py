@@ -7,7 +7,7 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from protopoint.backbones.base import GROUP_WIDTH, Backbone, BaseBackboneSettings, Blocks, Channels, Neighbours, Stage
+from protopoint.backbones.base import GROUP_WIDTH, Backbone, BaseBackboneSettings, Blocks, Channels, Neighbours, stages
 from protopoint.backbones.point_layers import Dense, Neighbourhood, Norm, Residual, check_lengths, interpolate
 from protopoint.ops import Pyramid
 from protopoint.ops.plain.cells import cloud_of
@@ -72,11 +72,8 @@ class TransitionDown(nn.Module):
         return near.in_slabs(pool, 2 * x.shape[1], self.training)
 
 
-def _stages(widths: tuple[int, ...], depths: tuple[int, ...]) -> nn.ModuleList:
-    return nn.ModuleList(
-        Stage(Residual(width, VectorAttention(width)) for _ in range(depth))
-        for width, depth in zip(widths, depths, strict=True)
-    )
+def _block(width: int) -> Residual:
+    return Residual(width, VectorAttention(width))
 
 
 class PointTransformer(Backbone):
@@ -87,7 +84,7 @@ class PointTransformer(Backbone):
         self.widths, self.levels = widths[:1], 1
         self.stem = Dense(inputs, widths[0])
         self.down = nn.ModuleList(TransitionDown(fine, coarse) for fine, coarse in steps)
-        self.encoder, self.decoder = _stages(widths, settings.encoder), _stages(widths, settings.decoder)
+        self.encoder, self.decoder = stages(_block, widths, settings.encoder), stages(_block, widths, settings.decoder)
         self.summarise = nn.Sequential(nn.Linear(widths[-1], widths[-1]), nn.ReLU())
         self.join = Dense(2 * widths[-1], widths[-1])
         self.narrow = nn.ModuleList(Dense(coarse, fine) for fine, coarse in steps)

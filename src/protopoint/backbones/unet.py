@@ -1,13 +1,13 @@
 """The default backbone: a sparse U-Net of depthwise blocks."""
 
-from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from protopoint.backbones.base import Backbone, BaseBackboneSettings, Depth, Stage, Width
+from protopoint.backbones.base import Backbone, BaseBackboneSettings, Depth, Width, stages
 from protopoint.backbones.layers import Depthwise, Linear, Mlp
 from protopoint.ops import Links, Pyramid
 from protopoint.ops.primitives import block
@@ -48,13 +48,6 @@ class DepthwiseBlock(nn.Module):
         return block(x, links, self.gather.taps, self.mix.widen, self.mix.bias, self.mix.narrow)
 
 
-def _stages(widths: Sequence[int], depths: Sequence[int], expansion: int) -> nn.ModuleList:
-    return nn.ModuleList(
-        Stage(DepthwiseBlock(width, expansion) for _ in range(depth))
-        for width, depth in zip(widths, depths, strict=True)
-    )
-
-
 class SparseUNet(Backbone):
     """Widths in multiples of 16 run fastest."""
 
@@ -64,13 +57,14 @@ class SparseUNet(Backbone):
         super().__init__()
         widths, steps = settings.widths, list(pairwise(settings.widths))
         self.widths, self.levels = widths, len(widths)
+        new_block = partial(DepthwiseBlock, expansion=settings.expansion)
         self.stem = Linear(inputs, widths[0])
-        self.encoder = _stages(widths, settings.encoder, settings.expansion)
+        self.encoder = stages(new_block, widths, settings.encoder)
         self.pool = nn.ModuleList(Depthwise(8, fine, mean=0.25, spread=0.15) for fine, _ in steps)
         self.widen = nn.ModuleList(Linear(fine, coarse) for fine, coarse in steps)
         self.narrow = nn.ModuleList(Linear(coarse, fine, gain=0.7) for fine, coarse in steps)
         self.unpool = nn.ModuleList(Depthwise(8, fine, mean=0.8, spread=0.1) for fine, _ in steps)
-        self.decoder = _stages(widths[:-1], settings.decoder, settings.expansion)
+        self.decoder = stages(new_block, widths[:-1], settings.decoder)
 
     def forward(self, inputs: Tensor, pyramid: Pyramid) -> list[Tensor]:
         levels = [self.encoder[0](self.stem(inputs), pyramid.around(0))]

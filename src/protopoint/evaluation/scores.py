@@ -92,12 +92,9 @@ class Scores(
     scans: list[ScanScores]
     worst: list[InstanceOf[ScanSample]] = Field(default=[], exclude=True)
 
-    def to_json(self) -> str:
-        return self.model_dump_json(indent=2)
-
     def write_json(self, path: str | Path, overwrite: bool = False) -> None:
         with whole_file(path, overwrite) as temporary:
-            temporary.write_text(self.to_json() + "\n", encoding="utf-8")
+            temporary.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
     def totals(self) -> list[Table]:
         """A table of one row for each group of scores that the data gives. Its note says what they are over."""
