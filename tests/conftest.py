@@ -1,7 +1,12 @@
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+# Test tensors are tiny, and on busy cores the threads of PyTorch and BLAS mostly wait for each other.
+# This is read as they load. protopoint's own pool keeps all its threads.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

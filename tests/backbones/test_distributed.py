@@ -10,6 +10,7 @@ import pytest
 import torch
 from scenes import quick_train, yard
 
+import protopoint
 from protopoint.heads import ProtoSegHead
 
 STEPS = 3
@@ -36,7 +37,7 @@ def one_rank(folder):
         "anchored": {"head.anchored": True},
         "apf": {"head.name": "apf", "head.second_stage": 0.5},
     }.items():
-        network = quick_train(data, epochs=2, settings=settings).network
+        network = quick_train(data, epochs=2, settings=settings | {"windows": 2}).network
         found[name] = {"prototypes": network.head.prototypes.data, **network.backbone.state_dict()}
     torch.save(found | {"uneven": updated_head([rank])}, folder / f"{rank}.pt")
     torch.distributed.destroy_process_group()
@@ -49,7 +50,7 @@ def ranks(tmp_path_factory):
         port = free.getsockname()[1]
     options = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
     environment = {
-        "PYTHONPATH": str(Path(__file__).parents[1]),
+        "PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[1]), str(Path(protopoint.__file__).parents[1])]),
         "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
         "NUMBA_NUM_THREADS": "1",
     }

@@ -18,9 +18,15 @@ SMALL = {
 }
 
 
+@pytest.fixture(autouse=True)
+def one_thread(monkeypatch):
+    """These backbones would get a thread of PyTorch's for each of the pool's."""
+    monkeypatch.setattr("protopoint.threads._count", 1)
+
+
 def train_briefly(backbone, recipe=None, **settings):
     settings |= {f"backbone.{key}": value for key, value in SMALL[backbone].items()}
-    settings |= {"backbone.name": backbone, "voxel_size": 0.4, "crop_voxels": 300, "crops": 2}
+    settings |= {"backbone.name": backbone, "voxel_size": 0.4, "crop_voxels": 300, "crops": 2, "windows": 2}
     data = [yard(seed, lots=2) for seed in range(2)]
     return pp.train(data, classes=CLASSES, epochs=1, recipe=recipe, settings=settings, device="cpu")
 
