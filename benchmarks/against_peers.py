@@ -16,7 +16,7 @@ def main() -> None:
     options.add_argument("--no-scan", action="store_true", help="skip timing one street scan")
     args = options.parse_args()
 
-    row("Set", "Method", "mIoU", "Thousand points a second", "protopoint's speed over it")
+    row("Set", "Method", "Closed-set mIoU", "Thousand points a second", "protopoint's speed over it")
     for name in args.sets:
         dataset, clouds = (
             open_dataset(args.data / name / "train", classes=classes_of(args, name)),
@@ -30,7 +30,7 @@ def main() -> None:
             row(
                 name,
                 method,
-                pp.evaluate(model, clouds).miou,
+                pp.evaluate(model, clouds).closed_set_miou,
                 round(sum(map(len, clouds[:3])) / time / 1000),
                 time / times[0],
             )

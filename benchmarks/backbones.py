@@ -70,10 +70,14 @@ class CountedPrimitives:
 
     def __getattr__(self, name: str) -> Callable:
         def counted(x, *args):
-            if name.startswith("convolve"):
-                self.multiply_adds += int((args[0].forward.table >= 0).sum()) * args[1][0].numel()
-            else:
-                self.multiply_adds += len(x) * (args[0].numel() + (args[2].numel() if name == "mlp" else 0))
+            rest = args
+            if name in ("convolve", "convolve_fully", "block"):
+                links, weight, *rest = args
+                self.multiply_adds += int((links.forward.table >= 0).sum()) * weight[0].numel()
+            if name in ("mlp", "block"):
+                self.multiply_adds += len(x) * (rest[0].numel() + rest[2].numel())
+            elif name == "linear":
+                self.multiply_adds += len(x) * rest[0].numel()
             return getattr(self.form, name)(x, *args)
 
         return counted

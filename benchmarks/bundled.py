@@ -27,8 +27,8 @@ def main() -> None:
     model, merged, clouds = pp.load("aerial"), classes_of(args, "aerial"), val_clouds(args, "aerial")
     row(
         "Tiles",
-        "mIoU, vegetation merged",
-        "mIoU, five classes",
+        "Delivered mIoU, vegetation merged",
+        "Delivered mIoU, the model's classes",
         "Terrain RMSE, cm",
         "Most false alarms on a tile, %",
         "Calibration error",

@@ -25,12 +25,12 @@ def main() -> None:
     options = parser(__doc__)
     options.add_argument("--sets", nargs="*", default=["trees", "street", "home"])
     args = options.parse_args()
-    row("Set", "Grouping", "PQ of things", "Car PQ", "AP50", "mIoU")
+    row("Set", "Grouping", "PQ of things", "Car PQ", "AP50", "Closed-set mIoU")
     for name in args.sets:
         model, clouds = trained(args, name), val_clouds(args, name)
         for way, settings in WAYS.items():
             scores = pp.evaluate(grouping_by(model, *settings), clouds)
-            row(name, way, scores.pq_things, scores.class_pq.get("car", ""), scores.ap50, scores.miou)
+            row(name, way, scores.pq_things, scores.class_pq.get("car", ""), scores.ap50, scores.closed_set_miou)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Teaches `window` to the office model from one training room at a time, and scores it on val/."""
+"""Teaches `window` to the office model from one training room at a time, and scores the nearest class on val/."""
 
 import time
 from dataclasses import replace
@@ -22,7 +22,7 @@ def main() -> None:
         if (room.label == WINDOW).any()
     ]
     rooms = [rooms[int(place)] for place in np.linspace(0, len(rooms) - 1, args.rooms)]
-    before = pp.evaluate(model, clouds).iou
+    before = pp.evaluate(model, clouds).closed_set_iou
 
     row(
         "Window points",
@@ -41,7 +41,7 @@ def main() -> None:
             began = time.perf_counter()
             taught = model.teach(room if labelled else replace(room, label=None), marked, "window", WINDOW)
             times.append(time.perf_counter() - began)
-            after = pp.evaluate(taught, clouds, objects=False).iou
+            after = pp.evaluate(taught, clouds, objects=False).closed_set_iou
             found.append(after["window"])
             change.append(np.mean([after[name] - iou for name, iou in before.items() if iou is not None]))
         row(

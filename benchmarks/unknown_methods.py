@@ -26,6 +26,7 @@ ABLATIONS = {
     "apf-dce-attr": (APF | {"head.lambda_info": 0}, "apf"),
     "apf-dce-info": (APF | {"head.lambda_attr": 0}, "apf"),
 }
+FIGURES = ("auroc", "aupr", "average_precision", "fpr95", "closed_set_miou", "false_alarm")
 OFFICE_UNSEEN = {"window": (5,), "sofa": (9,)}
 
 
@@ -47,14 +48,9 @@ def main() -> None:
             pp.evaluate(trained(args, args.set, settings, classes, seed), clouds, unknown_method=score, objects=False)
             for seed in range(args.seeds)
         ]
-        figures = np.array([[s.auroc, s.aupr, s.average_precision, s.fpr95, s.miou, s.false_alarm] for s in runs]).T
-        row(
-            name,
-            *(
-                f"{values.mean():.1f}" + (f" ± {values.std(ddof=1):.1f}" if args.seeds > 1 else "")
-                for values in figures
-            ),
-        )
+        figures = np.array([[getattr(scores, figure) for figure in FIGURES] for scores in runs]).T
+        spreads = [f" ± {values.std(ddof=1):.1f}" if args.seeds > 1 else "" for values in figures]
+        row(name, *(f"{values.mean():.1f}{spread}" for values, spread in zip(figures, spreads, strict=True)))
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ def main() -> None:
     options.add_argument("--only", nargs="*", default=list(VARIATIONS), choices=VARIATIONS)
     args = options.parse_args()
     clouds, default = val_clouds(args, args.set), trained(args, args.set)
-    row("Variation", "mIoU", "Steps", "Milliseconds a step", "Segmenting time over the default's")
+    row("Variation", "Closed-set mIoU", "Steps", "Milliseconds a step", "Segmenting time over the default's")
     for name in args.only:
         model = trained(args, args.set, VARIATIONS[name])
         usual, own = seconds(
@@ -32,7 +32,7 @@ def main() -> None:
         run = model.card.training
         row(
             name,
-            pp.evaluate(model, clouds, objects=False).miou,
+            pp.evaluate(model, clouds, objects=False).closed_set_miou,
             round(run["steps"]),
             round(1000 * run["seconds"] / run["steps"]),
             f"{own / usual:.2f}",
