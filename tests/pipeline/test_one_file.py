@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 import protopoint as pp
+from protopoint import spill
 from protopoint.cli.app import app
 from protopoint.instances.table import object_table
 from protopoint.io import find_clouds, output_name
 from protopoint.pipeline import segment_files
-from protopoint.segment import driver, spill
+from protopoint.segment import driver
 from protopoint.segment.tiles import Grid
 from protopoint.survey import source
 

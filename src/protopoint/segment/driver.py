@@ -18,10 +18,11 @@ from protopoint.points import Points
 from protopoint.progress import Report, silent
 from protopoint.result import Result
 from protopoint.segment.answers import as_result, blank_answers
+from protopoint.segment.buckets import Buckets
 from protopoint.segment.label import Segmenter, Share
-from protopoint.segment.spill import Buckets, Spill, Stored
 from protopoint.segment.stitch import Pieces, merge
 from protopoint.segment.tiles import MARGIN, POINTS_PER_TILE, Grid, Tile, TileKey, box_of, grid_for, inside, widened
+from protopoint.spill import Spill, Stored
 from protopoint.threads import kernel
 
 OVERFULL = 2 * POINTS_PER_TILE  # such a tile is cut again, since a stream's density is only a guess

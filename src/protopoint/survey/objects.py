@@ -11,8 +11,9 @@ import numpy as np
 from protopoint.cloud import PointCloud
 from protopoint.instances.export import parts_for
 from protopoint.result import Result
-from protopoint.segment.spill import Buckets, Spill
+from protopoint.segment.buckets import Buckets
 from protopoint.segment.tiles import Grid
+from protopoint.spill import Spill
 
 if TYPE_CHECKING:
     import polars as pl

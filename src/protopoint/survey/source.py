@@ -10,8 +10,8 @@ from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.io.las.header import LasHeader
 from protopoint.io.las.reader import LasFields, chunk_like
-from protopoint.segment.spill import Spill, Stored
 from protopoint.segment.tiles import box_of
+from protopoint.spill import Spill, Stored
 from protopoint.survey.plan import FilePair
 from protopoint.threads import T, thread_count
 

@@ -11,8 +11,9 @@ from protopoint.io.atomic import whole_file
 from protopoint.ops.surround import Surround
 from protopoint.points import Points
 from protopoint.segment.answers import ANSWER
-from protopoint.segment.spill import Columns, Spill
+from protopoint.segment.buckets import Columns
 from protopoint.segment.tiles import MARGIN, inside, widened
+from protopoint.spill import Spill
 from protopoint.survey.job import Job
 from protopoint.survey.ledger import FileRecord, stamp
 from protopoint.survey.source import Source

@@ -16,8 +16,8 @@ from protopoint.progress import Report, silent
 from protopoint.result import Result
 from protopoint.segment.answers import as_result
 from protopoint.segment.driver import CloudAnswers, choose_grid, label_points
-from protopoint.segment.spill import Spill
 from protopoint.segment.tiles import Grid
+from protopoint.spill import Spill
 from protopoint.survey.job import Job
 from protopoint.survey.objects import ObjectCollector
 from protopoint.survey.source import Source, ahead
