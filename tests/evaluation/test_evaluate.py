@@ -154,7 +154,7 @@ def test_a_kitti_submission_is_scored_with_raw_labels_as_segments(tmp_path):
         (["b.ply"], slice(None), FileError, "no file for a.ply"),
         (["a.ply", "a.laz"], slice(None), DataError, "could be its prediction"),
         (["a.ply"], slice(700), DataError, "has 700 points"),
-        (["a.ply"], np.arange(800)[::-1], DataError, "same order"),
+        (["a.ply"], np.arange(800) // 2, DataError, "not those of a.ply"),
     ],
 )
 def test_files_that_do_not_match_the_truth_are_refused(site, tmp_path, names, points, error, words):

@@ -35,14 +35,7 @@ def test_a_folder_with_no_clouds_is_an_error(tmp_path):
 
 def test_outputs_keep_their_names_where_the_format_can_be_written():
     names = [io.output_name(Path(name)).name for name in ("a.LAZ", "a.e57", "a.ptx", "a.pts", "a.bin", "a.COPC.laz")]
-    assert names == ["a.LAZ", "a.e57.laz", "a.ptx.laz", "a.pts.csv", "a.label", "a.plain.laz"]
-
-
-def test_no_output_claims_to_be_copc(tmp_path, make_cloud):
-    for attempt in io.check_writable, lambda path: io.write(path, make_cloud()):
-        with pytest.raises(FileError, match="COPC can't be written"):
-            attempt(tmp_path / "a.Copc.LAZ")
-    assert not list(tmp_path.iterdir())
+    assert names == ["a.LAZ", "a.e57.laz", "a.ptx.laz", "a.pts.csv", "a.label", "a.COPC.laz"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems' file names are always Unicode")

@@ -19,7 +19,7 @@ def test_every_public_test_file_comes_back_with_its_points(real_data, tmp_path, 
         assert len(cloud) == int(row["records"]), row["file"]
         placed = np.isfinite(cloud.xyz).all(axis=1)
         assert np.isfinite(cloud.metres()[placed]).all(), row["file"]
-        out = tmp_path / io.output_name(real_data / row["file"]).name
+        out = tmp_path / io.output_name(real_data / row["file"]).name.replace(".copc", ".plain")  # in order
         io.write(out, cloud, make_result(cloud))
         np.testing.assert_allclose(io.read(out).xyz[placed], cloud.xyz[placed], rtol=0, atol=1e-8)
 
@@ -31,7 +31,7 @@ def test_las_files_keep_every_dimension_and_record_but_the_copc_index(real_data,
 
     for path in (real_data / "formats/las").iterdir():
         cloud = io.read(path)
-        out = tmp_path / io.output_name(path).name
+        out = tmp_path / path.name.replace(".copc", ".plain")
         io.write(out, cloud, make_result(cloud))
         before, after = laspy.read(path), laspy.read(out)
         assert records(after) == records(before), path.name

@@ -16,6 +16,7 @@ from protopoint.instances.table import object_table
 from protopoint.io import find_clouds, output_name
 from protopoint.pipeline import segment_files
 from protopoint.segment import driver
+from protopoint.segment.buckets import Buckets
 from protopoint.segment.tiles import Grid
 from protopoint.survey import source
 
@@ -83,7 +84,7 @@ def test_buckets_give_back_each_tiles_rows_in_order(tmp_path_factory, seed, memo
     xyz = rng.uniform(-100, 100, (200, 3))
     with pytest.MonkeyPatch.context() as patch, spill.Spill(tmp_path_factory.getbasetemp() / "x") as store:
         patch.setattr(spill, "MEMORY", memory)
-        buckets = spill.Buckets(store, grid)
+        buckets = Buckets(store, grid)
         for part in np.split(xyz, np.sort(rng.integers(0, 200, 3))):
             buckets.add(part, {"xyz": part})
         for key, rows in grid.cut(xyz):
@@ -154,6 +155,15 @@ def test_the_command_prints_a_summary_and_keeps_classes(small, tmp_path):
     assert (pp.read(tmp_path / "o.laz").label[:100] == 5).all()
 
 
+def test_copc_has_the_same_labels_and_can_be_segmented_again_in_a_folder(aerial, small, tmp_path):
+    for given, output in (small, "a.laz"), (small, "in/a.copc.laz"), (tmp_path / "in", "out"):
+        segment_files(given, tmp_path / output, aerial)
+    plain, *others = (pp.read(tmp_path / name) for name in ("a.laz", "in/a.copc.laz", "out/a.copc.laz"))
+    for cloud in others:
+        assert cloud.source.description.startswith("COPC") and list(cloud.fields) == list(others[0].fields)
+        np.testing.assert_array_equal(cloud.label[np.lexsort(cloud.xyz.T)], plain.label[np.lexsort(plain.xyz.T)])
+
+
 def test_every_real_format_keeps_its_points(aerial, real_data, tmp_path):
     pytest.importorskip("pye57")
     folder = real_data / "formats"
@@ -165,4 +175,7 @@ def test_every_real_format_keeps_its_points(aerial, real_data, tmp_path):
         before, after = pp.read(path), pp.read(tmp_path / output_name(path).name)
         placed = np.isfinite(before.xyz).all(axis=1)
         assert len(after) == len(before) and "nearest_class" in after.fields, path
+        if path.name.endswith(".copc.laz"):
+            assert after.source.description.startswith("COPC")
+            before, after = (cloud.select(np.lexsort(cloud.xyz.T)) for cloud in (before, after))
         np.testing.assert_allclose(after.xyz[placed], before.xyz[placed], rtol=0, atol=1e-5, err_msg=str(path))

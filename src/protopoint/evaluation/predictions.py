@@ -13,6 +13,7 @@ from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
 from protopoint.datasets import Dataset, Scan
 from protopoint.errors import DataError, FileError
+from protopoint.evaluation.matching import in_order_of
 from protopoint.io.files import walk
 from protopoint.io.formats import READERS, reading
 from protopoint.io.kitti import labels_path, read_labels
@@ -21,7 +22,6 @@ from protopoint.result import Result
 log = logging.getLogger("protopoint")
 _SUFFIXES = {*READERS, ".label"} - {".bin"}
 _KITTI_FOLDERS = ("velodyne", "labels", "predictions")
-_ROUNDING = 0.011  # a tool may store centimetres
 
 
 @dataclass(frozen=True)
@@ -109,11 +109,11 @@ class PredictedFiles:
 
     def _read_cloud(self, path: Path, scan: Scan, truth: PointCloud) -> Prediction:
         cloud = io.read(path, label_field=self.field)
+        if len(cloud) == len(truth):
+            cloud = in_order_of(truth, cloud, scan.name)
         label, fields = cloud.label, cloud.fields
         if label is None:
             raise DataError(f"{path}: has no labels; name their field with --prediction-field")
-        if len(cloud) == len(truth) and not _same_points(cloud.xyz, truth.xyz):
-            raise DataError(f"{path}: its points are not those of {scan.name} in the same order")
         if "nearest_class" not in fields or self.field is not None:
             # A tool that only classifies passes the true ids through, and must not be credited with them.
             passed_on = np.array_equal(cloud.instance, truth.instance)  # type: ignore[arg-type]
@@ -134,18 +134,6 @@ class PredictedFiles:
 
 def _parts(path: Path) -> list[str]:
     """The name without its format's suffixes, then the folders from the nearest outwards."""
-    while path.suffix.lower() in (*_SUFFIXES, ".bin", ".copc", ".plain"):
+    while path.suffix.lower() in (*_SUFFIXES, ".bin", ".copc"):
         path = path.with_suffix("")
     return [part for part in reversed(path.absolute().parts) if part not in _KITTI_FOLDERS]
-
-
-def _same_points(theirs: np.ndarray, ours: np.ndarray) -> bool:
-    """On a sample, and allowing for a shifted origin and for float32."""
-    sample = slice(None, None, len(ours) // 10_000 + 1)
-    theirs, shift = theirs[sample], theirs[sample] - ours[sample]
-    placed = np.isfinite(shift).all(axis=1)
-    if not placed.any():
-        return True
-    theirs, shift = theirs[placed], shift[placed]
-    tolerance = _ROUNDING + 2 * np.abs(np.spacing(theirs.astype(np.float32)))
-    return bool((np.abs(shift - np.median(shift, axis=0)) <= tolerance).all(axis=1).mean() >= 0.99)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from protopoint.errors import FileError
-from protopoint.io.formats import COPC, READERS, WRITTEN_AS, module_for, reading
+from protopoint.io.formats import READERS, WRITTEN_AS, module_for, reading
 from protopoint.io.options import ReadOptions
 
 log = logging.getLogger("protopoint")
@@ -55,7 +55,5 @@ def output_name(path: Path) -> Path:
     suffix = path.suffix.lower()
     if suffix == ".bin":
         return path.with_suffix(".label")
-    # The names differ from scan.laz, which may lie beside scan.copc.laz and scan.e57.
-    if path.name.lower().endswith(COPC):
-        return path.with_name(f"{path.name[: -len(COPC)]}.plain{path.suffix}")
+    # The name differs from scan.laz, which may lie beside scan.e57.
     return path.with_name(path.name + WRITTEN_AS.get(suffix, ""))

@@ -83,8 +83,6 @@ def read_chunks(
 def check_writable(path: str | Path, overwrite: bool = False) -> None:
     """Raises now what writing would raise about the path after the work is done."""
     module_for(Path(path), WRITERS)
-    if Path(path).name.lower().endswith(COPC):
-        raise FileError(f"{path}: COPC can't be written; leave .copc out of the name to get plain LAZ")
     check_free(Path(path), overwrite)
 
 
@@ -112,7 +110,7 @@ def open_writer(path: str | Path, *, overwrite: bool = False) -> Iterator[Callab
     module = module_for(path, WRITERS)
     if hasattr(module, "Writer"):
         with whole_file(path, overwrite) as draft, draft.open("wb+") as file:
-            writer = module.Writer(file, path)
+            writer = (module.CopcWriter if path.name.lower().endswith(COPC) else module.Writer)(file, path)
             yield lambda chunk, result=None: writer.add(_numbered(path, chunk), result)
             writer.finish()
     else:

@@ -24,10 +24,12 @@ FIXED = np.dtype([
 ])  # fmt: skip
 COMPRESSED_BIT = 0x80  # of the point format
 STANDARD_TIME_BIT, WAVEFORM_FILE_BIT, WKT_BIT = 0x01, 0x04, 0x10  # of the global encoding
+WAVEFORM_BITS = 0x06  # inside the file, or beside it
 MAX_RECORDS = 100_000
 _VLR, _EVLR = struct.Struct("<H16sHH32s"), struct.Struct("<H16sHQ32s")
 
 LASZIP = (b"laszip encoded", 22204)
+COPC_INFO = (b"copc", 1)
 EXTRA_BYTES = (b"LASF_Spec", 4)
 WAVEFORMS = (b"LASF_Spec", 65535)
 WKT = (b"LASF_Projection", 2112)
@@ -83,7 +85,7 @@ class LasHeader:
 
     @property
     def description(self) -> str:
-        kind = "COPC" if self.find((b"copc", 1)) else "LAZ" if self.compressed else "LAS"
+        kind = "COPC" if self.find(COPC_INFO) else "LAZ" if self.compressed else "LAS"
         return f"{kind} 1.{self.fixed['minor']}, point format {self.point_format}"
 
     def find(self, kind: tuple[bytes, int]) -> list[bytes]:

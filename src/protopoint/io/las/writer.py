@@ -37,28 +37,28 @@ class Writer:
         self.low, self.high = np.full(3, np.inf), np.full(3, -np.inf)
 
     def add(self, chunk: PointCloud, result: Result | None = None) -> None:
-        point_format = self.layout.number if self.started else point_format_for(chunk, result)
+        point_format = self.layout.number if self.started else self._point_format(chunk, result)
         same_grid = isinstance(chunk.source, LasHeader) and (not self.started or self.header.grid == chunk.source.grid)
         content = content_of(self.path, chunk, result, point_format, same_grid)
         if self.started:
             self._check_like_first(content)
         else:
-            self._start(chunk, content)
+            self.header, self.layout = header_for(self.path, chunk, content), content.layout
+            self.origin, self.started = Path(chunk.name), True
+            self._open()
         if len(self.buffer) < min(len(chunk), _BATCH_POINTS):
             self.buffer = np.empty(min(len(chunk), _BATCH_POINTS), self.layout.dtype)
         for batch in blocks(len(chunk), _BATCH_POINTS):
             records = self.buffer[: batch.stop - batch.start]
             for block in blocks(len(records)):
                 self._fill(records[block], content, slice(batch.start + block.start, batch.start + block.stop))
-            data = records.view(np.uint8)
-            self._compress("compress_many", data) if self.compressor else self.file.write(data.data)
+            self._store(records)
         self.count += len(chunk)
 
     def finish(self) -> None:
         if not self.started:
             raise FileError(f"{self.path}: nothing was given to write")
-        if self.compressor:
-            self._compress("done")
+        self._close()
         fixed, end = self.header.fixed, self.file.seek(0, 2)
         modern = fixed["minor"] >= 4
         fixed["waveform_start"] = end if self.header.waveforms else 0
@@ -75,8 +75,7 @@ class Writer:
             raise FileError(f"{self.path}: LAS before 1.4 can't hold {self.count:,} points")
         fixed["count"], fixed["by_return"] = self.count, self.by_return[1:]
         fixed["legacy_count"], fixed["legacy_by_return"] = self.count * legacy, self.by_return[1:6] * legacy
-        corners = np.array([self.low, self.high]) * fixed["scales"] + fixed["offsets"]
-        fixed["max_min"] = np.sort(corners, axis=0)[::-1].T if self.count else 0
+        fixed["max_min"] = self._bounds()[::-1].T if self.count else 0
         self.file.seek(0)
         self.file.write(self.header.packed())
         if fixed["encoding"] & WAVEFORM_FILE_BIT:
@@ -90,19 +89,37 @@ class Writer:
                 with whole_file(new, overwrite=self.path.exists()) as draft:
                     shutil.copyfile(old, draft)
 
-    def _start(self, chunk: PointCloud, content: Content) -> None:
-        self.header, self.layout, self.started = header_for(self.path, chunk, content), content.layout, True
-        self.origin, laszip = Path(chunk.name), None
-        if self.path.suffix.lower() == ".laz":
-            extra_bytes = self.layout.dtype.itemsize - self.layout.standard_size
-            laszip = lazrs.LazVlr.new_for_compression(self.layout.number, extra_bytes)
-            self.header.vlrs.append(Vlr(*LASZIP, bytes(laszip.record_data()), b"LASzip"))
-            self.header.fixed["point_format"] |= COMPRESSED_BIT
+    def _bounds(self) -> np.ndarray:
+        """The lowest and the highest corner."""
+        steps = np.array([self.low, self.high]) if self.count else np.zeros((2, 3))
+        return np.sort(steps * self.header.fixed["scales"] + self.header.fixed["offsets"], axis=0)
+
+    # COPC has its own form of the next four steps.
+    def _point_format(self, chunk: PointCloud, result: Result | None) -> int:
+        return point_format_for(chunk, result)
+
+    def _open(self) -> None:
+        laszip = self._declare_laszip() if self.path.suffix.lower() == ".laz" else None
         self.file.write(self.header.packed())
         if laszip:
             self.compressor = lazrs.ParLasZipCompressor(self.file, laszip)
 
-    def _compress(self, step: str, *data: np.ndarray) -> None:
+    def _store(self, records: np.ndarray) -> None:
+        data = records.view(np.uint8)
+        self._compress("compress_many", data) if self.compressor else self.file.write(data.data)
+
+    def _close(self) -> None:
+        if self.compressor:
+            self._compress("done")
+
+    def _declare_laszip(self, variable_blocks: bool = False) -> Any:
+        extra_bytes = self.layout.dtype.itemsize - self.layout.standard_size
+        laszip = lazrs.LazVlr.new_for_compression(self.layout.number, extra_bytes, variable_blocks)
+        self.header.vlrs.append(Vlr(*LASZIP, bytes(laszip.record_data()), b"LASzip"))
+        self.header.fixed["point_format"] |= COMPRESSED_BIT
+        return laszip
+
+    def _compress(self, step: str, *data: Any) -> None:
         try:
             getattr(self.compressor, step)(*data)
         except lazrs.LazrsError as error:  # it stands for the file's own error, such as a full disk
