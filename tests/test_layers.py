@@ -8,8 +8,8 @@ import protopoint
 
 LAYERS = [
     "io", "ops", "backbones", "heads", "unknown", "instances", "metrics", "pictures", "datasets", "card", "network",
-    "devices", "segment", "explain", "teach", "model", "export", "evaluation", "simulation", "training", "survey",
-    "pipeline", "demo", "viewer", "cli",
+    "devices", "segment", "products", "explain", "teach", "model", "export", "evaluation", "simulation", "training",
+    "survey", "pipeline", "demo", "viewer", "cli",
 ]  # fmt: skip
 ROOT = Path(protopoint.__file__).parent
 

@@ -12,14 +12,15 @@ if TYPE_CHECKING:
     from protopoint.io import read, write
     from protopoint.model.model import Model, load
     from protopoint.pipeline import segment_files
+    from protopoint.products.rasters import make_rasters
     from protopoint.result import Result
     from protopoint.threads import set_threads
     from protopoint.training.run import train
 
 __all__ = [
     "ClassSet", "DataError", "FileError", "Model", "ModelError", "PointCloud", "ProtopointError", "Result",
-    "SettingError", "evaluate", "evaluate_predictions", "load", "read", "segment_files", "set_threads",
-    "train", "write",
+    "SettingError", "evaluate", "evaluate_predictions", "load", "make_rasters", "read", "segment_files",
+    "set_threads", "train", "write",
 ]  # fmt: skip
 
 # PyTorch takes seconds to load.
@@ -32,6 +33,7 @@ __getattr__ = imported_on_use(
         "io": ("read", "write"),
         "model.model": ("Model", "load"),
         "pipeline": ("segment_files",),
+        "products.rasters": ("make_rasters",),
         "result": ("Result",),
         "threads": ("set_threads",),
         "training.run": ("train",),

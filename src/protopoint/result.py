@@ -12,6 +12,7 @@ from protopoint.cloud import PointCloud, whole_numbers
 from protopoint.errors import DataError
 
 OUTPUT_FIELDS = ("label", "nearest_class", "confidence", "unknown_score", "instance", "input_class")
+HEIGHT = "height_above_ground"
 LARGEST_LEGACY_CODE = 31  # in LAS point formats 0 to 5
 
 
@@ -30,6 +31,7 @@ class Result:
     flagged: np.ndarray | None = None  # bool: the model marked it unknown; clutter has the same label
     probabilities: np.ndarray | None = None  # (N, classes) float32, if asked for
     embeddings: np.ndarray | None = None  # (N, D) float32, if asked for
+    height_above_ground: np.ndarray | None = None  # float32 in the cloud's unit of height, if asked for
 
     def __len__(self) -> int:
         return len(self.label)
@@ -49,15 +51,33 @@ class Result:
         """`label`, but with clutter under its own codes."""
         if self.flagged is None or not self.classes.clutter:
             return self.label
-        return np.where((self.label == self.classes.unknown_code) & ~self.flagged, self.nearest_class, self.label)
+        clutter = _among(self.nearest_class, [self.classes.classes[name][0] for name in self.classes.clutter])
+        clutter &= (self.label == self.classes.unknown_code) & ~self.flagged
+        return np.where(clutter, self.nearest_class, self.label)
 
     def select(self, index: np.ndarray | slice) -> Result:
         """Some of the points. Objects keep their ids."""
-        arrays = {name: getattr(self, name) for name in (*OUTPUT_FIELDS, "flagged", "probabilities", "embeddings")}
+        names = (*OUTPUT_FIELDS, HEIGHT, "flagged", "probabilities", "embeddings")
+        arrays = {name: getattr(self, name) for name in names}
         return replace(self, **{name: values[index] for name, values in arrays.items() if values is not None})
 
-    def keeping(self, cloud: PointCloud, keep_classes: Iterable[int] = (), only_unclassified: bool = False) -> Result:
-        """This result with `input_class` set, and the input's label back on the points that keep theirs."""
+    def keeping(
+        self,
+        cloud: PointCloud,
+        keep_classes: Iterable[int] = (),
+        only_unclassified: bool = False,
+        freeze: Iterable[int] = (),
+    ) -> Result:
+        """This result with `input_class` set, and the input's label back on the points that keep theirs.
+
+        The points of `freeze` keep theirs too, and any other point that has such a label is left unclassified.
+        """
+        if (freeze := list(freeze)) and cloud.label is not None:
+            barred = _among(self.label, freeze) & (self.label != cloud.label)
+            label, instance = self.label.copy(), self.instance.copy()
+            label[barred], instance[barred] = self.classes.unknown_code, 0
+            kept = [*keep_classes, *freeze]
+            return replace(self, label=label, instance=instance).keeping(cloud, kept, only_unclassified)
         result = replace(self, input_class=input_class_of(cloud))
         if cloud.label is None:
             return result

@@ -66,6 +66,14 @@ class Spill:
                 ) from None
             return Stored(array.shape, array.dtype, position)
 
+    def peek(self, stored: Stored) -> ndarray:
+        """An array that stays, and must not be changed."""
+        if isinstance(stored.place, ndarray):
+            return stored.place
+        array = empty(stored.shape, stored.dtype)
+        self._read(stored.place, _bytes_of(array))
+        return array
+
     def take(self, parts: Sequence[Stored]) -> ndarray:
         """The arrays end to end. Each can be taken once."""
         first = parts[0]
@@ -78,11 +86,15 @@ class Spill:
             if isinstance(stored.place, ndarray):
                 part[:] = _bytes_of(self._release(stored))
             else:
+                self._read(stored.place, part)
                 with self._lock:
-                    self._file.seek(stored.place)  # type: ignore[union-attr]
-                    self._file.readinto(part)  # type: ignore[union-attr]
                     heappush(self._gaps, (-len(part), stored.place))
         return whole
+
+    def _read(self, position: int, into: Any) -> None:
+        with self._lock:
+            self._file.seek(position)  # type: ignore[union-attr]
+            self._file.readinto(into)  # type: ignore[union-attr]
 
     def _release(self, stored: Stored) -> ndarray:
         array, stored.place = np.asarray(stored.place), -1

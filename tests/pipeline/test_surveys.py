@@ -174,7 +174,7 @@ def test_a_second_run_into_a_folder_is_refused_while_the_first_goes_on(aerial, s
             segment_files(small.parent, tmp_path / "out", aerial, false_alarm=0.1, overwrite=True)
         refusals.append(refusal)
 
-    assert segment_files(small.parent, tmp_path / "out", aerial, report=second_run).written and refusals
+    assert segment_files(small.parent, tmp_path / "out", aerial, progress=second_run).written and refusals
     assert segment_files(small.parent, tmp_path / "out", aerial).skipped
 
 

@@ -17,16 +17,27 @@ if TYPE_CHECKING:
 def segment(
     inputs: Annotated[list[Path], Argument(metavar="IN...", help="Files, or folders of them.")],
     output: Annotated[
-        Path,
+        Path | None,
         Option(
             "-o",
             "--output",
             metavar="OUT",
-            help="For one file, a file whose suffix picks the format. Otherwise a folder.",
+            help="For one file, a file whose suffix picks the format. Otherwise a folder."
+            " Not needed with a raster, --objects or --report.",
         ),
-    ],
+    ] = None,
     model: o.Model = None,
-    objects: Annotated[Path | None, Option(metavar="FILE", help="Also list the objects, as .gpkg, .csv or .geojson.")] = None,
+    objects: Annotated[
+        Path | None, Option(metavar="FILE", help="Also list the objects, as .gpkg, .csv or .geojson.")
+    ] = None,
+    dtm: Annotated[Path | None, Option(metavar="FILE", help="Also write the terrain, as GeoTIFF.")] = None,
+    dsm: Annotated[Path | None, Option(metavar="FILE", help="Also write the surface, as GeoTIFF.")] = None,
+    chm: Annotated[Path | None, Option(metavar="FILE", help="Also write the canopy's height, as GeoTIFF.")] = None,
+    resolution: Annotated[
+        float | None, Option(metavar="METRES", help="Side of a raster's pixel. Default: from the density.")
+    ] = None,
+    height: Annotated[bool, Option("--height", help="Add the field height_above_ground.")] = False,
+    report: Annotated[Path | None, Option(metavar="FILE", help="Also write a check of the delivery, as .html.")] = None,
     false_alarm: o.FalseAlarm = None,
     unknown_method: o.UnknownMethod = None,
     vegetation_heights: Annotated[
@@ -38,6 +49,9 @@ def segment(
     only_unclassified: Annotated[
         bool, Option("--only-unclassified", help="Every point that has a class keeps it.")
     ] = False,
+    freeze: Annotated[
+        str | None, Option(metavar="CODES", help="These input classes neither lose points nor gain them, such as 2,9.")
+    ] = None,
     tile_size: o.TileSize = None,
     votes: o.Votes = 1,
     split: o.Split = None,
@@ -62,25 +76,31 @@ def segment(
     \b
     protopoint segment tile.laz -o labelled.laz --objects objects.csv
     protopoint segment survey/ -o labelled/ --model site.safetensors
+    protopoint segment survey/ --freeze 2,9 --dtm dtm.tif --chm chm.tif --report qa.html
     """
-    codes = (keep_classes or "").replace(",", " ").split()
-    if not all(code.isdecimal() and len(code) < 10 for code in codes):
-        raise SettingError(f"--keep-classes takes class codes, such as 2,9, not {keep_classes!r}")
+    kept, frozen = _codes("--keep-classes", keep_classes), _codes("--freeze", freeze)
     heights = None if vegetation_heights is None else _two_heights(vegetation_heights)
     from protopoint.pipeline import segment_files
 
-    with progress_bars() as report:
+    with progress_bars() as progress:
         summary = segment_files(
             inputs,
             output,
             model,
             objects=objects,
+            dtm=dtm,
+            dsm=dsm,
+            chm=chm,
+            resolution=resolution,
+            height=height,
+            report=report,
             false_alarm=false_alarm,
             unknown_method=unknown_method,
             tile_size=tile_size,
             votes=votes,
             vegetation_heights=heights,
-            keep_classes=map(int, codes),
+            keep_classes=kept,
+            freeze=frozen,
             only_unclassified=only_unclassified,
             split=split,
             submission=submission,
@@ -88,13 +108,22 @@ def segment(
             ray=ray,
             device=device,
             options=options,
-            report=report,
+            progress=progress,
         )
-    _print_summary(summary, output, objects)
+    _print_summary(summary, output or inputs[0], objects)
+    if summary.points and (others := [str(path) for path in (dtm, dsm, chm, report) if path]):
+        out.print(f"Wrote {', '.join(others)}")
     for message in summary.failed.values():
         notes.print(f"Error: {message}")
     if summary.failed:
         raise Exit(1)
+
+
+def _codes(option: str, text: str | None) -> list[int]:
+    codes = (text or "").replace(",", " ").split()
+    if not all(code.isdecimal() and len(code) < 10 for code in codes):
+        raise SettingError(f"{option} takes class codes, such as 2,9, not {text!r}")
+    return list(map(int, codes))
 
 
 def _two_heights(text: str) -> tuple[float, float]:
@@ -108,13 +137,14 @@ def _two_heights(text: str) -> tuple[float, float]:
 def _print_summary(summary: "RunSummary", output: Path, objects: Path | None) -> None:
     files = {"written": summary.written, "already finished": summary.skipped, "failed": summary.failed}
     counts = ", ".join(f"{len(paths):,} {state}" for state, paths in files.items() if paths)
-    which = "" if [path.absolute() for path in summary.written] == [output.absolute()] else f" (files: {counts})"
+    alone = not counts or [path.absolute() for path in summary.written] == [output.absolute()]
+    which = "" if alone else f" (files: {counts})"
     out.print(f"{output}: {summary.points:,} points in {time.monotonic() - o.STARTED:.1f} s{which}")
     if not summary.points:
         return
     others = summary.points - summary.classes.total() - summary.unknown
     shares = {name: count for name, count in summary.classes.items() if count} | {"(unknown)": summary.unknown}
-    shares |= {"(kept other classes)": others} if others else {}
+    shares |= {"(other classes)": others} if others else {}
     facts: dict[str, object] = {f"  {name}": f"{count / summary.points:6.1%}" for name, count in shares.items()}
     print_facts(facts)
     out.print(f"Objects: {summary.objects:,}" + (f", listed in {objects}" if objects else ""))

@@ -17,7 +17,7 @@ from protopoint.io.atomic import check_free, whole_file
 from protopoint.io.columns import CLASS_NAMES
 from protopoint.io.options import ReadOptions
 from protopoint.io.placing import place
-from protopoint.result import OUTPUT_FIELDS, Result
+from protopoint.result import HEIGHT, OUTPUT_FIELDS, Result
 
 log = logging.getLogger("protopoint")
 
@@ -133,4 +133,4 @@ def _joined(parts: list[tuple[PointCloud, Result | None]]) -> tuple[PointCloud, 
     clouds, results = zip(*parts, strict=True)
     fields = {name: np.concatenate([cloud.fields[name] for cloud in clouds]) for name in clouds[0].fields}
     cloud = replace(clouds[0], **join(clouds, ("xyz", *ATTRIBUTES)), fields=fields)
-    return cloud, None if results[0] is None else replace(results[0], **join(results, OUTPUT_FIELDS))
+    return cloud, None if results[0] is None else replace(results[0], **join(results, (*OUTPUT_FIELDS, HEIGHT)))

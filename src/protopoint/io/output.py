@@ -11,7 +11,7 @@ import numpy as np
 from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.io.columns import AXES, BLOCK_POINTS, CHANNELS, blocks
-from protopoint.result import Result, earlier_fields, input_class_of, written_class_of
+from protopoint.result import HEIGHT, Result, earlier_fields, input_class_of, written_class_of
 
 Columns = dict[str, np.ndarray]
 ByteOrder = Literal["<", ">", "="]
@@ -35,7 +35,11 @@ def attributes_of(cloud: PointCloud, result: Result | None, taken: Collection[st
     ours = {} if result is None else _result_columns(cloud, result)
     # What an earlier run wrote is replaced, so that segmenting again doesn't pile up fields.
     again = {} if result is None else earlier_fields(cloud)
-    replaced = {*again.values(), "instance", *taken} if again else {"input_class"}.intersection(ours)
+    replaced = (
+        {*again.values(), "instance", *taken, *{HEIGHT}.intersection(ours)}
+        if again
+        else {"input_class"}.intersection(ours)
+    )
     if cloud.label is not None:
         beside_classification = result is None and "classification" in cloud.fields
         if (own_name.lower() != "label" or beside_classification) and own_name not in taken:
@@ -76,6 +80,8 @@ def _result_columns(cloud: PointCloud, result: Result) -> Columns:
         # A user's label goes on differing from this field, which is how the next run knows it too.
         edited = (earlier >= 0) & (cloud.label != earlier) & (cloud.label == result.label)
         columns["written_class"] = narrowed(np.where(edited, earlier, columns["label"]), code_type)
+    if result.height_above_ground is not None:
+        columns[HEIGHT] = result.height_above_ground.astype(np.float32, copy=False)
     before = input_class_of(cloud) if result.input_class is None else result.input_class
     return columns if before is None else columns | {"input_class": narrowed(before)}
 

@@ -27,7 +27,6 @@ from protopoint.instances.grouping import assign_objects
 from protopoint.model.ready import locate
 from protopoint.model.storage import read_model, write_model
 from protopoint.network import Network
-from protopoint.points import Points
 from protopoint.progress import Report, silent
 from protopoint.result import Result
 from protopoint.segment.driver import label_cloud
@@ -81,16 +80,23 @@ class Model:
         embeddings: bool = False,
         keep_classes: Iterable[int] = (),
         only_unclassified: bool = False,
+        freeze: Iterable[int] = (),
+        height: bool = False,
         report: Report = silent,
     ) -> Result:
         """Labels every point. `false_alarm` is the share of known points that may be marked unknown: 1% by default."""
         segmenter = Segmenter(
             self.card, self.network, false_alarm, unknown_method, tile_size, objects, votes, vegetation_heights,
-            probabilities, embeddings,
+            probabilities, embeddings, freeze,
         )  # fmt: skip
         cloud = self._admit(cloud)
-        result = label_cloud(segmenter, Points.of(cloud, self.card.attributes), report)
-        return result.keeping(cloud, keep_classes, only_unclassified)
+        result = label_cloud(segmenter, segmenter.points_of(cloud), report)
+        result = result.keeping(cloud, keep_classes, only_unclassified, segmenter.freeze)
+        if height:
+            from protopoint.products.rasters import heights_above_ground
+
+            result.height_above_ground = heights_above_ground(cloud, result)
+        return result
 
     def _admit(self, cloud: CloudLike) -> PointCloud:
         if not isinstance(cloud, PointCloud):

@@ -58,7 +58,7 @@ def label_points(
         boxes += [] if lent is None else [box_of(chunk.xyz)]
         if wide:
             surround.add(chunk.xyz)
-    area = None if lent is None else _borrow(lent, chunk.attributes, np.concatenate(boxes), buckets, surround)
+    area = None if lent is None else _borrow(lent, tuple(chunk.columns), np.concatenate(boxes), buckets, surround)
     work = list(_tiles(buckets, area, may_split=len(sizes) > 1 and segmenter.fixed_grid is None))
 
     # Label the tiles side by side, and put each one's answers aside by chunk
@@ -121,7 +121,7 @@ def choose_grid(segmenter: Segmenter, xyz: ndarray, count: int, box: ndarray | N
 
 
 def _borrow(
-    lent: Iterable[Points], attributes: tuple[str, ...], corners: ndarray, buckets: Buckets, surround: Surround
+    lent: Iterable[Points], names: tuple[str, ...], corners: ndarray, buckets: Buckets, surround: Surround
 ) -> Tile | None:
     """Adds the neighbours' points. Gives the file's own area, if it has one."""
     box, voxel_size = np.array([corners[::2].min(0), corners[1::2].max(0)]), surround.voxel_size
@@ -132,8 +132,8 @@ def _borrow(
             surround.add(theirs.surround)
         near = theirs.take(np.flatnonzero(inside(theirs.xyz, widened(box, MARGIN * voxel_size))))
         columns = {"returns": np.zeros(len(near), np.uint8)} | near.columns  # none means single echoes
-        if set(attributes) <= set(columns):
-            columns = {name: columns[name] for name in ("xyz", *attributes)} | {"row": np.full(len(near), _LENT, "u4")}
+        if set(names) <= set(columns):
+            columns = {name: columns[name] for name in names} | {"row": np.full(len(near), _LENT, "u4")}
             placed = np.isfinite(near.xyz[:, 2])
             buckets.add(near.xyz[placed], {name: values[placed] for name, values in columns.items()})
     left, bottom, right, top = (cell_of(limit, 1 / voxel_size) for limit in box.ravel())

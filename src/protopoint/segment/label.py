@@ -1,8 +1,8 @@
 """Labels one tile: classes, unknown points and the pieces of objects."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from numpy import ndarray
 from protopoint import ops
 from protopoint.card import Card
 from protopoint.classes import ASPRS_TERRAIN
+from protopoint.cloud import PointCloud
 from protopoint.devices import torch_threads
 from protopoint.errors import DataError, SettingError
 from protopoint.network import Network, Outputs, Wanted
@@ -23,6 +24,7 @@ from protopoint.segment.tiles import MARGIN, Grid, Tile, smaller_tiles
 from protopoint.threads import R, T, each, thread_count
 
 _SCORE_BITS = np.uint32(0xFFFFF000)  # 11 bits of mantissa are plenty, and LAZ packs the zeros quickly
+_SURE = 90  # a point this surely of a frozen class has no next best worth writing
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Segmenter:
         vegetation_heights: tuple[float, float] | None = None,
         probabilities: bool = False,
         embeddings: bool = False,
+        freeze: Iterable[int] = (),
     ) -> None:
         if not 1 <= votes <= 100:
             raise SettingError(f"votes must be from 1 to 100, not {votes}")
@@ -65,10 +68,25 @@ class Segmenter:
         method = network.unknown_method(unknown_method)
         self.threshold = card.calibration.threshold(method, false_alarm)
         self.fixed_grid = None if tile_size is None else Grid.of_metres(card.voxel_size, tile_size)
-        self.wanted = Wanted(method, objects, probabilities or votes > 1, embeddings)
+        self.freeze = tuple(freeze)
+        if card.classes.unknown_code in self.freeze:
+            code = card.classes.unknown_code
+            raise SettingError(f"class {code} can't be frozen, as unclassified points go there; --keep-classes {code}"
+                               " keeps its points")  # fmt: skip
+        self.barred = np.isin(card.classes.codes, self.freeze)  # by class
+        self.wanted = Wanted(method, objects, probabilities or votes > 1 or bool(self.barred.any()), embeddings)
         self.waves = network.objects.waves.detach().cpu() if network.objects else None
         details = [("probabilities", "f4", (len(card.classes),))] * probabilities
         self.dtype = np.dtype(ANSWER.descr + details + [("embeddings", "f4", (network.width,))] * embeddings)
+
+    def points_of(self, cloud: PointCloud) -> Points:
+        points = Points.of(cloud, self.card.attributes)
+        if not self.freeze:
+            return points
+        if cloud.label is None:
+            raise DataError(f"{cloud.name}: has no classes to freeze; name their field with --label-field")
+        frozen = np.where(np.isin(cloud.label, self.freeze), self.card.classes.encode(cloud.label), np.int16(-1))
+        return replace(points, frozen=frozen)
 
     def threads(self) -> AbstractContextManager[None]:
         return torch_threads(thread_count() if self.network.backbone.uses_torch_threads else 1)
@@ -126,11 +144,13 @@ class Segmenter:
 
     def _answers(self, found: Outputs, points: Points, rows: ndarray) -> ndarray:
         answers, nearest, margin = np.zeros(len(rows), self.dtype), found.nearest, found.margin
-        if self.wanted.class_scores:
+        scores = found.class_scores
+        if self.probabilities or self.views > 1:
             others = (self._from_another_view(points, rows, view) for view in range(1, self.views))
             probabilities = sum(others, found.class_scores.softmax(1)) / self.views
             if self.views > 1:
-                nearest, margin = ops.top_two(probabilities.clamp_min(1e-30).log().T.contiguous(), self.kin)
+                scores = probabilities.clamp_min(1e-30).log()
+                nearest, margin = ops.top_two(scores.T.contiguous(), self.kin)
             if self.probabilities:
                 answers["probabilities"] = probabilities
         if self.wanted.embeddings:
@@ -138,14 +158,36 @@ class Segmenter:
         score = (found.unknown_score.numpy().view(np.uint32) & _SCORE_BITS).view(np.float32)
         answers["score"], answers["unknown"] = score, score > self.threshold
         answers["confidence"] = self.card.calibration.confidence(margin.numpy())
-        answers["nearest"] = self._banded(nearest.numpy(), points.xyz, rows) if self.bands else nearest
+        classes, free = nearest.numpy(), None
+        if points.frozen is not None:
+            free = self._freeze(answers, classes, scores, points.frozen.take(rows))
+        answers["nearest"] = self._banded(classes, points.xyz, rows, free) if self.bands else classes
         return answers
 
-    def _banded(self, nearest: ndarray, xyz: ndarray, rows: ndarray) -> ndarray:
+    def _freeze(self, answers: ndarray, nearest: ndarray, scores: torch.Tensor, frozen: ndarray) -> ndarray:
+        """Frozen points take their own class, and others leave the frozen classes for the next best. Gives the others.
+
+        Those with no likely next best stay, for `Result.keeping` to leave them unclassified.
+        """
+        free, confidence = frozen < 0, self.card.calibration.confidence
+        if len(rows := np.flatnonzero(free & self.barred.take(nearest))) and not self.barred.all():
+            theirs = scores[torch.from_numpy(rows)]
+            allowed = theirs.masked_fill(torch.from_numpy(self.barred), -1e4)
+            second, margin = ops.top_two(allowed.T.contiguous(), self.kin)
+            likely = confidence((theirs.amax(1) - allowed.amax(1)).numpy()) < _SURE
+            nearest[rows[likely]] = second.numpy()[likely]
+            answers["confidence"][rows[likely]] = confidence(margin.numpy())[likely]
+        nearest[~free], answers["confidence"][~free], answers["unknown"][~free] = frozen[~free], 100, False
+        return free
+
+    def _banded(self, nearest: ndarray, xyz: ndarray, rows: ndarray, free: ndarray | None) -> ndarray:
         """Vegetation takes its band from its height above the ground found. With none near, the network's stands."""
         classes = self.card.classes
-        plants = np.flatnonzero(np.isin(np.arange(len(classes)), classes.vegetation).take(nearest))
+        is_plant = np.isin(np.arange(len(classes)), classes.vegetation).take(nearest)
+        plants = np.flatnonzero(is_plant if free is None else is_plant & free)
         terrain = np.isin(classes.codes, ASPRS_TERRAIN).take(nearest)
+        if free is not None:
+            terrain &= ~(free & self.barred.take(nearest))
         heights = heights_above(
             xyz.take(rows[terrain], axis=0), xyz.take(rows.take(plants), axis=0), self.card.voxel_size
         )

@@ -17,6 +17,8 @@ from protopoint.frame_check import check_frame
 from protopoint.instances.export import check_objects_file
 from protopoint.io import ReadOptions
 from protopoint.model.ready import SUFFIX, locate
+from protopoint.products.cells import check_has_ground
+from protopoint.products.lattice import Lattice, check_on_a_map
 from protopoint.survey.plan import FilePair
 from protopoint.survey.suitability import check_aerial
 
@@ -39,6 +41,19 @@ class Job:
     objects: Path | None = field(repr=False)
     device: str = field(repr=False)
     aerial_only: bool = field(repr=False)
+    writes_points: bool = True
+    height: bool = False
+    resolution: float | None = None
+    deliverables: dict[str, Path] = field(default_factory=dict, repr=False)  # by kind: dtm, dsm, chm or report
+    density: float | None = field(default=None, repr=False)  # a survey's, so that its files share one lattice
+
+    @property
+    def needs_terrain(self) -> bool:
+        return self.height or bool(self.deliverables)
+
+    def lattice(self, cloud: PointCloud) -> Lattice:
+        assert self.density is not None
+        return Lattice.of(cloud, self.density, self.resolution)
 
     def admit(self, cloud: PointCloud) -> None:
         """Refuses a file on its first chunk."""
@@ -46,7 +61,12 @@ class Job:
             check_aerial(cloud)
         if self.objects:
             check_objects_file(self.objects, cloud)
+        if self.deliverables:
+            check_on_a_map(cloud)
         check_frame(cloud, self.segmenter.card.voxel_size)
+        if self.needs_terrain:
+            check_has_ground(self.segmenter.card.classes)
+            self.lattice(cloud)
 
     def attempt(self, task: Task, item: FilePair, arguments: tuple[Any, ...]) -> Any:
         """What the task gives, or the error that stopped it, without the points that its traceback holds."""
@@ -86,6 +106,7 @@ class Job:
     def fingerprint(self) -> str:
         """The same for two jobs that write the same."""
         facts = f"{version('protopoint')} {self!r} {self.objects and self.objects.suffix.lower()}"
+        facts += f" {self.needs_terrain} {'report' in self.deliverables}"
         return hashlib.sha256(facts.encode() + self.model_bytes).hexdigest()
 
     def portable(self) -> Job:

@@ -14,10 +14,12 @@ from filelock import FileLock, Timeout
 
 from protopoint.errors import FileError
 from protopoint.io.atomic import whole_file
+from protopoint.products.cells import FileCells
 from protopoint.survey.plan import FilePair
 from protopoint.survey.summary import Tally
 
 FOLDER = ".protopoint"
+TERRAIN = "terrain"  # in it, while a run lasts
 
 
 def stamp(path: Path) -> list[int] | None:
@@ -86,6 +88,15 @@ class FileRecord(RecordFolder):
         return self.folder / "objects.arrow"
 
     @property
+    def cells(self) -> FileCells:
+        """What the terrain and the rasters need of it. They stay, for a rerun and for neighbours that come later."""
+        return FileCells(self.folder.name, RecordFolder(self.folder / "cells"))
+
+    @property
+    def terrain_cache(self) -> RecordFolder:
+        return RecordFolder(self.folder.with_name(TERRAIN))
+
+    @property
     def current(self) -> bool:
         return self.note("origin") == self.origin
 
@@ -112,6 +123,9 @@ class FileRecord(RecordFolder):
 
     def deliver(self, draft: Path, tally: Tally, shares_ids: bool) -> None:
         """The receipt comes first, so that no kill leaves an output that a rerun doesn't know."""
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        if not draft.exists():  # a run that writes no points leaves an empty file, in a hidden folder
+            draft.touch()
         with whole_file(self.item.output, self.overwrite) as hidden:
             self.set_note("receipt", {"output": stamp(draft), "tally": asdict(tally), "shares_ids": shares_ids})
             shutil.move(draft, hidden)
@@ -131,8 +145,10 @@ def open_ledger(output: Path) -> Iterator[RecordFolder]:
         raise FileError(f"{folder}: can't be written: {error.strerror}") from None
     with held:
         try:
+            RecordFolder(folder / TERRAIN).clear()
             yield RecordFolder(folder)
         finally:
+            shutil.rmtree(folder / TERRAIN, ignore_errors=True)
             if not any(folder.glob("*/")):  # no file has a record
                 shutil.rmtree(folder, ignore_errors=True)
                 if is_new:

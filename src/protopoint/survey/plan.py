@@ -18,11 +18,13 @@ class FilePair:
     scan: Scan | None = field(default=None, compare=False)  # a benchmark's scan, which loads itself
 
 
-def mirror(inputs: list[Path], folder: Path, split: str | None, options: io.ReadOptions) -> list[FilePair]:
+def mirror(
+    inputs: list[Path], folder: Path, split: str | None, options: io.ReadOptions, inside_inputs: bool = False
+) -> list[FilePair]:
     """One input folder's content goes straight into `folder`; among several inputs, each keeps its name."""
     items: dict[Path, FilePair] = {}
     for given in inputs:
-        if given.is_dir() and folder.resolve().is_relative_to(given.resolve()):
+        if not inside_inputs and given.is_dir() and folder.resolve().is_relative_to(given.resolve()):
             raise SettingError(f"{folder}: the output folder must lie outside the input folder {given}")
         scans, benchmark = find_scans(given, split=split, options=options)
         above = Path(os.path.abspath(given)).name if given.is_dir() and len(inputs) > 1 else ""  # noqa: PTH100

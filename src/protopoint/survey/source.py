@@ -10,6 +10,7 @@ from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.io.las.header import LasHeader
 from protopoint.io.las.reader import LasFields, chunk_like
+from protopoint.products.lattice import pulse_density
 from protopoint.segment.tiles import box_of
 from protopoint.spill import Spill, Stored
 from protopoint.survey.plan import FilePair
@@ -40,10 +41,14 @@ class Source:
                 self._kept.append(keep_on.put(chunk.fields.records))
             yield chunk
 
-    def again(self, kept_on: Spill) -> Iterator[PointCloud]:
+    def again(self, kept_on: Spill, last_time: bool = True) -> Iterator[PointCloud]:
         yield self.first
         for stored in self._kept:
-            yield chunk_like(self.first, kept_on.take([stored]))
+            yield chunk_like(self.first, kept_on.take([stored]) if last_time else kept_on.peek(stored))
+
+    def density(self) -> float:
+        """Pulses a square metre."""
+        return pulse_density(self.first, self.count, self.claimed_box() if self.count > self.step else None)
 
     def claimed_box(self) -> np.ndarray | None:
         """The header's box in metres, unless the first chunk belies it."""

@@ -21,6 +21,8 @@ def submit(
         raise SettingError(f"--submission {kind}: is not one of {', '.join(KINDS)}")
     if job.objects or job.keep_classes or job.only_unclassified:
         raise SettingError("--submission doesn't go with --objects, --keep-classes or --only-unclassified")
+    if job.needs_terrain or job.settings["freeze"]:
+        raise SettingError("--submission doesn't go with --freeze, --height, --report or rasters")
     if not overwrite and output.is_dir() and any(output.iterdir()):
         raise FileError(f"{output}: is not empty; choose a new folder for a submission, or use --overwrite")
     calls = {item: (item, kind, output) for item in items}

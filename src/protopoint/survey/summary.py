@@ -17,6 +17,10 @@ class Tally:
     classes: dict[str, int] = field(default_factory=dict)
     unknown: int = 0
     ids: set[int] = field(default_factory=set)
+    unknown_objects: list[list[float]] = field(default_factory=list)  # the largest, for a report
+
+    def shares(self) -> dict[str, int]:
+        return self.classes | {"(unknown)": self.unknown}
 
     def add(self, result: Result) -> None:
         classes, ids = result.classes, result.instance
@@ -25,7 +29,7 @@ class Tally:
         for name, codes in classes.classes.items():
             found = sum(np.count_nonzero(label == code) for code in codes)
             self.classes[name] = self.classes.get(name, 0) + int(found)
-        self.unknown += int(np.count_nonzero(label == classes.unknown_code))
+        self.unknown += int(np.count_nonzero(result.unknown))
         changes = ids[1:][ids[1:] != ids[:-1]]  # neighbours in a file mostly share their id
         self.ids |= {*ids[:1].tolist(), *np.unique(changes).tolist()} - {0}
 

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from protopoint.segment.tiles import context_reach
+from protopoint.products.cells import FileCells
+from protopoint.products.terrain import REACH
+from protopoint.segment.tiles import context_reach, widened
 from protopoint.survey import neighbours, tasks
 from protopoint.survey.job import Job
 from protopoint.survey.ledger import FileRecord
@@ -38,9 +40,16 @@ class Survey:
             due = {n for n in self._to_do(batch) if not self.entries[n].has("ids")}
             labelled = {n: self.entries[n] for n in self._sound(around) if self.entries[n].has("pieces")}
             last_id = number_objects(self.job.segmenter, labelled, self.links, due, last_id)
-            self.finished |= set(
-                self._each("Writing", tasks.write, {n: (self.entries[n],) for n in self._to_do(batch)})
-            )
+            calls = {n: (self.entries[n], self._ground_near(n) if self.job.height else []) for n in self._to_do(batch)}
+            self.finished |= set(self._each("Writing", tasks.write, calls))
+
+    def _ground_near(self, number: int) -> list[FileCells]:
+        """Of the labelled files of the same survey that a lake in this one could reach."""
+        near, (low, high) = [number], widened(self.tiles[number].box, REACH)
+        for found in near:
+            boxes = {n: self.tiles[n].box for n in self.links[found].difference(near)}
+            near += [n for n, box in boxes.items() if (box[0] <= high).all() and (low <= box[1]).all()]
+        return [cells for n in self._sound(near) if (cells := self.entries[n].cells).shelf.has("index")]
 
     def _label(self, numbers: list[int]) -> None:
         wanted, loans = set(numbers), {}

@@ -81,7 +81,7 @@ def declare_crs(path: Path, header: LasHeader, cloud: PointCloud) -> None:
             if directory:
                 header.vlrs.append(Vlr(*GEO_KEYS, directory, b"GeoTIFF keys"))
             else:
-                header.vlrs.append(Vlr(*WKT, _as_wkt(system, units).encode() + b"\0", b"OGC coordinate system WKT"))
+                header.vlrs.append(Vlr(*WKT, wkt_of(system, units).encode() + b"\0", b"OGC coordinate system WKT"))
                 header.move_to_1_4()
             as_wkt = not directory
     elif header.fixed["minor"] < 4:
@@ -89,7 +89,7 @@ def declare_crs(path: Path, header: LasHeader, cloud: PointCloud) -> None:
     header.fixed["encoding"] = int(header.fixed["encoding"]) & ~WKT_BIT | (WKT_BIT if as_wkt else 0)
 
 
-def _as_wkt(system: pyproj.CRS | None, units: Units) -> str:
+def wkt_of(system: pyproj.CRS | None, units: Units) -> str:
     system = system or _stand_in(units)
     if system.is_vertical and not system.is_compound:
         system = _joined(_stand_in(units), system)

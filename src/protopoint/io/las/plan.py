@@ -21,10 +21,11 @@ _DESCRIPTIONS = {
     "confidence": "Confidence, 0 to 100",
     "unknown_score": "Higher is less familiar",
     "instance": "Object id, 0 for none",
+    "height_above_ground": "Above the terrain, in z's unit",
     "written_class": "Class before any user's edit",
     "input_class": "Class before segmenting",
 }
-_NO_DATA = {"unknown_score": np.nan, "instance": 0, "input_class": -1}
+_NO_DATA = {"unknown_score": np.nan, "height_above_ground": np.nan, "instance": 0, "input_class": -1}
 _POSITION_BYTES = 12  # every point format opens with X, Y and Z
 
 

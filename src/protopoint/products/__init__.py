@@ -1,0 +1,1 @@
+"""What a surveyor delivers beside the labels: rasters, heights, and a report."""

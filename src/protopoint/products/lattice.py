@@ -1,0 +1,120 @@
+"""The grid of square cells that rasters and heights are made on. It is anchored to the map's own coordinates."""
+
+import math
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+import numpy as np
+from numpy import ndarray
+
+from protopoint import frame
+from protopoint.cloud import PointCloud
+from protopoint.errors import DataError, SettingError
+from protopoint.frame import Units
+from protopoint.io.las.georeference import wkt_of
+
+BLOCK = 512  # cells along the side of a block, which is the unit of work
+_PULSES_A_CELL = 2  # at the default resolution, at least
+_FINEST, _COARSEST = 0.25, 20.0  # metres, of the default resolution
+_MOST_CELLS_A_PULSE = 1000
+_METRES_PER_DEGREE = 111_320
+_ROUND_SIZES = [size * 10**power for power in range(6) for size in (1, 2, 5)]
+
+
+def require(what: str, *libraries: str) -> None:
+    if missing := [name for name in libraries if find_spec(name) is None]:
+        raise SettingError(f"{what} needs {' and '.join(missing)}: pip install '.[geo]'")
+
+
+def check_resolution(resolution: float | None) -> None:
+    if resolution is not None and not 0.001 <= resolution <= 1000:
+        raise SettingError(f"the resolution is a cell's side in metres, from 0.001 to 1000, not {resolution}")
+
+
+def is_geocentric(cloud: PointCloud) -> bool:
+    return cloud.crs is not None and frame.parse_crs(cloud.crs).is_geocentric
+
+
+def check_on_a_map(cloud: PointCloud) -> None:
+    if is_geocentric(cloud):
+        raise DataError(f"{cloud.name}: its coordinates are geocentric, and a raster needs a map's; reproject it")
+
+
+def positions(cloud: PointCloud) -> ndarray:
+    """(N, 3) in the file's own units, with z up."""
+    return cloud.metres() if is_geocentric(cloud) else frame.scale_and_turn(cloud.xyz, Units(), cloud.up or "z")
+
+
+def first_returns(cloud: PointCloud) -> ndarray:
+    echoes = cloud.returns()
+    return np.ones(len(cloud), bool) if echoes is None else echoes[0] <= 1
+
+
+def pulse_density(first: PointCloud, count: int, box: ndarray | None = None) -> float:
+    """Pulses a square metre, from the first chunk of `count` points and the box in metres that they are said to fill.
+
+    The chunk tells the density of a file in spatial order, and the box that of a shuffled one.
+    """
+    xy = first.metres()[:, :2].compress(first_returns(first), axis=0)
+    if not np.isfinite(xy.sum()):
+        xy = xy[np.isfinite(xy).all(axis=1)]
+    if not len(xy):
+        return 0.0
+    cells, side = (xy * 2).clip(-1e9, 1e9).astype(np.int64), 0.5
+    keys, counts = np.unique(cells[:, 0] << 32 | cells[:, 1] & 0xFFFFFFFF, return_counts=True)
+    while np.median(counts) < 64 and side < 64:  # until a cell spans several scan lines
+        keys, parent = np.unique(keys >> 33 << 32 | (keys & 0xFFFFFFFF) >> 1, return_inverse=True)
+        counts, side = np.bincount(parent, counts), 2 * side
+    claimed = 0 if box is None else count * len(xy) / len(first) / max(np.prod(box[1] - box[0]), 1)
+    return float(max(np.median(counts) / side**2, claimed))
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """Lengths are in the file's own units. Cell (0, 0) has its south-west corner at the origin."""
+
+    pixel: float  # the side of a raster's pixel
+    merged: int  # cells along it: in a coarse raster, heights and slopes are still measured on fine cells
+    spacing: int  # cells across the default pixel, which holds a few pulses
+    units: Units
+    crs: str | None
+
+    @staticmethod
+    def of(cloud: PointCloud, density: float, resolution: float | None = None) -> "Lattice":
+        """`density` is in pulses a square metre, and `resolution` in metres."""
+        units = Units() if is_geocentric(cloud) else cloud.coordinate_units
+        metres, counted_in = units.horizontal or _METRES_PER_DEGREE, units.horizontal or 1
+        least = min(max(math.sqrt(_PULSES_A_CELL / max(density, 1e-9)), _FINEST), _COARSEST)
+        default = counted_in * next(size for size in (0.25, 0.5, *_ROUND_SIZES) if size * counted_in >= least)
+        if resolution and resolution**2 * max(density, 1 / _COARSEST) * _MOST_CELLS_A_PULSE < 1:
+            advice = f"at {density:.2g} pulses/m², {default:.2g} suits"
+            raise SettingError(f"{cloud.name}: a resolution of {resolution:g} m is far finer than its points; {advice}")
+        resolution = resolution or default
+        merged = min(2 ** max(round(math.log2(resolution / default)), 0), BLOCK)
+        pixel = float(f"{resolution / metres:.12g}")
+        if abs(pixel - round(pixel)) < 1e-5 * pixel:  # 0.3048 m is one foot of either kind
+            pixel = float(round(pixel))
+        return Lattice(pixel, merged, max(round(default * merged / resolution), 1), units, cloud.crs)
+
+    @property
+    def cell(self) -> float:
+        return self.pixel / self.merged
+
+    @property
+    def metres(self) -> float:
+        """A cell's side; in degrees, its side from south to north."""
+        return self.cell * (self.units.horizontal or _METRES_PER_DEGREE)
+
+    def width_at(self, row: float) -> float:
+        """A cell's side from west to east, in metres."""
+        return self.metres * (1 if self.units.horizontal else math.cos(math.radians(row * self.cell)))
+
+    def wkt(self, heights: bool = True) -> str | None:
+        """The system in the units in use. Without `heights`, only its horizontal part."""
+        system = frame.parse_crs(self.crs) if self.crs else None
+        if system and system.is_geographic != (self.units.horizontal is None):  # the coordinates belie it
+            system = None
+        if system is None and self.units == Units():
+            return None
+        wkt = wkt_of(system, self.units)
+        return wkt if heights else frame.parse_crs(wkt).to_2d().to_wkt()

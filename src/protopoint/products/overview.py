@@ -1,0 +1,123 @@
+"""A survey in maps small enough for one page, and the places in it that are most worth a look."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from protopoint.cloud import PointCloud
+from protopoint.products.cells import HALO
+from protopoint.products.lattice import BLOCK, positions
+from protopoint.products.morphology import closed, eroded, pooled, trimmed
+from protopoint.products.mosaic import Block, Mosaic, mean_over
+from protopoint.products.terrain import RIM
+from protopoint.result import Result
+from protopoint.segment.tiles import TileKey
+
+LISTED = 10  # places of each kind
+SPIKE = 0.5  # metres above or below all the terrain around
+_LARGEST_MAP = 1400  # pixels
+_PLACE = 16  # cells along the square that counts as one place
+_FEWEST_DOUBTS = 20
+_OBJECTS_KEPT = 200  # for each file; the rest could hardly be among the survey's largest
+
+
+class Place(NamedTuple):
+    size: float  # by which places of a kind are ranked: doubtful pulses, a spike's metres, or an object's points
+    x: float
+    y: float
+    z: float
+
+
+@dataclass(frozen=True)
+class Glance:
+    """Of one block."""
+
+    maps: dict[str, ndarray]
+    totals: dict[str, float]
+    places: dict[str, list[Place]]
+
+
+class Overview:
+    def __init__(self, mosaic: Mosaic) -> None:
+        self.lattice = mosaic.lattice
+        self.frame = mosaic.frame(1 << int(max(mosaic.high - mosaic.low) // _LARGEST_MAP).bit_length())
+        names = "terrain", "surface", "code", "pulses", "area", "void"
+        self.maps = {name: np.full(self.frame.shape, np.nan, np.float32) for name in names}
+        self.totals, self.places = Counter[str](), {"doubt": list[Place](), "spike": list[Place]()}
+
+    def glance(self, block: Block) -> Glance:
+        side, lattice, inside = min(self.frame.side, BLOCK), self.lattice, block.inside
+        hit, pulses = block.cells.top > -np.inf, trimmed(block.cells.pulses, HALO)
+        void = trimmed(eroded(block.surveyed, 2), RIM) & ~trimmed(closed(hit, min(lattice.spacing, HALO // 2)), HALO)
+        codes = np.where(inside & trimmed(hit, HALO), trimmed(block.cells.code, HALO), np.float32(np.nan))
+        middle, area = (
+            codes[side // 2 :: side, side // 2 :: side],
+            lattice.metres * lattice.width_at(block.key[1] * BLOCK),
+        )
+        maps = {
+            "terrain": mean_over(block.dtm, side),
+            "surface": mean_over(block.dsm, side),
+            "code": np.where(np.isnan(middle), pooled(codes, side, np.fmin), middle),
+            "pulses": pooled(pulses, side, np.add),
+            "area": pooled(inside, side, np.add) * area,
+            "void": mean_over(void.astype(np.float32), side),
+        }
+        totals = {"area": area * inside.sum(), "void": area * void.sum(), "pulses": float(pulses.sum())}
+        doubts = trimmed(block.cells.doubts, HALO)
+        places = {
+            "doubt": _worst(block, pooled(doubts, _PLACE, np.add), _FEWEST_DOUBTS, doubts, block.dsm),
+            "spike": _worst(block, pooled(spikes := _spikes(block), _PLACE, np.fmax), SPIKE, spikes, block.dtm),
+        }
+        return Glance(maps, totals, places)
+
+    def add(self, key: TileKey, glance: Glance) -> None:
+        for name, pixels in glance.maps.items():
+            where, pixels = self.frame.place(key, pixels)
+            self.maps[name][where] = pixels
+        self.totals.update(glance.totals)  # type: ignore[arg-type]
+        for kind, found in glance.places.items():
+            self.places[kind] = sorted(self.places[kind] + found, reverse=True)[: 10 * LISTED]
+
+    def listed(self, kind: str) -> list[Place]:
+        """The worst, without those beside a worse one."""
+        kept: list[Place] = []
+        for place in self.places[kind]:
+            if all(np.hypot(place.x - other.x, place.y - other.y) > 2 * _PLACE * self.lattice.cell for other in kept):
+                kept.append(place)
+        return kept[:LISTED]
+
+
+def _spikes(block: Block) -> ndarray:
+    """In metres: how far each cell stands above the highest, or below the lowest, of a ring around it."""
+    steps = [(RIM + 3 * row, RIM + 3 * column) for row in (-1, 0, 1) for column in (-1, 0, 1) if row or column]
+    ring = np.array([block.ground[row : row + BLOCK, column : column + BLOCK] for row, column in steps])
+    return np.nan_to_num(np.maximum(block.dtm - ring.max(0), ring.min(0) - block.dtm)) * block.lattice.units.vertical
+
+
+def _worst(block: Block, sizes: ndarray, least: float, by_cell: ndarray, heights: ndarray) -> list[Place]:
+    """The squares of the largest `sizes`, each at its worst cell."""
+    places = []
+    for square in np.argsort(sizes, axis=None)[-3 * LISTED :]:
+        if sizes.flat[square] >= least:
+            south, west = np.multiply(divmod(square, len(sizes)), _PLACE)
+            row, column = divmod(by_cell[south : south + _PLACE, west : west + _PLACE].argmax(), _PLACE)
+            x, y = (np.multiply(block.key, BLOCK) + np.add((west, south), (column, row)) + 0.5) * block.lattice.cell
+            places.append(Place(float(sizes.flat[square]), x, y, float(heights[south + row, west + column])))
+    return places
+
+
+def unknown_objects(chunk: PointCloud, result: Result, so_far: list[list[float]]) -> list[list[float]]:
+    """`so_far` with this chunk's: for each object, its id, its points, and the sums of their x, y and z."""
+    rows = np.flatnonzero(result.unknown & (result.instance > 0))
+    found = np.column_stack([result.instance[rows], np.ones(len(rows)), positions(chunk)[rows]])
+    return largest_objects(np.vstack([np.reshape(so_far, (-1, 5)), found]))
+
+
+def largest_objects(parts: ndarray) -> list[list[float]]:
+    """From rows of `unknown_objects`, where those with the same id are one object."""
+    ids, same = np.unique(parts[:, 0], return_inverse=True)
+    whole = np.column_stack([ids, *(np.bincount(same, column, len(ids)) for column in parts.T[1:])])
+    return whole[np.argsort(-whole[:, 1], kind="stable")[:_OBJECTS_KEPT]].tolist()

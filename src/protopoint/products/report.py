@@ -1,0 +1,126 @@
+"""The check before a delivery, as one HTML file. It has no script and fetches nothing."""
+
+import base64
+import io
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy import ndarray
+
+from protopoint.classes import ClassSet
+from protopoint.frame import parse_crs, unit_name
+from protopoint.io.atomic import whole_file
+from protopoint.pictures import palette
+from protopoint.products.cells import DOUBTFUL
+from protopoint.products.morphology import dilated
+from protopoint.products.overview import LISTED, SPIKE, Overview, Place, largest_objects
+from protopoint.safe_text import printable
+
+_SPARSE, _DENSE = (240, 244, 250), (20, 60, 130)
+_DENSITY_WINDOW = 7  # cells; a single one holds too few pulses to tell a density
+_OTHER = "other"
+
+
+@dataclass
+class Delivery:
+    """What the report says of the files."""
+
+    name: str
+    counts: dict[str, dict[str, int]] = field(default_factory=dict)  # by file, then by class
+    failed: dict[str, str] = field(default_factory=dict)  # file -> why
+    _objects: list[list[float]] = field(default_factory=list)
+
+    def add(
+        self, name: str, points: int, counts: dict[str, int], objects: list[list[float]], shares_ids: bool = True
+    ) -> None:
+        """`objects` are its `unknown_objects`."""
+        self.counts[name] = counts | {_OTHER: counts.get(_OTHER, 0) + points - sum(counts.values())}
+        scope = 0 if shares_ids else len(self.counts) << 32
+        self._objects += [[scope + number, *rest] for number, *rest in objects]
+
+    def unknown_places(self) -> list[Place]:
+        largest = largest_objects(np.reshape(self._objects, (-1, 5)))[:LISTED]
+        return [Place(points, x / points, y / points, z / points) for _, points, x, y, z in largest]
+
+
+def hillshade(heights: ndarray, width: float, depth: float) -> ndarray:
+    """From 0 to 1, lit from the north-west at 45 degrees. Rows run from the north; a pixel is `width` by `depth`."""
+    padded = np.pad(heights, 1, constant_values=np.nan)
+    east = np.nan_to_num(padded[1:-1, 2:] - padded[1:-1, :-2]) / (2 * width)
+    north = np.nan_to_num(padded[:-2, 1:-1] - padded[2:, 1:-1]) / (2 * depth)
+    return ((east / 2 - north / 2 + np.sqrt(0.5)) / np.sqrt(1 + east**2 + north**2)).clip(0, 1)
+
+
+def write_report(path: Path, overview: Overview, classes: ClassSet, delivery: Delivery, overwrite: bool) -> None:
+    import jinja2
+
+    lattice, frame, totals = overview.lattice, overview.frame, overview.totals
+    density = totals["pulses"] / totals["area"]
+    whole = sum(map(Counter, delivery.counts.values()), Counter[str]())
+    colours = {_OTHER: palette.NO_CLASS, "(unknown)": palette.UNKNOWN}
+    colours |= zip(classes.names, palette.class_colours(classes), strict=True)
+    kinds = [
+        ("U", "Unknown objects", "The largest that are like nothing the model was trained on.", "Points", 0),
+        ("D", "Doubt", f"Where the most pulses have a confidence below {DOUBTFUL}.", "Pulses", 0),
+        ("S", "Terrain spikes", f"Ground over {SPIKE} m above or below all that is around it.", "Metres", 1),
+    ]
+    places = delivery.unknown_places(), overview.listed("doubt"), overview.listed("spike")
+    pixel, _, west, _, _, north = frame.transform
+    width, depth = frame.shape[1] * pixel, frame.shape[0] * pixel
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, ""), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    templates.filters.update(printable=printable, hex=palette.hex_colour)
+    page = templates.get_template("report.html").render(
+        delivery=delivery,
+        whole=whole,
+        shown={name: colours[name] for name in (*classes.names, "(unknown)", _OTHER) if whole[name]},
+        totals=totals,
+        density=density,
+        maps=_maps(overview, classes, density),
+        aspect=frame.shape[1] / frame.shape[0] * lattice.width_at(north / lattice.cell) / lattice.metres,
+        box=(west, north - depth, west + width, north),
+        kinds=list(zip(kinds, places, strict=True)),
+        decimals=1 if lattice.units.horizontal else 6,
+        system=parse_crs(lattice.crs).name if lattice.crs else "no CRS",
+        units=lattice.units,
+        height_unit=unit_name(lattice.units.vertical),
+        resolution=lattice.metres * lattice.merged,
+        palette=palette,
+        ramp=(_SPARSE, _DENSE),
+    )
+    with whole_file(path, overwrite) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def _maps(overview: Overview, classes: ClassSet, density: float) -> dict[str, str]:
+    from scipy.ndimage import uniform_filter
+
+    maps, lattice, side = overview.maps, overview.lattice, overview.frame.side
+    inside, width = maps["area"] > 0, lattice.width_at(overview.frame.low[1] * side)
+    codes = np.where(np.isnan(maps["code"]), dilated(np.nan_to_num(maps["code"], nan=-1), 1), maps["code"])
+    window = _DENSITY_WINDOW * lattice.spacing // side | 1
+    pulses, area = (uniform_filter(np.nan_to_num(maps[name]), window) for name in ("pulses", "area"))
+    share = (pulses / np.maximum(area * 2 * density, 1e-9)).clip(0, 1)[..., None]
+    ramp = _SPARSE + (share * 32).round() / 32 * np.subtract(_DENSE, _SPARSE)
+
+    def shaded(heights: ndarray) -> str:
+        shade = hillshade(heights * lattice.units.vertical, side * width, side * lattice.metres)
+        return _png(np.dstack([shade * 255] * 3), ~np.isnan(heights))
+
+    return {
+        "terrain": shaded(maps["terrain"]),
+        "surface": shaded(maps["surface"]),
+        "classes": _png(palette.label_colours(codes.astype(np.int64), classes), inside & (codes >= 0)),
+        "density": _png(np.where(maps["void"][..., None] > 0.25, palette.WRONG, ramp), inside),
+    }
+
+
+def _png(colours: ndarray, shown: ndarray) -> str:
+    from PIL import Image
+
+    file = io.BytesIO()
+    Image.fromarray(np.dstack([colours, 255 * shown]).astype(np.uint8)).save(file, "PNG", compress_level=3)
+    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"

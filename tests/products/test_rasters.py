@@ -1,0 +1,209 @@
+"""Rasters and heights from true labels, against surfaces that are known exactly."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import rasterio
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+from scipy.interpolate import LinearNDInterpolator
+
+import protopoint as pp
+from protopoint.frame import METRES_PER, parse_crs
+from protopoint.products import morphology
+from protopoint.products.lattice import BLOCK, Lattice, pulse_density
+from protopoint.products.rasters import heights_above_ground
+from protopoint.simulation import class_file
+
+CLASSES = pp.ClassSet.read(class_file("aerial"), asprs=True)
+CORNER = np.array([BLOCK * 1274.0, BLOCK * 13402.0])  # where four blocks meet, at every round resolution
+
+
+def scatter(side, density, seed=0):
+    return (np.random.default_rng(seed).random((int(side**2 * density), 2)) - 0.5) * side
+
+
+def labelled(xy, z, label=2, corner=CORNER, **frame):
+    label, count = np.broadcast_to(label, len(z)).astype(np.uint8), len(z)
+    result = pp.Result(label, label, np.full(count, 99, "u1"), np.zeros(count, "f4"), np.zeros(count, "u4"), CLASSES)
+    return pp.PointCloud(np.column_stack([xy + corner, z]), **frame), result
+
+
+def centres(raster, corner=CORNER):
+    pixel, _, west, _, _, north = raster.transform
+    rows, columns = np.indices(raster.values.shape) + 0.5
+    return np.stack([west + columns * pixel, north - rows * pixel], axis=-1) - corner
+
+
+def slope(xy):
+    return 100 + 0.3 * xy[..., 0] - 0.2 * xy[..., 1]
+
+
+def hills(xy):
+    return 100 + 6 * np.sin(xy[..., 0] / 23) * np.cos(xy[..., 1] / 31)
+
+
+@pytest.fixture(scope="module")
+def site():
+    """A slope with a 60 m roof across the blocks' corner, a conifer that pulses go into, and noise."""
+    xy, rng = scatter(100, 9), np.random.default_rng(1)
+    roof, crown = abs(xy).max(axis=1) < 30, 20 - 2 * np.hypot(*(xy - (40, 0)).T)
+    label = np.select([roof, (crown > 8) & (rng.random(len(xy)) < 0.85)], [6, 5], 2)
+    label[:20], label[20:40] = 7, 18
+    above = np.select([label == 6, label == 5, label == 7, label == 18], [9, crown, -30, 300], 0)
+    return *labelled(xy, slope(xy) + above, label, crs="EPSG:2154+5720"), above
+
+
+def test_the_terrain_runs_under_roofs_and_the_surface_over_them(site):
+    dtm, dsm, chm = pp.make_rasters(*site[:2])
+    xy = centres(dtm)
+    assert dtm.transform[0] == 0.5 and dtm.values.shape == (200, 200)
+    assert abs(dtm.values - slope(xy))[3:-3, 3:-3].max() < 0.005 and abs(dtm.values - slope(xy)).max() < 0.5
+    roof, above = abs(xy).max(axis=2) < 29, dsm.values - dtm.values
+    assert abs(above[roof] - 9).max() < 0.5 and 0 <= above.min() < above.max() < 20.5
+    assert (chm.values[np.hypot(xy[..., 0] - 40, xy[..., 1]) > 6.5] == 0).all()
+
+
+def test_the_canopy_has_no_pits(site):
+    chm = pp.make_rasters(*site[:2]).chm
+    distance = np.hypot(*np.moveaxis(centres(chm) - (40, 0), 2, 0))
+    assert abs(chm.values - (20 - 2 * distance))[distance < 5].max() < 1.5
+    assert chm.values.max() > 19.3
+
+
+@pytest.mark.parametrize("resolution", [None, 0.2, 3, 10])
+def test_heights_are_right_at_any_resolution(site, resolution):
+    cloud, result, above = site
+    error = abs(heights_above_ground(cloud, result, resolution) - above)
+    assert error.max() < 0.5 and error[abs(cloud.xyz[:, :2] - CORNER).max(axis=1) < 47].max() < 0.01
+
+
+def test_a_coarse_raster_has_the_mean_terrain_and_the_highest_canopy(site):
+    dtm, _, chm = pp.make_rasters(*site[:2], resolution=10)
+    assert dtm.transform[0] == 10 and 19.3 < np.nanmax(chm.values) < 20.3
+    assert abs(dtm.values - slope(centres(dtm)))[1:-1, 1:-1].max() < 0.01
+
+
+def test_blocks_together_make_one_delaunay_triangulation():
+    """Scattered ground with gaps of every size, one wider than a block, under a canopy that fills the survey."""
+    xy = scatter(900, 0.02)
+    xy = (np.floor(xy) + (np.floor(xy % 1 * 128) + 0.5) / 128)[np.unique(xy // 2, axis=0, return_index=True)[1]]
+    gap = (np.hypot(*(xy - (60, -40)).T) < 290) | (abs(xy - (-350, 0)).max(axis=1) < 40)
+    dtm = pp.make_rasters(*labelled(xy, hills(xy), np.where(gap, 5, 2)), resolution=1).dtm
+    places = centres(dtm)[60:-60:3, 60:-60:3]
+    error = abs(dtm.values[60:-60:3, 60:-60:3] - LinearNDInterpolator(xy[~gap], hills(xy[~gap]))(places))
+    assert np.mean(error < 0.002) > 0.999
+
+
+def test_a_lake_without_returns_is_flat_and_the_outside_has_no_data():
+    xy = scatter(300, 2.5)
+    shore = np.hypot(*(xy + 20).T) - 70
+    kept = (shore > 0) & ~(xy > 70).all(axis=1)
+    dtm, dsm, chm = pp.make_rasters(
+        *labelled(xy[kept], 50 + (shore[kept] - 3).clip(0) / 5, np.where(shore < 3, 9, 2)[kept])
+    )
+    places = centres(dtm)
+    lake, outside = np.hypot(*np.moveaxis(places + 20, 2, 0)) < 69, (places > 70).all(axis=2)
+    assert abs(dtm.values[lake] - 50).max() < 0.002 and abs(dsm.values[lake] - 50).max() < 0.002
+    for raster in (dtm, dsm, chm):
+        assert np.array_equal(np.isnan(raster.values)[1:-1, 1:-1], outside[1:-1, 1:-1])
+
+
+def test_no_sliver_bridges_a_valley_along_the_edge():
+    xy = scatter(200, 2.5)
+    dtm = pp.make_rasters(*labelled(xy, hills(xy))).dtm
+    assert np.nanmax(abs(dtm.values - hills(centres(dtm)))) < 0.6
+
+
+def test_order_strays_and_withheld_points_change_nothing(site):
+    cloud, result, _ = site
+    order = np.append(np.random.default_rng(0).permutation(len(cloud)), [50, 51, 52])
+    changed = replace(cloud.select(order), fields={"withheld": np.arange(len(order)) == len(cloud)})
+    changed.xyz[-3:] = [[*CORNER, 999], [0, 0, 0], [np.nan] * 3]
+    for ours, theirs in zip(
+        pp.make_rasters(changed, result.select(order)), pp.make_rasters(cloud, result), strict=True
+    ):
+        assert ours.transform == theirs.transform and np.array_equal(ours.values, theirs.values)
+
+
+@pytest.mark.parametrize(("density", "pixel"), [(0.15, 5), (1, 2), (4, 1), (15, 0.5), (200, 0.25)])
+def test_the_default_resolution_follows_the_density(density, pixel):
+    xy = scatter((30_000 / density) ** 0.5, density)
+    cloud, _ = labelled(xy, slope(xy))
+    assert pulse_density(cloud, len(cloud)) == pytest.approx(density, rel=0.15)
+    assert Lattice.of(cloud, density).pixel == pixel
+
+
+@pytest.mark.parametrize(
+    ("crs", "units", "across", "up"),
+    [
+        ("EPSG:2154+5720", None, "m", "m"),
+        ("EPSG:2263+6360", None, "us-ft", "us-ft"),
+        ("EPSG:2263+5703", None, "us-ft", "m"),
+        ("EPSG:2154", "ft", "ft", "ft"),
+        (None, None, "m", "m"),
+    ],
+)
+def test_a_geotiff_carries_the_system_and_its_units(site, tmp_path, crs, units, across, up):
+    cloud, result, above = site
+    scale = np.array([METRES_PER[across], METRES_PER[across], METRES_PER[up]])
+    cloud = pp.PointCloud((cloud.xyz - (350_000, 6_800_000, 0)) / scale, crs=crs, units=units)
+    assert np.median(abs(heights_above_ground(cloud, result) * scale[2] - above)[above > 0]) < 0.01
+    dtm, _, chm = pp.make_rasters(cloud, result, resolution=1)
+    assert np.nanmax(chm.values) * scale[2] == pytest.approx(19.8, abs=0.5)
+    dtm.save(tmp_path / "dtm.tif")
+    assert [path.name for path in tmp_path.iterdir()] == ["dtm.tif"]
+    with rasterio.open(tmp_path / "dtm.tif") as file:
+        assert file.profile["tiled"] and file.compression and file.units == (up,)
+        assert file.res[0] * scale[0] == pytest.approx(1)
+        assert np.array_equal(file.read(1, masked=True).filled(np.nan), dtm.values, equal_nan=True)
+        ground = cloud.xyz[result.label == 2][:50]
+        assert abs(np.ravel(list(file.sample(ground[:, :2]))) - ground[:, 2]).max() * scale[2] < 0.4
+        if crs is None:
+            assert file.crs is None
+            return
+        system = parse_crs(file.crs.to_wkt())
+    assert system.axis_info[0].unit_conversion_factor == pytest.approx(scale[0], rel=1e-9)
+    if not units:
+        assert [part.to_epsg() for part in system.sub_crs_list] == list(map(int, crs[5:].split("+")))
+
+
+def test_degrees_give_a_raster_in_degrees(site):
+    cloud, result, above = site
+    xy = (cloud.xyz[:, :2] - CORNER) / (78_700, 111_200) + (-3, 45)
+    cloud = pp.PointCloud(np.column_stack([xy, cloud.xyz[:, 2]]), crs="EPSG:4326")
+    dtm, ground = pp.make_rasters(cloud, result, resolution=1).dtm, cloud.xyz[result.label == 2]
+    assert dtm.values.shape[0] == pytest.approx(100, abs=2)
+    assert np.nanmedian(abs(dtm.at(ground[:, :2]) - ground[:, 2])) < 0.01
+    assert np.median(abs(heights_above_ground(cloud, result) - above)) < 0.01
+
+
+@pytest.mark.parametrize("ground", [0, 1, 2, 3])
+def test_hardly_any_ground(ground):
+    xy = scatter(20, 4)
+    cloud, result = labelled(xy, np.full(len(xy), 5.0), np.where(np.arange(len(xy)) < ground, 2, 6))
+    dtm, dsm, _ = pp.make_rasters(cloud, result)
+    assert np.array_equal(np.unique(dtm.values), [5 if ground else np.nan], equal_nan=True) and (dsm.values == 5).all()
+
+
+def test_what_makes_no_raster_is_refused(site):
+    cloud, result, _ = site
+    for resolution, message in {0: "from 0.001", np.nan: "from 0.001", 0.005: "far finer"}.items():
+        with pytest.raises(pp.SettingError, match=message):
+            pp.make_rasters(cloud, result, resolution)
+    with pytest.raises(pp.DataError, match="geocentric"):
+        pp.make_rasters(replace(cloud, crs="EPSG:4978"), result)
+    with pytest.raises(pp.DataError, match="no points"):
+        pp.make_rasters(cloud.select(slice(0)), result.select(slice(0)))
+    with pytest.raises(pp.ModelError, match="ground"):
+        pp.make_rasters(cloud, replace(result, classes=pp.ClassSet(classes={"floor": (2,)})))
+
+
+@given(st.integers(0, 99), st.integers(1, 18))
+def test_the_filters_agree_with_scipy(seed, radius):
+    values = np.random.default_rng(seed).random((37, 45))
+    assert np.array_equal(
+        morphology.closed(values, radius), ndimage.grey_closing(values, 2 * radius + 1, mode="nearest")
+    )
