@@ -76,8 +76,9 @@ class Result:
             barred = _among(self.label, freeze) & (self.label != cloud.label)
             label, instance = self.label.copy(), self.instance.copy()
             label[barred], instance[barred] = self.classes.unknown_code, 0
-            kept = [*keep_classes, *freeze]
-            return replace(self, label=label, instance=instance).keeping(cloud, kept, only_unclassified)
+            return replace(self, label=label, instance=instance).keeping(
+                cloud, [*keep_classes, *freeze], only_unclassified
+            )
         result = replace(self, input_class=input_class_of(cloud))
         if cloud.label is None:
             return result

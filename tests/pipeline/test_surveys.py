@@ -46,7 +46,8 @@ def assert_one_survey(folder, town_result):
 @pytest.fixture(scope="module")
 def reference(aerial, cut, tmp_path_factory):
     folder = tmp_path_factory.mktemp("reference")
-    summary = segment_files(cut(folder / "in"), folder / "out", aerial, objects=folder / "objects.csv")
+    more = {"objects": folder / "objects.csv", "chm": folder / "chm.tif", "height": True}
+    summary = segment_files(cut(folder / "in"), folder / "out", aerial, **more)
     return folder, summary
 
 
@@ -142,8 +143,8 @@ def test_an_interrupted_run_carries_on_to_the_same_files(aerial, reference, tmp_
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(FileRecord, "deliver", stop_at_one)
-        segment_files(reference[0] / "in", tmp_path, aerial)
-    summary = segment_files(reference[0] / "in", tmp_path, aerial)
+        segment_files(reference[0] / "in", tmp_path, aerial, height=True)
+    summary = segment_files(reference[0] / "in", tmp_path, aerial, height=True)
     assert summary.skipped and tmp_path / "se.laz" in summary.written
     assert contents(tmp_path) == contents(reference[0] / "out")
     assert not list(tmp_path.rglob("scratch"))
@@ -202,6 +203,7 @@ def test_ray_gives_the_same_files_though_a_worker_is_killed(reference, tmp_path)
     if not (find_spec("ray") and shutil.which("unshare")) or subprocess.run([*apart, "true"]).returncode:
         pytest.skip("needs Ray, and a network namespace to run it in")
     command = ["segment", reference[0] / "in", "-o", tmp_path / "out", "--objects", tmp_path / "o.csv", "--ray=local"]
+    command += ["--height", "--chm", tmp_path / "chm.tif"]
     killed, listening = [], set()
     with TemporaryDirectory() as logs:  # tmp_path is too long for Ray's sockets
         with subprocess.Popen(
@@ -225,3 +227,4 @@ def test_ray_gives_the_same_files_though_a_worker_is_killed(reference, tmp_path)
     assert said.count("metadata request: Please check proxy URL") == 3  # those of Azure, Google and Amazon
     assert contents(tmp_path / "out") == contents(reference[0] / "out")
     assert (tmp_path / "o.csv").read_text() == (reference[0] / "objects.csv").read_text()
+    assert (tmp_path / "chm.tif").read_bytes() == (reference[0] / "chm.tif").read_bytes()

@@ -164,7 +164,7 @@ class SortedPoints:
                 kept = kept[: _leaders(*cells, part == "rim", kept)].copy()
                 into.shelf.set_arrays(f"{part} {key[0]} {key[1]}", {"records": kept})
             x, y = (np.flatnonzero(held.any(axis)) + key[axis] * BLOCK for axis in (0, 1))
-            return [*key, np.count_nonzero(held), x[0], y[0], x[-1] + 1, y[-1] + 1]
+            return [*key, held.sum(), x[0], y[0], x[-1] + 1, y[-1] + 1]
 
         index = list(filter(None, each(reduce_block, sorted(self.blocks))))
         into.shelf.set_arrays("index", {"blocks": np.array(index, np.int64).reshape(-1, 7)})

@@ -33,7 +33,7 @@ def open_geotiff(
     written: list[tuple[Window, int]] = []
 
     def put(where: Where, values: ndarray) -> None:
-        if count := np.count_nonzero(known := ~np.isnan(values)):
+        if count := int(np.count_nonzero(known := ~np.isnan(values))):
             written.append((Window.from_slices(*where), count))
             raster.write(np.where(known, values, np.float32(NO_DATA)), 1, window=written[-1][0])
 
