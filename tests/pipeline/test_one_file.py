@@ -156,8 +156,8 @@ def test_the_command_prints_a_summary_and_keeps_classes(small, tmp_path):
 
 
 def test_copc_has_the_same_labels_and_can_be_segmented_again_in_a_folder(aerial, small, tmp_path):
-    for given, output in (small, "a.laz"), (small, "in/a.copc.laz"), (tmp_path / "in", "out"):
-        segment_files(given, tmp_path / output, aerial)
+    for origin, output in (small, "a.laz"), (small, "in/a.copc.laz"), (tmp_path / "in", "out"):
+        segment_files(origin, tmp_path / output, aerial)
     plain, *others = (pp.read(tmp_path / name) for name in ("a.laz", "in/a.copc.laz", "out/a.copc.laz"))
     for cloud in others:
         assert cloud.source.description.startswith("COPC") and list(cloud.fields) == list(others[0].fields)
