@@ -12,6 +12,7 @@ from protopoint.cli.explain import explain
 from protopoint.cli.export import export
 from protopoint.cli.info import info
 from protopoint.cli.segment import segment
+from protopoint.cli.simulate import simulate
 from protopoint.cli.teach import teach
 from protopoint.cli.train import train
 from protopoint.cli.view import view
@@ -39,5 +40,5 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, segment, train, evaluate, explain, teach, view, info, export):
+for command in (demo, segment, train, evaluate, explain, teach, view, info, export, simulate):
     app.command(no_args_is_help=command is not demo)(command)

@@ -16,7 +16,7 @@ def demo(
     device: o.Device = "auto",
     threads: o.Threads = None,
 ) -> None:
-    """Generate a small town, label it with the bundled model, and draw it."""
+    """Simulate a small town, label it with the bundled model, and draw it."""
     o.use_threads(threads)
     from protopoint import io
 
@@ -25,7 +25,7 @@ def demo(
 
     import numpy as np
 
-    from protopoint.demo.town import make_town
+    from protopoint.demo.town import CRANE, make_town
     from protopoint.model.model import load
     from protopoint.pictures import save_picture
 
@@ -34,12 +34,13 @@ def demo(
     result = replace(model.segment(replace(town, label=None, instance=None)), input_class=town.label)
     io.write(labelled, replace(town, instance=None), result, overwrite=overwrite)
     save_picture(
-        picture, town, result, title="A synthetic town, labelled by the bundled aerial model", overwrite=overwrite
+        picture, town, result, title="A simulated town, labelled by the bundled aerial model", overwrite=overwrite
     )
 
     assert town.label is not None
     known, unknown = model.classes.encode(town.label) >= 0, result.label == model.classes.unknown_code
+    crane = town.label == CRANE
     right = np.mean(result.nearest_class[known] == town.label[known])
     out.print(f"Labelled {len(town):,} points, {right:.1%} of them rightly.")
-    out.print(f"The model was never taught the town's crane, and marks {unknown[~known].mean():.0%} of it unknown.")
+    out.print(f"The model was never taught the town's crane, and marks {unknown[crane].mean():.0%} of it unknown.")
     out.print(f"Wrote {labelled} and {picture}. Next: protopoint view {labelled}")

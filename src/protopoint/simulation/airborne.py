@@ -26,13 +26,13 @@ class Scanner:
     misfit: float  # between the highest strip and the lowest, in metres
     strips: int
     pattern: str  # lines, zigzag, ellipse or scatter; "images" is photogrammetry
-    returns: str  # all, first or last
-    numbered: bool  # returns are numbered
-    intensity: bool
-    outliers: tuple[outliers.Fault, ...]
+    returns: str = "all"  # or first, or last
+    numbered: bool = True  # returns are numbered
+    intensity: bool = True
+    faults: tuple[outliers.Fault, ...] = ()
     thinned: bool = False  # to one point a voxel
     normalised: bool = False  # heights are above the ground
-    gaps: bool = False
+    gaps: bool = False  # parts of the square are missing
 
 
 def _linear(dice: Dice, density: tuple[float, float] | None = None) -> Scanner:
@@ -48,7 +48,7 @@ def _linear(dice: Dice, density: tuple[float, float] | None = None) -> Scanner:
         returns=dice.pick({"all": 88, "first": 7, "last": 5}),
         numbered=dice.chance(0.85),
         intensity=dice.chance(0.85),
-        outliers=tuple(fault for fault, chance in outliers.CHANCES.items() if dice.chance(chance)),
+        faults=tuple(fault for fault, chance in outliers.CHANCES.items() if dice.chance(chance)),
         thinned=dice.chance(0.07),
         normalised=dice.chance(0.03),
         gaps=dice.chance(0.08),
@@ -59,7 +59,7 @@ def _early(dice: Dice) -> Scanner:
     """As around the year 2000: sparse last returns, and coordinates only."""
     faults = tuple(fault for fault in (outliers.low_points, outliers.low_clumps) if dice.chance(0.45))
     scanner = replace(_linear(dice, (0.15, 1.3)), returns="last", numbered=False, intensity=False, normalised=False)
-    return replace(scanner, noise=dice.uniform(0.04, 0.15), outliers=faults, gaps=dice.chance(0.3))
+    return replace(scanner, noise=dice.uniform(0.04, 0.15), faults=faults, gaps=dice.chance(0.3))
 
 
 def _drone(dice: Dice) -> Scanner:
@@ -68,12 +68,12 @@ def _drone(dice: Dice) -> Scanner:
 
 def _single_photon(dice: Dice) -> Scanner:
     scanner = replace(_linear(dice, (4, 40)), pattern="ellipse", returns="all", normalised=False)
-    return replace(scanner, noise=dice.uniform(0.03, 0.1), numbered=dice.chance(0.5), outliers=(outliers.photons,))
+    return replace(scanner, noise=dice.uniform(0.03, 0.1), numbered=dice.chance(0.5), faults=(outliers.photons,))
 
 
 def _images(dice: Dice) -> Scanner:
     scanner = replace(_linear(dice, (3, 150)), pattern="images", numbered=False, intensity=False, normalised=False)
-    return replace(scanner, noise=dice.scale(0.005, 0.05), outliers=(outliers.low_clumps,) * dice.chance(0.15))
+    return replace(scanner, noise=dice.scale(0.005, 0.05), faults=(outliers.low_clumps,) * dice.chance(0.15))
 
 
 SCANNERS: dict[str, tuple[float, Callable[[Dice], Scanner]]] = {  # how often each is drawn, and how
@@ -93,7 +93,7 @@ def survey(world: World, scanner: Scanner, dice: Dice) -> PointCloud:
     else:
         echoes, number, count = _fly(caster, scanner, dice)
     columns = [echoes.xyz, _intensity(echoes.strength, dice), number, count, echoes.label, echoes.instance]
-    for fault in scanner.outliers if len(number) else ():
+    for fault in scanner.faults if len(number) else ():
         xyz, label = outliers.stray(fault, world, echoes, dice)
         faint = dice.many.choice(columns[1], len(xyz)) * min(1, dice.scale(0.03, 2))
         of = np.where(dice.many.random(len(xyz)) < dice.random() * (count.max() > 1), 2, 1)

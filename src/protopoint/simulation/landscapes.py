@@ -69,7 +69,8 @@ LANDSCAPES = {
     "corridor": Landscape(4, (0.005, 0.3), {bank: 0.7}, {**_COUNTRY, None: 9}, woods=(0.1, 1.2), pylons=1),
     "forest": Landscape(10, (0.02, 0.45), {bank: 0.7, gullies: 0.3, rocks: 0.25}, _REMOTE, woods=(0.6, 1.5), lushness=1.1),
     "mountain": Landscape(
-        10, (0.4, 1.2), {gullies: 0.6, rocks: 0.5, cliff: 0.35}, woods=(0.3, 1.6), lushness=1.2, water=0.06, railways=0
+        10, (0.4, 1.2), {gullies: 0.6, rocks: 0.5, cliff: 0.35}, woods=(0.3, 1.6), lushness=1.2, water=0.06,
+        railways=0,
     ),
     "rainforest": Landscape(
         4, (0.08, 1.0), {gullies: 0.7}, woods=(1, 2), species={"rainforest": 6, "scrub": 1, "palm": 1}, lushness=2,
@@ -104,15 +105,10 @@ def _parcels(dice: Dice, plot: Plot, size: float, edges: list[Plot]) -> Iterator
         yield from _parcels(dice, plot.part(side * (plot.a - half), 0, half, plot.b), size, edges)
 
 
-def build(world: World, landscape: Landscape, roof_size: float | None) -> None:
+def build(world: World, landscape: Landscape, roof_size: float | None = None) -> None:
     dice, middle = world.dice, world.size / 2
-    land = Plot(
-        middle + dice.uniform(-20, 20),
-        middle + dice.uniform(-20, 20),
-        dice.angle(),
-        1.5 * middle + 30,
-        1.5 * middle + 30,
-    )
+    land = Plot(middle + dice.uniform(-20, 20), middle + dice.uniform(-20, 20), dice.angle(), 0, 0)
+    land = land.grown(1.5 * middle + 30)
 
     # The land and its waters.
     terrain.relief(world, dice.scale(*landscape.slope))
@@ -127,10 +123,8 @@ def build(world: World, landscape: Landscape, roof_size: float | None) -> None:
 
     # Great works, which all else makes room for.
     if roof_size:
-        half_width, shift = roof_size * dice.uniform(0.25, 0.5), dice.choice([0.08, 0.08, 0.35]) * world.size
-        site = (
-            Plot(middle, middle, land.heading, shift, shift).within(dice, 0, 0)._replace(a=roof_size / 2, b=half_width)
-        )
+        site = world.anywhere(roof_size / 2, roof_size * dice.uniform(0.25, 0.5), dice.choice([0.42, 0.42, 0.15]))
+        site = site._replace(heading=land.heading)
         (buildings.greenhouse if dice.chance(0.25) else buildings.hall)(world, site)
     for _ in _repeats(dice, landscape.railways):
         ways.railway(world)
@@ -158,9 +152,8 @@ def build(world: World, landscape: Landscape, roof_size: float | None) -> None:
         if world.holds(parcel, parcel.a) and (use := dice.pick(landscape.uses)):
             use(world, parcel)
     if dice.chance(landscape.poles):
-        for edge in [world.anywhere(world.size, 0), *dice.sample(edges, min(len(edges), 4))][
-            dice.chance(0.5) * bool(edges) :
-        ]:
+        along = dice.sample(edges, min(len(edges), dice.choice([0, 2, 5])))
+        for edge in along or [world.anywhere(world.size, 0)]:
             power.distribution(world, edge.part(0, edge.b, edge.a, 0))
 
     # Nature takes the rest.
