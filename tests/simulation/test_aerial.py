@@ -61,7 +61,7 @@ def test_every_class_is_common_enough_to_learn_and_is_in_the_class_file():
         np.bincount(simulate("aerial", seed, size=110, density=1.5).label, minlength=256) > 0 for seed in range(100)
     )
     assert set(np.flatnonzero(scenes >= 8)) == set(np.flatnonzero(scenes)) == CODES
-    classes = pp.ClassSet.load(class_file("aerial"))
+    classes = pp.ClassSet.read(class_file("aerial"))
     assert sorted(classes.encode(np.array(sorted(CODES)))) == list(range(len(CODES)))
 
 

@@ -5,18 +5,33 @@ from itertools import pairwise, product
 import numpy as np
 
 from protopoint.cloud import PointCloud
-from protopoint.simulation import buildings
+from protopoint.simulation import buildings, plants
 from protopoint.simulation.airborne import Scanner, survey
 from protopoint.simulation.dice import Dice
 from protopoint.simulation.landscapes import Landscape, build
-from protopoint.simulation.world import BUILT, Block, Plot, Rod, World
+from protopoint.simulation.world import BUILT, TENDED, Block, Plot, Rod, World
 
 CRANE = 64
+
+
+def _houses(world: World, plot: Plot) -> None:
+    """With trees that stay well below the crane."""
+    dice = world.dice
+    world.claim(plot, TENDED, dice.uniform(0.4, 0.55))
+    a, b = (half / max(1, round(half / 10)) for half in (plot.a, plot.b))
+    for u, v in zip(*plot.rows(2 * a, 2 * b), strict=True):
+        buildings.house(world, lot := plot.part(u, v, a, b))
+        plants.hedge(world, next(lot.sides()), dice.uniform(0.9, 2), 0.6)
+    x, y = plot.at(*dice.many.uniform(-1, 1, (2, 30)) * [[plot.a], [plot.b]])
+    plants.trees(world, x[:10], y[:10], "broadleaf", dice.many.uniform(6, 14, 10), spread=0.3)
+    plants.shrubs(world, x[10:], y[10:], 1.2)
+
+
 _TOWN = Landscape(
-    weight=0, slope=(0.02, 0.03), uses={buildings.houses: 6, buildings.old_town: 1, buildings.park: 1}, parcel=(45, 55),
-    streets=1, species={"broadleaf": 1}, lushness=0.3, water=0, bridges=0, roads=0, railways=0, pylons=0, poles=0, bare=0,
+    weight=0, slope=(0.02, 0.03), uses={_houses: 1}, parcel=(45, 55), streets=1, woods=(0, 0), lushness=0.3, water=0,
+    bridges=0, roads=0, railways=0, pylons=0, poles=0, bare=0,
 )  # fmt: skip
-_SCANNER = Scanner(density=13, noise=0.018, misfit=0.01, strips=2, pattern="lines")
+_SCANNER = Scanner(density=12, noise=0.018, misfit=0.01, strips=2, pattern="lines")
 
 
 def make_town(seed: int = 0, size: float = 120.0) -> PointCloud:

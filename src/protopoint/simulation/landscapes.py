@@ -67,7 +67,7 @@ LANDSCAPES = {
     "polder": Landscape(4, (0.0005, 0.003), {}, _COUNTRY, water=1.3, waters=_DRAINS, pylons=0.3),
     "coast": Landscape(4, (0.005, 0.2), {dunes: 0.4, rocks: 0.4}, {**_TOWN, None: 10}, water=1, waters=_SEA),
     "corridor": Landscape(4, (0.005, 0.3), {bank: 0.7}, {**_COUNTRY, None: 9}, woods=(0.1, 1.2), pylons=1),
-    "forest": Landscape(10, (0.02, 0.45), {bank: 0.7, gullies: 0.3, rocks: 0.25}, _REMOTE, woods=(0.6, 1.5), lushness=1.1),
+    "forest": Landscape(10, (0.02, 0.45), {bank: 0.7, gullies: 0.3, rocks: 0.3}, _REMOTE, woods=(0.6, 1.5), lushness=1),
     "mountain": Landscape(
         10, (0.4, 1.2), {gullies: 0.6, rocks: 0.5, cliff: 0.35}, woods=(0.3, 1.6), lushness=1.2, water=0.06,
         railways=0,
