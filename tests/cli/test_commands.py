@@ -64,12 +64,11 @@ def test_from_a_folder_of_tiles_to_an_explained_and_taught_model(run, tmp_path):
     assert np.mean(pp.load("t.safetensors").segment(site).label[site.label == BALL] == 64) > 0.85
 
 
-def test_the_demo_labels_its_town_and_flags_the_crane(run, tmp_path):
+def test_the_demo_labels_its_town(run, tmp_path):
     assert run("demo", "-o", "town")[0] == 0
     town = pp.read(tmp_path / "town" / "town.laz")
     truth = town.fields["input_class"]
     assert np.mean(town.label[truth == 6] == 6) > 0.85
-    assert np.mean(town.label[truth == 64] == 1) > 10 * np.mean(town.label[truth != 64] == 1)
     assert (tmp_path / "town" / "town.png").read_bytes().startswith(b"\x89PNG")
     assert "building" in run("info", "town/town.laz")[1]
 

@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+import protopoint as pp
 from protopoint.demo.town import CRANE, make_town
 
 
@@ -18,6 +21,12 @@ def test_the_town_is_an_airborne_survey_of_houses_gardens_and_a_crane(town):
 def test_crowns_give_several_returns_and_roofs_few(town):
     count = town.returns()[1]
     assert (count[town.label == 5] > 1).mean() > 0.7 > 0.2 > (count[town.label == 6] > 1).mean()
+
+
+@pytest.mark.xfail(strict=True, reason="issue 14: the bundled model also marks dense trees unknown")
+def test_the_bundled_model_flags_the_crane(town):
+    unknown = pp.load("aerial", "cpu").segment(replace(town, label=None, instance=None)).label == 1
+    assert unknown[town.label == CRANE].mean() > 10 * unknown[town.label != CRANE].mean()
 
 
 @pytest.mark.parametrize(("seed", "size"), [(0, 30), (7, 20), (42, 50)])

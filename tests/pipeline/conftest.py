@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 import protopoint as pp
 from protopoint.demo.town import make_town
@@ -32,7 +33,8 @@ def town_result(aerial, town):
 def cut(town, town_result):
     """Writes the town as four tiles, whose edges cross in the middle of its largest object."""
     largest = np.bincount(town_result.instance)[1:].argmax() + 1
-    offset = town.xyz[:, :2] - town.xyz[town_result.instance == largest, :2].mean(axis=0)
+    places = town.xyz[town_result.instance == largest, :2]  # their mean may lie outside it
+    offset = town.xyz[:, :2] - places[KDTree(places).query_ball_point(places, 4, return_length=True).argmax()]
 
     def write(folder, buffer=0.0, share=slice(None)):
         for name, signs in {"ne": (1, 1), "nw": (-1, 1), "se": (1, -1), "sw": (-1, -1)}.items():

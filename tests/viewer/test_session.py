@@ -79,7 +79,7 @@ def test_the_page_shows_the_models_answers_and_the_saved_cloud_keeps_classes_tha
     town, model = make_town(size=30), pp.load("aerial")
     session = Session(town, model, source=tmp_path / "town.laz", folder=tmp_path)
     assert CRANE not in session.labelling.result.label
-    assert f"{(town.label == CRANE).sum():,} points keep" in session.save_cloud()
+    assert f"{(model.classes.encode(town.label) < 0).sum():,} points keep" in session.save_cloud()
     assert np.array_equal(pp.read(tmp_path / "town-labelled.laz").label, model.segment(town).label)
 
 

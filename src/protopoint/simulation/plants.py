@@ -131,8 +131,8 @@ def woods(world: World, cover: float, kinds: Mapping[str, float]) -> None:
         fallen = dice.many.random(len(x)) < dice.scale(0.02, 0.4)
         start = np.array([x[fallen], y[fallen]]) + apart / 2
         end = start + dice.many.normal(0, height / 4, start.shape)
-        ends = (*start, world.read(world.height, *start) + 0.2, *end, world.read(world.height, *end) + 0.5)
-        world.add_many(Rod(VEGETATION, 0, 0.4, *ends, 0.05 + 0.006 * height))
+        butt, tip = ((x, y, world.read(world.height, x, y) + 0.3) for x, y in (start, end))
+        world.add_many(Rod(VEGETATION, 0, 0.4, *butt, *tip, 0.05 + 0.006 * height))
     if height > 10 and (name == "rainforest" or dice.chance(0.55)):
         young = dice.many.random(len(x)) < dice.uniform(0.3, 1)
         x, y = (place[young] + dice.many.normal(0, apart / 2, young.sum()) for place in (x, y))

@@ -77,7 +77,7 @@ def transmission(world: World) -> None:
         clamps = [(share * wide, z) for z, wide in arms for share in shares]
         splay = dice.choice([(0.0,), (-0.8 * drop, 0.8 * drop)])  # insulators hang straight or in a V
         bars += [((0, v + aside, z), (0, v, z - drop), 0.1) for v, z in clamps for aside in splay]
-        bundle = dice.choice([[(0, 0)], [(0, 0)], [(-0.2, 0), (0.2, 0)], [(-0.2, 0), (0.2, 0), (0, -0.35)]])
+        bundle = [(-0.2, 0.0), (0.2, 0.0), (0.0, -0.35)][: dice.choice([1, 1, 2, 3])]
         wires = [(v + aside, z - drop + up, 0.015) for v, z in clamps for aside, up in bundle]
         wires += dice.choice(
             [[], [(0, height, 0.006)], [(side * 0.6 * reach, 0.95 * height, 0.006) for side in (-1, 1)]]
