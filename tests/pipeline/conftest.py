@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from scipy.spatial import KDTree
 
 import protopoint as pp
 from protopoint.demo.town import make_town
@@ -30,11 +29,11 @@ def town_result(aerial, town):
 
 
 @pytest.fixture(scope="session")
-def cut(town, town_result):
-    """Writes the town as four tiles, whose edges cross in the middle of its largest object."""
-    largest = np.bincount(town_result.instance)[1:].argmax() + 1
-    places = town.xyz[town_result.instance == largest, :2]  # their mean may lie outside it
-    offset = town.xyz[:, :2] - places[KDTree(places).query_ball_point(places, 4, return_length=True).argmax()]
+def cut(town):
+    """Writes the town as four tiles, whose edges cross in the middle of its largest house."""
+    truth = make_town()
+    largest = np.bincount(truth.instance[truth.label == 6]).argmax()
+    offset = (town.xyz - CORNER - truth.xyz[truth.instance == largest].mean(axis=0))[:, :2]
 
     def write(folder, buffer=0.0, share=slice(None)):
         for name, signs in {"ne": (1, 1), "nw": (-1, 1), "se": (1, -1), "sw": (-1, -1)}.items():

@@ -72,9 +72,10 @@ def test_a_great_roof_has_its_size_and_some_ground_beside_it(seed):
     assert np.ptp(scan.xyz[largest, :2], axis=0).max() > 140 and (scan.label == 2).mean() > 0.05
 
 
-def test_vegetation_is_banded_by_its_true_height():
-    scan = level_land(wooded=True)
-    for code, (low, high) in {2: (0, 0.08), 3: (0.08, 0.5), 4: (0.5, 1.5), 5: (1.5, 75)}.items():
+@pytest.mark.parametrize(("density", "grass"), [(12, 0.08), (1, 0.25)])
+def test_vegetation_is_banded_by_its_true_height(density, grass):
+    scan = level_land(wooded=True, density=density)
+    for code, (low, high) in {2: (0, grass), 3: (grass, 0.5), 4: (0.5, 1.5), 5: (1.5, 75)}.items():
         z = scan.xyz[scan.label == code, 2]
         assert low - 0.01 <= z.min() and z.max() <= high + 0.01
     assert len(np.unique(scan.instance[scan.label == 5])) > 10
