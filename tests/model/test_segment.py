@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scenes import BALL, BOX, CONE, yard
@@ -32,9 +33,45 @@ def test_what_was_never_seen_scores_high_and_forms_objects(yard_model):
     result, strange = yard_model.segment(cloud), np.isin(cloud.label, [BALL, CONE])
     assert pp.evaluate(yard_model, [cloud]).auroc > 90
     unknown = result.label == yard_model.classes.unknown_code
-    assert unknown[strange].mean() > max(0.5, 5 * unknown[~strange].mean())  # the floor beneath is caught too
+    assert unknown[strange].mean() > max(0.5, 5 * unknown[~strange].mean())
     assert np.isin(result.nearest_class, yard_model.classes.codes).all()
     assert (result.instance[unknown & strange] > 0).mean() > 0.8
+
+
+@pytest.mark.xfail(strict=True, reason="issue 17: the floor beneath a new thing is marked too, and part of it is not")
+def test_a_planted_unknown_is_marked_whole_and_nothing_else_is(yard_model):
+    cloud = yard(100, strangers=True)
+    unknown, strange = yard_model.segment(cloud).unknown, np.isin(cloud.label, [BALL, CONE])
+    assert unknown[strange].mean() > 0.95 and unknown[~strange].mean() < 0.03
+
+
+def test_an_array_or_a_path_is_a_cloud(yard_model, tmp_path):
+    cloud = pp.PointCloud(yard(100).xyz)
+    pp.write(path := tmp_path / "yard.npz", cloud)
+    for given_as in (cloud.xyz, cloud.xyz.tolist(), path, str(path)):
+        assert_same(yard_model.segment(given_as), yard_model.segment(cloud))
+    with pytest.raises(pp.DataError, match=r"not \(N, 3\)"):
+        yard_model.segment(np.zeros((5, 2)))
+
+
+def test_withheld_points_reach_no_network(yard_model):
+    cloud = yard(100)
+    both = joined(cloud, cloud.xyz[::2] + [0, 0, 0.4])
+    withheld = np.arange(len(both)) >= len(cloud)
+    result = yard_model.segment(replace(both, fields={"withheld": withheld}, label=np.full(len(both), 77), asprs=True))
+    assert_same(result.select(~withheld), yard_model.segment(cloud))
+    assert (result.label[withheld] == 77).all()
+
+
+@pytest.mark.parametrize("tile_size", [None, 8])
+def test_probabilities_and_embeddings_are_those_behind_the_labels(yard_model, tile_size):
+    cloud = joined(yard(100), [[np.nan, 0, 0]])
+    result = yard_model.segment(cloud, probabilities=True, embeddings=True, tile_size=tile_size)
+    assert np.isnan(result.probabilities[-1]).all() and np.isnan(result.embeddings[-1]).all()
+    result = result.select(slice(-1))
+    assert np.array_equal(np.take(yard_model.classes.codes, result.probabilities.argmax(1)), result.nearest_class)
+    from_head = yard_model.network.head(torch.from_numpy(result.embeddings)).softmax(1)
+    np.testing.assert_allclose(result.probabilities, from_head, atol=1e-4)
 
 
 def test_a_false_alarm_rate_of_0_marks_nothing(yard_model):

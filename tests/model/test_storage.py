@@ -1,6 +1,7 @@
 import json
 import pickle
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,11 +13,16 @@ from safetensors.torch import load_file, save_file
 from scenes import quick_train, yard
 
 import protopoint as pp
+from protopoint.model.storage import write_tensors
 
 
 def metadata_of(path):
     with safe_open(path, "pt") as file:
         return json.loads(file.metadata()["protopoint"])
+
+
+def save_with(card, tensors, path):
+    write_tensors(path, tensors, "protopoint", json.dumps(card), overwrite=True)
 
 
 def test_a_saved_model_is_the_same_model(yard_model, yard_model_file):
@@ -61,9 +67,9 @@ def test_a_bad_model_file_gets_one_line_that_names_it(yard_model_file, tmp_path,
         case "cut" | "empty":
             path.write_bytes(yard_model_file.read_bytes()[: 20_000 * (kind == "cut")])
         case "newer":
-            save_file(tensors, path, {"protopoint": json.dumps(card | {"format_version": 99})})
+            save_with(card | {"format_version": 99}, tensors, path)
         case "mismatched":
-            save_file({"weight": torch.ones(3)}, path, {"protopoint": json.dumps(card)})
+            save_with(card, {"weight": torch.ones(100_000)}, path)
     with pytest.raises(pp.ModelError, match=r"^\S*bad\.safetensors: [^\n]+$"):
         pp.load(path)
 
@@ -78,8 +84,25 @@ def test_a_bad_model_file_gets_one_line_that_names_it(yard_model_file, tmp_path,
 def test_a_network_larger_than_its_file_is_never_built(yard_model_file, tmp_path, monkeypatch, claim):
     monkeypatch.delattr("protopoint.model.model.Network")
     path, tensors = tmp_path / "boastful.safetensors", {"weight": torch.ones(1000)}
-    save_file(tensors, path, {"protopoint": json.dumps(metadata_of(yard_model_file) | claim)})
+    save_with(metadata_of(yard_model_file) | claim, tensors, path)
     with pytest.raises(pp.ModelError, match="claims a larger network"):
+        pp.load(path)
+
+
+@pytest.mark.parametrize("older", [False, True])
+def test_a_file_whose_second_half_is_zeros_is_refused(yard_model_file, tmp_path, older):
+    content = (Path(__file__).parent / "stored" / "format-2.safetensors" if older else yard_model_file).read_bytes()
+    (path := tmp_path / "half.safetensors").write_bytes(content[: len(content) // 2].ljust(len(content), b"\0"))
+    with pytest.raises(pp.ModelError, match="damaged"):
+        pp.load(path)
+
+
+@given(st.floats(0.2, 0.9), st.integers(0, 7))
+def test_one_flipped_bit_is_noticed(yard_model_file, tmp_path_factory, place, bit):
+    content = bytearray(yard_model_file.read_bytes())
+    content[int(place * len(content))] ^= 1 << bit
+    (path := tmp_path_factory.getbasetemp() / "flipped.safetensors").write_bytes(content)
+    with pytest.raises(pp.ModelError, match="checksum"):
         pp.load(path)
 
 
@@ -99,7 +122,7 @@ def test_damaged_metadata_is_refused_or_still_works(yard_model_file, tmp_path_fa
         place = place[key]
     place[key] = data.draw(JUNK)
     path = tmp_path_factory.getbasetemp() / "fuzzed.safetensors"
-    save_file(load_file(yard_model_file), path, {"protopoint": json.dumps(card)})
+    save_with(card, load_file(yard_model_file), path)
     with suppress(pp.ModelError):
         assert len(pp.load(path).segment(yard(lots=1))) == 900
 

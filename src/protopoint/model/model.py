@@ -182,5 +182,8 @@ def load(name: str | Path = "aerial", device: str | torch.device = "auto", backb
     except (RuntimeError, ValueError, KeyError, TypeError):
         whole = False
     if not whole:
-        raise ModelError(f"{path}: damaged: its tensors don't match its metadata")
+        raise ModelError(
+            f"{path}: its tensors don't match "
+            + ("its metadata; it is damaged" if backbone is None else "that backbone")
+        )
     return model.to(device)

@@ -85,8 +85,8 @@ def read_model(path: Path) -> tuple[Card, Tensors]:
     held = sum(tensor.numel() for tensor in tensors.values())
     if card.architecture.backbone.fewest_weights(sum(card.counts) + card.lessons) > held:
         raise ModelError(f"{path}: damaged: its metadata claims a larger network than it holds")
-    # An unfinished download leaves zeros, and every network has some weights in these two.
-    blank = any(not tensor.any() for name, tensor in tensors.items() if name.endswith(("detail.weight", "mix.widen")))
+    # An unfinished download leaves zeros, and no trained network has only zeros in these.
+    blank = any(not tensor.any() for name, tensor in tensors.items() if name.endswith(("mix.widen", "head.seeded")))
     if not vouched and (version >= _FIRST_WITH_CHECKSUM or blank):
         raise ModelError(f"{path}: damaged: part of it is missing; copy or download it again")
     return card, tensors

@@ -46,7 +46,7 @@ def descend(
         if checkpoint and time.monotonic() - saved > _CHECKPOINT_SECONDS:
             written, saved = save_checkpoint(checkpoint, trainer, state, warn=written), time.monotonic()
     if checkpoint and (budget.interrupted or state.seconds > _CHECKPOINT_SECONDS):  # finishing may be cut short too
-        save_checkpoint(checkpoint, trainer, state)
+        save_checkpoint(checkpoint, trainer, state, warn=written)
     if head.second_stage_share:
         _second_stage(trainer, finisher, budget, report)
     report("Training", 1, 1)

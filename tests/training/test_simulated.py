@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import protopoint as pp
+from protopoint.datasets import open_dataset
+from protopoint.progress import silent
+from protopoint.simulation import class_file, simulate
+from protopoint.training.data import corpus, faults
+from protopoint.training.data.scans import BlockedScan, Labelled
+from protopoint.training.recipe import load_recipe
+
+CLASSES = pp.ClassSet.read(class_file("aerial"), asprs=True)
+
+
+def small(kind, seed):
+    return simulate(kind, seed, world="suburb", scanner="linear", size=30, density=8, faults=())
+
+
+def test_fresh_scenes_take_their_share_and_replace_the_oldest(monkeypatch):
+    monkeypatch.setattr(corpus, "simulate", small)
+    recipe = load_recipe(changes={"simulate.kind": "aerial", "simulate.scenes": 2, "simulate.share": 0.8})
+    scans, rng = (
+        corpus.Corpus(open_dataset([small("aerial", 0)], classes=CLASSES), recipe, 0, np.inf, silent),
+        np.random.default_rng(0),
+    )
+    assert np.mean([scans.is_simulated(scans.draw(rng)[0].source) for _ in range(1000)]) == pytest.approx(0.8, abs=0.04)
+    first = [scan.source for scan in scans.scans]
+    for step in range(3):
+        scans.take_turns(1e9, step)
+    assert len(scans.scans) == 3 and {scan.source for scan in scans.scans} & set(first) == {0}
+    assert not {scan.source for scan in scans.held_out[1:]} & {scan.source for scan in scans.scans}
+
+
+@pytest.fixture(scope="module")
+def crop():
+    scan = BlockedScan.of(Labelled.of(small("aerial", 1), CLASSES), 0, 0.75, len(CLASSES), wide_context=True)
+    return scan.crop(np.arange(len(scan.labelled)))
+
+
+@given(st.sampled_from(faults.FAULTS), st.integers(0, 1000), st.sampled_from([1, 60, None]))
+def test_a_fault_changes_no_label_but_to_noise_or_none(crop, fault, seed, points):
+    crop = crop.take(np.arange(len(crop))[:points])
+    changed, own = fault(crop, CLASSES, np.random.default_rng(seed)), np.full(crop.rows.max() + 1, -1)
+    own[crop.rows] = crop.classes
+    assert len(changed) and np.isfinite(changed.points.xyz).all()
+    assert {len(values) for values in changed.points.columns.values()} == {len(changed)}
+    noise = np.isin(changed.classes, CLASSES.encode(np.array([7, 18])))
+    assert ((changed.classes == own[changed.rows]) | (changed.classes < 0) | noise).all()
