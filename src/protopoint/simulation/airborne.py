@@ -81,7 +81,7 @@ SCANNERS: dict[str, tuple[float, Callable[[Dice], Scanner]]] = {  # how often ea
     "early": (15, _early),
     "drone": (5, _drone),
     "single-photon": (3, _single_photon),
-    "image-matching": (6, _images),
+    "image-matching": (8, _images),
 }
 
 
@@ -293,7 +293,7 @@ class _Water:
 
 
 def _match_images(caster: Caster, scanner: Scanner, dice: Dice) -> Echoes:
-    """The top surface alone, with its edges melted and its walls filled in."""
+    """The top surface alone, with its edges melted and its walls filled in, or else with only its foliage smoothed."""
     world, spacing = caster.world, scanner.density**-0.5
     side = int(world.size / spacing)
     world.herbs[world.herbs < 0.6] = 0  # a sward is the only ground that a camera sees
@@ -305,8 +305,13 @@ def _match_images(caster: Caster, scanner: Scanner, dice: Dice) -> Echoes:
     top, label, instance = land.copy(), np.full(len(x), GROUND, np.uint8), np.zeros(len(x), np.uint32)
     top.flat[seen.pulse], label[seen.pulse], instance[seen.pulse] = seen.xyz[:, 2], seen.label, seen.instance
 
-    above, blur = top - land, min(dice.scale(0.12, 0.7) / spacing, 5) + 0.4
-    melted = ndimage.gaussian_filter(ndimage.grey_closing(above, 2 * round(blur * dice.uniform(1, 2)) + 1), blur)
+    above, blur = top - land, min(dice.scale(0.15, 0.7) / spacing, 5) + 0.4
+    closed = ndimage.grey_closing(above, 2 * round(blur * dice.uniform(1, 2)) + 1)
+    melted, crisp = ndimage.gaussian_filter(closed, blur), dice.chance(0.5)
+    if crisp:
+        leafy = ndimage.binary_closing((label == VEGETATION).reshape(side, side) & (above > 0.3), iterations=2) * 1.0
+        foliage = ndimage.gaussian_filter(closed * leafy, blur) / ndimage.gaussian_filter(leafy, blur).clip(1e-6)
+        melted = np.where(leafy, foliage, above)
     lifted = (melted - above > 0.3) & (above < 0.3)  # a skirt belongs to what it hangs from
     if (above >= 0.3).any():
         nearest = ndimage.distance_transform_edt(above < 0.3, return_distances=False, return_indices=True)
@@ -314,10 +319,13 @@ def _match_images(caster: Caster, scanner: Scanner, dice: Dice) -> Echoes:
         label[lifted.ravel()], instance[lifted.ravel()] = label[source], instance[source]
     surface = land + melted
     steepness = np.hypot(*np.gradient(surface, spacing)).ravel()
-    counts = np.minimum(1 + dice.choice([0, 0.15, 0.4]) * steepness, 5) * np.where(label == WATER, dice.random(), 1)
+    counts = np.minimum(1 + dice.choice([0, 0.15, 0.4]) * (not crisp) * steepness, 5) * np.where(
+        label == WATER, dice.random(), 1
+    )
     cell = np.repeat(np.arange(len(x)), (counts + dice.many.random(len(x))).astype(int))
     x, y = (place[cell] + spacing * dice.many.uniform(-0.5, 0.5, len(cell)) * dice.choice([0.2, 1]) for place in (x, y))
     z = world.read(surface, *((place / spacing - 0.5) * world.step for place in (x, y)))
+    z = np.where(crisp & (np.abs(z - surface.flat[cell]) > spacing), surface.flat[cell], z)
     echoes = Echoes(cell, np.column_stack([x, y, z]), np.ones(len(x), np.float32), label[cell], instance[cell])
     _name_by_height(world, scanner, echoes)
     ripples = dice.scale(0.01, 0.08) * dice.patches(x, y, dice.scale(1.5, 8)) * np.where(echoes.label == WATER, 4, 1)

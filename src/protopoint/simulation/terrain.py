@@ -116,7 +116,7 @@ def platform(world: World) -> None:
     dice = world.dice
     radius, natural = world.size * dice.scale(0.05, 0.35), dice.chance(0.65)
     plot = world.anywhere(radius * dice.uniform(1, 2.5), radius)
-    rise, gradient = dice.scale(1, min(max(radius, 2), 30 if natural else 8)), dice.scale(0.5, 5 if natural else 1.3)
+    rise, gradient = dice.scale(1, min(max(radius, 2), 30 if natural else 8)), dice.scale(0.5, 8 if natural else 2.5)
     share = _ramp(_inside(world, plot, natural * dice.uniform(0.08, 0.25)) * gradient / rise)
     top = world.ground(plot.x, plot.y) + rise + dice.scale(0.02, 0.3) * world.patches(20)
     world.height += share * np.maximum(top - world.height, 0)

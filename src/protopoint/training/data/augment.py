@@ -21,6 +21,7 @@ class AugmentSettings(Settings):
     relief: float | None = Field(None, ge=0, le=2)  # steepest added hill; None: only with a ground class
     strays: float = Field(0.15, ge=0, le=1)  # chance of stray echoes above and below
     faults: float = Field(0.0, ge=0, le=1)  # chance of one of an airborne survey's, listed in faults.py
+    earthworks: float = Field(0.0, ge=0, le=1)  # chance of steps in open terrain, along with relief
     jitter: float = Field(0.03, ge=0)  # voxels
     thin: float = Field(0.3, ge=0, le=1)  # chance
     thinnest: float = Field(0.1, gt=0, le=1)  # least share of the points kept

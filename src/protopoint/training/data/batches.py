@@ -18,7 +18,7 @@ from protopoint.ops.inputs import Inputs
 from protopoint.ops.scene import Scene
 from protopoint.training.data import augment
 from protopoint.training.data.corpus import Corpus
-from protopoint.training.data.faults import add_fault
+from protopoint.training.data.faults import add_fault, earthworks
 from protopoint.training.data.paste import RareObjects
 from protopoint.training.data.scans import Labelled
 from protopoint.training.data.synthetic_unknowns import rescale_objects
@@ -53,6 +53,7 @@ class Batches:
         radii = [card.objects[name].radius if name in card.objects else 1.0 for name in classes.names]
         self.radii = np.array(radii) if card.learns_objects else None
         self.voting = network.voting.cpu().numpy()
+        self.open = np.append(np.isin(range(len(classes)), [classes.ground or 0, *classes.vegetation]), True)
         self.rare = RareObjects(corpus) if self.recipe.augment.paste else None
         self.ruled_out = classes.ruled_out(np.array([-1, *classes.negated_codes]))
         self.water = classes.encode(np.array(ASPRS_TERRAIN[1:]))[0] if classes.asprs else -1
@@ -102,6 +103,13 @@ class Batches:
             settings = settings.model_copy(update={"relief": 0, "tilt": 0})
         if settings.faults and rng.random() < settings.faults * density:
             crop = add_fault(crop, self.corpus.classes, self.corpus.is_simulated(scan.source), rng)
+        # Steps would break buildings, so they are for open land.
+        if (
+            settings.earthworks
+            and settings.relief
+            and rng.random() < settings.earthworks * self.open[crop.classes].mean() ** 4
+        ):
+            crop = earthworks(crop, rng)
         if self.rare:
             crop = self.rare.paste_into(crop, rng.poisson(favour * (settings.paste or 0)), density, rng)
         if crop.objects.any() and rng.random() < (settings.restyle or 0):

@@ -62,20 +62,21 @@ def top_surface(crop: Labelled, classes: ClassSet, rng: Generator) -> Labelled:
     """As image matching gives it: the highest point of each cell, smoothed among those of like height."""
     from scipy.spatial import KDTree
 
-    cell = _cells(crop.points.xyz[:, :2], size := _between(rng, 0.2, 0.6))[0]
+    cell = _cells(crop.points.xyz[:, :2], size := _between(rng, 0.3, 0.9))[0]
     order = np.lexsort((-crop.points.xyz[:, 2], cell))
     tops = order[np.append(True, np.diff(cell[order]) > 0)]
     if len(tops) < 50:
         return crop
-    xyz, flatten = crop.points.xyz[tops], [1, 1, rng.choice([0.1, 0.4, 1])]
-    near = KDTree(xyz * flatten, balanced_tree=False).query(xyz * flatten, int(rng.integers(3, 12)))[1]
-    xyz[:, 2] = xyz[near, 2].mean(1)
+    xyz, squash = crop.points.xyz[tops], [1, 1, rng.choice([0.3, 1])]
+    near = KDTree(xyz * squash, balanced_tree=False).query(xyz * squash, 12)[1]
     # The matcher's own points lie on that surface, however many the lidar had.
-    rows = np.arange(len(tops)).repeat(int(np.clip(size**2 * _between(rng, 4, 60), 1, 6)))
-    between = (
-        xyz[rows] + (xyz[near[rows, rng.integers(3, size=len(rows))]] - xyz[rows]) * rng.random((len(rows), 1)) / 2
-    )
-    between += rng.normal(0, [size / 4, size / 4, _between(rng, 0.01, 0.06)], between.shape)
+    rows = np.arange(len(tops)).repeat(int(np.clip(size**2 * _between(rng, 6, 50), 1, 12)))
+    corners = xyz - (xyz - crop.points.xyz.min(0)) % size
+    between, around = corners[rows] + rng.uniform(0, size, (len(rows), 3)), xyz[near[rows]]
+    blur = size * np.where(np.isin(crop.classes[tops[rows]], classes.vegetation), rng.uniform(0.8, 2), 0.6)
+    weights = np.exp(-np.square(around[..., :2] - between[:, None, :2]).sum(2) / blur[:, None] ** 2) + 1e-12
+    heights = (weights * around[..., 2]).sum(1) / weights.sum(1)
+    between[:, 2] = heights + rng.normal(0, _between(rng, 0.005, 0.05), len(rows))
     crop = crop.take(tops[rows])
     crop = crop.without_labels((crop.classes == classes.ground) & (between[:, 2] > crop.points.xyz[:, 2] + 0.3))
     return _moved(replace(crop, points=Points(between, crop.points.colour)), classes, between)
@@ -117,6 +118,23 @@ def cloud(crop: Labelled, classes: ClassSet, rng: Generator) -> Labelled:
     middle = np.append(xyz[rng.integers(len(xyz)), :2], xyz[:, 2].max() + _between(rng, 30, 500))
     spread = [_between(rng, 3, 25), _between(rng, 3, 25), _between(rng, 0.3, 10)]
     return _with_noise(crop, classes, rng.normal(middle, spread, (int(len(xyz) * _between(rng, 0.01, 0.25)), 3)), rng)
+
+
+def earthworks(crop: Labelled, rng: Generator) -> Labelled:
+    """Benches, cuttings and ramparts along winding contours, since few real tiles have any."""
+    lengths, headings, phases = rng.uniform(1, 3, 3) * _between(rng, 6, 30), *rng.uniform(0, 2 * np.pi, (2, 3))
+    waves = (np.array([np.cos(headings), np.sin(headings)]) / lengths).astype(np.float32)
+    rise, gradient, levels = _between(rng, 1.5, 15), _between(rng, 0.5, 8), rng.uniform(-1.5, 1.5, rng.integers(1, 4))
+
+    def raised(xyz: np.ndarray) -> np.ndarray:
+        field = np.sin(
+            (xyz[:, :2] - crop.points.xyz[0, :2]).astype(np.float32) @ waves + phases.astype(np.float32)
+        ).sum(1)
+        steps = sum(((field - level) * lengths.mean() * gradient).clip(0, rise) for level in levels)
+        return xyz + np.outer(steps, [0, 0, 1])
+
+    surround = None if crop.points.surround is None else raised(crop.points.surround)
+    return replace(crop, points=replace(crop.points, xyz=raised(crop.points.xyz), surround=surround))
 
 
 FAULTS: tuple[Fault, ...] = (strips, range_noise, one_return, far_lines, top_surface, top_surface, photons, cloud)
