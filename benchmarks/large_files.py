@@ -71,6 +71,7 @@ def main() -> None:
     parser.add_argument("--model", default="aerial")
     parser.add_argument("--millions", type=float, default=20, help="points for the comparison with laspy")
     parser.add_argument("--scaling", type=float, nargs="*", default=[10, 100], help="millions; none skips it")
+    parser.add_argument("--products", action="store_true", help="scale with rasters, heights and objects on")
     parser.add_argument("--repeat-into", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--shuffled", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -96,12 +97,17 @@ def main() -> None:
         baseline, ours = run("-c", COPY, large, output), segment(large)
         print(f"{options.millions:4g}M laspy             {baseline}")
         print(f"{options.millions:4g}M protopoint        {ours}: {ours.against(baseline)}", flush=True)
+        products = ["--overwrite", "--height", f"--objects={folder}/objects.csv"]
+        products += [f"--{kind}={folder}/{kind}.tif" for kind in ("dtm", "dsm", "chm")]
+        segment(options.data / SMALL_TILE, *products)  # compiles their kernels
+        whole = segment(large, *products)
+        print(f"{options.millions:4g}M with products     {whole}: {whole.against(ours)}", flush=True)
 
         for order, flags in {"in order": (), "shuffled": ("--shuffled",)}.items():
             costs = []
             for millions in options.scaling:
                 build(millions, *flags)
-                costs.append(segment(large))
+                costs.append(segment(large, *products * options.products))
                 print(f"{millions:4g}M {order}          {costs[-1]}: {costs[-1].against(costs[0])}", flush=True)
 
         build(min(options.millions, 4))

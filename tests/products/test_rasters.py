@@ -14,7 +14,9 @@ import protopoint as pp
 from protopoint.frame import METRES_PER, parse_crs
 from protopoint.products import morphology
 from protopoint.products.lattice import BLOCK, Lattice, pulse_density
+from protopoint.products.overview import unknown_objects
 from protopoint.products.rasters import heights_above_ground
+from protopoint.products.report import Delivery
 from protopoint.simulation import class_file
 
 CLASSES = pp.ClassSet.read(class_file("aerial"), asprs=True)
@@ -207,3 +209,28 @@ def test_the_filters_agree_with_scipy(seed, radius):
     assert np.array_equal(
         morphology.closed(values, radius), ndimage.grey_closing(values, 2 * radius + 1, mode="nearest")
     )
+
+
+def test_a_full_disk_leaves_no_raster(site, tmp_path):
+    resource, dsm = pytest.importorskip("resource"), pp.make_rasters(*site[:2]).dsm
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (5000, limits[1]))
+    try:
+        with pytest.raises(pp.FileError, match="can't be written"):
+            dsm.save(tmp_path / "dsm.tif")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_unknown_object_is_one_place_across_chunks_and_files():
+    cloud, result = labelled(
+        np.array([[0, 0], [2, 0], [4, 6], [9, 9], [8, 8]]), np.arange(5), [1, 1, 1, 1, 6], corner=0
+    )
+    result.instance[:], delivery = (7, 7, 7, 8, 9), Delivery("survey")
+    for name, chunks in {"a": ([0], [1, 3]), "b": ([2, 4],)}.items():
+        found = []
+        for rows in chunks:
+            found = unknown_objects(cloud.select(rows), result.select(rows), found)
+        delivery.add(name, 3, {}, found)
+    assert delivery.unknown_places() == [(3, 2, 2, 1), (1, 9, 9, 3)]

@@ -62,11 +62,11 @@ def pulse_density(first: PointCloud, count: int, box: ndarray | None = None) -> 
         return 0.0
     cells, side = (xy * 2).clip(-1e9, 1e9).astype(np.int64), 0.5
     keys, counts = np.unique(cells[:, 0] << 32 | cells[:, 1] & 0xFFFFFFFF, return_counts=True)
-    while np.median(counts) < 64 and side < 64:  # until a cell spans several scan lines
+    while np.average(counts, weights=counts) < 32 and side < 64:  # until a cell spans several scan lines
         keys, parent = np.unique(keys >> 33 << 32 | (keys & 0xFFFFFFFF) >> 1, return_inverse=True)
         counts, side = np.bincount(parent, counts), 2 * side
     claimed = 0 if box is None else count * len(xy) / len(first) / max(np.prod(box[1] - box[0]), 1)
-    return float(max(np.median(counts) / side**2, claimed))
+    return float(max(counts.mean() / side**2, claimed))
 
 
 @dataclass(frozen=True)

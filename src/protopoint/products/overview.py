@@ -21,7 +21,7 @@ SPIKE = 0.5  # metres above or below all the terrain around
 _LARGEST_MAP = 1400  # pixels
 _PLACE = 16  # cells along the square that counts as one place
 _FEWEST_DOUBTS = 20
-_OBJECTS_KEPT = 200  # for each file; the rest could hardly be among the survey's largest
+OBJECTS_KEPT = 100  # of a file; the rest could hardly be among the survey's largest
 
 
 class Place(NamedTuple):
@@ -117,7 +117,7 @@ def unknown_objects(chunk: PointCloud, result: Result, so_far: list[list[float]]
 
 
 def largest_objects(parts: ndarray) -> list[list[float]]:
-    """From rows of `unknown_objects`, where those with the same id are one object."""
+    """Rows of `unknown_objects`, with those of one id joined, and the largest first."""
     ids, same = np.unique(parts[:, 0], return_inverse=True)
     whole = np.column_stack([ids, *(np.bincount(same, column, len(ids)) for column in parts.T[1:])])
-    return whole[np.argsort(-whole[:, 1], kind="stable")[:_OBJECTS_KEPT]].tolist()
+    return whole[np.argsort(-whole[:, 1], kind="stable")].tolist()

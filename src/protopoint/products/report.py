@@ -15,7 +15,7 @@ from protopoint.io.atomic import whole_file
 from protopoint.pictures import palette
 from protopoint.products.cells import DOUBTFUL
 from protopoint.products.morphology import dilated
-from protopoint.products.overview import LISTED, SPIKE, Overview, Place, largest_objects
+from protopoint.products.overview import LISTED, OBJECTS_KEPT, SPIKE, Overview, Place, largest_objects
 from protopoint.safe_text import printable
 
 _SPARSE, _DENSE = (240, 244, 250), (20, 60, 130)
@@ -38,11 +38,11 @@ class Delivery:
         """`objects` are its `unknown_objects`."""
         self.counts[name] = counts | {_OTHER: counts.get(_OTHER, 0) + points - sum(counts.values())}
         scope = 0 if shares_ids else len(self.counts) << 32
-        self._objects += [[scope + number, *rest] for number, *rest in objects]
+        parts = self._objects + [[scope + number, *rest] for number, *rest in objects]
+        self._objects = largest_objects(np.reshape(parts, (-1, 5)))[: 10 * OBJECTS_KEPT]
 
     def unknown_places(self) -> list[Place]:
-        largest = largest_objects(np.reshape(self._objects, (-1, 5)))[:LISTED]
-        return [Place(points, x / points, y / points, z / points) for _, points, x, y, z in largest]
+        return [Place(points, x / points, y / points, z / points) for _, points, x, y, z in self._objects[:LISTED]]
 
 
 def hillshade(heights: ndarray, width: float, depth: float) -> ndarray:

@@ -25,13 +25,14 @@ def segment_folder(
     job: Job, items: list[FilePair], name: str, output: Path, overwrite: bool, ray: str | None, report: Report
 ) -> RunSummary:
     """`name` is the survey's, for messages and the report."""
-    records = [FileRecord.of(item, output, job.fingerprint, overwrite) for item in items]
+    replaces = overwrite or not job.writes_points  # with no points, the folder holds nothing of the user's
+    records = [FileRecord.of(item, output, job.fingerprint, replaces) for item in items]
     with open_ledger(output) as ledger:
         # With overwrite everything is done again, unless this same job was cut short.
         afresh = overwrite and ledger.note("unfinished") != job.fingerprint
         skipped = {number for number, record in enumerate(records) if not afresh and record.finished}
         due = [record for number, record in enumerate(records) if number not in skipped]
-        if not overwrite and (taken := [record.item.output for record in due if lexists(record.item.output)]):
+        if not replaces and (taken := [record.item.output for record in due if lexists(record.item.output)]):
             raise FileError(
                 f"{taken[0]}: already exists, and is not what this input, model and options gave;"
                 " use --overwrite to replace it"

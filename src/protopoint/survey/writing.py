@@ -14,7 +14,7 @@ from protopoint import io
 from protopoint.cloud import PointCloud
 from protopoint.points import Points
 from protopoint.products.cells import FileCells, Shelf, SortedPoints
-from protopoint.products.overview import unknown_objects
+from protopoint.products.overview import OBJECTS_KEPT, unknown_objects
 from protopoint.products.terrain import Terrain
 from protopoint.progress import Report, silent
 from protopoint.result import Result
@@ -118,4 +118,5 @@ def write_file(
         for chunk, result in ahead(results()):
             add(chunk, result)
             report("Writing", tally.points, source.count)
+        del tally.unknown_objects[OBJECTS_KEPT:]
         return tally, objects.parts(ids, confidence) if objects else None
