@@ -1,4 +1,4 @@
-"""Draws docs/images/rasters.jpg: the rasters of a simulated scan, labelled by the bundled model."""
+"""Draws docs/images/rasters.jpg: the rasters of a simulated scan, reclassified on its true ground."""
 
 import sys
 from dataclasses import replace
@@ -11,8 +11,8 @@ import protopoint as pp
 from protopoint.products.report import hillshade
 from protopoint.simulation import simulate
 
-cloud = replace(simulate("aerial", 3, world="hillside", size=160, density=12), label=None, instance=None)
-dtm, dsm, chm = pp.make_rasters(cloud, pp.load(*sys.argv[1:]).segment(cloud))
+cloud = replace(simulate("aerial", 4, world="suburb", size=160, density=12), instance=None)
+dtm, dsm, chm = pp.make_rasters(cloud, pp.load(*sys.argv[1:]).segment(cloud, freeze=(2, 9)))
 figure, pixel = Figure((12.6, 4.3), layout="constrained"), dtm.transform[0]
 for panel, (title, raster) in zip(
     figure.subplots(1, 3), {"--dsm": dsm, "--dtm": dtm, "--chm": chm}.items(), strict=True
