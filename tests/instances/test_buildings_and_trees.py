@@ -9,6 +9,9 @@ from shapely import affinity
 from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
 from protopoint.instances.buildings import building_of, roof_cells
+from protopoint.instances.canopy import trees
+from protopoint.instances.plan_view import COLUMN, WINDOW, PlanView, roofs
+from protopoint.instances.sizes import centres_of
 from protopoint.instances.table import join_parts, object_parts, object_table
 from protopoint.result import Result
 
@@ -111,3 +114,43 @@ def test_rows_and_outlines_are_the_same_wherever_tiles_cut_them(garden, x, y):
     whole, expected = join_parts([object_parts(cloud, result)], outlines=True)
     assert cut.drop("x", "y", "z", "plane").rows() == whole.drop("x", "y", "z", "plane").rows()
     assert shapely.equals_exact(outlines, expected).all()
+
+
+def view_of(xyz, label, code):
+    """The view of one class's voxels, and each of its points' voxel."""
+    columns = (xyz - xyz.min(0)) / COLUMN + WINDOW
+    own = columns[label == code]
+    voxel = np.unique(own.astype(int), axis=0, return_inverse=True)[1].ravel()
+    return PlanView.of(centres_of(own, voxel).astype("f4"), columns.astype("i4")), voxel
+
+
+@pytest.mark.parametrize(("density", "stretch", "alley"), [(20, 1, 1.6), (4, 1, 2), (0.5, 1, 4), (3, 3.5, 4)])
+def test_a_house_with_its_low_annex_is_one_building_and_the_house_across_the_alley_another(density, stretch, alley):
+    """`stretch` puts the points on scan lines that lie far apart."""
+    x, y = (scanned(density, half=60) * (1 / stretch, stretch)).T
+    y = np.round(y / 2) * 2 if stretch > 1 else y
+    house = np.where((abs(y) < 9) & (abs(x) > alley / 2) & (abs(x) < alley / 2 + 12), 1 + (x > 0), 0)
+    xyz = np.column_stack([x, y, (house > 0) * np.where(y > 3, 3, 12)])
+    view, voxel = view_of(xyz, house > 0, True)
+    found = roofs(view)[voxel]
+    assert set(zip(found, house[house > 0], strict=True)) in ({(0, 1), (1, 2)}, {(1, 1), (0, 2)})
+    outline = building_of(roof_cells(xyz[house > 0], found)[:1]).footprint
+    assert outline.geom_type == "Polygon" and outline.area == approx(12 * 18, rel=0.15)
+
+
+@pytest.mark.parametrize("density", [2, 6, 25])
+def test_touching_crowns_are_parted_a_lumpy_one_is_not_and_undergrowth_is_no_tree(density):
+    xy = scanned(density, half=20)
+    stems = np.array([(-8, 0), (2, 0), (7, 0), (7, 5), (-15, 15)])  # a broad crown, three spires and a bush
+    reach = np.linalg.norm(xy[:, None] - stems, axis=2)
+    heights = np.where(reach < (7.5, 3, 3, 3, 1.5), (20, 24, 18, 21, 2) - reach**(2, 1, 1, 1, 1) * (0.12, 3, 2.5, 3, 0), 0)
+    heights[:, 0] += (heights[:, 0] > 0) * 0.8 * np.sin(1.6 * xy).prod(1)
+    truth, z = np.where(heights.any(1), heights.argmax(1), -1), heights.max(1)
+    z[(z == 0) & (reach[:, 2] < 6)] = 3  # undergrowth, with no top of its own
+    truth, (view, voxel) = truth[z > 0], view_of(np.column_stack([xy, z]), z > 0, True)
+    offsets = np.where(truth[:, None] >= 0, stems[truth] - xy[z > 0], 0) * 0.6 / COLUMN  # votes fall short
+    offsets = centres_of(offsets, voxel).astype("f4")
+    found = trees(view, offsets, lambda tops: tops[:, 2] - WINDOW)[voxel]
+    assert (found[truth == 4] == -1).all() and (found[truth == -1] == -1).mean() > 0.7
+    own = [np.bincount(found[truth == tree] + 1).argmax() - 1 for tree in range(4)]
+    assert len(set(own) - {-1}) == 4 and all((found[truth == tree] == own[tree]).mean() > 0.8 for tree in range(4))

@@ -15,6 +15,9 @@ from protopoint.instances.squaring import squared
 
 _STEPS = np.array([0.25, 0.25, 0.02])  # metres
 _CLOSING = 4  # pixels, each half a point spacing or more
+_BORDER = 2 * _CLOSING + 1
+_STRIPED = 1.2  # closing twice as far gains this much only where scan lines lie far apart
+_EDGE_PRICES = 7.0, 0.9  # in pixels squared, and in m² for each pixel's length: what is less is ragged, not built
 _MOST_PIXELS = 2000  # across
 _SMALLEST_COURTYARD = 6.0, 40  # m², and point spacings squared
 _SMALLEST_WING = 4.0  # m²
@@ -50,21 +53,24 @@ def building_of(parts: list[bytes]) -> Building:
     import shapely
     from scipy import ndimage
 
-    # Draw the roof's heights in pixels that suit the points' spacing
+    # Draw the roof's heights in pixels large enough to close the gaps between the points
     cells = np.concatenate([_unpacked(part) for part in parts], axis=1)
     low = cells[:2].min(1)
     xy, z = cells[:2] - low[:, None], cells[2] * _STEPS[2]
     spacing = _spacing(xy)
     scale = int(max(np.ceil(spacing / 2), xy.max() // _MOST_PIXELS + 1))
-    pixel, border = scale * _STEPS[0], _CLOSING + 1
-    tops = np.full(xy.max(1)[::-1] // scale + 2 * border + 1, -np.inf)
-    np.maximum.at(tops, tuple(xy[::-1] // scale + border), z)
+    while True:
+        tops = np.full(xy.max(1)[::-1] // scale + 2 * _BORDER + 1, -np.inf)
+        np.maximum.at(tops, tuple(xy[::-1] // scale + _BORDER), z)
+        seen, pixel = tops > -np.inf, scale * _STEPS[0]
+        closed = _closed(seen, _CLOSING)
+        if scale > 1 or _closed(seen, 2 * _CLOSING).sum() < _STRIPED * closed.sum():
+            break
+        scale = 2
 
-    # Close the gaps between the points, and shave off the walls and fences that lead away
-    seen = tops > -np.inf
-    closed = ~_grown(~_grown(seen, _CLOSING), _CLOSING)
+    # Shave off the walls and fences that lead away, and square what is left
     covered = _grown(~_grown(~closed, 1), 1)
-    least_court = max(_SMALLEST_COURTYARD[0] / pixel**2, _SMALLEST_COURTYARD[1] * (spacing / scale) ** 2)
+    least_court = max(_SMALLEST_COURTYARD[0] / pixel**2, _SMALLEST_COURTYARD[1] * (spacing * _STEPS[0] / pixel) ** 2)
     wings = [
         [outer, *(ring for ring in inner if -_area(ring) >= least_court)]
         for outer, *inner in rings_of(covered)
@@ -73,11 +79,14 @@ def building_of(parts: list[bytes]) -> Building:
     if not wings or seen.sum() < _FEWEST_PIXELS:
         return Building(shapely.MultiPolygon(), np.nan, np.nan)
 
-    outwards = _INSET * spacing / scale - 0.62  # a traced ring runs round the pixels, not through their points
-    corners = iter(squared([ring for wing in wings for ring in wing], outwards))
+    outwards = (
+        _INSET * spacing * _STEPS[0] / pixel - 0.62
+    )  # a traced ring runs round the pixels, not through their points
+    price = max(_EDGE_PRICES[0], _EDGE_PRICES[1] / pixel**2)
+    corners = iter(squared([ring for wing in wings for ring in wing], outwards, price))
     shapes = [_polygon(wing, [next(corners) for _ in wing]) for wing in wings]
     whole = shapes[0] if len(shapes) == 1 else shapely.union_all(shapes)
-    placed = shapely.transform(whole, lambda v: (v - border + 0.5) * pixel + low * _STEPS[0])
+    placed = shapely.transform(whole, lambda v: (v - _BORDER + 0.5) * pixel + low * _STEPS[0])
 
     roof = seen & (tops >= ndimage.maximum_filter(tops, 5) - _WALL_DROP - 2 * pixel)
     rim = roof & _grown(~closed, 2)
@@ -106,6 +115,10 @@ def _grown(mask: ndarray, steps: int) -> ndarray:
         mask[:, 1:] |= before[:, :-1]
         mask[:, :-1] |= before[:, 1:]
     return mask
+
+
+def _closed(mask: ndarray, steps: int) -> ndarray:
+    return ~_grown(~_grown(mask, steps), steps)
 
 
 def _area(ring: ndarray) -> float:

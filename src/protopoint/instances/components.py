@@ -35,7 +35,7 @@ def peaks(xyz: ndarray, cell: float, saddle: float) -> ndarray:
 
 
 @inlined
-def _root(parent: ndarray, i: int) -> int:
+def root_of(parent: ndarray, i: int) -> int:
     while parent[i] != i:
         parent[i] = parent[parent[i]]
         i = parent[i]
@@ -46,9 +46,9 @@ def _root(parent: ndarray, i: int) -> int:
 def _join_touching(table: ndarray, masks: ndarray) -> ndarray:
     parent = np.arange(len(table))
     for i in range(len(table)):
-        a, taps = _root(parent, i), masks[i] & (1 << 13) - 1  # the other half are the same links from the other side
+        a, taps = root_of(parent, i), masks[i] & (1 << 13) - 1  # the other half are the same links from the other side
         while taps:
-            b, taps = _root(parent, np.int64(table[i, lowest_bit(taps)])), taps & taps - 1
+            b, taps = root_of(parent, np.int64(table[i, lowest_bit(taps)])), taps & taps - 1
             parent[max(a, b)] = a = min(a, b)
     for i in range(len(table)):
         parent[i] = parent[parent[i]]
@@ -82,10 +82,10 @@ def _climb(table: ndarray, masks: ndarray, density: ndarray, densest_first: ndar
             uphill = denser[n] if density[denser[n]] > density[uphill] else uphill
         parent[i] = uphill
         for n in range(count):
-            a, b = _root(parent, i), _root(parent, denser[n])
+            a, b = root_of(parent, i), root_of(parent, denser[n])
             lower, higher = (a, b) if density[a] < density[b] else (b, a)
             if density[i] >= saddle * density[lower]:
                 parent[lower] = higher
     for i in range(len(table)):
-        parent[i] = _root(parent, i)
+        parent[i] = root_of(parent, i)
     return parent

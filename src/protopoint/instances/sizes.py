@@ -33,6 +33,7 @@ class ObjectSize(Settings):
     fewest_voxels: float = Field(ge=0)  # a smaller group is no object
     least_confidence: float = Field(0.0, ge=0, le=1)  # nor is one whose points are less sure than this
     learnt: bool = False  # the labels had ids for this class
+    from_above: Form | None = None  # in a survey from the air, these are grouped on the map
 
     @property
     def votes(self) -> bool:

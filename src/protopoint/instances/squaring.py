@@ -11,8 +11,7 @@ from numpy import ndarray
 
 from protopoint.threads import inlined, kernel
 
-_PRICE = 7.0  # of an edge, in the vertices' squared steps
-_FREE_PRICE = 2.2 * _PRICE
+_FREE = 1.8  # times the price of an edge, for one at a free angle
 _ALIGNED = np.radians(7)
 _MOST_DIRECTIONS = 4
 _LEAST_WING = 80  # vertices on the edges of a further main direction
@@ -20,15 +19,15 @@ _LEAST_STEP = 1.3  # between two edges in line
 _CORNER_REACH = 4.0  # steps that a corner may lie from the outline, which closing and sparse points have rounded
 
 
-def squared(rings: list[ndarray], outwards: float) -> list[ndarray]:
+def squared(rings: list[ndarray], outwards: float, price: float) -> list[ndarray]:
     """The corners of one building's rings, whose vertices are about 1 apart, with the inside on their left.
 
-    Each edge moves `outwards`. A ring too small for three edges has fewer than three corners.
+    Each edge costs `price` and moves `outwards`. A ring too small for three edges has fewer than three corners.
     """
     # The vertex farthest from the middle is a corner, so no edge is cut by the ring's start.
     rings = [np.roll(ring, -np.square(ring - ring.mean(0)).sum(1).argmax(), axis=0) for ring in rings]
-    directions = _main_directions(np.concatenate([_edges(ring, np.zeros(0), _PRICE) for ring in rings]))
-    return [_corners(ring, _edges(ring, directions, _FREE_PRICE), outwards) for ring in rings]
+    directions = _main_directions(np.concatenate([_edges(ring, np.zeros(0), 2 * price) for ring in rings]))
+    return [_corners(ring, _edges(ring, directions, price), outwards) for ring in rings]
 
 
 def _main_directions(edges: ndarray) -> ndarray:
@@ -55,7 +54,7 @@ def _spread(sums: ndarray, start: int, stop: int) -> tuple[float, float, float]:
 
 
 @kernel
-def _edges(ring: ndarray, directions: ndarray, free_price: float) -> ndarray:
+def _edges(ring: ndarray, directions: ndarray, price: float) -> ndarray:
     """(E, 6): each run's start and stop, its mean x and y, its line's angle, and whether that is free."""
     count = len(ring)
     sums, cosines, sines = np.zeros((count + 1, 5)), np.cos(2 * directions), np.sin(2 * directions)
@@ -70,12 +69,12 @@ def _edges(ring: ndarray, directions: ndarray, free_price: float) -> ndarray:
         for start in range(stop - 1, earliest - 1, -1):
             whole, a, b = _spread(sums, start, stop)
             least = cost[start] + whole - np.sqrt(a * a + b * b)
-            price, way = least + free_price, -1
+            best, way = least + _FREE * price, -1
             for k in range(len(directions)):
-                along = cost[start] + whole - abs(a * cosines[k] + b * sines[k]) + _PRICE * (1 + 0.2 * k)
-                price, way = min(price, along), k if along < price else way
-            if price < cost[stop]:
-                cost[stop], starts[stop], ways[stop] = price, start, way
+                along = cost[start] + whole - abs(a * cosines[k] + b * sines[k]) + price * (1 + 0.2 * k)
+                best, way = min(best, along), k if along < best else way
+            if best < cost[stop]:
+                cost[stop], starts[stop], ways[stop] = best, start, way
             hopeful = start if least <= cost[stop] else hopeful
         earliest = hopeful  # a run that has lost by more than its price never wins again
     edges, row, stop = np.empty((count, 6)), count, count
@@ -141,6 +140,7 @@ def _tidied(lines: list[_Line], rounding: int) -> list[_Line]:
             return [_Line(middle, longer.heading, before.start, length), *lines[2:]]
     elif sum(line.length for line in between) < 3.5 * _CORNER_REACH:
         middle = (between[0].start + after.start) / 2
-        if before.meeting(after, middle, _CORNER_REACH):
+        is_bay = (after.heading / before.heading).imag < 0  # closing rounds these more
+        if before.meeting(after, middle, _CORNER_REACH * (1 if is_bay else 0.6)):
             return [before, after._replace(start=middle), *lines[rounding + 2 :]]
     return lines

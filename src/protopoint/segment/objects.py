@@ -5,11 +5,15 @@ import torch
 from numpy import ndarray
 
 from protopoint.card import Card
+from protopoint.classes import ASPRS_TERRAIN
 from protopoint.instances.branch import Votes
+from protopoint.instances.canopy import trees
 from protopoint.instances.components import components
 from protopoint.instances.grouping import assign_objects, seed_objects
+from protopoint.instances.plan_view import COLUMN, WINDOW, PlanView, roofs
 from protopoint.instances.sizes import ObjectSize
 from protopoint.network import Outputs
+from protopoint.ops.heights import heights_above
 from protopoint.ops.inputs import Inputs
 from protopoint.segment.stitch import Pieces
 from protopoint.threads import kernel
@@ -44,11 +48,14 @@ def find_objects(
     for index in np.flatnonzero(np.bincount(kind)):
         parts, size = np.flatnonzero(kind == index), sizes[index]
         assert size is not None
-        groups = _group(found, waves, card, voxel[parts], positions[parts], inputs.voxels.corner, size)
-        piece[parts] = groups + len(classes) + 1
+        if size.from_above == "building" or (size.from_above and card.learns_objects):
+            groups = _group_from_above(inputs, found, card, voxel[parts], positions[parts], size, voxel_of, kinds)
+        else:
+            groups = _group(found, waves, card, voxel[parts], positions[parts], inputs.voxels.corner, size)
+        piece[parts] = (groups + len(classes) + 1) * (groups >= 0)
         classes += [int(index)] * (groups.max() + 1)
 
-    own, on_seam = core[voxel], np.flatnonzero(seam[voxel])
+    own, on_seam = core[voxel], np.flatnonzero(seam[voxel] & (piece[:-1] > 0))
     sums = (np.bincount(piece[:-1], weights * own, len(classes) + 1)[1:] for weights in (1.0, points, sure / 100))
     cells = inputs.voxels.cells[voxel[on_seam]] + inputs.voxels.corner
     keys = np.column_stack([cells, kind[on_seam]]) @ _HASH
@@ -70,12 +77,39 @@ def _group(
     radius, settings = size.radius / card.voxel_size, card.architecture.objects
     if waves is None or not size.vote_cell or not size.learnt or not settings.learn:
         return components(positions + corner, size.link / card.voxel_size)
-    # A voxel that came to this class by its height, or in other views, has no vote but its own place.
-    outputs = found.votes.new_zeros(max(voxel[-1], *found.voters[-1:].tolist(), 0) + 1, found.votes.shape[1])
-    outputs = outputs.index_copy_(0, found.voters.long(), found.votes).index_select(0, torch.from_numpy(voxel))
+    outputs = _rows(found.votes, found.voters, voxel)
     votes = Votes.of(outputs, torch.from_numpy(positions), torch.full((len(voxel),), radius), waves)
     seeds = seed_objects(votes.centres.numpy() + corner, size.vote_cell * radius)
     return assign_objects(votes, seeds, radius, size.fewest_voxels, settings) if settings.assign else seeds
+
+
+def _group_from_above(
+    inputs: Inputs,
+    found: Outputs,
+    card: Card,
+    voxel: ndarray,
+    positions: ndarray,
+    size: ObjectSize,
+    voxel_of: ndarray,
+    kinds: ndarray,
+) -> ndarray:
+    """Columns are anchored to absolute coordinates, so that two tiles have the same ones."""
+    step = max(round(COLUMN / card.voxel_size), 1)
+    shift = (inputs.voxels.corner % step + WINDOW * step).astype(np.int32)
+    view = PlanView.of((positions + shift.astype(np.float32)) / step, (inputs.voxels.cells + shift) // step)
+    if size.from_above == "building":
+        return roofs(view)
+    is_terrain = np.zeros(len(inputs.voxels), bool)
+    is_terrain[voxel_of[np.isin([*card.classes.codes, -1], ASPRS_TERRAIN).take(kinds)]] = True
+    terrain = (inputs.centres(np.flatnonzero(is_terrain)) + shift) / step
+    offsets = _rows(found.votes[:, :2], found.voters, voxel).numpy() * (size.radius / card.voxel_size / step)
+    return trees(view, offsets, lambda tops: heights_above(terrain, tops, 1.0))
+
+
+def _rows(outputs: torch.Tensor, voters: torch.Tensor, voxel: ndarray) -> torch.Tensor:
+    """A voxel that came to its class by its height, or in other views, has no vote but its own place."""
+    every = outputs.new_zeros(max(voxel[-1], *voters[-1:].tolist(), 0) + 1, outputs.shape[1])
+    return every.index_copy_(0, voters.long(), outputs).index_select(0, torch.from_numpy(voxel))
 
 
 @kernel

@@ -4,7 +4,8 @@ import numpy as np
 
 from protopoint.card import Card
 from protopoint.instances.components import components
-from protopoint.instances.sizes import FINEST_VOTE_CELL, ObjectSize, centres_of, radii_of
+from protopoint.instances.plan_view import COLUMN
+from protopoint.instances.sizes import FINEST_VOTE_CELL, Form, ObjectSize, centres_of, form_of, radii_of
 from protopoint.ops import voxelise
 from protopoint.training.data.corpus import Corpus
 
@@ -36,8 +37,16 @@ def measure_objects(corpus: Corpus) -> dict[str, ObjectSize]:
                 rows = rows[voxels.order[voxels.starts[:-1]]]
                 samples.append((scan.labelled.points.xyz[rows], scan.labelled.objects[rows]))
         changes = {"vote_cell": None} if name in corpus.recipe.without_votes else {}
-        sizes[name] = _measure(samples, corpus.voxel_size).model_copy(update=changes)
+        size = _measure(samples, corpus.voxel_size).model_copy(update=changes)
+        sizes[name] = size.model_copy(update={"from_above": _form_from_above(corpus, name, size)})
     return sizes
+
+
+def _form_from_above(corpus: Corpus, name: str, size: ObjectSize) -> Form | None:
+    """A survey from the air has ASPRS ground, and voxels too coarse for stems. Its trees need votes."""
+    classes, form = corpus.classes, form_of(corpus.classes, name)
+    is_aerial = classes.asprs and classes.ground is not None and COLUMN / 3 <= corpus.voxel_size <= 2 * COLUMN
+    return form if is_aerial and (form == "building" or size.votes) else None
 
 
 def with_confidence_floors(card: Card, confidence: np.ndarray, classes: np.ndarray) -> dict[str, ObjectSize]:

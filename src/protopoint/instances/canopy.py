@@ -1,0 +1,174 @@
+"""Single trees, from the canopy's tops and the network's votes for the trees' centres.
+
+The canopy is cut into one basin for each bump. From the highest saddle down, two basins join if their votes, sizes
+and shape say that they are one crown. No step has a usual size of tree built in. Lengths are in columns.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy import ndarray
+
+from protopoint.instances.components import root_of
+from protopoint.instances.plan_view import COLUMN, WINDOW, PlanView
+from protopoint.threads import kernel
+
+_BLUR = 0.8
+_DEEPEST_PIT = 12.0
+_VOTE_LIFT = 1.0  # of the canopy, for each factor e in the votes that a column gets
+_VOTING_DEPTH = 6.0  # below a column's top; what lies deeper may be another tree
+_FOLLOWING = 0.3  # of the way to its vote, a voxel takes the crown that it finds there
+# Two basins join if these weigh to more than 0: 1, and the logarithms of the distance between their mean votes, that
+# between their tops, the lower top's rise above the saddle, the higher's above that, and the smaller and larger area.
+_JOINING = np.array([1.9, -2.7, -1.5, -0.6, -0.7, -0.7, 1.65])
+_CROWN_BASE = 0.5  # of a tree's height: a column that is lower is undergrowth, or a skirt that the crown shades
+_LOWEST_TREE = 2.5 / COLUMN
+_LEAST_CROWN = 3.0, 0.25  # columns, and more for each of the tree's height
+
+
+def trees(view: PlanView, offsets: ndarray, heights_of: Callable[[ndarray], ndarray]) -> ndarray:
+    """Each voxel's tree, from 0, or -1. `offsets` (N, 2) lead to the votes; `heights_of` is NaN far from any ground."""
+    xyz, column_of, cells, grid, area = view
+    tops, votes, voted = _tally(xyz, offsets, column_of, area, *grid.shape)
+    canopy = _canopy(grid, cells, area, tops, voted, _BLUR, _DEEPEST_PIT, _VOTE_LIFT)
+    basin = _basins(grid, cells, area, canopy)
+    pairs, saddles = _saddles(grid, cells, area, canopy, basin)
+    order = np.argsort(-saddles, kind="stable")
+    order = order[np.sort(np.unique(pairs[order] @ (len(basin), 1), return_index=True)[1])]
+    crown = _joined(basin, pairs[order], saddles[order], canopy, cells, area, votes, _JOINING)
+
+    peaks, crown = np.unique(crown, return_inverse=True)
+    top = np.full(len(peaks), -np.inf)
+    np.maximum.at(top, crown, tops)
+    height = heights_of(np.column_stack([cells[peaks] + 0.5, top]))
+    is_crown = ~(tops < (top - (1 - _CROWN_BASE) * height)[crown])
+    least = _LEAST_CROWN[0] + _LEAST_CROWN[1] * np.nan_to_num(height)
+    is_tree = ~(height < _LOWEST_TREE) & (np.bincount(crown, area * is_crown) >= least)
+    tree = np.where(is_tree[crown] & is_crown, np.cumsum(is_tree)[crown] - 1, -1)
+    return _followed(xyz, offsets, column_of, grid, tree, _FOLLOWING)
+
+
+@kernel
+def _tally(
+    xyz: ndarray, offsets: ndarray, column_of: ndarray, area: ndarray, across: int, along: int
+) -> tuple[ndarray, ndarray, ndarray]:
+    """Each column's top; its voters' count and summed votes; and the area that votes for each place of the grid."""
+    tops, votes, voted = np.full(len(area), -np.inf), np.zeros((len(area), 3)), np.zeros((across, along), np.float32)
+    for i, c in enumerate(column_of):
+        tops[c] = max(tops[c], xyz[i, 2])
+    for i, c in enumerate(column_of):
+        votes[c, 0] += xyz[i, 2] > tops[c] - _VOTING_DEPTH
+    for i, c in enumerate(column_of):
+        x, y = xyz[i, 0] + offsets[i, 0], xyz[i, 1] + offsets[i, 1]
+        if xyz[i, 2] > tops[c] - _VOTING_DEPTH:
+            votes[c, 1] += x
+            votes[c, 2] += y
+            if 0 <= x < across and 0 <= y < along:
+                voted[int(x), int(y)] += area[c] / votes[c, 0]
+    return tops, votes, voted
+
+
+@kernel
+def _canopy(
+    grid: ndarray, cells: ndarray, area: ndarray, tops: ndarray, voted: ndarray, blur: float, pit: float, lift: float
+) -> ndarray:
+    """The tops, with pits made shallow, smoothed, and raised where votes gather: a flat crown has no other peak."""
+    canopy, bell = np.empty(len(tops)), np.empty(WINDOW + 1)
+    for c in range(len(tops)):
+        x, y = cells[c]
+        reach, highest = min(int(2 * area[c] ** 0.5), WINDOW), tops[c]
+        for a in range(reach + 1):
+            bell[a] = np.exp(-a * a / (2 * blur**2 * area[c]))
+        for tap in range(9):
+            beside = grid[x + tap // 3 - 1, y + tap % 3 - 1]
+            highest = max(highest, tops[beside if beside >= 0 else c])
+        heights = present = votes = whole = 0.0
+        for a in range(-reach, reach + 1):
+            for b in range(-reach, reach + 1):
+                n, weight = grid[x + a, y + b], bell[abs(a)] * bell[abs(b)]
+                votes, whole = votes + weight * voted[x + a, y + b], whole + weight
+                if n >= 0:
+                    heights, present = heights + weight * max(tops[n], highest - pit), present + weight
+        canopy[c] = heights / present + lift * np.log(votes / whole + 0.3)
+    return canopy
+
+
+@kernel
+def _basins(grid: ndarray, cells: ndarray, area: ndarray, canopy: ndarray) -> ndarray:
+    """The peak that each column climbs to."""
+    uphill = np.arange(len(canopy))
+    for c in range(len(canopy)):
+        steepest, reach = 0.0, min(int(1.5 * area[c] ** 0.5), WINDOW)
+        for a in range(-reach, reach + 1):
+            for b in range(-reach, reach + 1):
+                n = grid[cells[c, 0] + a, cells[c, 1] + b]
+                slope = (canopy[n] - canopy[c]) / (a * a + b * b) if n >= 0 and n != c else 0.0
+                if slope > steepest:
+                    steepest, uphill[c] = slope, n
+    for c in range(len(canopy)):
+        uphill[c] = root_of(uphill, c)
+    return uphill
+
+
+@kernel
+def _saddles(grid: ndarray, cells: ndarray, area: ndarray, canopy: ndarray, basin: ndarray) -> tuple[ndarray, ndarray]:
+    """Pairs of basins, wherever a column has a higher one of another basin near it, and that column's height."""
+    found = [(0, 0, 0)][:0]
+    for c in range(len(canopy)):
+        reach, last = min(int(2 * area[c] ** 0.5), WINDOW), basin[c]
+        for a in range(-reach, reach + 1):
+            for b in range(-reach, reach + 1):
+                n = grid[cells[c, 0] + a, cells[c, 1] + b]
+                is_near = n >= 0 and a * a + b * b <= 4 * area[c]
+                if is_near and canopy[n] >= canopy[c] and basin[n] != basin[c] and basin[n] != last:
+                    last = basin[n]
+                    found.append((min(last, basin[c]), max(last, basin[c]), c))
+    table = np.array(found).reshape(len(found), 3)
+    return table[:, :2], canopy[table[:, 2]]
+
+
+@kernel
+def _joined(
+    basin: ndarray, pairs: ndarray, saddles: ndarray, canopy: ndarray, cells: ndarray, area: ndarray, votes: ndarray,
+    weights: ndarray,
+) -> ndarray:  # fmt: skip
+    """The highest peak of each column's crown."""
+    crown, sums = basin.copy(), np.zeros((len(basin), 4))
+    for c, peak in enumerate(basin):
+        for k, value in enumerate((votes[c, 0], votes[c, 1], votes[c, 2], area[c])):
+            sums[peak, k] += value
+    for e, saddle in enumerate(saddles):
+        a, b = root_of(crown, pairs[e, 0]), root_of(crown, pairs[e, 1])
+        if a == b:
+            continue
+        a, b = (a, b) if canopy[a] < canopy[b] else (b, a)
+        apart = np.hypot(
+            sums[a, 1] / sums[a, 0] - sums[b, 1] / sums[b, 0], sums[a, 2] / sums[a, 0] - sums[b, 2] / sums[b, 0]
+        )
+        signs = (
+            apart + 0.5, np.hypot(1.0 * cells[a, 0] - cells[b, 0], 1.0 * cells[a, 1] - cells[b, 1]),
+            canopy[a] - saddle + 0.3, canopy[b] - canopy[a] + 1,
+            min(sums[a, 3], sums[b, 3]), max(sums[a, 3], sums[b, 3]),
+        )  # fmt: skip
+        odds = weights[0]
+        for k, sign in enumerate(signs):
+            odds += weights[k + 1] * np.log(sign)
+        if odds > 0:
+            crown[a] = b
+            for k in range(4):
+                sums[b, k] += sums[a, k]
+    for c in range(len(crown)):
+        crown[c] = root_of(crown, c)
+    return crown
+
+
+@kernel
+def _followed(xyz: ndarray, offsets: ndarray, column_of: ndarray, grid: ndarray, tree: ndarray, way: float) -> ndarray:
+    """Crowns interlock, so a voxel near a border goes to the side that its vote leans to."""
+    found = tree[column_of]
+    for i in range(len(found)):
+        x, y = xyz[i, 0] + way * offsets[i, 0], xyz[i, 1] + way * offsets[i, 1]
+        if found[i] >= 0 and 0 <= x < grid.shape[0] and 0 <= y < grid.shape[1]:
+            there = grid[int(x), int(y)]
+            found[i] = tree[there] if there >= 0 and tree[there] >= 0 else found[i]
+    return found
