@@ -13,14 +13,14 @@ from protopoint.instances.components import root_of
 from protopoint.instances.plan_view import COLUMN, WINDOW, PlanView
 from protopoint.threads import kernel
 
-_BLUR = 0.8
+_BLUR = 0.65
 _DEEPEST_PIT = 12.0
 _VOTE_LIFT = 1.0  # of the canopy, for each factor e in the votes that a column gets
 _VOTING_DEPTH = 6.0  # below a column's top; what lies deeper may be another tree
 _FOLLOWING = 0.3  # of the way to its vote, a voxel takes the crown that it finds there
 # Two basins join if these weigh to more than 0: 1, and the logarithms of the distance between their mean votes, that
 # between their tops, the lower top's rise above the saddle, the higher's above that, and the smaller and larger area.
-_JOINING = np.array([1.9, -2.7, -1.5, -0.6, -0.7, -0.7, 1.65])
+_JOINING = np.array([1.25, -2.55, -1.5, -1.1, -0.9, -0.8, 2.08])
 _CROWN_BASE = 0.5  # of a tree's height: a column that is lower is undergrowth, or a skirt that the crown shades
 _LOWEST_TREE = 2.5 / COLUMN
 _LEAST_CROWN = 3.0, 0.25  # columns, and more for each of the tree's height

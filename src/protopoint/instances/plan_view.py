@@ -71,7 +71,7 @@ def _linked(grid: ndarray, cells: ndarray, middles: ndarray, area: ndarray, gap:
     parent = np.arange(len(cells))
     for c in range(len(cells)):
         x, y = cells[c]
-        longest = gap * area[c] ** 1.5
+        longest = gap * area[c] ** 1.25
         reach = min(int(longest) + 1, WINDOW)
         for a in range(-reach, reach + 1):
             for b in range(-reach, reach + 1):
