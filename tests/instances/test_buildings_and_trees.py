@@ -143,7 +143,9 @@ def test_touching_crowns_are_parted_a_lumpy_one_is_not_and_undergrowth_is_no_tre
     xy = scanned(density, half=20)
     stems = np.array([(-8, 0), (2, 0), (7, 0), (7, 5), (-15, 15)])  # a broad crown, three spires and a bush
     reach = np.linalg.norm(xy[:, None] - stems, axis=2)
-    heights = np.where(reach < (7.5, 3, 3, 3, 1.5), (20, 24, 18, 21, 2) - reach**(2, 1, 1, 1, 1) * (0.12, 3, 2.5, 3, 0), 0)
+    heights = np.where(
+        reach < (7.5, 3, 3, 3, 1.5), (20, 24, 18, 21, 2) - reach ** (2, 1, 1, 1, 1) * (0.12, 3, 2.5, 3, 0), 0
+    )
     heights[:, 0] += (heights[:, 0] > 0) * 0.8 * np.sin(1.6 * xy).prod(1)
     truth, z = np.where(heights.any(1), heights.argmax(1), -1), heights.max(1)
     z[(z == 0) & (reach[:, 2] < 6)] = 3  # undergrowth, with no top of its own

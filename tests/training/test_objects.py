@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 from scenes import CLASSES, yard
 
 import protopoint as pp
-from protopoint.instances.sizes import FINEST_VOTE_CELL, centres_of, radii_of
+from protopoint.instances.sizes import FINEST_VOTE_CELL, ObjectSize, centres_of, radii_of
 from protopoint.training.calibrate import object_sizes
 from protopoint.training.data.augment import restyle
 from protopoint.training.data.scans import Labelled
@@ -81,3 +82,15 @@ def test_restyled_objects_stay_on_their_feet_and_the_rest_stays_put(coloured):
         np.testing.assert_allclose(new[:, :2].mean(0), old[:, :2].mean(0))
     if coloured:  # a tint for each box, the floor and the poles
         assert len(np.unique(after.points.colour, axis=0)) == before.objects.max() + 2
+
+
+@pytest.mark.parametrize(
+    ("ground", "voxel_size", "learnt", "forms"),
+    [(2, 0.75, True, ["tree", "building", None]), (2, 0.75, False, [None, "building", None]), (2, 0.1, True, [None] * 3),
+     (9, 0.75, True, [None] * 3)],
+)  # fmt: skip
+def test_only_an_aerial_surveys_trees_and_buildings_are_grouped_from_above(ground, voxel_size, learnt, forms):
+    classes = pp.ClassSet(classes={"below": (ground,), "arbre": (5,), "maison": (6,), "pylon": (15,)}, asprs=True)
+    corpus, size = SimpleNamespace(classes=classes, voxel_size=voxel_size), ObjectSize.of_unknown(1)
+    size = size.model_copy(update={"learnt": learnt})
+    assert [object_sizes._form_from_above(corpus, name, size) for name in classes.names[1:]] == forms

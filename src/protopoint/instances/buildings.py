@@ -28,7 +28,7 @@ _EAVE, _RIDGE = 0.25, 0.98  # quantiles of the roof's rim, which gables raise, a
 
 
 class Building(NamedTuple):
-    footprint: Any  # shapely's MultiPolygon, in metres; empty if no part is broad enough to be a roof
+    footprint: Any  # shapely's Polygon or MultiPolygon, in metres; empty if no part is broad enough to be a roof
     eave: float
     ridge: float
 

@@ -13,39 +13,48 @@ from protopoint.instances.components import root_of
 from protopoint.instances.plan_view import COLUMN, WINDOW, PlanView
 from protopoint.threads import kernel
 
-_BLUR = 0.65
-_DEEPEST_PIT = 12.0
-_VOTE_LIFT = 1.0  # of the canopy, for each factor e in the votes that a column gets
+# All were fitted on simulated forests and on the training patches of real trees.
+_BLUR = 0.42
+_HIGHEST_STEP = 3.0  # that a taller neighbour counts for, or it would bury a small tree's top
+_VOTE_LIFT = 0.75  # of the canopy, for each factor e in the votes that a column gets
 _VOTING_DEPTH = 6.0  # below a column's top; what lies deeper may be another tree
-_FOLLOWING = 0.3  # of the way to its vote, a voxel takes the crown that it finds there
-# Two basins join if these weigh to more than 0: 1, and the logarithms of the distance between their mean votes, that
-# between their tops, the lower top's rise above the saddle, the higher's above that, and the smaller and larger area.
-_JOINING = np.array([1.25, -2.55, -1.5, -1.1, -0.9, -0.8, 2.08])
-_CROWN_BASE = 0.5  # of a tree's height: a column that is lower is undergrowth, or a skirt that the crown shades
+_PARTING = 0.2  # within a crown, votes lie closer together than their columns; this much farther is a border
+# Two basins join if these weigh to more than 0: 1, and the logarithms of the distance between their mean votes and
+# that between their peaks, the lower peak's rise above the saddle, the higher's above the lower, the smaller and
+# the larger area, and how far the higher peak stands above its crown's mean, as a conifer's does.
+_JOINING = np.array([3.5, -2.75, -1.0, -1.15, -0.8, -2.05, 2.75, -0.85])
+_CROWN_BASE = 0.55  # of a tree's height: a column that is lower is undergrowth, or a skirt that the crown shades
+_ROUNDNESS = 1.05  # radii of a disc of the crown's area; what straggles farther is as likely a neighbour's
 _LOWEST_TREE = 2.5 / COLUMN
-_LEAST_CROWN = 3.0, 0.25  # columns, and more for each of the tree's height
+_LEAST_CROWN = 3.0, 0.14  # columns, and more for each of the tree's height
 
 
 def trees(view: PlanView, offsets: ndarray, heights_of: Callable[[ndarray], ndarray]) -> ndarray:
     """Each voxel's tree, from 0, or -1. `offsets` (N, 2) lead to the votes; `heights_of` is NaN far from any ground."""
-    xyz, column_of, cells, grid, area = view
+    # Cut the canopy into basins
+    (xyz, column_of, cells, grid, area), middles = view, view.means(view.xyz[:, :2])
     tops, votes, voted = _tally(xyz, offsets, column_of, area, *grid.shape)
-    canopy = _canopy(grid, cells, area, tops, voted, _BLUR, _DEEPEST_PIT, _VOTE_LIFT)
-    basin = _basins(grid, cells, area, canopy)
+    canopy = _canopy(grid, cells, area, tops, voted)
+    basin = _basins(grid, cells, area, canopy, votes[:, 1:] / votes[:, :1] - middles)
+
+    # Join them, each pair at its highest saddle
     pairs, saddles = _saddles(grid, cells, area, canopy, basin)
     order = np.argsort(-saddles, kind="stable")
     order = order[np.sort(np.unique(pairs[order] @ (len(basin), 1), return_index=True)[1])]
-    crown = _joined(basin, pairs[order], saddles[order], canopy, cells, area, votes, _JOINING)
+    sums = np.column_stack([votes, area, area * tops])
+    peaks, crown = np.unique(_joined(basin, pairs[order], saddles[order], canopy, cells, sums), return_inverse=True)
 
-    peaks, crown = np.unique(crown, return_inverse=True)
+    # Keep what shows as a crown from above
     top = np.full(len(peaks), -np.inf)
     np.maximum.at(top, crown, tops)
-    height = heights_of(np.column_stack([cells[peaks] + 0.5, top]))
-    is_crown = ~(tops < (top - (1 - _CROWN_BASE) * height)[crown])
+    height = heights_of(np.column_stack([middles[peaks], top])).clip(0)
+    shown = area * ~(tops < (top - (1 - _CROWN_BASE) * height)[crown])
+    extent = np.bincount(crown, shown)
+    middle = np.column_stack([np.bincount(crown, shown * axis) / extent for axis in middles.T])
+    shown *= np.pi * np.square(middles - middle[crown]).sum(1) < _ROUNDNESS**2 * extent[crown]
     least = _LEAST_CROWN[0] + _LEAST_CROWN[1] * np.nan_to_num(height)
-    is_tree = ~(height < _LOWEST_TREE) & (np.bincount(crown, area * is_crown) >= least)
-    tree = np.where(is_tree[crown] & is_crown, np.cumsum(is_tree)[crown] - 1, -1)
-    return _followed(xyz, offsets, column_of, grid, tree, _FOLLOWING)
+    is_tree = ~(height < _LOWEST_TREE) & (np.bincount(crown, shown) >= least)
+    return np.where(is_tree[crown] & (shown > 0), np.cumsum(is_tree)[crown] - 1, -1).take(column_of)
 
 
 @kernel
@@ -69,32 +78,27 @@ def _tally(
 
 
 @kernel
-def _canopy(
-    grid: ndarray, cells: ndarray, area: ndarray, tops: ndarray, voted: ndarray, blur: float, pit: float, lift: float
-) -> ndarray:
-    """The tops, with pits made shallow, smoothed, and raised where votes gather: a flat crown has no other peak."""
+def _canopy(grid: ndarray, cells: ndarray, area: ndarray, tops: ndarray, voted: ndarray) -> ndarray:
+    """The tops, smoothed, and raised where votes gather: a flat crown has no other peak."""
     canopy, bell = np.empty(len(tops)), np.empty(WINDOW + 1)
     for c in range(len(tops)):
         x, y = cells[c]
-        reach, highest = min(int(2 * area[c] ** 0.5), WINDOW), tops[c]
+        reach = min(round(area[c] ** 0.5), WINDOW)
         for a in range(reach + 1):
-            bell[a] = np.exp(-a * a / (2 * blur**2 * area[c]))
-        for tap in range(9):
-            beside = grid[x + tap // 3 - 1, y + tap % 3 - 1]
-            highest = max(highest, tops[beside if beside >= 0 else c])
+            bell[a] = np.exp(-a * a / (2 * _BLUR**2 * area[c]))
         heights = present = votes = whole = 0.0
         for a in range(-reach, reach + 1):
             for b in range(-reach, reach + 1):
                 n, weight = grid[x + a, y + b], bell[abs(a)] * bell[abs(b)]
                 votes, whole = votes + weight * voted[x + a, y + b], whole + weight
                 if n >= 0:
-                    heights, present = heights + weight * max(tops[n], highest - pit), present + weight
-        canopy[c] = heights / present + lift * np.log(votes / whole + 0.3)
+                    heights, present = heights + weight * min(tops[n], tops[c] + _HIGHEST_STEP), present + weight
+        canopy[c] = heights / present + _VOTE_LIFT * np.log(votes / whole + 0.3)
     return canopy
 
 
 @kernel
-def _basins(grid: ndarray, cells: ndarray, area: ndarray, canopy: ndarray) -> ndarray:
+def _basins(grid: ndarray, cells: ndarray, area: ndarray, canopy: ndarray, offsets: ndarray) -> ndarray:
     """The peak that each column climbs to."""
     uphill = np.arange(len(canopy))
     for c in range(len(canopy)):
@@ -103,7 +107,11 @@ def _basins(grid: ndarray, cells: ndarray, area: ndarray, canopy: ndarray) -> nd
             for b in range(-reach, reach + 1):
                 n = grid[cells[c, 0] + a, cells[c, 1] + b]
                 slope = (canopy[n] - canopy[c]) / (a * a + b * b) if n >= 0 and n != c else 0.0
-                if slope > steepest:
+                if slope <= steepest:
+                    continue
+                if (offsets[n, 0] - offsets[c, 0]) * a + (offsets[n, 1] - offsets[c, 1]) * b < _PARTING * (
+                    a * a + b * b
+                ):
                     steepest, uphill[c] = slope, n
     for c in range(len(canopy)):
         uphill[c] = root_of(uphill, c)
@@ -128,15 +136,11 @@ def _saddles(grid: ndarray, cells: ndarray, area: ndarray, canopy: ndarray, basi
 
 
 @kernel
-def _joined(
-    basin: ndarray, pairs: ndarray, saddles: ndarray, canopy: ndarray, cells: ndarray, area: ndarray, votes: ndarray,
-    weights: ndarray,
-) -> ndarray:  # fmt: skip
-    """The highest peak of each column's crown."""
-    crown, sums = basin.copy(), np.zeros((len(basin), 4))
-    for c, peak in enumerate(basin):
-        for k, value in enumerate((votes[c, 0], votes[c, 1], votes[c, 2], area[c])):
-            sums[peak, k] += value
+def _joined(basin: ndarray, pairs: ndarray, saddles: ndarray, canopy: ndarray, cells: ndarray, own: ndarray) -> ndarray:
+    """The highest peak of each column's crown. `own` has its voters, their summed x and y, its area and its volume."""
+    crown, sums = basin.copy(), np.zeros_like(own)
+    for c, k in np.ndindex(own.shape):
+        sums[basin[c], k] += own[c, k]
     for e, saddle in enumerate(saddles):
         a, b = root_of(crown, pairs[e, 0]), root_of(crown, pairs[e, 1])
         if a == b:
@@ -149,26 +153,15 @@ def _joined(
             apart + 0.5, np.hypot(1.0 * cells[a, 0] - cells[b, 0], 1.0 * cells[a, 1] - cells[b, 1]),
             canopy[a] - saddle + 0.3, canopy[b] - canopy[a] + 1,
             min(sums[a, 3], sums[b, 3]), max(sums[a, 3], sums[b, 3]),
+            max(canopy[b] - sums[b, 4] / sums[b, 3], 0) + 1,
         )  # fmt: skip
-        odds = weights[0]
+        odds = _JOINING[0]
         for k, sign in enumerate(signs):
-            odds += weights[k + 1] * np.log(sign)
+            odds += _JOINING[k + 1] * np.log(sign)
         if odds > 0:
             crown[a] = b
-            for k in range(4):
+            for k in range(5):
                 sums[b, k] += sums[a, k]
     for c in range(len(crown)):
         crown[c] = root_of(crown, c)
     return crown
-
-
-@kernel
-def _followed(xyz: ndarray, offsets: ndarray, column_of: ndarray, grid: ndarray, tree: ndarray, way: float) -> ndarray:
-    """Crowns interlock, so a voxel near a border goes to the side that its vote leans to."""
-    found = tree[column_of]
-    for i in range(len(found)):
-        x, y = xyz[i, 0] + way * offsets[i, 0], xyz[i, 1] + way * offsets[i, 1]
-        if found[i] >= 0 and 0 <= x < grid.shape[0] and 0 <= y < grid.shape[1]:
-            there = grid[int(x), int(y)]
-            found[i] = tree[there] if there >= 0 and tree[there] >= 0 else found[i]
-    return found
