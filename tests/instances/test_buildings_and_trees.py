@@ -148,7 +148,7 @@ def test_touching_crowns_are_parted_a_lumpy_one_is_not_and_undergrowth_is_no_tre
     )
     heights[:, 0] += (heights[:, 0] > 0) * 0.8 * np.sin(1.6 * xy).prod(1)
     truth, z = np.where(heights.any(1), heights.argmax(1), -1), heights.max(1)
-    z[(z == 0) & (reach[:, 2] < 6)] = 3  # undergrowth, with no top of its own
+    z[(z == 0) & (reach[:, 2] < 6)] = 2.2  # undergrowth, too low for a tree
     truth, (view, voxel) = truth[z > 0], view_of(np.column_stack([xy, z]), z > 0, True)
     offsets = np.where(truth[:, None] >= 0, stems[truth] - xy[z > 0], 0) * 0.6 / COLUMN  # votes fall short
     offsets = centres_of(offsets, voxel).astype("f4")
@@ -156,3 +156,14 @@ def test_touching_crowns_are_parted_a_lumpy_one_is_not_and_undergrowth_is_no_tre
     assert (found[truth == 4] == -1).all() and (found[truth == -1] == -1).mean() > 0.7
     own = [np.bincount(found[truth == tree] + 1).argmax() - 1 for tree in range(4)]
     assert len(set(own) - {-1}) == 4 and all((found[truth == tree] == own[tree]).mean() > 0.8 for tree in range(4))
+
+
+@settings(max_examples=40, deadline=None)
+@given(st.integers(0, 10_000), st.integers(1, 400), st.floats(0, 60), st.sampled_from([np.nan, -5, 30]))
+def test_any_voxels_and_votes_give_groups_numbered_without_gaps(seed, count, spread, height):
+    rng = np.random.default_rng(seed)
+    view = view_of(rng.random((count, 3)) * spread, np.ones(count), 1)[0]
+    offsets = (rng.normal(size=(len(view.xyz), 2)) * spread).astype("f4")
+    for groups in roofs(view), trees(view, offsets, lambda tops: np.full(len(tops), height)):
+        assert np.unique(groups[groups >= 0]).tolist() == list(range(groups.max() + 1))
+        assert len(set(zip(view.column_of, groups, strict=True))) == len(view.cells)

@@ -19,7 +19,7 @@ def model():
 
 def test_files_and_tiles_cut_no_building_or_tree(model, tmp_path):
     scene = simulate("aerial", 9104, world="suburb", scanner="linear", size=80, density=5)
-    xyz = (scene.xyz + (650_000, 6_860_000, 0)).round(2)
+    xyz = (scene.xyz + np.array([650_000, 6_860_000, 0])).round(2)
     cloud = pp.PointCloud(xyz, None, scene.intensity, scene.return_number, scene.number_of_returns, crs="EPSG:2154")
     whole = object_table(cloud, model.segment(cloud))
     largest = whole.sort("footprint_area", descending=True, nulls_last=True).row(0, named=True)
@@ -30,7 +30,9 @@ def test_files_and_tiles_cut_no_building_or_tree(model, tmp_path):
     for name in model.classes.things:
         meta, _, outlines, columns = pyogrio.raw.read(tmp_path / "a.gpkg", layer=name)
         cut, expected = dict(zip(meta["fields"], columns, strict=True)), whole.filter(pl.col("class") == name)
-        assert meta["crs"] == "EPSG:2154" and len(set(cut["id"])) == len(outlines) == pytest.approx(len(expected), rel=0.1)
+        assert meta["crs"] == "EPSG:2154" and len(set(cut["id"])) == len(outlines) == pytest.approx(
+            len(expected), rel=0.1
+        )
         tops = np.column_stack([cut["top_x"], cut["top_y"]])
         apart = np.linalg.norm(expected.select("top_x", "top_y").to_numpy()[:, None] - tops, axis=2)
         same = np.isclose(cut["points"][apart.argmin(1)], expected["points"], rtol=0.1)

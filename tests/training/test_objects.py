@@ -86,8 +86,8 @@ def test_restyled_objects_stay_on_their_feet_and_the_rest_stays_put(coloured):
 
 @pytest.mark.parametrize(
     ("ground", "voxel_size", "learnt", "forms"),
-    [(2, 0.75, True, ["tree", "building", None]), (2, 0.75, False, [None, "building", None]), (2, 0.1, True, [None] * 3),
-     (9, 0.75, True, [None] * 3)],
+    [(2, 0.75, True, ["tree", "building", None]), (2, 0.75, False, [None, "building", None]),
+     (2, 0.1, True, [None] * 3), (9, 0.75, True, [None] * 3)],
 )  # fmt: skip
 def test_only_an_aerial_surveys_trees_and_buildings_are_grouped_from_above(ground, voxel_size, learnt, forms):
     classes = pp.ClassSet(classes={"below": (ground,), "arbre": (5,), "maison": (6,), "pylon": (15,)}, asprs=True)

@@ -14,6 +14,7 @@ from protopoint.instances.footprints import rings_of
 from protopoint.instances.squaring import squared
 
 _STEPS = np.array([0.25, 0.25, 0.02])  # metres
+_BITS = 21  # of each axis in a cell's key
 _CLOSING = 4  # pixels, each half a point spacing or more
 _BORDER = 2 * _CLOSING + 1
 _STRIPED = 1.2  # closing twice as far gains this much only where scan lines lie far apart
@@ -35,18 +36,22 @@ class Building(NamedTuple):
 
 def roof_cells(metres: ndarray, row: ndarray) -> list[bytes]:
     """For each building, packed. `row` numbers each point's building from 0, with no gaps."""
-    import polars as pl
+    order = row.astype(np.min_scalar_type(row.max())).argsort(kind="stable")  # a radix sort
+    cells = np.floor(metres.take(order, axis=0) / _STEPS).astype(np.int64)
+    return [_packed(own.T.copy()) for own in np.split(cells, np.bincount(row).cumsum()[:-1])]
 
-    x, y, z = np.floor(metres / _STEPS).astype(np.int64).T
-    points = pl.DataFrame({"row": row, "x": x, "y": y, "z": z})
-    cells = points.group_by("row", "x", "y").agg(pl.col("z").max()).sort("row", "x", "y").to_numpy()
-    each = np.split(cells[:, 1:], np.flatnonzero(np.diff(cells[:, 0])) + 1)
-    return [own[0].tobytes() + zlib.compress(np.diff(own, axis=0).astype("i4").T.tobytes(), 1) for own in each]
+
+def _packed(cells: ndarray) -> bytes:
+    low = cells.min(1, keepdims=True)
+    x, y, z = cells - low
+    keys = np.sort(x << 2 * _BITS | y << _BITS | z)
+    keys = keys[np.append(np.diff(keys >> _BITS) > 0, True)]  # the highest of each cell
+    return low.tobytes() + zlib.compress(np.diff(keys, prepend=0).tobytes(), 1)
 
 
 def _unpacked(packed: bytes) -> ndarray:
-    steps = np.frombuffer(zlib.decompress(packed[24:]), "i4").reshape(3, -1)
-    return np.column_stack([np.frombuffer(packed[:24], np.int64), steps]).cumsum(1)
+    keys = np.frombuffer(zlib.decompress(packed[24:]), np.int64).cumsum()
+    return (keys >> [[2 * _BITS], [_BITS], [0]] & (1 << _BITS) - 1) + np.frombuffer(packed[:24], np.int64)[:, None]
 
 
 def building_of(parts: list[bytes]) -> Building:
@@ -96,7 +101,8 @@ def building_of(parts: list[bytes]) -> Building:
 
 def _spacing(xy: ndarray) -> float:
     """In cells: from how many lie in the squares around them, in squares large enough to hold several."""
-    taken = np.unique(xy[0] << 32 | xy[1])
+    keys = np.sort(xy[0] << 32 | xy[1])
+    taken = keys[np.append(True, np.diff(keys) > 0)]  # a cell on a tile's edge may come twice
     for shift in range(2, 7):
         counts = np.unique(taken >> 32 + shift << 32 | (taken & 0xFFFFFFFF) >> shift, return_counts=True)[1]
         others = counts @ (counts - 1) / len(taken)

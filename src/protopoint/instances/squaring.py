@@ -71,8 +71,11 @@ def _edges(ring: ndarray, directions: ndarray, price: float) -> ndarray:
             least = cost[start] + whole - np.sqrt(a * a + b * b)
             best, way = least + _FREE * price, -1
             for k in range(len(directions)):
-                along = cost[start] + whole - abs(a * cosines[k] + b * sines[k]) + price * (1 + 0.2 * k)
-                best, way = min(best, along), k if along < best else way
+                lean = a * cosines[k] + b * sines[k]
+                own = 2 * k + (lean < 0)  # along direction k, or across it
+                along = cost[start] + whole - abs(lean) + price * (1 + 0.2 * k)
+                along += price if start and own == ways[start] else 0  # a step between parallel edges is an edge too
+                best, way = min(best, along), own if along < best else way
             if best < cost[stop]:
                 cost[stop], starts[stop], ways[stop] = best, start, way
             hopeful = start if least <= cost[stop] else hopeful
@@ -81,9 +84,7 @@ def _edges(ring: ndarray, directions: ndarray, price: float) -> ndarray:
     while stop:
         row, start, way = row - 1, starts[stop], ways[stop]
         _, a, b = _spread(sums, start, stop)
-        angle = (
-            np.arctan2(b, a) / 2 if way < 0 else directions[way] + np.pi / 2 * (a * cosines[way] + b * sines[way] < 0)
-        )
+        angle = np.arctan2(b, a) / 2 if way < 0 else directions[way // 2] + np.pi / 2 * (way % 2)
         if np.cos(angle) * (ring[stop - 1, 0] - ring[start, 0]) < np.sin(angle) * (ring[start, 1] - ring[stop - 1, 1]):
             angle += np.pi
         x, y = (sums[stop, 0] - sums[start, 0]) / (stop - start), (sums[stop, 1] - sums[start, 1]) / (stop - start)

@@ -199,7 +199,7 @@ def _plans(metres: np.ndarray, row: np.ndarray, forms: pl.Series, outlines: bool
         return shapely.to_wkb(footprints(xyz[:, :2], number, _FINEST_CELL))
 
     plans = np.full(len(forms), None)
-    for form, pack in {"building": roof_cells, "tree": crowns, **({None: traced} if outlines else {})}.items():
+    for form, pack in [("building", roof_cells), ("tree", crowns)] + [(None, traced)] * outlines:
         chosen = forms.eq_missing(form).to_numpy()
         if len(own := np.flatnonzero(chosen.take(row))):
             plans[chosen] = np.array(pack(metres.take(own, axis=0), (chosen.cumsum() - 1).take(row.take(own))), object)
