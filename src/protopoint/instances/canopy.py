@@ -121,7 +121,7 @@ def _basins(grid: ndarray, cells: ndarray, area: ndarray, canopy: ndarray, offse
 @kernel
 def _saddles(grid: ndarray, cells: ndarray, area: ndarray, canopy: ndarray, basin: ndarray) -> tuple[ndarray, ndarray]:
     """Pairs of basins, wherever a column has a higher one of another basin near it, and that column's height."""
-    found = [(0, 0, 0)][:0]
+    found = [(0, 0, 0)]  # tells Numba the type, even where there are no others
     for c in range(len(canopy)):
         reach, last = min(int(2 * area[c] ** 0.5), WINDOW), basin[c]
         for a in range(-reach, reach + 1):
@@ -131,7 +131,7 @@ def _saddles(grid: ndarray, cells: ndarray, area: ndarray, canopy: ndarray, basi
                 if is_near and canopy[n] >= canopy[c] and basin[n] != basin[c] and basin[n] != last:
                     last = basin[n]
                     found.append((min(last, basin[c]), max(last, basin[c]), c))
-    table = np.array(found).reshape(len(found), 3)
+    table = np.array(found)[1:]
     return table[:, :2], canopy[table[:, 2]]
 
 
