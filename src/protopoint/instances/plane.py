@@ -42,7 +42,9 @@ class Plane:
             return metres / ((self.map_crs and frame.Units.of_crs(self.map_crs).horizontal) or self.unit or 1)
         import pyproj
 
-        degrees = pyproj.Proj(proj="tmerc", lon_0=self.meridian, ellps="WGS84")(metres[:, 0], metres[:, 1], inverse=True)
+        degrees = pyproj.Proj(proj="tmerc", lon_0=self.meridian, ellps="WGS84")(
+            metres[:, 0], metres[:, 1], inverse=True
+        )
         if self.unit is not None and self.map_crs and (to_degrees := frame.to_wgs84(self.map_crs)):
             degrees = to_degrees.transform(*degrees, direction="INVERSE")
         return np.column_stack(degrees)
