@@ -29,7 +29,7 @@ pins-for/%:
 		--only-binary :all: --python $(BIN)/python --python-platform $(*D) --python-version $(*F) >/dev/null
 
 model: $(VENV)/installed
-	$(BIN)/protopoint train $(DATA)/aerial/train $(DATA)/aerial/extra --recipe aerial \
+	$(BIN)/protopoint train $(DATA)/aerial/train $(DATA)/aerial/extra $(DATA)/world/train $(DATA)/trees/train --recipe aerial \
 		--classes src/protopoint/bundled/aerial-classes.toml -o runs/aerial.safetensors --overwrite
 	cp runs/aerial.safetensors src/protopoint/bundled/
 
