@@ -38,7 +38,7 @@ class Landscape:
     railways: float = 0.04
     pylons: float = 0.12
     poles: float = 0.12
-    bare: float = 0.015  # the chance that there is nothing but the land and the great works
+    bare: float = 0.025  # the chance that there is nothing but the land and the great works
     roof: Range | None = None  # the length of one great roof
 
 
@@ -62,7 +62,7 @@ LANDSCAPES = {
     "industry": _town(5, (0.003, 0.05), {works: 10, yard: 1, solar_farm: 0.5}, parcel=(60, 220), railways=0.15),
     "station": _town(2.5, (0.003, 0.06), {old_town: 3, works: 2}, railways=1, bridges=0.4),
     "interchange": _town(4, (0.004, 0.12), {None: 8, plants.field: 3}, streets=0.3, bridges=1.4, water=0.1),
-    "hall": _town(7, (0.002, 0.04), {plants.field: 8, None: 3}, streets=0.3, roof=(35, 300), water=0.05, bare=0.2),
+    "hall": _town(7, (0.002, 0.04), {plants.field: 8, None: 3}, streets=0.3, roof=(35, 300), water=0.05, bare=0.3),
     "farmland": Landscape(8, (0.003, 0.18), {bank: 1.2, terraces: 0.1, platform: 0.15}, _COUNTRY, poles=0.2),
     "polder": Landscape(4, (0.0005, 0.003), {}, _COUNTRY, water=1.3, waters=_DRAINS, pylons=0.3),
     "coast": Landscape(4, (0.005, 0.2), {dunes: 0.3, rocks: 0.5, platform: 0.6}, {**_TOWN, None: 10}, water=1, waters=_SEA),
@@ -77,7 +77,7 @@ LANDSCAPES = {
         water=0.1, roads=0.15, railways=0,
     ),
     "thicket": Landscape(3, (0.1, 1.1), {gullies: 0.6}, woods=(0.7, 2), species={"thicket": 1}, lushness=1.6),
-    "cliffs": Landscape(5, (0.01, 0.4), {cliff: 1.4, rocks: 0.5, platform: 0.5}, _REMOTE, woods=(-0.4, 0.9), bare=0.1),
+    "cliffs": Landscape(5, (0.01, 0.4), {cliff: 1.4, rocks: 0.5, platform: 0.5}, _REMOTE, woods=(-0.4, 0.9), bare=0.2),
     "quarry": Landscape(5, (0.02, 0.3), {quarry: 1.3, platform: 0.6}, {**_REMOTE, works: 1}, woods=(-0.1, 0.9)),
     "terraces": Landscape(4, (0.12, 0.6), {terraces: 1, bank: 0.5}, {**_COUNTRY, None: 6, houses: 1}, water=0.05),
     "desert": Landscape(
@@ -111,7 +111,8 @@ def build(world: World, landscape: Landscape, roof_size: float | None = None) ->
     land = land.grown(1.5 * middle + 30)
 
     # The land and its waters.
-    terrain.relief(world, dice.scale(*landscape.slope))
+    level = landscape.slope[0] <= 0.01 and dice.chance(0.13)  # as an airfield or a salt pan is, yet no water
+    terrain.relief(world, 0 if level else dice.scale(*landscape.slope))
     for landform, mean in landscape.landforms.items():
         for _ in _repeats(dice, mean):
             landform(world)

@@ -32,10 +32,12 @@ SPECIES = {
     "rainforest": Species((14, 48), (0.2, 0.38), (0.45, 0.72), (0.6, 5.0), (0.25, 0.45), (-0.25, 0.1)),
     "scrub": Species((2, 9), (0.25, 0.45), (0.0, 0.25), (0.6, 4.0)),
     "thicket": Species((2.5, 12), (0.22, 0.4), (0.1, 0.55), (1.5, 7.0), (0.3, 0.6), (-0.28, 0), (0.05, 0.15)),
+    "evergreen": Species((2.5, 14), (0.18, 0.4), (0.0, 0.12), (5.0, 25.0), (0.05, 0.4), (-0.3, 0.7), (0.03, 0.15)),
+    "old growth": Species((35, 70), (0.09, 0.17), (0.2, 0.5), (0.1, 0.7), (0.04, 0.2), (0.5, 1), (0.2, 0.4)),
     "palm": Species((5, 24), (0.17, 0.27), (0.68, 0.82), (1.5, 4.0), (0.05, 0.15), (0, 0.1), (0, 0), 13),
 }
 USUAL = {"broadleaf": 5, "leafless": 2.5, "spruce": 3, "young conifer": 1.3, "pine": 2, "poplar": 0.5, "scrub": 1.3,
-         "rainforest": 0.5, "palm": 0.7}  # fmt: skip
+         "rainforest": 0.5, "palm": 0.7, "evergreen": 3, "old growth": 1}  # fmt: skip
 
 
 def _radius(spread: float, height: np.ndarray | float) -> np.ndarray | float:

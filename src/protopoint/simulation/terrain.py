@@ -19,7 +19,7 @@ def relief(world: World, slope: float) -> None:
             octave = dice.sign() * np.sqrt(octave * octave + dice.scale(0.001, 0.1))
         world.height += gradient * wavelength / math.tau * octave
         wavelength, gradient = wavelength / 2.3, gradient * persistence
-    bumps = dice.scale(0.006, 0.06) * (1 + 3 * slope)
+    bumps = dice.scale(0.006, 0.06) * (1 + 3 * slope) if slope else dice.uniform(0, 0.005)
     world.height += bumps * (world.field(dice.uniform(3, 9)) + 0.5 * world.field(max(1.2, 2.5 * world.step)))
     world.shine[:] = dice.uniform(0.25, 0.55) * np.exp(dice.uniform(0.05, 0.3) * world.patches(dice.scale(8, 80)))
 

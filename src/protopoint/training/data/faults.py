@@ -44,11 +44,12 @@ def range_noise(crop: Labelled, classes: ClassSet, rng: Generator) -> Labelled:
 
 
 def one_return(crop: Labelled, classes: ClassSet, rng: Generator) -> Labelled:
-    """Only the first, or only the last."""
+    """Only the first, or only the last. Among first ones, every tree is as opaque as a cypress."""
     if crop.points.returns is None:
         return crop
-    crop = crop.take(np.flatnonzero(np.append(True, crop.points.returns[1:] & rng.integers(1, 3, dtype=np.uint8) == 0)))
-    return replace(crop, points=replace(crop.points, returns=None))
+    crop = crop.take(np.flatnonzero(np.append(True, crop.points.returns[1:] & np.uint8(rng.choice([1, 1, 1, 2])) == 0)))
+    single = np.zeros(len(crop), np.uint8) if rng.random() < 0.6 else None
+    return replace(crop, points=replace(crop.points, returns=single))
 
 
 def far_lines(crop: Labelled, classes: ClassSet, rng: Generator) -> Labelled:
@@ -137,7 +138,17 @@ def earthworks(crop: Labelled, rng: Generator) -> Labelled:
     return replace(crop, points=replace(crop.points, xyz=raised(crop.points.xyz), surround=surround))
 
 
-FAULTS: tuple[Fault, ...] = (strips, range_noise, one_return, far_lines, top_surface, top_surface, photons, cloud)
+FAULTS: tuple[Fault, ...] = (
+    strips,
+    range_noise,
+    one_return,
+    one_return,
+    far_lines,
+    top_surface,
+    top_surface,
+    photons,
+    cloud,
+)
 _ON_ANY_SCENE = (photons, cloud)  # the others would come on top of a simulated scanner's own
 
 

@@ -20,6 +20,7 @@ class OptimiserSettings(Settings):
     learning_rate: float = Field(0.014, gt=0)
     weight_decay: float = Field(0.05, ge=0)
     momentum: float = Field(0.9, ge=0, lt=1)
+    clip: float = Field(2.0, gt=0)  # the longest gradient; a short limit quiets rare, hard crops
     schedule: Literal["linear", "cosine", "per-epoch"] = "linear"
     epoch_factor: float = Field(0.9, gt=0, le=1)  # of the per-epoch schedule
     warm_up: float = Field(0.03, ge=0, lt=1)  # share of the run

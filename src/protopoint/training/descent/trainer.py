@@ -17,8 +17,6 @@ from protopoint.ops.scene import transfer
 from protopoint.threads import each, thread_count
 from protopoint.training.data.batches import Batch, Batches
 
-_GRADIENT_NORM = 2.0
-
 
 class Objective(nn.Module):
     def __init__(self, network: Network, mixed_precision: bool) -> None:
@@ -103,7 +101,9 @@ class Trainer:
         self.network.train()
         loss = self._sharded_gradients() if self.sharded else self._whole_gradients()
         epoch = int(self.steps * self.voxels_per_step / self.batches.corpus.voxels)
-        if nn.utils.clip_grad_norm_(self.weights, _GRADIENT_NORM, foreach=batches_operations(self.device)).isfinite():
+        if nn.utils.clip_grad_norm_(
+            self.weights, self.recipe.optimiser.clip, foreach=batches_operations(self.device)
+        ).isfinite():
             for optimiser in self.optimisers:
                 optimiser.param_groups[0]["lr"] = self.recipe.optimiser.rate(progress, epoch)
                 optimiser.step()
