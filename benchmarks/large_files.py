@@ -1,9 +1,10 @@
 """Times `protopoint segment` from LAZ to LAZ, as a whole process, beside a laspy read and write.
 
-python benchmarks/large_files.py DATA [--millions 20] [--scaling 10 100]
+python benchmarks/large_files.py DATA [--millions 20] [--scaling 10 100] [--pdal pdal]
 """
 
 import argparse
+import json
 import os
 import subprocess
 import sys
@@ -28,10 +29,10 @@ class Cost(NamedTuple):
         return f"{self.seconds / other.seconds:.2f}x in time, {self.cpu_seconds / other.cpu_seconds:.2f}x in CPU"
 
 
-def run(*arguments: object) -> Cost:
+def run(*arguments: object, program: str = sys.executable) -> Cost:
     """A child's peak memory starts at its parent's, so everything heavy is done in children."""
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([program, *map(str, arguments)], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"failed: {arguments}")
@@ -65,6 +66,23 @@ def agreement(first: Path, second: Path) -> float:
     return float(np.mean(np.asarray(laspy.read(first).classification) == laspy.read(second).classification))
 
 
+def pdal_pipeline(source: Path, folder: Path) -> list[object]:
+    """Ground, heights, the three rasters and the cloud. It finds no other class and no object."""
+
+    def raster(name: str, **settings: str) -> dict[str, object]:
+        return {"type": "writers.gdal", "filename": str(folder / f"pdal-{name}.tif"), "resolution": 0.5, **settings}
+
+    return [
+        str(source),
+        {"type": "filters.smrf"},
+        {"type": "filters.hag_nn"},
+        raster("dtm", output_type="idw", where="Classification == 2"),
+        raster("dsm", output_type="max"),
+        raster("chm", output_type="max", dimension="HeightAboveGround"),
+        {"type": "writers.las", "filename": str(folder / "pdal.laz"), "extra_dims": "HeightAboveGround=float"},
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -72,6 +90,7 @@ def main() -> None:
     parser.add_argument("--millions", type=float, default=20, help="points for the comparison with laspy")
     parser.add_argument("--scaling", type=float, nargs="*", default=[10, 100], help="millions; none skips it")
     parser.add_argument("--products", action="store_true", help="scale with rasters, heights and objects on")
+    parser.add_argument("--pdal", help="its executable, to time the same job there")
     parser.add_argument("--repeat-into", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--shuffled", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -102,6 +121,10 @@ def main() -> None:
         segment(options.data / SMALL_TILE, *products)  # compiles their kernels
         whole = segment(large, *products)
         print(f"{options.millions:4g}M with products     {whole}: {whole.against(ours)}", flush=True)
+        if options.pdal:
+            (pipeline := Path(folder, "pdal.json")).write_text(json.dumps(pdal_pipeline(large, Path(folder))))
+            theirs = run("pipeline", pipeline, program=options.pdal)
+            print(f"{options.millions:4g}M PDAL              {theirs}: {theirs.against(whole)}", flush=True)
 
         for order, flags in {"in order": (), "shuffled": ("--shuffled",)}.items():
             costs = []

@@ -69,7 +69,8 @@ def test_the_demo_labels_its_town(run, tmp_path):
     town = pp.read(tmp_path / "town" / "town.laz")
     truth = town.fields["input_class"]
     assert np.mean(town.label[truth == 6] == 6) > 0.85
-    assert (tmp_path / "town" / "town.png").read_bytes().startswith(b"\x89PNG")
+    assert all((tmp_path / "town" / name).read_bytes().startswith(b"\x89PNG") for name in ("town.png", "hillshade.png"))
+    assert (tmp_path / "town" / "objects.csv").read_text().count('"high-vegetation"') > 20
     assert "building" in run("info", "town/town.laz")[1]
 
 

@@ -95,8 +95,10 @@ def test_any_points_give_a_valid_footprint_near_them(seed, count, spread, flatne
         assert xyz[:, 2].min() - 0.02 <= found.eave <= found.ridge <= xyz[:, 2].max()
 
 
-def test_a_house_and_a_tree_are_measured_and_scraps_get_no_row(garden):
-    house, tree = object_table(*garden).rows(named=True)
+def test_a_house_and_a_tree_are_measured_and_scraps_get_no_footprint(garden):
+    house, tree, *scraps = object_table(*garden).rows(named=True)
+    assert [scrap["footprint_area"] for scrap in scraps] == [None] * 3
+    assert len(join_parts([object_parts(*garden)], outlines=True)[0]) == 2
     assert (house["height"], house["crown_area"], tree["footprint_area"]) == (11, None, None)
     assert house["footprint_area"] == approx(112, rel=0.03)
     assert (house["eave_height"], house["ridge_height"]) == approx((5, 9), abs=0.4)

@@ -30,6 +30,7 @@ class Preprocessor(Settings):
     levels: int = Field(ge=3, le=7)
     attributes: tuple[Attribute, ...]
     wide_context: bool = False
+    vegetation_heights: tuple[float, float] | None = None
 
     def feeds(self, cloud: PointCloud, tile_size: float | None = None) -> Iterator[Feed]:
         """One for each tile. Every point that has a position is in exactly one."""

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from protopoint.classes import ASPRS_TERRAIN, ASPRS_VEGETATION
 from protopoint.cloud import PointCloud
 from protopoint.errors import ModelError
 from protopoint.export.feed import METADATA_KEY, OUTPUTS, Preprocessor
+from protopoint.ops.heights import bands_of
 
 # ONNX Runtime reports its use to Microsoft. Only this, set before it loads, also stops its first event.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -43,7 +45,16 @@ class OnnxModel:
     def segment(self, cloud: PointCloud, tile_size: float | None = None) -> Labels:
         unknown = np.full(len(cloud), self.preprocessor.classes.unknown_code, np.int32)
         labels = Labels(unknown, unknown.copy(), np.full(len(cloud), np.nan, np.float32))
-        for rows, inputs in self.preprocessor.feeds(cloud, tile_size):
+        settings, xyz = self.preprocessor, cloud.metres()
+        for rows, inputs in settings.feeds(cloud, tile_size):
             for whole, part in zip(labels, self.session.run(OUTPUTS, inputs), strict=True):
                 whole[rows] = part
+            if settings.vegetation_heights:
+                terrain, plants = (
+                    rows[np.isin(labels.nearest_class[rows], codes)] for codes in (ASPRS_TERRAIN, ASPRS_VEGETATION)
+                )
+                measured, bands = bands_of(xyz, terrain, plants, settings.vegetation_heights, settings.voxel_size)
+                plants, codes = plants[measured], np.take(ASPRS_VEGETATION, bands)
+                known = labels.label[plants] == labels.nearest_class[plants]
+                labels.nearest_class[plants], labels.label[plants[known]] = codes, codes[known]
         return labels

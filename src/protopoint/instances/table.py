@@ -45,7 +45,10 @@ def object_table(cloud: PointCloud, result: Result) -> pl.DataFrame:
 def join_parts(
     parts: list[pl.DataFrame], keys: tuple[str, ...] = ("id",), outlines: bool = False
 ) -> tuple[pl.DataFrame, np.ndarray]:
-    """The table, and if asked each row's outline in the metres of its `plane`. Added columns come along."""
+    """The table, and if asked each row's outline in the metres of its `plane`. Added columns come along.
+
+    A scrap of a building has no footprint, so it has no place among outlines.
+    """
     import polars as pl
     import shapely
 
@@ -79,8 +82,12 @@ def join_parts(
         crown_diameter=(2 * (crown / np.pi).sqrt()).round(2),
     ).hstack(table[:, table.columns.index("form") :])
     is_low = (measured["ridge_height"] < _LOWEST_BUILDING) & table["ground"].is_not_null()
-    kept = ~((measured["footprint_area"] < _SMALLEST_BUILDING) | is_low).fill_null(False)
-    return measured.filter(kept), shapes[kept.to_numpy()]
+    scrap = ((measured["footprint_area"] < _SMALLEST_BUILDING) | is_low).fill_null(False)
+    if outlines:
+        return measured.filter(~scrap), shapes[~scrap.to_numpy()]
+    return measured.with_columns(
+        pl.when(~scrap).then(pl.col(name)).alias(name) for name in MEASURES["building"]
+    ), shapes
 
 
 def _united(outlines: list[list[bytes]]) -> np.ndarray:

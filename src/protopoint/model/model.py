@@ -113,6 +113,9 @@ class Model:
         # Noise may hold no object, so the grouping is run by itself.
         few = cloud.xyz[:100]
         components(few, 1.0)
+        if any(size.from_above for size in self.card.objects.values()):
+            codes = self.classes.codes
+            self.segment(PointCloud(few, label=np.resize(codes, len(few))), freeze=codes)
         if self.card.learns_objects:
             votes = Votes(*[torch.ones(len(few), 3)] * 2)
             assign_objects(votes, peaks(few, self.card.voxel_size, 0.5), 1.0, 1, self.card.architecture.objects)

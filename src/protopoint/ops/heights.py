@@ -1,5 +1,7 @@
 """Heights above the labelled ground, from a raster of it whose gaps are filled from ever coarser ones."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy import ndarray
 
@@ -7,6 +9,15 @@ from protopoint.ops.cpu.morton import cell_bounds
 from protopoint.threads import kernel
 
 _LEVELS = 4  # of doubling cells. With a voxel as the finest, a tile's band beyond its core covers their reach
+
+
+def bands_of(
+    xyz: ndarray, terrain: ndarray, plants: ndarray, limits: Sequence[float], cell: float
+) -> tuple[ndarray, ndarray]:
+    """Of the rows `plants`: which have rows of `terrain` near, and between which `limits` their heights lie."""
+    heights = heights_above(xyz.take(terrain, axis=0), xyz.take(plants, axis=0), cell)
+    measured = ~np.isnan(heights)
+    return measured, np.searchsorted(limits, heights[measured])
 
 
 def heights_above(ground: ndarray, xyz: ndarray, cell: float) -> ndarray:

@@ -15,7 +15,7 @@ from protopoint.cloud import PointCloud
 from protopoint.devices import torch_threads
 from protopoint.errors import DataError, SettingError
 from protopoint.network import Network, Outputs, Wanted
-from protopoint.ops.heights import heights_above
+from protopoint.ops.heights import bands_of
 from protopoint.points import Points, turning
 from protopoint.segment.answers import ANSWER, blank_answers
 from protopoint.segment.objects import find_objects, object_sizes
@@ -188,11 +188,8 @@ class Segmenter:
         terrain = np.isin(classes.codes, ASPRS_TERRAIN).take(nearest)
         if free is not None:
             terrain &= ~(free & self.barred.take(nearest))
-        heights = heights_above(
-            xyz.take(rows[terrain], axis=0), xyz.take(rows.take(plants), axis=0), self.card.voxel_size
-        )
-        measured = ~np.isnan(heights)
-        nearest[plants[measured]] = np.take(classes.vegetation, np.searchsorted(self.bands, heights[measured]))
+        measured, bands = bands_of(xyz, rows[terrain], rows.take(plants), self.bands, self.card.voxel_size)
+        nearest[plants[measured]] = np.take(classes.vegetation, bands)
         return nearest
 
     def _from_another_view(self, points: Points, rows: ndarray, view: int) -> torch.Tensor:

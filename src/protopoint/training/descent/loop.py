@@ -17,6 +17,7 @@ from protopoint.training.descent.trainer import Trainer
 ANCHORED_FROM = 5 / 6
 _LONG_RUN = 250  # steps; in a shorter one, anchoring costs several points of mIoU
 _STEPS_PER_FOLLOW = 40  # an anchor's embedding needs a pass over its whole context
+_FOLLOWS = 200  # a long run's weights move slowly, so it follows no more often than this in all
 _CHECKPOINT_SECONDS = 30
 _ADVERSARY_BATCH = 1024
 _ADVERSARY_STEPS_PER_STEP = 8
@@ -26,16 +27,17 @@ def descend(
     trainer: Trainer, finisher: Finisher, budget: Budget, state: RunState, checkpoint: Path | None, report: Report
 ) -> Anchors | None:
     """Returns the anchors, where the prototypes were tied to them."""
-    head, anchors, losses = trainer.network.head, None, []
+    head, anchors, losses, followed = trainer.network.head, None, [], 0
     first_stage, wanted, written = 1 - head.second_stage_share, head.anchored, True
     began, saved = time.monotonic() - state.seconds, time.monotonic()
     while (progress := budget.progress(trainer.steps)) < first_stage and not budget.interrupted:
         anchored = wanted or (wanted is None and trainer.steps >= _LONG_RUN * progress)
-        due = trainer.steps % _STEPS_PER_FOLLOW == 0 if anchors else anchored
+        due = trainer.steps - followed >= max(_STEPS_PER_FOLLOW, followed // _FOLLOWS) if anchors else anchored
         if due and progress >= ANCHORED_FROM:
             anchors = anchors or finisher.anchors(state.anchors)
             state.anchors = anchors.chosen.tolist()
             anchors.follow()
+            followed = trainer.steps
         losses.append(trainer.step(progress / first_stage, moves_prototypes=anchors is None))
         state.progress, state.steps, state.seconds = progress, trainer.steps, time.monotonic() - began
         report("Training", progress, 1)
