@@ -56,7 +56,7 @@ def test_an_array_or_a_path_is_a_cloud(yard_model, tmp_path):
 
 def test_withheld_points_reach_no_network(yard_model):
     cloud = yard(100)
-    both = joined(cloud, cloud.xyz[::2] + [0, 0, 0.4])
+    both = joined(cloud, cloud.xyz[::2] + np.array([0, 0, 0.4]))
     withheld = np.arange(len(both)) >= len(cloud)
     result = yard_model.segment(replace(both, fields={"withheld": withheld}, label=np.full(len(both), 77), asprs=True))
     assert_same(result.select(~withheld), yard_model.segment(cloud))

@@ -39,7 +39,7 @@ def crop():
     return scan.crop(np.arange(len(scan.labelled)))
 
 
-@given(st.sampled_from(faults.FAULTS), st.integers(0, 1000), st.sampled_from([1, 60, None]))
+@given(st.sampled_from(list(faults.FAULTS)), st.integers(0, 1000), st.sampled_from([1, 60, None]))
 def test_a_fault_changes_no_label_but_to_noise_or_none(crop, fault, seed, points):
     crop = crop.take(np.arange(len(crop))[:points])
     changed, own = fault(crop, CLASSES, np.random.default_rng(seed)), np.full(crop.rows.max() + 1, -1)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from protopoint.classes import ASPRS_TERRAIN, ASPRS_VEGETATION
+from protopoint.classes import ASPRS_GROUND, ASPRS_TERRAIN, ASPRS_VEGETATION
 from protopoint.cloud import PointCloud
 from protopoint.errors import ModelError
 from protopoint.export.feed import METADATA_KEY, OUTPUTS, Preprocessor
@@ -54,7 +54,7 @@ class OnnxModel:
                     rows[np.isin(labels.nearest_class[rows], codes)] for codes in (ASPRS_TERRAIN, ASPRS_VEGETATION)
                 )
                 measured, bands = bands_of(xyz, terrain, plants, settings.vegetation_heights, settings.voxel_size)
-                plants, codes = plants[measured], np.take(ASPRS_VEGETATION, bands)
+                plants, codes = plants[measured], np.take([*ASPRS_VEGETATION, ASPRS_GROUND], bands)
                 known = labels.label[plants] == labels.nearest_class[plants]
                 labels.nearest_class[plants], labels.label[plants[known]] = codes, codes[known]
         return labels

@@ -5,19 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 from numpy import ndarray
 
+from protopoint.ops.cpu.floors import NO_POINTS, fit_plane, with_point
 from protopoint.ops.cpu.morton import cell_bounds
 from protopoint.threads import kernel
 
+_ENOUGH = 4  # cells
+_GRASS = (-0.3, 0.08)  # metres: the heights at which a plant counts as the ground itself
 _LEVELS = 4  # of doubling cells. With a voxel as the finest, a tile's band beyond its core covers their reach
 
 
 def bands_of(
     xyz: ndarray, terrain: ndarray, plants: ndarray, limits: Sequence[float], cell: float
 ) -> tuple[ndarray, ndarray]:
-    """Of the rows `plants`: which have rows of `terrain` near, and between which `limits` their heights lie."""
+    """Of the rows `plants`: which have rows of `terrain` near, and between which `limits` their heights lie. -1 is the ground."""
     heights = heights_above(xyz.take(terrain, axis=0), xyz.take(plants, axis=0), cell)
     measured = ~np.isnan(heights)
-    return measured, np.searchsorted(limits, heights[measured])
+    heights = heights[measured]
+    return measured, np.where((heights > _GRASS[0]) & (heights < _GRASS[1]), -1, np.searchsorted(limits, heights))
 
 
 def heights_above(ground: ndarray, xyz: ndarray, cell: float) -> ndarray:
@@ -48,20 +52,26 @@ def _sums(ground: ndarray, per_metre: float, origin: ndarray, across: int, along
 
 @kernel
 def _heights(levels: tuple[ndarray, ...], xyz: ndarray, per_metre: float, origin: ndarray) -> ndarray:
-    """On the finest level where two or more of the four nearest cells have ground, their means weighted by distance."""
+    """Above a plane through the means of 3 x 3 cells, on the finest level where enough of them have ground."""
     heights = np.full(len(xyz), np.nan)
     for i in range(len(xyz)):
-        x, y = xyz[i, 0] * per_metre - origin[0], xyz[i, 1] * per_metre - origin[1]
         for level in range(_LEVELS):
-            sums, a, b = levels[level], int(x / (1 << level) - 0.5), int(y / (1 << level) - 0.5)
-            found, total, weighted = 0, 0.0, 0.0
-            for corner in range(4 if 0 <= a < len(sums) - 1 and 0 <= b < sums.shape[1] - 1 else 0):
-                count, sum_x, sum_y, sum_z = sums[a + (corner >> 1), b + (corner & 1)]
-                if count:
-                    weight = 1 / ((sum_x / count - x) ** 2 + (sum_y / count - y) ** 2 + 0.05)
-                    found, total, weighted = found + 1, total + weight, weighted + weight * sum_z / count
+            sums, size = levels[level], 1 << level
+            x, y = (xyz[i, 0] * per_metre - origin[0]) / size, (xyz[i, 1] * per_metre - origin[1]) / size
+            found, plane = 0, NO_POINTS
+            for tap in range(9 if 1 <= x < len(sums) - 1 and 1 <= y < sums.shape[1] - 1 else 0):
+                a, b = np.uintp(int(x) + tap // 3 - 1), np.uintp(int(y) + tap % 3 - 1)
+                count = sums[a, b, 0]
+                if count > 0:
+                    east, north = (
+                        np.float32(sums[a, b, 1] / (count * size) - x),
+                        np.float32(sums[a, b, 2] / (count * size) - y),
+                    )
+                    weight = np.float32(1) / (east * east + north * north + np.float32(0.25))
+                    plane = with_point(plane, east, north, np.float32(sums[a, b, 3] / count - xyz[i, 2]), weight)
+                    found += 1
             if found:
-                heights[i] = xyz[i, 2] - weighted / total
-            if found > 1:
+                heights[i] = -fit_plane(plane)[0]
+            if found >= _ENOUGH:
                 break
     return heights

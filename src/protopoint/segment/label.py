@@ -10,7 +10,7 @@ from numpy import ndarray
 
 from protopoint import ops
 from protopoint.card import Card
-from protopoint.classes import ASPRS_TERRAIN
+from protopoint.classes import ASPRS_GROUND, ASPRS_TERRAIN
 from protopoint.cloud import PointCloud
 from protopoint.devices import torch_threads
 from protopoint.errors import DataError, SettingError
@@ -189,7 +189,10 @@ class Segmenter:
         if free is not None:
             terrain &= ~(free & self.barred.take(nearest))
         measured, bands = bands_of(xyz, rows[terrain], rows.take(plants), self.bands, self.card.voxel_size)
-        nearest[plants[measured]] = np.take(classes.vegetation, bands)
+        ground = classes.codes.index(ASPRS_GROUND)
+        nearest[plants[measured]] = np.take(
+            [*classes.vegetation, classes.vegetation[0] if self.barred[ground] else ground], bands
+        )
         return nearest
 
     def _from_another_view(self, points: Points, rows: ndarray, view: int) -> torch.Tensor:

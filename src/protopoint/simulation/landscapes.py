@@ -46,6 +46,7 @@ _TOWN: dict[LandUse | None, float] = {houses: 2, old_town: 1, towers: 1, works: 
 _COUNTRY: dict[LandUse | None, float] = {plants.field: 6, orchard: 1.6, farm: 1.5, solar_farm: 0.4, None: 2.5}
 _REMOTE: dict[LandUse | None, float] = {None: 12, farm: 1, plants.field: 0.7, orchard: 0.4}
 _DRAINS: dict[Feature, float] = {terrain.ditches: 3, terrain.lake: 1, terrain.river: 1}
+_SHORE: dict[Feature, float] = {dunes: 0.3, rocks: 0.5, platform: 0.6}
 _SEA: dict[Feature, float] = {terrain.sea: 1}
 _BUILT_UP = {"parcel": (40, 130), "streets": 0.9, "roads": 0.1, "landforms": {bank: 0.7, platform: 0.2}}
 
@@ -65,7 +66,7 @@ LANDSCAPES = {
     "hall": _town(7, (0.002, 0.04), {plants.field: 8, None: 3}, streets=0.3, roof=(35, 300), water=0.05, bare=0.3),
     "farmland": Landscape(8, (0.003, 0.18), {bank: 1.2, terraces: 0.1, platform: 0.15}, _COUNTRY, poles=0.2),
     "polder": Landscape(4, (0.0005, 0.003), {}, _COUNTRY, water=1.3, waters=_DRAINS, pylons=0.3),
-    "coast": Landscape(4, (0.005, 0.2), {dunes: 0.3, rocks: 0.5, platform: 0.6}, {**_TOWN, None: 10}, water=1, waters=_SEA),
+    "coast": Landscape(4, (0.005, 0.2), _SHORE, {**_TOWN, None: 10}, water=1, waters=_SEA),
     "corridor": Landscape(4, (0.005, 0.3), {bank: 0.7}, {**_COUNTRY, None: 9}, woods=(0.1, 1.2), pylons=1),
     "forest": Landscape(10, (0.02, 0.45), {bank: 0.7, gullies: 0.3, rocks: 0.3}, _REMOTE, woods=(0.6, 1.5), lushness=1),
     "mountain": Landscape(

@@ -1,5 +1,7 @@
 """Heights above the planes that the lowest points nearby lie on, which no slope misleads. Lengths are in voxels."""
 
+from typing import Any
+
 import numpy as np
 from numpy import ndarray
 
@@ -24,14 +26,14 @@ def describe(xyz: ndarray, voxels: Voxels, taps: tuple[ndarray, ndarray], inputs
 
 
 @inlined
-def _with_point(sums: tuple, x: float, y: float, z: float, weight: float) -> tuple:
+def with_point(sums: tuple, x: Any, y: Any, z: Any, weight: Any) -> tuple:
     n, sx, sy, sz, xx, yy, zz, xy, xz, yz = sums
     a, b, c = weight * x, weight * y, weight * z
     return n + weight, sx + a, sy + b, sz + c, xx + a * x, yy + b * y, zz + c * z, xy + a * y, xz + a * z, yz + b * z
 
 
 @inlined
-def _plane(sums: tuple) -> tuple[float, float, float, float]:
+def fit_plane(sums: tuple) -> tuple:
     """By least squares: its height at the origin, its two slopes, and the points' spread around it."""
     n, sx, sy, sz, xx, yy, zz, xy, xz, yz = sums
     x, y, z = sx / n, sy / n, sz / n
@@ -42,7 +44,7 @@ def _plane(sums: tuple) -> tuple[float, float, float, float]:
     return z - a * x - b * y, a, b, np.sqrt(abs(zz - a * xz - b * yz) / n)
 
 
-_NO_POINTS = (np.float32(0),) * 10
+NO_POINTS = (np.float32(0),) * 10
 _ONE = np.float32(1)
 
 
@@ -71,11 +73,11 @@ def _above_coarse_planes(cells: ndarray, bottoms: ndarray, inputs: ndarray) -> N
 
 
 @kernel
-def _lower_plane(lowest: ndarray, i: int, j: int) -> tuple[float, float, float]:
+def _lower_plane(lowest: ndarray, i: int, j: int) -> tuple:
     """Through 3 x 3 cells, from the middle one's point. Each fit lets go of what is above the last."""
     height = a = b = np.float32(0)
     for fit in range(_FITS):
-        sums, sharpness = _NO_POINTS, np.float32(1 + 20 * fit * fit)
+        sums, sharpness = NO_POINTS, np.float32(1 + 20 * fit * fit)
         for tap in range(9):
             point = np.uintp(i + tap // 3 - 1), np.uintp(j + tap % 3 - 1)
             z = lowest[point[0], point[1], 2] - lowest[i, j, 2]
@@ -84,10 +86,10 @@ def _lower_plane(lowest: ndarray, i: int, j: int) -> tuple[float, float, float]:
                 y = lowest[point[0], point[1], 1] + np.float32(tap % 3 - 1)
                 above = max(z - height - a * x - b * y, np.float32(0))
                 # A point can't vouch for itself.
-                sums = _with_point(
+                sums = with_point(
                     sums, x, y, z, np.float32(0.1 if tap == 4 else 1) / (_ONE + sharpness * above * above)
                 )
-        height, a, b, _ = _plane(sums)
+        height, a, b, _ = fit_plane(sums)
     return height, a, b
 
 
@@ -126,14 +128,14 @@ def _fit_floors(
         taps = np.intp(masks[v])
         under = (taps & _COLUMN_BOTTOMS) * 6 | (taps & _COLUMN_BOTTOMS << 1) << 1
         taps &= ~under
-        sums = _NO_POINTS
+        sums = NO_POINTS
         while taps:
             tap = np.uintp(lowest_bit(taps))
             taps &= taps - 1
             other = np.uintp(table[v, tap])
             x, y = bottoms[other, 0] + _TAP_OFFSETS[tap, 0], bottoms[other, 1] + _TAP_OFFSETS[tap, 1]
-            sums = _with_point(sums, x, y, bottoms[other, 2] + _TAP_OFFSETS[tap, 2], _ONE)
-        height, a, b, spread = _plane(sums)
+            sums = with_point(sums, x, y, bottoms[other, 2] + _TAP_OFFSETS[tap, 2], _ONE)
+        height, a, b, spread = fit_plane(sums)
         floors[v, 0], floors[v, 1], floors[v, 2] = height, a, b
         mean = inputs[v, features.MEAN :]
         inputs[v, _FLOOR] = _stretched((mean[2] - a * mean[0] - b * mean[1]) / features.OFFSET_GAIN - floors[v, 0])

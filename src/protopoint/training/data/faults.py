@@ -11,6 +11,7 @@ from protopoint.classes import ASPRS_NOISE, ASPRS_VEGETATION, IGNORED, ClassSet
 from protopoint.points import Points
 from protopoint.training.data.scans import Labelled
 
+_MOST_CELLS = 400  # across a raster
 Fault = Callable[[Labelled, ClassSet, Generator], Labelled]
 
 
@@ -26,7 +27,7 @@ def _moved(crop: Labelled, classes: ClassSet, xyz: np.ndarray) -> Labelled:
 
 def _cells(xy: np.ndarray, size: float) -> tuple[np.ndarray, tuple[int, ...]]:
     """Each point's place in a flattened raster, and its shape. A wide crop gets coarser cells."""
-    cells = ((xy - xy.min(0)) / max(size, np.ptp(xy, axis=0).max() / 400)).astype(np.int64)
+    cells = ((xy - xy.min(0)) / max(size, np.ptp(xy, axis=0).max() / _MOST_CELLS)).astype(np.int64)
     shape = tuple(cells.max(0) + 1)
     return cells[:, 0] * shape[1] + cells[:, 1], shape
 
@@ -60,27 +61,44 @@ def far_lines(crop: Labelled, classes: ClassSet, rng: Generator) -> Labelled:
 
 
 def top_surface(crop: Labelled, classes: ClassSet, rng: Generator) -> Labelled:
-    """As image matching gives it: the highest point of each cell, smoothed among those of like height."""
-    from scipy.spatial import KDTree
+    """As image matching gives it: the highest point of each cell, with foliage melted into smooth mounds."""
+    from scipy import ndimage
 
-    cell = _cells(crop.points.xyz[:, :2], size := _between(rng, 0.3, 0.9))[0]
-    order = np.lexsort((-crop.points.xyz[:, 2], cell))
-    tops = order[np.append(True, np.diff(cell[order]) > 0)]
-    if len(tops) < 50:
+    xyz, size = crop.points.xyz, _between(rng, 0.25, 0.55)
+    if np.ptp(xyz[:, :2], axis=0).max() > _MOST_CELLS * size:
         return crop
-    xyz, squash = crop.points.xyz[tops], [1, 1, rng.choice([0.3, 1])]
-    near = KDTree(xyz * squash, balanced_tree=False).query(xyz * squash, 12)[1]
-    # The matcher's own points lie on that surface, however many the lidar had.
-    rows = np.arange(len(tops)).repeat(int(np.clip(size**2 * _between(rng, 6, 50), 1, 12)))
-    corners = xyz - (xyz - crop.points.xyz.min(0)) % size
-    between, around = corners[rows] + rng.uniform(0, size, (len(rows), 3)), xyz[near[rows]]
-    blur = size * np.where(np.isin(crop.classes[tops[rows]], classes.vegetation), rng.uniform(0.8, 2), 0.6)
-    weights = np.exp(-np.square(around[..., :2] - between[:, None, :2]).sum(2) / blur[:, None] ** 2) + 1e-12
-    heights = (weights * around[..., 2]).sum(1) / weights.sum(1)
-    between[:, 2] = heights + rng.normal(0, _between(rng, 0.005, 0.05), len(rows))
-    crop = crop.take(tops[rows])
-    crop = crop.without_labels((crop.classes == classes.ground) & (between[:, 2] > crop.points.xyz[:, 2] + 0.3))
-    return _moved(replace(crop, points=Points(between, crop.points.colour)), classes, between)
+    cell, shape = _cells(xyz[:, :2], size)
+    top, order = np.full(shape, -1), xyz[:, 2].argsort()
+    top.flat[cell[order]] = order
+    gap, nearest = ndimage.distance_transform_edt(top < 0, return_indices=True)
+    top, blur = top[tuple(nearest)], _between(rng, 0.2, 0.8) / size
+    # Foliage spreads over the gaps that lidar sees through.
+    leafy = np.isin(crop.classes[top], classes.vegetation[1:])
+    mounds = ndimage.maximum_filter(np.where(leafy, xyz[top, 2], -np.inf), rng.integers(2, 5))
+    covered = ndimage.binary_closing(leafy) & (mounds >= xyz[top, 2]) | leafy
+    top = np.where(covered & ~leafy, top[tuple(ndimage.distance_transform_edt(~leafy, None, False, True))], top)
+    mounds = ndimage.gaussian_filter(np.where(covered, mounds, 0), blur)
+    mounds /= ndimage.gaussian_filter(covered * 1.0, blur).clip(1e-9)
+
+    cells = np.flatnonzero(gap <= 1.5).repeat(min(int(size**2 * _between(rng, 8, 50)) + 1, 6))
+    places = np.unravel_index(cells, shape) + rng.random((2, len(cells)))
+    foliage = ndimage.map_coordinates(mounds, places - 0.5, order=1, mode="nearest")
+    heights = np.where(covered.flat[cells], foliage, xyz[top.flat[cells], 2])
+    heights += rng.normal(0, _between(rng, 0.005, 0.05), len(cells))
+    crop, xyz = crop.take(top.flat[cells]), np.column_stack([places.T * size + xyz[:, :2].min(0), heights])
+    return _moved(replace(crop, points=Points(xyz, crop.points.colour)), classes, xyz)
+
+
+def closed_canopy(crop: Labelled, classes: ClassSet, rng: Generator) -> Labelled:
+    """So few pulses get through that each ground point stands alone, as low noise does."""
+    cell, shape = _cells(crop.points.xyz[:, :2], 2.5)
+    top, heights = np.full(shape, -np.inf).ravel(), crop.points.xyz[:, 2]
+    np.maximum.at(
+        top, cell, np.where(np.isin(crop.classes, classes.vegetation) | (crop.negations > 0), heights, -np.inf)
+    )
+    through = np.maximum(np.exp((heights - top[cell]).clip(max=0) / rng.uniform(1.5, 5)), _between(rng, 0.005, 0.15))
+    crop = crop.take(np.flatnonzero(np.append(True, (rng.random(len(crop)) < through)[1:])))
+    return replace(crop, points=replace(crop.points, surround=None))
 
 
 def _with_noise(crop: Labelled, classes: ClassSet, xyz: np.ndarray, rng: Generator) -> Labelled:
@@ -138,21 +156,22 @@ def earthworks(crop: Labelled, rng: Generator) -> Labelled:
     return replace(crop, points=replace(crop.points, xyz=raised(crop.points.xyz), surround=surround))
 
 
-FAULTS: tuple[Fault, ...] = (
-    strips,
-    range_noise,
-    one_return,
-    one_return,
-    far_lines,
-    top_surface,
-    top_surface,
-    photons,
-    cloud,
-)
-_ON_ANY_SCENE = (photons, cloud)  # the others would come on top of a simulated scanner's own
+# How often in ten each is drawn for a dense real crop, a sparse real one, and a simulated one, whose scanner had its own
+FAULTS: dict[Fault, tuple[float, float, float]] = {
+    strips: (1, 0.3, 0),
+    range_noise: (1, 0.3, 0),
+    one_return: (1.5, 1.5, 0),
+    far_lines: (1, 0, 0),
+    top_surface: (3, 0, 0),
+    closed_canopy: (1, 3, 1.5),
+    photons: (0.8, 0, 0.3),
+    cloud: (0.7, 0.3, 0.4),
+}
 
 
-def add_fault(crop: Labelled, classes: ClassSet, simulated: bool, rng: Generator) -> Labelled:
-    fault = FAULTS[rng.integers(len(FAULTS))]
+def add_fault(crop: Labelled, classes: ClassSet, origin: int, rng: Generator) -> Labelled:
+    """`origin` is a column of FAULTS. A crop may get none."""
+    odds = np.cumsum([chances[origin] for chances in FAULTS.values()])
+    drawn = int(np.searchsorted(odds, rng.uniform(0, 10), side="right"))
     noisy = np.isin(crop.classes, classes.encode(np.array(ASPRS_NOISE))) & (crop.classes >= 0)
-    return crop if noisy.any() or (simulated and fault not in _ON_ANY_SCENE) else fault(crop, classes, rng)
+    return crop if drawn == len(FAULTS) or noisy.any() else list(FAULTS)[drawn](crop, classes, rng)
