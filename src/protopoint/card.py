@@ -36,6 +36,7 @@ class Card(Settings):
     architecture: Architecture
     objects: dict[str, ObjectSize] = Field(default_factory=dict)  # by thing class
     calibration: Calibration = Calibration()
+    always_known: tuple[int, ...] = ()  # the codes of classes with no usual look, such as noise
     lessons: int = Field(0, ge=0, le=MOST_LESSONS)  # times it was taught
     taught_classes: int = Field(0, ge=0, le=MOST_LESSONS)  # the last ones, which training never saw
     prototype_counts: tuple[Annotated[int, Field(ge=1, le=2000)], ...] | None = None  # by class, once taught

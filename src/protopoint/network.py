@@ -60,6 +60,7 @@ class Outputs:
 class Network(nn.Module):
     kin: Tensor  # (C,) the same for classes between which a measurement decides
     voting: Tensor  # (C,) whether the class's objects are found by votes
+    always_known: Tensor  # (C,)
 
     def __init__(self, card: Card, backbone: Backbone | None = None) -> None:
         super().__init__()
@@ -82,6 +83,7 @@ class Network(nn.Module):
         voting = [name in card.objects and card.objects[name].votes for name in classes.names]
         self.register_buffer("kin", torch.from_numpy(kin), persistent=False)
         self.register_buffer("voting", torch.tensor(voting), persistent=False)
+        self.register_buffer("always_known", torch.tensor(np.isin(classes.codes, card.always_known)), persistent=False)
 
     def forward(self, scene: Scene, wanted: Wanted, voters: Tensor | None = None) -> Outputs:
         """`voters` are by default the voxels with a point of a class that votes."""
@@ -101,7 +103,8 @@ class Network(nn.Module):
             scores = self.head.class_scores(embeddings)
             found["nearest"], found["margin"] = ops.top_two(scores, self.kin)
             if unfamiliar is not None:
-                found["unknown_score"] = self._unless_taught(unfamiliar.index_select(0, voxel_of), embeddings)
+                known = self._known(found["nearest"], embeddings)
+                found["unknown_score"] = unfamiliar.index_select(0, voxel_of).masked_fill_(known, FAMILIAR)
             elif wanted.unknown:
                 found["unknown_score"] = self.head.unknown_scores()[wanted.unknown](embeddings, scores)
             return found | ({"class_scores": scores.T} if wanted.class_scores else {})
@@ -169,7 +172,7 @@ class Network(nn.Module):
             free = free * (1 - strengths[-1]).clamp_min(0)
         return torch.cat([unit, *reversed(strengths), unit.new_zeros(unit.shape[0], self.spare)], dim=1)
 
-    def _unless_taught(self, scores: Tensor, embeddings: Tensor) -> Tensor:
-        if not self.lessons:
-            return scores
-        return scores.masked_fill(embeddings[:, self.backbone.widths[0] :].amax(1) > _TAUGHT_STRENGTH, FAMILIAR)
+    def _known(self, nearest: Tensor, embeddings: Tensor) -> Tensor:
+        """However odd their place: points of a class with no usual look, and those of a lesson."""
+        known = self.always_known.index_select(0, nearest.int())
+        return known | (embeddings[:, self.backbone.widths[0] :].amax(1) > _TAUGHT_STRENGTH) if self.lessons else known

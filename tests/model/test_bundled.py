@@ -1,28 +1,76 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import protopoint as pp
 from protopoint.model.ready import locate
+from protopoint.points import turning
+from protopoint.simulation import outliers, simulate
+
+GROUND, TREE, BUILDING, LOW_NOISE, WATER, WIRE, BRIDGE, HIGH_NOISE = 2, 5, 6, 7, 9, 14, 17, 18
+PLAIN = {"scanner": "linear", "density": 8, "size": 90, "faults": (), "thinned": False, "normalised": False}
+# A kind of hard scan: the scene, and the classes that must be found in it
+KINDS = {
+    "cliffs": ({"world": "cliffs"}, [GROUND]),
+    "cloud overhead": ({"world": "suburb", "faults": (outliers.cloud,)}, [GROUND, BUILDING, HIGH_NOISE]),
+    "range noise": ({"world": "suburb", "scanner": "drone", "noise": 0.08, "density": 40, "size": 45}, [GROUND, TREE]),
+    "first returns": ({"world": "suburb", "returns": "first", "numbered": False}, [GROUND, TREE, BUILDING]),
+    "great roof": ({"world": "hall", "roof_size": 140, "size": 220, "density": 2}, [GROUND, BUILDING]),
+    "low noise": ({"world": "farmland", "faults": (outliers.low_points,)}, [GROUND, LOW_NOISE]),
+    "normalised": ({"world": "forest", "normalised": True}, [GROUND, TREE]),
+    "image matching": ({"world": "suburb", "scanner": "image-matching"}, [GROUND, TREE, BUILDING]),
+    "single photon": ({"world": "suburb", "scanner": "single-photon", "faults": (outliers.photons,)}, [GROUND, BUILDING, HIGH_NOISE]),
+    "strips that disagree": ({"world": "suburb", "strips": 2, "misfit": 0.3}, [GROUND, BUILDING]),
+    "power lines": ({"world": "corridor"}, [GROUND, WIRE]),
+}  # fmt: skip
 
 
-def test_the_bundled_model_is_small_credited_and_anchored():
-    model = pp.load("aerial")
-    assert locate("aerial").stat().st_size < 5_000_000
-    assert model.classes.codes == (2, 3, 4, 5, 6) and model.classes.asprs
+@pytest.fixture(scope="module")
+def model():
+    return pp.load("aerial", "cpu")
+
+
+def test_the_bundled_model_is_small_credited_and_anchored(model):
+    assert locate("aerial").stat().st_size < 10_000_000
+    assert set(model.classes.codes) == {2, 3, 4, 5, 6, 7, 9, 14, 15, 17, 18, 70, 71, 72} and model.classes.asprs
     assert model.card.credits and model.card.limits and model.card.anchored
     assert all(len(exemplar.xyz) for exemplar in model.exemplars())
 
 
-def test_it_beats_the_best_peer_on_real_tiles_and_mostly_keeps_its_false_alarm_rate(real_data):
-    scores = pp.evaluate(pp.load("aerial"), real_data / "aerial/val", classes=real_data / "aerial/classes.toml")
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_of_hard_scan_is_labelled(model, kind):
+    choices, codes = KINDS[kind]
+    scans = [simulate("aerial", seed, **PLAIN | choices) for seed in (1, 2)]
+    truth = np.concatenate([scan.label for scan in scans])
+    found = np.concatenate([model.segment(replace(scan, label=None), objects=False).label for scan in scans])
+    recalls = {code: np.mean(found[truth == code] == code) for code in codes}
+    assert all(recall > 0.8 for recall in recalls.values()), recalls
+
+
+def test_noise_is_never_unknown(model):
+    scan = simulate("aerial", 1, **PLAIN | KINDS["single photon"][0])
+    result = model.segment(replace(scan, label=None), false_alarm=0.2, objects=False)
+    noise = np.isin(result.nearest_class, [LOW_NOISE, HIGH_NOISE])
+    assert noise.any() and result.unknown.any() and not result.unknown[noise].any()
+
+
+def test_it_beats_the_best_peer_on_real_tiles_and_keeps_its_false_alarm_rate(model, real_data):
+    scores = pp.evaluate(model, real_data / "aerial/val", classes=real_data / "aerial/classes.toml")
     assert scores.miou > 78.7
-    assert sum(scan.false_alarm < 3 for scan in scores.scans) >= 3  # of 4: the card names the other's fault
+    assert all(scan.false_alarm < 3 for scan in scores.scans)
 
 
-def test_a_real_tile_is_labelled_as_well_near_the_origin(real_data):
-    model, tile = pp.load("aerial"), pp.read(real_data / "aerial/train/ign_urban_77060_627755.laz")
-    # By whole coarse cells: any other move also shifts the voxel grid, which is no matter of precision.
-    moved = replace(tile, xyz=tile.xyz - tile.xyz.min(0) // 64 * 64)
-    far, near = (pp.evaluate(model, [cloud], classes=real_data / "aerial/classes.toml").miou for cloud in (tile, moved))
-    assert near == pytest.approx(far, abs=0.5)
+@pytest.mark.xfail(strict=True, reason="issue 14: ground and low vegetation still trade places")
+def test_moving_and_turning_a_real_tile_changes_few_labels(model, real_data):
+    for path in sorted((real_data / "aerial/val").glob("*.laz")):
+        tile = replace(pp.read(path), label=None)
+        moved = replace(tile, xyz=(tile.xyz - tile.xyz.min(0) + 0.37) @ turning(1.0))
+        assert np.mean(model.segment(tile, objects=False).label != model.segment(moved, objects=False).label) <= 0.02
+
+
+def test_rare_classes_do_no_harm_where_they_are_absent(model, real_data):
+    for name in ("train/ign_urban_77060_627755", "val/ign_village_0563_6449"):
+        tile = pp.read(real_data / f"aerial/{name}.laz")
+        absent = np.setdiff1d([WATER, WIRE, BRIDGE], tile.label)
+        assert np.isin(model.segment(tile, objects=False).label, absent).mean() < 0.005

@@ -13,7 +13,7 @@ from protopoint.card import FORMAT_VERSION
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.mark.parametrize("name", ["format-2"])
+@pytest.mark.parametrize("name", ["format-2", "format-3"])
 def test_a_stored_model_gives_its_stored_answers(name):
     model, expected = pp.load(STORED / f"{name}.safetensors", "cpu"), np.load(STORED / f"{name}.npz")
     inputs = {key: expected[key] for key in ("xyz", "rgb", "intensity", "return_number", "number_of_returns")}

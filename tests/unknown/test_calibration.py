@@ -35,3 +35,9 @@ def test_no_calibration_scan_gets_over_twice_the_rate():
     easy, hard = np.random.default_rng(0).normal([[0], [2]], size=(2, 50_000))
     threshold = Calibration(thresholds={"msp": fit_thresholds([easy], [easy, hard])}).threshold("msp", 0.01)
     assert (hard > threshold).mean() == pytest.approx(0.02, rel=0.01)
+
+
+def test_one_odd_scan_among_many_does_not_set_the_threshold():
+    scans = list(np.random.default_rng(0).normal(size=(100, 2000)))
+    usual, with_odd = (fit_thresholds(scans[:1], some) for some in (scans, [*scans, scans[0] + 50]))
+    assert with_odd == pytest.approx(usual, abs=0.2)

@@ -17,7 +17,7 @@ from torch import distributed, nn
 
 from protopoint.backbones.own import OwnSettings
 from protopoint.card import Card
-from protopoint.classes import ClassSet
+from protopoint.classes import ASPRS_NOISE, ClassSet
 from protopoint.datasets import Dataset, open_dataset
 from protopoint.datasets.discovery import files_read
 from protopoint.devices import choose_device, torch_threads
@@ -175,6 +175,7 @@ def first_card(corpus: Corpus, start: Model | None = None) -> Card:
         vegetation_heights=recipe.vegetation_heights if corpus.classes.vegetation else None,
         architecture=recipe.architecture,
         objects=measure_objects(corpus),
+        always_known=[code for code in ASPRS_NOISE if corpus.classes.asprs and code in corpus.classes.codes],
         recipe=recipe.model_dump(mode="json", exclude={"backbone", "head", "objects", "credits", "limits"}),
         credits=tuple(dict.fromkeys(recipe.credits + (start.card.credits if start else ()))),
         limits=recipe.limits,
