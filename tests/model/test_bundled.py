@@ -20,7 +20,8 @@ KINDS = {
     "low noise": ({"world": "farmland", "faults": (outliers.low_points,)}, [GROUND, LOW_NOISE]),
     "normalised": ({"world": "forest", "normalised": True}, [GROUND, TREE]),
     "image matching": ({"world": "suburb", "scanner": "image-matching"}, [GROUND, TREE, BUILDING]),
-    "single photon": ({"world": "suburb", "scanner": "single-photon", "faults": (outliers.photons,)}, [GROUND, BUILDING, HIGH_NOISE]),
+    "single photon": ({"world": "suburb", "scanner": "single-photon", "faults": (outliers.photons,)},
+                      [GROUND, BUILDING, HIGH_NOISE]),
     "strips that disagree": ({"world": "suburb", "strips": 2, "misfit": 0.3}, [GROUND, BUILDING]),
     "power lines": ({"world": "corridor"}, [GROUND, WIRE]),
 }  # fmt: skip

@@ -56,7 +56,7 @@ Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:1, mp
 Threads = Annotated[int | None, Option(metavar="N", min=1, max=1024, help="Default: all cores.")]
 
 
-def guard(outputs: list[Path | None], overwrite: bool, model: str | None, *inputs: Iterable[Path | None]) -> None:
+def guard(outputs: Iterable[Path | None], overwrite: bool, model: str | None, *inputs: Iterable[Path | None]) -> None:
     """Every command calls this, or `check_outputs` itself, before any work."""
     from protopoint.io.atomic import check_outputs
 

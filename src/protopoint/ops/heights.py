@@ -17,7 +17,7 @@ _LEVELS = 4  # of doubling cells. With a voxel as the finest, a tile's band beyo
 def bands_of(
     xyz: ndarray, terrain: ndarray, plants: ndarray, limits: Sequence[float], cell: float
 ) -> tuple[ndarray, ndarray]:
-    """Of the rows `plants`: which have rows of `terrain` near, and between which `limits` their heights lie. -1 is the ground."""
+    """Which rows of `plants` have rows of `terrain` near, and their band among the `limits`; -1 is the ground."""
     heights = heights_above(xyz.take(terrain, axis=0), xyz.take(plants, axis=0), cell)
     measured = ~np.isnan(heights)
     heights = heights[measured]

@@ -156,7 +156,7 @@ def earthworks(crop: Labelled, rng: Generator) -> Labelled:
     return replace(crop, points=replace(crop.points, xyz=raised(crop.points.xyz), surround=surround))
 
 
-# How often in ten each is drawn for a dense real crop, a sparse real one, and a simulated one, whose scanner had its own
+# How often in ten each is drawn for a dense real crop, a sparse real one, and a simulated one, which has its own
 FAULTS: dict[Fault, tuple[float, float, float]] = {
     strips: (1, 0.3, 0),
     range_noise: (1, 0.3, 0),
