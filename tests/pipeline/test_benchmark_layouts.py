@@ -39,7 +39,7 @@ def test_a_submission_has_the_servers_layout_and_codes(aerial, kitti, tmp_path):
         classes={name: (code,) for name, code in zip(aerial.classes.names, codes, strict=True)},
         things=aerial.classes.things,
     )
-    model = Model(aerial.card.model_copy(update={"classes": classes}), aerial.network)
+    model = Model(aerial.card.model_copy(update={"classes": classes, "vegetation_heights": None}), aerial.network)
     output, options = tmp_path / "out", {"split": "val", "submission": "semantickitti-semantic"}
     assert "doesn't have" in str(segment_files(kitti, output, aerial, **options).failed)
     summary = segment_files(kitti, output, model, **options)

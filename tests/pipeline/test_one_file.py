@@ -40,7 +40,7 @@ def test_a_file_gets_what_the_model_gives_in_memory(aerial, town, town_result, t
     assert_holds(tmp_path / "out.laz", town_result)
     assert (summary.points, summary.objects) == (len(town), town_result.instance.max())
     assert summary.classes["building"] == (town_result.label == 6).sum()
-    assert summary.unknown == (town_result.label == 1).sum()
+    assert summary.unknown == town_result.unknown.sum()
     assert [path.name for path in tmp_path.iterdir()] == ["out.laz"]
 
 

@@ -81,7 +81,7 @@ SCANNERS: dict[str, tuple[float, Callable[[Dice], Scanner]]] = {  # how often ea
     "early": (15, _early),
     "drone": (5, _drone),
     "single-photon": (3, _single_photon),
-    "image-matching": (8, _images),
+    "image-matching": (14, _images),
 }
 
 

@@ -160,10 +160,10 @@ def earthworks(crop: Labelled, rng: Generator) -> Labelled:
 FAULTS: dict[Fault, tuple[float, float, float]] = {
     strips: (1, 0.3, 0),
     range_noise: (1, 0.3, 0),
-    one_return: (1.5, 1.5, 0),
+    one_return: (1.2, 1.5, 0),
     far_lines: (1, 0, 0),
-    top_surface: (3, 0, 0),
-    closed_canopy: (1, 3, 1.5),
+    top_surface: (3.8, 0, 0),
+    closed_canopy: (0.5, 3, 1.5),
     photons: (0.8, 0, 0.3),
     cloud: (0.7, 0.3, 0.4),
 }
