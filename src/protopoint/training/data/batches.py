@@ -62,6 +62,9 @@ class Batches:
         # Favouring rare classes teaches their features, but makes them over-predicted: it fades towards the end.
         favour = float(np.interp(progress, [0.4, 0.8], [1, self.recipe.last_balance]))
         by_class = self.corpus.class_weights**favour
+        if self.recipe.vegetation_heights:  # but not for shrubs, since each one taken for ground spoils the terrain
+            shrubs = list(self.corpus.classes.vegetation[1:2])
+            by_class[shrubs] = 1.4 * self.corpus.class_weights[shrubs]
         weights = np.append(by_class, [np.median(by_class), 0])  # then synthetic unknowns, and at -1 IGNORED
         pyramids, voxels, points, objects = [], [], [], []
         first_voxel = first_object = 0
