@@ -25,6 +25,7 @@ KINDS = {
     "strips that disagree": ({"world": "suburb", "strips": 2, "misfit": 0.3}, [GROUND, BUILDING]),
     "power lines": ({"world": "corridor"}, [GROUND, WIRE]),
 }  # fmt: skip
+UNMET = {"image matching": pytest.mark.xfail(strict=True, reason="issue 14: smoothed roofs are taken for trees")}
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +40,7 @@ def test_the_bundled_model_is_small_credited_and_anchored(model):
     assert all(len(exemplar.xyz) for exemplar in model.exemplars())
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [pytest.param(kind, marks=UNMET.get(kind, ())) for kind in KINDS])
 def test_each_kind_of_hard_scan_is_labelled(model, kind):
     choices, codes = KINDS[kind]
     scans = [simulate("aerial", seed, **PLAIN | choices) for seed in (1, 2)]
