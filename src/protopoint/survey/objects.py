@@ -12,8 +12,9 @@ from protopoint.cloud import PointCloud
 from protopoint.instances.export import parts_for
 from protopoint.result import Result
 from protopoint.segment.buckets import Buckets
-from protopoint.segment.tiles import Grid
+from protopoint.segment.tiles import Grid, TileKey
 from protopoint.spill import Spill
+from protopoint.threads import each
 
 if TYPE_CHECKING:
     import polars as pl
@@ -46,8 +47,9 @@ class ObjectCollector:
         """`confidence` is that of each of `ids`, from 0 to 1."""
         import polars as pl
 
-        classes, parts = self.blank.classes, [parts_for(self.path, self.frame, self.blank)]
-        for key in self.objects.counts():
+        classes = self.blank.classes
+
+        def measure(key: TileKey) -> pl.DataFrame:
             columns = self.objects.take(key)
             ground = self.ground.take(key).get("xyz", self.frame.xyz)
             cloud = replace(self.frame, xyz=np.concatenate([columns.pop("xyz"), ground]))
@@ -55,7 +57,9 @@ class ObjectCollector:
             padded: dict[str, Any] = {
                 name: np.pad(columns[name], (0, len(ground)), constant_values=code.get(name, 0)) for name in _FIELDS
             }
-            parts.append(parts_for(self.path, cloud, replace(self.blank, input_class=None, flagged=None, **padded)))
+            return parts_for(self.path, cloud, replace(self.blank, input_class=None, flagged=None, **padded))
+
+        parts = [parts_for(self.path, self.frame, self.blank), *each(measure, self.objects.counts())]
         ids, first = np.unique(ids, return_index=True)
         table = pl.concat(parts, how="vertical_relaxed")
         rated = confidence[first][np.searchsorted(ids, table["id"].to_numpy())]
