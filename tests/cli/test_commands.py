@@ -43,7 +43,7 @@ def test_from_a_folder_of_tiles_to_an_explained_and_taught_model(run, tmp_path):
     assert status == 0 and "patches of the training scans" in text
     assert {path.name for path in tmp_path.glob("m.*")} == {"m.safetensors", "m.curves.png"}
     assert "already exists" in run("train", "tiles é", "-o", "m.safetensors")[0]
-    assert "patches of real training points" in run("info", "m.safetensors")[1]
+    assert "patches of training points" in run("info", "m.safetensors")[1]
 
     assert run("segment", "tiles é", "-o", "out", "--model", "m.safetensors", "--false-alarm", 0)[0] == 0
     options = "--model", "m.safetensors", "--false-alarm", 0, "--json", "a.json", "--report", "a.html"

@@ -40,7 +40,7 @@ def test_each_anchored_prototype_is_a_real_training_point_of_its_class():
         cloud = by_digest[exemplar.digest]
         assert cloud.label[exemplar.point] in CLASSES.classes[exemplar.class_name]
         assert model.similarities(cloud)[number, exemplar.point] == pytest.approx(1, abs=1e-5)
-    assert "is a real training point" in model.explain(clouds[0], 0).exemplar_note
+    assert "is a training point" in model.explain(clouds[0], 0).exemplar_note
 
 
 def test_other_models_say_that_they_show_the_nearest_real_point():

@@ -69,7 +69,7 @@ def _model_facts(model: "o.LoadedModel") -> dict[str, object]:
     )
     settings = card.recipe | card.architecture.model_dump()
     recipe = (f"{name}: {_listed(v) if isinstance(v, dict) else v}" for name, v in settings.items() if v is not None)
-    held = f"{patches} small patches of real training points, with no place or file name"
+    held = f"{patches} small patches of training points, with no place or file name"
     return {
         "Format": card.format_version,
         "Classes": "\n".join(classes),

@@ -1,4 +1,4 @@
-"""The real training points behind the prototypes, each with a small patch around it."""
+"""The training points behind the prototypes, each with a small patch around it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

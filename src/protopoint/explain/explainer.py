@@ -58,7 +58,7 @@ class Explanation:
         if self.winner.exemplar is None:
             return "This model was shared without its exemplars."
         if self.anchored:
-            return "Each prototype is a real training point."
+            return "Each prototype is a training point."
         return "Prototypes are not training points in this model: each is shown by its nearest real one."
 
     def as_dict(self) -> dict[str, Any]:
