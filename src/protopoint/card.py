@@ -58,6 +58,11 @@ class Card(Settings):
         return self
 
     @property
+    def input_settings(self) -> dict[str, Any]:
+        """What an export, or a model trained on from this one, must share with it."""
+        return self.model_dump(include={"voxel_size", "attributes", "wide_context", "vegetation_heights"})
+
+    @property
     def counts(self) -> list[int]:
         """Of each class's prototypes."""
         return list(self.prototype_counts or self.architecture.head.counts(self.shares))

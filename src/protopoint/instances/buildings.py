@@ -12,6 +12,7 @@ from numpy import ndarray
 
 from protopoint.instances.footprints import rings_of
 from protopoint.instances.squaring import squared
+from protopoint.sorting import order_by_group
 
 _STEPS = np.array([0.25, 0.25, 0.02])  # metres
 _BITS = 21  # of each axis in a cell's key
@@ -36,7 +37,7 @@ class Building(NamedTuple):
 
 def roof_cells(metres: ndarray, row: ndarray) -> list[bytes]:
     """For each building, packed. `row` numbers each point's building from 0, with no gaps."""
-    order = row.astype(np.min_scalar_type(row.max())).argsort(kind="stable")  # a radix sort
+    order = order_by_group(row)
     cells = np.floor(metres.take(order, axis=0) / _STEPS).astype(np.int64)
     return [_packed(own.T.copy()) for own in np.split(cells, np.bincount(row).cumsum()[:-1])]
 

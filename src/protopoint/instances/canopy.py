@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy import ndarray
 
-from protopoint.instances.components import root_of
+from protopoint.instances.components import root_of, roots_of
 from protopoint.instances.plan_view import COLUMN, WINDOW, PlanView
 from protopoint.threads import kernel
 
@@ -113,9 +113,7 @@ def _basins(grid: ndarray, cells: ndarray, area: ndarray, canopy: ndarray, offse
                     a * a + b * b
                 ):
                     steepest, uphill[c] = slope, n
-    for c in range(len(canopy)):
-        uphill[c] = root_of(uphill, c)
-    return uphill
+    return roots_of(uphill)
 
 
 @kernel
@@ -162,6 +160,4 @@ def _joined(basin: ndarray, pairs: ndarray, saddles: ndarray, canopy: ndarray, c
             crown[a] = b
             for k in range(5):
                 sums[b, k] += sums[a, k]
-    for c in range(len(crown)):
-        crown[c] = root_of(crown, c)
-    return crown
+    return roots_of(crown)

@@ -42,6 +42,14 @@ def root_of(parent: ndarray, i: int) -> int:
     return i
 
 
+@inlined
+def roots_of(parent: ndarray) -> ndarray:
+    """Of every node, in place."""
+    for i in range(len(parent)):
+        parent[i] = root_of(parent, i)
+    return parent
+
+
 @kernel
 def _join_touching(table: ndarray, masks: ndarray) -> ndarray:
     parent = np.arange(len(table))
@@ -86,6 +94,4 @@ def _climb(table: ndarray, masks: ndarray, density: ndarray, densest_first: ndar
             lower, higher = (a, b) if density[a] < density[b] else (b, a)
             if density[i] >= saddle * density[lower]:
                 parent[lower] = higher
-    for i in range(len(table)):
-        parent[i] = root_of(parent, i)
-    return parent
+    return roots_of(parent)

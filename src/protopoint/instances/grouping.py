@@ -8,6 +8,7 @@ from protopoint.instances.components import peaks
 from protopoint.instances.sizes import centres_of
 from protopoint.ops.cpu.dense import NO_FLOOR, product
 from protopoint.ops.cpu.simd import LANES
+from protopoint.sorting import order_by_group
 from protopoint.threads import inlined, kernel
 
 _PROTOTYPE_VOXELS = 128  # of an object, that its prototypes are formed from
@@ -37,7 +38,7 @@ def assign_objects(
     large = np.flatnonzero(sizes >= fewest_voxels)
     if len(large) == 0 or len(sizes) == 1:
         return seeds
-    order = seeds.astype(np.min_scalar_type(len(sizes))).argsort(kind="stable")
+    order = order_by_group(seeds)
     starts, embeddings = np.append(0, sizes.cumsum()), votes.embeddings.numpy().take(order, axis=0)  # seed by seed
     prototypes = np.empty((len(large), settings.prototypes, embeddings.shape[1]), np.float32)
     _form_prototypes(embeddings, starts, large, np.float32(settings.kappa), prototypes)

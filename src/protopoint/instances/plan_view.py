@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from protopoint.instances.components import root_of
+from protopoint.instances.components import root_of, roots_of
 from protopoint.threads import kernel
 
 COLUMN = 0.75  # metres, about: it is a whole number of voxels
@@ -84,6 +84,4 @@ def _linked(grid: ndarray, cells: ndarray, middles: ndarray, area: ndarray, gap:
                     linked &= grid[x + round(a * step / steps), y + round(b * step / steps)] == _EMPTY
                 if linked:
                     parent[root_of(parent, n)] = root_of(parent, c)
-    for c in range(len(cells)):
-        parent[c] = root_of(parent, c)
-    return parent
+    return roots_of(parent)

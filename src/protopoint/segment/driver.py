@@ -22,6 +22,7 @@ from protopoint.segment.buckets import Buckets
 from protopoint.segment.label import Segmenter, Share
 from protopoint.segment.stitch import Pieces, merge
 from protopoint.segment.tiles import MARGIN, POINTS_PER_TILE, Grid, Tile, TileKey, box_of, grid_for, inside, widened
+from protopoint.sorting import order_by_group
 from protopoint.spill import Spill, Stored
 from protopoint.threads import kernel
 
@@ -160,7 +161,7 @@ def _by_chunk(rows: ndarray, answers: ndarray, sizes: list[int]) -> Iterator[tup
         yield 0, rows, answers
         return
     chunks = rows // np.uint32(sizes[0])
-    order = chunks.astype(np.min_scalar_type(chunks.max(initial=0))).argsort(kind="stable")  # a radix sort
+    order = order_by_group(chunks)
     for chunk, (start, stop) in enumerate(pairwise([0, *np.bincount(chunks).cumsum()])):
         if stop > start:
             yield chunk, rows.take(order[start:stop]), answers.take(order[start:stop])

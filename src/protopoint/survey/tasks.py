@@ -39,7 +39,8 @@ def lend(job: Job, entry: FileRecord, borrowers: list[tuple[FileRecord, ndarray]
     surround = Surround(card.voxel_size)
     for chunk in _open(job, entry).chunks():
         points = job.segmenter.points_of(chunk)
-        surround.add(points.xyz)
+        if card.wide_context:
+            surround.add(points.xyz)
         for found, (_, box) in zip(parts, borrowers, strict=True):
             found.append(
                 points.take(np.flatnonzero(inside(points.xyz, widened(box, MARGIN * card.voxel_size)))).columns

@@ -184,7 +184,7 @@ def first_card(corpus: Corpus, start: Model | None = None) -> Card:
 
 def _settings_of(start: Model) -> dict[str, Any]:
     """What a recipe inherits from the model that it starts from."""
-    inputs = start.card.model_dump(include={"voxel_size", "attributes", "wide_context", "vegetation_heights"})
+    inputs = start.card.input_settings
     return inputs | start.card.architecture.model_dump() | {"optimiser": {"learning_rate": _FINE_TUNING_RATE}}
 
 

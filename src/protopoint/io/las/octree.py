@@ -14,6 +14,7 @@ import numpy as np
 
 from protopoint.io.columns import blocks
 from protopoint.io.las.header import LasHeader
+from protopoint.sorting import order_by_group
 from protopoint.spill import Spill, Stored
 
 CELL_BITS = 7  # a node's grid has 128 cells a side
@@ -145,5 +146,5 @@ def _morton(cells: np.ndarray) -> np.ndarray:
 
 def _grouped(groups: np.ndarray, count: int) -> list[np.ndarray]:
     """Each group's rows, in order."""
-    order = np.argsort(groups.astype(np.min_scalar_type(count)), kind="stable")  # a radix sort, for small types
+    order = order_by_group(groups)
     return np.split(order, np.cumsum(np.bincount(groups, minlength=count))[:-1])
