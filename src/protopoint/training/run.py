@@ -40,12 +40,12 @@ from protopoint.training.descent.checkpoint import RunState, load_checkpoint
 from protopoint.training.descent.loop import descend
 from protopoint.training.descent.trainer import Trainer
 from protopoint.training.recipe import DEFAULT_MINUTES, Recipe, load_recipe
+from protopoint.training.start import inherit, settings_of
 
 log = logging.getLogger("protopoint")
 
 _READING_SHARE = 0.15  # of the time; scans not read by then take turns with the others
 _FINISHING_SHARE = 0.08
-_FINE_TUNING_RATE = 0.004  # a third of the default keeps more of what the model knew
 
 
 def train(
@@ -78,7 +78,7 @@ def train(
     start = load(start_from, "cpu") if isinstance(start_from, str | Path) else start_from
     given = {"minutes": minutes, "epochs": epochs, "split": split}
     changes = {**(settings or {}), **{key: value for key, value in given.items() if value is not None}}
-    plan = load_recipe(recipe, changes, _settings_of(start) if start else None)
+    plan = load_recipe(recipe, changes, settings_of(start) if start else None)
     if backbone is not None:
         plan = plan.model_copy(update={"backbone": OwnSettings.of(backbone, voxel_inputs(plan.wide_context))})
     if resume and not (checkpoint and Path(checkpoint).is_file()):
@@ -106,7 +106,7 @@ def train(
         card = first_card(corpus, start)
         network = Network(card, None if backbone is None else plan.backbone.around(backbone))
         if start:
-            _inherit(network, card, start)
+            inherit(network, card, start)
         network.to(place)
         _describe(corpus, card, network)
 
@@ -180,26 +180,6 @@ def first_card(corpus: Corpus, start: Model | None = None) -> Card:
         credits=tuple(dict.fromkeys(recipe.credits + (start.card.credits if start else ()))),
         limits=recipe.limits,
     )
-
-
-def _settings_of(start: Model) -> dict[str, Any]:
-    """What a recipe inherits from the model that it starts from."""
-    inputs = start.card.input_settings
-    return inputs | start.card.architecture.model_dump() | {"optimiser": {"learning_rate": _FINE_TUNING_RATE}}
-
-
-@torch.no_grad()
-def _inherit(network: Network, card: Card, start: Model) -> None:
-    """Copies the backbone, and the head's part for each class that has the same name and code in both."""
-    old, old_card = start.network, start.card
-    if (card.architecture.backbone, card.wide_context) != (old_card.architecture.backbone, old_card.wide_context):
-        raise SettingError("the recipe's backbone or inputs differ from those of the model to start from")
-    for part in ("backbone", "refiner", "objects"):
-        if getattr(network, part) and getattr(old, part):
-            getattr(network, part).load_state_dict(getattr(old, part).state_dict())
-    ours, theirs = (list(zip(one.classes.names, one.classes.codes, strict=True)) for one in (card, old_card))
-    same = {index: theirs.index(named) for index, named in enumerate(ours) if named in theirs}
-    network.head.inherit(old.head, {index: other for index, other in same.items() if old_card.shares[other] > 0})
 
 
 def _describe(corpus: Corpus, card: Card, network: Network) -> None:
