@@ -1,79 +1,31 @@
 """Labelled scans of invented places: seeded worlds, seen by seeded scanners."""
 
-import math
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
-
-import numpy as np
+from typing import Any
 
 from protopoint.cloud import PointCloud
-from protopoint.errors import SettingError
-from protopoint.simulation.airborne import SCANNERS, survey
-from protopoint.simulation.dice import Dice
-from protopoint.simulation.landscapes import LANDSCAPES, build
-from protopoint.simulation.world import BRIDGE, BUILDING, GROUND, World
+from protopoint.simulation import aerial
+from protopoint.simulation.airborne import SCANNERS
+from protopoint.simulation.dice import named
+from protopoint.simulation.landscapes import LANDSCAPES
 
 __all__ = ["KINDS", "LANDSCAPES", "SCANNERS", "class_file", "simulate"]
-T = TypeVar("T")
 
-
-def _named(table: Mapping[str, T], name: str, what: str) -> T:
-    if name not in table:
-        raise SettingError(f"there is no {what} named {name!r}; choose from {', '.join(table)}")
-    return table[name]
-
-
-def _aerial(
-    seed: int,
-    world: str | None = None,
-    scanner: str | None = None,
-    size: float | None = None,
-    roof_size: float | None = None,
-    **settings: Any,
-) -> PointCloud:
-    for name, value in {"size": size, "roof_size": roof_size, "density": settings.get("density")}.items():
-        if value is not None and not 0 < value < math.inf:
-            raise SettingError(f"{name} must be above 0, not {value}")
-    dice = Dice(seed)
-    drawn = dice.pick({name: landscape.weight for name, landscape in LANDSCAPES.items()})
-    landscape = _named(LANDSCAPES, world := world or drawn, "world")
-    drawn = dice.pick({name: weight for name, (weight, _) in SCANNERS.items()})
-    sensor = _named(SCANNERS, scanner := scanner or drawn, "scanner")[1](dice)
-    sensor = replace(sensor, **settings)
-
-    pulses = dice.uniform(120e3, 200e3) * (0.65 if landscape.woods[1] > 1 else 1)  # a pulse has more echoes in woods
-    roof_size = roof_size or (landscape.roof and min(dice.scale(*landscape.roof), 0.75 * (size or math.inf)))
-    if not size:
-        size = min(max(math.sqrt(pulses / sensor.density), 18), 520)
-        if roof_size:
-            size = max(size, roof_size * dice.uniform(1.15, 1.7))
-            sensor = replace(sensor, density=settings.get("density", min(sensor.density, 350e3 / size**2)))
-    for attempt in range(8):
-        place = World(size, sensor.density**-0.5, Dice(f"world {seed} {attempt}"))
-        build(place, landscape, roof_size)
-        cloud = survey(place, sensor, Dice(f"scanner {seed} {attempt}"))
-        counts = np.bincount(np.asarray(cloud.label), minlength=BRIDGE + 1)
-        if counts[GROUND] >= 0.08 * (counts[BUILDING] + counts[BRIDGE]):  # a roof alone can't be told from a field
-            break
-    cloud.name = f"{seed}-{world}-{scanner}"
-    return cloud
-
-
-KINDS: dict[str, Callable[..., PointCloud]] = {"aerial": _aerial}
+KINDS: dict[str, Callable[..., PointCloud]] = {  # each has a class file of its name in this folder
+    "aerial": aerial.scan,
+}
 
 
 def simulate(kind: str, seed: int, **choices: Any) -> PointCloud:
     """A scan with true labels and object ids. The same arguments give the same scan, on any thread.
 
-    The seed draws whatever is not chosen: `world` (one of LANDSCAPES), `scanner` (one of SCANNERS), `size` and
-    `roof_size` in metres, and any field of `airborne.Scanner`, such as `density`, `noise` or `misfit`.
+    The seed draws whatever is not chosen, such as the `world` and the `scanner`: see each kind's `scan`.
     """
-    return _named(KINDS, kind, "kind of scan")(seed, **choices)
+    return named(KINDS, kind, "kind of scan")(seed, **choices)
 
 
 def class_file(kind: str) -> Path:
     """The class file that names the labels of this kind of scan."""
-    _named(KINDS, kind, "kind of scan")
+    named(KINDS, kind, "kind of scan")
     return Path(__file__).with_name(f"{kind}.toml")

@@ -9,9 +9,16 @@ from typing import TypeVar
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
+from protopoint.errors import SettingError
 from protopoint.threads import kernel
 
 T = TypeVar("T")
+
+
+def named(table: Mapping[str, T], name: str, what: str) -> T:
+    if name not in table:
+        raise SettingError(f"there is no {what} named {name!r}; choose from {', '.join(table)}")
+    return table[name]
 
 
 class Dice(random.Random):

@@ -82,6 +82,7 @@ class Block(NamedTuple):
     skew_back: Values = 0.0
     curve: Values = STRAIGHT
     opacity: Values = 1.0  # the chance of an echo; below 1, as for glass and mesh, the pulse may go on
+    paint: Values = 0  # a whole number of the builder's own, which comes back with each hit
 
 
 class Rod(NamedTuple):
@@ -96,6 +97,7 @@ class Rod(NamedTuple):
     to_z: Values
     radius: Values
     opacity: Values = 1.0
+    paint: Values = 0
 
 
 class Crown(NamedTuple):
@@ -117,27 +119,65 @@ class Crown(NamedTuple):
     lumps: Values = 0.15
     gaps: Values = 0.0  # leaves grow where a pattern of deviation 1 exceeds this
     fronds: Values = 0.0  # a palm's
+    paint: Values = 0
+
+
+class Rounded(NamedTuple):
+    """A box about the centre `x`, `y`, `z`, reaching `a` each way along its heading, `b` across and `c` up.
+
+    Its corners are an ellipsoid's, with radii up to `a`, `b` and `c`: none make a sharp box, two a cylinder, and all
+    three an ellipsoid.
+    """
+
+    label: Values
+    instance: Values
+    shine: Values
+    x: Values
+    y: Values
+    z: Values
+    a: Values
+    b: Values
+    c: Values
+    round_a: Values = 0.0
+    round_b: Values = 0.0
+    round_c: Values = 0.0
+    heading: Values = 0.0
+    pitch: Values = 0.0  # lifts its front
+    roll: Values = 0.0  # lifts its left
+    taper: Values = 0.0  # the share of its length and width that it has lost at the top, from 0 to 1
+    rake_front: Values = 0.0  # how far an end leans in at the top
+    rake_back: Values = 0.0
+    opacity: Values = 1.0
+    paint: Values = 0
+
+
+Solid = Block | Rod | Crown | Rounded
+SHAPES = Block, Rod, Crown, Rounded  # solids are numbered in this order
 
 
 class World:
-    """Metres, with x and y from 0 to `size`. `detail` is the smallest thing worth building."""
+    """Metres, with x and y from 0 to `size`. `detail` is the smallest thing worth building.
 
-    def __init__(self, size: float, detail: float, dice: Dice) -> None:
-        self.size, self.detail, self.dice = size, detail, dice
-        nodes = int(np.clip(size / detail, 48, 360))
+    Rays are fastest where `cell` holds few solids: some 0.4 m in a room. Without `land`, they meet only solids.
+    """
+
+    def __init__(self, size: float, detail: float, dice: Dice, cell: float | None = None, land: bool = True) -> None:
+        self.size, self.detail, self.dice, self.land = size, detail, dice, land
+        nodes = int(np.clip(size / detail, 48, 360)) if land else 2
         self.step = size / (nodes - 1)
+        self.cell = float(cell or max(2.0, 5 * self.step))
         self.x, self.y = np.indices((nodes, nodes), np.float32) * np.float32(self.step)
         self.height, self.shine = np.zeros_like(self.x), np.full_like(self.x, 0.4)
         self.herbs, self.herb_density = np.zeros_like(self.x), np.ones_like(self.x)  # grass, crops, ferns and reeds
         self.water, self.use = np.full_like(self.x, DRY), np.full_like(self.x, WILD)
-        self._single: dict[type, list] = {Block: [], Rod: [], Crown: []}
-        self._many: dict[type, list] = {Block: [], Rod: [], Crown: []}
+        self._single: dict[type, list] = {shape: [] for shape in SHAPES}
+        self._many: dict[type, list] = {shape: [] for shape in SHAPES}
         self._objects = 0
 
-    def add(self, solid: Block | Rod | Crown) -> None:
+    def add(self, solid: Solid) -> None:
         self._single[type(solid)].append(solid)
 
-    def add_many(self, solids: Block | Rod | Crown) -> None:
+    def add_many(self, solids: Solid) -> None:
         """Any of its values may be arrays."""
         table = np.empty((*np.broadcast(*solids).shape, len(solids)), np.float32)
         for column, values in enumerate(solids):

@@ -1,0 +1,53 @@
+"""A landscape, surveyed from the air."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from protopoint.cloud import PointCloud
+from protopoint.errors import SettingError
+from protopoint.simulation.airborne import SCANNERS, survey
+from protopoint.simulation.dice import Dice, named
+from protopoint.simulation.landscapes import LANDSCAPES, build
+from protopoint.simulation.world import BRIDGE, BUILDING, GROUND, World
+
+
+def scan(
+    seed: int,
+    world: str | None = None,
+    scanner: str | None = None,
+    size: float | None = None,
+    roof_size: float | None = None,
+    **settings: Any,
+) -> PointCloud:
+    """The seed draws whatever is not chosen: `world` (one of LANDSCAPES), `scanner` (one of SCANNERS), `size` and
+    `roof_size` in metres, and any field of `airborne.Scanner`, such as `density`, `noise` or `misfit`.
+    """
+    for name, value in {"size": size, "roof_size": roof_size, "density": settings.get("density")}.items():
+        if value is not None and not 0 < value < math.inf:
+            raise SettingError(f"{name} must be above 0, not {value}")
+    dice = Dice(seed)
+    drawn = dice.pick({name: landscape.weight for name, landscape in LANDSCAPES.items()})
+    landscape = named(LANDSCAPES, world := world or drawn, "world")
+    drawn = dice.pick({name: weight for name, (weight, _) in SCANNERS.items()})
+    sensor = named(SCANNERS, scanner := scanner or drawn, "scanner")[1](dice)
+    sensor = replace(sensor, **settings)
+
+    pulses = dice.uniform(120e3, 200e3) * (0.65 if landscape.woods[1] > 1 else 1)  # a pulse has more echoes in woods
+    roof_size = roof_size or (landscape.roof and min(dice.scale(*landscape.roof), 0.75 * (size or math.inf)))
+    if not size:
+        size = min(max(math.sqrt(pulses / sensor.density), 18), 520)
+        if roof_size:
+            size = max(size, roof_size * dice.uniform(1.15, 1.7))
+            sensor = replace(sensor, density=settings.get("density", min(sensor.density, 350e3 / size**2)))
+    for attempt in range(8):
+        place = World(size, sensor.density**-0.5, Dice(f"world {seed} {attempt}"))
+        build(place, landscape, roof_size)
+        cloud = survey(place, sensor, Dice(f"scanner {seed} {attempt}"))
+        counts = np.bincount(np.asarray(cloud.label), minlength=BRIDGE + 1)
+        if counts[GROUND] >= 0.08 * (counts[BUILDING] + counts[BRIDGE]):  # a roof alone can't be told from a field
+            break
+    cloud.name = f"{seed}-{world}-{scanner}"
+    return cloud
