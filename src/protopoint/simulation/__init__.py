@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from protopoint.cloud import PointCloud
-from protopoint.simulation import aerial
+from protopoint.simulation import aerial, indoor
 from protopoint.simulation.airborne import SCANNERS
 from protopoint.simulation.dice import named
 from protopoint.simulation.landscapes import LANDSCAPES
@@ -14,6 +14,7 @@ __all__ = ["KINDS", "LANDSCAPES", "SCANNERS", "class_file", "simulate"]
 
 KINDS: dict[str, Callable[..., PointCloud]] = {  # each has a class file of its name in this folder
     "aerial": aerial.scan,
+    "indoor": indoor.scan,
 }
 
 

@@ -1,0 +1,172 @@
+"""Loose things: on tables, on floors and on walls."""
+
+from protopoint.simulation.indoor import paints
+from protopoint.simulation.indoor.room import Room
+from protopoint.simulation.indoor.solids import BALL, BOARD, CLUTTER, DRUM, Place, Span, about
+
+
+def oddment(place: Place, size: float) -> None:
+    """One thing, about this wide."""
+    dice, place = place.dice, place.new(CLUTTER)
+    paint, x, y = paints.anything(dice), about(0, size), about(0, size * dice.uniform(0.45, 1))
+    high = size * dice.uniform(0.4, 1.4)
+    match dice.pick({"box": 3, "pile": 2, "bag": 2.5, "pot": 1.5, "bin": 1, "jumble": 1.5}):
+        case "box":
+            place.box(paint, x, y, (0, high), dice.choice([0, 0.03]))
+        case "pile":
+            z = 0.0
+            for _ in range(dice.randint(1, 4)):
+                top = z + size * dice.scale(0.06, 0.6)
+                place.at(turn=dice.gauss(0, 0.2)).box(
+                    paints.one_of(dice, paints.white, paints.anything), x, y, (z, top)
+                )
+                z = top
+        case "bag":
+            paint = paint._replace(lumps=size * dice.uniform(0.02, 0.06))
+            place.box(paint, x, y, (-0.02, high), size * dice.uniform(0.2, 0.5), dice.gauss(0, 0.3))
+        case "pot":
+            place.post(paint, 0, 0, (0, high), size * dice.uniform(0.3, 0.9))
+        case "bin":
+            place.tub(paint, x, y, (0, high), 0.015, (0, high * dice.uniform(0.05, 0.8)))
+        case _:
+            for _ in range(dice.randint(3, 6)):
+                u, v = (dice.uniform(-0.3, 0.3) * size for _ in "uv")
+                part = place.at(u, v, high * dice.uniform(0.1, 0.6), dice.angle())
+                a, b, c = (about(0, size * dice.scale(0.1, 0.8)) for _ in "xyz")
+                part.box(paints.anything(dice), a, b, c, dice.choice([0, 0.03, size]), dice.gauss(0, 0.5))
+
+
+def scatter(place: Place, x: Span, y: Span, mess: float) -> None:
+    """Over a surface at the place's height."""
+    dice = place.dice
+    for _ in dice.times(3 * mess * (x[1] - x[0]) * (y[1] - y[0]) ** 0.5 * dice.random() * 1.5):
+        size = min(dice.scale(0.08, 0.4), y[1] - y[0], x[1] - x[0])
+        u, v = (dice.uniform(low + size / 2, high - size / 2) for low, high in (x, y))
+        oddment(place.at(u, v, 0, dice.gauss(0, 0.5)), size)
+
+
+def screen(place: Place, wide: float) -> None:
+    dice, place = place.dice, place.new(CLUTTER)
+    paint, low = paints.dark(dice) if dice.chance(0.85) else paints.pale(dice), dice.uniform(0.04, 0.18)
+    face = paint._replace(cover=dice.choice([1, 1, dice.uniform(0.5, 1)]))
+    place.box(
+        face, about(0, wide), (0, dice.uniform(0.03, 0.07)), (low, low + 0.62 * wide), 0.01, dice.uniform(0, 0.15)
+    )
+    place.box(paint, about(0, 0.08), (-0.05, 0), (0, low + 0.2))
+    place.box(paint, about(0, 0.25), (-0.1, 0.1), (0, 0.02), DRUM)
+
+
+def computer(place: Place, deep: float) -> None:
+    """On a desk that is this deep."""
+    dice, place = place.dice, place.new(CLUTTER)
+    wide, count = dice.uniform(0.36, 0.62), dice.choice([1, 1, 2])
+    for n in range(count):
+        x = (n - (count - 1) / 2) * wide
+        screen(place.at(x, dice.uniform(0.12, 0.3), 0, x + dice.gauss(0, 0.2)), wide)
+    if dice.chance(0.6):
+        place.box(paints.metal(dice), about(0, 0.44), about(deep - 0.2, 0.15), (0, 0.03))
+
+
+def lamp(place: Place, high: float) -> None:
+    dice, place, paint = place.dice, place.new(CLUTTER), paints.metal(place.dice)
+    place.post(paint, 0, 0, (0, 0.03), 0.2)
+    place.post(paint, 0, 0, (0, high), dice.scale(0.02, 0.12 if high < 1 else 0.04))
+    place.post(paints.lamplight(dice), 0, 0, (high - dice.uniform(0.12, 0.28), high), dice.uniform(0.18, 0.42))
+
+
+def plant(place: Place, high: float) -> None:
+    dice, place = place.dice, place.new(CLUTTER)
+    place.post(paints.anything(dice), 0, 0, (0, 0.25 * high), 0.12 + 0.15 * high)
+    leaves = paints.Paint(0.2, dice.uniform(0.25, 0.45), 0.15, 0.3, 0.1, 0.2, cover=0.5, lumps=0.04)
+    for _ in range(6):
+        x, y = (dice.gauss(0, 0.1 * high) for _ in "xy")
+        place.post(leaves, x, y, about(high * dice.uniform(0.4, 0.9), 0.3 * high), 0.3 * high, BALL)
+
+
+def machine(place: Place, wide: float, deep: float, high: float) -> None:
+    """A printer, a copier or a microwave oven."""
+    dice, place, z = place.dice, place.new(CLUTTER), 0.0
+    paint = paints.one_of(dice, paints.pale, paints.white, paints.metal)
+    for top in high * dice.uniform(0.5, 0.75), high * dice.uniform(0.8, 0.9), high:
+        shrink = dice.uniform(0.7, 1) if z else 1
+        place.box(paint.times(dice.uniform(0.6, 1.1)), about(0, wide * shrink), (0, deep * shrink), (z, top), 0.025)
+        z = top
+
+
+def person(place: Place) -> None:
+    dice, place, high = place.dice, place.new(CLUTTER), place.dice.uniform(1.5, 1.9)
+    legs, coat = (paints.cloth(dice)._replace(lumps=0.012) for _ in range(2))
+    place.box(coat, about(0, 0.42), about(0, 0.26), (0.45 * high, 0.86 * high), 0.12)
+    place.post(paints.wood(dice), 0, 0, (0.86 * high, high), 0.19, BALL)
+    for side in -1, 1:
+        place.rod(legs, (side * 0.13, dice.gauss(0, 0.1), 0), (side * 0.09, 0, high / 2), 0.16)
+        place.rod(coat, (side * 0.28, dice.uniform(0, 0.25), high / 2), (side * 0.23, 0, 0.82 * high), 0.1)
+
+
+def litter(room: Room, amount: float = 1.0) -> None:
+    dice = room.dice
+    for _ in dice.times(amount * room.mess * room.area**0.5 * 0.7):
+        size = dice.uniform(0.22, 0.6)
+        if place := room.somewhere(size, size, size):
+            oddment(place.at(y=size / 2, turn=dice.gauss(0, 0.25)), size)
+    for _ in dice.times(amount * 0.35):
+        if place := room.somewhere(0.45, 0.45, 1.5):
+            dice.choice([plant, lamp])(place.at(y=0.22), dice.uniform(0.7, 1.8))
+    if dice.chance(0.15 * amount) and (place := room.somewhere(0.9, 0.3, 1, free=0)):  # something leans on the wall
+        spans = about(0, dice.uniform(0.4, 0.9)), (0.1, 0.13), (0, dice.uniform(0.5, 1.3))
+        place.new(CLUTTER).box(paints.anything(dice), *spans, lean=0.15)
+    if dice.chance(0.04) and (place := room.anywhere(0.6, 0.4, 1.9, askew=1)):
+        person(place.at(y=0.2))
+
+
+def board(room: Room) -> None:
+    dice = room.dice
+    wide, low = dice.uniform(0.9, 2.5) if dice.chance(0.85) else dice.uniform(2.5, 4), dice.uniform(0.8, 1.1)
+    z = low, min(low + dice.choice([dice.uniform(0.85, 1.3), 1.22]), room.height - 0.15)
+    if not (found := room.by_wall(wide, 0.3, (max(low, 1.02), z[1]))):
+        return
+    place, x, deep = found.new(BOARD), about(0, wide), dice.uniform(0.01, 0.035)
+    level = max(sum(room.plaster[:3]) / 3, 0.7) * dice.uniform(0.97, 1.16)
+    paint = paints.Paint(level, level, level, dice.scale(0.008, 0.06), dice.scale(0.08, 0.6), 0.4)
+    paint = paint.times(1, dice.uniform(-0.03, 0.04)) if dice.chance(0.93) else paints.dark(dice)
+    edge = paints.one_of(dice, paints.grey, paints.pale, paints.pale, paints.wood)
+    place.box(paint, x, (0, deep), z)
+    if dice.chance(0.75):
+        place.rim(
+            edge, about(0, wide + 0.01), (0, deep + 0.005), (z[0] - 0.005, z[1] + 0.005), dice.uniform(0.012, 0.03)
+        )
+    if dice.chance(0.75):
+        place.box(
+            edge, about(0, wide * dice.choice([1, 1, 0.4])), (0, deep + dice.uniform(0.02, 0.06)), (low - 0.02, low)
+        )
+    for _ in dice.times(dice.choice([0, 0, 4])):  # writing and notes
+        u, v, size = dice.uniform(-0.35, 0.35) * wide, dice.uniform(z[0] + 0.25, z[1] - 0.25), dice.uniform(0.1, 0.35)
+        writing = paint.times(0.88)._replace(grain=0.15, grain_size=0.07)
+        place.box(writing, about(u, size), (0, deep + 0.001), about(v, size))
+
+
+def hangings(room: Room, amount: float = 1.0) -> None:
+    """Pictures, notices, switches, coats and screens."""
+    dice = room.dice
+    for _ in dice.times(amount * (1 + room.mess) * (room.length + room.width) / 7):
+        kind = dice.pick({"picture": 5, "notice": 2.5, "fitting": 3, "coat": 0.8, "screen": 0.4})
+        wide, high, deep, paint = {
+            "picture": (dice.scale(0.25, 1.3), dice.scale(0.3, 0.95), dice.scale(0.006, 0.045), paints.printed(dice)),
+            "notice": (dice.uniform(0.2, 0.5), dice.uniform(0.25, 0.5), 0.003, paints.printed(dice)),
+            "fitting": (dice.scale(0.08, 0.45), dice.scale(0.1, 0.45), dice.scale(0.02, 0.16), paints.anything(dice)),
+            "coat": (dice.uniform(0.3, 0.6), dice.uniform(0.5, 1), 0.17, paints.cloth(dice)._replace(lumps=0.02)),
+            "screen": (size := dice.uniform(0.8, 1.6), 0.58 * size, dice.uniform(0.05, 0.15), paints.dark(dice)),
+        }[kind]
+        z = about(dice.uniform(1.35, 1.85) if kind != "fitting" else dice.uniform(0.4, 2.3), high)
+        if place := room.by_wall(wide, deep, z):
+            place = place.new(CLUTTER)
+            place.box(paint, about(0, wide), (0, deep), z, 0.15 * (kind == "coat"))
+            if kind == "picture" and dice.chance(0.6):
+                edge = paints.one_of(dice, paints.wood, paints.dark, paints.white)
+                place.rim(
+                    edge,
+                    about(0, wide + 0.01),
+                    (0, deep + 0.006),
+                    about(sum(z) / 2, high + 0.01),
+                    dice.uniform(0.02, 0.08),
+                )

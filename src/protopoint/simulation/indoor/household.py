@@ -1,0 +1,147 @@
+"""Beds, kitchens and bathrooms."""
+
+from protopoint.simulation.indoor import paints
+from protopoint.simulation.indoor.clutter import lamp, machine, oddment, scatter
+from protopoint.simulation.indoor.openings import curtain
+from protopoint.simulation.indoor.room import Room
+from protopoint.simulation.indoor.seats import SIDES, pillow, stool
+from protopoint.simulation.indoor.solids import (
+    BATHTUB,
+    BED,
+    BOOKCASE,
+    CABINET,
+    CLUTTER,
+    SINK,
+    TABLE,
+    TOILET,
+    Place,
+    about,
+    pierced,
+)  # fmt: skip
+from protopoint.simulation.indoor.storage import cupboard, fronts
+
+
+def bed(room: Room) -> None:
+    dice = room.dice
+    wide, long, top = dice.uniform(0.9, 2), dice.uniform(1.9, 2.2), dice.uniform(0.38, 0.78)
+    if dice.chance(0.25):
+        found = room.by_wall(long, wide, (0, top))
+        found = found and found.at(long / 2, wide / 2, 0, 1.5708)
+    else:
+        found = room.by_wall(wide, long, (0, top))
+    if not found:
+        return
+    place, frame, x = found.new(BED), room.finish(), about(0, wide)
+    cover = paints.one_of(dice, paints.cloth, paints.white)._replace(lumps=dice.scale(0.003, 0.02))
+    place.box(frame, about(0, wide - 0.06), (0.03, long - 0.03), (dice.choice([0, 0.2]), top - 0.2))
+    place.box(cover, x, (0.05, long), (top - dice.uniform(0.2, top - 0.05), top), dice.uniform(0.05, 0.15))
+    for y, high, chance in (
+        ((0, 0.06), top + dice.uniform(0.2, 0.75), 0.75),
+        ((long - 0.03, long + 0.02), top + 0.1, 0.2),
+    ):
+        if dice.chance(chance):
+            place.box(frame, x, y, (0, high), 0.02)
+    for _ in dice.times(1):  # a duvet, thrown back
+        spans = (
+            about(0, wide * dice.uniform(0.5, 0.95)),
+            about(0, dice.uniform(0.4, 1.2)),
+            about(0, dice.uniform(0.1, 0.3)),
+        )
+        place.at(0, dice.uniform(1, 1.5), top, dice.gauss(0, 0.2)).box(cover._replace(lumps=0.025), *spans, 0.15)
+    for u in [0] if wide < 1.3 else [-wide / 4, wide / 4]:
+        pillow(place.at(u, 0.3, top, dice.gauss(0, 0.1)), dice.uniform(0.5, 0.72), dice.uniform(0.5, 1.55))
+    for _ in dice.times(room.mess * 0.7):
+        oddment(
+            place.at(dice.uniform(-0.3, 0.3) * wide, dice.uniform(0.7, 1.7), top, dice.angle()), dice.uniform(0.2, 0.5)
+        )
+    size, high = dice.uniform(0.38, 0.6), dice.uniform(0.45, 0.72)
+    for side in SIDES:
+        stand = found.at(side * ((wide + size) / 2 + 0.05), 0.02)
+        if dice.chance(0.65) and room.claim(stand, about(0, size), (0, 0.42), (0, high)):
+            cupboard(room, stand.new(CABINET), size, 0.42, (0, high), frame, 2)
+            scatter(stand.at(z=high), about(0, size), (0, 0.4), room.mess)
+            if dice.chance(0.5):
+                lamp(stand.at(0, 0.2, high), dice.uniform(0.35, 0.7))
+
+
+def _counter(room: Room, place: Place, wide: float, deep: float, high: float, paint: paints.Paint, sink: bool) -> None:
+    dice, place = room.dice, place.new(CABINET if room.home else room.dice.choice([TABLE, TABLE, CLUTTER]))
+    top = paints.one_of(dice, paints.pale, paints.metal, paints.veneer)._replace(
+        grain=dice.scale(0.02, 0.2), grain_size=0.08
+    )
+    bowl = (
+        about(dice.uniform(-1, 1) * max(wide / 2 - 0.45, 0), min(dice.uniform(0.4, 0.75), wide - 0.1)),
+        (0.1, deep - 0.08),
+    )
+    place.box(paint.times(0.5), about(0, wide), (0, deep - 0.1), (0, 0.1))
+    place.tub(paint, about(0, wide), (0, deep - 0.04), (0.1, high - 0.04), 0.02, (0.1, 0.12))
+    fronts(place, paint, about(0, wide), deep - 0.04, (0.1, high - 0.05), dice.choice([1, 1, 3]))
+    for x, y in pierced((about(0, wide), (0, deep)), [bowl] * sink):
+        place.box(top, x, y, (high - 0.04, high))
+    if sink:
+        basin, steel = place.new(SINK if room.home else CLUTTER), paints.one_of(dice, paints.white, paints.grey)
+        basin.tub(steel, *bowl, (high - 0.17, high + 0.006), 0.03, (high - 0.19, high - 0.17), 0.01)
+        basin.rod(steel, (sum(bowl[0]) / 2, 0.05, high), (sum(bowl[0]) / 2, 0.16, high + dice.uniform(0.1, 0.3)), 0.035)
+    scatter(place.at(z=high), about(0, wide), (0, 0.12 if sink and wide < 1.3 else deep * 0.6), room.mess)
+
+
+def kitchen(room: Room) -> None:
+    dice, paint = room.dice, room.finish()
+    high, deep, upper = dice.uniform(0.85, 0.95), dice.uniform(0.56, 0.68), dice.uniform(1.35, 1.55)
+    for run in range(dice.randint(1, 3)):
+        wide = dice.uniform(1.1, max(1.3, room.length * 0.8))
+        if not (place := room.by_wall(wide, deep, (0, high))):
+            continue
+        _counter(room, place, wide, deep, high, paint, sink=run == 0)
+        z = upper, min(upper + dice.uniform(0.6, 0.95), room.height - 0.02)
+        if dice.chance(0.8) and room.claim(place, about(0, wide), (0, 0.34), z):
+            cupboard(room, place.new(CABINET if room.home else BOOKCASE), wide, 0.34, z, paint)
+        if dice.chance(0.4):
+            machine(place.at(dice.sign() * (wide / 2 - 0.3), 0.05, high), 0.5, 0.38, 0.32)
+    for tall, chance in (dice.uniform(1.4, 1.9), 0.85), (high, 0.6 * room.home):  # a fridge and a cooker
+        wide = dice.uniform(0.55, 0.9)
+        if dice.chance(chance) and (place := room.somewhere(wide, 0.7, tall, free=0)):
+            cupboard(room, place.new(CLUTTER), wide, 0.7, (0, tall), paints.one_of(dice, paints.white, paints.metal), 2)
+    if room.home and dice.chance(0.3) and (place := room.anywhere(wide := dice.uniform(1, 2), 0.75, high, 0.6, 0)):
+        _counter(room, place, wide, 0.75, high, paint, sink=False)
+        for _ in dice.times(1.5):
+            stool(place.at(dice.uniform(-0.5, 0.5) * wide, -0.25))
+
+
+def toilet(room: Room) -> None:
+    dice = room.dice
+    if found := room.by_wall(0.6, 0.75, (0, 0.8)):
+        place, china, long, seat = (
+            found.new(TOILET),
+            paints.white(dice),
+            dice.uniform(0.62, 0.76),
+            dice.uniform(0.39, 0.46),
+        )
+        place.box(china, about(0, 0.24), (0.1, long - 0.12), (0, 0.3), (0.1, 0.12, 0))
+        place.box(china, about(0, 0.38), (0.17, long), (0.18, seat), (0.19, 0.24, dice.uniform(0.03, 0.1)))
+        if dice.chance(0.8):
+            place.box(china, about(0, dice.uniform(0.36, 0.5)), (0.01, 0.21), (0.36, dice.uniform(0.7, 0.85)), 0.04)
+        if dice.chance(0.35):
+            place.box(china, about(0, 0.36), (0.21, 0.25), (seat, seat + 0.43), (0.16, 0.02, 0.16), 0.1)
+
+
+def bathroom(room: Room) -> None:
+    dice, china = room.dice, paints.white(room.dice)
+    long, wide, high = min(dice.uniform(1.4, 1.8), room.width - 0.02), dice.uniform(0.7, 0.85), dice.uniform(0.38, 0.6)
+    if dice.chance(0.7) and (place := room.by_wall(long, wide, (0, high))):
+        place.new(BATHTUB).tub(china, about(0, long), (0, wide), (0, high), dice.uniform(0.07, 0.12), (0, 0.1), 0.035)
+        if dice.chance(0.65):
+            drawn = long * dice.uniform(0.25, 1)
+            curtain(place.at(dice.sign() * (long - drawn) / 2, wide), drawn - 0.1, (0.25, 1.95), paints.cloth(dice))
+    toilet(room)
+    wide, high = dice.uniform(0.5, 1.4), dice.uniform(0.78, 0.9)
+    if place := room.by_wall(wide, 0.55, (0, high)):
+        if wide > 0.7:
+            _counter(room, place, wide, 0.55, high, room.finish(), sink=True)
+        else:
+            basin = place.new(SINK)
+            basin.tub(china, about(0, wide), (0, 0.45), (high - 0.18, high), 0.07, (high - 0.18, high - 0.13), 0.035)
+            basin.post(china, 0, 0.17, (dice.choice([0, 0.5]), high - 0.17), 0.17)
+        if room.claim(place, about(0, wide), (0, 0.1), (1.1, 1.9)):  # a mirror sends little back
+            mirror = paints.grey(dice)._replace(cover=dice.random(), grain=0.3)
+            place.new(CLUTTER).box(mirror, about(0, wide), (0, dice.scale(0.01, 0.14)), (1.1, 1.9))

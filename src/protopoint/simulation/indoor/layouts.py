@@ -1,0 +1,171 @@
+"""Kinds of room, and whole interiors."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
+
+from protopoint.simulation.dice import Dice
+from protopoint.simulation.indoor import clutter, household, openings, paints, seats, shell, storage, tables
+from protopoint.simulation.indoor.room import Room
+from protopoint.simulation.indoor.solids import CABINET, FLOOR, Interior, Place, Span, about
+
+
+def _some(room: Room, furnish: Callable[[Room], object], mean: float) -> None:
+    """The mean, rounded up or down by chance."""
+    for _ in range(int(mean + room.dice.random())):
+        furnish(room)
+
+
+def _spare_chair(room: Room) -> None:
+    if place := room.somewhere(0.55, 0.6, 0.85, free=0.35):
+        seats.chair(room, place.at(y=0.33, turn=room.dice.gauss(0, 0.3)), 0.2 if room.home else 0.45)
+
+
+def _armchair(room: Room) -> None:
+    wide, deep = room.dice.uniform(0.65, 1.05), room.dice.uniform(0.65, 0.92)
+    if place := room.somewhere(wide, deep, 0.9, free=0.5):
+        seats.sofa(room, place, wide, deep)
+        if room.dice.chance(0.35):
+            tables.low_table(room, place.at(wide / 2 + 0.33, 0.1), 0.55, 0.55, room.dice.uniform(0.42, 0.62))
+
+
+def _suite(room: Room) -> None:
+    """A sofa with its tables."""
+    dice = room.dice
+    wide, deep = dice.uniform(1.25, 2.7), dice.uniform(0.72, 1.05)
+    if not (place := room.somewhere(wide, deep, 0.9, free=0.3)):
+        return
+    seats.sofa(room, place, wide, deep)
+    if dice.chance(0.7):
+        front = place.at(dice.gauss(0, 0.15), deep + dice.uniform(0.25, 0.55))
+        tables.low_table(room, front, dice.uniform(0.7, 1.4), dice.uniform(0.45, 0.8), dice.uniform(0.33, 0.52))
+    for side in seats.SIDES:
+        if dice.chance(0.35):
+            size = dice.uniform(0.4, 0.68)
+            tables.low_table(
+                room, place.at(side * (wide / 2 + size / 2 + 0.05), 0.1), size, size, dice.uniform(0.42, 0.66)
+            )
+
+
+def _television(room: Room) -> None:
+    dice = room.dice
+    wide, high = dice.uniform(0.9, 1.8), dice.uniform(0.4, 0.85)
+    if place := room.somewhere(wide, 0.45, high + 0.8, free=0):
+        storage.cupboard(room, place.new(CABINET), wide, 0.45, (0, high), room.finish(), dice.randint(1, 2))
+        clutter.screen(place.at(0, 0.2, high), wide * dice.uniform(0.5, 0.85))
+
+
+def _copier(room: Room) -> None:
+    wide, deep, high = room.dice.uniform(0.5, 1.3), room.dice.uniform(0.5, 0.75), room.dice.uniform(0.7, 1.3)
+    if place := room.somewhere(wide, deep, high):
+        clutter.machine(place, wide, deep, high)
+
+
+def _rug(room: Room) -> None:
+    dice = room.dice
+    x, y = (about(size * dice.uniform(-0.1, 0.1), size * dice.uniform(0.25, 0.7)) for size in (room.length, room.width))
+    room.place.new(FLOOR).box(paints.one_of(dice, paints.cloth, paints.printed), x, y, (0, dice.uniform(0.004, 0.02)))
+
+
+def _small_meeting(room: Room) -> None:
+    tables.meeting(room, room.dice.uniform(0.9, 2.2), 0.05 if room.home else 0.35)
+
+
+def _large_meeting(room: Room) -> None:
+    tables.meeting(room, room.length - 1.9, 0.6)
+
+
+class Layout(NamedTuple):
+    weight: float
+    home: bool
+    length: Span  # metres
+    width: Span
+    furniture: dict[Callable[[Room], object], float]  # how many of each in 15 m², in the order of placing
+
+
+LAYOUTS = {
+    "office": Layout(30, False, (3.2, 8), (2.5, 5.2), {
+        storage.bookcases: 1.1, tables.desk: 2.3, clutter.board: 0.9, _suite: 0.12, _small_meeting: 0.25,
+        storage.cabinet: 0.7, _spare_chair: 1, _armchair: 0.1, tables.side_table: 0.2, shell.partition: 0.08}),
+    "meeting-room": Layout(7, False, (4, 9), (3.2, 6), {
+        _large_meeting: 1.0, clutter.board: 1, _spare_chair: 1, storage.cabinet: 0.2, tables.side_table: 0.2,
+        storage.bookcases: 0.2}),
+    "classroom": Layout(2, False, (5, 10), (4, 7), {clutter.board: 0.6, tables.rows: 0.5, storage.bookcases: 0.2}),
+    "library": Layout(2, False, (3, 8), (2.2, 5.5), {
+        storage.bookcases: 4.5, _small_meeting: 0.4, storage.cabinet: 0.7, _armchair: 0.3}),
+    "corridor": Layout(8, False, (3.5, 14), (1.4, 3), {
+        openings.door: 2, clutter.board: 0.25, _spare_chair: 0.2, storage.cabinet: 0.15, _suite: 0.1,
+        storage.bookcases: 0.1, shell.partition: 0.2, _copier: 0.1}),
+    "hall": Layout(6, False, (5, 12), (4, 8), {
+        shell.stairs: 0.08, openings.door: 0.3, _suite: 0.7, _armchair: 0.9, _small_meeting: 0.35, tables.desk: 0.15,
+        clutter.board: 0.15, shell.partition: 0.15, storage.bookcases: 0.15}),
+    "pantry": Layout(4, False, (3, 6), (2.3, 4), {
+        household.kitchen: 1, _copier: 1, tables.side_table: 0.8, storage.bookcases: 0.5, _small_meeting: 0.3,
+        clutter.board: 0.2}),
+    "stairwell": Layout(1.5, False, (4, 7), (2.2, 4), {shell.stairs: 3, openings.door: 0.7}),
+    "living-room": Layout(16, True, (3.6, 8), (3, 6), {
+        shell.stairs: 0.03, _suite: 1.1, _television: 0.45, _armchair: 0.8, storage.bookcases: 0.7, _small_meeting: 0.4,
+        storage.cabinet: 0.4, tables.desk: 0.25, household.kitchen: 0.1, _spare_chair: 0.4, _rug: 0.4,
+        openings.door: 0.4, tables.side_table: 0.3}),
+    "bedroom": Layout(12, True, (3, 6.5), (2.6, 4.8), {
+        household.bed: 1.3, tables.desk: 0.8, storage.cabinet: 1.3, storage.bookcases: 0.6, _armchair: 0.3,
+        _suite: 0.15, _television: 0.2, _spare_chair: 0.3, _rug: 0.25, openings.door: 0.6}),
+    "kitchen": Layout(6, True, (3, 6.5), (2.3, 4.8), {
+        household.kitchen: 1.2, _small_meeting: 1, storage.cabinet: 0.3, storage.bookcases: 0.2, openings.door: 0.4}),
+    "bathroom": Layout(5, True, (2.2, 3.8), (1.6, 2.8), {household.bathroom: 2.5, storage.cabinet: 0.4, _rug: 0.6}),
+}  # fmt: skip
+_ONCE = _large_meeting, tables.rows, household.kitchen, household.bathroom, shell.stairs
+
+
+def build(layout: Layout, rooms: int, dice: Dice) -> Interior:
+    """A row of rooms that open into each other. The first has this layout, and the others suit it."""
+    interior, height = Interior(dice), dice.uniform(2.3, 3.1) if layout.home else dice.uniform(2.45, 3.3)
+    height *= dice.uniform(1.1, 1.6) if dice.chance(0.07) else 1
+    alike = [other for other in LAYOUTS.values() if other.home == layout.home]
+    layouts, row, x = [layout, *dice.choices(alike, [other.weight for other in alike], k=rooms - 1)], [], 0.0
+    for each in layouts:
+        length, width = dice.scale(*each.length), dice.scale(*each.width)
+        length, width = max(length, width), min(length, width)
+        row.append(Room(Place(interior, x + length / 2, width / 2), length, width, height, each.home))
+        x += length + 2 * shell.THICKNESS
+    interior.extent[1] = x - 2 * shell.THICKNESS, max(room.width for room in row)
+    for west, east in pairwise(row):
+        _connect(west, east)
+    for room, each in zip(row, layouts, strict=True):
+        _furnish(room, each)
+        interior.standpoints.append(room.standpoints())
+    return interior
+
+
+def _connect(west: Room, east: Room) -> None:
+    """By a door or a wide opening."""
+    dice, shared = west.dice, min(west.width, east.width)
+    wide = dice.uniform(0.75, 1) if (hung := dice.chance(0.6)) else dice.uniform(0.9, shared - 0.25)
+    y, high = dice.uniform(0.1 + wide / 2, shared - 0.1 - wide / 2), dice.uniform(2, 2.2 if hung else west.height)
+    for room, wall, x in (west, west.walls[1], y - west.width / 2), (east, east.walls[3], east.width / 2 - y):
+        wall.outer = False
+        room.claim(wall.place, about(x, wide + 0.15), (0, 0.7), (0, high), force=True)
+        if hung and room is west:
+            openings.doorway(room, wall, x, wide, high)
+        else:
+            wall.holes.append((about(x, wide), (0, high)))
+
+
+def _furnish(room: Room, layout: Layout) -> None:
+    dice, outer = room.dice, [wall for wall in room.walls if wall.outer]
+    if dice.chance(0.25):
+        shell.corner(room)
+    shell.columns(room)
+    entrance = openings.door(room, shut=0.45 if room.home else 0.2) or outer[0]
+    facing = room.walls[(room.walls.index(entrance) + 2) % 4]
+    for wall in outer:
+        if dice.chance((0.65 if wall is facing else 0.17 * (wall is not entrance)) * (1 if room.width > 2.4 else 0.3)):
+            openings.windows(room, wall, max(1, round(wall.length / dice.uniform(2, 4))))
+    shell.beams(room, entrance)
+    shell.services(room)
+    crowding = dice.uniform(0.65, 1.35) * (room.area / 15) ** 0.8
+    for furnish, mean in layout.furniture.items():
+        _some(room, furnish, min(mean * crowding, 1) if furnish in _ONCE else mean * crowding)
+    clutter.litter(room, 1 if room.width > 2.4 else 0.4)
+    clutter.hangings(room)
+    shell.enclose(room)

@@ -1,0 +1,142 @@
+"""Doors and windows, with their frames, blinds and curtains."""
+
+import math
+
+import numpy as np
+
+from protopoint.simulation.indoor import paints
+from protopoint.simulation.indoor.paints import Paint
+from protopoint.simulation.indoor.room import Room, Wall
+from protopoint.simulation.indoor.shell import OUTER
+from protopoint.simulation.indoor.solids import (
+    CLUTTER,
+    CURTAIN,
+    DOOR,
+    DRUM,
+    FLOOR,
+    QUARTER,
+    ROLL,
+    WALL,
+    WINDOW,
+    Place,
+    Span,
+    about,
+)  # fmt: skip
+
+
+def door(room: Room, walls: list[Wall] | None = None, shut: float = 0.3) -> Wall | None:
+    """Puts one in some wall, and tells which."""
+    dice = room.dice
+    wide, high = dice.uniform(0.7, 1.12), min(dice.uniform(1.98, 2.25), room.height - 0.06)
+    leaves = 2 if dice.chance(0.12) else 1
+    light = dice.uniform(0.3, 0.65) * dice.chance(0.03 if room.home else 0.35)
+    whole = wide * leaves + light
+    if not (found := room.on_wall(whole + 0.14, 0.75, (0, high), walls or [w for w in room.walls if w.outer])):
+        return None
+    wall, middle = found
+    doorway(room, wall, middle, whole, high, light, leaves, shut)
+    # What shows through it.
+    beyond, far = wall.place.at(middle), -dice.uniform(1.2, 2.6)
+    beyond.new(FLOOR).box(paints.flooring(dice), about(0, 2.4), (far, -OUTER), (-0.1, 0))
+    beyond.new(WALL).box(room.plaster, about(0, 2.4), (far - 0.1, far), (0, room.height))
+    return wall
+
+
+def doorway(
+    room: Room, wall: Wall, middle: float, whole: float, high: float, light: float = 0, leaves: int = 1, shut: float = 0
+) -> None:
+    """`light` is the width of a glazed panel beside the leaves."""
+    dice, place = room.dice, wall.place.at(middle).new(DOOR)
+    wall.holes.append((about(middle, whole), (0, high)))
+    casing, proud, deep = dice.uniform(0.04, 0.11), dice.uniform(0.004, 0.03), OUTER if wall.outer else 0.17
+    place.rim(room.trim, about(0, whole + 2 * casing - 0.03), (-deep, proud), (0, high + casing - 0.015), casing, False)
+    side = dice.sign() if dice.chance(0.25) else 1 if middle > 0 else -1  # the hinge is mostly by the nearer corner
+    if light:
+        x = about(-side * (whole - light) / 2, light)
+        pane = paints.one_of(dice, paints.grey, paints.pale)._replace(grain=0.12, lumps=dice.scale(0.001, 0.015))
+        place.rim(room.trim, x, (-0.1, proud), (0, high), 0.05)
+        place.box(pane._replace(cover=dice.choice([1, 1, dice.random()])), x, (-0.1, -dice.uniform(0, 0.07)), (0, high))
+    paint = paints.one_of(dice, paints.wood, paints.wood, paints.white if room.home else paints.wood, paints.veneer)
+    paint = dice.choice([paint, paint, paint, room.trim, room.veneer])
+    angle = dice.choice(
+        [dice.gauss(1.55, 0.1), dice.gauss(1.55, 0.1), dice.uniform(0.15, 2.2), dice.uniform(-1.6, -0.6)]
+    )
+    angle *= not dice.chance(shut)
+    recess = deep if angle < 0 else dice.choice([0.01, dice.uniform(0.02, 0.14)]) * (angle == 0)
+    wide, panels = (whole - light) / leaves, dice.chance(0.5 if room.home else 0.1)
+    angle = min(angle, QUARTER + math.asin(min(1, max(0, (wall.length - whole) / 2 - side * middle - 0.06) / wide)))
+    for hinge, way in [(side * whole / 2, -side), (side * (light - whole / 2), side)][:leaves]:
+        leaf, x = place.at(hinge, -recess, 0, way * angle), (0, way * wide)
+        _leaf(leaf, paint, x, high, panels)
+        if angle > 0:
+            room.claim(leaf, x, (-0.04, 0), (0, high), force=True)
+
+
+def _leaf(place: Place, paint: Paint, x: Span, high: float, panels: bool) -> None:
+    dice = place.dice
+    place.box(paint, x, (-0.04, 0), (0.01, high))
+    for z in [(0.01, 0.45 * high), (0.45 * high, high)] * panels:
+        place.rim(paint.times(1.05), (min(x), max(x)), (-0.05, 0.01), z, 0.11)
+    place.box(paints.metal(dice), (0.8 * x[1], 0.93 * x[1]), (-0.1, 0.06), about(1.0, 0.04), 0.02)
+    if dice.chance(0.15):  # a pane or a notice
+        size = about(x[1] * dice.uniform(0.45, 0.7), dice.uniform(0.12, 0.4))
+        place.box(paints.anything(dice), size, (-0.043, 0.003), (dice.uniform(1, 1.5), 1.8))
+
+
+def windows(room: Room, wall: Wall, count: int) -> None:
+    """A row of alike ones."""
+    dice = room.dice
+    wide = min(dice.uniform(0.6, 2.2) if room.home else dice.uniform(1, 3.2), wall.length - dice.uniform(0.3, 0.9))
+    low = dice.uniform(0.6, 1.15) if dice.chance(0.87) else dice.uniform(0.05, 0.6)
+    z = low, min(low + dice.uniform(1, 2.2), room.height - dice.uniform(0.08, 0.45))
+    recess, bar, proud = dice.uniform(0.04, 0.24), dice.uniform(0.035, 0.09), dice.uniform(0.003, 0.03)
+    frame, pane = room.trim if dice.chance(0.7) else paints.metal(dice), paints.outdoors(dice)
+    blind = (
+        room.plaster.times(dice.uniform(0.8, 1.1), dice.uniform(-0.02, 0.1)) if dice.chance(0.6) else paints.pale(dice)
+    )
+    blind = blind._replace(grain=dice.scale(0.02, 0.12), glow=dice.random(), lumps=dice.scale(0.001, 0.007))
+    cased, drawn = dice.chance(0.7 if room.home else 0.3), dice.chance(0.4 if room.home else 0.7)
+    draped, hung = dice.chance(0.4 if room.home else 0.03), dice.uniform(-0.03, min(recess - 0.02, 0.1))
+    for _ in range(count):
+        if wide < 0.4 or not (found := room.on_wall(wide + 0.2, 0.4, (max(low, 1.02), z[1]), [wall])):
+            return
+        wall.holes.append((about(found[1], wide), z))
+        place, x = wall.place.at(found[1]).new(WINDOW), about(0, wide)
+        lining = frame if cased else room.plaster
+        place.rim(lining, about(0, wide + 0.002), (-OUTER, -0.002), (z[0] - 0.001, z[1] + 0.001), 0.006)
+        if cased:
+            place.rim(frame, about(0, wide + 0.14), (0, proud), (z[0] - 0.07, z[1] + 0.07), 0.075)
+            place.box(frame, about(0, wide + 0.16), (-recess, 3 * proud), (z[0] - 0.02, z[0] + 0.012))
+        place.box(pane, x, (-recess - 0.04, -recess - 0.03), z)
+        y = -recess - 0.03, -recess + 0.01
+        place.rim(frame, x, y, z, bar)
+        for u in np.linspace(*x, max(2, round(wide / dice.uniform(0.5, 1.3)) + 1))[1:-1]:
+            place.box(frame, about(u, bar), y, z)
+        if dice.chance(0.5):
+            place.box(frame, x, y, about(z[0] + (z[1] - z[0]) * dice.uniform(0.3, 0.75), bar))
+        if drawn:
+            hem = z[0] + (z[1] - z[0]) * dice.choice([0, 0, dice.uniform(0, 0.3), dice.uniform(0.2, 0.85)])
+            place.box(blind, x, (-hung - 0.01, -hung), (hem, z[1]))
+        if draped:
+            _drapes(place, wide, (dice.choice([0.04, max(low - 0.15, 0.04)]), min(z[1] + 0.2, room.height)))
+        if low > 0.6 and dice.chance(0.25) and room.claim(place, about(0, wide * 0.8), (0, 0.2), (0, low)):
+            heater = about(0, wide * 0.8), (0.03, dice.uniform(0.1, 0.22)), (0.1, low - dice.uniform(0.08, 0.25))
+            place.new(CLUTTER).box(paints.pale(dice), *heater, 0.02)
+
+
+def _drapes(place: Place, wide: float, z: Span) -> None:
+    dice = place.dice
+    paint, share = paints.one_of(dice, paints.cloth, paints.pale), dice.choice([0.5, dice.uniform(0.12, 0.4)])
+    for side in -1, 1:
+        curtain(place.at(side * (wide + 0.3) * (1 - share) / 2, 0.12), (wide + 0.3) * share, z, paint)
+    place.new(CURTAIN).box(paint, about(0, wide + 0.3), (0.1, 0.13), (z[1] - 0.03, z[1]), ROLL)
+
+
+def curtain(place: Place, wide: float, z: Span, paint: Paint) -> None:
+    dice, place, x = place.dice, place.new(CURTAIN), -wide / 2
+    fold, deep = dice.uniform(0.08, 0.22), dice.uniform(0.05, 0.14)
+    while x < wide / 2:
+        size = fold * dice.uniform(0.6, 1.4)
+        y = about(dice.gauss(0, 0.015), deep)
+        place.box(paint.times(dice.uniform(0.85, 1.1))._replace(lumps=0.004), (x, x + 1.1 * size), y, z, DRUM)
+        x += size

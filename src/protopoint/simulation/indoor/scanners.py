@@ -1,0 +1,266 @@
+"""Indoor scanners. Each keeps the surfaces that its stations see, and spoils them in its own way."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy import ndarray
+
+from protopoint.cloud import PointCloud
+from protopoint.points import turning
+from protopoint.simulation.dice import Dice, texture
+from protopoint.simulation.indoor.paints import Paint
+from protopoint.simulation.indoor.sight import View, local_means, read_between, sample, visible
+from protopoint.simulation.indoor.solids import CEILING, COLUMN, Interior, Shapes
+
+_MOST_SAMPLES = 900_000  # before any is hidden; a large scene is scanned more sparsely
+
+
+@dataclass(frozen=True)
+class Scanner:
+    """Lengths are in metres."""
+
+    spacing: float
+    stations: float  # in 20 m² of clear floor
+    carried: bool = False  # it looks one way at a time, mostly down
+    step: float = 0.0  # between rays, in radians; with 0 the points are spread evenly over a mesh
+    disorder: float = 1.0  # 0 is a lattice
+    blur: float = 0.0  # rounds edges
+    thinnest: float = 0.0  # bars come out at least this thick, or are lost
+    holes: float = 0.0  # the share lost of dark surfaces and furniture
+    noise: float = 0.0  # of each point
+    ripple: float = 0.0  # of surfaces
+    warp: float = 0.0  # of the whole
+    misfit: float = 0.0  # between a path's two ends, or between stations
+    tilt: float = 0.0  # slope
+    beyond: float = 0.15  # how far past the outer walls' faces the scan is cut
+    colour: bool = True
+
+
+def _spacing(dice: Dice) -> float:
+    return dice.scale(*dice.pick({(0.022, 0.04): 0.72, (0.04, 0.08): 0.17, (0.01, 0.022): 0.11}))
+
+
+def _fused(dice: Dice) -> Scanner:
+    """Depth cameras that turn on a tripod, fused into one mesh."""
+    return Scanner(
+        _spacing(dice),
+        stations=dice.scale(2, 8),
+        disorder=dice.choice([1, 1, 1, dice.random()]),
+        blur=dice.uniform(0.015, 0.042),
+        thinnest=dice.uniform(0.015, 0.045),
+        holes=dice.scale(0.01, 0.2),
+        noise=dice.scale(0.0001, 0.0006) if dice.chance(0.8) else dice.scale(0.0006, 0.005),
+        ripple=dice.scale(0.0002, 0.002),
+        warp=dice.scale(0.002, 0.012),
+        tilt=dice.scale(0.0005, 0.006),
+        beyond=dice.uniform(0.1, 0.25),
+    )
+
+
+def _hand_held(dice: Dice) -> Scanner:
+    return Scanner(
+        _spacing(dice),
+        stations=dice.scale(14, 50),
+        carried=True,
+        disorder=dice.uniform(0.2, 1),
+        blur=dice.uniform(0.02, 0.05),
+        thinnest=dice.uniform(0.025, 0.06),
+        holes=dice.scale(0.02, 0.25),
+        noise=dice.scale(0.0004, 0.004),
+        ripple=dice.scale(0.001, 0.007),
+        warp=dice.scale(0.006, 0.06),
+        misfit=dice.scale(0.01, 0.08) * dice.chance(0.4),
+        tilt=dice.scale(0.003, 0.05),
+        beyond=dice.scale(0.25, 1.8),
+    )
+
+
+def _tripod(dice: Dice) -> Scanner:
+    """A laser scanner's own points, which are dense near each station."""
+    return Scanner(
+        dice.scale(0.012, 0.025),
+        stations=dice.scale(0.7, 3),
+        step=dice.scale(0.004, 0.018),
+        disorder=0.0,
+        holes=dice.scale(0.003, 0.05),
+        noise=dice.scale(0.0005, 0.012),
+        misfit=dice.scale(0.001, 0.01),
+        tilt=dice.scale(0.0005, 0.01),
+        beyond=dice.scale(0.2, 3),
+        colour=dice.chance(0.7),
+    )
+
+
+SCANNERS: dict[str, Callable[[Dice], Scanner]] = {"fused": _fused, "hand-held": _hand_held, "tripod": _tripod}
+
+
+def capture(interior: Interior, scanner: Scanner, dice: Dice) -> PointCloud:
+    shapes, labels, instances, table = interior.tables()
+    paints = dict(zip(Paint._fields, table.T.astype(np.float32), strict=True))
+    stations = _stations(interior, scanner, dice)
+    loose, opaque = labels > COLUMN, paints["cover"] > 0.5
+
+    # Bars are thickened or lost, and dark things lose patches.
+    bars = loose & (np.sort(shapes.halves)[:, 1] < scanner.thinnest / 2)
+    shapes.halves[bars] = shapes.halves[bars].clip(scanner.thinnest / 2)
+    lost = scanner.holes * (0.08 + 0.3 * loose + 0.8 * (paints["green"] < 0.2) + 3 * bars)
+    weights = np.where(loose | (not scanner.carried), 1, dice.uniform(0.5, 1)) * (paints["cover"] > 0)
+    counts = _counts(shapes, weights / scanner.spacing**2, np.array([place for place, _ in stations]), dice)
+    xyz, normals, owners = sample(shapes, counts, float(scanner.disorder), dice.many)
+    patches = _pattern(xyz, dice.scale(0.3, 0.9), dice)
+    kept = 1 / (1 + np.exp(-1.9 * patches[:, 0])) < (paints["cover"] * (1 - lost))[owners]
+    for axis, (least, most) in enumerate(interior.extent.T):
+        kept &= (xyz[:, axis] > least - scanner.beyond) & (xyz[:, axis] < most + scanner.beyond)
+    points = xyz, normals, owners, patches[:, 1] * np.float32(0.04)
+
+    rows, shifts = _gather(shapes, opaque, points, np.flatnonzero(kept), stations, scanner, dice)
+    light = _light(interior, shapes, opaque, points, rows, dice)
+    xyz, normals, owners = (values.take(rows, axis=0) for values in (xyz, normals, owners))
+    light *= np.where(labels == CEILING, dice.uniform(0.85, 1.7), 1).astype(np.float32)[owners]
+    colour = _colour(xyz, owners, light, paints, dice)
+
+    roughness = paints["lumps"] + loose * scanner.blur * dice.uniform(0, 0.13) * np.where(
+        paints["green"] < 0.3, 1.6, 0.6
+    )
+    roughness[(shapes.halves.max(axis=1) > 0.45) & (paints["lumps"] == 0)] *= 0.3
+    bumps = _pattern(xyz, dice.scale(0.14, 0.35), dice)[:, 0] * np.hypot(roughness, scanner.ripple)[owners]
+    xyz += shifts + normals * bumps[:, None].astype(np.float32)
+    if scanner.blur:
+        means = local_means(xyz / np.float32(scanner.blur), np.hstack([xyz, colour]))
+        xyz += normals * np.einsum("ij,ij->i", means[:, :3] - xyz, normals)[:, None]
+        colour += dice.uniform(0.2, 1) * (means[:, 3:] - colour)
+    xyz += scanner.noise * dice.many.standard_normal(xyz.shape, np.float32)
+    return PointCloud(
+        _misplace(xyz, scanner, dice),
+        _expose(colour, scanner, dice) if scanner.colour else None,
+        label=labels[owners],
+        instance=instances[owners],
+    )
+
+
+def _stations(interior: Interior, scanner: Scanner, dice: Dice) -> list[tuple[ndarray, View]]:
+    stations, highest, reach = [], dice.uniform(-0.1, 0.75), dice.uniform(2.6, 5)
+    height, grazing = dice.uniform(1.25, 1.7), dice.uniform(0.03, 0.2)
+    for clear in interior.standpoints:
+        area = np.prod(np.ptp(clear, axis=0) + 1)
+        count = (
+            min(round(scanner.stations * (area / 20) ** 0.7), 36) if scanner.carried else area * scanner.stations / 20
+        )
+        gaps = np.full(len(clear), 9.0)
+        for _ in range(max(min(round(count), 36), 10) if scanner.carried else min(max(round(count), 1), 9)):
+            place = clear[np.argmax(gaps * dice.many.uniform(0.3, 1, len(clear)))]
+            gaps = np.minimum(gaps, np.linalg.norm(clear - place, axis=1) + 0.1)
+            if scanner.carried:
+                limits = dice.uniform(-0.2, 0.7), dice.uniform(-1.1, -0.75), highest + dice.gauss(0, 0.13)
+                stations.append((np.append(place, dice.uniform(1, 1.75)), View(dice.angle(), *limits, reach, grazing)))
+            elif scanner.step:
+                stations.append((np.append(place, dice.uniform(1, 1.8)), View(lowest=-0.87, grazing=0.03)))
+            else:  # two cameras, which also stand for the filling of narrow shadows
+                for z in height - 0.14, height + 0.1:
+                    stations.append((np.append(place + dice.many.normal(0, 0.07, 2), z), View(grazing=grazing / 2)))
+    return stations
+
+
+def _counts(shapes: Shapes, densities: ndarray, stations: ndarray, dice: Dice) -> ndarray:
+    """How many points to draw on each face; none on those that turn their back on every station."""
+    eyes = np.einsum("nij,snj->sni", shapes.axes, stations[:, None] - shapes.centres)
+    facing = np.stack([-eyes.min(axis=0), eyes.max(axis=0)], axis=2) > (shapes.halves - shapes.radii)[..., None]
+    facing |= (shapes.radii > 0.03)[..., None]
+    areas = 4 * shapes.halves.prod(axis=1, keepdims=True) / shapes.halves
+    counts = (facing * areas[..., None]).reshape(-1, 6) * densities[:, None]
+    return (counts * min(1, _MOST_SAMPLES / counts.sum()) + dice.many.random(counts.shape)).astype(np.int64)
+
+
+def _gather(
+    shapes: Shapes, opaque: ndarray, points: tuple, rows: ndarray, stations: list, scanner: Scanner, dice: Dice
+) -> tuple[ndarray, ndarray]:
+    """The rows that are seen, and how far each is moved. Passes that disagree each have their own points."""
+    passes = [stations]
+    if scanner.step:
+        passes = [[station] for station in stations]
+    elif scanner.misfit:
+        passes = [stations[: -len(stations) // 6], stations[-len(stations) // 6 :]]
+    found, shifts = [], []
+    for number, some in enumerate(passes):
+        left = rows[number % 2 :: 2] if number and not scanner.step else rows
+        offset = scanner.misfit * dice.many.normal(0, 0.6, 3) * (number > 0)
+        for place, view in some:
+            seen = visible(shapes, opaque, points, left, place, view)
+            hits, left = left[seen], left[~seen]
+            moves = np.zeros((len(hits), 3))
+            if scanner.step:
+                on_rays, moves = _onto_rays(points[0][hits] - place, points[1][hits], scanner.step)
+                hits = hits[on_rays]
+            found.append(hits)
+            shifts.append((moves + offset).astype(np.float32))
+    return np.concatenate(found), np.concatenate(shifts)
+
+
+def _onto_rays(offsets: ndarray, normals: ndarray, step: float) -> tuple[ndarray, ndarray]:
+    """One point for each of a turning laser's rays, and the slide along its surface that puts it on the ray."""
+    x, y, z = offsets.T
+    cells = np.rint(np.array([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))]) / step)
+    rows = np.unique(cells[0] * 1e5 + cells[1], return_index=True)[1]
+    (heading, rise), offsets, normals = cells[:, rows] * step, offsets[rows], normals[rows]
+    rays = np.column_stack([np.cos(heading) * np.cos(rise), np.sin(heading) * np.cos(rise), np.sin(rise)])
+    ranges = np.einsum("ij,ij->i", offsets, normals) / np.einsum("ij,ij->i", rays, normals).clip(None, -1e-3)
+    slides = rays * ranges[:, None] - offsets
+    return rows, slides * (np.abs(slides).max(axis=1, keepdims=True) < 0.04)
+
+
+@cache
+def _table() -> ndarray:
+    smooth = texture(64, 3, 1.0)
+    return np.stack([np.roll(smooth, shift, (0, 1, 2)) for shift in (0, 21, 43)], axis=-1)
+
+
+def _pattern(xyz: ndarray, wavelength: float | ndarray, dice: Dice) -> ndarray:
+    """Three smooth fields, of deviation about 1."""
+    return read_between(_table(), (xyz * (6 / wavelength) + dice.uniform(0, 64)).astype(np.float32, copy=False))
+
+
+def _light(interior: Interior, shapes: Shapes, opaque: ndarray, points: tuple, rows: ndarray, dice: Dice) -> ndarray:
+    """Brightness, about 1: lamps that cast shadows, over a glow from all round that fades in corners."""
+    xyz, normals = points[0].take(rows, axis=0), points[1].take(rows, axis=0)
+    direct, reached = np.zeros((2, len(rows)), np.float32)
+    for lamp in np.array(interior.lamps):
+        lit, towards = visible(shapes, opaque, points, rows, lamp, View(reach=7.0)), lamp.astype(np.float32) - xyz
+        squares = np.einsum("ij,ij->i", towards, towards)
+        direct += lit * np.einsum("ij,ij->i", towards, normals) / np.sqrt(squares) / (1 + squares / 6)
+        reached += lit
+    ambient = 1 - dice.uniform(0.1, 0.6) * (reached == 0) + dice.uniform(0, 0.2) * normals[:, 2].clip(None, 0)
+    direct = np.sqrt(direct / (direct.mean() + 1e-6) + 0.1)
+    return (ambient + dice.uniform(0.05, 0.4) * (direct - 1)).clip(0.15).astype(np.float32)
+
+
+def _colour(xyz: ndarray, owners: ndarray, light: ndarray, paints: dict[str, ndarray], dice: Dice) -> ndarray:
+    grain = _pattern(xyz, paints["grain_size"][owners, None], dice)
+    grain = grain[:, :1] + paints["motley"][owners, None] * (grain - grain[:, :1])
+    light = light + paints["glow"][owners] * (1.15 - light)
+    plain = np.column_stack([paints[name] for name in ("red", "green", "blue")]).take(owners, axis=0)
+
+    # Exposure and white balance drift from one photograph to the next.
+    drift = _pattern(xyz, dice.scale(1.5, 6), dice)
+    drift = dice.scale(0.03, 0.18) * drift[:, :1] + dice.scale(0.005, 0.05) * drift[:, 1:2] * np.array([-1, 0, 1], "f4")
+    return plain * light[:, None] * np.exp(paints["grain"][owners, None] * grain + drift)
+
+
+def _expose(colour: ndarray, scanner: Scanner, dice: Dice) -> ndarray:
+    warmth, gain = dice.gauss(0.04, 0.05), dice.uniform(0.72, 1.05)
+    if scanner.carried:
+        warmth, gain, colour = dice.gauss(0.07, 0.06), dice.uniform(0.6, 1.25), colour ** dice.uniform(1, 1.5)
+    colour = colour * (255 * gain * np.exp([warmth / 2, dice.gauss(0.008, 0.012), -warmth])).astype(np.float32)
+    colour += dice.scale(0.5, 5) * dice.many.standard_normal((len(colour), 1), np.float32)
+    return colour.clip(0, 255).astype(np.uint8)
+
+
+def _misplace(xyz: ndarray, scanner: Scanner, dice: Dice) -> ndarray:
+    """Bends and tilts the scan, and turns it to any heading."""
+    xyz = xyz + scanner.warp * _pattern(xyz, dice.scale(5, 12), dice)
+    east, north = dice.many.normal(0, scanner.tilt, 2)
+    tilt = np.array([[1, 0, east], [0, 1, north], [-east, -north, 1]])
+    heading = dice.angle() if scanner.carried or dice.chance(0.5) else dice.randrange(4) * math.pi / 2
+    return np.einsum("ij,jk->ik", xyz, tilt @ turning(heading))

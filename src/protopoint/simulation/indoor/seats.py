@@ -1,0 +1,155 @@
+"""Chairs, stools and sofas. A chair's place is under the middle of its seat."""
+
+import math
+
+from protopoint.simulation.dice import Dice
+from protopoint.simulation.indoor import paints
+from protopoint.simulation.indoor.clutter import oddment
+from protopoint.simulation.indoor.paints import Paint
+from protopoint.simulation.indoor.room import Room
+from protopoint.simulation.indoor.solids import CHAIR, CLUTTER, DRUM, SHARP, SOFA, Place, about
+
+SIDES = -1, 1
+
+
+def chair(room: Room, place: Place, swivel: float = 0.5) -> None:
+    """Most of a room's chairs are of one make. `swivel` is the chance of an office chair."""
+    dice = room.dice
+    if not room.claim(place, about(0, 0.0), about(0, 0.0), (0.9, 1.0)):
+        return
+    room.claim(place._replace(heading=0), about(0, 0.42), about(0, 0.42), (0, 1.0), force=True)
+    make = Dice(room.seat_seed if dice.chance(0.7) else dice.getrandbits(32))
+    place, swivels = place.new(CHAIR), make.chance(swivel)
+    wide, deep, seat = (
+        make.uniform(0.38, 0.5) + 0.06 * swivels,
+        make.uniform(0.4, 0.52),
+        make.uniform(0.42, 0.5 + 0.06 * swivels),
+    )
+    cover = paints.one_of(make, paints.dark, paints.dark if swivels else paints.wood, paints.cloth, paints.cloth)
+    frame = paints.dark(make) if swivels else make.choice([cover, paints.metal(make), paints.wood(make)])
+    pad, corner = make.uniform(0.05, 0.11) if swivels else make.uniform(0.02, 0.09), make.uniform(0.03, 0.2)
+    place.box(cover, about(0, wide), about(0, deep), (seat - pad, seat), (corner, corner, pad / 2))
+    top, lean = seat + make.uniform(0.32, 0.72 if swivels else 0.55), make.uniform(0.03, 0.28)
+    if swivels:
+        _star(place.at(turn=dice.angle()), frame, seat - pad, make.uniform(0.26, 0.35))
+        place.rod(frame, (0, -deep / 2 + 0.02, seat - pad), (0, -deep / 2 - 0.07, seat + 0.25), 0.06)
+    else:
+        _legs(place, frame, wide, deep, seat - pad, make)
+        for side in SIDES:
+            x, y = side * (wide / 2 - 0.02), 0.01 - deep / 2
+            place.rod(frame, (x, y, seat - pad), (x, y - lean * (top - seat), top - 0.03), 0.03)
+    _back(place.at(0, -deep / 2, seat), cover, wide * make.uniform(0.85, 1.08), top - seat, lean, swivels, make)
+    if make.chance(0.7 if swivels else 0.35):
+        rest, thick, closed = seat + make.uniform(0.17, 0.25), make.uniform(0.03, 0.08), make.chance(0.15)
+        for side in SIDES:
+            x = side * (wide / 2 + 0.025)
+            along = -deep * (0.3 if swivels else 0.55), deep * 0.35
+            place.box(frame, about(x, thick), along, (seat - pad if closed else rest - 0.035, rest), 0.02)
+            place.post(frame, x, 0 if swivels else along[1] - 0.02, (seat - pad, rest - 0.01), 0.035)
+    if dice.chance(0.05 * room.mess):
+        oddment(place.at(z=seat), dice.uniform(0.2, 0.38))
+
+
+def _star(place: Place, paint: Paint, top: float, reach: float) -> None:
+    place.post(paint, 0, 0, (0.08, top), 0.06)
+    for n in range(5):
+        arm = place.at(turn=n * math.tau / 5)
+        arm.rod(paint, (0, 0, 0.14), (reach, 0, 0.075), 0.045)
+        arm.post(paint, reach, 0, (0, 0.07), 0.055, 0.025)
+
+
+def _legs(place: Place, paint: Paint, wide: float, deep: float, top: float, make: Dice) -> None:
+    thick, splay, build = make.uniform(0.018, 0.05), make.uniform(1, 1.2), make.pick({"legs": 4, "rungs": 2, "sled": 1})
+    for side in SIDES:
+        x, y = side * (wide / 2 - 0.025), deep / 2 - 0.03
+        for end in SIDES:
+            place.rod(paint, (x * splay, end * y * splay, 0), (x, end * y, top), thick)
+        if build != "legs":
+            z = 0.015 if build == "sled" else 0.18
+            place.rod(paint, (x * splay, -y * splay, z), (x * splay, y * splay, z), thick * 0.8)
+
+
+def _back(place: Place, paint: Paint, wide: float, high: float, lean: float, padded: bool, make: Dice) -> None:
+    """From the rear edge of the seat."""
+    build = "whole" if padded else make.pick({"whole": 5, "rails": 1, "slats": 1.5})
+    low, thick = make.choice([0, make.uniform(0.03, 0.45) * high]), make.uniform(0.025, 0.09 if padded else 0.06)
+    if build == "whole":
+        corner, curve = make.uniform(0.03, 0.2), make.uniform(0, 0.4)
+        middle = place.at(y=-lean * (low + high) / 2 - 0.02)
+        paint = paint._replace(cover=make.choice([1, 1, 1, 0.75]))
+        middle.box(paint, about(0, wide * 0.6), about(0, thick), (low, high), (0.04, thick / 2, 0.03), lean)
+        for side in SIDES:
+            wing = middle.at(side * wide * 0.2, 0, 0, side * curve)
+            wing.box(
+                paint,
+                about(side * wide * 0.08, wide * 0.46),
+                about(0, thick),
+                (low, high),
+                (corner, thick / 2, corner),
+                lean,
+            )
+        return
+    for z in [high - 0.04] if build == "slats" else [high - 0.04, 0.62 * high, 0.3 * high]:
+        place.box(paint, about(0, wide), about(-lean * z, 0.025), about(z, 0.07), 0.01, lean)
+    for x in (-0.25, 0, 0.25) * (build == "slats"):
+        place.box(paint, about(x * wide, 0.045), about(-lean * high / 2, 0.02), (0, high), 0, lean)
+
+
+def stool(place: Place) -> None:
+    dice, place = place.dice, place.new(CHAIR)
+    high, wide = dice.uniform(0.42, 0.78), dice.uniform(0.3, 0.4)
+    place.post(
+        paints.one_of(dice, paints.wood, paints.cloth), 0, 0, (high - 0.05, high), wide, dice.choice([DRUM, SHARP])
+    )
+    _legs(place, paints.metal(dice), 0.8 * wide, 0.8 * wide, high - 0.05, dice)
+
+
+def sofa(room: Room, place: Place, wide: float, deep: float) -> None:
+    """One that seats a single person is an armchair: a chair at home, and at work mostly a sofa, as S3DIS has it."""
+    dice, single = room.dice, wide < 1.15
+    make = Dice(room.seat_seed + 1 if dice.chance(0.7) else dice.getrandbits(32))
+    place = place.new(CHAIR if single and (room.home or make.chance(0.4)) else SOFA)
+    paint, soft = paints.cloth(make), make.scale(0.02, 0.13)
+    foot, seat, top = make.choice([0.02, make.uniform(0.04, 0.22)]), make.uniform(0.38, 0.5), make.uniform(0.66, 1.0)
+    arm, rest = (
+        make.uniform(0.08, 0.2 if single else 0.28) * make.chance(0.87),
+        min(seat + make.uniform(0.1, 0.32), top),
+    )
+    inner, back, lean = wide - 2 * arm, make.uniform(0.12, 0.24), make.uniform(0.05, 0.35)
+    place.box(paint, about(0, wide - 0.02), (0.02, deep - 0.03), (foot, seat - 0.1), soft / 2)
+    place.box(paint, about(0, wide - arm), (0, back), (foot, top - make.uniform(0, 0.1)), soft)
+    wooden = make.chance(0.12)
+    for side in SIDES:
+        x = about(side * (wide - arm) / 2, arm)
+        if arm:
+            place.box(
+                room.veneer if wooden else paint, x, (0.02, deep - 0.02), (rest - 0.04 if wooden else foot, rest), soft
+            )
+        for y in 0.07, deep - 0.08:
+            place.post(room.veneer, side * (wide / 2 - 0.06), y, (0, rest if wooden else foot + 0.02), 0.05)
+    count, loose = max(1, round(inner / make.uniform(0.55, 1.1))), make.chance(0.7)
+    for n in range(count):
+        x = about((n + 0.5) * inner / count - inner / 2, inner / count + 0.01)
+        place.box(paint, x, (back, deep), (seat - 0.16, seat + dice.gauss(0, 0.008)), soft)
+        if loose:
+            place.box(paint, x, (back - 0.04, back + 0.14), (seat - 0.03, top + dice.gauss(0, 0.015)), soft * 1.3, lean)
+    if wide > 1.9 and dice.chance(0.3):  # it turns a corner
+        side, long = dice.sign(), dice.uniform(0.5, 1.2)
+        x, end = about(side * (wide - deep) / 2, deep), deep + long
+        if room.claim(place, x, (deep + 0.03, end), (0, top)):
+            place.box(paint, x, (deep - 0.1, end), (foot, seat), soft)
+            if dice.chance(0.6):
+                place.box(paint, about(side * (wide / 2 - 0.14), 0.28), (0.1, end), (foot, top), soft)
+    for _ in dice.times(wide * (0.7 if room.home else 0.15)):
+        spot = place.at(dice.uniform(-0.4, 0.4) * inner, back + 0.22, seat, dice.gauss(0, 0.4))
+        if dice.chance(0.7):
+            pillow(spot.new(CLUTTER), dice.uniform(0.35, 0.5), dice.uniform(0.3, 0.7))
+        else:
+            oddment(spot.at(y=0.15), dice.uniform(0.2, 0.45))
+
+
+def pillow(place: Place, wide: float, lean: float) -> None:
+    paint = paints.one_of(place.dice, paints.cloth, paints.white)._replace(lumps=0.008)
+    place.box(
+        paint, about(0, wide), about(0, 0.15), about(0.05 + 0.15 * math.cos(lean), 0.42), (0.12, 0.075, 0.12), lean
+    )
