@@ -9,7 +9,7 @@ import protopoint as pp
 from protopoint.datasets import s3dis, semantickitti
 from protopoint.training.recipe import bundled_recipes, load_recipe
 
-RECIPES = [name for name in bundled_recipes() if name != "aerial"]
+RECIPES = [name for name in bundled_recipes() if not load_recipe(name).simulate.kind]
 SMALL = {
     "unet": {},
     "ptv2": {"widths": [16, 32], "encoder": [1, 1], "decoder": [1], "grids": [4]},
