@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,17 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the real data sets are not beside the checkout")
     return folder
+
+
+@pytest.fixture
+def stand_ins(monkeypatch, tmp_path_factory, yard_model_file):
+    """The small yard model takes the place of the ready models for rooms and streets."""
+    from protopoint.model import ready
+
+    folder = tmp_path_factory.mktemp("bundled")
+    for name, path in {"aerial": ready.locate("aerial"), "indoor": yard_model_file, "street": yard_model_file}.items():
+        shutil.copy(path, folder / f"{name}.safetensors")
+    monkeypatch.setattr(ready, "FOLDER", folder)
 
 
 @pytest.fixture(scope="session")

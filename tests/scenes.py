@@ -52,6 +52,22 @@ def yard(seed=0, lots=3, strangers=False):
     )
 
 
+def shell(points, size, seed=0):
+    """The six faces of a box, such as an empty room."""
+    rng = np.random.default_rng(seed)
+    xyz, areas = rng.random((points, 3)), np.prod(size) / np.asarray(size)
+    xyz[np.arange(points), rng.choice(3, points, p=areas / areas.sum())] = rng.integers(2, size=points)
+    return xyz * size
+
+
+def sweep(beams=64, half_width=9.0, steps=900):
+    """What a spinning lidar on a car sees of a road between two facades."""
+    turn, dip = np.meshgrid(np.linspace(0.001, 2 * np.pi, steps), np.radians(np.linspace(-3, 24, beams)))
+    rays = np.stack([np.cos(dip) * np.cos(turn), np.cos(dip) * np.sin(turn), -np.sin(dip)], axis=-1).reshape(-1, 3)
+    reach = np.minimum(1.7 / np.maximum(-rays[:, 2], 1e-9), half_width / np.abs(rays[:, 1]))
+    return (rays * reach[:, None])[reach < 80]
+
+
 def quick_train(data=None, epochs=1, settings=None, **options):
     data = [yard(seed) for seed in range(3)] if data is None else data
     settings = QUICK | (settings or {})

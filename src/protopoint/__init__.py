@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from protopoint.cloud import PointCloud
     from protopoint.evaluation import evaluate, evaluate_predictions
     from protopoint.io import read, write
-    from protopoint.model.model import Model, load
+    from protopoint.model.model import Model, load, load_for
     from protopoint.pipeline import segment_files
     from protopoint.products.rasters import make_rasters
     from protopoint.result import Result
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ClassSet", "DataError", "FileError", "Model", "ModelError", "PointCloud", "ProtopointError", "Result",
-    "SettingError", "evaluate", "evaluate_predictions", "load", "make_rasters", "read", "segment_files",
-    "set_threads", "train", "write",
+    "SettingError", "evaluate", "evaluate_predictions", "load", "load_for", "make_rasters", "read",
+    "segment_files", "set_threads", "train", "write",
 ]  # fmt: skip
 
 # PyTorch takes seconds to load.
@@ -31,7 +31,7 @@ __getattr__ = imported_on_use(
         "cloud": ("PointCloud",),
         "evaluation": ("evaluate", "evaluate_predictions"),
         "io": ("read", "write"),
-        "model.model": ("Model", "load"),
+        "model.model": ("Model", "load", "load_for"),
         "pipeline": ("segment_files",),
         "products.rasters": ("make_rasters",),
         "result": ("Result",),

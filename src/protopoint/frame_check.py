@@ -53,15 +53,18 @@ def _telltale_spacing(xyz: ndarray, share: float, voxel_size: float) -> float | 
 
 
 def _has_y_up(xyz: ndarray) -> bool:
-    """Whether flat surfaces face y as ground does, in a cloud that is too tall to stand as it is."""
+    """Whether flat surfaces face y as ground does, in a cloud that is too tall to stand as it is, or has no floor."""
     _, depth, height = _extent(xyz)
-    if height < max(_STOREY[1] + 0.7, 0.5 * depth):
+    too_tall, storey_deep = height >= max(_STOREY[1] + 0.7, 0.5 * depth), _STOREY[0] < depth < _STOREY[1]
+    if not (too_tall or storey_deep):
         return False
     normals, flat = surface_normals(xyz, xyz[::4])
     facing = (np.abs(normals) > _LEVEL) & flat[:, None]
     _, y, z = facing.mean(axis=0)
-    if _STOREY[0] < depth < _STOREY[1] and max(0.08, 0.7 * z) < y < 0.55:
+    if storey_deep and max(0.08, (0.7 if too_tall else 7) * z) < y < 0.55 and height > _STOREY[0]:
         return True  # a room: a facade or an alley would be mostly wall
+    if not too_tall:
+        return False
     # Facades, cliffs and slices face y too, but have ground at their foot.
     foot = xyz[::4, 2] < np.quantile(xyz[:, 2], 0.01) + 0.1 * height
     if np.mean(facing[:, 2] & foot) > 0.02 or y < z:

@@ -17,7 +17,7 @@ from protopoint.errors import FileError, SettingError
 from protopoint.instances.export import check_objects_file, write_parts
 from protopoint.io.atomic import check_outputs
 from protopoint.io.files import walk
-from protopoint.model.ready import locate, ready_files
+from protopoint.model.ready import locate, ready_models
 from protopoint.products.cells import FileCells, SpillShelf
 from protopoint.products.deliverables import check_deliverables, write_deliverables
 from protopoint.products.report import Delivery
@@ -25,6 +25,7 @@ from protopoint.products.terrain import Terrain
 from protopoint.progress import Report, silent
 from protopoint.spill import Spill
 from protopoint.survey import plan
+from protopoint.survey.choice import with_ready_model
 from protopoint.survey.folder import segment_folder
 from protopoint.survey.job import Job
 from protopoint.survey.ledger import FOLDER
@@ -69,7 +70,7 @@ def segment_files(
     """One file into a file, or files and folders into a folder that mirrors them.
 
     With a raster, `objects` or a `report`, `output` may be left out.
-    With no `model`, the bundled one is used on what could be an aerial survey. A fault in a single file
+    With no `model`, the scans' kind picks a ready one. A fault in a single file
     is raised. Among many it is listed in the summary's `failed`, and the rest finish.
     """
     # A cluster's workers have working folders of their own.
@@ -77,7 +78,7 @@ def segment_files(
     paths = [located(path) for path in ([inputs] if isinstance(inputs, str | Path) else inputs)]
     if not paths:
         raise FileError("no input was given")
-    model_files = [*ready_files(), locate(model) if isinstance(model, str | Path) else None]
+    model_files = [*ready_models().values(), locate(model) if isinstance(model, str | Path) else None]
     listing = None if objects is None else located(objects)
     if listing:
         check_objects_file(listing)
@@ -106,7 +107,6 @@ def segment_files(
         only_unclassified,
         listing,
         device,
-        aerial_only=model is None,
         writes_points=output is not None,
         height=height,
         resolution=resolution,
@@ -124,14 +124,16 @@ def segment_files(
         read = chain(model_files, *(files_read(item.path) for item in items))
         if submission is not None:  # whose layout may put a file anywhere in the folder
             check_outputs(walk(output) if output.is_dir() else [], read, overwrite=True)
-            return submit(job, items, submission, output, overwrite, ray, progress)
+            job = with_ready_model(job, items) if model is None else job
+            return replace(submit(job, items, submission, output, overwrite, ray, progress), ready_model=job.kind)
         # A folder's records say which of its files may be replaced.
         written = [path for item in items for path in plan.files_written(item.output) if job.writes_points]
         check_outputs([*written, *others], read, overwrite or not one_file)
         if one_file:
             return _segment_file(job, items[0], overwrite, ray, progress)
         name = paths[0].resolve().name + (f" and {len(paths) - 1} more" if paths[1:] else "")
-        summary = segment_folder(job, items, name, output, overwrite, ray, progress)
+        job = with_ready_model(job, items) if model is None else job
+        summary = replace(segment_folder(job, items, name, output, overwrite, ray, progress), ready_model=job.kind)
         if not job.writes_points:
             summary.written, summary.skipped = [], []
             if not summary.failed:
@@ -142,23 +144,28 @@ def segment_files(
 def _segment_file(job: Job, item: FilePair, overwrite: bool, ray: str | None, report: Report) -> RunSummary:
     if job.writes_points:
         io.check_writable(item.output, overwrite)
+    source = Source(item, job.options) if job.model is None or ray is None else None
+    if source and job.model is None:
+        job = replace(job, model=(kind := source.verdict.ready_model()), kind=kind)
     if ray is None:
-        tally = _segment_alone(job, item, overwrite, report)
+        tally = _segment_alone(job, item, overwrite, report, source)
     else:
         with open_workers(job, ray, report) as workers:
             done = workers.each("Segmenting", _segment_alone, {item: (item, overwrite)})
         if not done:
             raise FileError(workers.failed[item.path])
         tally = done[item]
-    summary = RunSummary(written=[item.output] if job.writes_points else [])
+    summary = RunSummary(written=[item.output] if job.writes_points else [], ready_model=job.kind)
     summary.add(tally)
     return summary
 
 
-def _segment_alone(job: Job, item: FilePair, overwrite: bool, report: Report = silent) -> Tally:
-    source = Source(item, job.options)
+def _segment_alone(
+    job: Job, item: FilePair, overwrite: bool, report: Report = silent, source: Source | None = None
+) -> Tally:
+    source = source or Source(item, job.options)
     job = replace(job, density=source.density()) if job.needs_terrain else job
-    job.admit(source.first)  # which refuses what it can before PyTorch is imported
+    job.admit(source)  # which refuses what it can before PyTorch is imported
     from protopoint.survey.writing import label_and_write
 
     with Spill(item.output) as spill:

@@ -46,12 +46,14 @@ def evaluate(
     if model and predictions:
         raise SettingError("give --model or --predictions, not both")
     from protopoint import evaluation
-    from protopoint.datasets.discovery import files_in
+    from protopoint.datasets.discovery import files_in, find_scans
     from protopoint.evaluation.predictions import candidate_files
 
     predicted = candidate_files(predictions) if predictions else []
     o.guard([json_file, report_file], overwrite, model, [classes], predicted, files_in(data, options))
-    loaded = None if predictions else o.model_for(None, model, device)
+    loaded = (
+        None if predictions else o.model_for(find_scans(data, split=split, options=options)[0], model, device, options)
+    )
     with progress_bars() as report:
         common: dict[str, Any] = {"classes": classes, "split": split, "options": options, "report": report}
         if loaded:

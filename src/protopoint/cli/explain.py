@@ -49,9 +49,9 @@ def explain(
     from protopoint.io.atomic import whole_file
 
     o.guard([json_file, picture], overwrite, model, files_read(source) if source else [], files_in(data, options))
-    cloud = None if rules or source is None else io.read(source, options)
-    loaded = o.model_for(cloud, model, device)
-    if cloud is None or point is None:
+    cloud = None if source is None or (rules and model) else io.read(source, options)
+    loaded = o.model_for([], model or "aerial", device) if cloud is None else o.model_for(cloud, model, device)
+    if rules or cloud is None or point is None:
         content: Any = _print_rules(loaded)
     else:
         settings = {"false_alarm": false_alarm, "unknown_method": unknown_method, "tile_size": tile_size}

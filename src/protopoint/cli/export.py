@@ -11,7 +11,7 @@ from protopoint.model.ready import SUFFIX
 
 def export(
     output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="A .onnx or .safetensors file.")],
-    model: o.Model = None,
+    model: Annotated[str, Option("--model", metavar="MODEL", help="A model file, or a ready model's name.")] = "aerial",
     exemplars: Annotated[
         bool, Option(help="Whether a .safetensors copy keeps the patches and features of the training scans.")
     ] = False,
@@ -30,7 +30,7 @@ def export(
     if suffix == SUFFIX and false_alarm is not None:
         raise SettingError(f"--false-alarm is for .onnx; a {SUFFIX} model takes it when it segments")
     o.guard([output], overwrite, model)
-    loaded, patches = o.model_for(None, model, "cpu"), 0
+    loaded, patches = o.model_for([], model, "cpu"), 0
     if suffix == SUFFIX:
         loaded.save(output, overwrite=overwrite, exemplars=exemplars)
         patches = len(loaded.exemplars()) if exemplars else 0

@@ -9,7 +9,9 @@ from protopoint.cli.console import out, print_facts
 if TYPE_CHECKING:
     from protopoint.io import CloudInfo
 
-Described = Annotated[str, Argument(metavar="PATH", help="A cloud, a folder of clouds, a model file, or 'aerial'.")]
+Described = Annotated[
+    str, Argument(metavar="PATH", help="A cloud, a folder of clouds, a model file, or a ready model's name.")
+]
 
 
 @o.reads_clouds
@@ -21,9 +23,9 @@ def info(path: Described, device: o.Device = "auto", *, options: "o.ReadOptions"
     protopoint info aerial
     """
     from protopoint import io
-    from protopoint.model.ready import BUNDLED, SUFFIX
+    from protopoint.model.ready import SUFFIX, ready_models
 
-    if path in BUNDLED or Path(path).suffix.lower() == SUFFIX:
+    if path in ready_models() or Path(path).suffix.lower() == SUFFIX:
         from protopoint.model.model import load
 
         print_facts({"Model": path} | _model_facts(load(path, "cpu")))

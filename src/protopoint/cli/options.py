@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from inspect import Signature, signature
 from itertools import chain
 from pathlib import Path
@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from protopoint.errors import FileError
-from protopoint.model.ready import SUFFIX, locate, ready_files
+from protopoint.model.ready import SUFFIX, locate, ready_models
 
 if TYPE_CHECKING:
     from protopoint.cloud import PointCloud
+    from protopoint.datasets import Scan
     from protopoint.io import ReadOptions
     from protopoint.model.model import Model as LoadedModel
 
@@ -33,7 +34,7 @@ NewModel = Annotated[
 Data = Annotated[list[Path], Argument(metavar="DATA...", help="Labelled files, folders, or a benchmark's folder.")]
 Model = Annotated[
     str | None,
-    Option("--model", metavar="MODEL", help="A model file. Default: the bundled 'aerial', for aerial surveys."),
+    Option("--model", metavar="MODEL", help="A model file, or aerial, street or indoor. Default: by the scan's kind."),
 ]
 Classes = Annotated[Path | None, Option("--classes", metavar="FILE", help="A class file (TOML).")]
 Split = Annotated[str | None, Option(metavar="NAME", help="A benchmark's official split, such as train, val or test.")]
@@ -60,18 +61,22 @@ def guard(outputs: Iterable[Path | None], overwrite: bool, model: str | None, *i
     """Every command calls this, or `check_outputs` itself, before any work."""
     from protopoint.io.atomic import check_outputs
 
-    check_outputs(outputs, chain(ready_files(), [locate(model)] if model else [], *inputs), overwrite)
+    check_outputs(outputs, chain(ready_models().values(), [locate(model)] if model else [], *inputs), overwrite)
 
 
-def model_for(cloud: "PointCloud | None", model: str | None, device: str) -> "LoadedModel":
-    """The model named, or else the bundled one, if it suits the cloud."""
-    from protopoint.survey.suitability import check_aerial
+def model_for(
+    scans: "PointCloud | Sequence[Scan | PointCloud]",
+    model: str | None,
+    device: str,
+    options: "ReadOptions | None" = None,
+) -> "LoadedModel":
+    """The model named, or else the ready one of the scans' kind."""
+    from protopoint.model.choice import ready_model_for
 
-    if model is None and cloud is not None:
-        check_aerial(cloud)
+    name = model or ready_model_for(scans if isinstance(scans, Sequence) else [scans], options)
     from protopoint.model.model import load
 
-    return load(model or "aerial", device)
+    return load(name, device)
 
 
 def use_threads(count: int | None) -> None:

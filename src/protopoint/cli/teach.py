@@ -42,6 +42,7 @@ def teach(
             break
     if not examples:
         raise DataError(f"{', '.join(map(str, data))}: no point is labelled {code}")
-    o.model_for(examples[0].cloud, model, device).teach_all(examples, name, code).save(output, overwrite=overwrite)
+    loaded = o.model_for([example.cloud for example in examples], model, device)
+    loaded.teach_all(examples, name, code).save(output, overwrite=overwrite)
     points = sum(int(example.mask.sum()) for example in examples)
     out.print(f"Taught {name} from {points:,} points. Saved {output}, which holds small patches around some of them.")

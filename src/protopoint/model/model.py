@@ -24,6 +24,7 @@ from protopoint.frame_check import check_frame
 from protopoint.instances.branch import Votes
 from protopoint.instances.components import components, peaks
 from protopoint.instances.grouping import assign_objects
+from protopoint.model.choice import ready_model_for
 from protopoint.model.ready import locate
 from protopoint.model.storage import read_model, write_model
 from protopoint.network import Network
@@ -99,9 +100,7 @@ class Model:
         return result
 
     def _admit(self, cloud: CloudLike) -> PointCloud:
-        if not isinstance(cloud, PointCloud):
-            cloud = io.read(Path(cloud)) if isinstance(cloud, str | os.PathLike) else PointCloud(cloud)
-        check_frame(cloud, self.card.voxel_size)
+        check_frame(cloud := _as_cloud(cloud), self.card.voxel_size)
         return cloud
 
     def warmup(self, points: int = 150_000) -> None:
@@ -161,8 +160,19 @@ class Model:
         )
 
 
+def _as_cloud(cloud: CloudLike) -> PointCloud:
+    if isinstance(cloud, PointCloud):
+        return cloud
+    return io.read(Path(cloud)) if isinstance(cloud, str | os.PathLike) else PointCloud(cloud)
+
+
+def load_for(cloud: CloudLike, device: str | torch.device = "auto") -> Model:
+    """The ready model of this scan's kind. A scan of no known kind is refused."""
+    return load(ready_model_for([_as_cloud(cloud)]), device)
+
+
 def load(name: str | Path = "aerial", device: str | torch.device = "auto", backbone: nn.Module | None = None) -> Model:
-    """A bundled model by name, or a model file. One trained on a `backbone` of your own needs such a module again."""
+    """A ready model by name, or a model file. One trained on a `backbone` of your own needs such a module again."""
     path = locate(name)
     card, tensors = read_model(path)
 

@@ -5,17 +5,19 @@ from pathlib import Path
 
 from protopoint.errors import ModelError
 
-BUNDLED = ("aerial",)
 SUFFIX = ".safetensors"
+FOLDER = Path(str(resources.files("protopoint") / "bundled"))
+
+
+def ready_models() -> dict[str, Path]:
+    """By name, which is that of the kind of scan that each is for."""
+    return {path.stem: path for path in sorted(FOLDER.glob(f"*{SUFFIX}"))}
 
 
 def locate(name: str | Path) -> Path:
-    if isinstance(name, str) and name in BUNDLED:
-        return Path(str(resources.files("protopoint") / "bundled" / f"{name}{SUFFIX}"))
+    ready = ready_models()
+    if isinstance(name, str) and name in ready:
+        return ready[name]
     if not Path(name).is_file():
-        raise ModelError(f"{name}: no such model file; the bundled model is called {', '.join(BUNDLED)}")
+        raise ModelError(f"{name}: no such model file, and the ready models are {', '.join(ready)}")
     return Path(name)
-
-
-def ready_files() -> list[Path]:
-    return [locate(name) for name in BUNDLED]

@@ -62,7 +62,7 @@ def open_cluster(job: Job, address: str) -> Iterator[Callable[[Task, Calls], Out
 def _work(task: Task, job: Job, item: FilePair, arguments: tuple[Any, ...]) -> Any:
     os.environ.update(_ONE_CORE)
     set_threads(1)
-    key = (job.fingerprint, job.device, job.aerial_only, job.objects, job.density, *job.deliverables.items())
+    key = (job.fingerprint, job.device, job.kind, job.objects, job.density, *job.deliverables.items())
     if key not in _jobs:
         _jobs.clear()
     return _jobs.setdefault(key, job).attempt(task, item, arguments)

@@ -20,7 +20,7 @@ from protopoint.model.ready import SUFFIX, locate
 from protopoint.products.cells import check_has_ground
 from protopoint.products.lattice import Lattice, check_on_a_map
 from protopoint.survey.plan import FilePair
-from protopoint.survey.suitability import check_aerial
+from protopoint.survey.source import Source
 
 if TYPE_CHECKING:
     from protopoint.model.model import Model
@@ -29,18 +29,19 @@ if TYPE_CHECKING:
 Task = Callable[..., Any]  # of a job and one file's arguments
 Calls = dict[FilePair, tuple[Any, ...]]
 Outcomes = Iterator[tuple[FilePair, Any]]
+_SCRAP = 50_000  # points
 
 
 @dataclass(frozen=True)
 class Job:
-    model: Model | str | Path | bytes | None = field(repr=False)  # None: the bundled one, where it suits
+    model: Model | str | Path | bytes | None = field(repr=False)  # None until a ready one is chosen
     options: ReadOptions
     settings: dict[str, Any]  # the Segmenter's
     keep_classes: tuple[int, ...]
     only_unclassified: bool
     objects: Path | None = field(repr=False)
     device: str = field(repr=False)
-    aerial_only: bool = field(repr=False)
+    kind: str | None = field(default=None, repr=False)  # where that chose the model: files of another are refused
     writes_points: bool = True
     height: bool = False
     resolution: float | None = None
@@ -55,10 +56,11 @@ class Job:
         assert self.density is not None
         return Lattice.of(cloud, self.density, self.resolution)
 
-    def admit(self, cloud: PointCloud) -> None:
-        """Refuses a file on its first chunk."""
-        if self.aerial_only:
-            check_aerial(cloud)
+    def admit(self, source: Source, adjoins_others: bool = False) -> None:
+        """Refuses a file on its first chunk. A survey's rim is cut into scraps, which may look like anything."""
+        cloud = source.first
+        if self.kind and not (adjoins_others and (len(cloud) < _SCRAP or source.verdict.kind is None)):
+            source.verdict.check_is(self.kind)
         if self.objects:
             check_objects_file(self.objects, cloud)
         if self.deliverables:
@@ -84,20 +86,22 @@ class Job:
         """PyTorch is first imported here."""
         from protopoint.model.model import Model, load
 
+        assert self.model is not None
         if isinstance(self.model, Model):
             return self.model.segmenter(**self.settings)
         if isinstance(self.model, bytes):
             with TemporaryDirectory() as folder:
                 (path := Path(folder, f"model{SUFFIX}")).write_bytes(self.model)
                 return load(path, self.device).segmenter(**self.settings)
-        return load(self.model or "aerial", self.device).segmenter(**self.settings)
+        return load(self.model, self.device).segmenter(**self.settings)
 
     @cached_property
     def model_bytes(self) -> bytes:
+        assert self.model is not None
         if isinstance(self.model, bytes):
             return self.model
-        if self.model is None or isinstance(self.model, str | Path):
-            return locate(self.model or "aerial").read_bytes()
+        if isinstance(self.model, str | Path):
+            return locate(self.model).read_bytes()
         with TemporaryDirectory() as folder:
             self.model.save(path := Path(folder, f"model{SUFFIX}"), exemplars=False)
             return path.read_bytes()

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from itertools import chain, islice
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.io.las.header import LasHeader
 from protopoint.io.las.reader import LasFields, chunk_like
+from protopoint.model.choice import Verdict
 from protopoint.products.lattice import pulse_density
 from protopoint.segment.tiles import box_of
 from protopoint.spill import Spill, Stored
@@ -25,7 +28,7 @@ class Source:
 
     def __init__(self, item: FilePair, options: io.ReadOptions, chunk: int | None = None) -> None:
         self._rest = iter([item.scan.load()]) if item.scan else io.read_chunks(item.path, options, chunk or CHUNK)
-        self.first = next(self._rest)
+        self.first, self._path, self._options = next(self._rest), item.path, options
         self.header = self.first.source if isinstance(self.first.source, LasHeader) else None
         self.count = self.header.count if self.header else len(self.first)
         self.step = max(len(self.first), 1)  # points in every chunk but the last
@@ -45,6 +48,12 @@ class Source:
         yield self.first
         for stored in self._kept:
             yield chunk_like(self.first, kept_on.take([stored]) if last_time else kept_on.peek(stored))
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        """On its kind. Should that take more chunks, the file is opened again."""
+        later = islice(io.read_chunks(self._path, self._options, self.step), 1, None) if self.count > self.step else ()
+        return Verdict.of(chain([self.first], later))
 
     def density(self) -> float:
         """Pulses a square metre."""

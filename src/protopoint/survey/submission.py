@@ -1,5 +1,6 @@
 """A benchmark's scans into the layout that its server takes."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from protopoint.datasets import Scan, write_submission
@@ -10,6 +11,7 @@ from protopoint.points import Points
 from protopoint.progress import Report
 from protopoint.survey.job import Job
 from protopoint.survey.plan import FilePair
+from protopoint.survey.source import Source
 from protopoint.survey.summary import RunSummary, Tally
 from protopoint.survey.workers import open_workers
 
@@ -42,9 +44,9 @@ def _submit_scan(job: Job, item: FilePair, kind: str, output: Path) -> tuple[Pat
     scan = item.scan or Scan(item.name, item.path, item.name, lambda: read(item.path, job.options))
     from protopoint.segment.driver import label_cloud
 
-    cloud, tally = scan.load(), Tally()
-    job.admit(cloud)
-    result = label_cloud(job.segmenter, Points.of(cloud))
+    source, tally = Source(replace(item, scan=scan), job.options), Tally()
+    job.admit(source)
+    result = label_cloud(job.segmenter, Points.of(source.first))
     result.label = result.nearest_class  # the servers have no unknown
     tally.add(result)
     return write_submission(output, kind, scan, result, overwrite=True), tally

@@ -41,6 +41,7 @@ class RunSummary:
     written: list[Path] = field(default_factory=list)  # outputs
     skipped: list[Path] = field(default_factory=list)  # outputs that an earlier run finished
     failed: dict[Path, str] = field(default_factory=dict)  # input -> why
+    ready_model: str | None = None  # the one that was chosen, where no model was given
     points: int = 0
     classes: Counter[str] = field(default_factory=Counter)  # points by class
     unknown: int = 0  # points

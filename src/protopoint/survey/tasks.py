@@ -28,7 +28,7 @@ from protopoint.survey.writing import Written, label_and_write, label_file, sort
 def segment_alone(job: Job, entry: FileRecord) -> None:
     if not entry.finished:
         source, draft = _open(job, entry), entry.draft()
-        job.admit(source.first)
+        job.admit(source)
         written = label_and_write(job, source, draft, entry.cells, entry.terrain_cache, overwrite=False)
         _deliver(entry, draft, written, shares_ids=False)
 
@@ -55,7 +55,7 @@ def lend(job: Job, entry: FileRecord, borrowers: list[tuple[FileRecord, ndarray]
 def label(job: Job, entry: FileRecord, lenders: list[FileRecord]) -> None:
     """Leaves the answers, the pieces of objects, and the cells of the terrain."""
     source = _open(job, entry)
-    job.admit(source.first)
+    job.admit(source, adjoins_others=bool(lenders))
     lent = (Points(**entry.scratch.arrays(lender.folder.name)) for lender in lenders)
     with Spill(_answers(entry)) as spill:
         labelled = label_file(job, source, spill, lent)

@@ -1,0 +1,98 @@
+"""Which ready model a scan gets. It needs no PyTorch, so a scan of no known kind is refused at once."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import TypeVar
+
+from protopoint import io
+from protopoint.cloud import PointCloud
+from protopoint.datasets import Scan
+from protopoint.errors import DataError
+from protopoint.frame_check import check_frame
+from protopoint.model.ready import ready_models
+from protopoint.scan_kind import FEWEST, kind_of_parts
+
+log = logging.getLogger("protopoint")
+T = TypeVar("T")
+
+_CALLED = {"aerial": "an aerial survey", "street": "a street scan", "indoor": "an indoor scan", None: "no known kind"}
+_COARSEST_VOXEL = 0.75  # metres, of the ready models
+_ASKED, _TRIED = 3, 12  # of many scans: how many decide, and among how many those are sought
+
+
+@dataclass(frozen=True)
+class Verdict:
+    name: str  # the scan's
+    kind: str | None
+    points: int  # that were seen
+
+    @staticmethod
+    def of(chunks: Iterable[PointCloud]) -> "Verdict":
+        """Reads no more chunks than it needs. A cloud in other units, or on its side, is refused."""
+        first = next(rest := iter(chunks))
+        check_frame(first, _COARSEST_VOXEL)
+        parts = (chunk.metres() for chunk in chain([first], rest))
+        return Verdict(first.name, kind_of_parts(parts, units_known=bool(first.crs or first.units)), len(first))
+
+    def ready_model(self, of_others: bool = False) -> str:
+        """Its name, which is also logged."""
+        if self.kind is None:
+            raise DataError(
+                f"{self.name}: is no aerial survey, street or room in metres, so no ready model fits. Give its --units"
+                " or --up, or train your own (protopoint train DATA -o MODEL) and give it with --model, or insist"
+                f" with --model {'|'.join(ready_models())}"
+            )
+        who = "the scans look" if of_others else f"{self.name} looks"
+        log.info("Model: %s, since %s like %s; --model picks another", self.kind, who, _CALLED[self.kind])
+        return self.kind
+
+    def check_is(self, kind: str) -> None:
+        """For one scan among others of that kind."""
+        if self.kind != kind and self.points >= FEWEST:
+            raise DataError(
+                f"{self.name}: looks like {_CALLED[self.kind]}, unlike the others, which get the {kind} model;"
+                f" give it in a run of its own, or insist with --model {kind}"
+            )
+
+
+def verdict_on(scan: Scan, options: io.ReadOptions | None) -> Verdict:
+    streams = scan.path and scan.path.suffix.lower() in (".las", ".laz")
+    return Verdict.of(io.read_chunks(scan.path, options) if scan.path and streams else [scan.load()])
+
+
+def spread(scans: Sequence[T]) -> list[T]:
+    """A few from all over a list: the middle one, then those at the quarters, and so on."""
+    shares = (odd / parts for parts in (2, 4, 8, 16, 32) for odd in range(1, parts, 2))
+    return [scans[place] for place in dict.fromkeys(int(share * len(scans)) for share in shares)][:_TRIED]
+
+
+def telling(verdicts: Iterable[Verdict]) -> Iterator[Verdict]:
+    """The first few on scans that are large enough to tell, or else the one on the largest."""
+    small, told = [], 0
+    for verdict in verdicts:
+        if verdict.points < FEWEST:
+            small.append(verdict)
+            continue
+        yield verdict
+        if (told := told + 1) == _ASKED:
+            return
+    if small and not told:
+        yield max(small, key=lambda verdict: verdict.points)
+
+
+def commonest(verdicts: Sequence[Verdict]) -> Verdict:
+    """Among equals, the first with a kind."""
+    votes = Counter(verdict.kind for verdict in verdicts)
+    return max(verdicts, key=lambda verdict: votes[verdict.kind] * (verdict.kind is not None))
+
+
+def ready_model_for(scans: Sequence[Scan | PointCloud], options: io.ReadOptions | None = None) -> str:
+    """The name of the one that fits them all, going by a few."""
+    seen = (Verdict.of([one]) if isinstance(one, PointCloud) else verdict_on(one, options) for one in spread(scans))
+    chosen = commonest(verdicts := list(telling(seen)))
+    for verdict in verdicts if chosen.kind else ():
+        verdict.check_is(str(chosen.kind))
+    return chosen.ready_model(of_others=len(scans) > 1)
