@@ -66,7 +66,7 @@ def kind_of_parts(parts: Iterable[ndarray], units_known: bool = False) -> str | 
     """Of a file that comes in parts. The first will do, unless it is a mere slice, as a sorted file's is."""
     kind, kept = None, list[ndarray]()
     for part in islice(parts, _MOST_PARTS):
-        kept.append(_some_of(part, _LARGE // 2) if kept else part)
+        kept.append(_some_of(part, _LARGE))
         kind = kind_of(xyz := _placed(np.concatenate(kept) if kept[1:] else part), units_known)
         if len(part) < _LARGE or kind == "indoor":
             break
