@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from protopoint.cloud import PointCloud
-from protopoint.simulation import aerial, indoor
+from protopoint.simulation import aerial, indoor, street
 from protopoint.simulation.airborne import SCANNERS
 from protopoint.simulation.dice import named
 from protopoint.simulation.landscapes import LANDSCAPES
@@ -15,6 +15,7 @@ __all__ = ["KINDS", "LANDSCAPES", "SCANNERS", "class_file", "simulate"]
 KINDS: dict[str, Callable[..., PointCloud]] = {  # each has a class file of its name in this folder
     "aerial": aerial.scan,
     "indoor": indoor.scan,
+    "street": street.scan,
 }
 
 

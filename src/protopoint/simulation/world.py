@@ -161,9 +161,11 @@ class World:
     Rays are fastest where `cell` holds few solids: some 0.4 m in a room. Without `land`, they meet only solids.
     """
 
+    most_nodes = 360  # along a side of its rasters
+
     def __init__(self, size: float, detail: float, dice: Dice, cell: float | None = None, land: bool = True) -> None:
         self.size, self.detail, self.dice, self.land = size, detail, dice, land
-        nodes = int(np.clip(size / detail, 48, 360)) if land else 2
+        nodes = int(np.clip(size / detail, 48, self.most_nodes)) if land else 2
         self.step = size / (nodes - 1)
         self.cell = float(cell or max(2.0, 5 * self.step))
         self.x, self.y = np.indices((nodes, nodes), np.float32) * np.float32(self.step)

@@ -1,0 +1,30 @@
+"""A street, scanned from a vehicle."""
+
+from dataclasses import replace
+from typing import Any
+
+from protopoint.cloud import PointCloud
+from protopoint.simulation.dice import Dice, named
+from protopoint.simulation.street.districts import DISTRICTS, build
+from protopoint.simulation.street.place import Place
+from protopoint.simulation.street.receiver import record
+from protopoint.simulation.street.scanners import SCANNERS, aim
+
+
+def scan(seed: int, world: str | None = None, scanner: str | None = None, **settings: Any) -> PointCloud:
+    """With the scanner at the origin, and the road along x.
+
+    The seed draws whatever is not chosen: `world` (one of DISTRICTS), `scanner` (one of SCANNERS), and any field of
+    `scanners.Scanner`, such as `height`, `noise` or `intensity`.
+    """
+    dice = Dice(f"street {seed}")
+    drawn = dice.pick({name: district.weight for name, district in DISTRICTS.items()})
+    district = named(DISTRICTS, world := world or drawn, "world")
+    drawn = dice.pick({name: weight for name, (weight, _) in SCANNERS.items()})
+    sensor = replace(named(SCANNERS, scanner := scanner or drawn, "scanner")[1](dice), **settings)
+
+    place = Place(Dice(f"street world {seed}"))
+    route = build(place, district, sensor.path)
+    cloud = record(place, sensor, aim(place, route, sensor, dice), dice)
+    cloud.name = f"{seed}-{world}-{scanner}"
+    return cloud

@@ -1,0 +1,106 @@
+"""Walls, fences, guard rails and hedges, along lines of straight pieces."""
+
+from typing import Any
+
+import numpy as np
+
+from protopoint.simulation.street.place import CLIPPED, FENCE, LEAVES, MATT, ROUGH, VEGETATION, Place
+from protopoint.simulation.world import Block, Crown, Rod, Rounded, Values
+
+FENCES = {"wall": 2.0, "pickets": 3.0, "railing": 2.0, "mesh": 2.5, "panels": 2.5, "rails": 0.8, "boards": 1.0}
+
+
+class Run:
+    """The pieces of a line, each (x, y, x, y), on the ground."""
+
+    def __init__(self, place: Place, pieces: np.ndarray) -> None:
+        self.place, self.start, self.span = place, pieces[:, :2].T, (pieces[:, 2:] - pieces[:, :2]).T
+        self.foot = place.read(place.height, *self.start)
+        self.climb = place.read(place.height, *(self.start + self.span)) - self.foot
+        self.middle, self.half = self.start + self.span / 2, np.hypot(*self.span) / 2
+        self.heading, self.level = np.arctan2(self.span[1], self.span[0]), self.foot + self.climb / 2
+        self.shine = place.dice.uniform(0.12, 0.5)
+
+    def sheet(self, low: float, high: float, half_width: float, label: int = FENCE, **more: Any) -> None:
+        x, y = self.middle
+        outline = x, y, self.heading, self.half + 0.01, half_width, self.level + low, high - low
+        tilt = np.clip(self.climb / (2 * self.half), -0.12, 0.12)
+        self.place.add_many(Block(label, 0, self.shine, *outline, tilt_a=tilt, **more))
+
+    def uprights(self, apart: float, low: float, high: Values, half: float, half_width: float | None = None) -> None:
+        """Round, unless they have a `half_width`."""
+        count = max(round(2 * float(self.half.mean()) / apart), 1)
+        share = (np.arange(count) / count)[:, None]
+        x, y, z = (
+            self.start[0] + share * self.span[0],
+            self.start[1] + share * self.span[1],
+            self.foot + share * self.climb,
+        )
+        if half_width:
+            self.place.add_many(Block(FENCE, 0, self.shine, x, y, self.heading, half, half_width, z + low, high - low))
+        else:
+            self.place.add_many(Rod(FENCE, 0, self.shine, x, y, z + low, x, y, z + high, half))
+
+    def rail(self, height: float, radius: float) -> None:
+        (x, y), (dx, dy), z = self.start, self.span, self.foot + height
+        self.place.add_many(Rod(FENCE, 0, self.shine, x, y, z, x + dx, y + dy, z + self.climb, radius))
+
+
+def fence(place: Place, pieces: np.ndarray, style: str | None = None) -> None:
+    """One of FENCES, or a `guard rail`, `wire` or `noise wall`."""
+    if not len(pieces):
+        return
+    dice, run, about = place.dice, Run(place, pieces), place.dice.uniform
+    style, top, low = style or dice.pick(FENCES), dice.scale(0.75, 2.1), 0.05
+    near = place.remoteness(*run.middle.mean(axis=1)) < 28
+    if style == "guard rail":
+        top = about(0.65, 0.85)
+        run.sheet(top - 0.32, top, 0.04)
+        run.rail(top - 0.06, 0.06)
+        run.rail(top - 0.26, 0.06)
+        return run.uprights(about(1.3, 4), -0.2, top - 0.05, 0.05)
+    if style in ("wall", "noise wall"):
+        top = dice.scale(0.35, 2.2) if style == "wall" else about(2, 4)
+        run.sheet(-0.6, top, about(0.08, 0.2), paint=dice.choice([MATT, ROUGH]))
+        return run.uprights(3, -0.5, top + about(-0.2, 0.25), 0.18, about(0.1, 0.24))
+    if style != "wire" and dice.chance(0.5):  # on a plinth, perhaps between piers
+        low = dice.scale(0.12, 0.6 * top)
+        run.sheet(-0.6, low, about(0.07, 0.16))
+        if dice.chance(0.35):
+            run.uprights(3, -0.3, top + 0.1, about(0.12, 0.22), 0.17)
+        run.shine = about(0.08, 0.5)
+    run.uprights(3, -0.2, top + about(0, 0.12), about(0.02, 0.06))
+    if style in ("pickets", "railing"):
+        apart, cover = about(0.1, 0.18), about(0.4, 0.8) if style == "pickets" else about(0.12, 0.25)
+        if near:
+            run.uprights(apart, low, top, cover * apart / 2, 0.012 if style == "pickets" else None)
+        else:
+            run.sheet(low, top, 0.015, opacity=cover + 0.15)
+        run.rail(low + 0.12, 0.022)
+        run.rail(top - about(0, 0.2), 0.022)
+    elif style in ("mesh", "panels"):
+        run.sheet(low, top, about(0.005, 0.03), opacity=dice.scale(0.1, 0.7) if style == "mesh" else about(0.85, 1.3))
+        run.rail(top, about(0.005, 0.025))
+    elif style == "boards":
+        for edge in np.arange(low, top - 0.1, apart := about(0.15, 0.35)):
+            run.sheet(edge, edge + min(apart - 0.03, 0.15), 0.015)
+    else:
+        for height in np.linspace(top, 0.3, dice.randint(2, 4)):
+            run.rail(height, 0.003 if style == "wire" else about(0.018, 0.05))
+
+
+def hedge(place: Place, pieces: np.ndarray, half_width: float) -> None:
+    if not len(pieces):
+        return
+    dice, run, about = place.dice, Run(place, pieces), place.dice.uniform
+    tall, shine, count = dice.scale(0.6, 3.0), about(0.27, 0.48), len(pieces)
+    if dice.chance(0.55):
+        half, soft = tall * dice.many.normal(0.5, about(0, 0.02), count), about(0.15, 0.7) * half_width
+        (x, y), size = run.middle, (run.half + soft, half_width, half + 0.2)
+        box = Rounded(VEGETATION, 0, shine, x, y, run.level + half - 0.2, *size, soft, soft, soft, run.heading)
+        return place.add_many(box._replace(taper=about(0, 0.05), paint=CLIPPED))
+    leaves = dice.scale(7, 40), about(0.3, 0.5), about(-0.6, -0.1), about(0.04, 0.2), about(-2.5, -0.4)
+    for share in (0.17, 0.5, 0.83):
+        (x, y), (wide, high) = run.start + share * run.span, dice.many.lognormal(0, about(0.03, 0.2), (2, count))
+        outline = x, y, run.heading, 0.3 + 0.5 * run.half, half_width * wide, run.level - 0.4, tall * high + 0.4
+        place.add_many(Crown(VEGETATION, 0, shine, *outline, *leaves, paint=LEAVES))

@@ -1,0 +1,257 @@
+"""Kinds of neighbourhood, and how one is laid out and filled."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from protopoint.simulation.dice import Dice
+from protopoint.simulation.street import barriers, furniture, greenery, houses, lots, people, vehicles
+from protopoint.simulation.street.lots import USES, Lot, Section
+from protopoint.simulation.street.place import MATT, REFLECTOR, ROAD, SIDEWALK, SIZE, Place
+from protopoint.simulation.street.roads import REACH, Road, Side, Stretch, Strip, pave
+from protopoint.simulation.world import BUILT, Plot
+
+Range = tuple[float, float]
+
+
+class District(NamedTuple):
+    weight: float
+    uses: Mapping[str, float]
+    half: Range  # of the main road's width
+    walks: float  # the chance of a pavement
+    verges: float
+    parked: float  # the chance that a side has parked cars
+    life: float  # scales the number of people and bicycles
+    junctions: float  # their mean number
+    storeys: tuple[int, int] = (1, 3)
+    hills: float = 0.6
+    dual: float = 0.05  # the chance of a second carriageway
+    guard_rails: float = 0.0
+    trucks: float = 0.06  # their share of the vehicles
+
+
+_TOWN = {"terrace": 6, "forecourt": 1.5, "garden": 2.5, "drive": 1.2, "car park": 0.4, "meadow": 0.2}
+_SUBURB = {"garden": 10, "drive": 2, "terrace": 1, "forecourt": 0.7, "meadow": 0.6, "wood": 0.6, "car park": 0.3}
+_EDGE = {"meadow": 3, "wood": 2, "garden": 2, "car park": 1.5, "forecourt": 1.5, "drive": 0.5}
+DISTRICTS = {
+    "town": District(2.5, _TOWN, (2.6, 6), 1, 0.12, 0.85, 2, 1.3, (2, 5), 0.4, 0.1),
+    "suburb": District(4, _SUBURB, (2.2, 4.5), 0.9, 0.15, 0.7, 1, 1.2),
+    "outskirts": District(2, _EDGE, (2.6, 7), 0.75, 0.55, 0.35, 1, 1, dual=0.25, guard_rails=0.08, trucks=0.18),
+    "country": District(1.2, {"meadow": 3, "wood": 2.5, "garden": 0.4}, (1.8, 4), 0.25, 0.9, 0.05, 0.3, 0.7, hills=1.3,
+                        guard_rails=0.2, trucks=0.15),
+    "motorway": District(0.6, {"meadow": 2, "wood": 3}, (3, 7), 0, 1, 0, 0, 0.4, hills=1, dual=0.8, guard_rails=0.85,
+                         trucks=0.25),
+}  # fmt: skip
+
+
+class Route(NamedTuple):
+    """The scanner's lane."""
+
+    road: Road
+    left: float
+
+
+def build(place: Place, district: District, path: float) -> Route:
+    """Keeps `path` metres of a lane clear, in the middle of the place."""
+    dice = place.dice
+    roads = _roads(dice, district)
+    tarmac = Strip(0, ROAD, dice.uniform(0.14, 0.32), mottle=dice.uniform(0.005, 0.03))
+    usual = _section(dice, district, tarmac)
+    sides = [Side(road, sign) for road in roads for sign in (-1, 1)]
+    sections = [usual if dice.chance(0.45) else _section(dice, district, tarmac) for _ in sides]
+    rows = [list(_lots(dice, district, *pair)) for pair in zip(sides, sections, strict=True)]
+    stretches = [Stretch(k, lot.start, lots.strips(lot, tarmac, dice)) for k, row in enumerate(rows) for lot in row]
+    hills = district.hills * dice.scale(0.25, 2)
+    pave(place, roads, tarmac, stretches, hills, max(section.width for section in sections[:2]))
+
+    room = max(roads[0].half - 1.5, 0)
+    route = Route(roads[0], dice.uniform(-room, 0.3 * room))
+    for s in np.arange(-path / 2 - 2, path / 2 + 2.1, 2):
+        place.claim(Plot(*route.road.at(float(s), route.left), 1.5, 1.05), BUILT)
+
+    for lot, stretch in zip((lot for row in rows for lot in row), stretches, strict=True):
+        middle = lot.side.plot((lot.start + lot.end) / 2, lot.section.width)
+        if place.holds(middle, 15):
+            _kerbs(place, lot, stretch.strips)
+            USES[lot.use].furnish(place, lot)
+    for row in rows:
+        _roadside(place, district, row)
+        _parked(place, district, row)
+    for road in roads:
+        _traffic(place, district, road)
+    _backdrop(place, district)
+    return route
+
+
+def _roads(dice: Dice, district: District) -> list[Road]:
+    def bend() -> float:
+        return dice.sign() * (dice.scale(1e-4, 2e-3) if dice.chance(0.6) else dice.scale(2e-3, 0.025))
+
+    main = Road(SIZE / 2, SIZE / 2, dice.gauss(0, 0.03), bend(), dice.scale(*district.half))
+    roads = [main]
+    if dice.chance(district.dual):
+        left = 2 * main.half + dice.scale(1, 8)
+        roads.append(Road(*main.at(0.0, left), main.bend / (1 - main.bend * left), main.half))
+    for s in dice.sample([-38, -18, 0, 18, 38], min(len(dice.times(district.junctions)), 3)):
+        x, y, heading = main.at(s + dice.uniform(-5, 5), 0.0)
+        turn = dice.sign() * (math.pi / 2 + dice.gauss(0, 0.08 if dice.chance(0.65) else 0.5))
+        roads.append(Road(x, y, heading + turn, bend(), dice.uniform(2, 4.2), dice.scale(2, 10), dice.chance(0.35)))
+    return roads
+
+
+def _section(dice: Dice, district: District, tarmac: Strip) -> Section:
+    walk = dice.scale(1.1, 4) * dice.chance(district.walks)
+    bay = dice.choice([2.0, 2.2, 2.4, 4.9]) * dice.chance(0.4 * district.parked)
+    verge = dice.scale(0.7, 4.5) * (dice.chance(district.verges) or not walk)
+    kerb = dice.uniform(0.06, 0.16) if dice.chance(0.7) else dice.uniform(0.015, 0.06)
+    kerb = kerb if (walk and (verge < 2 or dice.chance(0.5))) or dice.chance(0.25) else dice.uniform(-0.05, 0.01)
+    paving = max(tarmac.shine + dice.gauss(0.05, 0.04), 0.1)
+    grass = lots.grass(dice, 0.15 if walk else 0.35)
+    return Section(bay, verge, walk, kerb, paving, grass, dice.scale(2, 10), dice.randint(*district.storeys))
+
+
+def _lots(dice: Dice, district: District, side: Side, section: Section) -> Iterator[Lot]:
+    """Neighbours tend to be alike."""
+    weights = {use: weight * dice.scale(0.15, 3) for use, weight in district.uses.items()}
+    s, use = -REACH if side.road.through else -10.0, ""
+    while s < REACH:
+        use = "drive" if use == "garden" and dice.chance(0.5) else dice.pick(weights)
+        end = s + dice.uniform(*USES[use].length)
+        yield Lot(side, section, s, end, use, bool(section.bay) and use != "drive" and dice.chance(0.85))
+        s = end
+
+
+def _kerbs(place: Place, lot: Lot, strips: list[Strip]) -> None:
+    """Stones give a kerb the upright face that a raster can't."""
+    out, strip = (lot.section.bay, strips[1]) if lot.has_bay else (0.0, strips[0])
+    if lot.section.kerb > 0.05 and strip.step > 0.05 and lot.start < 35 and lot.end > -35:
+        pieces = lot.side.line(place, max(lot.start, -35), min(lot.end, 35), out, 1.2)
+        if len(pieces):
+            run = barriers.Run(place, pieces)
+            middle = run.middle + 0.22 * lot.side.sign * np.array([np.sin(run.heading), -np.cos(run.heading)])
+            run.level, run.shine = place.read(place.height, *middle), lot.section.paving + 0.02
+            run.climb = place.read(place.height, *(middle + run.span / 2)) - place.read(
+                place.height, *(middle - run.span / 2)
+            )
+            run.sheet(-0.1, lot.section.kerb, 0.13, SIDEWALK if lot.section.walk else int(strip.label))
+
+
+def _along(dice: Dice, side: Side, apart: float) -> Iterator[float]:
+    s = (-60 if side.road.through else 0) + dice.uniform(0, apart)
+    while s < 60:
+        yield s
+        s += apart * dice.uniform(0.9, 1.1)
+
+
+def _roadside(place: Place, district: District, row: list[Lot]) -> None:
+    dice, side, section = place.dice, row[0].side, row[0].section
+    kerbside, about = section.bay + (0.35 if section.walk else 0.8), dice.uniform
+
+    def spots(places: Iterator[float], near: float, far: float, turn: float = 0.0) -> Iterator[Plot]:
+        for s in places:
+            at = side.plot(s, out := about(near, far), turn=dice.gauss(0, turn))
+            if place.holds(at) and place.span(place.away, at)[0] > min(out - 0.1, 0.25):
+                yield at
+
+    def some(mean: float) -> Iterator[float]:
+        return (dice.gauss(0, 25) for _ in dice.times(mean))
+
+    if dice.chance(district.guard_rails):
+        start, end = (-70, 70) if dice.chance(0.6) else sorted([about(-70, 0), about(0, 70)])
+        barriers.fence(place, side.line(place, start, end, about(0.4, 1.3), 4), "guard rail")
+        if dice.chance(0.2):
+            barriers.fence(place, side.line(place, start, end, about(2.5, 6), 4), dice.choice(["noise wall", "wall"]))
+    if dice.chance(0.25 + 0.5 * district.walks):
+        out, shape = dice.choice([kerbside, section.width - 0.2]), (about(3.5, 10), dice.scale(0.04, 0.13), about(0, 2))
+        for at in spots(_along(dice, side, about(16, 38)), out, out):
+            furniture.lamp(place, at, *shape)
+    for at in spots(some(about(0.5, 4)), kerbside, max(kerbside, section.width) + 0.3, 0.4):
+        furniture.sign(place, at)
+    if dice.chance(0.2 if section.walk else 0.7):
+        start, apart, size = about(-25, 15), about(1.3, 3), (about(0.7, 1.2), about(0.035, 0.08))
+        places = (
+            iter(start + apart * np.arange(dice.randint(2, 8))) if section.walk else _along(dice, side, about(12, 40))
+        )
+        for at in spots(places, kerbside, kerbside):
+            furniture.post(place, at, *size)
+    if dice.chance(0.55 if section.verge > 1 else 0.35 if section.bay or section.walk > 2.5 else 0.03):
+        out = section.bay + section.verge / 2 if section.verge else max(section.bay / 2, 0.7)
+        for at in spots(_along(dice, side, about(6, 18)), out, out + 0.1):
+            greenery.tree(place, at, pruned=True)
+    if section.walk:
+        life, near, far = district.life * dice.scale(0.15, 1.8), section.width - section.walk + 0.3, section.width - 0.3
+        for at in spots(some(2 * life), near, far, 2):
+            people.person(place, at)
+            if dice.chance(0.3):
+                people.person(place, at.part(dice.gauss(0, 0.3), 0.65, 0, 0))
+        for at in spots(some(1.2 * life), near, far, 0.6):
+            for k in range(dice.choice([1, 1, 2, 3])):
+                people.bicycle(place, at.part(dice.gauss(0, 0.2), 0.5 * k, 0, 0))
+        for at in spots(some(1.5), far, far):
+            furniture.clutter(place, at)
+
+
+def _parked(place: Place, district: District, row: list[Lot]) -> None:
+    """In bays, on the road, or with two wheels on the pavement."""
+    dice, side, section = place.dice, row[0].side, row[0].section
+    if not section.bay and not dice.chance(0.8 * district.parked):
+        return
+    full, across, s = dice.uniform(0.1, 0.95), section.bay > 3, row[0].start
+    out = section.bay / 2 or (dice.uniform(-0.5, 0.8) if section.walk > 1.8 and dice.chance(0.4) else -1.05)
+    turn = dice.choice([math.pi / 2, math.pi / 2, 1.1]) if across else math.pi * dice.chance(0.5)
+    for lot in row:
+        s = max(s, lot.start)
+        while s < lot.end - 1.5 and (lot.has_bay if section.bay else lot.use != "drive"):
+            vehicle = vehicles.draw(dice, 0 if across else district.trucks)
+            half = vehicle.b + 0.15 if across else vehicle.a
+            at = side.plot(
+                s + half, out + dice.gauss(0, 0.1), turn=turn + dice.gauss(0, 0.03) + math.pi * dice.chance(0.2)
+            )
+            if dice.chance(full) and place.holds(at) and place.span(place.away, at)[0] > out - 0.6:
+                vehicles.park(place, vehicle, at)
+            s += 2 * half + dice.scale(0.35, 1.0 if across else 2.5)
+
+
+def _traffic(place: Place, district: District, road: Road) -> None:
+    dice, room = place.dice, max(road.half - 1.4, 0.1)
+
+    def anywhere(left: float) -> Plot:
+        s = dice.gauss(0, 26)
+        x, y, heading = road.at(s if road.through else abs(s), left)
+        return Plot(x, y, heading + math.pi * (left > 0) + dice.gauss(0, 0.03), 0, 0)
+
+    for _ in dice.times(road.half * dice.scale(0.1, 1.5)):
+        vehicles.park(place, vehicles.draw(dice, 1.5 * district.trucks), anywhere(dice.uniform(-room, room)))
+    for _ in dice.times(0.3 * district.life):
+        people.bicycle(place, anywhere(dice.sign() * (room + 0.5)), ridden=True)
+    for _ in dice.times(0.3 * district.life):
+        people.person(place, anywhere(dice.uniform(-road.half, road.half))._replace(heading=dice.angle()))
+    if dice.chance(0.8 if road.half > 3 else 0.15):
+        _markings(place, road)
+
+
+def _markings(place: Place, road: Road) -> None:
+    dice, lanes = place.dice, max(round(2 * road.half / 3.4), 2)
+    side, shine, paint = Side(road, 1), dice.uniform(0.3, 0.7), dice.choice([MATT, REFLECTOR])
+    for lane, out in enumerate(np.linspace(-0.3, 0.3 - 2 * road.half, lanes + 1)):
+        edge = lane in (0, lanes)
+        x, y, _ = side.at(np.arange(-45.0 * road.through, 45, 1.5), out)
+        pieces = np.column_stack([x[:-1], y[:-1], x[1:], y[1:]])
+        if not edge or dice.chance(0.5):
+            run = barriers.Run(place, pieces if edge else pieces[np.arange(len(pieces)) % 6 < 2])
+            run.shine = shine
+            run.sheet(-0.02, 0.004, dice.uniform(0.05, 0.12), ROAD, paint=paint)
+
+
+def _backdrop(place: Place, district: District) -> None:
+    """What shows between and behind the lots."""
+    dice = place.dice
+    for _ in dice.times(25 * district.walks**2):
+        plot = place.anywhere(dice.uniform(4, 10), dice.uniform(4, 7), 0)._replace(heading=dice.gauss(0, 0.2))
+        houses.house(place, plot, dice.randint(*district.storeys), 17)
+    for _ in dice.times(dice.scale(20, 150)):
+        at = place.anywhere(0, 0, 0)
+        if place.span(place.away, at)[0] > 14:
+            greenery.tree(place, at) if dice.chance(0.6) else greenery.shrub(place, at, dice.scale(1.5, 6))

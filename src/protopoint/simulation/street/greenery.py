@@ -1,0 +1,64 @@
+"""Trees and shrubs, as they are seen from below."""
+
+import math
+
+from protopoint.simulation.plants import SPECIES
+from protopoint.simulation.street.place import CLIPPED, FULL, LEAVES, ROUGH, TRUNK, VEGETATION, Place, Thing
+from protopoint.simulation.world import Crown, Plot
+
+_USUAL = {"broadleaf": 10, "leafless": 1, "spruce": 1.5, "pine": 1, "poplar": 0.5, "scrub": 2, "palm": 0.2}
+
+
+def tree(place: Place, at: Plot, pruned: bool = False) -> None:
+    """A `pruned` one leaves headroom."""
+    dice, about = place.dice, place.dice.uniform
+    if not place.take(at._replace(a=0.25, b=0.25), 0.1):
+        return
+    name = dice.pick(_USUAL)
+    species = SPECIES[name]
+    height = dice.scale(max(species.height[0] - 1, 3.5), min(species.height[1], 22))
+    radius = about(*species.spread) * 15 * (height / 15) ** 0.8
+    bole = min(about(1.9, 4) if pruned else about(0.7, 3.2), 0.55 * height)
+    bole = about(*species.bole) * height if name in ("pine", "palm") else bole
+    girth = 0.03 + height * about(0.007, 0.022)
+    wood = Thing(place, at._replace(heading=dice.angle()), TRUNK, about(0.15, 0.45), ROUGH)
+    fork = (dice.gauss(0, 0.05 * bole), 0.0, bole + about(0, 0.4))
+    knee = (fork[0] / 2 + dice.gauss(0, 0.04), dice.gauss(0, 0.03), bole / 2)
+    wood.box(0, 0, -0.3, about(0.2, 0.7), 1.6 * girth, 1.6 * girth, (FULL, FULL, 0), taper=0.4)
+    wood.rod((0, 0, 0), knee, girth)
+    wood.rod(knee, fork, 0.9 * girth)
+    bare = name == "leafless"
+    wood.rod(fork, (fork[0], 0, bole + 0.35 * (height - bole)), 0.7 * girth)
+
+    shine, density = about(0.25, 0.47), dice.scale(0.15, 0.6) if bare else dice.scale(1.3, 14)
+
+    def foliage(u: float, v: float, low: float, wide: float, tall: float) -> None:
+        x, y, z = wood.point(u, v, low)
+        leaves = density, about(*species.waist), about(*species.taper), about(0.1, 0.28), about(-0.9, 0.5)
+        outline = x, y, dice.angle(), wide, wide * about(0.8, 1.1), z, tall
+        place.add(Crown(VEGETATION, 0, shine, *outline, *leaves, species.fronds, LEAVES))
+
+    foliage(fork[0], 0, bole, radius, height - bole)
+    if name in ("broadleaf", "leafless", "scrub") and place.remoteness(at.x, at.y) < 40:
+        for _ in range(dice.randint(2, 5)):
+            turn, reach, up = dice.angle(), about(0.4, 0.85) * radius, bole + about(0.15, 0.6) * (height - bole)
+            u, v, wide = reach * math.cos(turn), reach * math.sin(turn), about(0.3, 0.5) * radius
+            elbow = (fork[0] + 0.4 * u, 0.4 * v, (bole + up) / 2)
+            wood.rod((fork[0], 0, fork[2] - about(0, 0.4)), elbow, 0.5 * girth)
+            wood.rod(elbow, (u, v, up), 0.25 * girth, label=VEGETATION)
+            foliage(u, v, max(up - 1.4 * wide, 0.8 * bole), wide, 2 * wide)
+
+
+def shrub(place: Place, at: Plot, tall: float) -> None:
+    dice, about = place.dice, place.dice.uniform
+    wide = (0.2 + tall * about(0.25, 0.6)) * about(0.85, 1.2)
+    if not place.holds(at) or place.span(place.away, at._replace(a=0.7 * wide, b=0.7 * wide))[0] < 0:
+        return
+    shine = about(0.25, 0.48)
+    if tall < 2.5 and dice.chance(0.15):
+        bush = Thing(place, at, VEGETATION, shine, CLIPPED)
+        radii = (about(0.5, 1) * wide,) * 2
+        return bush.box(0, 0, -0.2, tall, wide, wide, (*radii, about(0.2, 0.5) * tall), taper=about(0, 0.5))
+    outline = at.x, at.y, dice.angle(), wide * about(1, 1.4), wide, place.ground(at.x, at.y) - 0.2 * tall, 1.2 * tall
+    leaves = dice.scale(4, 35), about(0.25, 0.55), about(-0.28, 0.5), about(0.08, 0.28), about(-1.8, 0.2)
+    place.add(Crown(VEGETATION, 0, shine, *outline, *leaves, paint=LEAVES))

@@ -1,0 +1,230 @@
+"""What lies beside a road: its kerb, bays, verge and pavement, and the lots behind them."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from protopoint.simulation.dice import Dice
+from protopoint.simulation.street import barriers, furniture, greenery, houses, people, vehicles
+from protopoint.simulation.street.place import ROAD, SIDEWALK, TERRAIN, VEGETATION, Place
+from protopoint.simulation.street.roads import Side, Strip
+from protopoint.simulation.world import Plot
+
+
+class Section(NamedTuple):
+    """Widths in metres, from the carriageway outwards; 0 for what is absent."""
+
+    bay: float
+    verge: float
+    walk: float
+    kerb: float  # its height
+    paving: float  # its shine
+    grass: Strip
+    setback: float  # of houses
+    storeys: int
+
+    @property
+    def width(self) -> float:
+        return self.bay + self.verge + self.walk
+
+
+class Lot(NamedTuple):
+    side: Side
+    section: Section
+    start: float
+    end: float
+    use: str
+    has_bay: bool
+
+    def anywhere(self, dice: Dice, near: float, far: float, turn: float = 0.0) -> Plot:
+        """Between these distances behind the pavement."""
+        return self.side.plot(
+            dice.uniform(self.start, self.end), self.section.width + dice.uniform(near, far), 0, 0, turn
+        )
+
+    def scatter(self, dice: Dice, per_metre: float, near: float, far: float) -> Iterator[Plot]:
+        return (self.anywhere(dice, near, far) for _ in dice.times(per_metre * (self.end - self.start)))
+
+    def front(self, place: Place, behind: float) -> np.ndarray:
+        return self.side.line(place, self.start, self.end, self.section.width + behind)
+
+    def flank(self, place: Place, depth: float) -> np.ndarray:
+        """The pieces of its border with a neighbour."""
+        out = self.section.width + np.linspace(0.15, depth, math.ceil(depth / 2.5) + 1)
+        x, y, _ = self.side.at(np.full(len(out), place.dice.choice([self.start, self.end])), out)
+        clear = place.read(place.away, x, y) > self.section.width - 0.2
+        return np.column_stack([x[:-1], y[:-1], x[1:], y[1:]])[clear[:-1] & clear[1:]]
+
+
+def grass(dice: Dice, tallest: float) -> Strip:
+    tall = dice.scale(0.025, tallest)
+    lumps, depth = 0.003 + tall * dice.uniform(0.05, 0.2), 0.012 + tall * dice.uniform(0.2, 0.6)
+    return Strip(0, TERRAIN, dice.uniform(0.29, 0.43), 0.6 * tall, 0, lumps, depth, dice.uniform(0.01, 0.04))
+
+
+def _ground_cover(dice: Dice) -> Strip:
+    tall = dice.uniform(0.15, 0.5)
+    return Strip(
+        0, VEGETATION, dice.uniform(0.27, 0.44), tall, 0, tall * dice.uniform(0.25, 0.45), dice.uniform(0.1, 0.35)
+    )
+
+
+def strips(lot: Lot, tarmac: Strip, dice: Dice) -> list[Strip]:
+    """The lot's ground, from the carriageway outwards."""
+    section, rows = lot.section, list[Strip]()
+    paved = Strip(0, SIDEWALK, section.paving + dice.gauss(0, 0.008), 0, dice.gauss(0.02, 0.004), 0.001)
+    driven = lot.use in ("drive", "car park")
+    rise, below = min(section.kerb, 0.03) if driven else section.kerb, 0.0
+
+    def add(strip: Strip, width: float) -> None:
+        """Plants stand on the ground, so the strip after them steps down again."""
+        nonlocal rise, below
+        if width:
+            rows.append(strip._replace(outer=width + (rows[-1].outer if rows else 0), step=strip.step + rise - below))
+            rise, below = 0.0, strip.step
+
+    if lot.has_bay:
+        shine = dice.choice([tarmac.shine, section.paving])
+        rows.append(Strip(section.bay, ROAD, shine, dice.choice([0, 0.02]), 0.015))
+    else:
+        add(paved if driven else dice.choice([paved, section.grass, _ground_cover(dice)]), section.bay)
+    add(paved if driven else section.grass, section.verge)
+    add(paved, section.walk)
+    if lot.use == "car park":
+        add(tarmac._replace(shine=dice.uniform(0.18, 0.34)), 20)
+    elif lot.use in ("drive", "forecourt", "terrace"):
+        add(paved._replace(shine=paved.shine + dice.gauss(0, 0.03), slope=dice.gauss(0.01, 0.02)), 12)
+    elif lot.use == "garden":
+        rise += dice.choice([0, 0.03, dice.uniform(0, 0.35)])
+        if dice.chance(0.4):
+            add(_ground_cover(dice), dice.scale(0.6, 5))
+        add(grass(dice, 0.12)._replace(slope=dice.gauss(0.01, 0.03)), 8)
+    elif lot.use == "wood":
+        add(section.grass, dice.scale(0.3, 4))
+        add(_ground_cover(dice) if dice.chance(0.65) else grass(dice, 0.3), 60)
+    else:
+        if not section.walk and dice.chance(0.5):  # a ditch
+            fall, width = dice.uniform(0.1, 0.45), dice.uniform(0.8, 2.5)
+            add(section.grass._replace(slope=-fall), width)
+            add(section.grass._replace(slope=fall * dice.uniform(0.5, 1.1)), width)
+        add(section.grass, dice.scale(1, 8))
+        if dice.chance(0.2):
+            add(_ground_cover(dice), dice.scale(0.6, 4))
+        add(section.grass if dice.chance(0.5) else grass(dice, 0.45), 60)
+    add(section.grass, 1)
+    return rows
+
+
+def _build(place: Place, lot: Lot, setback: float, gap: float, storeys: int, blank: float = 0.15) -> None:
+    """As long a house as fits, at a corner too."""
+    deep, width = place.dice.uniform(3.5, 7), lot.section.width
+    for lost_start, lost_end in ((0, 0), (0.25, 0), (0, 0.25), (0.55, 0), (0, 0.55)):
+        length = lot.end - lot.start - gap
+        start, end = lot.start + gap / 2 + lost_start * length, lot.end - gap / 2 - lost_end * length
+        plot = lot.side.plot((start + end) / 2, width + setback + deep, (end - start) / 2, deep)
+        if houses.house(place, plot, storeys, 0.8 * width, blank):
+            return
+
+
+def _terrace(place: Place, lot: Lot) -> None:
+    _build(place, lot, place.dice.choice([0, 0, 0.2]), 0, lot.section.storeys + place.dice.randint(0, 1))
+    for at in lot.scatter(place.dice, 0.03, -0.35, -0.25):
+        people.bicycle(place, at)
+
+
+def _forecourt(place: Place, lot: Lot) -> None:
+    dice, depth = place.dice, lot.section.setback
+    _build(place, lot, depth, dice.uniform(0, 3), lot.section.storeys)
+    for add, rate in ((people.person, 0.08), (furniture.clutter, 0.1), (greenery.tree, 0.04)):
+        for at in lot.scatter(dice, rate, 0, depth - 0.5):
+            add(place, at)
+    if dice.chance(0.5):
+        rack, turn = lot.anywhere(dice, 0.5, max(depth - 1, 0.5)), dice.uniform(0.8, 2.3)
+        for k in range(dice.randint(1, 7)):
+            people.bicycle(place, rack.part(0.75 * k, dice.gauss(0, 0.1), 0, 0, turn + dice.gauss(0, 0.08)))
+
+
+def _border(place: Place, line: Callable[[float], np.ndarray], fenced: float, hedged: float) -> None:
+    dice, wide = place.dice, place.dice.uniform(0.3, 0.8)
+    if has_fence := dice.chance(fenced):
+        barriers.fence(place, line(0.1))
+    if dice.chance(hedged * (0.7 if has_fence else 1.5)):
+        barriers.hedge(place, line(wide + dice.uniform(-0.15, 0.4) + 0.15 * has_fence), wide)
+
+
+def _garden(place: Place, lot: Lot) -> None:
+    dice = place.dice
+    depth = lot.section.setback * dice.uniform(0.85, 1.25)
+    _build(place, lot, depth, dice.uniform(0, 6), max(lot.section.storeys - dice.randint(0, 1), 1))
+    _border(place, lambda behind: lot.front(place, behind), 0.55, 0.45)
+    _border(place, lambda _: lot.flank(place, depth + dice.uniform(0, 10)), 0.35, 0.35)
+    for at in lot.scatter(dice, dice.scale(0.08, 0.9), 0.8, depth):
+        greenery.shrub(place, at, dice.scale(0.4, 3.5))
+    for at in lot.scatter(dice, 0.07, 0.7, depth + 2):
+        greenery.tree(place, at)
+
+
+def _drive(place: Place, lot: Lot) -> None:
+    dice, depth = place.dice, place.dice.uniform(4.5, 14)
+    if dice.chance(0.7):
+        _build(place, lot, depth, 0, 1, blank=0.9)
+    if dice.chance(0.25):
+        barriers.fence(place, lot.front(place, dice.choice([0.1, dice.uniform(0, 4)])))
+    if dice.chance(0.45):
+        out, turn = lot.section.width + dice.uniform(2.4, max(depth - 2.5, 2.4)), dice.sign() * math.pi / 2
+        vehicles.park(place, vehicles.draw(dice, 0), lot.side.plot((lot.start + lot.end) / 2, out, turn=turn), 0)
+    for add, rate in ((furniture.clutter, 0.12), (people.bicycle, 0.03)):
+        for at in lot.scatter(dice, rate, 0.4, depth - 1):
+            add(place, at._replace(heading=dice.angle()))
+
+
+def _car_park(place: Place, lot: Lot) -> None:
+    dice, full = place.dice, place.dice.uniform(0.2, 0.9)
+    _build(place, lot, dice.uniform(8, 22), 0, dice.randint(1, 3), blank=0.5)
+    _border(place, lambda behind: lot.front(place, behind), 0.3, 0.2)
+    for out in (dice.uniform(3.3, 5), dice.uniform(13, 16)):
+        for s in np.arange(lot.start + 1.3, lot.end - 1, dice.uniform(2.4, 2.9)):
+            if dice.chance(full):
+                vehicle, turn = vehicles.draw(dice, 0.08), dice.sign() * math.pi / 2 + dice.gauss(0, 0.04)
+                vehicles.park(place, vehicle, lot.side.plot(s, lot.section.width + out + vehicle.a - 2, turn=turn), 0)
+
+
+def _meadow(place: Place, lot: Lot) -> None:
+    dice = place.dice
+    if dice.chance(0.3):
+        barriers.fence(place, lot.front(place, dice.scale(0.3, 6)), dice.choice(["wire", "mesh", "rails", None]))
+    if dice.chance(0.2):
+        barriers.hedge(place, lot.front(place, dice.uniform(1.5, 10)), dice.uniform(0.5, 1.3))
+    for at in lot.scatter(dice, dice.scale(0.02, 0.35), 0.7, 22):
+        greenery.tree(place, at, pruned=dice.chance(0.6))
+    for at in lot.scatter(dice, dice.scale(0.01, 0.3), 1.5, 22):
+        greenery.shrub(place, at, dice.scale(0.5, 4.5))
+
+
+def _wood(place: Place, lot: Lot) -> None:
+    dice, edge = place.dice, place.dice.uniform(1.5, 6)
+    if dice.chance(0.2):
+        barriers.fence(place, lot.front(place, dice.uniform(0.1, edge)))
+    for at in lot.scatter(dice, dice.uniform(0.2, 0.7), edge - 1, 20):
+        greenery.tree(place, at, pruned=dice.chance(0.5))
+    for near, far in ((edge, edge + 2.5), (edge, 18)):
+        for at in lot.scatter(dice, dice.scale(0.1, 1), near, far):
+            greenery.shrub(place, at, dice.scale(0.8, 5.5))
+
+
+class Use(NamedTuple):
+    length: tuple[float, float]
+    furnish: Callable[[Place, Lot], None]
+
+
+USES = {
+    "terrace": Use((8, 28), _terrace),
+    "forecourt": Use((8, 25), _forecourt),
+    "garden": Use((7, 24), _garden),
+    "drive": Use((2.8, 7), _drive),
+    "car park": Use((10, 30), _car_park),
+    "meadow": Use((20, 70), _meadow),
+    "wood": Use((15, 50), _wood),
+}
