@@ -249,9 +249,12 @@ def _colour(xyz: ndarray, owners: ndarray, light: ndarray, paints: dict[str, nda
 
 
 def _expose(colour: ndarray, scanner: Scanner, dice: Dice) -> ndarray:
-    warmth, gain = dice.gauss(0.04, 0.05), dice.uniform(0.72, 1.05)
+    warmth, gain = dice.gauss(0.04, 0.05), dice.uniform(0.75, 1.02)
     if scanner.carried:
-        warmth, gain, colour = dice.gauss(0.07, 0.06), dice.uniform(0.6, 1.25), colour ** dice.uniform(1, 1.5)
+        warmth, colour = dice.gauss(0.08, 0.06), colour ** dice.uniform(1, 1.5)
+        gain = dice.uniform(0.5, 0.95) / colour.mean() ** 0.3
+    else:
+        gain *= (0.55 / colour.mean()) ** 0.4
     colour = colour * (255 * gain * np.exp([warmth / 2, dice.gauss(0.008, 0.012), -warmth])).astype(np.float32)
     colour += dice.scale(0.5, 5) * dice.many.standard_normal((len(colour), 1), np.float32)
     return colour.clip(0, 255).astype(np.uint8)

@@ -46,10 +46,10 @@ def corner(room: Room) -> None:
 def columns(room: Room) -> None:
     dice, z = room.dice, (0, room.height)
     paint = room.plaster if dice.chance(0.88) else paints.one_of(dice, paints.grey, paints.pale, paints.coloured)
-    for _ in dice.times(0.1 if room.home else 0.45 + room.area / 70):
+    for _ in dice.times(0.1 if room.home else 0.6 + room.area / 70):
         wide, deep, wall = dice.uniform(0.22, 0.75), dice.uniform(0.1, 0.5), dice.choice(room.walls)
         x = (wall.length - wide) / 2 * (dice.sign() if dice.chance(0.6) else dice.uniform(-1, 1))
-        if room.claim(wall.place, about(x, wide), (0, deep), z):
+        if room.claim(wall.place, about(x, wide), (0, deep), (dice.choice([0, 0.85]), z[1])):  # desks are cut to fit
             wall.place.new(COLUMN).box(paint, about(x, wide), (0, deep), z)
     wide, radius = dice.uniform(0.25, 0.7), dice.choice([SHARP, SHARP, DRUM])
     for _ in dice.times(room.area / 40 * (room.area > 30) * (room.width > 3.5) * dice.chance(0.5)):
