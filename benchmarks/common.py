@@ -24,21 +24,29 @@ def classes_of(args: argparse.Namespace, name: str) -> pp.ClassSet:
     return open_dataset(args.data / name / "train", classes=args.data / name / "classes.toml").classes
 
 
-def model_path(args: argparse.Namespace, name: str, settings: dict, classes: pp.ClassSet, seed: int) -> Path:
+def model_path(
+    args: argparse.Namespace, name: str, settings: dict, classes: pp.ClassSet, seed: int, start_from: str = "scratch"
+) -> Path:
     key = hashlib.sha256(repr((sorted(settings.items()), classes.model_dump_json(), seed)).encode()).hexdigest()
     budget = f"{args.epochs:g}epochs" if args.epochs else f"{args.minutes:g}min"
-    return args.models / f"{name}-{budget}-{key[:8]}.safetensors"
+    return args.models / f"{name}-{start_from}-{budget}-{key[:8]}.safetensors"
 
 
 def trained(
-    args: argparse.Namespace, name: str, settings: dict | None = None, classes: pp.ClassSet | None = None, seed: int = 0
+    args: argparse.Namespace,
+    name: str,
+    settings: dict | None = None,
+    classes: pp.ClassSet | None = None,
+    seed: int = 0,
+    start_from: str = "scratch",
 ) -> pp.Model:
     """A model of the set's train/ folder. Benchmarks that ask for the same one share it."""
     classes = classes or classes_of(args, name)
-    path = model_path(args, name, settings or {}, classes, seed)
+    path = model_path(args, name, settings or {}, classes, seed, start_from)
     if not path.exists():
         budget = {"epochs": args.epochs} if args.epochs else {"minutes": args.minutes}
-        pp.train(args.data / name / "train", classes=classes, settings=settings, seed=seed, **budget).save(path)
+        data = args.data / name / "train"
+        pp.train(data, classes=classes, settings=settings, seed=seed, start_from=start_from, **budget).save(path)
     return pp.load(path)
 
 

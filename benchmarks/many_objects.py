@@ -22,7 +22,13 @@ def field(shrubs: int, seed: int = 0) -> pp.PointCloud:
 
 
 def main() -> None:
-    model = pp.train([field(400, seed) for seed in range(1, 9)], classes=CLASSES, epochs=12, settings={"crops": 2})
+    model = pp.train(
+        [field(400, seed) for seed in range(1, 9)],
+        classes=CLASSES,
+        epochs=12,
+        settings={"crops": 2},
+        start_from="scratch",
+    )
     row("Objects", "Found", "Million points", "Seconds", "Microseconds an object", "Objects add, %")
     for shrubs in (2000, 10_000, 50_000):
         cloud = field(shrubs)

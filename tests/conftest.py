@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 from pathlib import Path
@@ -27,6 +28,14 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the real data sets are not beside the checkout")
     return folder
+
+
+@pytest.fixture
+def said(caplog, monkeypatch):
+    """What a command would print as notes."""
+    monkeypatch.setattr(logging.getLogger("protopoint"), "propagate", True)
+    caplog.set_level(logging.INFO, "protopoint")
+    return caplog
 
 
 @pytest.fixture

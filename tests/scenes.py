@@ -73,7 +73,8 @@ def quick_train(data=None, epochs=1, settings=None, **options):
     settings = QUICK | (settings or {})
     if settings.get("head.name", "protoseg") not in ("protoseg", "apf"):
         del settings["head.prototypes"]
-    return pp.train(data, **{"classes": CLASSES, "epochs": epochs, "settings": settings, "device": "cpu"} | options)
+    usual = {"classes": CLASSES, "epochs": epochs, "settings": settings, "start_from": "scratch", "device": "cpu"}
+    return pp.train(data, **usual | options)
 
 
 def pyramid_of(voxels, levels):

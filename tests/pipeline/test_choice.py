@@ -1,5 +1,3 @@
-import logging
-
 import numpy as np
 import pytest
 from scenes import BOX, FLOOR, shell, sweep
@@ -15,13 +13,6 @@ pytestmark = pytest.mark.usefixtures("stand_ins")
 def room(seed=0):
     xyz = shell(8000, [5, 4, 2.7], seed)
     return pp.PointCloud(xyz, label=np.where(xyz[:, 2] > 0, BOX, FLOOR))
-
-
-@pytest.fixture
-def said(caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("protopoint"), "propagate", True)
-    caplog.set_level(logging.INFO, "protopoint")
-    return caplog
 
 
 @pytest.mark.parametrize(

@@ -88,7 +88,7 @@ def test_the_real_near_empty_folder_gets_the_voxel_of_its_full_file(real_data):
 def test_files_in_mixed_units_are_refused_by_name(per_metre):
     other = replace(yard(1), xyz=yard(1).xyz * per_metre, name="other.ply")
     with pytest.raises(pp.DataError, match=r"other\.ply.*--units"):
-        pp.train([yard(), other], classes=CLASSES, epochs=0.1)
+        pp.train([yard(), other], classes=CLASSES, epochs=0.1, start_from="scratch")
 
 
 def test_a_checkpoint_that_cannot_be_written_costs_one_warning(tmp_path, monkeypatch, caplog):

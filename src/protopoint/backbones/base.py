@@ -36,6 +36,9 @@ class Backbone(nn.Module):
     uses_torch_threads = True  # its time goes into PyTorch's own operators rather than those of `ops`
     exports = False  # it can be traced into ONNX
 
+    def ignore_inputs(self, columns: list[int]) -> None:
+        """Zeroes their weights, if it can, so that training takes them up gently."""
+
 
 class Stage(nn.ModuleList):
     """The blocks of one level, which all read the same neighbours."""

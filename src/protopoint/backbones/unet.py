@@ -66,6 +66,9 @@ class SparseUNet(Backbone):
         self.unpool = nn.ModuleList(Depthwise(8, fine, mean=0.8, spread=0.1) for fine, _ in steps)
         self.decoder = stages(new_block, widths[:-1], settings.decoder)
 
+    def ignore_inputs(self, columns: list[int]) -> None:
+        self.stem.weight.data[columns] = 0
+
     def forward(self, inputs: Tensor, pyramid: Pyramid) -> list[Tensor]:
         levels = [self.encoder[0](self.stem(inputs), pyramid.around(0))]
         for fine in range(self.levels - 1):

@@ -7,6 +7,7 @@ from typer import Exit, Option
 from protopoint.cli import options as o
 from protopoint.cli.console import out, progress_bars
 from protopoint.errors import SettingError
+from protopoint.model.ready import AUTO, SCRATCH
 from protopoint.safe_text import printable
 
 _SAVING_SECONDS = 2.0  # kept back from --minutes for the plot and the file
@@ -32,8 +33,13 @@ def train(
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Overrides a setting of the recipe.")
     ] = None,
     start_from: Annotated[
-        str | None, Option("--from", metavar="MODEL", help="Fine-tune this model, also onto other classes.")
-    ] = None,
+        str,
+        Option(
+            "--from",
+            metavar="auto|scratch|MODEL",
+            help="What to start from, whatever the classes are. auto is the ready model of the scans' kind, if any.",
+        ),
+    ] = AUTO,
     resume: Annotated[bool, Option("--resume", help="Carry on the same command after it was stopped.")] = False,
     split: o.Split = None,
     overwrite: o.Overwrite = False,
@@ -45,7 +51,7 @@ def train(
 
     \b
     protopoint train labelled/ -o site.safetensors --minutes 5
-    protopoint train tile.laz -o site.safetensors --from aerial
+    protopoint train tile.laz -o site.safetensors --from other-site.safetensors
     """
     from protopoint.datasets.discovery import files_in
 
@@ -53,7 +59,7 @@ def train(
     # A run stopped by Ctrl-C saved a model, which its resumption replaces.
     replace = overwrite or (resume and checkpoint.is_file())
     read = [classes, Path(recipe) if recipe else None], files_in([*data, *(val or [])], options)
-    o.guard([output, checkpoint, plot], True, start_from, *read)
+    o.guard([output, checkpoint, plot], True, None if start_from in (AUTO, SCRATCH) else start_from, *read)
     o.guard([output], replace, None)
     if checkpoint.exists() and not replace:
         raise SettingError(

@@ -6,6 +6,7 @@ from pathlib import Path
 from protopoint.errors import ModelError
 
 SUFFIX = ".safetensors"
+AUTO, SCRATCH = "auto", "scratch"  # what training may start from, beside a model
 FOLDER = Path(str(resources.files("protopoint") / "bundled"))
 
 

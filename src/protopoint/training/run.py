@@ -25,7 +25,8 @@ from protopoint.errors import DataError, SettingError
 from protopoint.evaluation import evaluate
 from protopoint.io import ReadOptions
 from protopoint.io.atomic import check_outputs
-from protopoint.model.model import Model, load
+from protopoint.model.model import Model
+from protopoint.model.ready import AUTO
 from protopoint.network import Network
 from protopoint.ops.inputs import voxel_inputs
 from protopoint.progress import Report, silent
@@ -39,8 +40,9 @@ from protopoint.training.descent.budget import Budget
 from protopoint.training.descent.checkpoint import RunState, load_checkpoint
 from protopoint.training.descent.loop import descend
 from protopoint.training.descent.trainer import Trainer
+from protopoint.training.inherit import inherit, with_always_known
 from protopoint.training.recipe import DEFAULT_MINUTES, Recipe, load_recipe
-from protopoint.training.start import inherit, settings_of
+from protopoint.training.start import named_start, ready_start, settings_of, vegetation_heights_for
 
 log = logging.getLogger("protopoint")
 
@@ -57,7 +59,7 @@ def train(
     seed: int = 0,
     recipe: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
-    start_from: Model | str | Path | None = None,
+    start_from: Model | str | Path | None = AUTO,
     backbone: nn.Module | None = None,
     val: Any = None,
     split: str | None = None,
@@ -70,12 +72,13 @@ def train(
 ) -> Model:
     """Trains on labelled files, folders, clouds or a benchmark's layout. `minutes` bounds the whole call.
 
+    `start_from` is a model, "scratch", or "auto": the ready model of the data's kind, where that can be.
     `settings` override the recipe, as in {"head.prototypes": 5}. A `backbone` of your own is trained in
     place. `val` is only scored, into the card. With a `checkpoint` path the run is saved there as it goes, and
     `resume` carries on from it. `started` moves the clock's start back to an earlier `time.monotonic()`.
     """
     started = started or time.monotonic()
-    start = load(start_from, "cpu") if isinstance(start_from, str | Path) else start_from
+    start = named_start(start_from)
     given = {"minutes": minutes, "epochs": epochs, "split": split}
     changes = {**(settings or {}), **{key: value for key, value in given.items() if value is not None}}
     plan = load_recipe(recipe, changes, settings_of(start) if start else None)
@@ -95,7 +98,9 @@ def train(
             raise DataError(
                 f"{dataset.scans[0].name}: has only one class, {dataset.classes.names[0]}; label another too"
             )
-        dataset.classes.vegetation_bands(plan.vegetation_heights if start is None else None)
+        dataset.classes.vegetation_bands(plan.vegetation_heights)
+        if start_from == AUTO and (start := ready_start(dataset, plan, backbone is not None, options)):
+            plan = load_recipe(recipe, changes, settings_of(start))
         held = None if val is None else _open(val, dataset.classes, None, plan.val_split or "val", options)
         if checkpoint and Path(checkpoint).is_file():
             named = [Path(name) for name in (classes, recipe, start_from) if isinstance(name, str | Path)]
@@ -103,10 +108,14 @@ def train(
             check_outputs([Path(checkpoint)], chain(named, *map(files_read, scans)), overwrite=True)
         reading_ends = math.inf if distributed.is_initialized() else started + _READING_SHARE * seconds
         corpus = Corpus(dataset, plan, seed, reading_ends, report)
-        card = first_card(corpus, start)
+        if start and "vegetation_heights" not in plan.model_fields_set:
+            corpus.recipe = corpus.recipe.model_copy(
+                update={"vegetation_heights": vegetation_heights_for(corpus, start)}
+            )
+        card = with_always_known(first_card(corpus, start), start.card) if start else first_card(corpus)
         network = Network(card, None if backbone is None else plan.backbone.around(backbone))
         if start:
-            inherit(network, card, start)
+            inherit(network, card, start, corpus)
         network.to(place)
         _describe(corpus, card, network)
 

@@ -1,32 +1,106 @@
-"""What a run starts from, and what it takes over from that model."""
+"""Which model a run starts from, and the settings that it takes over."""
 
+import logging
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-import torch
+import numpy as np
 
-from protopoint.card import Card
-from protopoint.errors import SettingError
-from protopoint.model.model import Model
-from protopoint.network import Network
+from protopoint.classes import ASPRS_GROUND
+from protopoint.datasets import Dataset
+from protopoint.errors import DataError
+from protopoint.io import ReadOptions
+from protopoint.model.choice import commonest, spread, telling, verdict_on
+from protopoint.model.model import Model, load
+from protopoint.model.ready import AUTO, SCRATCH, ready_models
+from protopoint.ops.heights import heights_above
+from protopoint.scan_kind import FEWEST
+from protopoint.training.data.corpus import Corpus
+from protopoint.training.recipe import Recipe
+
+log = logging.getLogger("protopoint")
 
 _FINE_TUNING_RATE = 0.004  # a third of the default keeps more of what the model knew
+_BAND_SCANS, _BAND_VOXELS = 12, 20_000  # in which vegetation is measured
+_FEWEST_OF_A_BAND = 50  # points
+_BAND_ERROR, _AS_GOOD = 0.2, 0.05  # shares of two neighbouring bands that a height puts in the wrong one
+
+
+def named_start(start_from: Model | str | Path | None) -> Model | None:
+    if start_from is None or start_from in (AUTO, SCRATCH):
+        return None
+    start = start_from if isinstance(start_from, Model) else load(start_from, "cpu")
+    log.info("Starting from: %s", start_from)
+    return start
+
+
+def ready_start(dataset: Dataset, recipe: Recipe, own_backbone: bool, options: ReadOptions | None) -> Model | None:
+    """The ready model of the data's kind, unless there is a reason for none. `recipe` is as the user gave it."""
+    if own_backbone or "backbone" in recipe.model_fields_set or recipe.head.name != Recipe().head.name:
+        reason = "the run has a network of its own"
+    elif dataset.classes.unseen:
+        reason = "a ready model may know the unseen classes"
+    elif (kind := _kind_of(dataset, options)) not in ready_models():
+        reason = "no ready model fits these scans"
+    elif (start := load(str(kind), "cpu")).card.wide_context != recipe.wide_context and (
+        "wide_context" in recipe.model_fields_set
+    ):
+        reason = f"the ready model {kind} has other inputs"
+    else:
+        log.info("Starting from: the ready model %s, which is of the scans' kind; --from scratch doesn't", kind)
+        return start
+    log.info("Starting from: scratch, since %s", reason)
+    return None
+
+
+def _kind_of(dataset: Dataset, options: ReadOptions | None) -> str | None:
+    """That of most of a few scans."""
+    with suppress(DataError):  # the corpus tests the units, against its own voxels
+        verdicts = list(telling(verdict_on(scan, options) for scan in spread(dataset.scans)))
+        usual = commonest(verdicts)
+        if usual.points >= FEWEST and 2 * sum(verdict.kind == usual.kind for verdict in verdicts) > len(verdicts):
+            return usual.kind
+    return None
 
 
 def settings_of(start: Model) -> dict[str, Any]:
-    """What a recipe inherits from the model that it starts from."""
-    inputs = start.card.input_settings
-    return inputs | start.card.architecture.model_dump() | {"optimiser": {"learning_rate": _FINE_TUNING_RATE}}
+    """What a recipe inherits. The attributes are the data's own, and the run's length decides on anchoring."""
+    settings = start.card.architecture.model_dump() | start.card.model_dump(include={"voxel_size", "wide_context"})
+    settings["head"].pop("anchored", None)
+    return settings | {"optimiser": {"learning_rate": _FINE_TUNING_RATE}}
 
 
-@torch.no_grad()
-def inherit(network: Network, card: Card, start: Model) -> None:
-    """Copies the backbone, and the head's part for each class that has the same name and code in both."""
-    old, old_card = start.network, start.card
-    if (card.architecture.backbone, card.wide_context) != (old_card.architecture.backbone, old_card.wide_context):
-        raise SettingError("the recipe's backbone or inputs differ from those of the model to start from")
-    for part in ("backbone", "refiner", "objects"):
-        if getattr(network, part) and getattr(old, part):
-            getattr(network, part).load_state_dict(getattr(old, part).state_dict())
-    ours, theirs = (list(zip(one.classes.names, one.classes.codes, strict=True)) for one in (card, old_card))
-    same = {index: theirs.index(named) for index, named in enumerate(ours) if named in theirs}
-    network.head.inherit(old.head, {index: other for index, other in same.items() if old_card.shares[other] > 0})
+def vegetation_heights_for(corpus: Corpus, start: Model) -> tuple[float, float] | None:
+    """Where the start model measures the bands, they are measured still, but at the heights where the labels change.
+
+    None if the labels don't go by height.
+    """
+    classes, usual = corpus.classes, start.card.vegetation_heights
+    if not (usual and classes.vegetation and ASPRS_GROUND in classes.codes):
+        return None
+    found: list[list[np.ndarray]] = [[], [], []]
+    for scan in corpus.scans[:: len(corpus.scans) // _BAND_SCANS + 1]:
+        shrubbiest = int(scan.class_voxels[:, classes.vegetation[1]].argmax())
+        crop = scan.labelled.take(scan.rows_of(scan.blocks_around(shrubbiest, _BAND_VOXELS)))
+        ground = crop.points.xyz[crop.classes == classes.codes.index(ASPRS_GROUND)]
+        for band, index in zip(found, classes.vegetation, strict=True):
+            heights = heights_above(ground, crop.points.xyz[crop.classes == index], corpus.voxel_size)
+            band.append(heights[~np.isnan(heights)])
+    low, medium, high = (np.sort(np.concatenate(band)) for band in found)
+    lower, upper = _parting(low, medium, usual[0]), _parting(medium, high, usual[1])
+    if lower is None or upper is None or lower > upper:
+        return None
+    log.info("Vegetation bands: measured from the ground, meeting at %g and %g m", lower, upper)
+    return lower, upper
+
+
+def _parting(below: np.ndarray, above: np.ndarray, usual: float) -> float | None:
+    """The height that best parts two sorted bands; the `usual` one where it is about as good."""
+    if min(len(below), len(above)) < _FEWEST_OF_A_BAND:
+        return usual
+    heights = np.append(usual, np.arange(1, 301) / 20)
+    errors = (1 - np.searchsorted(below, heights) / len(below) + np.searchsorted(above, heights) / len(above)) / 2
+    if errors.min() > _BAND_ERROR:
+        return None
+    return usual if errors[0] < errors.min() + _AS_GOOD else float(heights[errors.argmin()])

@@ -14,6 +14,11 @@ COUNT, MEAN, SPREAD, BOTTOM, TOP, ABOVE_NEIGHBOURS = 0, 1, 4, 10, 11, 12
 ABOVE, BELOW, HAS, ATTRIBUTES, ONE = 13, 16, 19, 22, 28
 VOXEL_WIDTH, POINT_WIDTH = 32, 16
 POINT_ONE = 14  # the column of a point's inputs that is always 1
+ATTRIBUTE_COLUMNS = {  # of a voxel, and of a point: they are 0 without the attribute
+    "colour": ([HAS, ATTRIBUTES, ATTRIBUTES + 1, ATTRIBUTES + 2], [8, 9, 10]),
+    "intensity": ([HAS + 1, ATTRIBUTES + 3], [11]),
+    "returns": ([HAS + 2, ATTRIBUTES + 4, ATTRIBUTES + 5], [12, 13]),
+}
 OFFSET_GAIN = 3.0  # brings an offset of +-0.5 to about unit spread
 HUE_GAIN = 1 / 24
 
