@@ -50,23 +50,37 @@ def voxel_centres(cells: Tensor, inputs: Tensor) -> Tensor:
 
 def transfer(value: T, device: torch.device) -> T:
     """The same dataclasses and lists, with all their tensors moved to or from the CPU in one copy."""
+    parts = as_bytes(value)
+    if parts[0].device.type == device.type:
+        return value
+    if parts[0].is_cpu:
+        # Pinned memory lets the copy run while other threads prepare their tiles. MPS has none.
+        packed = torch.empty(sum(map(len, parts)), dtype=torch.uint8, pin_memory=device.type != "mps")
+        return from_bytes(torch.cat(parts, out=packed).to(device, non_blocking=packed.is_pinned()), value)
+    return from_bytes(torch.cat(parts).to(device), value)
+
+
+def as_bytes(value: Any) -> list[Tensor]:
+    """Of each tensor in these dataclasses and lists, and the padding after it."""
     tensors: list[Tensor] = []
     _mapped(value, tensors.append)
-    source = tensors[0].device
-    if source.type == device.type:
-        return value
     parts = [tensor.contiguous().as_strided([tensor.numel()], [1]).view(torch.uint8) for tensor in tensors]
     padding = parts[0].new_zeros(_ALIGNMENT)
-    parts = [piece for part in parts for piece in (part, padding[: -len(part) % _ALIGNMENT])]
-    sizes = [len(part) for part in parts]
-    if source.type == "cpu":
-        # Pinned memory lets the copy run while other threads prepare their tiles. MPS has none.
-        packed = torch.cat(parts, out=torch.empty(sum(sizes), dtype=torch.uint8, pin_memory=device.type != "mps"))
-        packed = packed.to(device, non_blocking=packed.is_pinned())
-    else:
-        packed = torch.cat(parts).to(device)
-    moved = iter(packed.split(sizes)[::2])
-    return _mapped(value, lambda tensor: next(moved).view(tensor.dtype).view(tensor.shape))
+    return [piece for part in parts for piece in (part, padding[: -len(part) % _ALIGNMENT])]
+
+
+def outline(value: T) -> T:
+    """With the tensors' types and shapes, but not their values."""
+    return _mapped(value, lambda tensor: tensor.to("meta"))
+
+
+def from_bytes(packed: Tensor, like: T) -> T:
+    """Undoes `as_bytes`, once its parts are joined."""
+    tensors: list[Tensor] = []
+    _mapped(like, tensors.append)
+    sizes = [size for tensor in tensors for size in (tensor.nbytes, -tensor.nbytes % _ALIGNMENT)]
+    parts = iter(packed.split(sizes)[::2])
+    return _mapped(like, lambda tensor: next(parts).view(tensor.dtype).view(tensor.shape))
 
 
 def _mapped(value: Any, change: Callable[[Tensor], Any]) -> Any:

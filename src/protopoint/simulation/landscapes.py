@@ -9,7 +9,18 @@ from protopoint.simulation.buildings import farm, houses, old_town, park, towers
 from protopoint.simulation.dice import Dice
 from protopoint.simulation.plants import Range, orchard
 from protopoint.simulation.props import car_park, solar_farm, yard
-from protopoint.simulation.terrain import bank, cliff, dunes, gullies, platform, quarry, rocks, terraces
+from protopoint.simulation.terrain import (
+    bank,
+    bastion,
+    cliff,
+    dunes,
+    gullies,
+    platform,
+    quarry,
+    retaining_walls,
+    rocks,
+    terraces,
+)
 from protopoint.simulation.world import Plot, World
 
 LandUse = Callable[[World, Plot], None]
@@ -46,9 +57,14 @@ _TOWN: dict[LandUse | None, float] = {houses: 2, old_town: 1, towers: 1, works: 
 _COUNTRY: dict[LandUse | None, float] = {plants.field: 6, orchard: 1.6, farm: 1.5, solar_farm: 0.4, None: 2.5}
 _REMOTE: dict[LandUse | None, float] = {None: 12, farm: 1, plants.field: 0.7, orchard: 0.4}
 _DRAINS: dict[Feature, float] = {terrain.ditches: 3, terrain.lake: 1, terrain.river: 1}
-_SHORE: dict[Feature, float] = {dunes: 0.3, rocks: 0.5, platform: 0.6}
-_SEA: dict[Feature, float] = {terrain.sea: 1}
-_BUILT_UP = {"parcel": (40, 130), "streets": 0.9, "roads": 0.1, "landforms": {bank: 0.7, platform: 0.2}}
+_SHORE: dict[Feature, float] = {dunes: 0.3, rocks: 0.5, platform: 0.6, bastion: 0.3}
+_SEA: dict[Feature, float] = {terrain.sea: 1, terrain.island: 0.6}
+_BUILT_UP = {
+    "parcel": (40, 130),
+    "streets": 0.9,
+    "roads": 0.1,
+    "landforms": {bank: 0.7, platform: 0.2, bastion: 0.06, retaining_walls: 0.2},
+}
 
 
 def _town(weight: float, slope: Range, uses: Mapping[LandUse | None, float], **others: object) -> Landscape:
@@ -57,7 +73,9 @@ def _town(weight: float, slope: Range, uses: Mapping[LandUse | None, float], **o
 
 LANDSCAPES = {
     "suburb": _town(10, (0.004, 0.12), {houses: 14}, poles=0.3),
-    "hillside": _town(9, (0.15, 0.6), {houses: 14, None: 5}, landforms={terraces: 0.4, bank: 1, cliff: 0.15}),
+    "hillside": _town(
+        9, (0.15, 0.6), {houses: 14, None: 5}, landforms={terraces: 0.3, retaining_walls: 0.6, bank: 1, cliff: 0.15}
+    ),
     "old-town": _town(8, (0.004, 0.14), {old_town: 16}, water=0.3, pylons=0.02, poles=0.05),
     "city": _town(4, (0.004, 0.08), {towers: 7}, bridges=0.15, pylons=0.03),
     "industry": _town(5, (0.003, 0.05), {works: 10, yard: 1, solar_farm: 0.5}, parcel=(60, 220), railways=0.15),
@@ -67,6 +85,9 @@ LANDSCAPES = {
     "farmland": Landscape(8, (0.003, 0.18), {bank: 1.2, terraces: 0.1, platform: 0.15}, _COUNTRY, poles=0.2),
     "polder": Landscape(4, (0.0005, 0.003), {}, _COUNTRY, water=1.3, waters=_DRAINS, pylons=0.3),
     "coast": Landscape(4, (0.005, 0.2), _SHORE, {**_TOWN, None: 10}, water=1, waters=_SEA),
+    "fort": Landscape(
+        3, (0.005, 0.2), {bastion: 1.2, bank: 1, rocks: 0.3}, {None: 8, park: 2, houses: 1}, water=0.5, waters=_SEA
+    ),
     "corridor": Landscape(4, (0.005, 0.3), {bank: 0.7}, {**_COUNTRY, None: 9}, woods=(0.1, 1.2), pylons=1),
     "forest": Landscape(10, (0.02, 0.45), {bank: 0.7, gullies: 0.3, rocks: 0.3}, _REMOTE, woods=(0.6, 1.5), lushness=1),
     "mountain": Landscape(
@@ -76,6 +97,10 @@ LANDSCAPES = {
     "rainforest": Landscape(
         4, (0.08, 1.0), {gullies: 0.7}, woods=(1, 2), species={"rainforest": 6, "scrub": 1, "palm": 1}, lushness=2,
         water=0.1, roads=0.15, railways=0,
+    ),
+    "old-growth": Landscape(
+        3.5, (0.15, 0.9), {gullies: 0.6}, woods=(0.5, 1.5), species={"old growth": 3, "spruce": 1, "gum": 1.5},
+        lushness=2.2, water=0.05, railways=0, pylons=0.03, poles=0.02,
     ),
     "thicket": Landscape(3, (0.1, 1.1), {gullies: 0.6}, woods=(0.7, 2), species={"thicket": 1}, lushness=1.6),
     "cliffs": Landscape(5, (0.01, 0.4), {cliff: 1.4, rocks: 0.5, platform: 0.5}, _REMOTE, woods=(-0.4, 0.9), bare=0.2),

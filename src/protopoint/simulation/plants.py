@@ -33,11 +33,12 @@ SPECIES = {
     "scrub": Species((2, 9), (0.25, 0.45), (0.0, 0.25), (0.6, 4.0)),
     "thicket": Species((2.5, 12), (0.22, 0.4), (0.1, 0.55), (1.5, 7.0), (0.3, 0.6), (-0.28, 0), (0.05, 0.15)),
     "evergreen": Species((2.5, 14), (0.18, 0.4), (0.0, 0.12), (5.0, 25.0), (0.05, 0.4), (-0.3, 0.7), (0.03, 0.15)),
-    "old growth": Species((35, 70), (0.09, 0.17), (0.2, 0.5), (0.1, 0.7), (0.04, 0.2), (0.5, 1), (0.2, 0.4)),
+    "old growth": Species((35, 70), (0.09, 0.17), (0.2, 0.55), (0.1, 2.0), (0.04, 0.3), (0.3, 1), (0.2, 0.5)),
+    "gum": Species((12, 50), (0.09, 0.24), (0.55, 0.82), (0.15, 1.0), (0.4, 0.75), (-0.2, 0.2), (0.2, 0.4)),
     "palm": Species((5, 24), (0.17, 0.27), (0.68, 0.82), (1.5, 4.0), (0.05, 0.15), (0, 0.1), (0, 0), 13),
 }
 USUAL = {"broadleaf": 5, "leafless": 2.5, "spruce": 3, "young conifer": 1.3, "pine": 2, "poplar": 0.5, "scrub": 1.3,
-         "rainforest": 0.5, "palm": 0.7, "evergreen": 3, "old growth": 1}  # fmt: skip
+         "rainforest": 0.5, "palm": 0.7, "evergreen": 3, "old growth": 1, "gum": 1}  # fmt: skip
 
 
 def _radius(spread: float, height: np.ndarray | float) -> np.ndarray | float:
@@ -65,7 +66,7 @@ def trees(world: World, x: np.ndarray, y: np.ndarray, name: str, height: np.ndar
     oval, shine = about(0.1), dice.uniform(0.3, 0.5) * about(0.15)
     outline = top_x, top_y, dice.many.uniform(0, math.tau, count), radius * oval, radius / oval, foot + bole
     leaves = dice.scale(*species.density) * about(0.3), alike(species.waist), alike(species.taper), alike(species.lumps)
-    gaps = dice.uniform(-1.2, 0.5)
+    gaps = dice.uniform(-1.2, 0.5) + 0.9 * (name in ("old growth", "gum"))  # their foliage is in far-flung sprays
     world.add_many(Crown(VEGETATION, ids, shine, *outline, height - bole, *leaves, gaps, species.fronds))
     if world.detail < 0.7:
         girth, top = 0.04 + 0.008 * height, foot + 0.85 * height
@@ -164,7 +165,9 @@ def orchard(world: World, plot: Plot) -> None:
         for v in np.arange(1 - plot.b, plot.b, dice.uniform(2, 4)):
             hedge(world, plot.part(0, v, plot.a - 1, 0), height, half_width)
         return
-    name = dice.choice(["broadleaf", "scrub", "young conifer", "spruce", "palm", "poplar", "leafless"])
+    name = dice.choice(
+        ["broadleaf", "scrub", "young conifer", "spruce", "palm", "poplar", "leafless", "gum", "evergreen"]
+    )
     height, spread = min(dice.scale(*SPECIES[name].height), dice.uniform(4, 25)), dice.uniform(*SPECIES[name].spread)
     apart = max(float(_radius(spread, height)) * dice.uniform(1.5, 3), 2 * world.detail)
     x, y = plot.at(*plot.rows(apart, apart * dice.uniform(1, 1.7)))

@@ -122,6 +122,36 @@ def platform(world: World) -> None:
     world.height += share * np.maximum(top - world.height, 0)
 
 
+def bastion(world: World) -> None:
+    """Earth behind sheer walls, as in a fort, a citadel or a raised garden. Its top is uneven, as no roof is."""
+    dice = world.dice
+    radius = min(world.size * dice.uniform(0.1, 0.35), 90)
+    plot = world.anywhere(radius * dice.uniform(1, 1.8), radius, 0.25)
+    inside = _inside(world, plot, 0)
+    for _ in range(dice.randint(0, 4)):
+        corner = plot.within(dice, 0, 0).grown(radius * dice.uniform(0.2, 0.7))._replace(heading=dice.angle())
+        inside = np.maximum(inside, _inside(world, corner, 0))
+    rampart = dice.scale(0.3, 4) * _ramp(1.3 - np.abs(inside / dice.uniform(3, 12) - 1))
+    mounds = dice.scale(0.15, 1.5) * world.field(dice.scale(20, 70)) + dice.scale(0.03, 0.25) * world.patches(8)
+    wall = dice.scale(2, 14)
+    top = world.ground(plot.x, plot.y) + wall + rampart + mounds
+    for _ in dice.times(1.5):  # sunken yards and passages
+        yard = plot.within(dice, dice.scale(2, 20), dice.scale(1.5, 8))
+        top -= min(dice.uniform(2, 5), wall) * (_inside(world, yard, 0) > 0)
+    world.height += _ramp(inside * dice.scale(1.5, 30) / wall) * np.maximum(top - world.height, 0)
+    _lay_bare(world, (inside > -2) & dice.chance(0.7), dice.choice([TENDED, BUILT]))
+
+
+def retaining_walls(world: World) -> None:
+    """Level plots cut into a slope and built out from it, as in a hill town."""
+    dice = world.dice
+    heading = dice.angle()
+    for _ in range(min(int(world.size**2 / dice.uniform(1200, 5000)) + 1, 60)):
+        plot = world.anywhere(dice.scale(8, 50), dice.scale(5, 25), 0)._replace(heading=heading + dice.gauss(0, 0.2))
+        level = world.ground(plot.x, plot.y) + dice.gauss(0, 1)
+        world.grade(plot, level, dice.gauss(0, 0.03), dice.choice([0.8, 20, 20]))
+
+
 def rocks(world: World) -> None:
     """Outcrops and boulders."""
     dice = world.dice
@@ -185,6 +215,13 @@ def sea(world: World) -> None:
     if world.height[ashore < 0].sum() * (ashore >= 0).sum() > world.height[ashore >= 0].sum() * (ashore < 0).sum():
         ashore = -ashore  # the sea is on the lower side
     _flood(world, ashore, dice.scale(0.4, 5), dice.scale(0.03, 8))
+
+
+def island(world: World) -> None:
+    dice = world.dice
+    radius = world.size * dice.uniform(0.2, 0.42)
+    inside = _inside(world, world.anywhere(radius * dice.uniform(1, 1.6), radius, 0.4), dice.uniform(0.06, 0.2))
+    _flood(world, inside, dice.scale(0.5, 12), dice.scale(0.15, 6))
 
 
 def ditches(world: World) -> None:

@@ -46,6 +46,9 @@ class Recipe(Architecture):
     hold_out: float = Field(0.1, gt=0, le=0.5)  # share kept for calibration
     windows: int = Field(24, ge=1, le=1000)  # of each kind of place that calibration looks at, time allowing
     memory_gb: float = Field(2.0, gt=0)  # for scans; more of them take turns
+    loaders: int = Field(0, ge=0, le=256)  # processes that feed a GPU, on Linux; with 0, threads do
+    agreement: float = Field(0.0, ge=0)  # weight of the loss between two placings of a crop on the voxel grid
+    anchored_share: float = Field(1 / 6, ge=0, lt=1)  # of the run, at its end; with 0, anchors are set after it
     mixed_precision: bool = True  # on CUDA
     credits: tuple[str, ...] = ()  # for the model's card
     limits: tuple[str, ...] = ()

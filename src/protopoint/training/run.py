@@ -6,6 +6,7 @@ import math
 import os
 import time
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -129,7 +130,7 @@ def train(
             share_left = max(1 - state.progress, (time.monotonic() - started + 2 * kept_back) / seconds)
             budget = Budget(started + min(share_left, 1) * seconds - kept_back, steps, place, state.progress)
             own_checkpoint = Path(checkpoint) if checkpoint and trainer.rank == 0 else None
-            with budget.interruptible():
+            with budget.interruptible(), closing(trainer):
                 anchors = descend(trainer, finisher, budget, state, own_checkpoint, report)
             report("Calibrating", 0, 1)
             model = finisher.finish(anchors)

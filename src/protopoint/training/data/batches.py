@@ -1,5 +1,6 @@
 """Crops drawn from the corpus, augmented and packed for one pass through the network."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from protopoint.network import Network
 from protopoint.ops import Pyramid
 from protopoint.ops.inputs import Inputs
 from protopoint.ops.scene import Scene
+from protopoint.points import turning
 from protopoint.training.data import augment
 from protopoint.training.data.corpus import Corpus
 from protopoint.training.data.faults import add_fault, earthworks
@@ -24,6 +26,7 @@ from protopoint.training.data.scans import Labelled
 from protopoint.training.data.synthetic_unknowns import rescale_objects
 
 _OBJECT_VOXELS = 1024  # of each crop, for the object losses
+_TWINNED = 5  # one crop in so many is the one before it, placed anew
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ class Batch:
     labels: Tensor
     ruled_out: Tensor  # (points, C) bool
     objects: ObjectTargets | None
+    twins: Tensor | None = None  # (2, M): the same points, in two placings of a crop
+    agreement: float = 0.0  # the weight of their loss
 
 
 class Batches:
@@ -62,34 +67,56 @@ class Batches:
         # Favouring rare classes teaches their features, but makes them over-predicted: it fades towards the end.
         favour = float(np.interp(progress, [0.4, 0.8], [1, self.recipe.last_balance]))
         by_class = self.corpus.class_weights**favour
-        if self.recipe.vegetation_heights:  # but not for shrubs, since each one taken for ground spoils the terrain
-            shrubs = list(self.corpus.classes.vegetation[1:2])
-            by_class[shrubs] = 1.4 * self.corpus.class_weights[shrubs]
-        weights = np.append(by_class, [np.median(by_class), 0])  # then synthetic unknowns, and at -1 IGNORED
-        pyramids, voxels, points, objects = [], [], [], []
-        first_voxel = first_object = 0
-        for _ in range(crops):
-            crop = self._crop(favour, rng)
-            inputs = self.network.prepare(crop.points)
-            classes, negations = crop.classes.take(inputs.voxels.order), crop.negations.take(inputs.voxels.order)
-            drawn = draw_evenly(
-                np.where(negations, by_class.min(), weights.take(classes)), self.recipe.loss_points, rng
+        pyramids, voxels, points, objects, twins = [], [], [], [], []
+        first_voxel = first_object = first_point = 0
+        agreement = self.recipe.agreement * min(progress / 0.3, 1)  # an untrained network would agree by giving up
+        for crop, inputs, drawn, is_twin in self._placed(crops, favour, by_class, rng):
+            rows, voxel_of = inputs.voxels.order[drawn], inputs.voxels.voxel_of[drawn] + first_voxel
+            points.append(
+                (voxel_of, inputs.of_points(drawn), crop.classes[rows].astype(np.int64), crop.negations[rows])
             )
-            voxel_of = inputs.voxels.voxel_of[drawn] + first_voxel
-            points.append((voxel_of, inputs.of_points(drawn), classes[drawn].astype(np.int64), negations[drawn]))
             pyramids.append(Pyramid.of(inputs.voxels, inputs.tables))
             voxels.append(inputs.of_voxels)
             if self.radii is not None:
                 objects.append(self._object_targets(crop, inputs, self.radii, first_voxel, first_object, rng))
                 first_object += len(objects[-1][-1])
-            first_voxel += len(inputs.voxels)
+            if is_twin:
+                twins.append(first_point + np.arange(-len(drawn), len(drawn)).reshape(2, -1))
+            first_voxel, first_point = first_voxel + len(inputs.voxels), first_point + len(drawn)
 
         columns = _joined(points)
         order, labelled = columns[-1].argsort(stable=True), int((columns[-1] == 0).sum())
-        rows, point_inputs, labels, negated = (column.index_select(0, order) for column in columns)
-        scene = Scene(Pyramid.join(pyramids), torch.from_numpy(np.concatenate(voxels)), rows, point_inputs)
+        voxel_rows, point_inputs, labels, negated = (column.index_select(0, order) for column in columns)
+        scene = Scene(Pyramid.join(pyramids), torch.from_numpy(np.concatenate(voxels)), voxel_rows, point_inputs)
         ruled_out = torch.from_numpy(self.ruled_out[negated[labelled:].numpy()])
-        return Batch(scene, labels[:labelled], ruled_out, ObjectTargets(*_joined(objects)) if objects else None)
+        targets = ObjectTargets(*_joined(objects)) if objects else None
+        pairs = order.argsort()[torch.from_numpy(np.hstack(twins))] if twins else None
+        return Batch(scene, labels[:labelled], ruled_out, targets, pairs, agreement)
+
+    def _placed(
+        self, count: int, favour: float, by_class: np.ndarray, rng: Generator
+    ) -> Iterator[tuple[Labelled, Inputs, np.ndarray, bool]]:
+        """Crops with their inputs, the entries that the loss sees, and whether each repeats the one before."""
+        while count:
+            crop = self._crop(favour, rng)
+            inputs = self.network.prepare(crop.points)
+            drawn = draw_evenly(self._odds(crop, by_class).take(inputs.voxels.order), self.recipe.loss_points, rng)
+            yield crop, inputs, drawn, False
+            count -= 1
+            if count and self.recipe.agreement and rng.integers(_TWINNED - 1) == 0:
+                shift = rng.uniform(0, 64 * self.corpus.voxel_size, 3)
+                crop = replace(crop, points=crop.points.moved(turning(rng.uniform(0, 2 * np.pi)), shift))
+                again = self.network.prepare(crop.points)
+                yield crop, again, again.entries_of(inputs.voxels.order[drawn]), True
+                count -= 1
+
+    def _odds(self, crop: Labelled, by_class: np.ndarray) -> np.ndarray:
+        """Of each point's being drawn for the loss."""
+        weights = np.append(by_class, [np.median(by_class), 0])  # then synthetic unknowns, and at -1 IGNORED
+        if self.recipe.vegetation_heights:  # the scarcer the ground, the more terrain a shrub taken for it spoils
+            classes = self.corpus.classes
+            weights[classes.vegetation[1]] *= np.interp(np.mean(crop.classes == classes.ground), [0.12, 0.5], [5, 1.3])
+        return np.where(crop.negations, by_class.min(), weights.take(crop.classes))
 
     def _crop(self, favour: float, rng: Generator) -> Labelled:
         settings, size = self.recipe.augment, self.corpus.voxel_size

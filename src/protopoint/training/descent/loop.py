@@ -14,7 +14,6 @@ from protopoint.training.descent.budget import Budget
 from protopoint.training.descent.checkpoint import RunState, save_checkpoint
 from protopoint.training.descent.trainer import Trainer
 
-ANCHORED_FROM = 5 / 6
 _LONG_RUN = 250  # steps; in a shorter one, anchoring costs several points of mIoU
 _STEPS_PER_FOLLOW = 40  # an anchor's embedding needs a pass over its whole context
 _FOLLOWS = 200  # a long run's weights move slowly, so it follows no more often than this in all
@@ -33,7 +32,7 @@ def descend(
     while (progress := budget.progress(trainer.steps)) < first_stage and not budget.interrupted:
         anchored = wanted or (wanted is None and trainer.steps >= _LONG_RUN * progress)
         due = trainer.steps - followed >= max(_STEPS_PER_FOLLOW, followed // _FOLLOWS) if anchors else anchored
-        if due and progress >= ANCHORED_FROM:
+        if due and progress >= 1 - trainer.recipe.anchored_share:
             anchors = anchors or finisher.anchors(state.anchors)
             state.anchors = anchors.chosen.tolist()
             anchors.follow()

@@ -80,7 +80,8 @@ class Muon(torch.optim.Optimizer):
             self._alike[tuple(sorted(matrix.shape))].append(matrix)
 
     def step(self, closure: Any = None) -> Any:
-        list(each(self._step_alike, [self._alike[shape] for shape in sorted(self._alike, reverse=True)]))
+        groups = [self._alike[shape] for shape in sorted(self._alike, reverse=True)]
+        list((each if groups and groups[0][0].is_cpu else map)(self._step_alike, groups))
 
     @torch.no_grad()
     def _step_alike(self, matrices: list[Tensor]) -> None:

@@ -1,5 +1,6 @@
 """One step of gradient descent, on threads, a GPU, or several processes under DDP."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
 from itertools import count
@@ -16,6 +17,7 @@ from protopoint.ops.primitives import batches_operations
 from protopoint.ops.scene import transfer
 from protopoint.threads import each, thread_count
 from protopoint.training.data.batches import Batch, Batches
+from protopoint.training.data.loaders import Loaders
 
 
 class Objective(nn.Module):
@@ -35,6 +37,9 @@ class Objective(nn.Module):
             value = value.lerp(
                 network.head.partial_loss(negated, batch.ruled_out), len(negated) / len(found.embeddings)
             )
+        if batch.twins is not None:
+            one, other = network.head(found.embeddings[batch.twins.flatten()]).softmax(1).chunk(2)
+            value = value + batch.agreement * (one - other).abs().sum() / max(2 * len(one), 1)
         if network.objects and targets and voters is not None:
             votes = Votes.of(found.votes, targets.positions, targets.class_radius, network.objects.waves)
             value = value + network.objects.loss(
@@ -62,6 +67,7 @@ class Trainer:
             )
         self.sharded = device.type == "cpu" and self.ranks == 1 and not network.backbone.uses_torch_threads
         self._ahead: Iterator[tuple[Batch, torch.Generator]] | None = None
+        self._loaders: Loaders | None = None
 
     @property
     def voxels_per_step(self) -> int:
@@ -86,13 +92,20 @@ class Trainer:
             torch.stack([loss.value for loss in losses]).sum(), torch.stack(tallies).sum(0) if tallies else None
         )
 
-    def _whole_gradients(self) -> Loss:
+    def _next_batch(self) -> tuple[Batch, torch.Generator]:
+        if self.recipe.loaders and sys.platform == "linux":  # elsewhere, forking is unsafe or missing
+            seed = [self.seed, self.steps, self.rank]
+            self._loaders = self._loaders or Loaders(self.batches, self.device, seed, self.progress)
+            return self._loaders.take(self.progress), torch.default_generator
         if self._ahead is None:
             coming = ((step, self.progress) for step in count(self.steps))
             self._ahead = each(lambda when: self._load(when[0], when[1], 0, self.recipe.crops), coming)
         batch, generator = next(self._ahead)
+        return transfer(batch, self.device), generator
+
+    def _whole_gradients(self) -> Loss:
         self.network.zero_grad()
-        loss: Loss = self.objective(transfer(batch, self.device), generator)
+        loss: Loss = self.objective(*self._next_batch())
         loss.value.backward()
         return loss
 
@@ -110,5 +123,10 @@ class Trainer:
             if moves_prototypes:
                 self.network.head.update(loss.tally, progress)
         self.steps += 1
-        self.batches.corpus.take_turns(self.voxels_per_step / self.ranks, self.steps)
+        if not self._loaders:
+            self.batches.corpus.take_turns(self.voxels_per_step / self.ranks, self.steps)
         return loss.value.item()
+
+    def close(self) -> None:
+        if self._loaders:
+            self._loaders.close()
