@@ -166,6 +166,10 @@ class Corpus:
         index = _drawn(by_scan, rng)
         return scans[index], _drawn(by_block[index], rng)
 
+    @property
+    def is_all_in_memory(self) -> bool:
+        return not self._waiting
+
     def take_turns(self, voxels_drawn: float, step: int) -> None:
         """Swaps the oldest scan for a waiting one, each time a scan's worth of voxels has been drawn."""
         settings, scans, first_scene = self.recipe.simulate, self.scans, self._first_scene

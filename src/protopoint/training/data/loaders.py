@@ -24,7 +24,7 @@ _STEPS = 9 * 10**8  # a loader counts from anywhere below this, so that it simul
 
 
 class Loaders:
-    """Each is a fork, with its own turnover of scans and scenes. Rather than wait for them, the device goes back to a
+    """Each is a fork, with its own turnover of simulated scenes. Rather than wait for them, the device goes back to a
     recent batch, so a run does not repeat exactly."""
 
     def __init__(self, batches: Batches, device: torch.device, seed: list[int], progress: float) -> None:

@@ -93,7 +93,8 @@ class Trainer:
         )
 
     def _next_batch(self) -> tuple[Batch, torch.Generator]:
-        if self.recipe.loaders and sys.platform == "linux":  # elsewhere, forking is unsafe or missing
+        # Only Linux forks safely, and even there a fork can't read files: the decoders' threads are not copied.
+        if self.recipe.loaders and sys.platform == "linux" and self.batches.corpus.is_all_in_memory:
             seed = [self.seed, self.steps, self.rank]
             self._loaders = self._loaders or Loaders(self.batches, self.device, seed, self.progress)
             return self._loaders.take(self.progress), torch.default_generator
