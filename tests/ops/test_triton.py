@@ -46,3 +46,15 @@ def test_the_full_kernel_and_its_gradients_match_the_plain_form(kind, side, widt
     monkeypatch.setattr(triton_form, "_PARTS", 2)  # fewer than the blocks of rows, as on a real scan
     links, sources = links_of(kind, side)
     assert_forms_agree("convolve_fully", links, (sources, widths[0]), (links.forward.table.shape[1], *widths))
+
+
+@pytest.mark.parametrize(("rows", "widths", "starts"), [(300, (40, 70, 40), 300), (33, (48, 96, 16), 1)])
+def test_the_mix_and_its_gradients_match_the_plain_form(rows, widths, starts):
+    torch.manual_seed(0)
+    shapes = (rows, widths[0]), widths[:2], (1, widths[1]), widths[1:], (starts, widths[2])
+    leaves = [torch.randn(shape, device=DEVICE, requires_grad=True) for shape in shapes]
+    incoming = torch.randn(rows, widths[2], device=DEVICE)
+    outs = (form.mlp(*leaves) for form in (triton_form, plain))
+    for found, right in zip(*((out, *torch.autograd.grad(out, leaves, incoming)) for out in outs), strict=True):
+        # A GPU multiplies in TF32, which tips a few units over zero.
+        assert (found - right).norm() <= (1e-5 if DEVICE == "cpu" else 0.04) * right.norm()

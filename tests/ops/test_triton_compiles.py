@@ -9,6 +9,7 @@ from importlib.util import find_spec
 import pytest
 
 KERNELS = ["depthwise", "depthwise_weight_gradient", "full", "full_weight_gradient"]
+KERNELS += ["mlp", "mlp_gradient", "mlp_weight_gradient"]
 
 
 def compile_for_an_h100(name):
@@ -18,8 +19,8 @@ def compile_for_an_h100(name):
     from protopoint.ops.triton import kernels
 
     kernel = getattr(kernels, name)
-    sizes = {"TAPS": 27, "INPUTS": 64}
-    types = {"table": "*i32"} | dict.fromkeys(["x", "weight", "gradient", "out"], "*fp32")
+    sizes = {"TAPS": 27, "INPUTS": 64, "SPAN": 32, "FACTOR": triton.language.bfloat16}
+    types = {"table": "*i32"} | dict.fromkeys(["x", "w1", "b1", "w2", "start", "weight", "gradient", "out"], "*fp32")
     signature = {arg: "constexpr" if arg in sizes else types.get(arg, "i32") for arg in kernel.arg_names}
     source = triton.compiler.ASTSource(kernel, signature, {k: v for k, v in sizes.items() if k in signature})
     return triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["cubin"]

@@ -15,6 +15,7 @@ from protopoint.ops.cpu.simd import LANES
 from protopoint.ops.pyramid import Links
 
 triton_devices: set[torch.device] = set()  # on which its kernels have agreed with the CPU
+_WIDEST_FUSED = 256  # a row of the mix must fit in a GPU's registers
 
 
 def _form(x: Tensor, *widths: int) -> Any:
@@ -22,7 +23,7 @@ def _form(x: Tensor, *widths: int) -> Any:
     return cpu if fits and not any(width % LANES for width in widths) else plain
 
 
-def _sparse_form(x: Tensor, *widths: int) -> Any:
+def _triton_form(x: Tensor, *widths: int) -> Any:
     if x.device in triton_devices:
         from protopoint.ops.triton import autograd as triton
 
@@ -30,28 +31,34 @@ def _sparse_form(x: Tensor, *widths: int) -> Any:
     return _form(x, *widths)
 
 
-def _or_zero(start: Tensor | None, weight: Tensor) -> Tensor:
-    return weight.new_zeros(1, weight.shape[1]) if start is None else start
+def _start(form: Any, start: Tensor | None, weight: Tensor) -> Tensor | None:
+    """The CPU's kernels always add one."""
+    return weight.new_zeros(1, weight.shape[1]) if start is None and form is cpu else start
 
 
 def convolve(x: Tensor, links: Links, weight: Tensor, start: Tensor | None = None) -> Tensor:
     """Depthwise: out[i] = start + sum over taps t of weight[t] * x[table[i, t]]. Also pools and unpools."""
-    return _sparse_form(x, x.shape[1]).convolve(x, links, weight, _or_zero(start, weight))
+    form = _triton_form(x, x.shape[1])
+    return form.convolve(x, links, weight, _start(form, start, weight))
 
 
 def convolve_fully(x: Tensor, links: Links, weight: Tensor) -> Tensor:
     """out[i] = sum over taps t of x[table[i, t]] @ weight[t]"""
-    return _sparse_form(x, *weight.shape[1:]).convolve_fully(x, links, weight)
+    return _triton_form(x, *weight.shape[1:]).convolve_fully(x, links, weight)
 
 
 def linear(x: Tensor, weight: Tensor, start: Tensor | None = None) -> Tensor:
     """start + x @ weight"""
-    return _form(x, *weight.shape).linear(x, weight, _or_zero(start, weight))
+    form = _form(x, *weight.shape)
+    return form.linear(x, weight, _start(form, start, weight))
 
 
 def mlp(x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, start: Tensor | None = None) -> Tensor:
     """start + relu(b1 + rms_normalised(x) @ w1) @ w2"""
-    return _form(x, *w1.shape, w2.shape[1]).mlp(x, w1, b1, w2, _or_zero(start, w2))
+    # Its products are rounded, so it is for mixed precision alone.
+    fuses = torch.is_autocast_enabled("cuda") and len(x) and max(len(w1), w2.shape[1]) <= _WIDEST_FUSED
+    form = (_triton_form if fuses else _form)(x, *w1.shape, w2.shape[1])
+    return form.mlp(x, w1, b1, w2, _start(form, start, w2))
 
 
 def block(x: Tensor, links: Links, weight: Tensor, w1: Tensor, b1: Tensor, w2: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """The primitives in plain PyTorch: their definition, and the form that runs on any device."""
 
+from typing import cast
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -11,13 +13,16 @@ _TAPS_AT_ONCE = 9  # fewer make many small operations, and more take much memory
 _BLOCK = 1024  # queries at a time
 
 
-def convolve(x: Tensor, links: Links, weight: Tensor, start: Tensor) -> Tensor:
+def onto(start: Tensor | None, x: Tensor) -> Tensor:
+    return x if start is None else start + x
+
+
+def convolve(x: Tensor, links: Links, weight: Tensor, start: Tensor | None) -> Tensor:
     padded = functional.pad(x, (0, 0, 1, 0))
     rows = links.forward.table + 1
-    out = start
     for taps, part in zip(rows.split(_TAPS_AT_ONCE, dim=1), weight.split(_TAPS_AT_ONCE), strict=True):
-        out = out + (functional.embedding(taps, padded, padding_idx=0) * part).sum(1)
-    return out
+        start = onto(start, (functional.embedding(taps, padded, padding_idx=0) * part).sum(1))
+    return cast(Tensor, start)
 
 
 def convolve_fully(x: Tensor, links: Links, weight: Tensor) -> Tensor:
@@ -29,13 +34,13 @@ def convolve_fully(x: Tensor, links: Links, weight: Tensor) -> Tensor:
     return out
 
 
-def linear(x: Tensor, weight: Tensor, start: Tensor) -> Tensor:
-    return start + x @ weight
+def linear(x: Tensor, weight: Tensor, start: Tensor | None) -> Tensor:
+    return onto(start, x @ weight)
 
 
-def mlp(x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, start: Tensor) -> Tensor:
+def mlp(x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, start: Tensor | None) -> Tensor:
     normal = x * torch.rsqrt(x.square().mean(1, keepdim=True) + NORM_EPSILON)
-    return start + torch.relu(b1 + normal @ w1) @ w2
+    return onto(start, torch.relu(b1 + normal @ w1) @ w2)
 
 
 def best_matches(x: Tensor, prototypes: Tensor, offsets: Tensor, group: Tensor, groups: int, unit: bool) -> Tensor:

@@ -1,16 +1,18 @@
-"""The sparse primitives on CUDA: Triton kernels, wrapped for autograd."""
+"""The primitives on CUDA: Triton kernels, wrapped for autograd."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
-from triton import cdiv
+from triton import cdiv, language, next_power_of_2
 
+from protopoint.ops.plain import onto
 from protopoint.ops.pyramid import Links, Taps
 from protopoint.ops.triton import kernels
 
-ROWS, WIDE = kernels.ROWS.value, kernels.WIDE.value
+ROWS, MIX_ROWS, WIDE = kernels.ROWS.value, kernels.MIX_ROWS.value, kernels.WIDE.value
 _PARTS = 8  # that share the rows of a full convolution's weight gradient
+_MIX_BLOCKS = 2048  # that share a mix's
 
 
 def _depthwise(kernel: Any, x: Tensor, taps: Taps, other: Tensor, shape: tuple[int, ...]) -> Tensor:
@@ -62,8 +64,39 @@ class _TritonConvolution(torch.autograd.Function):
         return d_x, None, parts.sum(0)
 
 
-def convolve(x: Tensor, links: Links, weight: Tensor, start: Tensor) -> Tensor:
-    return start + _TritonConvolution.apply(x, links, weight)
+class _TritonMlp(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, start: Tensor) -> Tensor:
+        context.save_for_backward(x, w1, b1, w2)
+        out, span = x.new_empty(len(x), w2.shape[1]), max(next_power_of_2(max(len(w1), w2.shape[1])), WIDE)
+        factor = language.bfloat16 if torch.is_autocast_enabled(x.device.type) else language.float32
+        context.sizes, context.is_residual = (*x.shape, *w2.shape), len(start) == len(x)
+        context.build = {"SPAN": span, "FACTOR": factor, "num_warps": min(span // 16, 8), "num_stages": 1}
+        with torch.cuda.device_of(x):
+            sizes = *context.sizes, int(context.is_residual)
+            kernels.mlp[(cdiv(len(x), MIX_ROWS),)](x, w1, b1, w2, start, out, *sizes, **context.build)
+        return out
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Any:
+        x, *weights = context.saved_tensors
+        blocks, strips = cdiv(len(x), MIX_ROWS), cdiv(len(weights[2]), WIDE)
+        counts, arrays = [weight.numel() for weight in weights], (x, *weights, gradient.contiguous())
+        d_x, parts = torch.empty_like(x), x.new_empty(min(cdiv(blocks, 8), _MIX_BLOCKS // strips), sum(counts))
+        with torch.cuda.device_of(x):
+            kernels.mlp_gradient[(blocks,)](*arrays, d_x, *context.sizes, **context.build)
+            kernels.mlp_weight_gradient[len(parts), strips](*arrays, parts, *context.sizes, **context.build)
+        d_weights = (part.view_as(weight) for part, weight in zip(parts.sum(0).split(counts), weights, strict=True))
+        return d_x, *d_weights, gradient if context.is_residual else gradient.sum(0, keepdim=True)
+
+
+def mlp(x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, start: Tensor | None) -> Tensor:
+    start = w2.new_zeros(1, w2.shape[1]) if start is None else start
+    return _TritonMlp.apply(x.float().contiguous(), w1, b1, w2, start.float().contiguous())
+
+
+def convolve(x: Tensor, links: Links, weight: Tensor, start: Tensor | None) -> Tensor:
+    return onto(start, _TritonConvolution.apply(x, links, weight))
 
 
 def convolve_fully(x: Tensor, links: Links, weight: Tensor) -> Tensor:

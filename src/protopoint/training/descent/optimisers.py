@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import torch
 from pydantic import Field
@@ -77,25 +77,31 @@ class Muon(torch.optim.Optimizer):
         super().__init__(matrices, {"lr": lr, "weight_decay": weight_decay, "momentum": momentum})
         self._alike = defaultdict(list)
         for matrix in matrices:
-            self._alike[tuple(sorted(matrix.shape))].append(matrix)
+            # On a GPU, fewer operations save more than padding costs.
+            self._alike[tuple(sorted(matrix.shape)) if matrix.is_cpu else ()].append(matrix)
 
     def step(self, closure: Any = None) -> Any:
-        groups = [self._alike[shape] for shape in sorted(self._alike, reverse=True)]
-        list((each if groups and groups[0][0].is_cpu else map)(self._step_alike, groups))
+        list(each(self._step_alike, [self._alike[shape] for shape in sorted(self._alike, reverse=True)]))
 
     @torch.no_grad()
     def _step_alike(self, matrices: list[Tensor]) -> None:
         lr, decay, momentum = (self.param_groups[0][key] for key in ("lr", "weight_decay", "momentum"))
-        wide, directions = [], []
-        for matrix in matrices:
-            if matrix.grad is not None:
-                if not self.state[matrix]:
-                    self.state[matrix]["velocity"] = torch.zeros_like(matrix)
-                velocity = self.state[matrix]["velocity"].lerp_(matrix.grad, 1 - momentum)
-                direction = matrix.grad.lerp(velocity, momentum)
-                tall = matrix.shape[0] > matrix.shape[1]
-                wide.append(matrix.T if tall else matrix)
-                directions.append(direction.T if tall else direction)
-        if wide:
-            for matrix, update in zip(wide, orthogonalise(torch.stack(directions)), strict=True):
-                matrix.mul_(1 - lr * decay).add_(update, alpha=-lr * 0.2 * matrix.shape[1] ** 0.5)
+        matrices = [matrix for matrix in matrices if matrix.grad is not None]
+        if not matrices:
+            return
+        shapes = [sorted(matrix.shape) for matrix in matrices]
+        directions = matrices[0].new_zeros(len(matrices), *map(max, zip(*shapes, strict=True)))
+
+        def places(stack: Tensor) -> list[Tensor]:
+            parts = (part[:rows, :columns] for part, (rows, columns) in zip(stack, shapes, strict=True))
+            return [
+                part if part.shape == matrix.shape else part.T for part, matrix in zip(parts, matrices, strict=True)
+            ]
+
+        for matrix, direction in zip(matrices, places(directions), strict=True):
+            if not self.state[matrix]:
+                self.state[matrix]["velocity"] = torch.zeros_like(matrix)
+            gradient = cast(Tensor, matrix.grad)
+            torch.lerp(gradient, self.state[matrix]["velocity"].lerp_(gradient, 1 - momentum), momentum, out=direction)
+        for matrix, update in zip(matrices, places(orthogonalise(directions)), strict=True):
+            matrix.mul_(1 - lr * decay).add_(update, alpha=-lr * 0.2 * max(matrix.shape) ** 0.5)
