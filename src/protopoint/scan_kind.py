@@ -26,7 +26,7 @@ def kind_of(xyz: ndarray, units_known: bool = False) -> str | None:
     if whole.formless or (whole.density > _DENSE and max(whole.length, whole.height) < 1.5):
         return None
     if len(xyz) < FEWEST:
-        return "aerial"
+        return (len(xyz) > FEWEST / 3 and _ground_level_kind(whole, Surfaces.of(xyz))) or "aerial"
     if whole.density > _SPARSE or whole.from_one_place or len(xyz) >= _LARGE:
         seen = Surfaces.of(xyz)
         if kind := _ground_level_kind(whole, seen):
@@ -44,19 +44,14 @@ def _ground_level_kind(whole: "Outline", seen: "Surfaces") -> str | None:
     # From the ground there are walls but no roofs, and the ground thins out within metres of the scanner.
     roofless = seen.roofs < 0.25 * seen.walls + 0.01
     walled = roofless and seen.walls > 0.04 and seen.squareness > 0.45
-    thins_out = seen.falloff > 3 and whole.unevenness > 2.5 and seen.ground > 0.1
-    if (
-        whole.far > _YARD
-        and whole.from_one_place
-        and (seen.falloff > 1.5 or walled)
-        and whole.width > 0.1 * whole.length
-    ):
-        return "street"
-    if whole.far > _YARD and roofless and thins_out:
+    around_a_place = whole.from_one_place and (seen.falloff > 1.5 or walled) and whole.width > 0.1 * whole.length
+    thins_out = seen.falloff > 3 and whole.unevenness > 2.5 and seen.ground > 0.1 and roofless
+    thins_out |= seen.falloff > 2 and whole.unevenness > 4 and whole.near < 30 and seen.roofs < seen.walls / 2 + 0.01
+    if whole.far > _YARD and (around_a_place or thins_out):
         return "street"
     # Hand-held scans often leave out the ceiling, and a level spinning lidar misses the floor too.
     long, low = whole.length > 2 * _YARD, 1 < whole.height < _STOREY
-    partitioned = seen.walls > 0.6 * seen.ground and whole.height < 3.5
+    partitioned = seen.walls > 0.6 * seen.ground and (whole.height < 3.5 or whole.width < 6)
     if walled and low and (partitioned or not long) and (seen.ground > 0.02 or whole.width > 2.5):
         return "indoor"
     return "street" if walled and long and seen.walls > 0.06 and seen.ground > 0.02 else None
@@ -173,7 +168,7 @@ def _is_out_of_scale(xyz: ndarray, whole: Outline) -> bool:
         shrunk = Surfaces.of(xyz * (6 / max(whole.length, whole.height)))
         if shrunk.walls * shrunk.covered > 0.03:
             return True
-    could_be = whole.height > 100 and whole.length > 250 and whole.density < 2
+    could_be = whole.height > 100 and whole.length > 250 and whole.density < 10
     return could_be and _ground_level_kind(Outline.of(xyz / 100), Surfaces.of(xyz / 100)) is not None
 
 

@@ -11,6 +11,7 @@ from scenes import BALL, QUICK, yard
 
 import protopoint as pp
 from protopoint import cli
+from protopoint.model.choice import ready_model_for
 
 
 @pytest.fixture
@@ -62,6 +63,17 @@ def test_from_a_folder_of_tiles_to_an_explained_and_taught_model(run, tmp_path):
 
     assert run("teach", "site.ply", "--model", "m.safetensors", "--class", "shrub=64", "-o", "t.safetensors")[0] == 0
     assert np.mean(pp.load("t.safetensors").segment(site).label[site.label == BALL] == 64) > 0.85
+
+
+@pytest.mark.usefixtures("stand_ins")
+@pytest.mark.parametrize(("kind", "name"), [("street", "street"), ("indoor", "room")])
+def test_the_demo_shows_the_other_kinds(run, tmp_path, kind, name):
+    assert run("demo", kind, "-o", "demo")[0] == 0
+    labelled = pp.read(tmp_path / "demo" / f"{name}.laz")
+    assert set(labelled.fields["nearest_class"]) <= set(pp.load(kind).classes.codes)
+    assert ready_model_for([labelled]) == kind  # as the command that it suggests next will find
+    assert (tmp_path / "demo" / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "demo" / f"{name}-objects.csv").read_text().startswith('"id"')
 
 
 def test_the_demo_labels_its_town(run, tmp_path):

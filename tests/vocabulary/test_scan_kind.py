@@ -9,6 +9,7 @@ from protopoint import scan_kind
 from protopoint.model.choice import Verdict
 from protopoint.points import turning
 from protopoint.scan_kind import kind_of, kind_of_parts
+from protopoint.simulation import simulate
 
 RNG = np.random.default_rng(0)
 
@@ -82,6 +83,15 @@ def test_the_kind_does_not_depend_on_heading_place_order_or_misses(name, angle, 
 @given(st.lists(st.tuples(*[st.sampled_from([0, 1, -2.5, 1e5, 1e300, np.inf, np.nan])] * 3)), st.integers(1, 2500))
 def test_degenerate_clouds_get_an_answer(rows, copies):
     assert kind_of(np.tile(np.reshape(rows, (-1, 3)).astype(float), (copies, 1))) in ("aerial", None)
+
+
+@pytest.mark.parametrize(
+    ("kind", "scanner"),
+    [("aerial", "image-matching"), ("aerial", "drone"), ("indoor", "hand-held"), ("indoor", "tripod"),
+     ("street", "16"), ("street", "profiler")],
+)  # fmt: skip
+def test_simulated_scans(kind, scanner):
+    assert {kind_of(simulate(kind, seed, scanner=scanner).xyz) for seed in range(2)} == {kind}
 
 
 def test_only_a_slice_makes_it_read_on(monkeypatch):

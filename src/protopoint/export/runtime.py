@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from protopoint.classes import ASPRS_GROUND, ASPRS_TERRAIN, ASPRS_VEGETATION
 from protopoint.cloud import PointCloud
 from protopoint.errors import ModelError
 from protopoint.export.feed import METADATA_KEY, OUTPUTS, Preprocessor
-from protopoint.ops.heights import bands_of
+from protopoint.ops.heights import with_measured_bands
 
 # ONNX Runtime reports its use to Microsoft. Only this, set before it loads, also stops its first event.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -50,11 +49,7 @@ class OnnxModel:
             for whole, part in zip(labels, self.session.run(OUTPUTS, inputs), strict=True):
                 whole[rows] = part
             if settings.vegetation_heights:
-                terrain, plants = (
-                    rows[np.isin(labels.nearest_class[rows], codes)] for codes in (ASPRS_TERRAIN, ASPRS_VEGETATION)
-                )
-                measured, bands = bands_of(xyz, terrain, plants, settings.vegetation_heights, settings.voxel_size)
-                plants, codes = plants[measured], np.take([*ASPRS_VEGETATION, ASPRS_GROUND], bands)
-                known = labels.label[plants] == labels.nearest_class[plants]
-                labels.nearest_class[plants], labels.label[plants[known]] = codes, codes[known]
+                nearest, label = labels.nearest_class[rows], labels.label[rows]
+                banded = with_measured_bands(nearest, xyz, rows, settings.vegetation_heights, settings.voxel_size)
+                labels.nearest_class[rows], labels.label[rows] = banded, np.where(label == nearest, banded, label)
         return labels

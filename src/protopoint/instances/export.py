@@ -41,10 +41,10 @@ def check_objects_file(path: str | Path, cloud: PointCloud | None = None) -> Non
         raise DataError(f"{cloud.name}: has {lack}, and {advice}")
 
 
-def write_objects(path: str | Path, cloud: PointCloud, result: Result, overwrite: bool = False) -> None:
-    """The suffix picks the format."""
+def write_objects(path: str | Path, cloud: PointCloud, result: Result, overwrite: bool = False) -> pl.DataFrame:
+    """The suffix picks the format. Returns the table that it wrote."""
     check_objects_file(path, cloud)
-    write_parts(path, [parts_for(path, cloud, result)], overwrite)
+    return write_parts(path, [parts_for(path, cloud, result)], overwrite)
 
 
 def parts_for(path: str | Path, cloud: PointCloud, result: Result) -> pl.DataFrame:
@@ -60,7 +60,7 @@ def parts_for(path: str | Path, cloud: PointCloud, result: Result) -> pl.DataFra
 
 def write_parts(
     path: str | Path, parts: list[pl.DataFrame], overwrite: bool = False, keys: tuple[str, ...] = ("id",)
-) -> None:
+) -> pl.DataFrame:
     """Parts with the same `keys` are one object. Keys other than the id are not written."""
     suffix = Path(path).suffix.lower()
     table, outlines = join_parts(parts, keys, outlines=suffix != ".csv")
@@ -72,6 +72,7 @@ def write_parts(
             _write_geopackage(temporary, table, outlines)
         else:
             _write_geojson(temporary, table, outlines)
+    return table.drop("plane", "form")
 
 
 def _planes(table: pl.DataFrame) -> list[tuple[Plane, np.ndarray]]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy import ndarray
 
+from protopoint.classes import ASPRS_GROUND, ASPRS_TERRAIN, ASPRS_VEGETATION
 from protopoint.ops.cpu.floors import NO_POINTS, fit_plane, with_point
 from protopoint.ops.cpu.morton import cell_bounds
 from protopoint.threads import kernel
@@ -14,14 +15,21 @@ _GRASS = (-0.3, 0.08)  # metres: the heights at which a plant counts as the grou
 _LEVELS = 4  # of doubling cells. With a voxel as the finest, a tile's band beyond its core covers their reach
 
 
-def bands_of(
-    xyz: ndarray, terrain: ndarray, plants: ndarray, limits: Sequence[float], cell: float
-) -> tuple[ndarray, ndarray]:
-    """Which rows of `plants` have rows of `terrain` near, and their band among the `limits`; -1 is the ground."""
-    heights = heights_above(xyz.take(terrain, axis=0), xyz.take(plants, axis=0), cell)
+def with_measured_bands(
+    codes: ndarray, xyz: ndarray, rows: ndarray, limits: Sequence[float], cell: float, grass: int = ASPRS_GROUND
+) -> ndarray:
+    """The ASPRS `codes` of these rows, with vegetation in the band of its height above their terrain.
+
+    With no terrain near, a code stands. A plant as low as the ground becomes `grass`.
+    """
+    plants = np.flatnonzero((codes >= ASPRS_VEGETATION[0]) & (codes <= ASPRS_VEGETATION[-1]))
+    terrain = rows[(codes == ASPRS_TERRAIN[0]) | (codes == ASPRS_TERRAIN[1])]
+    heights = heights_above(xyz.take(terrain, axis=0), xyz.take(rows.take(plants), axis=0), cell)
     measured = ~np.isnan(heights)
-    heights = heights[measured]
-    return measured, np.where((heights > _GRASS[0]) & (heights < _GRASS[1]), -1, np.searchsorted(limits, heights))
+    heights, banded = heights[measured], codes.copy()
+    is_grass = (heights > _GRASS[0]) & (heights < _GRASS[1])
+    banded[plants[measured]] = np.where(is_grass, grass, ASPRS_VEGETATION[0] + np.searchsorted(limits, heights))
+    return banded
 
 
 def heights_above(ground: ndarray, xyz: ndarray, cell: float) -> ndarray:

@@ -16,6 +16,13 @@ from protopoint.result import Result
 def save_picture(
     path: str | Path, cloud: PointCloud, result: Result, *, title: str = "", overwrite: bool = False
 ) -> None:
+    with whole_file(path, overwrite) as draft:
+        draw_result(cloud, result, title).save(draft, "PNG")
+
+
+def draw_result(
+    cloud: PointCloud, result: Result, title: str = "", size: tuple[int, int] = (1600, 960), elevation: float = 34.0
+) -> Image.Image:
     """The cloud coloured by `result.class_code`, with each class's share of the points in the legend."""
     classes = result.classes
     index = classes.encode(result.class_code)
@@ -25,9 +32,8 @@ def save_picture(
         ("unknown", UNKNOWN, (result.class_code == classes.unknown_code).sum()),
     ]
     legend = [(f"{name}  {count / len(result):.1%}", colour) for name, colour, count in entries if count]
-    picture = render(cloud.metres(), label_colours(result.class_code, classes), (1600, 960))
-    with whole_file(path, overwrite) as draft:
-        _poster(picture, legend, title).save(draft, "PNG")
+    picture = render(cloud.metres(), label_colours(result.class_code, classes), size, elevation)
+    return _poster(picture, legend, title)
 
 
 def _poster(picture: np.ndarray, legend: Sequence[tuple[str, Colour]], title: str) -> Image.Image:

@@ -10,12 +10,12 @@ from numpy import ndarray
 
 from protopoint import ops
 from protopoint.card import Card
-from protopoint.classes import ASPRS_GROUND, ASPRS_TERRAIN
+from protopoint.classes import ASPRS_GROUND, ASPRS_VEGETATION
 from protopoint.cloud import PointCloud
 from protopoint.devices import torch_threads
 from protopoint.errors import DataError, SettingError
 from protopoint.network import Network, Outputs, Wanted
-from protopoint.ops.heights import bands_of
+from protopoint.ops.heights import with_measured_bands
 from protopoint.points import Points, turning
 from protopoint.segment.answers import ANSWER, blank_answers
 from protopoint.segment.objects import find_objects, object_sizes
@@ -183,16 +183,14 @@ class Segmenter:
     def _banded(self, nearest: ndarray, xyz: ndarray, rows: ndarray, free: ndarray | None) -> ndarray:
         """Vegetation takes its band from its height above the ground found. With none near, the network's stands."""
         classes = self.card.classes
-        is_plant = np.isin(np.arange(len(classes)), classes.vegetation).take(nearest)
-        plants = np.flatnonzero(is_plant if free is None else is_plant & free)
-        terrain = np.isin(classes.codes, ASPRS_TERRAIN).take(nearest)
-        if free is not None:
-            terrain &= ~(free & self.barred.take(nearest))
-        measured, bands = bands_of(xyz, rows[terrain], rows.take(plants), self.bands, self.card.voxel_size)
-        ground = classes.codes.index(ASPRS_GROUND)
-        nearest[plants[measured]] = np.take(
-            [*classes.vegetation, classes.vegetation[0] if self.barred[ground] else ground], bands
-        )
+        codes = np.array(classes.codes, np.uint16).take(nearest)
+        if free is not None:  # a frozen plant keeps its band, and a frozen class's terrain is its own points alone
+            is_plant, barred = np.isin(codes, ASPRS_VEGETATION), self.barred.take(nearest)
+            codes[np.where(is_plant, ~free, free & barred)] = 0
+        grass = ASPRS_VEGETATION[0] if self.barred[classes.codes.index(ASPRS_GROUND)] else ASPRS_GROUND
+        banded = with_measured_bands(codes, xyz, rows, self.bands, self.card.voxel_size, grass)
+        changed = np.flatnonzero(banded != codes)
+        nearest[changed] = classes.encode(banded[changed])
         return nearest
 
     def _from_another_view(self, points: Points, rows: ndarray, view: int) -> torch.Tensor:

@@ -1,9 +1,12 @@
 """An input file as chunks, which can be gone through twice while decompressing once."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import chain, islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,10 +17,13 @@ from protopoint.io.las.header import LasHeader
 from protopoint.io.las.reader import LasFields, chunk_like
 from protopoint.model.choice import Verdict
 from protopoint.products.lattice import pulse_density
-from protopoint.segment.tiles import box_of
+from protopoint.segment.tiles import Grid, box_of
 from protopoint.spill import Spill, Stored
 from protopoint.survey.plan import FilePair
 from protopoint.threads import T, thread_count
+
+if TYPE_CHECKING:
+    from protopoint.segment.label import Segmenter
 
 CHUNK = 1_200_000  # points; a whole number of LAZ's usual blocks
 MOST_POINTS = 4_000_000_000  # in a file: rows are 32-bit
@@ -33,6 +39,7 @@ class Source:
         self.count = self.header.count if self.header else len(self.first)
         self.step = max(len(self.first), 1)  # points in every chunk but the last
         self._kept: list[Stored] = []
+        self._grid: list[Grid | None] = []  # once chosen
         if self.count > MOST_POINTS:
             raise FileError(f"{item.path}: has {self.count:,} points; the limit is {MOST_POINTS:,} a file")
 
@@ -54,6 +61,14 @@ class Source:
         """On its kind. Should that take more chunks, the file is opened again."""
         later = islice(io.read_chunks(self._path, self._options, self.step), 1, None) if self.count > self.step else ()
         return Verdict.of(chain([self.first], later))
+
+    def grid(self, segmenter: Segmenter) -> Grid | None:
+        """Its tiles, which both the labels and the table of objects go by."""
+        from protopoint.segment.driver import choose_grid
+
+        if not self._grid:
+            self._grid = [choose_grid(segmenter, self.first.metres(), self.count, self.claimed_box())]
+        return self._grid[0]
 
     def density(self) -> float:
         """Pulses a square metre."""

@@ -19,8 +19,7 @@ from protopoint.products.terrain import Terrain
 from protopoint.progress import Report, silent
 from protopoint.result import Result
 from protopoint.segment.answers import as_result
-from protopoint.segment.driver import CloudAnswers, choose_grid, label_points
-from protopoint.segment.tiles import Grid
+from protopoint.segment.driver import CloudAnswers, label_points
 from protopoint.spill import Spill
 from protopoint.survey.job import Job
 from protopoint.survey.objects import ObjectCollector
@@ -33,10 +32,6 @@ if TYPE_CHECKING:
 Written = tuple[Tally, "pl.DataFrame | None"]  # with the parts of objects, if the job lists them
 
 
-def _grid(job: Job, source: Source) -> Grid | None:
-    return choose_grid(job.segmenter, source.first.metres(), source.count, source.claimed_box())
-
-
 def label_file(
     job: Job, source: Source, spill: Spill, lent: Iterable[Points] | None = None, report: Report = silent
 ) -> CloudAnswers:
@@ -47,7 +42,7 @@ def label_file(
             yield job.segmenter.points_of(chunk)
             report("Reading", number * source.step + len(chunk), source.count)
 
-    return label_points(job.segmenter, ahead(chunks()), _grid(job, source), spill, lent, report)
+    return label_points(job.segmenter, ahead(chunks()), source.grid(job.segmenter), spill, lent, report)
 
 
 def _result(job: Job, chunk: PointCloud, answers: ndarray, ids: ndarray) -> Result:
@@ -101,7 +96,7 @@ def write_file(
 ) -> Written:
     """`ids` and `confidence` are by the number of a piece."""
     tally = Tally()
-    objects = job.objects and ObjectCollector(job.objects, spill, _grid(job, source))
+    objects = job.objects and ObjectCollector(job.objects, spill, source.grid(job.segmenter))
 
     def results() -> Iterator[tuple[PointCloud, Result]]:
         for chunk, answers in chunks:
