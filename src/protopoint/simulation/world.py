@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 
 from protopoint.simulation.dice import Dice
@@ -228,12 +229,13 @@ class World:
 
     def grade(self, plot: Plot, z: float, tilt: float = 0.0, bank: float = 1.0, reach: float = 8.0) -> None:
         """Cuts and fills a plot to a plane, with banks of slope `bank` that fade out at `reach`."""
-        shape = float(z), tilt * self.step, bank * self.step, max(reach / self.step, 1.5)
+        shape = float(z), float(tilt * self.step), float(bank * self.step), max(reach / self.step, 1.5)
         _grade(self.height, self.use, *self._in_nodes(plot), *shape)
 
     def _in_nodes(self, plot: Plot) -> tuple[float, ...]:
         x, y, heading, a, b = plot
-        return x / self.step, y / self.step, math.cos(heading), math.sin(heading), a / self.step, b / self.step
+        x, y, a, b = (float(length / self.step) for length in (x, y, a, b))  # other types would be compiled for too
+        return x, y, math.cos(heading), math.sin(heading), a, b
 
 
 @inlined
@@ -260,7 +262,7 @@ def _all_between(raster: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndarray
     return values
 
 
-@kernel
+@numba.njit(error_model="numpy")  # a generator that comes from the cache can't be called by a newly compiled kernel
 def _nodes(side: int, x: float, y: float, cos: float, sin: float, a: float, b: float) -> Iterator[tuple]:
     """Each node in a rectangle, with its place along and across it."""
     wide, deep = a * abs(cos) + b * abs(sin), a * abs(sin) + b * abs(cos)
