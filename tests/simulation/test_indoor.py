@@ -12,8 +12,9 @@ from protopoint.errors import SettingError
 from protopoint.simulation import class_file, simulate
 from protopoint.simulation.dice import Dice
 from protopoint.simulation.indoor import LAYOUTS, SCANNERS, solids
+from protopoint.simulation.indoor.fields import local_means
 from protopoint.simulation.indoor.paints import Paint
-from protopoint.simulation.indoor.sight import View, local_means, sample, visible
+from protopoint.simulation.indoor.sight import View, sample, visible
 from protopoint.simulation.indoor.solids import BALL, DRUM, SHARP, Interior, Place, about, pierced
 
 CLASSES = ClassSet.read(class_file("indoor"))

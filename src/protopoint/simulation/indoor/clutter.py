@@ -40,7 +40,7 @@ def scatter(place: Place, x: Span, y: Span, mess: float) -> None:
     """Over a surface at the place's height."""
     dice = place.dice
     for _ in dice.times(3 * mess * (x[1] - x[0]) * (y[1] - y[0]) ** 0.5 * dice.random() * 1.5):
-        size = min(dice.scale(0.08, 0.4), y[1] - y[0], x[1] - x[0])
+        size = min(dice.scale(0.1, 0.45), y[1] - y[0], x[1] - x[0])
         u, v = (dice.uniform(low + size / 2, high - size / 2) for low, high in (x, y))
         oddment(place.at(u, v, 0, dice.gauss(0, 0.5)), size)
 
@@ -112,6 +112,10 @@ def litter(room: Room, amount: float = 1.0) -> None:
     for _ in dice.times(amount * 0.35):
         if place := room.somewhere(0.45, 0.45, 1.5):
             dice.choice([plant, lamp])(place.at(y=0.22), dice.uniform(0.7, 1.8))
+    for _ in dice.times(0.3 * amount * room.mess):
+        size = dice.uniform(0.5, 1.5), dice.uniform(0.35, 0.7), dice.uniform(0.5, 1.5)
+        if place := room.somewhere(*size):
+            contraption(place, *size)
     if dice.chance(0.15 * amount) and (place := room.somewhere(0.9, 0.3, 1, free=0)):  # something leans on the wall
         spans = about(0, dice.uniform(0.4, 0.9)), (0.1, 0.13), (0, dice.uniform(0.5, 1.3))
         place.new(CLUTTER).box(paints.anything(dice), *spans, lean=0.15)
@@ -121,37 +125,62 @@ def litter(room: Room, amount: float = 1.0) -> None:
 
 def board(room: Room) -> None:
     dice = room.dice
-    wide, low = dice.uniform(0.9, 2.5) if dice.chance(0.85) else dice.uniform(2.5, 4), dice.uniform(0.8, 1.1)
+    wide, low = dice.uniform(0.9, 2.5) if dice.chance(0.88) else dice.uniform(2.5, 4), dice.uniform(0.8, 1.1)
     z = low, min(low + dice.choice([dice.uniform(0.85, 1.3), 1.22]), room.height - 0.15)
     if not (found := room.by_wall(wide, 0.3, (max(low, 1.02), z[1]))):
         return
-    place, x, deep = found.new(BOARD), about(0, wide), dice.uniform(0.01, 0.035)
-    level = max(sum(room.plaster[:3]) / 3, 0.7) * dice.uniform(0.97, 1.16)
-    paint = paints.Paint(level, level, level, dice.scale(0.008, 0.06), dice.scale(0.08, 0.6), 0.4)
-    paint = paint.times(1, dice.uniform(-0.03, 0.04)) if dice.chance(0.93) else paints.dark(dice)
-    edge = paints.one_of(dice, paints.grey, paints.pale, paints.pale, paints.wood)
+    place, x, deep = found.new(BOARD), about(0, wide), dice.scale(0.006, 0.03)
+    level = max(sum(room.plaster[:3]) / 3, 0.65) * dice.uniform(0.95, 1.15)
+    writing = dice.choice([0, dice.scale(0.01, 0.12)])
+    paint = paints.Paint(level, level, level, dice.scale(0.004, 0.03), dice.scale(0.1, 0.8), 0.4, speckle=writing / 3)
+    paint = paint.times(1, dice.uniform(-0.03, 0.05)) if dice.chance(0.95) else paints.dark(dice)
+    edge = paint.times(dice.uniform(0.55, 1), -0.03) if dice.chance(0.85) else paints.veneer(dice)
+    edge = edge._replace(speckle=dice.uniform(0, 0.2))
     place.box(paint, x, (0, deep), z)
-    if dice.chance(0.75):
-        place.rim(
-            edge, about(0, wide + 0.01), (0, deep + 0.005), (z[0] - 0.005, z[1] + 0.005), dice.uniform(0.012, 0.03)
-        )
-    if dice.chance(0.75):
-        place.box(
-            edge, about(0, wide * dice.choice([1, 1, 0.4])), (0, deep + dice.uniform(0.02, 0.06)), (low - 0.02, low)
-        )
-    for _ in dice.times(dice.choice([0, 0, 4])):  # writing and notes
-        u, v, size = dice.uniform(-0.35, 0.35) * wide, dice.uniform(z[0] + 0.25, z[1] - 0.25), dice.uniform(0.1, 0.35)
-        writing = paint.times(0.88)._replace(grain=0.15, grain_size=0.07)
-        place.box(writing, about(u, size), (0, deep + 0.001), about(v, size))
+    place.rim(
+        edge, about(0, wide + 0.01), (0, deep + 0.002), about(sum(z) / 2, z[1] - low + 0.01), dice.uniform(0.012, 0.04)
+    )
+    if dice.chance(0.8):  # a tray, and its shadow
+        tray = about(0, wide * dice.choice([1, 1, 1, 0.4]))
+        place.box(edge.times(dice.uniform(0.5, 1)), tray, (0, deep + dice.scale(0.004, 0.06)), (low - 0.02, low + 0.01))
+        place.box(room.plaster.times(dice.uniform(0.6, 1)), tray, (0, 0.001), (low - dice.uniform(0.03, 0.08), low))
+    glare = paint.times(dice.uniform(1.1, 1.35)), 0.13
+    for patch, high in [glare] * dice.randrange(4) + [(paint._replace(speckle=writing), 0.6)] * dice.randrange(4):
+        u, v = dice.uniform(-0.3, 0.3) * wide, z[1] - high / 2 - dice.uniform(0.06, 0.24)
+        place.box(patch, about(u, min(0.38 * wide, 2 * high)), (0, deep + 0.001), about(v, high), (0.1, 0, 0.06))
+
+
+def contraption(place: Place, wide: float, deep: float, high: float) -> None:
+    """Stands for all the large things that have no builder: a bicycle, a trolley, a rack, a stack of boxes."""
+    dice, place = place.dice, place.new(CLUTTER)
+    paint, spindly = paints.anything(dice), dice.random()
+
+    def anywhere() -> tuple[float, float, float]:
+        return wide * dice.uniform(-0.5, 0.5), deep * dice.random(), high * dice.random()
+
+    for _ in range(dice.randint(3, 12)):
+        x, y, z = anywhere()
+        if dice.chance(spindly):
+            place.rod(paint, (x, y, z * dice.randrange(2)), anywhere(), dice.uniform(0.025, 0.06))
+        else:
+            spans = about(x / 2, wide * dice.uniform(0.2, 0.6)), about(deep / 4 + y / 2, deep * dice.uniform(0.2, 0.6))
+            part = dice.choice([paint, paints.anything(dice)])
+            place.box(part, *spans, (z * dice.choice([0, dice.random()]), z + 0.02), dice.choice([0, 0, 0.1]))
 
 
 def hangings(room: Room, amount: float = 1.0) -> None:
     """Pictures, notices, switches, coats and screens."""
     dice = room.dice
-    for _ in dice.times(amount * (1 + room.mess) * (room.length + room.width) / 7):
-        kind = dice.pick({"picture": 5, "notice": 2.5, "fitting": 3, "coat": 0.8, "screen": 0.4})
+    for _ in dice.times(amount * (1 + room.mess) * (room.length + room.width) / 8):
+        kind = dice.pick({"picture": 5, "notice": 2.5, "fitting": 3, "coat": 0.8, "screen": 0.4, "pinboard": 0.7})
         wide, high, deep, paint = {
             "picture": (dice.scale(0.25, 1.3), dice.scale(0.3, 0.95), dice.scale(0.006, 0.045), paints.printed(dice)),
+            "pinboard": (
+                dice.uniform(0.8, 2),
+                dice.uniform(0.7, 1.2),
+                0.015,
+                paints.one_of(dice, paints.wood, paints.printed),
+            ),
             "notice": (dice.uniform(0.2, 0.5), dice.uniform(0.25, 0.5), 0.003, paints.printed(dice)),
             "fitting": (dice.scale(0.08, 0.45), dice.scale(0.1, 0.45), dice.scale(0.02, 0.16), paints.anything(dice)),
             "coat": (dice.uniform(0.3, 0.6), dice.uniform(0.5, 1), 0.17, paints.cloth(dice)._replace(lumps=0.02)),
@@ -161,6 +190,9 @@ def hangings(room: Room, amount: float = 1.0) -> None:
         if place := room.by_wall(wide, deep, z):
             place = place.new(CLUTTER)
             place.box(paint, about(0, wide), (0, deep), z, 0.15 * (kind == "coat"))
+            for _ in dice.times(6 * (kind == "pinboard")):
+                u, v = wide * dice.uniform(-0.35, 0.35), sum(z) / 2 + high * dice.uniform(-0.28, 0.28)
+                place.box(paints.printed(dice), about(u, 0.22), (0, deep + dice.uniform(0.001, 0.003)), about(v, 0.29))
             if kind == "picture" and dice.chance(0.6):
                 edge = paints.one_of(dice, paints.wood, paints.dark, paints.white)
                 place.rim(

@@ -11,9 +11,11 @@ from protopoint.simulation.indoor.solids import (
     BOOKCASE,
     CABINET,
     CLUTTER,
+    QUARTER,
     SINK,
     TABLE,
     TOILET,
+    WALL,
     Place,
     about,
     pierced,
@@ -26,7 +28,7 @@ def bed(room: Room) -> None:
     wide, long, top = dice.uniform(0.9, 2), dice.uniform(1.9, 2.2), dice.uniform(0.38, 0.78)
     if dice.chance(0.25):
         found = room.by_wall(long, wide, (0, top))
-        found = found and found.at(long / 2, wide / 2, 0, 1.5708)
+        found = found and found.at(long / 2, wide / 2, 0, QUARTER)
     else:
         found = room.by_wall(wide, long, (0, top))
     if not found:
@@ -65,7 +67,7 @@ def bed(room: Room) -> None:
 
 
 def _counter(room: Room, place: Place, wide: float, deep: float, high: float, paint: paints.Paint, sink: bool) -> None:
-    dice, place = room.dice, place.new(CABINET if room.home else room.dice.choice([TABLE, TABLE, CLUTTER]))
+    dice, place = room.dice, place.new(CABINET if room.home else room.dice.choice([TABLE, TABLE, TABLE, CLUTTER]))
     top = paints.one_of(dice, paints.pale, paints.metal, paints.veneer)._replace(
         grain=dice.scale(0.02, 0.2), grain_size=0.08
     )
@@ -96,6 +98,8 @@ def kitchen(room: Room) -> None:
         z = upper, min(upper + dice.uniform(0.6, 0.95), room.height - 0.02)
         if dice.chance(0.8) and room.claim(place, about(0, wide), (0, 0.34), z):
             cupboard(room, place.new(CABINET if room.home else BOOKCASE), wide, 0.34, z, paint)
+        if room.home and dice.chance(0.4) and room.claim(place, about(0, wide), (0, 0.37), (z[1], room.height)):
+            place.new(WALL).box(room.plaster, about(0, wide), (0, 0.37), (z[1], room.height))
         if dice.chance(0.4):
             machine(place.at(dice.sign() * (wide / 2 - 0.3), 0.05, high), 0.5, 0.38, 0.32)
     for tall, chance in (dice.uniform(1.4, 1.9), 0.85), (high, 0.6 * room.home):  # a fridge and a cooker

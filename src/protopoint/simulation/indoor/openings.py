@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from protopoint.simulation.dice import Dice
 from protopoint.simulation.indoor import paints
 from protopoint.simulation.indoor.paints import Paint
 from protopoint.simulation.indoor.room import Room, Wall
@@ -29,7 +30,7 @@ def door(room: Room, walls: list[Wall] | None = None, shut: float = 0.3) -> Wall
     dice = room.dice
     wide, high = dice.uniform(0.7, 1.12), min(dice.uniform(1.98, 2.25), room.height - 0.06)
     leaves = 2 if dice.chance(0.12) else 1
-    light = dice.uniform(0.3, 0.65) * dice.chance(0.03 if room.home else 0.35)
+    light = dice.uniform(0.3, 0.65) * dice.chance(0.03 if room.home else 0.4)
     whole = wide * leaves + light
     if not (found := room.on_wall(whole + 0.14, 0.75, (0, high), walls or [w for w in room.walls if w.outer])):
         return None
@@ -48,13 +49,19 @@ def doorway(
     """`light` is the width of a glazed panel beside the leaves."""
     dice, place = room.dice, wall.place.at(middle).new(DOOR)
     wall.holes.append((about(middle, whole), (0, high)))
-    casing, proud, deep = dice.uniform(0.04, 0.11), dice.uniform(0.004, 0.03), OUTER if wall.outer else 0.17
+    casing, proud, deep = (
+        dice.uniform(0.04, 0.07 + 0.06 * room.home),
+        dice.uniform(0.004, 0.03),
+        OUTER if wall.outer else 0.17,
+    )
     place.rim(room.trim, about(0, whole + 2 * casing - 0.03), (-deep, proud), (0, high + casing - 0.015), casing, False)
     side = dice.sign() if dice.chance(0.25) else 1 if middle > 0 else -1  # the hinge is mostly by the nearer corner
     if light:
         x = about(-side * (whole - light) / 2, light)
-        pane = paints.one_of(dice, paints.grey, paints.pale)._replace(grain=0.12, lumps=dice.scale(0.001, 0.015))
-        place.rim(room.trim, x, (-0.1, proud), (0, high), 0.05)
+        pane = paints.one_of(dice, paints.grey, paints.pale)._replace(
+            grain=dice.scale(0.03, 0.2), lumps=dice.scale(0.0005, 0.015)
+        )
+        place.rim(room.trim, x, (-0.1, proud), (0, high), dice.uniform(0.02, 0.06))
         place.box(pane._replace(cover=dice.choice([1, 1, dice.random()])), x, (-0.1, -dice.uniform(0, 0.07)), (0, high))
     paint = paints.one_of(dice, paints.wood, paints.wood, paints.white if room.home else paints.wood, paints.veneer)
     paint = dice.choice([paint, paint, paint, room.trim, room.veneer])
@@ -83,45 +90,72 @@ def _leaf(place: Place, paint: Paint, x: Span, high: float, panels: bool) -> Non
         place.box(paints.anything(dice), size, (-0.043, 0.003), (dice.uniform(1, 1.5), 1.8))
 
 
+def closet(room: Room) -> None:
+    """Sliding or folding doors, shut."""
+    dice, count = room.dice, room.dice.choice([2, 2, 3, 4])
+    wide, high = dice.uniform(1.1, 2.4), min(dice.uniform(1.95, 2.3), room.height - 0.1)
+    if not (found := room.on_wall(wide + 0.14, 0.4, (0, high), [wall for wall in room.walls if wall.outer])):
+        return
+    found[0].holes.append((about(found[1], wide), (0, high)))
+    place, panels = found[0].place.at(found[1]).new(DOOR), dice.chance(0.4)
+    paint, stagger = dice.choice([room.trim, paints.veneer(dice)]), dice.choice([0, 0.04])
+    place.rim(room.trim, about(0, wide + 0.12), (-0.15, 0.015), (0, high + 0.06), 0.07, sill=False)
+    for n in range(count):
+        leaf = place.at((n / count - 0.5) * wide, -0.015 - stagger * (n % 2))
+        _leaf(leaf, paint, (0, wide / count - 0.01), high, panels)
+
+
 def windows(room: Room, wall: Wall, count: int) -> None:
     """A row of alike ones."""
     dice = room.dice
-    wide = min(dice.uniform(0.6, 2.2) if room.home else dice.uniform(1, 3.2), wall.length - dice.uniform(0.3, 0.9))
+    wide = min(dice.uniform(0.6, 2.2) if room.home else dice.uniform(1, 3), wall.length - dice.uniform(0.3, 1.1))
     low = dice.uniform(0.6, 1.15) if dice.chance(0.87) else dice.uniform(0.05, 0.6)
-    z = low, min(low + dice.uniform(1, 2.2), room.height - dice.uniform(0.08, 0.45))
-    recess, bar, proud = dice.uniform(0.04, 0.24), dice.uniform(0.035, 0.09), dice.uniform(0.003, 0.03)
-    frame, pane = room.trim if dice.chance(0.7) else paints.metal(dice), paints.outdoors(dice)
-    blind = (
-        room.plaster.times(dice.uniform(0.8, 1.1), dice.uniform(-0.02, 0.1)) if dice.chance(0.6) else paints.pale(dice)
-    )
-    blind = blind._replace(grain=dice.scale(0.02, 0.12), glow=dice.random(), lumps=dice.scale(0.001, 0.007))
-    cased, drawn = dice.chance(0.7 if room.home else 0.3), dice.chance(0.4 if room.home else 0.7)
-    draped, hung = dice.chance(0.4 if room.home else 0.03), dice.uniform(-0.03, min(recess - 0.02, 0.1))
+    z = low, min(low + dice.uniform(1, 2.3), room.height - dice.uniform(0.1, 0.45))
+    draped, make = dice.chance(0.35 if room.home else 0.03), dice.getrandbits(32)
     for _ in range(count):
         if wide < 0.4 or not (found := room.on_wall(wide + 0.2, 0.4, (max(low, 1.02), z[1]), [wall])):
             return
         wall.holes.append((about(found[1], wide), z))
-        place, x = wall.place.at(found[1]).new(WINDOW), about(0, wide)
-        lining = frame if cased else room.plaster
-        place.rim(lining, about(0, wide + 0.002), (-OUTER, -0.002), (z[0] - 0.001, z[1] + 0.001), 0.006)
-        if cased:
-            place.rim(frame, about(0, wide + 0.14), (0, proud), (z[0] - 0.07, z[1] + 0.07), 0.075)
-            place.box(frame, about(0, wide + 0.16), (-recess, 3 * proud), (z[0] - 0.02, z[0] + 0.012))
-        place.box(pane, x, (-recess - 0.04, -recess - 0.03), z)
-        y = -recess - 0.03, -recess + 0.01
-        place.rim(frame, x, y, z, bar)
-        for u in np.linspace(*x, max(2, round(wide / dice.uniform(0.5, 1.3)) + 1))[1:-1]:
-            place.box(frame, about(u, bar), y, z)
-        if dice.chance(0.5):
-            place.box(frame, x, y, about(z[0] + (z[1] - z[0]) * dice.uniform(0.3, 0.75), bar))
-        if drawn:
-            hem = z[0] + (z[1] - z[0]) * dice.choice([0, 0, dice.uniform(0, 0.3), dice.uniform(0.2, 0.85)])
-            place.box(blind, x, (-hung - 0.01, -hung), (hem, z[1]))
+        place = wall.place.at(found[1]).new(WINDOW)
+        _window(room, place, wide, z, Dice(make))
         if draped:
             _drapes(place, wide, (dice.choice([0.04, max(low - 0.15, 0.04)]), min(z[1] + 0.2, room.height)))
-        if low > 0.6 and dice.chance(0.25) and room.claim(place, about(0, wide * 0.8), (0, 0.2), (0, low)):
+        if low > 0.6 and dice.chance(0.2) and room.claim(place, about(0, wide * 0.8), (0, 0.2), (0, low)):
             heater = about(0, wide * 0.8), (0.03, dice.uniform(0.1, 0.22)), (0.1, low - dice.uniform(0.08, 0.25))
             place.new(CLUTTER).box(paints.pale(dice), *heater, 0.02)
+
+
+def _window(room: Room, place: Place, wide: float, z: Span, make: Dice) -> None:
+    dice, x, high = room.dice, about(0, wide), z[1] - z[0]
+    frame, pane = room.trim if make.chance(0.6) else paints.metal(make), paints.outdoors(make)
+    recess, bar, proud = make.uniform(0.05, 0.24), make.uniform(0.035, 0.09), make.uniform(0.003, 0.03)
+    hung, bars, drawn = make.uniform(0.02, min(recess, 0.08)), 0.04, make.chance(0.35 if room.home else 0.65)
+    if make.chance(0.1 if room.home else 0.3):  # open slats stop the scanner, and let the camera through
+        recess, bars, frame = hung, 0.002, paints.grey(make)._replace(speckle=0.15)
+        pane = pane._replace(cover=1, lumps=make.scale(0.0003, 0.01), speckle=make.uniform(0.08, 0.3))
+    cased = make.chance(0.7 if room.home else 0.2)
+    lining = frame if cased else room.plaster
+    place.rim(lining, about(0, wide + 0.002), (-OUTER, -0.002), (z[0] - 0.001, z[1] + 0.001), 0.006)
+    if cased:
+        place.rim(frame, about(0, wide + 0.14), (0, proud), (z[0] - 0.07, z[1] + 0.07), 0.075)
+        place.box(frame, about(0, wide + 0.16), (-recess, 3 * proud), (z[0] - 0.02, z[0] + 0.012))
+    y = -recess - 0.01, -recess - 0.01 + bars
+    place.box(pane, x, (y[0] - 0.01, y[0]), z)
+    place.rim(frame, x, y, z, bar)
+    for u in np.linspace(*x, max(2, round(wide / make.uniform(0.5, 1.3)) + 1))[1:-1]:
+        place.box(frame, about(u, bar), y, z)
+    for _ in make.times(0.7):
+        place.box(frame, x, y, about(z[0] + high * make.uniform(0.25, 0.8), bar))
+    if drawn:
+        blind = room.plaster.times(make.uniform(0.8, 1.1), make.uniform(-0.03, 0.06))
+        blind = (blind if make.chance(0.65) else paints.pale(make))._replace(
+            glow=make.random() ** 3, lumps=make.scale(0.0002, 0.005), speckle=make.scale(0.025, 0.18)
+        )
+        hem = z[0] + high * dice.choice([0, 0, dice.uniform(0, 0.3), dice.uniform(0.2, 0.85)])
+        front = -hung if make.chance(0.88) else 0.03
+        place.box(blind, about(0, wide - 0.03), (front - 0.005, front), (hem, z[1] - 0.01))
+        gap = blind.times(make.uniform(0.45, 0.95))
+        place.rim(gap, x, (front - 0.005, front + 0.001), (hem, z[1]), make.uniform(0.015, 0.04))
 
 
 def _drapes(place: Place, wide: float, z: Span) -> None:

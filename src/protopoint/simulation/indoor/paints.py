@@ -17,6 +17,7 @@ class Paint(NamedTuple):
     glow: float = 0.0  # 1 is lit from within
     cover: float = 1.0  # the share that a scanner gets anything back from
     lumps: float = 0.0  # metres
+    speckle: float = 0.0  # marks finer than the points: writing, slats, weave
 
     def times(self, factor: float, bluer: float = 0.0) -> "Paint":
         red, green, blue = self.red * factor * (1 - bluer), self.green * factor, self.blue * factor * (1 + bluer)
@@ -61,13 +62,13 @@ def coloured(dice: Dice) -> Paint:
 
 def printed(dice: Dice) -> Paint:
     """Posters, the spines of books, packaging."""
-    pattern = dice.uniform(0.12, 0.5), dice.scale(0.06, 0.4), dice.uniform(0.2, 0.8)
-    return Paint(*one_of(dice, coloured, pale, grey, wood, white)[:3], *pattern)
+    pattern = dice.uniform(0.08, 0.5), dice.scale(0.06, 0.4), dice.uniform(0.1, 0.6)
+    return Paint(*one_of(dice, coloured, pale, grey, wood, white)[:3], *pattern, speckle=dice.uniform(0, 0.3))
 
 
 def cloth(dice: Dice) -> Paint:
     pattern = dice.scale(0.02, 0.25), dice.scale(0.06, 0.5), dice.uniform(0, 0.4)
-    return Paint(*one_of(dice, coloured, dark, dark, grey, pale, wood)[:3], *pattern, lumps=dice.scale(0.001, 0.009))
+    return Paint(*one_of(dice, coloured, dark, dark, grey, pale, wood)[:3], *pattern, lumps=dice.scale(0.0005, 0.007))
 
 
 def veneer(dice: Dice) -> Paint:
@@ -83,8 +84,18 @@ def anything(dice: Dice) -> Paint:
 
 
 def flooring(dice: Dice) -> Paint:
-    paint = one_of(dice, grey, grey, grey, wood, wood, pale, dark, cloth)
-    return Paint(*paint[:3], dice.scale(0.015, 0.16), dice.scale(0.06, 1), dice.uniform(0, 0.3))
+    paint = one_of(dice, grey, grey, grey, grey, wood, wood, pale, pale, dark, cloth)
+    return Paint(
+        *paint[:3], dice.scale(0.015, 0.16), dice.scale(0.06, 1), dice.uniform(0, 0.3), speckle=dice.scale(0.005, 0.08)
+    )
+
+
+def plaster(dice: Dice, home: bool) -> Paint:
+    """Paint, or now and then paper, tiles, bricks or panelling."""
+    paint = pale(dice) if dice.chance(0.8 if home else 0.93) else one_of(dice, coloured, wood, grey)
+    if dice.chance(0.2 if home else 0.05):
+        return paint._replace(grain=dice.scale(0.03, 0.18), grain_size=dice.scale(0.06, 0.5), motley=0.15)
+    return paint._replace(grain=dice.scale(0.002, 0.02))
 
 
 def lamplight(dice: Dice) -> Paint:
@@ -93,7 +104,9 @@ def lamplight(dice: Dice) -> Paint:
 
 def outdoors(dice: Dice) -> Paint:
     """A pane, which shows the day or the night and sends back little."""
-    paint = one_of(dice, white, white, grey, grey, dark).times(1.1, dice.uniform(-0.03, 0.14))
-    cover = dice.choice([0, dice.random(), dice.uniform(0.5, 1), 1])
-    pattern = dice.uniform(0.08, 0.45), dice.scale(0.15, 0.9), 0.25
-    return Paint(*paint[:3], *pattern, glow=1, cover=cover, lumps=dice.scale(0.002, 0.025))
+    paint = one_of(dice, white, white, white, grey, grey, dark).times(1.15, dice.uniform(-0.03, 0.18))
+    cover = dice.choice([0, dice.random(), dice.uniform(0.5, 1), 1, 1])
+    pattern = dice.uniform(0.08, 0.45), dice.scale(0.15, 0.9), 0.15
+    return Paint(
+        *paint[:3], *pattern, glow=1, cover=cover, lumps=dice.scale(0.0005, 0.025), speckle=dice.uniform(0, 0.2)
+    )

@@ -30,12 +30,8 @@ class Room:
             Wall(place.at(turn=side * QUARTER).at(y=-across / 2), along)
             for side, (along, across) in enumerate([(length, width), (width, length)] * 2)
         ]
-        self.plaster = (
-            paints.pale(dice)
-            if dice.chance(0.8 if home else 0.93)
-            else paints.one_of(dice, paints.coloured, paints.wood)
-        )
-        self.veneer, self.mess = paints.veneer(dice), dice.scale(0.3, 2.5)
+        self.plaster = paints.plaster(dice, home)
+        self.veneer, self.mess = paints.veneer(dice), dice.scale(0.45, 4)
         self.trim = paints.one_of(dice, paints.white, paints.wood, paints.white if home else paints.grey, paints.metal)
         self.seat_seed = dice.getrandbits(32)
         self._taken: list[tuple[float, ...]] = []

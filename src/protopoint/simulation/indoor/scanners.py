@@ -3,16 +3,17 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 from numpy import ndarray
 
 from protopoint.cloud import PointCloud
 from protopoint.points import turning
-from protopoint.simulation.dice import Dice, texture
+from protopoint.simulation.dice import Dice
+from protopoint.simulation.indoor.fields import local_means, pattern
 from protopoint.simulation.indoor.paints import Paint
-from protopoint.simulation.indoor.sight import View, local_means, read_between, sample, visible
+from protopoint.simulation.indoor.photographs import exposed, lighting, painted
+from protopoint.simulation.indoor.sight import View, sample, visible
 from protopoint.simulation.indoor.solids import CEILING, COLUMN, Interior, Shapes
 
 _MOST_SAMPLES = 900_000  # before any is hidden; a large scene is scanned more sparsely
@@ -28,10 +29,12 @@ class Scanner:
     step: float = 0.0  # between rays, in radians; with 0 the points are spread evenly over a mesh
     disorder: float = 1.0  # 0 is a lattice
     blur: float = 0.0  # rounds edges
+    relief: float = 0.0  # steps up to about this high become ramps, as a simplified mesh has them
     thinnest: float = 0.0  # bars come out at least this thick, or are lost
     holes: float = 0.0  # the share lost of dark surfaces and furniture
     noise: float = 0.0  # of each point
     ripple: float = 0.0  # of surfaces
+    swell: float = 0.0  # over about a metre
     warp: float = 0.0  # of the whole
     misfit: float = 0.0  # between a path's two ends, or between stations
     tilt: float = 0.0  # slope
@@ -47,13 +50,15 @@ def _fused(dice: Dice) -> Scanner:
     """Depth cameras that turn on a tripod, fused into one mesh."""
     return Scanner(
         _spacing(dice),
-        stations=dice.scale(2, 8),
+        stations=dice.scale(1.5, 7),
         disorder=dice.choice([1, 1, 1, dice.random()]),
-        blur=dice.uniform(0.015, 0.042),
+        blur=dice.uniform(0.015, 0.04),
+        relief=dice.uniform(0.012, 0.04) * dice.chance(0.8),
         thinnest=dice.uniform(0.015, 0.045),
         holes=dice.scale(0.01, 0.2),
         noise=dice.scale(0.0001, 0.0006) if dice.chance(0.8) else dice.scale(0.0006, 0.005),
-        ripple=dice.scale(0.0002, 0.002),
+        ripple=dice.scale(0.0001, 0.0015),
+        swell=dice.scale(0.0004, 0.003),
         warp=dice.scale(0.002, 0.012),
         tilt=dice.scale(0.0005, 0.006),
         beyond=dice.uniform(0.1, 0.25),
@@ -66,14 +71,16 @@ def _hand_held(dice: Dice) -> Scanner:
         stations=dice.scale(14, 50),
         carried=True,
         disorder=dice.uniform(0.2, 1),
-        blur=dice.uniform(0.02, 0.05),
+        blur=dice.uniform(0.018, 0.05),
+        relief=dice.uniform(0.005, 0.02) * dice.chance(0.4),
         thinnest=dice.uniform(0.025, 0.06),
         holes=dice.scale(0.02, 0.25),
-        noise=dice.scale(0.0004, 0.004),
-        ripple=dice.scale(0.001, 0.007),
-        warp=dice.scale(0.006, 0.06),
-        misfit=dice.scale(0.01, 0.08) * dice.chance(0.4),
-        tilt=dice.scale(0.003, 0.05),
+        noise=dice.scale(0.0003, 0.005),
+        ripple=dice.scale(0.001, 0.011),
+        swell=dice.scale(0.002, 0.012),
+        warp=dice.scale(0.008, 0.09),
+        misfit=dice.scale(0.015, 0.12) * dice.chance(0.45),
+        tilt=dice.scale(0.004, 0.06),
         beyond=dice.scale(0.25, 1.8),
     )
 
@@ -106,43 +113,56 @@ def capture(interior: Interior, scanner: Scanner, dice: Dice) -> PointCloud:
     # Bars are thickened or lost, and dark things lose patches.
     bars = loose & (np.sort(shapes.halves)[:, 1] < scanner.thinnest / 2)
     shapes.halves[bars] = shapes.halves[bars].clip(scanner.thinnest / 2)
-    lost = scanner.holes * (0.08 + 0.3 * loose + 0.8 * (paints["green"] < 0.2) + 3 * bars)
+    lost = scanner.holes * (0.03 + loose * (0.25 + 0.7 * (paints["green"] < 0.2)) + 3 * bars)
     weights = np.where(loose | (not scanner.carried), 1, dice.uniform(0.5, 1)) * (paints["cover"] > 0)
     counts = _counts(shapes, weights / scanner.spacing**2, np.array([place for place, _ in stations]), dice)
     xyz, normals, owners = sample(shapes, counts, float(scanner.disorder), dice.many)
-    patches = _pattern(xyz, dice.scale(0.3, 0.9), dice)
+    patches = pattern(xyz, dice.scale(0.3, 0.9), dice)
     kept = 1 / (1 + np.exp(-1.9 * patches[:, 0])) < (paints["cover"] * (1 - lost))[owners]
     for axis, (least, most) in enumerate(interior.extent.T):
         kept &= (xyz[:, axis] > least - scanner.beyond) & (xyz[:, axis] < most + scanner.beyond)
     points = xyz, normals, owners, patches[:, 1] * np.float32(0.04)
 
     rows, shifts = _gather(shapes, opaque, points, np.flatnonzero(kept), stations, scanner, dice)
-    light = _light(interior, shapes, opaque, points, rows, dice)
+    light = lighting(interior, shapes, opaque, points, rows, dice)
     xyz, normals, owners = (values.take(rows, axis=0) for values in (xyz, normals, owners))
-    light *= np.where(labels == CEILING, dice.uniform(0.85, 1.7), 1).astype(np.float32)[owners]
-    colour = _colour(xyz, owners, light, paints, dice)
+    light *= np.where(labels == CEILING, dice.uniform(0.65, 1.45), 1).astype(np.float32)[owners]
+    colour = painted(xyz, owners, light, paints, dice)
 
-    roughness = paints["lumps"] + loose * scanner.blur * dice.uniform(0, 0.13) * np.where(
-        paints["green"] < 0.3, 1.6, 0.6
-    )
-    roughness[(shapes.halves.max(axis=1) > 0.45) & (paints["lumps"] == 0)] *= 0.3
-    bumps = _pattern(xyz, dice.scale(0.14, 0.35), dice)[:, 0] * np.hypot(roughness, scanner.ripple)[owners]
-    xyz += shifts + normals * bumps[:, None].astype(np.float32)
+    # Small, dark things come out roughest.
+    small = np.where(np.sort(shapes.halves)[:, 1] < 0.33, 1, 0.1 + 0.3 * scanner.carried) * loose
+    rough = small * scanner.blur * dice.uniform(0, 0.16) * np.where(paints["green"] < 0.3, 1.5, 0.7)
+    rough = np.hypot(rough + paints["lumps"] * dice.uniform(0.4, 1.2), scanner.ripple).astype(np.float32)[owners]
+    bumps, swell = (pattern(xyz, dice.scale(*sizes), dice) for sizes in ((0.12, 0.35), (0.6, 1.6)))
+    xyz += shifts + (normals * bumps[:, :1] + 0.3 * bumps) * rough[:, None] + scanner.swell * swell
+    busy = (0.35 * small).astype(np.float32)[owners]
     if scanner.blur:
-        means = local_means(xyz / np.float32(scanner.blur), np.hstack([xyz, colour]))
-        xyz += normals * np.einsum("ij,ij->i", means[:, :3] - xyz, normals)[:, None]
-        colour += dice.uniform(0.2, 1) * (means[:, 3:] - colour)
+        busy += _fuse(xyz, normals, colour, scanner, dice)
     xyz += scanner.noise * dice.many.standard_normal(xyz.shape, np.float32)
     return PointCloud(
         _misplace(xyz, scanner, dice),
-        _expose(colour, scanner, dice) if scanner.colour else None,
+        exposed(colour, xyz, busy.clip(0, 1), scanner.carried, dice) if scanner.colour else None,
         label=labels[owners],
         instance=instances[owners],
     )
 
 
+def _fuse(xyz: ndarray, normals: ndarray, colour: ndarray, scanner: Scanner, dice: Dice) -> ndarray:
+    """Smooths places and colours in place, and tells how near each point is to an edge, from 0 to 1."""
+    means = local_means(xyz / np.float32(scanner.blur), np.hstack([xyz, colour, normals]))
+    xyz += normals * np.einsum("ij,ij->i", means[:, :3] - xyz, normals)[:, None]
+    colour += dice.uniform(0.4 * scanner.carried, 0.5 + 0.5 * scanner.carried) * (means[:, 3:6] - colour)
+    flatness = np.linalg.norm(means[:, 6:], axis=1)
+    if scanner.relief:  # only surfaces that face the same way are averaged, so that corners stay
+        facing = means[:, 6:] / (flatness[:, None] + 1e-6)
+        apart = 1000 * np.rint(0.505 * facing / (np.abs(facing).max(axis=1, keepdims=True) + 1e-6))
+        steps = np.einsum("ij,ij->i", local_means(xyz / dice.uniform(0.05, 0.14) + apart, xyz) - xyz, facing)
+        xyz += facing * (steps * np.exp(-np.square(steps / scanner.relief)))[:, None]
+    return 2.5 * (1 - flatness)
+
+
 def _stations(interior: Interior, scanner: Scanner, dice: Dice) -> list[tuple[ndarray, View]]:
-    stations, highest, reach = [], dice.uniform(-0.1, 0.75), dice.uniform(2.6, 5)
+    stations, highest, reach = [], dice.uniform(-0.2, 0.6), dice.uniform(2.3, 4.5)
     height, grazing = dice.uniform(1.25, 1.7), dice.uniform(0.03, 0.2)
     for clear in interior.standpoints:
         area = np.prod(np.ptp(clear, axis=0) + 1)
@@ -182,7 +202,7 @@ def _gather(
     if scanner.step:
         passes = [[station] for station in stations]
     elif scanner.misfit:
-        passes = [stations[: -len(stations) // 6], stations[-len(stations) // 6 :]]
+        passes = [stations[2:], stations[:1], stations[1:2]]
     found, shifts = [], []
     for number, some in enumerate(passes):
         left = rows[number % 2 :: 2] if number and not scanner.step else rows
@@ -211,58 +231,9 @@ def _onto_rays(offsets: ndarray, normals: ndarray, step: float) -> tuple[ndarray
     return rows, slides * (np.abs(slides).max(axis=1, keepdims=True) < 0.04)
 
 
-@cache
-def _table() -> ndarray:
-    smooth = texture(64, 3, 1.0)
-    return np.stack([np.roll(smooth, shift, (0, 1, 2)) for shift in (0, 21, 43)], axis=-1)
-
-
-def _pattern(xyz: ndarray, wavelength: float | ndarray, dice: Dice) -> ndarray:
-    """Three smooth fields, of deviation about 1."""
-    return read_between(_table(), (xyz * (6 / wavelength) + dice.uniform(0, 64)).astype(np.float32, copy=False))
-
-
-def _light(interior: Interior, shapes: Shapes, opaque: ndarray, points: tuple, rows: ndarray, dice: Dice) -> ndarray:
-    """Brightness, about 1: lamps that cast shadows, over a glow from all round that fades in corners."""
-    xyz, normals = points[0].take(rows, axis=0), points[1].take(rows, axis=0)
-    direct, reached = np.zeros((2, len(rows)), np.float32)
-    for lamp in np.array(interior.lamps):
-        lit, towards = visible(shapes, opaque, points, rows, lamp, View(reach=7.0)), lamp.astype(np.float32) - xyz
-        squares = np.einsum("ij,ij->i", towards, towards)
-        direct += lit * np.einsum("ij,ij->i", towards, normals) / np.sqrt(squares) / (1 + squares / 6)
-        reached += lit
-    ambient = 1 - dice.uniform(0.1, 0.6) * (reached == 0) + dice.uniform(0, 0.2) * normals[:, 2].clip(None, 0)
-    direct = np.sqrt(direct / (direct.mean() + 1e-6) + 0.1)
-    return (ambient + dice.uniform(0.05, 0.4) * (direct - 1)).clip(0.15).astype(np.float32)
-
-
-def _colour(xyz: ndarray, owners: ndarray, light: ndarray, paints: dict[str, ndarray], dice: Dice) -> ndarray:
-    grain = _pattern(xyz, paints["grain_size"][owners, None], dice)
-    grain = grain[:, :1] + paints["motley"][owners, None] * (grain - grain[:, :1])
-    light = light + paints["glow"][owners] * (1.15 - light)
-    plain = np.column_stack([paints[name] for name in ("red", "green", "blue")]).take(owners, axis=0)
-
-    # Exposure and white balance drift from one photograph to the next.
-    drift = _pattern(xyz, dice.scale(1.5, 6), dice)
-    drift = dice.scale(0.03, 0.18) * drift[:, :1] + dice.scale(0.005, 0.05) * drift[:, 1:2] * np.array([-1, 0, 1], "f4")
-    return plain * light[:, None] * np.exp(paints["grain"][owners, None] * grain + drift)
-
-
-def _expose(colour: ndarray, scanner: Scanner, dice: Dice) -> ndarray:
-    warmth, gain = dice.gauss(0.04, 0.05), dice.uniform(0.75, 1.02)
-    if scanner.carried:
-        warmth, colour = dice.gauss(0.08, 0.06), colour ** dice.uniform(1, 1.5)
-        gain = dice.uniform(0.5, 0.95) / colour.mean() ** 0.3
-    else:
-        gain *= (0.55 / colour.mean()) ** 0.4
-    colour = colour * (255 * gain * np.exp([warmth / 2, dice.gauss(0.008, 0.012), -warmth])).astype(np.float32)
-    colour += dice.scale(0.5, 5) * dice.many.standard_normal((len(colour), 1), np.float32)
-    return colour.clip(0, 255).astype(np.uint8)
-
-
 def _misplace(xyz: ndarray, scanner: Scanner, dice: Dice) -> ndarray:
     """Bends and tilts the scan, and turns it to any heading."""
-    xyz = xyz + scanner.warp * _pattern(xyz, dice.scale(5, 12), dice)
+    xyz = xyz + scanner.warp * pattern(xyz, dice.scale(5, 12), dice)
     east, north = dice.many.normal(0, scanner.tilt, 2)
     tilt = np.array([[1, 0, east], [0, 1, north], [-east, -north, 1]])
     heading = dice.angle() if scanner.carried or dice.chance(0.5) else dice.randrange(4) * math.pi / 2

@@ -105,12 +105,12 @@ def stool(place: Place) -> None:
 
 
 def sofa(room: Room, place: Place, wide: float, deep: float) -> None:
-    """One that seats a single person is an armchair: a chair at home, and at work mostly a sofa, as S3DIS has it."""
+    """One that seats a single person is an armchair: mostly a chair at home and a sofa at work, as S3DIS has it."""
     dice, single = room.dice, wide < 1.15
     make = Dice(room.seat_seed + 1 if dice.chance(0.7) else dice.getrandbits(32))
-    place = place.new(CHAIR if single and (room.home or make.chance(0.4)) else SOFA)
+    place = place.new(CHAIR if single and (make.chance(0.9 if room.home else 0.35)) else SOFA)
     paint, soft = paints.cloth(make), make.scale(0.02, 0.13)
-    foot, seat, top = make.choice([0.02, make.uniform(0.04, 0.22)]), make.uniform(0.38, 0.5), make.uniform(0.66, 1.0)
+    foot, seat, top = make.choice([0.02, make.uniform(0.04, 0.22)]), make.uniform(0.38, 0.5), make.uniform(0.66, 1.05)
     arm, rest = (
         make.uniform(0.08, 0.2 if single else 0.28) * make.chance(0.87),
         min(seat + make.uniform(0.1, 0.32), top),
@@ -118,12 +118,16 @@ def sofa(room: Room, place: Place, wide: float, deep: float) -> None:
     inner, back, lean = wide - 2 * arm, make.uniform(0.12, 0.24), make.uniform(0.05, 0.35)
     place.box(paint, about(0, wide - 0.02), (0.02, deep - 0.03), (foot, seat - 0.1), soft / 2)
     place.box(paint, about(0, wide - arm), (0, back), (foot, top - make.uniform(0, 0.1)), soft)
-    wooden = make.chance(0.12)
+    wooden, rolled = make.chance(0.12), make.chance(0.25)
     for side in SIDES:
         x = about(side * (wide - arm) / 2, arm)
         if arm:
             place.box(
                 room.veneer if wooden else paint, x, (0.02, deep - 0.02), (rest - 0.04 if wooden else foot, rest), soft
+            )
+        if arm and rolled and not wooden:
+            place.box(
+                paint, about(sum(x) / 2 + side * 0.02, arm + 0.07), (0.05, deep), about(rest - 0.06, 0.2), (9, 0.03, 9)
             )
         for y in 0.07, deep - 0.08:
             place.post(room.veneer, side * (wide / 2 - 0.06), y, (0, rest if wooden else foot + 0.02), 0.05)
@@ -133,6 +137,9 @@ def sofa(room: Room, place: Place, wide: float, deep: float) -> None:
         place.box(paint, x, (back, deep), (seat - 0.16, seat + dice.gauss(0, 0.008)), soft)
         if loose:
             place.box(paint, x, (back - 0.04, back + 0.14), (seat - 0.03, top + dice.gauss(0, 0.015)), soft * 1.3, lean)
+    if dice.chance(0.2 * room.home):  # a throw
+        x = about(dice.uniform(-0.25, 0.25) * wide, wide * dice.uniform(0.25, 0.5))
+        place.box(paints.cloth(dice)._replace(lumps=0.012), x, (-0.02, back + 0.15), (seat, top + 0.03), 0.1)
     if wide > 1.9 and dice.chance(0.3):  # it turns a corner
         side, long = dice.sign(), dice.uniform(0.5, 1.2)
         x, end = about(side * (wide - deep) / 2, deep), deep + long

@@ -46,7 +46,7 @@ def corner(room: Room) -> None:
 def columns(room: Room) -> None:
     dice, z = room.dice, (0, room.height)
     paint = room.plaster if dice.chance(0.88) else paints.one_of(dice, paints.grey, paints.pale, paints.coloured)
-    for _ in dice.times(0.1 if room.home else 0.6 + room.area / 70):
+    for _ in dice.times(0.04 if room.home else 0.6 + room.area / 70):
         wide, deep, wall = dice.uniform(0.22, 0.75), dice.uniform(0.1, 0.5), dice.choice(room.walls)
         x = (wall.length - wide) / 2 * (dice.sign() if dice.chance(0.6) else dice.uniform(-1, 1))
         if room.claim(wall.place, about(x, wide), (0, deep), (dice.choice([0, 0.85]), z[1])):  # desks are cut to fit
@@ -64,12 +64,12 @@ def columns(room: Room) -> None:
 def beams(room: Room, over_door: Wall) -> None:
     dice, top = room.dice, room.height
     paint = room.plaster if dice.chance(0.85) else paints.one_of(dice, paints.grey, paints.wood, paints.pale)
-    for wall, chance in (over_door, 0.4), (dice.choice(room.walls), 0.15):
-        if dice.chance(chance * (0.25 if room.home else 1)):
+    for wall, chance in (over_door, 0.5), (dice.choice(room.walls), 0.15):
+        if dice.chance(chance * (0.4 if room.home else 1)):
             x, y = about(0, wall.length), (0, min(dice.uniform(0.15, 0.8), room.area / wall.length / 3))
             z = max(top - dice.uniform(0.22, 0.8), dice.uniform(2.08, 2.25)), top
             room.claim(wall.place, x, y, z, force=True)
-            wall.place.new(BEAM).box(paint, x, y, z)
+            wall.place.new(WALL if room.home else BEAM).box(paint, x, y, z)
     if top > 2.5 and dice.chance(0.06 if room.home else 0.18):
         wide, z = dice.uniform(0.15, 0.6), (max(top - dice.uniform(0.18, 0.6), 2.15), top)
         for x in np.arange(dice.uniform(0.8, 3), room.length - 0.5, dice.uniform(1.5, 5)) - room.length / 2:
@@ -143,12 +143,18 @@ def enclose(room: Room) -> None:
 
     skirting = room.trim if dice.chance(0.6) else paints.dark(dice), dice.uniform(0.06, 0.16), dice.uniform(0.004, 0.02)
     dado = paints.one_of(dice, paints.wood, paints.pale, paints.grey), dice.uniform(0.8, 1.5), dice.uniform(0.004, 0.02)
+    cornice = dice.uniform(0.05, 0.16) * dice.chance(0.25 * room.home)
+    rail = dice.choice([dice.uniform(0.35, 1.1), top - 0.4]) * dice.chance(0.13)
     bands = [band for band, chance in ((skirting, 0.7), (dado, 0.1)) if dice.chance(chance)]
     for wall in room.walls:
         built, thickness = wall.place.new(WALL), OUTER if wall.outer else THICKNESS
         paint = room.plaster if dice.chance(0.93) else paints.one_of(dice, paints.coloured, paints.pale, paints.wood)
         for u, z in pierced((about(0, wall.length + 2 * THICKNESS), (0, top)), wall.holes):
             built.box(paint, u, (-thickness, 0), z)
+            if cornice and z[1] == top:
+                built.box(room.trim, u, (0, cornice * 0.6), (max(top - cornice, z[0]), top))
+            if rail and z[0] < rail < z[1]:
+                built.box(room.trim, u, (0, 0.025), about(rail, 0.07))
             for band, high, deep in bands * (z[0] == 0):
                 built.box(band, u, (0, deep), (0, min(high, z[1])))
 
