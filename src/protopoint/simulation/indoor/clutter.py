@@ -113,9 +113,9 @@ def litter(room: Room, amount: float = 1.0) -> None:
         if place := room.somewhere(0.45, 0.45, 1.5):
             dice.choice([plant, lamp])(place.at(y=0.22), dice.uniform(0.7, 1.8))
     for _ in dice.times(0.3 * amount * room.mess):
-        size = dice.uniform(0.5, 1.5), dice.uniform(0.35, 0.7), dice.uniform(0.5, 1.5)
-        if place := room.somewhere(*size):
-            contraption(place, *size)
+        bulk = dice.uniform(0.5, 1.5), dice.uniform(0.35, 0.7), dice.uniform(0.5, 1.5)
+        if place := room.somewhere(*bulk):
+            contraption(place, *bulk)
     if dice.chance(0.15 * amount) and (place := room.somewhere(0.9, 0.3, 1, free=0)):  # something leans on the wall
         spans = about(0, dice.uniform(0.4, 0.9)), (0.1, 0.13), (0, dice.uniform(0.5, 1.3))
         place.new(CLUTTER).box(paints.anything(dice), *spans, lean=0.15)

@@ -22,7 +22,7 @@ def _spare_chair(room: Room) -> None:
 
 
 def _armchair(room: Room) -> None:
-    wide, deep = room.dice.uniform(0.65, 1.05), room.dice.uniform(0.65, 0.92)
+    wide, deep = room.dice.uniform(0.6, 1.08), room.dice.uniform(0.6, 0.95)
     if place := room.somewhere(wide, deep, 0.9, free=0.5):
         seats.sofa(room, place, wide, deep)
         if room.dice.chance(0.35):
@@ -85,8 +85,8 @@ class Layout(NamedTuple):
 
 LAYOUTS = {
     "office": Layout(30, False, (3.2, 8), (2.5, 5.2), {
-        clutter.board: 0.8, storage.bookcases: 1.0, tables.desk: 2.8, _suite: 0.12, _small_meeting: 0.25,
-        storage.cabinet: 0.5, _spare_chair: 1.2, _armchair: 0.1, tables.side_table: 0.2, shell.partition: 0.08}),
+        clutter.board: 0.8, storage.bookcases: 1.0, tables.desk: 2.8, _suite: 0.15, _small_meeting: 0.3,
+        storage.cabinet: 0.5, _spare_chair: 1.7, _armchair: 0.1, tables.side_table: 0.2, shell.partition: 0.08}),
     "meeting-room": Layout(7, False, (4, 9), (3.2, 6), {
         _large_meeting: 1.0, clutter.board: 1, _spare_chair: 1, storage.cabinet: 0.2, tables.side_table: 0.2,
         storage.bookcases: 0.2}),
@@ -106,18 +106,19 @@ LAYOUTS = {
     "living-room": Layout(14, True, (3.6, 8), (3, 6), {
         shell.stairs: 0.03, _suite: 1.1, _television: 0.45, _armchair: 0.8, storage.bookcases: 0.7, _small_meeting: 0.4,
         storage.cabinet: 0.4, tables.desk: 0.25, household.kitchen: 0.1, _spare_chair: 0.4, _rug: 0.4,
-        openings.door: 0.4, tables.side_table: 0.3}),
+        openings.door: 0.3, tables.side_table: 0.3, shell.partition: 0.2}),
     "bedroom": Layout(10, True, (3, 6.5), (2.6, 4.8), {
-        household.bed: 1.3, openings.closet: 0.4, tables.desk: 0.8, storage.cabinet: 1.3, storage.bookcases: 0.6, _armchair: 0.3,
-        _suite: 0.15, _television: 0.2, _spare_chair: 0.3, _rug: 0.25, openings.door: 0.6}),
+        household.bed: 1.3, openings.closet: 0.4, tables.desk: 0.8, storage.cabinet: 1.3, storage.bookcases: 0.6,
+        _armchair: 0.3, _suite: 0.15, _television: 0.2, _spare_chair: 0.3, _rug: 0.25, openings.door: 0.4}),
     "lounge": Layout(6, True, (4, 9), (3.2, 7), {
-        _suite: 1.1, _armchair: 2, _small_meeting: 0.5, _spare_chair: 0.8, storage.bookcases: 0.3, tables.side_table: 0.3,
-        shell.partition: 0.15, openings.door: 0.3}),
+        _suite: 1.1, _armchair: 2, _small_meeting: 0.5, _spare_chair: 0.8, storage.bookcases: 0.3,
+        tables.side_table: 0.3, shell.partition: 0.15, openings.door: 0.3}),
     "study": Layout(5, True, (2.8, 6), (2.4, 4.5), {
         storage.bookcases: 2, tables.desk: 1.6, storage.cabinet: 0.7, _armchair: 0.3, _spare_chair: 0.7, _suite: 0.2,
         openings.closet: 0.2, _rug: 0.2}),
     "kitchen": Layout(6, True, (3, 6.5), (2.3, 4.8), {
-        household.kitchen: 1.2, _small_meeting: 1, storage.cabinet: 0.3, storage.bookcases: 0.2, openings.door: 0.4}),
+        shell.partition: 0.4, household.kitchen: 1.2, _small_meeting: 1, storage.cabinet: 0.3, storage.bookcases: 0.2,
+        openings.door: 0.4}),
     "bathroom": Layout(5, True, (2.2, 3.8), (1.6, 2.8), {household.bathroom: 2.5, storage.cabinet: 0.4, _rug: 0.6}),
 }  # fmt: skip
 _ONCE = _large_meeting, tables.rows, household.kitchen, household.bathroom, shell.stairs
@@ -159,6 +160,9 @@ def _connect(west: Room, east: Room) -> None:
 
 def _furnish(room: Room, layout: Layout) -> None:
     dice, outer = room.dice, [wall for wall in room.walls if wall.outer]
+    for wall in outer:
+        if wall.length == room.width and dice.chance(0.45 if layout is LAYOUTS["corridor"] else 0.04):
+            shell.leave_open(room, wall)
     if dice.chance(0.4 if room.home else 0.2):
         shell.corner(room)
     shell.columns(room)

@@ -22,7 +22,7 @@ def lighting(interior: Interior, shapes: Shapes, opaque: ndarray, points: tuple,
         reached += lit
     ambient = 1 - dice.uniform(0.1, 0.6) * (reached == 0) + dice.uniform(0, 0.2) * normals[:, 2].clip(None, 0)
     direct = np.sqrt(direct / (direct.mean() + 1e-6) + 0.1)
-    return (ambient + dice.uniform(0.05, 0.4) * (direct - 1)).clip(0.15).astype(np.float32)
+    return (ambient + dice.uniform(0.05, 0.5) * (direct - 1)).clip(0.15).astype(np.float32)
 
 
 def painted(xyz: ndarray, owners: ndarray, light: ndarray, paints: dict[str, ndarray], dice: Dice) -> ndarray:
@@ -46,12 +46,12 @@ def exposed(colour: ndarray, xyz: ndarray, busy: ndarray, carried: bool, dice: D
     """8 bits. Where a point is `busy`, from 0 to 1, photographs disagree and leave blotches."""
     if carried:
         warmth, colour = dice.gauss(0.09, 0.07), colour ** dice.uniform(1, 1.5)
-        gain, blotchy = dice.uniform(0.5, 1.05) / colour.mean() ** 0.3, dice.scale(0.06, 0.3)
+        gain, blotchy = dice.uniform(0.5, 1.05) / colour.mean() ** 0.3, dice.scale(0.08, 0.4)
     else:
-        warmth, blotchy = dice.gauss(0.04, 0.05), dice.scale(0.04, 0.25)
+        warmth, blotchy = dice.gauss(0.04, 0.05), dice.scale(0.05, 0.35)
         gain = dice.uniform(0.75, 1.02) * (0.55 / colour.mean()) ** 0.4
     blotches, fine = (pattern(xyz, dice.scale(*sizes), dice) for sizes in ((0.2, 0.7), (0.06, 0.15)))
-    blotches = (blotches + fine * np.float32(0.8)) * (blotchy * (0.02 + 0.05 * carried + busy))[:, None]
+    blotches = (blotches + fine * np.float32(0.8)) * (blotchy * (0.02 + 0.1 * carried + busy))[:, None]
     colour = colour * np.exp(blotches[:, :1] + 0.2 * blotches[:, 1:2] * _BLUER + 0.07 * blotches)
     colour *= 255 * gain * np.exp([warmth / 2, dice.gauss(0.008, 0.012), -warmth])
     colour += dice.scale(0.5, 3.5 + 3 * carried) * (fine[:, 2:] * _BLUER + 0.4 * fine)

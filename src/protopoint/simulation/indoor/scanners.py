@@ -28,6 +28,7 @@ class Scanner:
     carried: bool = False  # it looks one way at a time, mostly down
     step: float = 0.0  # between rays, in radians; with 0 the points are spread evenly over a mesh
     disorder: float = 1.0  # 0 is a lattice
+    flat_share: float = 1.0  # of the points, kept away from edges, where a mesh needs few vertices
     blur: float = 0.0  # rounds edges
     relief: float = 0.0  # steps up to about this high become ramps, as a simplified mesh has them
     thinnest: float = 0.0  # bars come out at least this thick, or are lost
@@ -68,15 +69,16 @@ def _fused(dice: Dice) -> Scanner:
 def _hand_held(dice: Dice) -> Scanner:
     return Scanner(
         _spacing(dice),
-        stations=dice.scale(14, 50),
+        stations=dice.scale(10, 45),
         carried=True,
         disorder=dice.uniform(0.2, 1),
+        flat_share=dice.uniform(0.35, 1),
         blur=dice.uniform(0.018, 0.05),
         relief=dice.uniform(0.005, 0.02) * dice.chance(0.4),
         thinnest=dice.uniform(0.025, 0.06),
         holes=dice.scale(0.02, 0.25),
         noise=dice.scale(0.0003, 0.005),
-        ripple=dice.scale(0.001, 0.011),
+        ripple=dice.scale(0.0013, 0.013),
         swell=dice.scale(0.002, 0.012),
         warp=dice.scale(0.008, 0.09),
         misfit=dice.scale(0.015, 0.12) * dice.chance(0.45),
@@ -105,22 +107,25 @@ SCANNERS: dict[str, Callable[[Dice], Scanner]] = {"fused": _fused, "hand-held": 
 
 
 def capture(interior: Interior, scanner: Scanner, dice: Dice) -> PointCloud:
-    shapes, labels, instances, table = interior.tables()
-    paints = dict(zip(Paint._fields, table.T.astype(np.float32), strict=True))
+    shapes = interior.shapes(scanner.thinnest)
+    labels, instances = shapes.records["label"].astype(np.uint8), shapes.records["instance"].astype(np.uint32)
+    paints = dict(zip(Paint._fields, np.array(interior.paints, np.float32).T, strict=True))
     stations = _stations(interior, scanner, dice)
     loose, opaque = labels > COLUMN, paints["cover"] > 0.5
 
-    # Bars are thickened or lost, and dark things lose patches.
-    bars = loose & (np.sort(shapes.halves)[:, 1] < scanner.thinnest / 2)
-    shapes.halves[bars] = shapes.halves[bars].clip(scanner.thinnest / 2)
+    # Bars and dark things lose patches.
+    bars = loose & (np.sort(shapes.halves)[:, 1] < 0.501 * scanner.thinnest)
     lost = scanner.holes * (0.03 + loose * (0.25 + 0.7 * (paints["green"] < 0.2)) + 3 * bars)
-    weights = np.where(loose | (not scanner.carried), 1, dice.uniform(0.5, 1)) * (paints["cover"] > 0)
-    counts = _counts(shapes, weights / scanner.spacing**2, np.array([place for place, _ in stations]), dice)
+    densities = (paints["cover"] > 0) * 2 / (1 + scanner.flat_share) / scanner.spacing**2
+    counts = _counts(shapes, densities, np.array([place for place, _ in stations]), dice)
     xyz, normals, owners = sample(shapes, counts, float(scanner.disorder), dice.many)
     patches = pattern(xyz, dice.scale(0.3, 0.9), dice)
     kept = 1 / (1 + np.exp(-1.9 * patches[:, 0])) < (paints["cover"] * (1 - lost))[owners]
     for axis, (least, most) in enumerate(interior.extent.T):
         kept &= (xyz[:, axis] > least - scanner.beyond) & (xyz[:, axis] < most + scanner.beyond)
+    if scanner.carried and dice.chance(0.2):  # the rest of the room was left out
+        along = xyz[:, :2] @ turning(dice.angle())[0, :2] + 0.1 * patches[:, 2]
+        kept &= along < np.quantile(along[kept], dice.uniform(0.55, 0.9))
     points = xyz, normals, owners, patches[:, 1] * np.float32(0.04)
 
     rows, shifts = _gather(shapes, opaque, points, np.flatnonzero(kept), stations, scanner, dice)
@@ -139,12 +144,9 @@ def capture(interior: Interior, scanner: Scanner, dice: Dice) -> PointCloud:
     if scanner.blur:
         busy += _fuse(xyz, normals, colour, scanner, dice)
     xyz += scanner.noise * dice.many.standard_normal(xyz.shape, np.float32)
-    return PointCloud(
-        _misplace(xyz, scanner, dice),
-        exposed(colour, xyz, busy.clip(0, 1), scanner.carried, dice) if scanner.colour else None,
-        label=labels[owners],
-        instance=instances[owners],
-    )
+    rgb = exposed(colour, xyz, busy.clip(0, 1), scanner.carried, dice) if scanner.colour else None
+    cloud = PointCloud(_misplace(xyz, scanner, dice), rgb, label=labels[owners], instance=instances[owners])
+    return cloud.select(np.flatnonzero(dice.many.random(len(xyz)) < scanner.flat_share + busy))
 
 
 def _fuse(xyz: ndarray, normals: ndarray, colour: ndarray, scanner: Scanner, dice: Dice) -> ndarray:
@@ -202,7 +204,8 @@ def _gather(
     if scanner.step:
         passes = [[station] for station in stations]
     elif scanner.misfit:
-        passes = [stations[2:], stations[:1], stations[1:2]]
+        late = dice.randint(2, max(2, len(stations) // 3))
+        passes = [stations[late:], stations[: late // 2], stations[late // 2 : late]]
     found, shifts = [], []
     for number, some in enumerate(passes):
         left = rows[number % 2 :: 2] if number and not scanner.step else rows

@@ -21,7 +21,7 @@ def chair(room: Room, place: Place, swivel: float = 0.5) -> None:
     make = Dice(room.seat_seed if dice.chance(0.7) else dice.getrandbits(32))
     place, swivels = place.new(CHAIR), make.chance(swivel)
     wide, deep, seat = (
-        make.uniform(0.38, 0.5) + 0.06 * swivels,
+        make.uniform(0.38, 0.53) + 0.05 * swivels,
         make.uniform(0.4, 0.52),
         make.uniform(0.42, 0.5 + 0.06 * swivels),
     )
@@ -40,13 +40,18 @@ def chair(room: Room, place: Place, swivel: float = 0.5) -> None:
             place.rod(frame, (x, y, seat - pad), (x, y - lean * (top - seat), top - 0.03), 0.03)
     _back(place.at(0, -deep / 2, seat), cover, wide * make.uniform(0.85, 1.08), top - seat, lean, swivels, make)
     if make.chance(0.7 if swivels else 0.35):
-        rest, thick, closed = seat + make.uniform(0.17, 0.25), make.uniform(0.03, 0.08), make.chance(0.15)
+        rest, thick, closed = seat + make.uniform(0.17, 0.25), make.uniform(0.035, 0.09), make.chance(0.2)
         for side in SIDES:
             x = side * (wide / 2 + 0.025)
             along = -deep * (0.3 if swivels else 0.55), deep * 0.35
             place.box(frame, about(x, thick), along, (seat - pad if closed else rest - 0.035, rest), 0.02)
             place.post(frame, x, 0 if swivels else along[1] - 0.02, (seat - pad, rest - 0.01), 0.035)
-    if dice.chance(0.05 * room.mess):
+    if swivels and make.chance(0.12):  # a headrest
+        place.box(cover, about(0, 0.28), about(-deep / 2 - lean * (top - seat), 0.07), (top, top + 0.18), 0.035)
+    if dice.chance(0.04 * room.mess):  # a jacket over its back
+        jacket, y = paints.cloth(dice)._replace(lumps=0.015), -deep / 2 - 0.8 * lean * (top - seat)
+        place.box(jacket, about(0, wide + 0.08), about(y, 0.16), (dice.uniform(0.25, 0.6), top + 0.03), 0.08, lean / 2)
+    if dice.chance(0.04 * room.mess):
         oddment(place.at(z=seat), dice.uniform(0.2, 0.38))
 
 
@@ -72,7 +77,7 @@ def _legs(place: Place, paint: Paint, wide: float, deep: float, top: float, make
 def _back(place: Place, paint: Paint, wide: float, high: float, lean: float, padded: bool, make: Dice) -> None:
     """From the rear edge of the seat."""
     build = "whole" if padded else make.pick({"whole": 5, "rails": 1, "slats": 1.5})
-    low, thick = make.choice([0, make.uniform(0.03, 0.45) * high]), make.uniform(0.025, 0.09 if padded else 0.06)
+    low, thick = make.choice([0, make.uniform(0.03, 0.45) * high]), make.uniform(0.025, 0.11 if padded else 0.08)
     if build == "whole":
         corner, curve = make.uniform(0.03, 0.2), make.uniform(0, 0.4)
         middle = place.at(y=-lean * (low + high) / 2 - 0.02)
@@ -110,21 +115,23 @@ def sofa(room: Room, place: Place, wide: float, deep: float) -> None:
     make = Dice(room.seat_seed + 1 if dice.chance(0.7) else dice.getrandbits(32))
     place = place.new(CHAIR if single and (make.chance(0.9 if room.home else 0.35)) else SOFA)
     paint, soft = paints.cloth(make), make.scale(0.02, 0.13)
-    foot, seat, top = make.choice([0.02, make.uniform(0.04, 0.22)]), make.uniform(0.38, 0.5), make.uniform(0.66, 1.05)
+    foot, seat, top = make.choice([0.02, make.uniform(0.04, 0.27)]), make.uniform(0.38, 0.5), make.uniform(0.66, 1.05)
     arm, rest = (
         make.uniform(0.08, 0.2 if single else 0.28) * make.chance(0.87),
         min(seat + make.uniform(0.1, 0.32), top),
     )
     inner, back, lean = wide - 2 * arm, make.uniform(0.12, 0.24), make.uniform(0.05, 0.35)
     place.box(paint, about(0, wide - 0.02), (0.02, deep - 0.03), (foot, seat - 0.1), soft / 2)
-    place.box(paint, about(0, wide - arm), (0, back), (foot, top - make.uniform(0, 0.1)), soft)
+    corners = (make.uniform(0.1, 0.35), back / 2, 0.2) if make.chance(0.2) else soft
+    slope = make.choice([0, make.uniform(0, 0.25)])
+    place.box(paint, about(0, wide - arm), (0, back), (foot, top - make.uniform(0, 0.1)), corners, slope)
+    short, nose = make.choice([0.02, make.uniform(0, 0.2)]), make.choice([soft, soft, make.uniform(0.1, 0.3)])
     wooden, rolled = make.chance(0.12), make.chance(0.25)
     for side in SIDES:
         x = about(side * (wide - arm) / 2, arm)
         if arm:
-            place.box(
-                room.veneer if wooden else paint, x, (0.02, deep - 0.02), (rest - 0.04 if wooden else foot, rest), soft
-            )
+            z = rest - 0.04 if wooden else foot, rest
+            place.box(room.veneer if wooden else paint, x, (0.02, deep - short), z, (soft, nose, nose))
         if arm and rolled and not wooden:
             place.box(
                 paint, about(sum(x) / 2 + side * 0.02, arm + 0.07), (0.05, deep), about(rest - 0.06, 0.2), (9, 0.03, 9)

@@ -32,7 +32,7 @@ def corner(room: Room) -> None:
     """Takes a corner away, to make an L or a slanting wall."""
     dice, wall = room.dice, room.dice.choice(room.walls)
     across = room.area / wall.length
-    wide, deep = dice.uniform(0.8, max(0.9, wall.length / 2.2)), dice.uniform(0.3, across / 2.3)
+    wide, deep = dice.uniform(0.9, max(1, wall.length / 2.2)), dice.uniform(0.3, across / 2.3)
     side, z = dice.sign(), (0, room.height)
     x = about(side * (wall.length - wide) / 2, wide)
     if wall.length > 2.2 and room.claim(wall.place, x, (0, deep), z):
@@ -43,11 +43,18 @@ def corner(room: Room) -> None:
             slant.box(room.plaster, about(0, math.hypot(wide, deep)), (-0.05, 0), z)
 
 
+def leave_open(room: Room, wall: Wall) -> None:
+    """As where a data set cuts a corridor or a hall into pieces."""
+    spans = about(0, wall.length + 2 * THICKNESS), (0, room.height)
+    wall.holes.append(spans)
+    room.claim(wall.place, spans[0], (0, 0.15), spans[1], force=True)
+
+
 def columns(room: Room) -> None:
     dice, z = room.dice, (0, room.height)
     paint = room.plaster if dice.chance(0.88) else paints.one_of(dice, paints.grey, paints.pale, paints.coloured)
     for _ in dice.times(0.04 if room.home else 0.6 + room.area / 70):
-        wide, deep, wall = dice.uniform(0.22, 0.75), dice.uniform(0.1, 0.5), dice.choice(room.walls)
+        wide, deep, wall = dice.uniform(0.22, 0.72), dice.triangular(0.08, 0.55, 0.22), dice.choice(room.walls)
         x = (wall.length - wide) / 2 * (dice.sign() if dice.chance(0.6) else dice.uniform(-1, 1))
         if room.claim(wall.place, about(x, wide), (0, deep), (dice.choice([0, 0.85]), z[1])):  # desks are cut to fit
             wall.place.new(COLUMN).box(paint, about(x, wide), (0, deep), z)
@@ -180,7 +187,7 @@ def partition(room: Room) -> None:
     long, thick, high = (
         dice.uniform(0.5, 1.8),
         dice.uniform(0.05, 0.16),
-        dice.choice([room.height, dice.uniform(1, 1.8)]),
+        dice.choice([room.height, room.height, dice.uniform(0.9, 1.8)]),
     )
     if long < room.width - 1.2 and (place := room.by_wall(thick, long, (0, high))):
         paint = room.plaster if high > 2 else paints.one_of(dice, paints.grey, paints.pale)

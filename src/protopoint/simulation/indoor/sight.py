@@ -7,9 +7,11 @@ import numpy as np
 from numpy import ndarray
 
 from protopoint.simulation.indoor.solids import Shapes
+from protopoint.simulation.shapes import enter_rounded
 from protopoint.threads import inlined, kernel
 
 _SIDE, _DEEPEST = 24, 96  # cells along a face of the cube around a station, and solids in a cell
+_FLUSH = 0.0004  # metres; a surface no further in front hides nothing
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -25,11 +27,6 @@ class View(NamedTuple):
 
 
 @inlined
-def _along(axes: ndarray, solid: int, axis: int, x: float, y: float, z: float) -> float:
-    return axes[solid, axis, 0] * x + axes[solid, axis, 1] * y + axes[solid, axis, 2] * z
-
-
-@inlined
 def _past(value: float, half: float, radius: float) -> float:
     """How far into the rounded edge, from -1 to 1."""
     return math.copysign(max(abs(value) - half + radius, 0.0), value) / radius
@@ -41,7 +38,7 @@ def sample(shapes: Shapes, counts: ndarray, disorder: float, rng: np.random.Gene
 
     Keeping each with the cosine of its fall makes the density even, as the three squared cosines add up to 1.
     """
-    centres, axes, halves, radii = shapes
+    centres, axes, halves, radii, _ = shapes
     total, kept = counts.sum(), 0
     xyz, normals, owners = np.empty((total, 3), np.float32), np.empty((total, 3), np.float32), np.empty(total, np.int32)
     for s in range(len(counts)):
@@ -93,17 +90,9 @@ def _sort_by_direction(low: ndarray, high: ndarray, order: ndarray) -> tuple[nda
     return members, counts
 
 
-@inlined
-def _narrowed(near: float, far: float, start: float, rate: float, half: float) -> tuple[float, float]:
-    over = 1 / (rate + 1e-12)
-    a, b = (-half - start) * over, (half - start) * over
-    return max(near, min(a, b)), min(far, max(a, b))
-
-
 @kernel
 def _look(
-    shapes: Shapes,
-    eyes: ndarray,
+    solids: ndarray,
     gaps: ndarray,
     cube: tuple,
     points: tuple,
@@ -111,7 +100,6 @@ def _look(
     station: ndarray,
     view: View,
 ) -> ndarray:
-    _, axes, halves, radii = shapes
     (members, counts), (xyz, normals, owners, ragged) = cube, points
     seen, cos, sin = np.zeros(len(rows), np.bool_), math.cos(view.heading), math.sin(view.heading)
     for n in range(len(rows)):
@@ -131,25 +119,14 @@ def _look(
             face, i, j = 2 + int(y > 0), _cell(z / abs(y)), _cell(x / abs(y))
         else:
             face, i, j = 4 + int(z > 0), _cell(x / abs(z)), _cell(y / abs(z))
-        clear = True
+        ray, seen[n] = (station[0], station[1], station[2], x / distance, y / distance, z / distance), True
         for m in range(counts[face, i, j]):
             s = members[face, i, j, m]
-            if gaps[s] > distance or not clear:
+            if gaps[s] > distance:
                 break
-            if s == owners[row]:
-                continue
-            du, dv, dw = _along(axes, s, 0, x, y, z), _along(axes, s, 1, x, y, z), _along(axes, s, 2, x, y, z)
-            t, far = _narrowed(0.0, 0.9999, eyes[s, 0], du, halves[s, 0])
-            t, far = _narrowed(t, far, eyes[s, 1], dv, halves[s, 1])
-            t, far = _narrowed(t, far, eyes[s, 2], dw, halves[s, 2])
-            while clear and t < far:  # Newton's steps, from the box to its rounded edge
-                p = _past(eyes[s, 0] + t * du, halves[s, 0], radii[s, 0])
-                q = _past(eyes[s, 1] + t * dv, halves[s, 1], radii[s, 1])
-                r = _past(eyes[s, 2] + t * dw, halves[s, 2], radii[s, 2])
-                out = math.sqrt(p * p + q * q + r * r)
-                closing = -(p * du / radii[s, 0] + q * dv / radii[s, 1] + r * dw / radii[s, 2])
-                clear, t = out > 1.01, t + (out - 1) * out / closing if closing > 0 else far
-        seen[n] = clear
+            if s != owners[row] and 0 < enter_rounded(solids[s], ray)[0] < distance - _FLUSH:
+                seen[n] = False
+                break
     return seen
 
 
@@ -159,4 +136,4 @@ def visible(shapes: Shapes, opaque: ndarray, points: tuple, rows: ndarray, stati
     gaps = np.linalg.norm((np.abs(offsets) - extents).clip(0), axis=1)
     order = np.argsort(gaps, kind="stable")
     cube = _sort_by_direction(offsets - extents, offsets + extents, order[opaque[order]])
-    return _look(shapes, np.einsum("nij,nj->ni", shapes.axes, -offsets), gaps, cube, points, rows, station, view)
+    return _look(shapes.records, gaps, cube, points, rows, station, view)

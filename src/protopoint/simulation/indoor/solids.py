@@ -7,6 +7,8 @@ import numpy as np
 
 from protopoint.simulation.dice import Dice
 from protopoint.simulation.indoor.paints import Paint
+from protopoint.simulation.shapes import with_axes
+from protopoint.simulation.world import Rounded
 
 CEILING, FLOOR, WALL, BEAM, COLUMN, WINDOW, DOOR, TABLE, CHAIR, SOFA, BOOKCASE, BOARD, CLUTTER = range(13)
 BED, CABINET, CURTAIN, TOILET, SINK, BATHTUB, STAIRS = range(13, 20)
@@ -28,29 +30,30 @@ class Shapes(NamedTuple):
     axes: np.ndarray  # (N, 3, 3): each row is one of a solid's own directions
     halves: np.ndarray
     radii: np.ndarray
+    records: np.ndarray  # all of that, and the labels, as `shapes.enter_rounded` reads them
 
 
 class Interior:
     def __init__(self, dice: Dice) -> None:
         self.dice, self.objects = dice, 0
-        self.solids: list[tuple[float, ...]] = []
+        self.solids: list[Rounded] = []
+        self.paints: list[Paint] = []  # of each solid
         self.lamps: list[Triple] = []
         self.standpoints: list[np.ndarray] = []  # for each room, the places on its floor that are clear
         self.extent = np.zeros((2, 2))  # the least and the greatest x, y within the outer walls
 
-    def tables(self) -> tuple[Shapes, np.ndarray, np.ndarray, np.ndarray]:
-        """Each solid's shape, label, object id and paint."""
-        centres, halves, radii, angles, ids, paints = np.split(np.array(self.solids), [3, 6, 9, 11, 13], axis=1)
-        (cos, upright), (sin, lean) = np.cos(angles.T), np.sin(angles.T)
-        axes = [[cos, sin, 0 * cos], [-sin * upright, cos * upright, lean], [sin * lean, -cos * lean, upright]]
-        halves = np.abs(halves).clip(0.001)
-        parts = centres, np.transpose(axes, (2, 0, 1)), halves, radii.clip(0.0005, halves)
-        return (
-            Shapes(*map(np.ascontiguousarray, parts)),
-            ids[:, 0].astype(np.uint8),
-            ids[:, 1].astype(np.uint32),
-            paints,
+    def shapes(self, thinnest: float = 0.0) -> Shapes:
+        """With bars, such as legs and handles, made at least this thick."""
+        table = np.array(self.solids, np.float32).view([(name, "f4") for name in Rounded._fields])[:, 0]
+        bars = (table["label"] > COLUMN) & (np.median([table[axis] for axis in "abc"], axis=0) < thinnest / 2)
+        for axis in "abc":
+            table[axis] = np.maximum(table[axis], bars * thinnest / 2)
+        records = with_axes(table)
+        centres, halves, radii = (
+            np.column_stack([records[name] for name in names])
+            for names in ("xyz", "abc", ("round_a", "round_b", "round_c"))
         )
+        return Shapes(centres, records["axes"].copy(), halves, radii, records)
 
 
 class Place(NamedTuple):
@@ -82,9 +85,12 @@ class Place(NamedTuple):
     def box(self, paint: Paint, x: Span, y: Span, z: Span, radius: float | Triple = 0.0, lean: float = 0.0) -> None:
         """`lean` tips its top backwards, about its middle."""
         centre = self.point((x[0] + x[1]) / 2, (y[0] + y[1]) / 2, (z[0] + z[1]) / 2)
-        halves = (x[1] - x[0]) / 2, (y[1] - y[0]) / 2, (z[1] - z[0]) / 2
+        halves = abs(x[1] - x[0]) / 2, abs(y[1] - y[0]) / 2, abs(z[1] - z[0]) / 2
         radii = radius if isinstance(radius, tuple) else (radius,) * 3
-        self.interior.solids.append((*centre, *halves, *radii, self.heading, lean, self.label, self.instance, *paint))
+        self.interior.solids.append(
+            Rounded(self.label, self.instance, 1, *centre, *halves, *radii, self.heading, 0, lean)
+        )
+        self.interior.paints.append(paint)
 
     def post(self, paint: Paint, x: float, y: float, z: Span, width: float, radius: float | Triple = DRUM) -> None:
         self.box(paint, about(x, width), about(y, width), z, radius)

@@ -19,7 +19,7 @@ _LOW_BUILDS = {"legs": 2.0, "apron": 3.0, "shelf": 3.0, "panels": 1.5, "block": 
 
 def table(room: Room, place: Place, wide: float, deep: float, high: float, build: str, paint: Paint) -> None:
     dice, place = room.dice, place.new(TABLE)
-    under = high - dice.uniform(0.02, 0.055)
+    under = high - dice.uniform(0.02, 0.07)
     corner = (
         9.0
         if build == "pedestal"
@@ -68,11 +68,11 @@ def _workplaces(room: Room, place: Place, wide: float, deep: float, high: float)
             machine(spot.at(0, 0.05, high), dice.uniform(0.35, 0.55), 0.4, dice.uniform(0.2, 0.45))
         if dice.chance(0.15):
             lamp(spot.at(0.4, 0.15, high), dice.uniform(0.35, 0.6))
-        if dice.chance(0.85):
+        for _ in range(dice.pick({0: 1, 1: 7, 2: 1.5})):
             turn = math.pi + dice.gauss(0, dice.choice([0.15, 0.5, 1.5]))
             chair(
                 room,
-                spot.at(dice.gauss(0, 0.1), deep + dice.uniform(-0.08, 0.55), 0, turn),
+                spot.at(dice.gauss(0, 0.3), deep + dice.uniform(-0.08, 0.55), 0, turn),
                 0.55 if room.home else 0.85,
             )
         below = spot.at(dice.sign() * max(wide / count / 2 - 0.35, 0.1), deep - dice.uniform(0.5, 0.6))
@@ -95,7 +95,7 @@ def desk(room: Room) -> None:
         dice.uniform(2, max(2.2, min(room.length, 6))) if long else dice.uniform(1, 2),
         dice.uniform(0.55, 0.92),
     )
-    high, build, paint = dice.uniform(0.69, 0.79), dice.pick(_DESK_BUILDS), room.finish()
+    high, build, paint = dice.uniform(0.69, 0.8), dice.pick(_DESK_BUILDS), room.finish()
     if not (place := room.somewhere(wide, deep, high, free=0.22)):
         return
     table(room, place, wide, deep, high, build, paint)
