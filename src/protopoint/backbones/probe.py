@@ -23,7 +23,7 @@ class Probe(nn.Module):
 
     def __init__(self, widths: tuple[int, ...], first_level: int = 0, point_width: int = 0) -> None:
         super().__init__()
-        self.first_level = first_level
+        self.first_level, self.width = first_level, sum(widths) + point_width  # of the rows that `fit` takes
         self.from_levels = nn.ModuleList(Linear(width, _WIDTH) for width in widths)
         self.from_point = Linear(point_width, _WIDTH) if point_width else None
         self.bias = nn.Parameter(torch.zeros(1, _WIDTH))

@@ -1,0 +1,77 @@
+"""Learning from a few labels works on nodes: small cells of a scan, few enough to answer for in a moment."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy import ndarray
+
+from protopoint.devices import torch_threads
+from protopoint.network import Network
+from protopoint.ops.voxels import Voxels, voxelise
+from protopoint.points import Points
+from protopoint.segment.tiles import Tile, tiles_of
+from protopoint.threads import each
+
+MOST_NODES = 80_000  # or more, where each would otherwise hold over _MOST_POINTS
+_MOST_POINTS = 60
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """Each is the points of one group in one cell. In a small scan, each is one point."""
+
+    node_of: ndarray  # (N,) int32; -1 for a point with no position
+    rows: ndarray  # (M,) a point of each
+    sizes: ndarray  # (M,)
+
+    @staticmethod
+    def of(xyz: ndarray, groups: ndarray | None = None, most: int = MOST_NODES) -> "Nodes":
+        """`groups` are codes, such as a model's answers, so that grass and the soil under it stay apart."""
+        placed, node_of = np.flatnonzero(np.isfinite(xyz).all(axis=1)), np.full(len(xyz), -1, np.int32)
+        if len(placed) <= most:
+            node_of[placed] = np.arange(len(placed))
+            return Nodes(node_of, placed, np.ones(len(placed), np.int64))
+        voxels = at_most(xyz if len(placed) == len(xyz) else xyz[placed], max(most, len(placed) // _MOST_POINTS))
+        rows, keys = placed[voxels.order], voxels.voxel_of.astype(np.int64) << 16
+        keys += 0 if groups is None else groups[rows].astype(np.uint16)
+        _, first, node_of[rows], sizes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+        return Nodes(node_of, rows[first], sizes)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def mean(self, values: ndarray) -> ndarray:
+        """(M, columns), of a value or a row of values for each point."""
+        sums = [np.bincount(self.node_of + 1, column, len(self) + 1)[1:] for column in np.atleast_2d(values.T)]
+        return np.column_stack(sums) / self.sizes[:, None]
+
+    def features(self, network: Network, points: Points) -> ndarray:
+        """`Network.features` of each node's point, seen in the tile that `segment` sees it in."""
+        stands_for = np.full(len(points), -1, np.int32)
+        stands_for[self.rows] = np.arange(len(self))
+        features = np.zeros((len(self), network.new_lesson().width), np.float32)
+
+        def look(job: tuple[Tile | None, ndarray, Callable[[], Points]]) -> None:
+            tile, seen, make_points = job
+            inputs = network.prepare(make_points())
+            voxels = inputs.voxels
+            nodes = stands_for[seen[voxels.order]]
+            entries = np.flatnonzero(nodes >= 0)
+            if tile is not None:
+                entries = entries[tile.depth(voxels.cells, voxels.corner)[voxels.voxel_of[entries]] >= 0]
+            if len(entries):
+                features[nodes[entries]] = network.features(inputs, entries).numpy()
+
+        with torch_threads(1):
+            list(each(look, tiles_of(points, network.voxel_size, None, network.wide_context)))
+        return features
+
+
+def at_most(xyz: ndarray, count: int) -> Voxels:
+    """About the finest grid that these points fill no more than `count` cells of."""
+    extent = np.ptp(np.quantile(xyz[:: len(xyz) // 10_000 + 1], [0.1, 0.9], axis=0), axis=0).max()
+    cell = max(extent / count**0.5 / 4, 1e-4)
+    while len(voxels := voxelise(xyz, cell)) > max(count, 8):  # any grid cuts a clump at its origin in 8
+        cell *= max((len(voxels) / count) ** 0.45, 1.1)
+    return voxels

@@ -1,0 +1,188 @@
+"""Spreads a few marked points over their scan, in a moment. The viewer, `teach` and `train` all learn through this.
+
+A Gaussian process learns how the marks differ from what was believed before. Its kernel joins nodes that look alike,
+lie close or share a surface, so far from any mark the old answer stands.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy import ndarray
+from scipy.sparse.csgraph import dijkstra
+
+from protopoint.devices import torch_threads
+from protopoint.instances.components import components
+from protopoint.teach.graph import ScanGraph
+from protopoint.teach.nodes import Nodes, at_most
+from protopoint.threads import each
+
+UNMARKED = -1
+_MOST_SUPPORTS = 600  # marked nodes that the process is fitted to
+_FAR, _NEAR = 200, 12  # steps: the reach of a look, and of a place
+_LOOK, _PLACE, _SURFACES = 0.39, 0.26, (0.08, 0.08, 0.08, 0.08, 0.03)  # shares of the kernel
+_RIDGE = 0.01
+_FIRMEST = 1.3  # the score of an answer that the model is sure of, where a mark's is 1
+_FIRST_SHARE, _GROWTH = 0.005, 6  # of a class, what one correction may take, and how each further one multiplies that
+_APART = 4  # steps between marks that count as separate
+_BLOCK = 512  # nodes, whose part of the kernel stays in the cache
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What was believed of each node before any mark."""
+
+    codes: ndarray
+    confidence: ndarray  # 0 to 1
+    blank: int  # the code for no class
+    settled: Collection[int]  # the classes that were there before, between which a mark is a correction
+
+    @staticmethod
+    def of(nodes: Nodes, codes: ndarray, confidence: ndarray, blank: int, settled: Collection[int]) -> "Prior":
+        """From a code for each point, and a confidence from 0 to 100."""
+        return Prior(codes[nodes.rows].astype(np.int32), nodes.mean(confidence)[:, 0] / 100, blank, settled)
+
+    @property
+    def firmness(self) -> ndarray:
+        sure = np.where(self.codes == self.blank, 0.5, self.confidence).clip(0.52, 0.995)
+        return (_FIRMEST * np.sqrt(np.log(sure / (1 - sure)) / np.log(199))).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Spread:
+    """By node."""
+
+    codes: ndarray
+    lead: ndarray  # of that class over the next: about 0 in doubt, and 1 at a mark
+
+
+@dataclass(frozen=True)
+class Marked:
+    """The nodes that hold marks, each with its commonest code."""
+
+    nodes: ndarray
+    codes: ndarray
+    points: ndarray  # (M,) how many points of every node are marked
+
+    @staticmethod
+    def of(nodes: Nodes, marks: ndarray) -> "Marked":
+        rows = np.flatnonzero((marks != UNMARKED) & (nodes.node_of >= 0))
+        node_of = nodes.node_of[rows].astype(np.int64)
+        pairs, counts = np.unique(node_of << 16 | marks[rows], return_counts=True)
+        pairs = pairs[np.argsort(-counts, kind="stable")]
+        marked, first = np.unique(pairs >> 16, return_index=True)
+        return Marked(marked, pairs[first] & 0xFFFF, np.bincount(node_of, minlength=len(nodes)))
+
+    def thinned(self, xyz: ndarray, most: int) -> "Marked":
+        """One node of each class in each cell of a grid, so that a lone click survives beside a wide stroke."""
+        if len(self.nodes) <= most:
+            return self
+        voxels = at_most(xyz[self.nodes].astype(np.float64), most * 3 // 4)
+        shuffled = np.random.default_rng(0).permutation(len(self.nodes))
+        order = voxels.order[shuffled]
+        keys = voxels.voxel_of[shuffled].astype(np.int64) << 16 | self.codes[order]
+        kept = order[np.unique(keys, return_index=True)[1]]
+        return Marked(self.nodes[kept], self.codes[kept], self.points)
+
+
+def spread(graph: ScanGraph, marks: ndarray, prior: Prior) -> Spread:
+    """`marks` has a code for each point, or UNMARKED."""
+    marked = Marked.of(graph.nodes, marks)
+    if not len(marked.nodes):
+        return Spread(prior.codes, prior.firmness)
+    codes = np.union1d(prior.codes, marked.codes)
+    scores = np.zeros((len(graph), len(codes)), np.float32)
+    # Where nothing was believed, the classes share out the whole scan; a lone class takes only what is like it.
+    contest = (prior.codes == prior.blank).all() and len(codes) > 2
+    scores[np.arange(len(graph)), codes.searchsorted(prior.codes)] = -1 if contest else prior.firmness
+    supports = marked.thinned(graph.xyz, _MOST_SUPPORTS)
+    wanted = (supports.codes[:, None] == codes) * np.maximum(scores[supports.nodes], 1)
+    scores += _regress(graph, supports.nodes, wanted - scores[supports.nodes].clip(min=0))
+
+    answers, lead = _best(scores, codes)
+    held = _held_back(graph, marked, prior, answers, lead)
+    answers[held], lead[held] = prior.codes[held], 0
+    return Spread(answers, lead)
+
+
+def spread_samples(graph: ScanGraph, marks: ndarray) -> Spread:
+    """For marks that are all there is to go by, and are samples from all over each class.
+
+    A small class then has its marks closer together than a large one, and would overgrow it. So a class also pays
+    for ground on which, at its own rate, it should have had marks and has none.
+    """
+    marked = Marked.of(graph.nodes, marks).thinned(graph.xyz, 2 * _MOST_SUPPORTS)
+    codes, column = np.unique(marked.codes, return_inverse=True)
+    scores = 4.3 * _regress(graph, marked.nodes, (marked.codes[:, None] == codes).astype(np.float32))
+    sizes = np.bincount(scores.argmax(1), minlength=len(codes))
+    paths, region, height = graph.with_lengths(graph.costs**2 + 0.01), graph.regions[1], graph.xyz[:, 2]
+    for index, size in enumerate(sizes):
+        own = marked.nodes[column == index]
+        rate = len(own) / (size + len(own))
+        found, expected = np.bincount(region[own], minlength=len(graph)), rate * np.bincount(region, None, len(graph))
+        low, high = height[own].min(), height[own].max()
+        beyond = np.maximum(low - height, height - high).clip(min=0) / (2 * (high - low) / len(own) + 0.5)
+        walk = np.minimum(dijkstra(paths, False, own, min_only=True, limit=300), 300)
+        scores[:, index] += 1.9 * np.log((found + 1) / (expected + 1))[region] - 1.1 * np.log(rate)
+        scores[:, index] -= 2 * np.log1p(beyond) + 1.2 * np.log1p(walk)
+    odds = np.exp(scores - scores.max(1, keepdims=True))
+    return Spread(*_best(graph.smoothed(odds / odds.sum(1, keepdims=True), 10), codes))
+
+
+def _regress(graph: ScanGraph, supports: ndarray, values: ndarray) -> ndarray:
+    """(M, columns): the process's mean, given its `values` at the `supports`."""
+    looks, xyz = torch.from_numpy(graph.looks), torch.from_numpy(graph.xyz)
+    # Counted from the supports' middle, as float32 loses small distances between large numbers.
+    middle = looks[supports].mean(0), xyz[supports].mean(0)
+    their_looks, their_xyz = looks[supports] - middle[0], xyz[supports] - middle[1]
+
+    def alike(nodes: ndarray | slice) -> torch.Tensor:
+        look, place = _squares(looks[nodes] - middle[0], their_looks), _squares(xyz[nodes] - middle[1], their_xyz)
+        anywhere = _falling(look.add(place, alpha=_FAR**-2))
+        return anywhere.mul_(_LOOK).add_(_falling(look.mul_(0.25).add_(place, alpha=_NEAR**-2)), alpha=_PLACE)
+
+    with torch_threads(1):
+        among = alike(supports).double().numpy() + _RIDGE * np.eye(len(supports))
+        for share, region in zip(_SURFACES, graph.regions[:, supports], strict=True):
+            among += share * (region[:, None] == region)
+        weights = torch.linalg.solve(torch.from_numpy(among), torch.from_numpy(values).double()).float()
+        blocks = np.arange(0, len(graph), _BLOCK)
+        parts = each(lambda start: alike(slice(start, start + _BLOCK)) @ weights, blocks)
+        mean = torch.cat(list(parts))
+        for share, region in zip(_SURFACES, torch.from_numpy(graph.regions), strict=True):
+            mean += torch.zeros_like(mean).index_add_(0, region[supports], share * weights).index_select(0, region)
+    return graph.smoothed(mean.numpy(), 6)
+
+
+def _squares(rows: torch.Tensor, others: torch.Tensor) -> torch.Tensor:
+    return torch.addmm(others.square().sum(1), rows, others.T, alpha=-2).add_(rows.square().sum(1, keepdim=True))
+
+
+def _falling(squares: torch.Tensor) -> torch.Tensor:
+    """exp(-distance ** 1.5), in place. The ceiling keeps the result clear of denormal numbers, which are slow."""
+    root = squares.clamp_(0, 80).sqrt_()
+    return root.mul_(root.sqrt()).neg_().exp_()
+
+
+def _best(scores: ndarray, codes: ndarray) -> tuple[ndarray, ndarray]:
+    rows, best = np.arange(len(scores)), scores.argmax(1)
+    top, scores[rows, best] = scores[rows, best], -np.inf
+    return codes[best], np.minimum(top - scores.max(1), 1)
+
+
+def _held_back(graph: ScanGraph, marked: Marked, prior: Prior, answers: ndarray, lead: ndarray) -> ndarray:
+    """The nodes that keep their old answer after all: one correction is no proof that a class is wrong elsewhere.
+    Each further place in which it was corrected lets more of it go."""
+    settled, held = list(prior.settled), np.zeros(len(graph), bool)
+    moved = (answers != prior.codes) & np.isin(answers, settled) & np.isin(prior.codes, settled)
+    unmarked = graph.nodes.sizes - marked.points
+    for code in np.unique(prior.codes[moved]):
+        own = prior.codes == code
+        corrected = marked.nodes[own[marked.nodes] & (marked.codes != code)]
+        places = components(graph.xyz[corrected], _APART).max() if len(corrected) else 0  # after the first
+        allowed = _FIRST_SHARE * _GROWTH ** min(places, 10) * (unmarked * prior.confidence)[own].sum()
+        nodes = np.flatnonzero(moved & own)
+        nodes = nodes[np.argsort(-lead[nodes], kind="stable")]
+        held[nodes[np.cumsum(unmarked[nodes]) > allowed]] = True
+    return held
