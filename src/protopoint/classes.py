@@ -18,7 +18,7 @@ UNSEEN = -2
 MAX_CODE = 65535
 MAX_CLASSES = 1000
 MAX_FILE_BYTES = 1 << 20
-_SETTINGS = ("things", "unseen", "unknown_code", "asprs")
+SETTINGS = ("things", "unseen", "unknown_code", "asprs")
 
 ASPRS_UNLABELLED = (0, 1)
 ASPRS_GROUND = 2
@@ -173,7 +173,7 @@ class ClassSet(BaseModel):
             raise SettingError(f"{path}: not valid TOML: {error}") from None
         # TOML puts whatever follows [classes] inside it, where `unseen = [9]` would pass for a class.
         table = settings.get("classes")
-        if isinstance(table, dict) and (misplaced := [key for key in table if key in _SETTINGS]):
+        if isinstance(table, dict) and (misplaced := [key for key in table if key in SETTINGS]):
             raise SettingError(f"{path}: {misplaced[0]} is a setting, and must come before [classes]")
         found = cls._validated(settings, path)
         own_scheme = found.ground is not None and ASPRS_GROUND not in found.classes[found.names[found.ground]]

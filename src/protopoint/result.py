@@ -13,6 +13,7 @@ from protopoint.errors import DataError
 
 OUTPUT_FIELDS = ("label", "nearest_class", "confidence", "unknown_score", "instance", "input_class")
 HEIGHT = "height_above_ground"
+TAUGHT_FIELD = "taught"
 LARGEST_LEGACY_CODE = 31  # in LAS point formats 0 to 5
 
 
@@ -32,6 +33,8 @@ class Result:
     probabilities: np.ndarray | None = None  # (N, classes) float32, if asked for
     embeddings: np.ndarray | None = None  # (N, D) float32, if asked for
     height_above_ground: np.ndarray | None = None  # float32 in the cloud's unit of height, if asked for
+    edited: np.ndarray | None = None  # bool: a user gave the label, in the viewer
+    taught: np.ndarray | None = None  # bool: and meant it as a lesson
 
     def __len__(self) -> int:
         return len(self.label)
@@ -57,7 +60,7 @@ class Result:
 
     def select(self, index: np.ndarray | slice) -> Result:
         """Some of the points. Objects keep their ids."""
-        names = (*OUTPUT_FIELDS, HEIGHT, "flagged", "probabilities", "embeddings")
+        names = (*OUTPUT_FIELDS, HEIGHT, "flagged", "probabilities", "embeddings", "edited", "taught")
         arrays = {name: getattr(self, name) for name in names}
         return replace(self, **{name: values[index] for name, values in arrays.items() if values is not None})
 

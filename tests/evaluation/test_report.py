@@ -1,10 +1,12 @@
 from dataclasses import replace
 from html.parser import HTMLParser
 
+import numpy as np
 from rich.console import Console
 
 from protopoint.classes import ClassSet
-from protopoint.evaluation import evaluate, write_report
+from protopoint.evaluation import evaluate, report, write_report
+from protopoint.pictures import palette
 
 NAME = '"><script>alert(1)<x>[red]{{7*7}}$x^$'
 
@@ -30,6 +32,17 @@ def test_the_report_holds_its_scores_and_pictures_and_fetches_nothing(model, sit
     assert "Over ground, vegetation, building; a point marked unknown is wrong." in page.text
     assert len(page.links) == 3 + 3 + 2  # curves, views of the scan, exemplars
     assert all(link.startswith("data:image/") for link in page.links)
+
+
+def test_unscored_points_are_drawn_as_neither_right_nor_wrong(model, site, classes, tmp_path, monkeypatch):
+    drawn, render = [], report.render
+    monkeypatch.setattr(report, "render", lambda xyz, rgb, **view: drawn.append(rgb) or render(xyz, rgb, **view))
+    write_report(tmp_path / "report.html", scores := evaluate(model, site, classes=classes))
+    right, wrong, unscored = (
+        (drawn[2] == colour).all(1).sum() for colour in (palette.RIGHT, palette.WRONG, palette.NO_CLASS)
+    )
+    assert (right, right + wrong) == (np.trace(scores.confusion), scores.points)
+    assert unscored == len(site) - scores.points > 0 and "not scored" in Page(tmp_path / "report.html").text
 
 
 def test_names_stay_text_in_the_page_and_the_terminal(model, site, tmp_path):

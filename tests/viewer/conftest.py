@@ -8,6 +8,9 @@ from scenes import yard
 import protopoint as pp
 from protopoint.viewer import Session, Viewer
 
+# A decimetre to a pixel, around the middle of the scan
+FROM_ABOVE = {"matrix": [0.1, 0, 0, 0, 0, 0.1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1], "width": 200, "height": 200}
+
 
 class Client(httpx.Client):
     """Asks as the viewer's own page does."""
@@ -20,10 +23,9 @@ class Client(httpx.Client):
         revision = self.get("api/overview").json()["revision"]
         return self.post(f"api/{action}", json={"revision": revision} | fields, headers={"Origin": self.root})
 
-    def lasso(self, low=(-1, -1), high=(1, 1), **fields):
-        """From above, with 10 m to each side of the middle of the scan."""
-        matrix = [0.1, 0, 0, 0, 0, 0.1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1]
-        return self.act("lasso", matrix=matrix, outline=[low, (high[0], low[1]), high, (low[0], high[1])], **fields)
+    def lasso(self, left=0, right=200, top=0, bottom=200, sight=None, **fields):
+        trail = [(left, top), (right, top), (right, bottom), (left, bottom)]
+        return self.act("lasso", sight=FROM_ABOVE | (sight or {}), trail=trail, **fields)
 
 
 @pytest.fixture
@@ -41,8 +43,16 @@ def source(tmp_path):
 
 
 @pytest.fixture
-def session(yard_model, source, tmp_path):
-    return Session(pp.read(source), yard_model, source=source, folder=tmp_path / "saved", most_shown=5000)
+def open_scan(tmp_path):
+    def opened(path, model, **options):
+        return Session(pp.read(path), model, source=path, folder=tmp_path / "saved", **options)
+
+    return opened
+
+
+@pytest.fixture
+def session(open_scan, yard_model, source):
+    return open_scan(source, yard_model, most_shown=5000)
 
 
 @pytest.fixture

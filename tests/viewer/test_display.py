@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from matplotlib.path import Path as Outline
 
-from protopoint.viewer.display import Display, inside_outline
+from protopoint.viewer.display import Display
 
 MAP = np.array([650_000.0, 6_860_000.0, 100.0])
 
@@ -26,15 +25,3 @@ def test_a_stray_point_and_one_with_no_position_leave_the_view_as_it_is():
     display = Display.of(xyz, np.zeros(len(xyz), bool))
     assert display.rows[0] == 1 and np.ptp(display.box, axis=0).max() < 170
     assert display.spacing == pytest.approx(0.5, rel=0.15)
-
-
-@given(st.integers(0, 1000), st.integers(3, 30))
-def test_a_lasso_takes_the_points_in_front_of_the_camera_that_fall_inside_it(seed, corners):
-    rng = np.random.default_rng(seed)
-    angles = np.sort(rng.uniform(0, 2 * np.pi, corners))
-    outline = np.column_stack([np.cos(angles), np.sin(angles)]) * rng.uniform(0.2, 1, (corners, 1))
-    xyz, matrix = rng.normal(size=(2000, 3)), rng.normal(size=(4, 4))
-    clip = np.column_stack([xyz, np.ones(len(xyz))]) @ matrix.T
-    expected = Outline(outline).contains_points(clip[:, :2] / clip[:, 3:]) & (clip[:, 3] > 0)
-    found = inside_outline(np.vstack([xyz + MAP, np.full(3, np.nan)]), MAP, matrix, outline)
-    assert not found[-1] and (found[:-1] != expected).sum() <= 6  # those on the line itself

@@ -48,24 +48,34 @@ def test_the_address_given_to_the_browser_works_once(viewer, client, monkeypatch
 def test_a_bad_request_gets_one_line_and_changes_nothing(client, session):
     for answer, cause in (
         (client.act("save", what="cloud", path="../elsewhere.ply"), "path"),
-        (client.act("explain-point", shown=10**6), "no point"),
-        (client.act("select-object", object=0), "no object"),
-        (client.act("lasso", matrix=[1] * 16, outline=[(0, 0)]), "outline"),
-        (client.act("teach", name="shrub", code=64), "select some points"),
-        (client.act("teach", name="two\nlines"), "name"),
-        (client.act("teach", name="Unknown", code=64), "another name"),
+        (client.act("explain", shown=10**6), "no point"),
+        (client.act("visit", what="object", number=10**6), "no longer"),
+        (client.act("visit", what="suggestion", number=7), "no longer"),
+        (client.act("apply", act="teach", code=2), "select some points"),
+        (client.lasso(act="edit", code=77), "choose a class"),
+        (client.lasso(act="teach", code=255), "only a class"),
+        (client.lasso(act="erase"), "none of these points"),
+        (client.act("add-class", name="two\nlines"), "needs a name"),
+        (client.act("add-class", name=" "), "needs a name"),
+        (client.act("add-class", name="Unknown"), "another name"),
+        (client.act("add-class", name="BOX"), "already a class called box"),
+        (client.act("add-class", name="shrub", code=2), "belongs to box"),
+        (client.act("add-class", name="shrub", code=255), "no class"),
+        (client.act("add-class", name="shrub", code=70_000), "from 0 to 65,535"),
+        (client.act("rename", name="crate", code=2), "the model uses"),
         (client.act("undo"), "nothing to undo"),
+        (client.act("redo"), "nothing to redo"),
         (client.post("api/undo", content="{", headers={"Origin": client.root}), "JSON"),
     ):
         assert answer.status_code == 400 and cause in answer.text and "\n" not in answer.text
-    assert client.act("teach", name="x" * 2**20).status_code == 413
+    assert client.act("add-class", name="x" * 2**20).status_code == 413
     assert session.revision == 0 and not session.folder.exists()
 
 
 def test_a_tab_cannot_teach_a_selection_that_it_does_not_show(client, session):
     client.lasso()
-    assert client.act("teach", name="shrub", code=64, revision=0).status_code == 409
-    assert len(session.steps) == 1
+    assert client.act("apply", act="teach", code=2, revision=0).status_code == 409
+    assert not session.steps
 
 
 def test_a_port_in_use_is_named():

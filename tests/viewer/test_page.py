@@ -1,13 +1,14 @@
-"""The page, in a real browser."""
+"""Whole jobs on the page, in a real browser."""
 
 import io
 import os
 import shutil
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
 from PIL import Image
-from scenes import BALL, CONE
+from scenes import BALL, BOX, CONE, FLOOR
 
 import protopoint as pp
 
@@ -26,101 +27,221 @@ def browser():
         yield driver.chromium.launch(executable_path=chromium, args=["--enable-unsafe-swiftshader"])
 
 
+class Page:
+    """Each act waits until the page has done all that it set off."""
+
+    def __init__(self, context, viewer):
+        self.tab, self.viewer, self.faults = context.new_page(), viewer, []
+        self.tab.set_default_timeout(120_000)
+        self.tab.on("pageerror", lambda error: self.faults.append(error))
+        self.tab.on("request", lambda request: request.url.startswith(viewer.url) or self.faults.append(request.url))
+        self.tab.goto(viewer.url)
+        self.settle()
+
+    def __call__(self, selector, **filters):
+        return self.tab.locator(selector, **filters)
+
+    def settle(self):
+        self.tab.wait_for_selector("body[aria-busy=false]")
+        assert not self("#status.error").is_visible(), self("#message").inner_text()
+
+    def click(self, selector, **options):
+        self(selector).first.click(**options)
+        self.settle()
+
+    def press(self, keys):
+        for key in keys.split():
+            self.tab.keyboard.press(key)
+            self.settle()
+
+    def draw(self, *places):
+        self.tab.mouse.move(*places[0])
+        self.tab.mouse.down()
+        for place in places[1:]:
+            self.tab.mouse.move(*place)
+        self.tab.mouse.up()
+        self.settle()
+
+    def lasso(self, x, y, half):
+        self.draw((x - half, y - half), (x + half, y - half), (x + half, y + half), (x - half, y + half))
+
+    def add_class(self, name, code=""):
+        self.tab.keyboard.type(name)
+        self.press(" ".join(["Tab", *str(code), "Enter"]))
+
+    def pixels(self, selector="#scan"):
+        picture = Image.open(io.BytesIO(self(selector).first.screenshot())).convert("RGB")
+        return np.asarray(picture).T.astype(int)
+
+    def purple(self, selector="#scan"):
+        """How many pixels have the colour of unknown points."""
+        red, green, blue = self.pixels(selector)
+        return ((red > 70) & (green < 20) & (blue > red)).sum()
+
+    def lit(self):
+        """And of selected points."""
+        red, green, blue = self.pixels()
+        return ((blue > 180) & (green > 1.8 * red) & (abs(blue - green) < 5)).sum()
+
+    def marker(self):
+        self.tab.evaluate("new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn)))")
+        box = self("#marker").bounding_box()
+        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+    def point(self):
+        return int(self("#point").inner_text().split()[1].replace(",", ""))
+
+
 @pytest.fixture
-def page(browser, viewer, session):
-    session.source = session.source.with_name(f"{MARKUP}.ply")
-    with browser.new_context(viewport={"width": 1100, "height": 700}, reduced_motion="reduce") as context:
-        page, faults = context.new_page(), []
-        page.set_default_timeout(120_000)
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("request", lambda request: request.url.startswith(viewer.url) or faults.append(request.url))
-        page.goto(viewer.url)
-        settle(page)
-        yield page
-    assert not faults
+def show(browser, serve):
+    with ExitStack() as stack:
+        pages = []
+
+        def opened(session):
+            context = browser.new_context(viewport={"width": 1280, "height": 720}, reduced_motion="reduce")
+            pages.append(Page(stack.enter_context(context), serve(session)))
+            return pages[-1]
+
+        yield opened
+    assert not [fault for page in pages for fault in page.faults]
 
 
-def settle(page):
-    page.wait_for_selector("body[aria-busy=false]")
+def test_an_unknown_object_is_visited_explained_taught_saved_and_undone(show, session):
+    session.name = f"{MARKUP}.ply"
+    page, before, cloud = show(session), session.labelling, session.cloud
+    assert page.purple() > 100 and not page.lit()
+    page.click("#unknown-objects button")
+    members = before.instance == int(page("#unknown-objects button").first.get_attribute("value"))
+    assert np.array_equal(session.selection, members) and page.lit() > 100
+    expect(page("#decision")).to_have_text("unknown")
+    expect(page("#patches canvas")).to_have_count(3)
+    assert page.purple("#patches canvas") > 10
+
+    page.click("#new-class")
+    page.add_class(MARKUP, BALL)
+    expect(page("#objection")).to_contain_text("already gives code 8 to 500 points")
+    expect(page("#code")).to_have_value("8")
+    page.click("#add")
+    page.click("#teach")
+    taught = session.labelling.codes == BALL
+    assert taught[members].all() and taught.sum() > members.sum()
+    expect(page("#legend label", has_text=MARKUP).locator(".number")).to_have_text(f"{taught.sum():,}")
+    expect(page("#file")).to_have_text(f"{MARKUP}.ply")
+    expect(page("img")).to_have_count(1)  # the logo
+
+    page.click("#save-model")
+    expect(page("#status")).to_contain_text("taught.safetensors")
+    page.click("#save-cloud")
+    assert np.mean(pp.load(session.folder / "taught.safetensors").segment(cloud).label[members] == BALL) > 0.9
+    assert np.array_equal(pp.read(session.folder / "yard-labelled.ply").label == BALL, taught)
+
+    page.click("#undo", click_count=2)
+    assert len(session.steps) == 1 and np.array_equal(session.labelling.codes, before.codes)
+    page.press("Control+z")
+    expect(page("#legend")).not_to_contain_text(MARKUP)
+    page.press("Control+Shift+z Control+y")
+    assert np.array_equal(session.labelling.codes == BALL, taught)
 
 
-def click(page, selector, **options):
-    page.locator(selector).first.click(**options)
-    settle(page)
+def test_clicks_strokes_cuts_and_the_zoom_land_on_what_is_drawn(show, session):
+    page, cloud = show(session), session.cloud
+    page.click("#unknown-objects button")
+    page.press("Escape p")
+    (x, y), visited = page.marker(), page.point()
+    page.draw((x + 2, y))
+    assert np.hypot(*np.subtract(page.marker(), (x + 2, y))) < 8
+    assert cloud.label[page.point()] == cloud.label[visited] in (BALL, CONE)
+
+    page.press("l")
+    page.lasso(x, y, 30)
+    assert session.selection[visited] and FLOOR in cloud.label[session.selection]
+    assert np.abs(cloud.xyz[session.selection] - cloud.xyz[visited])[:, :2].max() < 2
+    expect(page("#selected")).to_have_text(f"{session.selection.sum():,} points selected")
+    page.press("h")
+    page("#cut-first").fill("0.3")
+    page.lasso(x, y, 30)
+    assert session.selection.any() and cloud.xyz[session.selection, 2].min() > 0.8
+    page.press("Escape h b")
+    page.draw((x, y))
+    assert 0 < session.selection.sum() < 100 and np.median(cloud.xyz[session.selection, 2]) > 2.5  # the top
+
+    page.press("Escape x")
+    page.draw((x - 100, y), (x + 100, y))
+    page("#cut-second").fill("0.1")
+    page.lasso(620, 400, 250)
+    across = np.ptp(cloud.xyz[session.selection], axis=0)
+    assert (
+        across[1] < 0.8 < 1.5 < across[0] and abs(cloud.xyz[session.selection, 1] - cloud.xyz[visited, 1]).max() < 0.5
+    )
+
+    page.click("#uncut")
+    page.press("Escape o f")
+    assert page.purple() > 0
+    page("#legend label", has_text="unknown").locator("input").click()
+    assert page.purple() == 0
+    page.draw((620, 420))  # however far the point is from the centre of the turn, the zoom arrives at it
+    page.tab.mouse.move(*page.marker())
+    for _ in range(12):
+        page.tab.mouse.wheel(0, -400)
+    page.press("l")
+    page.lasso(620, 400, 250)
+    assert session.selection[page.point()] and session.selection.sum() < 40
 
 
-def purple(page, selector="#scan"):
-    """How many pixels have the colour of unknown points."""
-    picture = Image.open(io.BytesIO(page.locator(selector).first.screenshot())).convert("RGB")
-    red, green, blue = np.asarray(picture).T
-    return ((red > 70) & (green < 20) & (blue > red)).sum()
+def test_a_real_tile_is_corrected_saved_and_reopened(show, open_scan, real_data):
+    model = pp.load("aerial")
+    session = open_scan(real_data / "aerial/train/ign_urban_77050_627760.laz", model, most_shown=20_000)
+    page, before = show(session), session.labelling.codes
+    for control in page("header button, #tools button, #labelling :is(button, select), footer input").all():
+        if control.is_visible():
+            expect(control).to_be_in_viewport(ratio=1)
+    page.press("n")
+    place = session.selection
+    page("#class").select_option("6")
+    page.click("#teach")
+    assert (session.labelling.codes[place] == 6).all()
+    for code in (2, 5):
+        assert np.mean(session.labelling.codes[(before == code) & ~place] != code) < 0.01
+
+    page.press("p b Shift+E")
+    page("#class").select_option("9")
+    taught = session.labelling.codes
+    page.draw((500, 400), (700, 400))
+    painted = session.labelling.marks.codes == 9
+    assert painted.sum() > 100 and np.array_equal(session.labelling.codes != taught, painted & (taught != 9))
+    page.press("Control+s")
+
+    reopened = open_scan(session.folder / "ign_urban_77050_627760-labelled.laz", model, most_shown=20_000)
+    assert np.array_equal(reopened.labelling.codes, session.labelling.codes)
+    again = show(reopened)
+    assert all(again(part).inner_text() == page(part).inner_text() for part in ("#legend", "#work"))
 
 
-def marker(page):
-    box = page.locator("#marker").bounding_box()
-    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+def test_a_scan_with_no_model_is_labelled_by_keyboard_alone(show, open_scan, source):
+    session = open_scan(source, None, most_shown=5000)
+    page, truth = show(session), session.cloud.label
+    expect(page("#legend")).to_contain_text("unlabelled")
+    page.add_class("low")
+    page.press("p h")
+    page("#cut-second").focus()
+    page.press("Home PageUp l ArrowLeft ArrowLeft Space" + " ArrowRight" * 12 + " ArrowDown" * 12 + " Space t h a")
+    low = session.labelling.marks.taught
+    assert low.sum() > 50 and np.mean(truth[low] == FLOOR) > 0.7
+    page.add_class("tall", 30)
+    page.press("Shift+T h")
+    page("#cut-first").focus()
+    page.press("PageUp PageUp b" + " ]" * 30 + " Enter")
+    assert np.mean((session.labelling.codes == 30) == (truth != FLOOR)) > 0.85
+    page.press("h o Enter c")
+    assert np.array_equal(session.selection, session.labelling.codes == session.labelling.codes[page.point()])
+    page.press("Control+s ?")
+    expect(page("#keys")).to_contain_text("Save the cloud")
+    assert np.array_equal(pp.read(session.folder / "yard-labelled.ply").label, session.labelling.codes)
 
 
-def test_an_unknown_object_is_explained_taught_saved_and_undone(page, session):
-    before, cloud = session.labelling.result, session.cloud
-    click(page, "#unknown-objects button")
-    expect(page.locator("#decision")).to_have_text("unknown")
-    expect(page.locator("#patches canvas")).to_have_count(3)
-    assert purple(page) > 100 and purple(page, "#patches canvas") > 10
-
-    click(page, "#select-object")
-    members = before.instance == int(page.locator("#unknown-objects button").first.get_attribute("value"))
-    assert np.array_equal(session.selection, members)
-    page.fill("#name", MARKUP)
-    page.fill("#code", "64")
-    click(page, "#teach button")
-    taught = session.labelling.result.label == 64
-    assert taught[members].mean() > 0.8
-    expect(page.locator("#legend label", has_text=MARKUP).locator(".number")).to_have_text(f"{taught.sum():,}")
-    expect(page.locator("#file")).to_have_text(f"{MARKUP}.ply")
-    expect(page.locator("img")).to_have_count(1)  # the logo
-
-    click(page, "#save-model")
-    expect(page.locator("#status")).to_contain_text("taught.safetensors")
-    click(page, "#save-cloud")
-    assert np.array_equal(pp.load(session.folder / "taught.safetensors").segment(cloud).label == 64, taught)
-    assert np.array_equal(pp.read(session.folder / f"{MARKUP}-labelled.ply").label == 64, taught)
-
-    click(page, "#undo")
-    expect(page.locator("#legend")).not_to_contain_text(MARKUP)
-    assert session.labelling.result is before
-
-
-def test_clicks_and_the_lasso_land_on_what_is_drawn(page, session):
-    click(page, "#unknown-objects button")
-    click(page, "#top")
-    page.locator("#legend label", has_text="floor").click()
-    purple(page)  # waits for the frame
-    x, y = marker(page)
-    visited = int(page.inner_text("#point").split()[1].replace(",", ""))
-    page.mouse.click(x + 2, y)
-    settle(page)
-    clicked = int(page.inner_text("#point").split()[1].replace(",", ""))
-    assert np.hypot(*np.subtract(marker(page), (x + 2, y))) < 8
-    assert session.cloud.label[clicked] == session.cloud.label[visited] in (BALL, CONE)
-
-    click(page, "#lasso")
-    page.mouse.move(x - 30, y - 30)
-    page.mouse.down()
-    for corner in ((x + 30, y - 30), (x + 30, y + 30), (x - 30, y + 30)):
-        page.mouse.move(*corner)
-    page.mouse.up()
-    settle(page)
-    assert session.selection[[visited, clicked]].all()
-    assert np.abs(session.cloud.xyz[session.selection] - session.cloud.xyz[visited])[:, :2].max() < 2
-    expect(page.locator("#selected")).to_have_text(f"{session.selection.sum():,} points selected")
-
-    page.keyboard.press("Escape")
-    settle(page)
-    assert purple(page) > 0
-    page.locator("#legend label", has_text="unknown").click()
-    assert purple(page) == 0
-    click(page, "#colourings [value=error]")
-    expect(page.locator("#key")).to_contain_text("wrong")
-    expect(page.locator("#colourings [value=rgb]")).to_be_disabled()
+def test_the_page_follows_other_changes_and_reports_a_server_that_is_gone(show, session):
+    page = show(session)
+    session.label(session.cloud.label == BALL, BOX, teach=False)
+    expect(page("#work")).to_contain_text("500 labelled by you", timeout=30_000)
+    page.viewer._server.should_exit = True
+    expect(page("#silence")).to_be_visible(timeout=30_000)

@@ -25,6 +25,7 @@ _MOST_SCANS = 50
 _MOST_CLASSES_IN_A_MATRIX = 60
 _EXEMPLARS_A_CLASS = 8
 _VIEW_SIZE, _PATCH_SIZE = (720, 500), (200, 200)
+_VERDICTS = {"right": palette.RIGHT, "wrong": palette.WRONG, "not scored": palette.NO_CLASS}
 
 
 def write_report(
@@ -47,6 +48,7 @@ def write_report(
             show_matrix=len(scores.classes) <= _MOST_CLASSES_IN_A_MATRIX,
             colours=palette.class_colours(scores.classes),
             palette=palette,
+            verdicts=_VERDICTS,
             curves=_curves(scores),
             worst=[(sample.scores, _scan_views(sample, scores.classes)) for sample in scores.worst],
             gallery=_gallery(model) if model is not None else {},
@@ -80,12 +82,11 @@ def _scan_views(sample: ScanSample, classes: ClassSet) -> dict[str, str]:
     ceilings = [index for index, name in enumerate(classes.names) if name.lower() == "ceiling"]
     shown = ~np.isin(sample.truth, ceilings)
     truth, predicted = sample.truth[shown], sample.predicted[shown]
-    colours = palette.index_colours(classes)
-    verdicts = np.array([palette.BACKDROP, palette.WRONG], np.uint8)
+    colours, verdicts = palette.index_colours(classes), np.array(list(_VERDICTS.values()), np.uint8)
     views = {
         "Truth": colours[truth],
         "Prediction": colours[predicted.clip(-1)],
-        "Errors": verdicts[((truth >= 0) & (truth != predicted)).astype(int)],
+        "Errors": verdicts[np.where(truth < 0, 2, truth != predicted)],
     }
     draw = partial(render, sample.xyz[shown], size=_VIEW_SIZE, elevation=62 if ceilings else 38)
     return {name: _picture_url(draw(rgb)) for name, rgb in views.items()}

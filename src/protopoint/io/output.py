@@ -11,7 +11,7 @@ import numpy as np
 from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.io.columns import AXES, BLOCK_POINTS, CHANNELS, blocks
-from protopoint.result import HEIGHT, Result, earlier_fields, input_class_of, written_class_of
+from protopoint.result import HEIGHT, TAUGHT_FIELD, Result, earlier_fields, input_class_of, written_class_of
 
 Columns = dict[str, np.ndarray]
 ByteOrder = Literal["<", ">", "="]
@@ -36,7 +36,7 @@ def attributes_of(cloud: PointCloud, result: Result | None, taken: Collection[st
     # What an earlier run wrote is replaced, so that segmenting again doesn't pile up fields.
     again = {} if result is None else earlier_fields(cloud)
     replaced = (
-        {*again.values(), "instance", *taken, *{HEIGHT}.intersection(ours)}
+        {*again.values(), "instance", *taken, *{HEIGHT, TAUGHT_FIELD}.intersection(ours)}
         if again
         else {"input_class"}.intersection(ours)
     )
@@ -76,7 +76,13 @@ def _result_columns(cloud: PointCloud, result: Result) -> Columns:
         "instance": narrowed(result.instance, np.uint32),
     }
     columns["written_class"] = columns["label"]
-    if (earlier := written_class_of(cloud, result.classes)) is not None:
+    if result.edited is not None and result.taught is not None:
+        # Any other code marks a label as the user's, also where the model agrees with it.
+        blank, first = result.classes.unknown_code, result.classes.codes[0]
+        other = np.where(result.label == blank, first, blank)
+        columns["written_class"] = narrowed(np.where(result.edited, other, columns["label"]), code_type)
+        columns[TAUGHT_FIELD] = result.taught.astype(np.uint8)
+    elif (earlier := written_class_of(cloud, result.classes)) is not None:
         # A user's label goes on differing from this field, which is how the next run knows it too.
         edited = (earlier >= 0) & (cloud.label != earlier) & (cloud.label == result.label)
         columns["written_class"] = narrowed(np.where(edited, earlier, columns["label"]), code_type)

@@ -11,6 +11,7 @@ Colour = tuple[int, int, int]
 UNKNOWN: Colour = (196, 0, 255)
 NO_CLASS: Colour = (150, 150, 150)
 BACKDROP: Colour = (222, 222, 222)  # points that are there only for context
+RIGHT: Colour = (190, 220, 240)
 WRONG: Colour = (200, 20, 40)
 PAPER: Colour = (250, 249, 246)
 INK: Colour = (38, 42, 48)

@@ -48,6 +48,9 @@ class Prior:
         sure = np.where(self.codes == self.blank, 0.5, self.confidence).clip(0.52, 0.995)
         return (_FIRMEST * np.sqrt(np.log(sure / (1 - sure)) / np.log(199))).astype(np.float32)
 
+    def unchanged(self) -> "Spread":
+        return Spread(self.codes, self.firmness)
+
 
 @dataclass(frozen=True)
 class Spread:
@@ -90,7 +93,7 @@ def spread(graph: ScanGraph, marks: ndarray, prior: Prior) -> Spread:
     """`marks` has a code for each point, or UNMARKED."""
     marked = Marked.of(graph.nodes, marks)
     if not len(marked.nodes):
-        return Spread(prior.codes, prior.firmness)
+        return prior.unchanged()
     codes = np.union1d(prior.codes, marked.codes)
     scores = np.zeros((len(graph), len(codes)), np.float32)
     # Where nothing was believed, the classes share out the whole scan; a lone class takes only what is like it.

@@ -1,4 +1,4 @@
-"""A scan in the browser: look, ask why, teach."""
+"""A scan in the browser: look, ask why, label, learn."""
 
 from protopoint.viewer.server import Viewer, listen
 from protopoint.viewer.session import Session

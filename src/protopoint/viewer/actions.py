@@ -5,18 +5,16 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from protopoint.classes import Code, Name
-from protopoint.errors import DataError, SettingError
-from protopoint.instances.table import UNKNOWN_NAME
+from protopoint.errors import DataError
 from protopoint.progress import Report
 from protopoint.settings import Settings
-from protopoint.viewer.display import inside_outline
-from protopoint.viewer.overview import evidence, overview, selection, typical_point
-from protopoint.viewer.session import Combine, Session
+from protopoint.viewer.evidence import evidence, typical_point
+from protopoint.viewer.overview import counted, described, overview, selection
+from protopoint.viewer.selecting import Sight, Trail
+from protopoint.viewer.session import CodeInUse, Combine, Session
 
 Answer = dict[str, Any]
 Index = Annotated[int, Field(ge=0, lt=2**32)]
-OnScreen = Annotated[float, Field(ge=-1, le=1)]
 
 
 class Action(Settings):
@@ -26,50 +24,106 @@ class Action(Settings):
         raise NotImplementedError
 
 
-class ExplainPoint(Action):
+class OnPoint(Action):
     shown: Index  # among the points that the page draws
 
-    def run(self, session: Session, report: Report) -> Answer:
+    def point(self, session: Session) -> int:
         if self.shown >= len(session.display.rows):
             raise DataError(f"the page has no point {self.shown}")
-        return evidence(session, int(session.display.rows[self.shown]))
+        return int(session.display.rows[self.shown])
 
 
-class ObjectAction(Action):
-    object: Index
-
-    def members(self, session: Session) -> np.ndarray:
-        members = session.labelling.result.instance == self.object
-        if not (self.object and members.any()):
-            raise DataError(f"there is no object {self.object}")
-        return members
-
-
-class ExplainObject(ObjectAction):
+class Explain(OnPoint):
     def run(self, session: Session, report: Report) -> Answer:
-        return evidence(session, typical_point(session, self.members(session)))
+        return {"evidence": evidence(session, self.point(session))}
 
 
-class SelectObject(ObjectAction):
+class Visit(Action):
+    """Selects an unknown object or a suggested place, and explains a typical point of it."""
+
+    what: Literal["object", "suggestion"]
+    number: Index
     combine: Combine = "replace"
 
     def run(self, session: Session, report: Report) -> Answer:
-        session.select(self.members(session), self.combine)
-        return selection(session)
+        labelling = session.labelling
+        if self.what == "object":
+            members = (labelling.baseline.instance == self.number) & (labelling.codes == labelling.legend.blank)
+        else:
+            places = labelling.suggestions[self.number : self.number + 1]
+            members = np.isin(labelling.node_of, places)
+        if not members.any():
+            raise DataError("that place is no longer on the list")
+        session.select(members, self.combine)
+        return selection(session) | {"evidence": evidence(session, typical_point(session, members))}
 
 
-class Lasso(Action):
-    matrix: list[float] = Field(min_length=16, max_length=16)  # column by column, as three.js holds it
-    outline: list[tuple[OnScreen, OnScreen]] = Field(min_length=3, max_length=10_000)
-    hidden: tuple[Index, ...] = ()  # rows of the legend
+class Labels(Action):
+    """With `act`, the points are labelled at once."""
+
+    act: Literal["edit", "teach", "erase"] | None = None
+    code: int = -1
+
+    def label(self, session: Session, mask: np.ndarray) -> Answer:
+        before = session.labelling
+        if self.act == "erase":
+            session.erase(mask)
+        else:
+            session.label(mask, self.code, teach=self.act == "teach")
+        others = np.count_nonzero((session.labelling.codes != before.codes) & ~mask)
+        followed = f" {counted(others, 'other point')} changed." if others or self.act == "teach" else ""
+        return {"message": f"You {described(session.steps[-1])}.{followed}"}
+
+
+class Apply(Labels):
+    def run(self, session: Session, report: Report) -> Answer:
+        answer = self.label(session, session.selection)
+        session.select(np.zeros_like(session.selection))
+        return overview(session) | answer
+
+
+class Stroke(Labels):
+    sight: Sight
     combine: Combine = "replace"
 
+    def reach(self, session: Session) -> dict[str, np.ndarray]:
+        raise NotImplementedError
+
     def run(self, session: Session, report: Report) -> Answer:
-        matrix, labelling = np.reshape(self.matrix, (4, 4), order="F"), session.labelling
-        inside = inside_outline(session.points.xyz, session.display.origin, matrix, np.array(self.outline))
-        visible = ~np.isin(np.arange(len(labelling.legend)), self.hidden)
-        session.select(inside & visible[labelling.kinds], self.combine)
-        return selection(session)
+        taken = self.sight.takes(session.points.xyz, session.labelling.codes, session.display, **self.reach(session))
+        if self.act and taken.any():
+            answer = self.label(session, taken)
+            return overview(session) | answer
+        if not self.act:
+            session.select(taken, self.combine)
+        return selection(session) | ({} if taken.any() else {"message": "No point is shown there."})
+
+
+class Lasso(Stroke):
+    trail: Trail
+
+    def reach(self, session: Session) -> dict[str, np.ndarray]:
+        return {"area": self.sight.lasso(self.trail)}
+
+
+class Brush(Stroke):
+    trail: Trail
+    radius: float = Field(ge=1, le=500)  # pixels
+
+    def reach(self, session: Session) -> dict[str, np.ndarray]:
+        return {"area": self.sight.brush(self.trail, self.radius)}
+
+
+class WholeObject(Stroke, OnPoint):
+    def reach(self, session: Session) -> dict[str, np.ndarray]:
+        return {"among": session.labelling.thing_at(self.point(session))}
+
+
+class WholeClass(Stroke):
+    of: Index  # its code
+
+    def reach(self, session: Session) -> dict[str, np.ndarray]:
+        return {"among": session.labelling.codes == self.of}
 
 
 class Deselect(Action):
@@ -78,41 +132,71 @@ class Deselect(Action):
         return selection(session)
 
 
-class Teach(Action):
-    name: Name
-    code: Code | None = None
+class AddClass(Action):
+    name: str
+    code: int | None = None
+    insist: bool = False
 
     def run(self, session: Session, report: Report) -> Answer:
-        classes = session.model.classes
-        if self.name.casefold() == UNKNOWN_NAME and self.name not in classes.names:
-            raise SettingError(f"{self.name} is the mark for points of no class; choose another name")
-        if session.cloud.asprs and (self.code or 0) > 255:
-            raise SettingError(f"code {self.code} does not fit a LAS file, whose codes end at 255")
-        session.teach(self.name, self.code, report)
+        try:
+            code = session.add_class(self.name.strip(), self.code, self.insist)
+        except CodeInUse as error:
+            return {"doubt": f"Careful: {error}. Use it only if they are {self.name.strip()} too."}
+        return overview(session) | {"added": code, "message": f"You {described(session.steps[-1])}."}
+
+
+class Rename(Action):
+    code: int
+    name: str
+
+    def run(self, session: Session, report: Report) -> Answer:
+        session.rename(self.code, self.name.strip())
         return overview(session)
+
+
+class Learn(Action):
+    minutes: float = Field(gt=0, le=60)
+
+    def run(self, session: Session, report: Report) -> Answer:
+        before = session.labelling.codes
+        session.learn(self.minutes, report)
+        changed = np.count_nonzero(session.labelling.codes != before)
+        return overview(session) | {"message": f"The model has learnt, and changed {changed:,} of the labels."}
 
 
 class Undo(Action):
     def run(self, session: Session, report: Report) -> Answer:
-        session.undo(report)
-        return overview(session)
+        step = session.undo(report)
+        return overview(session) | {"message": f"Undone: {described(step)}."}
+
+
+class Redo(Action):
+    def run(self, session: Session, report: Report) -> Answer:
+        step = session.redo(report)
+        return overview(session) | {"message": f"Redone: {described(step)}."}
 
 
 class Save(Action):
     what: Literal["model", "cloud"]
 
     def run(self, session: Session, report: Report) -> Answer:
-        message = session.save_model() if self.what == "model" else session.save_cloud()
-        return {"message": message, "saved": session.steps[-1].saved}
+        message = session.save_model(report) if self.what == "model" else session.save_cloud()
+        return {"message": message, "saved": session.saved}
 
 
 ACTIONS: dict[str, type[Action]] = {
-    "explain-point": ExplainPoint,
-    "explain-object": ExplainObject,
-    "select-object": SelectObject,
+    "explain": Explain,
+    "visit": Visit,
     "lasso": Lasso,
+    "brush": Brush,
+    "object": WholeObject,
+    "class": WholeClass,
     "deselect": Deselect,
-    "teach": Teach,
+    "apply": Apply,
+    "add-class": AddClass,
+    "rename": Rename,
+    "learn": Learn,
     "undo": Undo,
+    "redo": Redo,
     "save": Save,
 }

@@ -5,21 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from protopoint.pictures.palette import NO_CLASS, UNKNOWN, WRONG, hex_colour, object_colours
+from protopoint.pictures.palette import RIGHT, WRONG, Colour, hex_colour, object_colours
+from protopoint.viewer.labelling import AUTHORS
 from protopoint.viewer.session import Session
 
 Colouring = tuple[np.ndarray, dict[str, Any]]  # (shown, 3) uint8, and the key
-_VERDICTS = {"right": (190, 220, 240), "wrong": WRONG, "marked unknown": UNKNOWN, "no true class": NO_CLASS}
+_CALM = (96, 104, 118)  # recedes on the page's dark backdrop, so that the rest stands out
+_DOUBT = (_CALM, (150, 110, 130), (235, 105, 60), (255, 185, 40), (255, 250, 150))
+_BY_AUTHOR = (_CALM, (200, 196, 180), (86, 180, 233), (240, 228, 66), (232, 120, 48))
+_OUTLIERS = 0.02  # of the points, at each end of the heights
 
 
 def _class(session: Session) -> Colouring:
-    return session.labelling.colours.take(session.labelling.kinds[session.display.rows], axis=0), {}
+    return session.labelling.colours.take(session.labelling.codes[session.display.rows], axis=0), {}
 
 
 def _object(session: Session) -> Colouring:
-    result = session.labelling.result
-    colours = object_colours(result.instance[session.display.rows])
-    return colours, {"note": f"{int(result.instance.max(initial=0)):,} objects. Grey points are in none."}
+    instance = session.labelling.instance
+    note = f"{np.count_nonzero(np.unique(instance)):,} objects, with the unknown ones. Grey points are in none."
+    return object_colours(instance[session.display.rows]), {"note": note}
 
 
 def _rgb(session: Session) -> Colouring:
@@ -28,18 +32,23 @@ def _rgb(session: Session) -> Colouring:
 
 
 def _height(session: Session) -> Colouring:
-    low, high = session.display.box[:, 2] + session.display.origin[2]
-    heights = session.display.positions[:, 2] + session.display.origin[2]
-    return _ramp("viridis", heights, low, high, f"{low:,.1f} m", f"{high:,.1f} m")
+    heights = session.display.positions[:, 2]
+    low, high = np.quantile(heights, [_OUTLIERS, 1 - _OUTLIERS]) if len(heights) else (0, 1)
+    ends = (f"{end + session.display.origin[2]:,.1f} m or {word}" for end, word in ((low, "less"), (high, "more")))
+    return _ramp("viridis", heights, low, high, *ends)
 
 
 def _confidence(session: Session) -> Colouring:
-    confidence = session.labelling.result.confidence[session.display.rows]
-    return _ramp("cividis_r", confidence, 0, 100, "0, in doubt", "100, sure")
+    """Nearly all points are above 90, so the scale is the logarithm of the doubt."""
+    confidence, placed = session.labelling.confidence, session.labelling.node_of >= 0
+    doubt = np.log(101 - confidence[session.display.rows].astype(np.float32).clip(max=99))
+    colours, key = _ramp(_DOUBT, doubt, np.log(2), np.log(51), "99, sure", "90", "50, in doubt")
+    return colours, key | {"note": f"{np.count_nonzero((confidence < 90) & placed):,} points are below 90."}
 
 
 def _unknown_score(session: Session) -> Colouring:
-    scores, threshold = session.labelling.result.unknown_score[session.display.rows], session.labelling.threshold
+    baseline = session.labelling.baseline
+    scores, threshold = np.nan_to_num(baseline.unknown_score[session.display.rows]), baseline.threshold
     low, high = np.quantile(scores, [0.02, 0.999]) if len(scores) else (0, 1)
     note = {}
     if np.isfinite(threshold):
@@ -48,34 +57,51 @@ def _unknown_score(session: Session) -> Colouring:
     return colours, key | note
 
 
+def _author(session: Session) -> Colouring:
+    names = (session.labelling.starter, *AUTHORS[1:])
+    return _counted(session, session.labelling.authors, list(zip(names, _BY_AUTHOR, strict=True)))
+
+
 def _error(session: Session) -> Colouring:
     assert session.truth is not None
-    labelling = session.labelling
-    truth = labelling.result.classes.encode(session.truth)
-    verdicts = (truth != labelling.kinds).astype(np.uint8)
-    verdicts[labelling.unknown] = 2
-    verdicts[truth < 0] = 3
-    if (withheld := session.cloud.withheld()) is not None:
-        verdicts[withheld] = 3
+    labelling, blank = session.labelling, session.legend.blank
+    truth = session.legend.read(session.truth)
+    verdicts = (truth != labelling.codes).astype(np.uint8)
+    verdicts[truth == blank] = 2
+    verdicts[labelling.codes == blank] = 3  # so that it counts what the list of classes does
     entries = [
-        {"name": name, "colour": hex_colour(colour), "count": int(np.count_nonzero(verdicts == index))}
-        for index, (name, colour) in enumerate(_VERDICTS.items())
+        ("right", RIGHT),
+        ("wrong", WRONG),
+        ("no class in the file", _CALM),
     ]
-    table = np.array(list(_VERDICTS.values()), np.uint8)
-    return table.take(verdicts[session.display.rows], axis=0), {"entries": entries}
+    return _counted(session, verdicts, [*entries, (labelling.blank_name, tuple(labelling.colours[blank]))])
 
 
-def _ramp(name: str, values: np.ndarray, low: float, high: float, *ends: str) -> Colouring:
+def _counted(session: Session, kinds: np.ndarray, entries: list[tuple[str, Colour]]) -> Colouring:
+    counts = np.bincount(kinds[session.labelling.node_of >= 0], minlength=len(entries)).tolist()
+    key = [
+        {"name": name, "colour": hex_colour(colour), "count": count}
+        for (name, colour), count in zip(entries, counts, strict=True)
+    ]
+    table = np.array([colour for _, colour in entries], np.uint8)
+    return table.take(kinds[session.display.rows], axis=0), {"entries": key}
+
+
+def _ramp(stops: str | tuple[Colour, ...], values: np.ndarray, low: float, high: float, *ends: str) -> Colouring:
     """These ramps run steadily in lightness, so they read the same in any colour vision."""
-    from matplotlib import colormaps
+    from matplotlib import colormaps, colors
 
-    table = colormaps[name](np.linspace(0.1, 0.98, 256), bytes=True)[:, :3]
+    if isinstance(stops, str):
+        table = colormaps[stops](np.linspace(0.1, 0.98, 256), bytes=True)[:, :3]
+    else:
+        table = colors.LinearSegmentedColormap.from_list("", np.divide(stops, 255))(np.arange(256), bytes=True)[:, :3]
     steps = ((values.astype(np.float32) - low) * (255 / max(high - low, 1e-6))).clip(0, 255).astype(np.uint8)
     return table.take(steps, axis=0), {"ramp": [hex_colour(colour) for colour in table[::17]], "ends": ends}
 
 
 COLOURINGS: dict[str, Callable[[Session], Colouring]] = {
     "class": _class,
+    "author": _author,
     "object": _object,
     "confidence": _confidence,
     "unknown": _unknown_score,
@@ -86,5 +112,6 @@ COLOURINGS: dict[str, Callable[[Session], Colouring]] = {
 
 
 def available(session: Session) -> list[str]:
-    lacking = {"rgb": session.points.colour is None, "error": session.truth is None}
+    unscored = session.labelling.baseline.model is None
+    lacking = {"rgb": session.points.colour is None, "error": session.truth is None, "unknown": unscored}
     return [name for name in COLOURINGS if not lacking.get(name)]

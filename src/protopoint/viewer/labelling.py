@@ -1,60 +1,160 @@
-"""One model's answers for the scan, in the forms that the page asks for."""
+"""The scan's labels as they stand: the baseline, what the strokes have taught, and the user's own on top."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from protopoint.cloud import PointCloud
-from protopoint.instances.table import UNKNOWN_NAME, object_table
-from protopoint.pictures.palette import hex_colour, index_colours
+from protopoint.classes import MAX_CODE
+from protopoint.instances.components import components
+from protopoint.instances.table import UNKNOWN_NAME
+from protopoint.pictures.palette import NO_CLASS, UNKNOWN, class_colours
 from protopoint.result import Result
+from protopoint.teach.doubt import doubtful_places
+from protopoint.teach.graph import ScanGraph
+from protopoint.teach.nodes import Nodes
+from protopoint.teach.spread import UNMARKED, Prior, Spread
+from protopoint.viewer.baseline import Baseline, Marks
+from protopoint.viewer.legend import UNLABELLED_NAME, Legend
 
-_LISTED_OBJECTS = 100
+AUTHORS = ("", "kept from the file", "learnt from your strokes", "edited by you", "taught by you")
+STARTED, KEPT, LEARNT, EDITED, TAUGHT = range(len(AUTHORS))
+_STARTERS = {"model": "the model's answer", "file": "as in the file", "none": "not labelled yet"}
+_SUGGESTIONS = 3
 
 
-@dataclass
+@dataclass(frozen=True)
+class Footing:
+    """What strokes spread over. It changes only with Learn."""
+
+    baseline: Baseline
+    nodes: Nodes
+    graph: ScanGraph | None  # None for a scan with no point
+    prior: Prior
+
+
+@dataclass(frozen=True)
 class Labelling:
-    result: Result  # the model's own answers: no input label is kept
-    threshold: float  # of the unknown score
+    legend: Legend
+    footing: Footing
+    marks: Marks
+    spread: Spread
+    xyz: np.ndarray
 
-    @cached_property
-    def kinds(self) -> np.ndarray:
-        """Each point's row in the legend: its class's index, or one more for unknown."""
-        classes = self.result.classes
-        index = classes.encode(self.result.class_code)
-        index[index < 0] = len(classes)
-        return index
+    @property
+    def baseline(self) -> Baseline:
+        return self.footing.baseline
 
-    @cached_property
-    def unknown(self) -> np.ndarray:
-        return self.kinds == len(self.result.classes)
+    @property
+    def node_of(self) -> np.ndarray:
+        return self.footing.nodes.node_of
+
+    @property
+    def link(self) -> float:
+        """Metres within which points hang together."""
+        return self.footing.graph.step if self.footing.graph else 1.0
+
+    @property
+    def starter(self) -> str:
+        """The author of the labels that nothing has changed."""
+        return _STARTERS[self.baseline.origin]
+
+    @property
+    def blank_name(self) -> str:
+        return UNKNOWN_NAME if self.baseline.model else UNLABELLED_NAME
 
     @cached_property
     def colours(self) -> np.ndarray:
-        """By kind."""
-        return index_colours(self.result.classes)[:-1]
+        """By code. No class is a finding where a model looked, and otherwise only work to do."""
+        table = np.full((MAX_CODE + 1, 3), UNKNOWN if self.baseline.model else NO_CLASS, np.uint8)
+        if self.legend.classes:
+            table[list(self.legend.names)] = class_colours(self.legend.classes)
+        return table
 
     @cached_property
-    def legend(self) -> list[dict[str, Any]]:
-        classes = self.result.classes
-        names, codes = (*classes.names, UNKNOWN_NAME), (*classes.codes, classes.unknown_code)
-        counts = np.bincount(self.kinds, minlength=len(names)).tolist()
-        return [
-            {"name": name, "code": code, "colour": hex_colour(colour), "count": count}
-            for name, code, colour, count in zip(names, codes, self.colours, counts, strict=True)
-        ]
+    def own(self) -> np.ndarray:
+        return self.marks.codes != UNMARKED
 
-    def unknown_objects(self, metres: np.ndarray, origin: np.ndarray) -> dict[str, Any]:
-        """How many there are, and the least familiar, with their boxes in the page's coordinates."""
-        rows = np.flatnonzero(self.unknown & (self.result.instance > 0))
-        if not len(rows):
-            return {"count": 0, "listed": []}
-        table = object_table(PointCloud(metres.take(rows, axis=0) - origin), self.result.select(rows))
-        listed = [
-            {name: row[name] for name in ("id", "points", "nearest_class", "unknown_score")}
-            | {"box": [[row[f"{end}_{axis}"] for axis in "xyz"] for end in ("min", "max")]}
-            for row in table.head(_LISTED_OBJECTS).iter_rows(named=True)
-        ]
-        return {"count": len(table), "listed": listed}
+    @cached_property
+    def codes(self) -> np.ndarray:
+        learnt = np.append(self.spread.codes, 0).astype(np.uint16).take(self.node_of)
+        codes = np.where(self.baseline.kept | (self.node_of < 0), self.baseline.codes, learnt)
+        codes[self.own] = self.marks.codes[self.own]
+        return codes
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """By code, of the points that have a position. Every panel counts from these."""
+        return self.count(self.node_of >= 0)
+
+    def count(self, where: np.ndarray) -> np.ndarray:
+        return np.bincount(self.codes[where], minlength=MAX_CODE + 1)
+
+    @cached_property
+    def changed(self) -> np.ndarray:
+        return self.codes != self.baseline.codes
+
+    @cached_property
+    def authors(self) -> np.ndarray:
+        authors = self.baseline.kept.astype(np.uint8)
+        authors[self.changed], authors[self.own], authors[self.marks.taught] = LEARNT, EDITED, TAUGHT
+        return authors
+
+    @cached_property
+    def confidence(self) -> np.ndarray:
+        """What was learnt from strokes has no calibration, so its figure only ranks it."""
+        confidence = self.baseline.confidence.copy()
+        confidence[self.changed] = 50 + 49 * np.sqrt(self.spread.lead.clip(0, 1)).take(self.node_of[self.changed])
+        confidence[self.own | self.baseline.kept] = 100
+        return confidence
+
+    @cached_property
+    def instance(self) -> np.ndarray:
+        """A relabelled clump joins the object of its new class that it touches, or else is an object of its own."""
+        instance, model = np.where(self.changed, np.uint32(0), self.baseline.instance), self.baseline.model
+        stuff = set(model.classes.names).difference(model.classes.things) if model else set()
+        for code in np.unique(self.codes[self.changed]).tolist():
+            if code == self.legend.blank or self.legend.names[code] in stuff:
+                continue
+            own = self.codes == code
+            rows, old = np.flatnonzero(own & self.changed), np.flatnonzero(own & (instance > 0) & (self.node_of >= 0))
+            clumps = components(self.xyz[rows], self.link)
+            ids = np.arange(clumps.max() + 1) + max(instance.max(), self.baseline.instance.max()) + 1
+            if len(old):
+                tree = KDTree(self.xyz[old], balanced_tree=False)
+                gaps, nearest = tree.query(self.xyz[rows], distance_upper_bound=self.link)
+                touching = np.argsort(-gaps)[np.isinf(gaps).sum() :]  # the closest is written last
+                ids[clumps[touching]] = instance[old[nearest[touching]]]
+            instance[rows] = ids[clumps]
+        return instance
+
+    @cached_property
+    def suggestions(self) -> list[np.ndarray]:
+        """The nodes of each place that is worth a label."""
+        if self.footing.graph is None:
+            return []
+        settled = self.baseline.kept[self.footing.nodes.rows]
+        settled[self.node_of[self.own & (self.node_of >= 0)]] = True
+        return doubtful_places(self.footing.graph, self.spread, settled, _SUGGESTIONS)
+
+    def thing_at(self, point: int) -> np.ndarray:
+        """Its object; or, for a point in none, all of its class that hangs together with it."""
+        if self.instance[point]:
+            return self.instance == self.instance[point]
+        thing = (self.codes == self.codes[point]) & (self.instance == 0) & (self.node_of >= 0)
+        clumps = components(self.xyz[thing], self.link)
+        thing[thing] = clumps == clumps[np.count_nonzero(thing[:point])]
+        return thing
+
+    def result(self) -> Result:
+        """To save. The user's points have their class's own code, even where a delivery leaves it unclassified."""
+        classes, blank, baseline = self.legend.classes, self.legend.blank, self.baseline
+        assert classes
+        written = np.arange(MAX_CODE + 1, dtype=np.uint16)
+        written[list(classes.codes)] = classes.written_codes
+        label = np.where(self.own, self.codes, np.where(self.changed, written.take(self.codes), baseline.label))
+        # An unknown point whose nearest class is clutter would reopen as that clutter.
+        nearest = np.where(self.codes == blank, written.take(baseline.nearest), self.codes)
+        answers = label, nearest, self.confidence, baseline.unknown_score, self.instance
+        return Result(*answers, classes, flagged=self.codes == blank, edited=self.own, taught=self.marks.taught)

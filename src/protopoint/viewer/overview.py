@@ -1,99 +1,104 @@
-"""What the page shows around the scan: its legend, unknown objects, selection, lessons and evidence."""
+"""What the page shows around the scan: its classes, selection, places worth a look, and the state of the work."""
 
-from itertools import count
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from protopoint.classes import ASPRS_OVERLAP, ASPRS_UNLABELLED, MAX_CODE
-from protopoint.explain.exemplars import PATCH_RADIUS, Exemplar
+from protopoint.pictures.palette import hex_colour
 from protopoint.viewer.colourings import available
+from protopoint.viewer.journal import Step
 from protopoint.viewer.session import Session
 
-_FIRST_USER_CODE = 64  # LAS 1.4 leaves 64 to 255 to its users
-_TOLD = ("point", "position", "confidence", "unknown_score", "threshold", "measure", "note")  # of an explanation
-_GREY = (108, 114, 124)  # recedes on the page's dark backdrop
+_LISTED_OBJECTS = 100
+_DONE = {
+    "add": "added the class {name}, with code {code}",
+    "rename": "renamed a class to {name}",
+    "edit": "labelled {points} as {name}",
+    "teach": "taught {points} as {name}",
+    "erase": "took your label off {points}",
+    "learn": "had the model learn",
+}
 
 
 def overview(session: Session) -> dict[str, Any]:
-    display, labelling = session.display, session.labelling
+    display, journal, model = session.display, session.journal, session.labelling.baseline.model
     return {
-        "name": Path(session.source or session.cloud.name).name,
+        "name": session.name,
         "points": len(session.cloud),
+        "placed": int(session.labelling.counts.sum()),
         "shown": len(display.rows),
         "box": display.box.tolist(),
+        "origin": display.origin.tolist(),
         "spacing": display.spacing,
+        "has_model": model is not None,
         "colourings": available(session),
-        "legend": labelling.legend,
-        "unknown_objects": labelling.unknown_objects(session.points.xyz, display.origin),
-        "lessons": [step.lesson for step in session.steps[1:]],
-        "saved": session.steps[-1].saved,
+        "legend": _legend(session),
+        "free_code": session.legend.free_code(session.file_codes),
+        "unknown_objects": _unknown_objects(session),
+        "suggestions": [_suggestion(session, nodes) for nodes in session.labelling.suggestions],
+        "own": int(np.count_nonzero(session.labelling.own)),
+        "undo": described(session.steps[-1]) if journal.done else None,
+        "redo": described(journal.steps[journal.done]) if journal.steps[journal.done :] else None,
+        "saved": session.saved,
     } | selection(session)
 
 
 def selection(session: Session) -> dict[str, Any]:
-    selected = int(np.count_nonzero(session.selection))
+    counts = session.labelling.count(session.selection)
     return {
         "revision": session.revision,
-        "selected": selected,
-        "selected_kinds": np.bincount(session.labelling.kinds[session.selection]).tolist(),
-        "code": _new_code(session) if selected else None,
+        "selected": int(counts.sum()),
+        "selected_codes": [(code, int(counts[code])) for code in np.flatnonzero(counts).tolist()],
     }
 
 
-def _new_code(session: Session) -> int:
-    """For a new class: the code that the file gives the selected points if it is free, else one unused."""
-    classes = session.model.classes
-    taken = {classes.unknown_code, *(code for codes in classes.classes.values() for code in codes)}
-    taken |= {*ASPRS_UNLABELLED, ASPRS_OVERLAP} if classes.asprs else {0}
-    if session.truth is not None:
-        codes, counts = np.unique(session.truth[session.selection], return_counts=True)
-        commonest = int(codes[counts.argmax()])
-        if 2 * counts.max() > counts.sum() and 0 <= commonest <= MAX_CODE and commonest not in taken:
-            return commonest
-    in_file = [labels for labels in (session.truth, session.cloud.label) if labels is not None]
-    candidates = (code for code in count(_FIRST_USER_CODE if classes.asprs else 1) if code not in taken)
-    return next(code for code in candidates if not any((labels == code).any() for labels in in_file))
+def counted(number: int | np.integer, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def evidence(session: Session, point: int) -> dict[str, Any]:
-    """One point's explanation, with its patches coloured for the page."""
-    model, labelling, xyz = session.model, session.labelling, session.points.xyz
-    found = session.explain(point)
-    kind = labelling.kinds[point]
-    # Cut again, now that the neighbours' labels are known, so that it is drawn as the exemplars are.
-    query = Exemplar.cut("", session.points, labelling.kinds == kind, point, model.card.voxel_size)
-    matches, patches = [], [_patch(query, labelling.colours[kind])]
-    for rank, match in enumerate(found.matches):
-        own = model.classes.names.index(match.class_name)
-        matches.append({"kind": own, "similarity": match.similarity, "prototype": match.prototype})
-        if rank < 2:  # the winner and the runner-up
-            patches.append(_patch(match.exemplar, labelling.colours[own]))
-    told = found.as_dict()
-    return {
-        **{name: told[name] for name in _TOLD},
-        "kind": int(kind),
-        "object": int(labelling.result.instance[point]),
-        "truth": None if session.truth is None else int(session.truth[point]),
-        "place": (xyz[point] - session.display.origin).tolist(),
-        "matches": matches,
-        "patches": patches,
-        "patch_radius": PATCH_RADIUS * model.card.voxel_size,
-    }
+def described(step: Step) -> str:
+    points = counted(len(step.rows), "point") if step.has_points else ""
+    return _DONE[step.act].format(name=step.name or "of no class", code=step.code, points=points)
 
 
-def typical_point(session: Session, members: np.ndarray) -> int:
-    """Of an object's less familiar half, the point nearest its middle."""
-    rows = np.flatnonzero(members)
-    scores = session.labelling.result.unknown_score[rows]
-    rows = rows[scores >= np.median(scores)]
-    xyz = session.points.xyz[rows]
-    return int(rows[np.linalg.norm(xyz - np.median(xyz, axis=0), axis=1).argmin()])
+def _legend(session: Session) -> list[dict[str, Any]]:
+    """The row for no class comes last."""
+    labelling, legend = session.labelling, session.legend
+    model, colours = labelling.baseline.model, labelling.colours
+    fixed = {legend.blank, *(model.classes.codes if model else ())}
+    return [
+        {"code": code, "name": name, "colour": hex_colour(colours[code]), "count": int(labelling.counts[code])}
+        | {"renames": code not in fixed}
+        for code, name in (legend.names | {legend.blank: labelling.blank_name}).items()
+    ]
 
 
-def _patch(patch: Exemplar | None, class_colour: np.ndarray) -> dict[str, list] | None:
-    if patch is None or not len(patch.xyz):
-        return None
-    colours = patch.colours(class_colour, _GREY)
-    return {"xyz": patch.xyz.astype(float).round(4).ravel().tolist(), "rgb": colours.ravel().tolist()}
+def _suggestion(session: Session, nodes: np.ndarray) -> dict[str, Any]:
+    labelling = session.labelling
+    cells = labelling.footing.nodes
+    xyz = session.points.xyz[cells.rows[nodes]] - session.display.origin
+    box = [xyz.min(0).tolist(), xyz.max(0).tolist()]
+    return {"points": int(cells.sizes[nodes].sum()), "code": int(labelling.spread.codes[nodes[0]]), "box": box}
+
+
+def _unknown_objects(session: Session) -> dict[str, Any]:
+    """How many there are and what they hold, and the least familiar, with boxes in the page's coordinates."""
+    labelling, baseline = session.labelling, session.labelling.baseline
+    unknown = (labelling.codes == labelling.legend.blank) & ~labelling.changed
+    rows = np.flatnonzero(unknown & (baseline.instance > 0) & (labelling.node_of >= 0))
+    xyz = dict(zip("xyz", (session.points.xyz[rows] - session.display.origin).T, strict=True))
+    columns = {"id": baseline.instance, "like": baseline.nearest, "score": baseline.unknown_score}
+    table = (
+        pl.DataFrame(xyz | {name: values[rows] for name, values in columns.items()})
+        .group_by("id")
+        .agg(
+            points=pl.len(),
+            like=pl.col("like").mode().min(),
+            score=pl.col("score").fill_nan(0).mean(),
+            low=pl.concat_list(pl.min(axis) for axis in "xyz"),
+            high=pl.concat_list(pl.max(axis) for axis in "xyz"),
+        )
+        .sort("score", "id", descending=[True, False])
+    )
+    return {"count": len(table), "points": len(rows), "listed": table.head(_LISTED_OBJECTS).to_dicts()}

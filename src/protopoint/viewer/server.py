@@ -1,6 +1,7 @@
 """The viewer's socket, on loopback only, and the addresses that the page uses."""
 
 import json
+import logging
 import mimetypes
 import socket
 import threading
@@ -28,10 +29,12 @@ from protopoint.viewer.guard import Guard
 from protopoint.viewer.overview import overview
 from protopoint.viewer.session import Session
 
+log = logging.getLogger("protopoint")
+
 # A value, or three, for each shown point. Little-endian, as typed arrays are on every common machine.
 _ARRAYS: dict[str, Callable[[Session], np.ndarray]] = {
     "positions": lambda session: session.display.positions.astype("<f4", copy=False),
-    "kinds": lambda session: session.labelling.kinds[session.display.rows].astype("<u2"),
+    "codes": lambda session: session.labelling.codes[session.display.rows].astype("<u2", copy=False),
     "selection": lambda session: session.selection[session.display.rows],
 }
 
@@ -47,7 +50,7 @@ def listen(port: int = 0) -> socket.socket:
 
 class Viewer:
     def __init__(self, session: Session, listener: socket.socket | None = None) -> None:
-        self._listener, self._guard = listener or listen(), Guard(make_app(session))
+        self._listener, self._guard = listener or listen(), Guard(make_app(session, lambda: self._server.should_exit))
         self._root = "http://{}:{}".format(*self._listener.getsockname())
         self.url = f"{self._root}/{self._guard.token}/"
         config = uvicorn.Config(
@@ -59,7 +62,7 @@ class Viewer:
             proxy_headers=False,
             server_header=False,
         )
-        self._server = uvicorn.Server(config)
+        self._server: uvicorn.Server = uvicorn.Server(config)
 
     def open_browser(self) -> None:
         # Some browsers' launchers wait until the browser closes.
@@ -67,22 +70,34 @@ class Viewer:
         threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
     def serve(self) -> None:
-        """Until Ctrl-C, which lets a save that is under way finish."""
+        """Until Ctrl-C, which stops any learning, and lets a cloud that is being saved finish."""
         with self._listener, suppress(KeyboardInterrupt):
             self._server.run([self._listener])
 
 
-def make_app(session: Session) -> Starlette:
+class Stopped(Exception):
+    """Raised in long work, where it reports its progress."""
+
+
+def make_app(session: Session, closing: Callable[[], bool]) -> Starlette:
     mimetypes.add_type("text/javascript", ".js")  # Windows may say text/plain, which browsers won't run
-    lock, progress = threading.Lock(), {"stage": "", "share": 0.0}
+    lock, stop, progress = threading.Lock(), threading.Event(), {"stage": "", "share": 0.0}
 
     def report(stage: str, done: float, total: float) -> None:
+        if stop.is_set() or closing():
+            raise Stopped
         progress.update(stage=stage, share=done / total)
+
+    async def pulse(request: Request) -> Response:
+        """It waits for no lock or thread, so it answers during any work."""
+        return _json(progress | {"revision": session.revision})
+
+    async def halt(request: Request) -> Response:
+        stop.set()
+        return _json({})
 
     def get(request: Request) -> Response:
         name = request.path_params["name"]
-        if name == "progress":
-            return _json(progress)
         with lock:
             if name == "overview":
                 return _json(overview(session))
@@ -96,13 +111,19 @@ def make_app(session: Session) -> Starlette:
     def act(action: Action) -> Response:
         with lock:
             if action.revision != session.revision:
-                return PlainTextResponse("the scan was changed in another tab; reload this one", 409)
+                return PlainTextResponse("the scan was changed in another tab; look again, then repeat this", 409)
+            stop.clear()
             try:
                 return _json(action.run(session, report))
+            except Stopped:
+                return _json({"message": "Stopped. Nothing has changed."})
             except ProtopointError as error:
                 return PlainTextResponse(str(error).encode(errors="replace"), 400)
+            except Exception as error:
+                log.error("The viewer failed: %r", error, exc_info=True)
+                return PlainTextResponse("that failed, and the terminal says why; your labels are safe", 500)
             finally:
-                report("", 0, 1)
+                progress.update(stage="", share=0.0)
 
     async def post(request: Request) -> Response:
         if request.path_params["name"] not in ACTIONS:
@@ -110,11 +131,13 @@ def make_app(session: Session) -> Starlette:
         try:
             action = ACTIONS[request.path_params["name"]].model_validate_json(await request.body())
         except ValidationError as error:
-            return PlainTextResponse(first_fault(error), 400)
+            return PlainTextResponse(f"the viewer didn't understand the page; reload it ({first_fault(error)})", 400)
         return await run_in_threadpool(act, action)
 
+    routes = [Route("/api/pulse", pulse), Route("/api/stop", halt, methods=["POST"])]
+    routes += [Route("/api/{name}", get), Route("/api/{name}", post, methods=["POST"])]
     page = StaticFiles(directory=Path(__file__).with_name("static"), html=True)
-    return Starlette(routes=[Route("/api/{name}", get), Route("/api/{name}", post, methods=["POST"]), Mount("/", page)])
+    return Starlette(routes=[*routes, Mount("/", page)])
 
 
 def _json(content: Any) -> Response:

@@ -1,6 +1,7 @@
-"""What a viewer was opened on, and all that has been selected and taught since."""
+"""What a viewer was opened on, and all that the user has done since."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -8,65 +9,92 @@ from typing import Literal
 import numpy as np
 
 from protopoint import io
-from protopoint.classes import ASPRS_UNLABELLED
+from protopoint.classes import ASPRS_UNLABELLED, MAX_CODE, ClassSet
 from protopoint.cloud import PointCloud
 from protopoint.datasets.dataset import Scan
-from protopoint.errors import DataError
+from protopoint.errors import DataError, FileError, SettingError
 from protopoint.explain.explainer import Explainer, Explanation
 from protopoint.frame_check import check_frame
-from protopoint.io.atomic import unused
+from protopoint.io.atomic import unused, whole_file
 from protopoint.model.model import Model
 from protopoint.model.ready import SUFFIX
-from protopoint.points import Points
 from protopoint.progress import Report, silent
 from protopoint.result import input_class_of
-from protopoint.segment.driver import label_cloud
-from protopoint.teach.examples import Example
+from protopoint.viewer.baseline import Origin, usual_origin
 from protopoint.viewer.display import MOST_SHOWN, Display
+from protopoint.viewer.journal import Journal, Step
 from protopoint.viewer.labelling import Labelling
+from protopoint.viewer.learning import trained, with_lessons
+from protopoint.viewer.legend import Legend, class_file_of
+from protopoint.viewer.replay import Replay
 
 Combine = Literal["replace", "add", "remove"]
+_QUICK_MINUTES = 0.5
 
 
-@dataclass
-class Step:
-    model: Model
-    lesson: str | None = None  # the class whose teaching made this model
-    labelling: Labelling | None = None  # only the last two steps keep theirs, to bound the memory
-    saved: bool = False
+class CodeInUse(SettingError):
+    """The user may know better, and insist."""
 
 
 class Session:
-    """Segments `cloud`, which was read from `source` if from a file. Saved files go to `folder`."""
+    """`cloud` was read from `source`, if from a file. Saved files and the journal go to `folder`.
+
+    `labels` says what to start from. A model whose answers are not shown still lends its features to the learning.
+    """
 
     def __init__(
         self,
         cloud: PointCloud,
-        model: Model,
+        model: Model | None = None,
         *,
         source: Path | None = None,
         folder: Path = Path(),
+        labels: Origin | None = None,
+        classes: ClassSet | None = None,
         false_alarm: float | None = None,
         most_shown: int = MOST_SHOWN,
         report: Report = silent,
     ) -> None:
-        check_frame(cloud, model.card.voxel_size)
+        if model:
+            check_frame(cloud, model.card.voxel_size)
         self.cloud, self.source, self.folder, self.false_alarm = cloud, source, folder.absolute(), false_alarm
-        self.points = Points.of(cloud)
-        self.steps = [Step(model, None, self._segment(model, report), saved=True)]
-        self.display = Display.of(self.points.xyz, self.labelling.unknown, most_shown)
-        self.selection = np.zeros(len(cloud), bool)
+        if classes is None and source and class_file_of(source).is_file():
+            classes = ClassSet.read(class_file_of(source))
+        self._replay = Replay(cloud, model, labels or usual_origin(cloud, model), classes, false_alarm, report)
+        self.points, self.origin, self.name = self._replay.points, self._replay.origin, Path(source or cloud.name).name
+
+        self.journal = Journal(self.folder / f"{self.name[:50]}.{self._digest[:8]}.journal")
+        try:
+            self.labelling = self._replay.after(self.steps, report)
+        except SettingError as error:
+            advice = "open the scan with the model that it was made with, or delete it to start afresh"
+            raise FileError(f"{self.journal.path}: your earlier work doesn't fit ({error}); {advice}") from None
+        self.display = Display.of(self.points.xyz, self.labelling.codes == self.legend.blank, most_shown)
         self._explainer: Explainer | None = None
+        self._model: tuple[Labelling, Model] | None = None
+        self.selection = np.zeros(len(cloud), bool)
+        self._saved: list[Step] = []
         self.revision = 0  # counts changes, so that a second tab can't act on what it doesn't show
+
+    # What there is
+
+    @property
+    def steps(self) -> list[Step]:
+        return self.journal.steps[: self.journal.done]
+
+    @property
+    def legend(self) -> Legend:
+        return self.labelling.legend
+
+    @property
+    def saved(self) -> bool:
+        """Whether a cloud holds the work as it stands. The journal always does."""
+        return self._saved == self.steps
 
     @property
     def model(self) -> Model:
-        return self.steps[-1].model
-
-    @property
-    def labelling(self) -> Labelling:
-        assert self.steps[-1].labelling
-        return self.steps[-1].labelling
+        """With all that has been taught."""
+        return self.taught_model()
 
     @cached_property
     def truth(self) -> np.ndarray | None:
@@ -76,10 +104,24 @@ class Session:
             return None
         return codes if codes.max(initial=0) > (max(ASPRS_UNLABELLED) if self.cloud.asprs else 0) else None
 
-    def explain(self, point: int) -> Explanation:
-        if self._explainer is None or self._explainer.segmenter.network is not self.model.network:
-            self._explainer = self.model.explainer(self.cloud, false_alarm=self.false_alarm)
+    @cached_property
+    def file_codes(self) -> dict[int, int]:
+        """How many points the file gives each code."""
+        found: dict[int, int] = {}
+        for labels in (self.cloud.label, self.truth):
+            if labels is not None:
+                codes, counts = np.unique(labels, return_counts=True)
+                found |= zip(codes.tolist(), counts.tolist(), strict=True)
+        return found
+
+    def explain(self, point: int) -> Explanation | None:
+        if (model := self.labelling.baseline.model) is None:
+            return None
+        if self._explainer is None or self._explainer.segmenter.network is not model.network:
+            self._explainer = model.explainer(self.cloud, false_alarm=self.false_alarm)
         return self._explainer.explain(point)
+
+    # What the user does
 
     def select(self, mask: np.ndarray, combine: Combine = "replace") -> None:
         if combine == "replace":
@@ -88,48 +130,121 @@ class Session:
             self.selection = self.selection | mask if combine == "add" else self.selection & ~mask
         self.revision += 1
 
-    def teach(self, name: str, code: int | None, report: Report = silent) -> None:
-        """The selection is of class `name`. Nothing changes unless teaching and relabelling both succeed."""
-        if not self.selection.any():
-            raise DataError("select some points first")
-        report("Teaching", 0, 1)
-        model = self.model.teach_all([Example(self.cloud, self.selection, self._digest)], name, code)
-        self.steps.append(Step(model, name, self._segment(model, report)))
-        for step in self.steps[:-2]:
-            step.labelling = None
-        self.select(np.zeros_like(self.selection))
+    def add_class(self, name: str, code: int | None = None, insist: bool = False) -> int:
+        """With no code it takes one that neither a class nor the file uses. Gives the code."""
+        code = self.legend.free_code(self.file_codes) if code is None else code
+        is_las = self._cloud_name.suffix.lower() in (".las", ".laz")
+        if not 0 <= code <= (largest := 255 if is_las else MAX_CODE):
+            raise SettingError(f"code {code} doesn't fit: in this kind of file, codes run from 0 to {largest:,}")
+        self.legend.with_class(name, code)
+        if code in self.file_codes and not insist:
+            raise CodeInUse(f"the file already gives code {code} to {self.file_codes[code]:,} points")
+        self._do(Step("add", name, code))
+        return code
 
-    def undo(self, report: Report = silent) -> None:
-        if len(self.steps) == 1:
-            raise DataError("nothing has been taught, so there is nothing to undo")
-        before = self.steps[-2]
-        before.labelling = before.labelling or self._segment(before.model, report)
-        self.steps.pop()
-        self.revision += 1
+    def rename(self, code: int, name: str) -> None:
+        old, model = self._name_of(code), self.labelling.baseline.model
+        if code == self.legend.blank or (model and code in model.classes.codes):
+            raise SettingError(f"{old or 'that'} is a name that the model uses, so it stays")
+        self._do(Step("rename", name, code))
 
-    def save_model(self) -> str:
+    def label(self, mask: np.ndarray, code: int, teach: bool) -> None:
+        """These points get the class and keep it. Only with `teach` does any other point change."""
+        name = self._name_of(code)
+        if teach and code == self.legend.blank:
+            raise SettingError("only a class can be taught; choose one, or use Edit to take the points' class away")
+        self._do(Step.on_points("teach" if teach else "edit", name, code, self._some(mask)))
+
+    def erase(self, mask: np.ndarray) -> None:
+        """Takes the user's own labels off these points."""
+        if not (own := self._some(mask) & self.labelling.own).any():
+            raise DataError("none of these points has a label of yours")
+        self._do(Step.on_points("erase", "", 0, own))
+
+    def learn(self, minutes: float, report: Report = silent) -> None:
+        """Trains the whole network, and labels the scan afresh with it."""
+        self._do(self._replay.learning(self._trained(minutes, report)), report)
+
+    def undo(self, report: Report = silent) -> Step:
+        if not self.journal.done:
+            raise DataError("there is nothing to undo")
+        self._move_to(self.journal.done - 1, report)
+        return self.journal.steps[self.journal.done]
+
+    def redo(self, report: Report = silent) -> Step:
+        if self.journal.done == len(self.journal.steps):
+            raise DataError("there is nothing to redo")
+        self._move_to(self.journal.done + 1, report)
+        return self.steps[-1]
+
+    # What comes out
+
+    def taught_model(self, report: Report = silent) -> Model:
+        """The model on the page, with lessons for what it gets wrong of the taught points; or else a new one."""
+        labelling, model = self.labelling, self.labelling.baseline.model
+        if self._model is None or self._model[0] is not labelling:
+            has_lessons = labelling.marks.taught.any()
+            if model is None or (has_lessons and model.network.head.unit_prototypes() is None):
+                model = self._trained(_QUICK_MINUTES, report)
+            if has_lessons and model.network.head.unit_prototypes() is not None:
+                answers = self._replay.answers(model, report).codes
+                model = with_lessons(model, answers, self.cloud, labelling, self._digest, report)
+            self._model = labelling, model
+        return self._model[1]
+
+    def save_model(self, report: Report = silent) -> str:
         # Not named after the scan: models get shared, and survey files are named by their coordinates.
-        path = unused(self.folder / f"taught{SUFFIX}")
-        self.model.save(path, overwrite=False)
-        self.steps[-1].saved = True
-        return f"Saved {path}. It holds small patches around the taught points."
+        model, path = self.taught_model(report), unused(self.folder / f"taught{SUFFIX}")
+        model.save(path, overwrite=False)
+        return f"Saved {path}. It holds small patches of this scan."
 
     def save_cloud(self) -> str:
-        """What `segment` would write with the present model."""
-        source, answers = self.source or Path("cloud.ply"), self.labelling.result
-        path = unused(self.folder / io.output_name(Path(f"{source.stem}-labelled{source.suffix}")))
-        result = answers.keeping(self.cloud)
+        if self.legend.classes is None:
+            raise DataError("there is nothing to save yet; add a class and label some points")
+        path, result = unused(self.folder / self._cloud_name), self.labelling.result()
         io.write(path, self.cloud, result)
-        kept = np.count_nonzero(result.label != answers.label)
-        note = f" {kept:,} points keep the file's class, being noise, withheld or of a class the model lacks."
-        return f"Saved {path}.{note if kept else ''}"
+        with whole_file(class_file_of(path), overwrite=True) as draft:  # it belongs to a cloud that is gone
+            draft.write_text(self.legend.as_class_file(), "utf-8")
+        self._saved = self.steps
+        return f"Saved {path}, with the classes' names beside it."
 
-    def _segment(self, model: Model, report: Report) -> Labelling:
-        segmenter = model.segmenter(false_alarm=self.false_alarm)
-        return Labelling(label_cloud(segmenter, self.points, report), segmenter.threshold)
+    # How
+
+    def _do(self, step: Step, report: Report = silent) -> None:
+        self._change([*self.steps, step], lambda: self.journal.add(step), report)
+
+    def _move_to(self, done: int, report: Report) -> None:
+        self._change(self.journal.steps[:done], lambda: self.journal.move_to(done), report)
+
+    def _change(self, steps: list[Step], write_down: Callable[[], None], report: Report) -> None:
+        """Nothing changes unless the labels can be worked out and the journal written."""
+        labelling = self._replay.after(steps, report)
+        write_down()
+        self.labelling, self.revision = labelling, self.revision + 1
+
+    def _trained(self, minutes: float, report: Report) -> Model:
+        return trained(self.labelling.baseline.model or self._replay.model, self.cloud, self.labelling, minutes, report)
+
+    def _name_of(self, code: int) -> str:
+        """Empty for no class."""
+        if code != self.legend.blank and code not in self.legend.names:
+            raise SettingError("choose a class first, or add one")
+        return self.legend.names.get(code, "")
+
+    def _some(self, mask: np.ndarray) -> np.ndarray:
+        if not (mask := mask & (self.labelling.node_of >= 0)).any():
+            raise DataError("select some points first")
+        return mask
+
+    @property
+    def _cloud_name(self) -> Path:
+        source = self.source or Path("cloud.ply")
+        stem, suffix = re.sub(r"-labelled(-\d+)?$", "", source.stem), source.suffix
+        # A KITTI scan's labels have no room to say which are the user's.
+        return io.output_name(Path(f"{stem}-labelled{'.ply' if suffix.lower() == '.bin' else suffix}"))
 
     @cached_property
     def _digest(self) -> str:
-        """With it, `explain --data` finds the file of a taught exemplar."""
+        """It finds the scan's journal. With it, `explain --data` also finds the file of a taught exemplar."""
         path = self.source if self.source and self.source.is_file() else None
         return Scan(self.cloud.name, path, "", lambda: self.cloud).digest()

@@ -23,6 +23,7 @@ _DESCRIPTIONS = {
     "instance": "Object id, 0 for none",
     "height_above_ground": "Above the terrain, in z's unit",
     "written_class": "Class before any user's edit",
+    "taught": "A user's lesson",
     "input_class": "Class before segmenting",
 }
 _NO_DATA = {"unknown_score": np.nan, "height_above_ground": np.nan, "instance": 0, "input_class": -1}

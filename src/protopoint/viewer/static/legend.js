@@ -1,10 +1,21 @@
-// The left panel: the colouring's key, the classes, and the unknown objects.
-import { $, clipped, count, counted, element, span, swatch } from "./dom.js";
+// The left panel's colourings and classes.
+import { $, clipped, count, element, refill, span, swatch } from "./dom.js";
+import { colourBy, hide, on, send, sight, state } from "./state.js";
+import { work } from "./status.js";
+import { combining } from "./tools.js";
 
-export function showColouring(chosen, available, { ramp, ends, entries = [], note }) {
+export function startLegend() {
+  for (const button of $("colourings").children) button.onclick = () => work("Colouring", () => colourBy(button.value));
+  $("show-all").onclick = () => showOnly(() => true);
+  on("colours", showColouring);
+  on("labels", showClasses);
+}
+
+function showColouring({ colourings }) {
+  const { ramp, ends, entries = [], note } = state.key;
   for (const button of $("colourings").children) {
-    button.ariaPressed = button.value === chosen;
-    button.disabled = !available.includes(button.value);
+    button.ariaPressed = button.value === state.colouring;
+    button.disabled = !colourings.includes(button.value);
     button.title = button.disabled ? button.dataset.needs : "";
   }
   const parts = entries.map((entry) => element("div", { className: "line" }, ...entryParts(entry)));
@@ -16,47 +27,29 @@ export function showColouring(chosen, available, { ramp, ends, entries = [], not
   $("key").replaceChildren(...parts);
 }
 
-const entryParts = (entry, ...extras) => [swatch(entry.colour), clipped(entry.name), ...extras, span("number", count(entry.count))];
+const entryParts = (entry) => [swatch(entry.colour), clipped(entry.name), span("number", count(entry.count))];
 
-/** `onChange` gets the new set of hidden kinds. */
-export function showLegend(legend, hidden, onChange) {
-  const boxes = legend.map((_, kind) => element("input", { type: "checkbox", checked: !hidden.has(kind), onchange: changed }));
-
-  function changed() {
-    $("show-all").hidden = boxes.every((box) => box.checked);
-    onChange(new Set([...boxes.keys()].filter((kind) => !boxes[kind].checked)));
-  }
-
-  function showOnly(wanted) {
-    boxes.forEach((box, kind) => (box.checked = wanted(kind)));
-    changed();
-  }
-
-  const rows = legend.map((entry, kind) => {
-    const only = element("button", { className: "link", onclick: () => showOnly((other) => other === kind) }, "only");
-    return element("label", { className: "line" }, boxes[kind], ...entryParts(entry, only));
+function showClasses({ legend }) {
+  const rows = legend.map((entry) => {
+    const { code, name } = entry;
+    const link = (text, onclick) => element("button", { className: "link", ariaLabel: `${text} ${name}`, onclick }, text);
+    const toggle = ({ target }) => showOnly((other) => (other === code ? target.checked : !state.hidden.has(other)));
+    const select = (event) => send("Selecting", "class", { of: code, sight: sight(), combine: combining(event) });
+    const links = [link("only", () => showOnly((other) => other === code)), link("select", select)];
+    if (entry.renames) links.push(link("rename", () => rename(entry)));
+    const box = element("input", { type: "checkbox", checked: !state.hidden.has(code), onchange: toggle });
+    return element("label", { className: "line" }, box, ...entryParts(entry), span("links", ...links));
   });
-  $("legend").replaceChildren(...rows);
-  Object.assign($("show-all"), { hidden: !hidden.size, onclick: () => showOnly(() => true) });
+  refill($("legend"), rows);
+  $("show-all").hidden = !state.hidden.size;
 }
 
-export function showUnknownObjects({ count: total, listed }, onChoose) {
-  const rows = listed.map((object, rank) => {
-    const [low, high] = object.box, size = low.map((value, axis) => (high[axis] - value).toFixed(1)).join(" × ");
-    const title = `Nearest class: ${object.nearest_class}`;
-    return element(
-      "button",
-      { className: "line", value: object.id, title, onclick: (event) => onChoose(object, event) },
-      span("rank", rank + 1),
-      span("clipped", `${size} m`, element("small", {}, `${counted(object.points, "point")} · like ${object.nearest_class}`)),
-      element("span", { className: "score", title: "Mean unknown score" }, object.unknown_score.toFixed(1)),
-    );
-  });
-  const none = element("p", { className: "empty" }, "The model finds no unfamiliar object here.");
-  $("unknown-objects").replaceChildren(...(total ? rows : [none]));
-  $("unknown-count").textContent = total > listed.length ? `first ${listed.length} of ${count(total)}` : total || "";
+export function showOnly(wanted) {
+  hide(state.overview.legend.map(({ code }) => code).filter((code) => !wanted(code)));
+  showClasses(state.overview);
 }
 
-export function markUnknownObject(id) {
-  for (const row of $("unknown-objects").children) row.ariaCurrent = Number(row.value) === id;
+function rename({ code, name: old }) {
+  const name = prompt(`A new name for ${old}, code ${code}:`, old);
+  if (name !== null && name !== old) send("Renaming", "rename", { code, name });
 }

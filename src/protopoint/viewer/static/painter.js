@@ -15,8 +15,8 @@ const SPLATS = {
       gl_PointSize = clamp(diameter / gl_Position.w, least, most);
       shade = colour;
       if (state == ${HIDDEN}.0) gl_Position = vec4(2.0, 2.0, 2.0, 1.0);
-      if (state == ${SELECTED}.0) shade = vec3(0.45, 0.9, 1.0);
-      if (state == ${FADED}.0) shade = mix(colour, ${BACKDROP}, 0.45);
+      if (state == ${SELECTED}.0) shade = vec3(0.35, 1.0, 1.0);
+      if (state == ${FADED}.0) shade = mix(colour, ${BACKDROP}, 0.5);
     }`,
   fragmentShader: `
     varying vec3 shade;

@@ -1,5 +1,5 @@
 // The patches around a point and its exemplars, at one scale. Dragging any of them turns them all.
-import { element } from "./dom.js";
+import { ARROWS, clamp, element } from "./dom.js";
 import { Painter, fill, heading, makeCamera, makePoints } from "./painter.js";
 
 const camera = makeCamera();
@@ -13,7 +13,7 @@ export function patchCanvases(patches, patchRadius) {
   shown = patches.map((patch) => {
     const points = patch && makePoints(new Float32Array(patch.xyz));
     if (points) fill(points, "colour", patch.rgb);
-    const canvas = element("canvas", { onpointerdown: grab, onpointermove: turn });
+    const canvas = element("canvas", { tabIndex: 0, onpointerdown: grab, onpointermove: drag, onkeydown: nudge });
     resizing.observe(canvas);
     return { canvas, points };
   });
@@ -26,10 +26,19 @@ function grab(event) {
   event.target.setPointerCapture(event.pointerId);
 }
 
-function turn(event) {
-  if (!event.target.hasPointerCapture(event.pointerId)) return;
-  azimuth -= event.movementX / 70;
-  elevation = Math.min(Math.max(elevation + event.movementY / 70, -1.5), 1.5);
+function drag(event) {
+  if (event.target.hasPointerCapture(event.pointerId)) turn(event.movementX / 70, event.movementY / 70);
+}
+
+function nudge(event) {
+  if (!ARROWS[event.key]) return;
+  event.preventDefault();
+  turn(...ARROWS[event.key].map((way) => way / 6));
+}
+
+function turn(right, down) {
+  azimuth -= right;
+  elevation = clamp(elevation + down, -1.5, 1.5);
   redraw();
 }
 

@@ -1,36 +1,26 @@
 // The scan in 3D. A frame is drawn only when something has changed.
-import { $ } from "./dom.js";
-import { FADED, HIDDEN, PLAIN, Painter, SELECTED, fill, heading, makeCamera, makePoints } from "./painter.js";
-import { Matrix4, OrbitControls, Vector3 } from "./vendor/three.min.js";
+import { Camera } from "./camera.js";
+import { $, clamp } from "./dom.js";
+import { FADED, HIDDEN, PLAIN, Painter, SELECTED, fill, makePoints } from "./painter.js";
+import { Vector3 } from "./vendor/three.min.js";
 
-const OBLIQUE = heading(0.56, 0.62), ABOVE = heading(0, Math.PI / 2 - 1e-3);
-const LOW = 0.1; // most of a scan lies near its floor
-const FLIGHT = 600; // ms
 const PICK_REACH = 9; // pixels
 
 export class Scene {
+  frontOnly = false; // of selections
   #frame = 0;
-  #flight = null;
   #marked = null;
   #pointScale = 1;
+  #shown = { codes: [], hidden: new Set(), selection: null, slab: null };
+  #anchor = null; // of the zoom that is under way
 
-  constructor(canvas, positions, { box, spacing }) {
-    Object.assign(this, { canvas, positions, box, spacing });
-    this.painter = new Painter(canvas);
-    this.points = makePoints(positions);
-    this.camera = makeCamera();
-    this.camera.position.copy(OBLIQUE);
-    this.extent = Math.max(new Vector3(...box[0]).distanceTo(new Vector3(...box[1])), 20 * spacing);
-    this.controls = Object.assign(new OrbitControls(this.camera, canvas), {
-      zoomToCursor: true,
-      minDistance: 4 * spacing,
-      maxDistance: 20 * this.extent,
-    });
-    this.controls.addEventListener("change", () => this.redraw());
-    this.controls.addEventListener("start", () => (this.#flight = null));
+  constructor(canvas, positions, overview) {
+    Object.assign(this, { canvas, positions, spacing: overview.spacing, painter: new Painter(canvas), points: makePoints(positions) });
+    this.camera = new Camera(canvas, overview, () => this.redraw());
     canvas.addEventListener("webglcontextrestored", () => this.redraw());
+    // Ahead of the orbit controls, whose zoom ends at the centre of the turn, wherever the points are.
+    canvas.addEventListener("wheel", (event) => this.#onWheel(event), { capture: true, passive: false });
     new ResizeObserver(() => this.redraw()).observe(canvas);
-    this.#look(this.#framing(box, OBLIQUE, LOW));
   }
 
   setColours(colours) {
@@ -38,12 +28,23 @@ export class Scene {
     this.redraw();
   }
 
-  /** `hidden` is a set of kinds; `selection` marks points, or is null. */
-  setStates(kinds, hidden, selection) {
-    const shows = Uint8Array.from({ length: 65536 }, (_, kind) => !hidden.has(kind));
-    const state = (kind, i) => (selection?.[i] ? SELECTED : !shows[kind] ? HIDDEN : selection ? FADED : PLAIN);
-    fill(this.points, "state", kinds.map(state));
+  /** Any of: `codes` by point, the `hidden` set of codes, a `selection` by point or null, and a `slab` or null. */
+  setStates(changes) {
+    const { codes, hidden, selection, slab } = Object.assign(this.#shown, changes), p = this.positions;
+    const hides = new Uint8Array(65536), states = new Uint8Array(p.length / 3), [x, y, z] = slab?.normal ?? [];
+    for (const code of hidden) hides[code] = 1;
+    for (let i = 0, j = 0; i < states.length; i++, j += 3) {
+      const along = slab && x * p[j] + y * p[j + 1] + z * p[j + 2];
+      if (selection?.[i]) states[i] = SELECTED; // wherever it is: it is about to be labelled
+      else if (hides[codes[i]] || (slab && (along < slab.low || along > slab.high))) states[i] = HIDDEN;
+      else states[i] = selection ? FADED : PLAIN;
+    }
+    fill(this.points, "state", states);
     this.redraw();
+  }
+
+  setSlab(slab) {
+    this.setStates({ slab });
   }
 
   setPointScale(scale) {
@@ -56,55 +57,57 @@ export class Scene {
     this.#placeMarker();
   }
 
-  showWhole(fromAbove) {
-    this.#fly(this.#framing(this.box, fromAbove ? ABOVE : OBLIQUE, LOW));
-  }
-
-  /** With some of its surroundings, from the present direction. */
-  flyTo(box) {
-    const margin = Math.max(0.25 * new Vector3(...box[0]).distanceTo(new Vector3(...box[1])), 25 * this.spacing);
-    const wider = box.map((corner, end) => corner.map((value) => value + (end ? margin : -margin)));
-    this.#fly(this.#framing(wider, this.camera.position.clone().sub(this.controls.target).normalize()));
-  }
-
-  turnAround(index) {
-    const target = new Vector3().fromArray(this.positions, 3 * index);
-    this.#fly({ target, eye: target.clone().addScaledVector(this.camera.position.clone().sub(target), 0.6) });
-  }
-
-  /** From the page's coordinates to clip space, column by column. */
-  matrix() {
-    this.#updateCamera();
-    return new Matrix4().multiplyMatrices(this.camera.projectionMatrix, this.camera.matrixWorldInverse).elements;
+  /** What the server needs to know to select as the scan is drawn. */
+  sight() {
+    return { matrix: this.camera.matrix(), ...this.#settings(), slab: this.#shown.slab, front_only: this.frontOnly };
   }
 
   /** The frontmost point drawn over this pixel, else the closest within reach, else -1. */
-  pick(x, y) {
-    const m = this.matrix(), p = this.positions, states = this.points.geometry.attributes.state.array;
-    const { width, height, diameter, limits } = this.#settings();
-    const size = (diameter * this.camera.projectionMatrix.elements[5] * height) / 2;
-    let front = -1, frontDepth = Infinity, closest = -1, closestGap = PICK_REACH;
+  pick(x, y, reach = PICK_REACH) {
+    const m = this.camera.matrix(), p = this.positions, states = this.points.geometry.attributes.state.array;
+    const { width, height, diameter, limits } = this.#settings(), { near, projectionMatrix } = this.camera.lens;
+    const size = (diameter * projectionMatrix.elements[5] * height) / 2;
+    let front = -1, frontDepth = Infinity, closest = -1, closestGap = reach;
     for (let i = 0, j = 0; i < states.length; i++, j += 3) {
       const depth = m[3] * p[j] + m[7] * p[j + 1] + m[11] * p[j + 2] + m[15];
-      if (depth < this.camera.near || states[i] === HIDDEN) continue;
+      if (depth < near || states[i] === HIDDEN) continue;
       const dx = (((m[0] * p[j] + m[4] * p[j + 1] + m[8] * p[j + 2] + m[12]) / depth + 1) * width) / 2 - x;
       const dy = ((1 - (m[1] * p[j] + m[5] * p[j + 1] + m[9] * p[j + 2] + m[13]) / depth) * height) / 2 - y;
-      const gap = Math.sqrt(dx * dx + dy * dy) - Math.min(Math.max(size / depth, limits[0]), limits[1]) / 2;
+      const gap = Math.sqrt(dx * dx + dy * dy) - clamp(size / depth, limits[0], limits[1]) / 2;
       if (gap <= 0.5 && depth < frontDepth) [front, frontDepth] = [i, depth];
       if (gap < closestGap) [closest, closestGap] = [i, gap];
     }
     return front >= 0 ? front : closest;
   }
 
+  /** What is under this pixel, at the depth of the point that is drawn closest to it. */
+  placeAt(x, y) {
+    const index = this.pick(x, y, Infinity);
+    return this.camera.placeAt(x, y, index < 0 ? undefined : new Vector3().fromArray(this.positions, 3 * index));
+  }
+
+  zoom(x, y, factor) {
+    this.camera.zoom(this.placeAt(x, y), factor);
+  }
+
   redraw() {
     this.#frame ||= requestAnimationFrame(() => {
-      this.#flight?.();
+      const moving = this.camera.advance();
       this.#frame = 0;
-      this.#updateCamera();
-      this.painter.paint(this.points, this.camera, this.#settings());
+      this.painter.paint(this.points, this.camera.lens, this.#settings());
       this.#placeMarker();
-      if (this.#flight) this.redraw();
+      if (moving) this.redraw();
     });
+  }
+
+  /** Picking goes through every point, so one pick serves a run of wheel events. */
+  #onWheel(event) {
+    event.preventDefault();
+    event.stopImmediatePropagation();
+    const { offsetX: x, offsetY: y, timeStamp: time } = event, last = this.#anchor;
+    if (!last || time - last.time > 300 || Math.hypot(x - last.x, y - last.y) > 4) this.#anchor = { x, y, time, place: this.placeAt(x, y) };
+    const pixels = event.deltaY * (event.deltaMode ? 30 : event.ctrlKey ? 8 : 1); // lines, a pinch, or pixels
+    this.camera.zoom(this.#anchor.place, 1.0018 ** clamp(pixels, -400, 400));
   }
 
   #settings() {
@@ -112,51 +115,9 @@ export class Scene {
     return { width, height, diameter: 1.9 * this.spacing * scale, limits: [Math.max(1.6 * scale, 1), 14 * scale] };
   }
 
-  #updateCamera() {
-    const { camera, canvas } = this;
-    camera.aspect = canvas.clientWidth / canvas.clientHeight;
-    camera.near = camera.position.distanceTo(this.controls.target) / 100;
-    camera.far = camera.position.length() + 10 * this.extent;
-    camera.updateProjectionMatrix();
-    camera.updateMatrixWorld();
-  }
-
   #placeMarker() {
-    const at = this.#marked?.clone().project(this.camera);
+    const at = this.#marked?.clone().project(this.camera.lens);
     $("marker").hidden = !at || Math.abs(at.z) > 1;
     if (at) Object.assign($("marker").style, { left: `${50 + 50 * at.x}%`, top: `${50 - 50 * at.y}%` });
-  }
-
-  /** The closest view along `direction` that holds the box's eight corners, aimed `level` of the way up it. */
-  #framing([low, high], direction, level = 0.5) {
-    this.#updateCamera();
-    const target = new Vector3(...low).lerp(new Vector3(...high), 0.5).setZ(low[2] + level * (high[2] - low[2]));
-    const right = this.camera.up.clone().cross(direction).normalize(), up = direction.clone().cross(right);
-    const { 0: across, 5: down } = this.camera.projectionMatrix.elements;
-    let distance = 20 * this.spacing;
-    for (let bits = 0; bits < 8; bits++) {
-      const corner = new Vector3(...low.map((value, axis) => ((bits >> axis) & 1 ? high[axis] : value))).sub(target);
-      const side = Math.max(Math.abs(corner.dot(right)) * across, Math.abs(corner.dot(up)) * down);
-      distance = Math.max(distance, corner.dot(direction) + side);
-    }
-    return { target, eye: target.clone().addScaledVector(direction, distance) };
-  }
-
-  #look({ target, eye }) {
-    this.controls.target.copy(target);
-    this.camera.position.copy(eye);
-    this.controls.update();
-    this.redraw();
-  }
-
-  #fly(view) {
-    if (matchMedia("(prefers-reduced-motion: reduce)").matches) return this.#look(view);
-    const start = performance.now(), target = this.controls.target.clone(), eye = this.camera.position.clone();
-    this.#flight = () => {
-      const time = Math.min((performance.now() - start) / FLIGHT, 1), eased = time * time * (3 - 2 * time);
-      this.#look({ target: target.clone().lerp(view.target, eased), eye: eye.clone().lerp(view.eye, eased) });
-      if (time === 1) this.#flight = null;
-    };
-    this.redraw();
   }
 }

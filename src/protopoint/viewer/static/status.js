@@ -1,46 +1,55 @@
-// One job at a time, with its progress and its outcome shown over the scan.
-import { getJson } from "./api.js";
-import { $ } from "./dom.js";
+// One job at a time, with its progress and its outcome shown over the scan; and whether the server is still there.
+import { getJson, post } from "./api.js";
+import { $, sentence } from "./dom.js";
 
-const PATIENCE = 300; // ms: a quicker job shows no progress bar
-let queue = Promise.resolve();
-let waiting = 0;
-let fading;
+const PATIENCE = 400; // ms: a quicker job shows no progress bar
+const IDLE_BEATS = 4; // of that length, between pulses while there is no job
+const SILENCE = 8000; // ms without an answer
+let queue = Promise.resolve(), waiting = 0, running = null, fading;
 
-function show(text, { error = false, busy = false } = {}) {
+export function say(text, { error = false, busy = false, stoppable = false } = {}) {
   clearTimeout(fading);
-  $("message").textContent = error ? `Error: ${text}` : text;
+  $("message").textContent = error ? sentence(text) : text;
   $("status").hidden = !text;
   $("status").classList.toggle("error", error);
   $("progress").hidden = !busy;
-  if (!busy && !error) fading = setTimeout(() => ($("status").hidden = true), 12000);
-}
-
-async function perform(title, job) {
-  let running = true;
-  const watch = setInterval(async () => {
-    const { stage, share } = await getJson("progress").catch(() => ({}));
-    if (!running) return;
-    show(stage || title, { busy: true });
-    if (share) $("progress").value = share;
-    else $("progress").removeAttribute("value");
-  }, PATIENCE);
-  try {
-    show((await job()) ?? "");
-  } catch (error) {
-    show(error.message, { error: true });
-  } finally {
-    running = false;
-    clearInterval(watch);
-    document.body.ariaBusy = --waiting > 0;
-  }
+  $("stop").hidden = !stoppable;
+  if (!busy) fading = setTimeout(() => ($("status").hidden = true), error ? 20000 : 8000);
 }
 
 /** Runs `job` after those before it. The text that it returns, if any, is shown. */
 export function work(title, job) {
   waiting++;
   document.body.ariaBusy = true;
-  queue = queue.then(() => perform(title, job));
+  queue = queue.then(async () => {
+    running = { title, since: performance.now() };
+    try {
+      say((await job()) ?? "");
+    } catch (error) {
+      say(error.message, { error: true });
+    } finally {
+      running = null;
+      document.body.ariaBusy = --waiting > 0;
+    }
+  });
 }
 
-export const isBusy = () => waiting > 0;
+/** For as long as the page is open. Between jobs, `onIdle` gets the server's revision. */
+export async function watchServer(onIdle) {
+  $("stop").onclick = () => post("stop");
+  for (let beat = 0; ; beat++) {
+    await new Promise((done) => setTimeout(done, PATIENCE));
+    const job = running, last = queue;
+    if (job ? performance.now() - job.since < PATIENCE : beat % IDLE_BEATS) continue;
+    const pulse = await getJson("pulse", { signal: AbortSignal.timeout(SILENCE) }).catch(() => null);
+    $("silence").hidden = Boolean(pulse);
+    if (pulse && job && job === running) showProgress(job.title, pulse);
+    if (pulse && !job && !waiting && last === queue) onIdle(pulse.revision);
+  }
+}
+
+function showProgress(title, { stage, share }) {
+  say(stage || title, { busy: true, stoppable: Boolean(stage) });
+  if (share) $("progress").value = share;
+  else $("progress").removeAttribute("value");
+}

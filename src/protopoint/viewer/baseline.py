@@ -1,0 +1,150 @@
+"""The labels that the user's strokes start from: a model's answers, the file's own, or none."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from protopoint.classes import ClassSet
+from protopoint.cloud import PointCloud
+from protopoint.errors import DataError
+from protopoint.model.model import Model
+from protopoint.points import Points
+from protopoint.progress import Report
+from protopoint.result import TAUGHT_FIELD, Result, earlier_fields, written_class_of
+from protopoint.segment.driver import label_cloud
+from protopoint.teach.spread import UNMARKED
+from protopoint.viewer.legend import Legend
+
+Origin = Literal["model", "file", "none"]
+_FILE_CONFIDENCE = 99
+
+
+@dataclass(frozen=True)
+class Marks:
+    """The user's own labels."""
+
+    codes: np.ndarray  # int32, or UNMARKED
+    taught: np.ndarray  # bool: the label is a lesson, too
+
+    @staticmethod
+    def in_file(cloud: PointCloud, classes: ClassSet | None) -> "Marks":
+        """What was edited since protopoint wrote the file, in the viewer or in any other program."""
+        codes, taught = np.full(len(cloud), UNMARKED, np.int32), np.zeros(len(cloud), bool)
+        written = written_class_of(cloud, classes or ClassSet.from_labels([2], cloud.asprs))
+        if written is not None and cloud.label is not None:
+            edited = (written >= 0) & (cloud.label != written) & (cloud.label >= 0)
+            codes[edited], taught = cloud.label[edited], edited & (cloud.fields.get(TAUGHT_FIELD, 0) != 0)
+        return Marks(codes, taught)
+
+    @property
+    def lessons(self) -> np.ndarray:
+        return np.where(self.taught, self.codes, np.int32(UNMARKED))
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """An entry for each point."""
+
+    codes: np.ndarray  # uint16, as the legend has them
+    label: np.ndarray  # the same, as a saved file has them
+    nearest: np.ndarray
+    confidence: np.ndarray
+    unknown_score: np.ndarray  # NaN where no model has looked
+    instance: np.ndarray
+    kept: np.ndarray  # bool: the file's label stands, by `segment`'s rules, whatever is learnt
+    origin: Origin = "none"
+    model: Model | None = None  # that knows these classes
+    threshold: float = np.inf  # of the unknown score
+
+    @staticmethod
+    def blank(count: int, legend: Legend) -> "Baseline":
+        codes, scores = np.full(count, legend.blank, np.uint16), np.full(count, np.nan, np.float32)
+        zeros = [np.zeros(count, dtype) for dtype in (np.uint8, np.uint32, bool)]
+        return Baseline(codes, codes, codes, zeros[0], scores, zeros[1], zeros[2])
+
+    @staticmethod
+    def of_result(result: Result, model: Model, threshold: float) -> "Baseline":
+        answers = result.label, result.nearest_class, result.confidence, result.unknown_score, result.instance
+        codes, kept = result.class_code.astype(np.uint16), np.zeros(len(result), bool)
+        return Baseline(codes, *answers, kept, "model", model, threshold)
+
+    @staticmethod
+    def of_file(cloud: PointCloud, legend: Legend) -> "Baseline":
+        assert cloud.label is not None
+        codes, sure = legend.read(cloud.label), np.full(len(cloud), _FILE_CONFIDENCE, np.uint8)
+        label = np.where(cloud.label < 0, legend.blank, cloud.label)
+        empty = Baseline.blank(len(cloud), legend)
+        found = replace(empty, codes=codes, label=label, nearest=codes, confidence=sure, origin="file")
+        if not (names := earlier_fields(cloud)):
+            return found
+        nearest = legend.read(cloud.fields[names["nearest_class"]])
+        clutter = [code for code, name in legend.names.items() if legend.classes and name in legend.classes.clutter]
+        instance = cloud.fields.get(names.get("instance", ""), cloud.instance)
+        return replace(
+            found,
+            codes=np.where((codes == legend.blank) & np.isin(nearest, clutter), nearest, codes),
+            nearest=nearest,
+            confidence=cloud.fields[names["confidence"]].astype(np.uint8),
+            unknown_score=cloud.fields[names["unknown_score"]].astype(np.float32),
+            instance=found.instance if instance is None else instance.astype(np.uint32),
+        )
+
+    def keeping(self, kept: np.ndarray, cloud: PointCloud, legend: Legend) -> "Baseline":
+        if cloud.label is None or not kept.any():
+            return self
+        codes = np.where(kept, legend.read(cloud.label), self.codes)
+        instance = np.where(codes == self.codes, self.instance, 0)
+        return replace(self, codes=codes, label=np.where(kept, cloud.label, self.label), instance=instance, kept=kept)
+
+
+def answers_of(model: Model, points: Points, false_alarm: float | None, report: Report) -> tuple[Result, Baseline]:
+    segmenter = model.segmenter(false_alarm=false_alarm)
+    result = label_cloud(segmenter, points, report)
+    return result, Baseline.of_result(result, model, segmenter.threshold)
+
+
+def usual_origin(cloud: PointCloud, model: Model | None) -> Origin:
+    """A cloud that the viewer saved reopens as it was left."""
+    if TAUGHT_FIELD in cloud.fields and earlier_fields(cloud):
+        return "file"
+    return "model" if model else "none"
+
+
+def open_scan(
+    cloud: PointCloud,
+    points: Points,
+    model: Model | None,
+    origin: Origin,
+    classes: ClassSet | None,
+    false_alarm: float | None,
+    report: Report,
+) -> tuple[Legend, Baseline, Marks]:
+    own = model.classes if model else None
+    marks = Marks.in_file(cloud, classes or own)
+    edited, placed = marks.codes != UNMARKED, np.isfinite(points.xyz).all(axis=1)
+
+    def with_file_codes(legend: Legend, where: np.ndarray) -> Legend:
+        return legend if cloud.label is None else legend.with_codes(np.unique(cloud.label[where]).tolist(), classes)
+
+    if origin == "model":
+        if model is None:
+            raise DataError(f"{cloud.name}: no model is at hand to label it; name one with --model")
+        result, baseline = answers_of(model, points, false_alarm, report)
+        kept = (result.keeping(cloud).label != result.label) & ~edited
+        legend = Legend.of(own, cloud.asprs).with_codes(classes.codes if classes else (), classes)
+        legend = with_file_codes(legend, (kept & placed) | edited)
+        baseline = baseline.keeping(kept, cloud, legend)
+    elif origin == "file":
+        if cloud.label is None:
+            raise DataError(f"{cloud.name}: has no labels to start from; name their field with --label-field")
+        same_codes = own and (earlier_fields(cloud) or (cloud.asprs and own.asprs))
+        legend = with_file_codes(Legend.of(classes or (own if same_codes else None), cloud.asprs), placed | edited)
+        baseline = replace(Baseline.of_file(cloud, legend), model=model if own and legend.has(own) else None)
+    else:
+        legend = with_file_codes(Legend.of(classes, cloud.asprs), edited)
+        baseline = Baseline.blank(len(cloud), legend)
+    if (withheld := cloud.withheld()) is not None:
+        baseline = baseline.keeping(baseline.kept | withheld, cloud, legend)
+    marks.codes[edited] = legend.read(marks.codes[edited])
+    return legend, baseline, replace(marks, taught=marks.taught & (marks.codes != legend.blank))

@@ -1,0 +1,51 @@
+"""From the page's labels to a model that others can use: by lessons, in seconds, or by training."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from protopoint.classes import IGNORED
+from protopoint.cloud import PointCloud
+from protopoint.errors import DataError
+from protopoint.model.model import Model
+from protopoint.progress import Report
+from protopoint.teach.examples import Example
+from protopoint.training.run import train
+from protopoint.viewer.labelling import EDITED, Labelling
+
+_LEAST_RECALL = 0.95  # of a class's taught points; a model that gets fewer right is given a lesson
+_LEAST_LEAD = 0.1  # a label that is in more doubt is not trained on
+
+
+def with_lessons(
+    model: Model, answers: np.ndarray, cloud: PointCloud, labelling: Labelling, digest: str, report: Report
+) -> Model:
+    """`answers` are the model's own codes for the cloud. It is taught each class of which it misses marks."""
+    lessons = labelling.marks.lessons
+    codes = np.unique(lessons[lessons >= 0]).tolist()
+    codes = [code for code in codes if np.mean(answers[lessons == code] == code) < _LEAST_RECALL]
+    marked = _labelled(cloud, lessons)
+    for number, code in enumerate(codes):
+        report(f"Teaching {labelling.legend.names[code]}", number, len(codes))
+        model = model.teach_all([Example(marked, lessons == code, digest)], labelling.legend.names[code], code)
+    return model
+
+
+def trained(start: Model | None, cloud: PointCloud, labelling: Labelling, minutes: float, report: Report) -> Model:
+    """On the labels as they stand, but for those in doubt and those that were only edited."""
+    legend, lead = labelling.legend, np.append(labelling.spread.lead, 0).take(labelling.node_of)
+    used = labelling.marks.taught | ((lead >= _LEAST_LEAD) & (labelling.authors != EDITED))
+    label = np.where(used & (labelling.codes != legend.blank), labelling.codes.astype(np.int32), IGNORED)
+    if legend.classes is None or np.count_nonzero(np.bincount(label[label >= 0])) < 2:
+        raise DataError("a model needs two classes to tell apart; teach a few points of each first")
+    data = replace(_labelled(cloud, label), instance=labelling.instance)
+    device = str(start.network.device) if start else "auto"
+    return train([data], classes=legend.classes, minutes=minutes, start_from=start, device=device, report=report)
+
+
+def _labelled(cloud: PointCloud, label: np.ndarray) -> PointCloud:
+    """With these labels alone, and no trace of an earlier run."""
+    sensed = cloud.xyz, cloud.rgb, cloud.intensity, cloud.return_number, cloud.number_of_returns
+    fields = {} if (withheld := cloud.withheld()) is None else {"withheld": withheld}
+    frame = {"crs": cloud.crs, "units": cloud.units, "up": cloud.up}
+    return PointCloud(*sensed, label, fields=fields, name=cloud.name, traits=cloud.find_traits(), **frame)  # type: ignore[arg-type]

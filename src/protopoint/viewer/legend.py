@@ -1,0 +1,116 @@
+"""The classes on the page: a model's, the file's and the user's. There may be none yet."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from protopoint.classes import ASPRS_NAMES, ASPRS_OVERLAP, ASPRS_UNLABELLED, MAX_CLASSES, MAX_CODE, SETTINGS, ClassSet
+from protopoint.errors import SettingError
+from protopoint.instances.table import UNKNOWN_NAME
+
+UNLABELLED_NAME = "unlabelled"
+_FIRST_USER_CODE = 64  # LAS 1.4 leaves 64 to 255 to its users
+_LONGEST_NAME = 100
+
+
+@dataclass(frozen=True)
+class Legend:
+    classes: ClassSet | None
+    blank: int  # the code for no class
+    asprs: bool
+
+    @staticmethod
+    def of(classes: ClassSet | None, asprs: bool) -> "Legend":
+        if classes is None:
+            return Legend(None, 1 if asprs else 255, asprs)
+        # What a training set hid, or knew only in part, says nothing of this scan.
+        return Legend(classes.model_copy(update={"unseen": (), "negated": {}}), classes.unknown_code, classes.asprs)
+
+    @cached_property
+    def names(self) -> dict[int, str]:
+        """By code."""
+        return dict(zip(self.classes.codes, self.classes.names, strict=True)) if self.classes else {}
+
+    def read(self, labels: np.ndarray) -> np.ndarray:
+        """Each label as its class's own code, or as blank."""
+        if self.classes is None:
+            return np.full(len(labels), self.blank, np.uint16)
+        return np.array([*self.names, self.blank], np.uint16).take(self.classes.encode(labels))
+
+    def owner(self, code: int) -> str | None:
+        classes = self.classes.classes if self.classes else {}
+        return next((name for name, codes in classes.items() if code in codes), None)
+
+    def free_code(self, taken: Iterable[int]) -> int:
+        taken = {*taken, self.blank, ASPRS_OVERLAP}
+        start = _FIRST_USER_CODE if self.asprs else 1
+        return next(code for code in count(start) if code not in taken and not self.owner(code))
+
+    def with_class(self, name: str, code: int) -> "Legend":
+        self._check_name(name)
+        if owner := self.owner(code):
+            raise SettingError(f"code {code} already belongs to {owner}; choose another, or rename that class")
+        if self._means_nothing(code):
+            raise SettingError(f"code {code} is for points of no class; choose another")
+        if len(self.names) == MAX_CLASSES:
+            raise SettingError(f"{MAX_CLASSES:,} classes is the limit")
+        if self.classes is None:
+            return replace(self, classes=ClassSet(classes={name: (code,)}, unknown_code=self.blank, asprs=self.asprs))
+        return replace(self, classes=self.classes.with_class(name, code))
+
+    def with_codes(self, codes: Iterable[int], named_by: ClassSet | None) -> "Legend":
+        """With a class for each of a file's codes that has none."""
+        legend, given = self, Legend.of(named_by, self.asprs).names
+        for code in codes:
+            if not (legend._means_nothing(code) or legend.owner(code)):
+                taken = {name.casefold() for name in (*legend.names.values(), UNKNOWN_NAME, UNLABELLED_NAME)}
+                usual = ASPRS_NAMES.get(code) if self.asprs else None
+                names = filter(None, (given.get(code), usual, f"class-{code}", f"class-{code}-of-the-file"))
+                legend = legend.with_class(next(name for name in names if name.casefold() not in taken), code)
+        return legend
+
+    def renamed(self, code: int, name: str) -> "Legend":
+        assert self.classes
+        self._check_name(name, code)
+
+        def new(old: str) -> str:
+            return name if old == self.names[code] else old
+
+        changes: dict = {part: tuple(map(new, getattr(self.classes, part))) for part in ("things", "clutter")}
+        changes["classes"] = {new(old): codes for old, codes in self.classes.classes.items()}
+        return replace(self, classes=self.classes.model_copy(update=changes))
+
+    def has(self, classes: ClassSet) -> bool:
+        return all(self.names.get(code) == name for name, code in zip(classes.names, classes.codes, strict=True))
+
+    def as_class_file(self) -> str:
+        """JSON's strings, lists and booleans are TOML's too."""
+        assert self.classes
+
+        def lines(values: dict) -> list[str]:
+            return [" = ".join(json.dumps(part, ensure_ascii=False) for part in item) for item in values.items()]
+
+        settings = self.classes.model_dump(include={"things", "clutter", "unknown_code", "asprs"})
+        return "\n".join([*lines(settings), "", "[classes]", *lines(self.classes.classes), ""])
+
+    def _means_nothing(self, code: int) -> bool:
+        return code == self.blank or not 0 <= code <= MAX_CODE or (self.asprs and code in ASPRS_UNLABELLED)
+
+    def _check_name(self, name: str, own_code: int | None = None) -> None:
+        if not (0 < len(name) <= _LONGEST_NAME and name.isprintable()):
+            raise SettingError(f"a class needs a name, of up to {_LONGEST_NAME} letters on one line")
+        if name.casefold() in (UNKNOWN_NAME, UNLABELLED_NAME, *SETTINGS):
+            raise SettingError(f"the word {name} has a meaning of its own here; choose another name")
+        for code, other in self.names.items():
+            if other.casefold() == name.casefold() and code != own_code:
+                raise SettingError(f"there is already a class called {other}, with code {code}")
+
+
+def class_file_of(cloud: Path) -> Path:
+    """Most formats have no room for the classes' names, so they lie beside a saved cloud."""
+    return cloud.with_name(f"{cloud.name}.classes.toml")
