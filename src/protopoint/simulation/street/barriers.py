@@ -7,7 +7,16 @@ import numpy as np
 from protopoint.simulation.street.place import CLIPPED, FENCE, LEAVES, MATT, ROUGH, VEGETATION, Place
 from protopoint.simulation.world import Block, Crown, Rod, Rounded, Values
 
-FENCES = {"wall": 2.0, "pickets": 3.0, "railing": 2.0, "mesh": 2.5, "panels": 2.5, "rails": 0.8, "boards": 1.0}
+FENCES = {
+    "wall": 2.0,
+    "pickets": 3.0,
+    "railing": 2.0,
+    "mesh": 2.5,
+    "panels": 2.5,
+    "rails": 0.8,
+    "boards": 1.0,
+    "lattice": 1.5,
+}
 
 
 class Run:
@@ -19,7 +28,7 @@ class Run:
         self.climb = place.read(place.height, *(self.start + self.span)) - self.foot
         self.middle, self.half = self.start + self.span / 2, np.hypot(*self.span) / 2
         self.heading, self.level = np.arctan2(self.span[1], self.span[0]), self.foot + self.climb / 2
-        self.shine = place.dice.uniform(0.12, 0.5)
+        self.shine = place.dice.uniform(0.18, 0.52)
 
     def sheet(self, low: float, high: float, half_width: float, label: int = FENCE, **more: Any) -> None:
         x, y = self.middle
@@ -27,8 +36,10 @@ class Run:
         tilt = np.clip(self.climb / (2 * self.half), -0.12, 0.12)
         self.place.add_many(Block(label, 0, self.shine, *outline, tilt_a=tilt, **more))
 
-    def uprights(self, apart: float, low: float, high: Values, half: float, half_width: float | None = None) -> None:
-        """Round, unless they have a `half_width`."""
+    def uprights(
+        self, apart: float, low: float, high: Values, half: float, half_width: float = 0, lean: float = 0
+    ) -> None:
+        """Round, unless they have a `half_width`. Round ones can `lean` along the line."""
         count = max(round(2 * float(self.half.mean()) / apart), 1)
         share = (np.arange(count) / count)[:, None]
         x, y, z = (
@@ -39,7 +50,8 @@ class Run:
         if half_width:
             self.place.add_many(Block(FENCE, 0, self.shine, x, y, self.heading, half, half_width, z + low, high - low))
         else:
-            self.place.add_many(Rod(FENCE, 0, self.shine, x, y, z + low, x, y, z + high, half))
+            dx, dy = lean * self.span / (2 * self.half)
+            self.place.add_many(Rod(FENCE, 0, self.shine, x - dx, y - dy, z + low, x + dx, y + dy, z + high, half))
 
     def rail(self, height: float, radius: float) -> None:
         (x, y), (dx, dy), z = self.start, self.span, self.foot + height
@@ -51,7 +63,7 @@ def fence(place: Place, pieces: np.ndarray, style: str | None = None) -> None:
     if not len(pieces):
         return
     dice, run, about = place.dice, Run(place, pieces), place.dice.uniform
-    style, top, low = style or dice.pick(FENCES), dice.scale(0.75, 2.1), 0.05
+    style, top, low = style or dice.pick(FENCES), dice.scale(0.7, 2.1), about(0.02, 0.15)
     near = place.remoteness(*run.middle.mean(axis=1)) < 28
     if style == "guard rail":
         top = about(0.65, 0.85)
@@ -60,7 +72,7 @@ def fence(place: Place, pieces: np.ndarray, style: str | None = None) -> None:
         run.rail(top - 0.26, 0.06)
         return run.uprights(about(1.3, 4), -0.2, top - 0.05, 0.05)
     if style in ("wall", "noise wall"):
-        top = dice.scale(0.35, 2.2) if style == "wall" else about(2, 4)
+        top = dice.scale(0.3, 2.1) if style == "wall" else about(2, 4)
         run.sheet(-0.6, top, about(0.08, 0.2), paint=dice.choice([MATT, ROUGH]))
         return run.uprights(3, -0.5, top + about(-0.2, 0.25), 0.18, about(0.1, 0.24))
     if style != "wire" and dice.chance(0.5):  # on a plinth, perhaps between piers
@@ -68,12 +80,14 @@ def fence(place: Place, pieces: np.ndarray, style: str | None = None) -> None:
         run.sheet(-0.6, low, about(0.07, 0.16))
         if dice.chance(0.35):
             run.uprights(3, -0.3, top + 0.1, about(0.12, 0.22), 0.17)
-        run.shine = about(0.08, 0.5)
-    run.uprights(3, -0.2, top + about(0, 0.12), about(0.02, 0.06))
+        run.shine = about(0.12, 0.55)
+    run.uprights(3, -0.2, top + about(0, 0.12), dice.scale(0.02, 0.08))
+    if style != "wire" and dice.chance(0.2):  # reed matting, or a creeper too thin to be a hedge
+        run.sheet(0, top * about(0.5, 1), 0.04, opacity=about(0.15, 0.6), paint=CLIPPED)
     if style in ("pickets", "railing"):
         apart, cover = about(0.1, 0.18), about(0.4, 0.8) if style == "pickets" else about(0.12, 0.25)
         if near:
-            run.uprights(apart, low, top, cover * apart / 2, 0.012 if style == "pickets" else None)
+            run.uprights(apart, low, top, cover * apart / 2, about(0.008, 0.03) * (style == "pickets"))
         else:
             run.sheet(low, top, 0.015, opacity=cover + 0.15)
         run.rail(low + 0.12, 0.022)
@@ -81,12 +95,27 @@ def fence(place: Place, pieces: np.ndarray, style: str | None = None) -> None:
     elif style in ("mesh", "panels"):
         run.sheet(low, top, about(0.005, 0.03), opacity=dice.scale(0.1, 0.7) if style == "mesh" else about(0.85, 1.3))
         run.rail(top, about(0.005, 0.025))
+    elif style == "lattice":
+        for lean in (-1, 1):
+            run.uprights(about(0.2, 0.35), low, top, about(0.012, 0.03), lean=lean * 0.4 * (top - low))
+        run.rail(low + 0.2, 0.03)
+        run.rail(top - 0.2, 0.03)
     elif style == "boards":
         for edge in np.arange(low, top - 0.1, apart := about(0.15, 0.35)):
             run.sheet(edge, edge + min(apart - 0.03, 0.15), 0.015)
     else:
         for height in np.linspace(top, 0.3, dice.randint(2, 4)):
             run.rail(height, 0.003 if style == "wire" else about(0.018, 0.05))
+
+
+def retaining_wall(place: Place, pieces: np.ndarray) -> None:
+    """Up to the higher ground beside it."""
+    if len(pieces):
+        run, dice = Run(place, pieces), place.dice
+        across = 0.3 * np.array([np.sin(run.heading), -np.cos(run.heading)])
+        run.level = np.maximum(*(place.read(place.height, *(run.middle + side * across)) for side in (-1, 1)))
+        run.climb = 0 * run.climb
+        run.sheet(-2, dice.uniform(0, 0.15), 0.17, paint=dice.choice([MATT, ROUGH]))
 
 
 def hedge(place: Place, pieces: np.ndarray, half_width: float) -> None:

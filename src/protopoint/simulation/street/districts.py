@@ -34,12 +34,12 @@ class District(NamedTuple):
 
 _TOWN = {"terrace": 6, "forecourt": 1.5, "garden": 2.5, "drive": 1.2, "car park": 0.4, "meadow": 0.2}
 _SUBURB = {"garden": 10, "drive": 2, "terrace": 1, "forecourt": 0.7, "meadow": 0.6, "wood": 0.6, "car park": 0.3}
-_EDGE = {"meadow": 3, "wood": 2, "garden": 2, "car park": 1.5, "forecourt": 1.5, "drive": 0.5}
+_EDGE = {"meadow": 3, "wood": 2, "garden": 2, "car park": 1.5, "forecourt": 1.5, "drive": 1.2}
 DISTRICTS = {
     "town": District(2.5, _TOWN, (2.6, 6), 1, 0.12, 0.85, 2, 1.3, (2, 5), 0.4, 0.1),
     "suburb": District(4, _SUBURB, (2.2, 4.5), 0.9, 0.15, 0.7, 1, 1.2),
     "outskirts": District(2, _EDGE, (2.6, 7), 0.75, 0.55, 0.35, 1, 1, dual=0.25, guard_rails=0.08, trucks=0.18),
-    "country": District(1.2, {"meadow": 3, "wood": 2.5, "garden": 0.4}, (1.8, 4), 0.25, 0.9, 0.05, 0.3, 0.7, hills=1.3,
+    "country": District(1.2, {"meadow": 3, "wood": 2.5, "garden": 0.4, "drive": 0.8}, (1.8, 4), 0.25, 0.9, 0.05, 0.3, 0.7, hills=1.3,
                         guard_rails=0.2, trucks=0.15),
     "motorway": District(0.6, {"meadow": 2, "wood": 3}, (3, 7), 0, 1, 0, 0, 0.4, hills=1, dual=0.8, guard_rails=0.85,
                          trucks=0.25),
@@ -57,7 +57,7 @@ def build(place: Place, district: District, path: float) -> Route:
     """Keeps `path` metres of a lane clear, in the middle of the place."""
     dice = place.dice
     roads = _roads(dice, district)
-    tarmac = Strip(0, ROAD, dice.uniform(0.14, 0.32), mottle=dice.uniform(0.005, 0.03))
+    tarmac = Strip(0, ROAD, dice.triangular(0.12, 0.34, 0.28), mottle=dice.uniform(0.005, 0.03))
     usual = _section(dice, district, tarmac)
     sides = [Side(road, sign) for road in roads for sign in (-1, 1)]
     sections = [usual if dice.chance(0.45) else _section(dice, district, tarmac) for _ in sides]
@@ -105,11 +105,21 @@ def _section(dice: Dice, district: District, tarmac: Strip) -> Section:
     walk = dice.scale(1.1, 4) * dice.chance(district.walks)
     bay = dice.choice([2.0, 2.2, 2.4, 4.9]) * dice.chance(0.4 * district.parked)
     verge = dice.scale(0.7, 4.5) * (dice.chance(district.verges) or not walk)
-    kerb = dice.uniform(0.06, 0.16) if dice.chance(0.7) else dice.uniform(0.015, 0.06)
+    kerb = dice.uniform(0.06, 0.15) if dice.chance(0.65) else dice.uniform(0.015, 0.06)
     kerb = kerb if (walk and (verge < 2 or dice.chance(0.5))) or dice.chance(0.25) else dice.uniform(-0.05, 0.01)
-    paving = max(tarmac.shine + dice.gauss(0.05, 0.04), 0.1)
+    paving = max(tarmac.shine + dice.gauss(0.04, 0.035), 0.1)
     grass = lots.grass(dice, 0.15 if walk else 0.35)
-    return Section(bay, verge, walk, kerb, paving, grass, dice.scale(2, 10), dice.randint(*district.storeys))
+    return Section(
+        bay,
+        verge,
+        walk,
+        kerb,
+        paving,
+        dice.gauss(0.022, 0.018),
+        grass,
+        dice.scale(2, 10),
+        dice.randint(*district.storeys),
+    )
 
 
 def _lots(dice: Dice, district: District, side: Side, section: Section) -> Iterator[Lot]:
@@ -119,7 +129,8 @@ def _lots(dice: Dice, district: District, side: Side, section: Section) -> Itera
     while s < REACH:
         use = "drive" if use == "garden" and dice.chance(0.5) else dice.pick(weights)
         end = s + dice.uniform(*USES[use].length)
-        yield Lot(side, section, s, end, use, bool(section.bay) and use != "drive" and dice.chance(0.85))
+        raised = dice.scale(0.15, 1.1) * (use == "garden" and dice.chance(0.25))
+        yield Lot(side, section, s, end, use, bool(section.bay) and use != "drive" and dice.chance(0.85), raised)
         s = end
 
 
@@ -164,7 +175,7 @@ def _roadside(place: Place, district: District, row: list[Lot]) -> None:
         if dice.chance(0.2):
             barriers.fence(place, side.line(place, start, end, about(2.5, 6), 4), dice.choice(["noise wall", "wall"]))
     if dice.chance(0.25 + 0.5 * district.walks):
-        out, shape = dice.choice([kerbside, section.width - 0.2]), (about(3.5, 10), dice.scale(0.04, 0.13), about(0, 2))
+        out, shape = dice.choice([kerbside, section.width - 0.2]), (about(3.5, 10), dice.scale(0.04, 0.16), about(0, 2))
         for at in spots(_along(dice, side, about(16, 38)), out, out):
             furniture.lamp(place, at, *shape)
     for at in spots(some(about(0.5, 4)), kerbside, max(kerbside, section.width) + 0.3, 0.4):
@@ -180,13 +191,16 @@ def _roadside(place: Place, district: District, row: list[Lot]) -> None:
         out = section.bay + section.verge / 2 if section.verge else max(section.bay / 2, 0.7)
         for at in spots(_along(dice, side, about(6, 18)), out, out + 0.1):
             greenery.tree(place, at, pruned=True)
+    if section.bay and dice.chance(0.5):  # beds between the bays
+        for at in spots(_along(dice, side, about(8, 20)), section.bay / 2, section.bay / 2):
+            greenery.bed(place, at._replace(a=about(0.7, 1.8), b=section.bay / 2))
     if section.walk:
         life, near, far = district.life * dice.scale(0.15, 1.8), section.width - section.walk + 0.3, section.width - 0.3
-        for at in spots(some(2 * life), near, far, 2):
+        for at in spots(some(1.7 * life), near, far, 2):
             people.person(place, at)
             if dice.chance(0.3):
                 people.person(place, at.part(dice.gauss(0, 0.3), 0.65, 0, 0))
-        for at in spots(some(1.2 * life), near, far, 0.6):
+        for at in spots(some(1.0 * life), near, far, 0.6):
             for k in range(dice.choice([1, 1, 2, 3])):
                 people.bicycle(place, at.part(dice.gauss(0, 0.2), 0.5 * k, 0, 0))
         for at in spots(some(1.5), far, far):
@@ -222,6 +236,8 @@ def _traffic(place: Place, district: District, road: Road) -> None:
         x, y, heading = road.at(s if road.through else abs(s), left)
         return Plot(x, y, heading + math.pi * (left > 0) + dice.gauss(0, 0.03), 0, 0)
 
+    for _ in dice.times(0.7 * (road.half > 3.8)):
+        furniture.island(place, anywhere(0.0))
     for _ in dice.times(road.half * dice.scale(0.1, 1.5)):
         vehicles.park(place, vehicles.draw(dice, 1.5 * district.trucks), anywhere(dice.uniform(-room, room)))
     for _ in dice.times(0.3 * district.life):

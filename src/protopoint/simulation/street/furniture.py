@@ -2,12 +2,12 @@
 
 import math
 
-from protopoint.simulation.street.place import CLUTTER, DRUM, GLOSS, MATT, POLE, REFLECTOR, SIGN, Place, Thing
-from protopoint.simulation.world import Plot
+from protopoint.simulation.street.place import CLUTTER, DRUM, GLOSS, MATT, POLE, REFLECTOR, SIDEWALK, SIGN, Place, Thing
+from protopoint.simulation.world import BUILT, Plot
 
 
 def _pole(place: Place, at: Plot) -> Thing:
-    pole = Thing(place, at, POLE, place.dice.uniform(0.08, 0.5), place.dice.choice([MATT, MATT, GLOSS]))
+    pole = Thing(place, at, POLE, place.dice.uniform(0.12, 0.6), place.dice.choice([MATT, MATT, GLOSS]))
     pole.lean, pole.slope = place.dice.gauss(0, 0.012), place.dice.gauss(0, 0.012)
     return pole
 
@@ -34,20 +34,21 @@ def _plates(pole: Thing, top: float, girth: float) -> None:
         top -= tall + 0.03
 
 
-def sign(place: Place, at: Plot) -> None:
+def sign(place: Place, at: Plot, low: float = 0.15) -> None:
+    """`low` is the chance of a short post."""
     dice = place.dice
     if not place.take(at._replace(a=0.1, b=0.1)):
         return
     pole, girth = _pole(place, at), dice.uniform(0.025, 0.05)
-    top = dice.uniform(2.3, 3.6) if dice.chance(0.8) else dice.uniform(1.1, 2.3)
-    if dice.chance(0.88):
+    top = dice.uniform(1.1, 2.3) if dice.chance(low) else dice.uniform(2.3, 3.6)
+    if dice.chance(0.85):
         pole.rod((0, 0, -0.2), (0, 0, top - 0.05), girth)
         return _plates(pole, top, girth)
-    half, low = dice.scale(0.5, 1.8), dice.uniform(0.6, 2.2)
-    top = low + half * dice.uniform(0.6, 1.8)
+    half, foot = dice.scale(0.5, 2.2), dice.uniform(0.6, 2.2)
+    top = foot + half * dice.uniform(0.6, 1.8)
     for v in (-0.7 * half, 0.7 * half):
         pole.rod((0, v, -0.5), (0, v, top - 0.1), girth + 0.01)
-    pole.box(dice.sign() * 0.08, 0, low, top, 0.02, half, label=SIGN, shine=dice.uniform(0.4, 1), paint=REFLECTOR)
+    pole.box(dice.sign() * 0.08, 0, foot, top, 0.02, half, label=SIGN, shine=dice.uniform(0.5, 1), paint=REFLECTOR)
 
 
 def lamp(place: Place, at: Plot, height: float, girth: float, arm: float) -> None:
@@ -58,6 +59,9 @@ def lamp(place: Place, at: Plot, height: float, girth: float, arm: float) -> Non
     pole = _pole(place, at)
     pole.rod((0, 0, -0.3), (0, 0, dice.uniform(0.8, 3)), girth * dice.uniform(1, 1.4))
     pole.rod((0, 0, 0), (0, 0, height), girth)
+    if dice.chance(0.15):  # a box, a bin or a poster
+        low = dice.uniform(0.5, 2)
+        pole.box(girth + 0.08, 0, low, low + dice.uniform(0.25, 0.7), dice.scale(0.02, 0.15), 0.18, label=CLUTTER)
     pole.rod((0, 0, height), (0, -arm, height + 0.2 * arm), 0.6 * girth)
     pole.box(0, -arm, height + 0.2 * arm - 0.1, height + 0.2 * arm + 0.12, 0.17, 0.2 + 0.1 * arm, (0.1, 0.1, 0.1))
     if dice.chance(0.2):
@@ -72,6 +76,18 @@ def post(place: Place, at: Plot, height: float, girth: float) -> None:
         pole = _pole(place, at)
         pole.rod((0, 0, -0.2), (0, 0, height - girth), girth)
         pole.rod((0, 0, 0.7 * height), (0, 0, 0.8 * height), girth + 0.003, paint=REFLECTOR, shine=0.7, opacity=0.5)
+
+
+def island(place: Place, at: Plot) -> None:
+    dice = place.dice
+    at = at._replace(a=dice.scale(1.5, 7), b=dice.uniform(0.6, 1.2))
+    if place.span(place.use, at)[1] < BUILT:
+        for u in (0.7 - at.a, at.a - 0.7):
+            if dice.chance(0.7):
+                sign(place, at.part(u, 0, 0, 0), low=0.6)
+        place.claim(at, BUILT)
+        kerb = Thing(place, at, SIDEWALK, dice.uniform(0.22, 0.38), rolls=True)
+        kerb.box(0, 0, -0.3, dice.uniform(0.08, 0.16), at.a, at.b, (at.b, at.b, 0))
 
 
 def clutter(place: Place, at: Plot) -> None:

@@ -4,7 +4,7 @@ import math
 
 from protopoint.simulation.plants import SPECIES
 from protopoint.simulation.street.place import CLIPPED, FULL, LEAVES, ROUGH, TRUNK, VEGETATION, Place, Thing
-from protopoint.simulation.world import Crown, Plot
+from protopoint.simulation.world import BUILT, Crown, Plot
 
 _USUAL = {"broadleaf": 10, "leafless": 1, "spruce": 1.5, "pine": 1, "poplar": 0.5, "scrub": 2, "palm": 0.2}
 
@@ -27,8 +27,10 @@ def tree(place: Place, at: Plot, pruned: bool = False) -> None:
     wood.box(0, 0, -0.3, about(0.2, 0.7), 1.6 * girth, 1.6 * girth, (FULL, FULL, 0), taper=0.4)
     wood.rod((0, 0, 0), knee, girth)
     wood.rod(knee, fork, 0.9 * girth)
+    for _ in dice.times(0.15 * (not pruned)):  # more stems
+        wood.rod((0, 0, 0.1), (dice.gauss(0, 0.25 * bole), dice.gauss(0, 0.25 * bole), bole + 0.5), 0.7 * girth)
     bare = name == "leafless"
-    wood.rod(fork, (fork[0], 0, bole + 0.35 * (height - bole)), 0.7 * girth)
+    wood.rod(fork, (fork[0], 0, bole + 0.25 * (height - bole)), 0.7 * girth)
 
     shine, density = about(0.25, 0.47), dice.scale(0.15, 0.6) if bare else dice.scale(1.3, 14)
 
@@ -49,10 +51,21 @@ def tree(place: Place, at: Plot, pruned: bool = False) -> None:
             foliage(u, v, max(up - 1.4 * wide, 0.8 * bole), wide, 2 * wide)
 
 
-def shrub(place: Place, at: Plot, tall: float) -> None:
+def bed(place: Place, plot: Plot) -> None:
+    """Low shrubs, often round a tree."""
+    dice = place.dice
+    if dice.chance(0.75):
+        tree(place, plot, pruned=True)
+    place.claim(plot, BUILT)
+    tall = dice.scale(0.25, 0.9)
+    for _ in range(round(7 * plot.a * plot.b)):
+        shrub(place, plot.within(dice, 0.3, 0.3), tall * dice.uniform(0.7, 1.2), wide=dice.uniform(0.4, 0.7))
+
+
+def shrub(place: Place, at: Plot, tall: float, wide: float = 0.0) -> None:
     dice, about = place.dice, place.dice.uniform
-    wide = (0.2 + tall * about(0.25, 0.6)) * about(0.85, 1.2)
-    if not place.holds(at) or place.span(place.away, at._replace(a=0.7 * wide, b=0.7 * wide))[0] < 0:
+    wide = wide or (0.15 + tall * about(0.15, 0.65)) * about(0.85, 1.2)
+    if not place.holds(at) or place.span(place.away, at._replace(a=0.7 * wide, b=0.7 * wide))[0] < 0.5 * tall - 0.3:
         return
     shine = about(0.25, 0.48)
     if tall < 2.5 and dice.chance(0.15):

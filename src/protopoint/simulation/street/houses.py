@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from protopoint.simulation.street.place import BUILDING, GLASS, MATT, ROUGH, Place, Thing
+from protopoint.simulation.street.place import BUILDING, CLIPPED, GLASS, MATT, ROUGH, VEGETATION, Place, Thing
 from protopoint.simulation.world import SHEER, Block, Plot
 
 
@@ -13,13 +13,14 @@ def house(place: Place, plot: Plot, storeys: int, away: float, blank: float = 0.
     dice, about = place.dice, place.dice.uniform
     if min(plot.a, plot.b) < 1.2 or not place.take(plot.grown(-0.4), away):
         return False
-    body = Thing(place, plot, BUILDING, about(0.18, 0.58), MATT if dice.chance(0.8) else ROUGH)
+    body = Thing(place, plot, BUILDING, about(0.18, 0.58), MATT if dice.chance(0.7) else ROUGH)
     body.z = place.ground(*plot.at(0, -plot.b - 0.3))
-    storey, floor = about(2.6, 3.3), dice.choice([0, about(0, 1.2)])
+    storey, floor = about(2.6, 3.3), dice.choice([0, about(0, 1.0), about(0.5, 1.5)])
     top, shine = floor + storeys * storey, body.looks["shine"]
     room = min(about(0.5, 3), 0.6 * min(plot.a, plot.b))
     body.box(0, 0, -3, top, plot.a - room, plot.b - room, shine=about(0.1, 0.4))
-    body.box(0, 0, -3, floor + 0.05, plot.a + (plinth := about(-0.02, 0.05)), plot.b + plinth, shine=about(0.15, 0.5))
+    plinth = about(0.005, 0.06) if dice.chance(0.5) else -0.2
+    body.box(0, 0, -3, floor + 0.05, plot.a + plinth, plot.b + plinth, shine=about(0.1, 0.5))
     eaves, pitch = dice.scale(0.05, 0.8), about(0.35, 1.2) * dice.chance(0.75)
     roof = (plot if dice.chance(0.65) else plot.part(0, 0, plot.b, plot.a, math.pi / 2)).grown(eaves)
     shape = pitch * roof.b, pitch or SHEER, pitch if pitch and dice.chance(0.3) else SHEER
@@ -32,7 +33,7 @@ def house(place: Place, plot: Plot, storeys: int, away: float, blank: float = 0.
             place.add(Block(BUILDING, 0, shine, *inner, body.z - 3, top + 3, paint=body.looks["paint"]))
         else:
             _facade(body, inner, floor + storey * np.arange(storeys + 1))
-    for _ in dice.times(0.12 * plot.a + 0.3):
+    for _ in dice.times(0.25 * plot.a + 0.3):
         _feature(body, floor, storey, top)
     return True
 
@@ -51,6 +52,9 @@ def _facade(body: Thing, wall: Plot, floors: np.ndarray) -> None:
     lintel[0], sill[-1] = -3, floors[-1]
     if dice.chance(0.2):  # shop windows, or doors
         sill[0] = floors[0] + about(0, 0.4)
+    elif floors[0] > 0.6:  # cellar windows
+        lintel[0] = floors[0] - about(0.1, 0.3)
+        place.add(Block(BUILDING, 0, shine, *wall, body.z - 3, 3 + about(0, 0.2), paint=paint))
     place.add_many(Block(BUILDING, 0, shine, *wall, body.z + lintel, sill - lintel, paint=paint))
     panes = wall.part((u[1:] + u[:-1]) / 2, wall.b * about(0, 1), wall.a / bays, 0.01)
     shut = dice.many.random((len(floors) - 1, bays)) < about(0.1, 0.8)
@@ -62,7 +66,9 @@ def _facade(body: Thing, wall: Plot, floors: np.ndarray) -> None:
 def _feature(body: Thing, floor: float, storey: float, top: float) -> None:
     dice, about, plot = body.place.dice, body.place.dice.uniform, body.at
     u, v, half = about(-0.8, 0.8) * plot.a, -plot.b, about(0.6, 1.8)
-    kind = dice.pick({"pipe": 2, "balconies": 1.5, "bay": 1.2, "porch": 1.5, "ledge": 1})
+    kind = dice.pick(
+        {"pipe": 2, "balconies": 1.5, "bay": 1.2, "porch": 1.5, "ledge": 1, "columns": 0.7, "shutters": 1, "ivy": 0.3}
+    )
     if kind == "pipe":
         body.rod((u, v - 0.08, 0), (u, v - 0.08, top), 0.05, shine=about(0.1, 0.4))
     elif kind == "balconies":
@@ -76,5 +82,16 @@ def _feature(body: Thing, floor: float, storey: float, top: float) -> None:
         body.box(u, v, floor + 2.2, floor + 2.35, half, about(0.4, 1.2))
         for step in range(int(floor / 0.25) + 1):
             body.box(u, v, -0.5, floor + 0.1 - 0.2 * step, 0.7, 0.3 + 0.22 * step)
+    elif kind == "columns":
+        deep, girth = dice.choice([0.05, about(0.8, 2)]), dice.scale(0.07, 0.3)
+        body.box(u, v, storey, storey + 0.3, half + girth, deep + girth)
+        for end in (u - half, u + half):
+            body.box(end, v - deep, -0.5, storey, girth, girth)
+    elif kind == "shutters":  # also boxes, boards and sills
+        for _ in range(dice.randint(2, 8)):
+            low, size = about(0.2, 2.2), (dice.scale(0.15, 0.7), dice.scale(0.02, 0.2))
+            body.box(about(-0.9, 0.9) * plot.a, v, low, low + dice.scale(0.08, 1.4), *size, shine=about(0.05, 0.7))
+    elif kind == "ivy":
+        body.box(u, v, -0.3, about(1.5, top), half, 0.3, (1, 0.3, 1), label=VEGETATION, shine=0.35, paint=CLIPPED)
     else:
         body.box(0, v, (level := floor + about(0.6, 1) * storey), level + 0.15, plot.a, about(0.04, 0.2))

@@ -21,6 +21,7 @@ class Section(NamedTuple):
     walk: float
     kerb: float  # its height
     paving: float  # its shine
+    fall: float  # its slope
     grass: Strip
     setback: float  # of houses
     storeys: int
@@ -37,6 +38,7 @@ class Lot(NamedTuple):
     end: float
     use: str
     has_bay: bool
+    raised: float = 0.0  # behind a retaining wall
 
     def anywhere(self, dice: Dice, near: float, far: float, turn: float = 0.0) -> Plot:
         """Between these distances behind the pavement."""
@@ -50,33 +52,33 @@ class Lot(NamedTuple):
     def front(self, place: Place, behind: float) -> np.ndarray:
         return self.side.line(place, self.start, self.end, self.section.width + behind)
 
-    def flank(self, place: Place, depth: float) -> np.ndarray:
+    def flank(self, place: Place, depth: float, s: float) -> np.ndarray:
         """The pieces of its border with a neighbour."""
         out = self.section.width + np.linspace(0.15, depth, math.ceil(depth / 2.5) + 1)
-        x, y, _ = self.side.at(np.full(len(out), place.dice.choice([self.start, self.end])), out)
+        x, y, _ = self.side.at(np.full(len(out), s), out)
         clear = place.read(place.away, x, y) > self.section.width - 0.2
         return np.column_stack([x[:-1], y[:-1], x[1:], y[1:]])[clear[:-1] & clear[1:]]
 
 
 def grass(dice: Dice, tallest: float) -> Strip:
-    tall = dice.scale(0.025, tallest)
-    lumps, depth = 0.003 + tall * dice.uniform(0.05, 0.2), 0.012 + tall * dice.uniform(0.2, 0.6)
-    return Strip(0, TERRAIN, dice.uniform(0.29, 0.43), 0.6 * tall, 0, lumps, depth, dice.uniform(0.01, 0.04))
+    tall = dice.scale(0.012, tallest)
+    lumps, depth = 0.002 + tall * dice.uniform(0.05, 0.2), 0.011 + tall * dice.uniform(0.2, 0.6)
+    return Strip(0, TERRAIN, dice.uniform(0.27, 0.43), 0.6 * tall, 0, lumps, depth, dice.uniform(0.01, 0.04))
 
 
 def _ground_cover(dice: Dice) -> Strip:
-    tall = dice.uniform(0.15, 0.5)
+    tall = dice.scale(0.13, 0.55)
     return Strip(
-        0, VEGETATION, dice.uniform(0.27, 0.44), tall, 0, tall * dice.uniform(0.25, 0.45), dice.uniform(0.1, 0.35)
+        0, VEGETATION, dice.uniform(0.27, 0.44), tall, 0, tall * dice.uniform(0.15, 0.4), dice.scale(0.05, 0.3)
     )
 
 
 def strips(lot: Lot, tarmac: Strip, dice: Dice) -> list[Strip]:
     """The lot's ground, from the carriageway outwards."""
     section, rows = lot.section, list[Strip]()
-    paved = Strip(0, SIDEWALK, section.paving + dice.gauss(0, 0.008), 0, dice.gauss(0.02, 0.004), 0.001)
+    paved = Strip(0, SIDEWALK, section.paving + dice.gauss(0, 0.008), 0, section.fall, 0.001)
     driven = lot.use in ("drive", "car park")
-    rise, below = min(section.kerb, 0.03) if driven else section.kerb, 0.0
+    rise, below = min(section.kerb, dice.uniform(0.01, 0.05)) if driven or dice.chance(0.1) else section.kerb, 0.0
 
     def add(strip: Strip, width: float) -> None:
         """Plants stand on the ground, so the strip after them steps down again."""
@@ -87,18 +89,23 @@ def strips(lot: Lot, tarmac: Strip, dice: Dice) -> list[Strip]:
 
     if lot.has_bay:
         shine = dice.choice([tarmac.shine, section.paving])
-        rows.append(Strip(section.bay, ROAD, shine, dice.choice([0, 0.02]), 0.015))
+        rows.append(Strip(section.bay, ROAD, shine, dice.choice([0, 0.02, 0.03]), 0.015))
     else:
         add(paved if driven else dice.choice([paved, section.grass, _ground_cover(dice)]), section.bay)
-    add(paved if driven else section.grass, section.verge)
-    add(paved, section.walk)
+    add(paved if driven else section.grass if dice.chance(0.88) else _ground_cover(dice), section.verge)
+    if driven and not rows and section.kerb > rise and section.walk:  # a ramp, where the kerb is dropped
+        add(paved._replace(slope=(section.kerb - rise) / section.walk + section.fall), section.walk)
+    else:
+        add(paved, section.walk)
     if lot.use == "car park":
         add(tarmac._replace(shine=dice.uniform(0.18, 0.34)), 20)
     elif lot.use in ("drive", "forecourt", "terrace"):
-        add(paved._replace(shine=paved.shine + dice.gauss(0, 0.03), slope=dice.gauss(0.01, 0.02)), 12)
+        add(
+            paved._replace(shine=paved.shine + dice.gauss(0, 0.03), slope=dice.gauss(0.01, 0.025)), dice.uniform(12, 30)
+        )
     elif lot.use == "garden":
-        rise += dice.choice([0, 0.03, dice.uniform(0, 0.35)])
-        if dice.chance(0.4):
+        rise += lot.raised + dice.uniform(-0.02, 0.08)
+        if dice.chance(0.5):
             add(_ground_cover(dice), dice.scale(0.6, 5))
         add(grass(dice, 0.12)._replace(slope=dice.gauss(0.01, 0.03)), 8)
     elif lot.use == "wood":
@@ -109,10 +116,12 @@ def strips(lot: Lot, tarmac: Strip, dice: Dice) -> list[Strip]:
             fall, width = dice.uniform(0.1, 0.45), dice.uniform(0.8, 2.5)
             add(section.grass._replace(slope=-fall), width)
             add(section.grass._replace(slope=fall * dice.uniform(0.5, 1.1)), width)
-        add(section.grass, dice.scale(1, 8))
+        if dice.chance(0.25):  # weeds
+            add(_ground_cover(dice), dice.scale(0.5, 2.5))
+        add(section.grass._replace(slope=dice.gauss(0, 0.06)), dice.scale(1, 8))
         if dice.chance(0.2):
             add(_ground_cover(dice), dice.scale(0.6, 4))
-        add(section.grass if dice.chance(0.5) else grass(dice, 0.45), 60)
+        add(section.grass if dice.chance(0.5) else grass(dice, 0.35), 60)
     add(section.grass, 1)
     return rows
 
@@ -124,6 +133,8 @@ def _build(place: Place, lot: Lot, setback: float, gap: float, storeys: int, bla
         length = lot.end - lot.start - gap
         start, end = lot.start + gap / 2 + lost_start * length, lot.end - gap / 2 - lost_end * length
         plot = lot.side.plot((start + end) / 2, width + setback + deep, (end - start) / 2, deep)
+        if setback > 3 and place.dice.chance(0.25):
+            plot = plot.part(0, 1.5, 0.9 * plot.a, plot.b, place.dice.gauss(0, 0.3))
         if houses.house(place, plot, storeys, 0.8 * width, blank):
             return
 
@@ -158,8 +169,18 @@ def _garden(place: Place, lot: Lot) -> None:
     dice = place.dice
     depth = lot.section.setback * dice.uniform(0.85, 1.25)
     _build(place, lot, depth, dice.uniform(0, 6), max(lot.section.storeys - dice.randint(0, 1), 1))
-    _border(place, lambda behind: lot.front(place, behind), 0.55, 0.45)
-    _border(place, lambda _: lot.flank(place, depth + dice.uniform(0, 10)), 0.35, 0.35)
+    if lot.raised:
+        for line in (lot.front(place, 0.0), lot.flank(place, depth, lot.start), lot.flank(place, depth, lot.end)):
+            barriers.retaining_wall(place, line)
+    if dice.chance(0.2):  # a shed, or a wing of the house
+        shed = lot.anywhere(dice, 2.5, depth + 3)._replace(a=dice.uniform(1.3, 3), b=dice.uniform(1.3, 2.5))
+        houses.house(place, shed, 1, lot.section.width, blank=0.7)
+    _border(place, lambda behind: lot.front(place, behind), 0.65, 0.42)
+    for at in lot.scatter(dice, dice.choice([0, 0.15, 0.8]), -0.1, 0.5):  # weeds and flowers, through the fence
+        greenery.shrub(place, at, dice.scale(0.15, 0.9))
+    _border(
+        place, lambda _: lot.flank(place, depth + dice.uniform(0, 10), dice.choice([lot.start, lot.end])), 0.35, 0.35
+    )
     for at in lot.scatter(dice, dice.scale(0.08, 0.9), 0.8, depth):
         greenery.shrub(place, at, dice.scale(0.4, 3.5))
     for at in lot.scatter(dice, 0.07, 0.7, depth + 2):
@@ -168,9 +189,9 @@ def _garden(place: Place, lot: Lot) -> None:
 
 def _drive(place: Place, lot: Lot) -> None:
     dice, depth = place.dice, place.dice.uniform(4.5, 14)
-    if dice.chance(0.7):
+    if dice.chance(0.65 if lot.section.walk else 0.1):
         _build(place, lot, depth, 0, 1, blank=0.9)
-    if dice.chance(0.25):
+    if dice.chance(0.35):
         barriers.fence(place, lot.front(place, dice.choice([0.1, dice.uniform(0, 4)])))
     if dice.chance(0.45):
         out, turn = lot.section.width + dice.uniform(2.4, max(depth - 2.5, 2.4)), dice.sign() * math.pi / 2
@@ -223,7 +244,7 @@ USES = {
     "terrace": Use((8, 28), _terrace),
     "forecourt": Use((8, 25), _forecourt),
     "garden": Use((7, 24), _garden),
-    "drive": Use((2.8, 7), _drive),
+    "drive": Use((2.6, 8), _drive),
     "car park": Use((10, 30), _car_park),
     "meadow": Use((20, 70), _meadow),
     "wood": Use((15, 50), _wood),

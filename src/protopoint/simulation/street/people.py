@@ -11,11 +11,11 @@ def person(place: Place, at: Plot, riding: bool = False) -> None:
     dice, about = place.dice, place.dice.uniform
     if not riding and not place.take(at._replace(a=0.2, b=0.25)):
         return
-    body = Thing(place, at, PERSON, about(0.08, 0.6))
+    body = Thing(place, at, PERSON, about(0.12, 0.62))
     tall, stout = about(1.52, 1.95) if riding or dice.chance(0.9) else about(1.0, 1.5), about(0.85, 1.3)
     hip, shoulder, wide = 0.52 * tall, 0.82 * tall, 0.115 * tall * stout**0.5
     stoop, stride = about(0.2, 0.45) if riding else about(-0.02, 0.1), about(0, 0.42) * dice.chance(0.7) * dice.sign()
-    back, legs = -0.2 * riding, {"shine": about(0.05, 0.5)}
+    back, legs = -0.2 * riding, {"shine": about(0.1, 0.55)}
     torso = back + stoop / 2, 0, hip - about(0.08, 0.3), shoulder + 0.05, 0.125 * stout, 0.88 * wide, (0.12, 0.15, 0.14)
     body.box(*torso, pitch=-1.6 * stoop)
     body.box(back + 1.2 * stoop + 0.02, 0, 0.85 * tall, tall, 0.1, 0.085, BALL, shine=about(0.1, 0.45))
@@ -38,13 +38,13 @@ def bicycle(place: Place, at: Plot, ridden: bool = False) -> None:
     dice, about = place.dice, place.dice.uniform
     if not place.take(at._replace(a=0.7, b=0.12)):
         return
-    bike = Thing(place, at, BICYCLE, about(0.08, 0.5))
+    bike = Thing(place, at, BICYCLE, about(0.12, 0.55))
     bike.lean = 0.0 if ridden else dice.gauss(0, 0.1)
     wheel, axle, thick = about(0.29, 0.36), about(0.5, 0.58), about(0.018, 0.035)
     for u in (-axle, axle):
         rim = [(u + wheel * math.cos(k * math.pi / 4), 0.0, wheel * (1 + math.sin(k * math.pi / 4))) for k in range(9)]
         for start, end in pairwise(rim):
-            bike.rod(start, end, thick, shine=0.12)
+            bike.rod(start, end, thick, shine=about(0.05, 0.45))
         bike.disc(u, 0, wheel, wheel, 0.01, opacity=about(0.08, 0.35))
     crank, seat, stem = (-0.08, 0.0, 0.3), (-0.26, 0.0, about(0.82, 1.02)), (axle - 0.2, 0.0, about(0.92, 1.1))
     rear, head, lug = (-axle, 0.0, wheel), (axle - 0.15, 0.0, 0.8), (-0.22, 0.0, 0.75)

@@ -65,7 +65,7 @@ def _two_blocks(dice: Dice) -> Scanner:
     """The 64 beams of the driving benchmarks: a fine block about the horizon, and a coarser one below."""
     top = dice.uniform(1.8, 3.2)
     elevations = np.append(top - np.arange(32) / 3, top - 10.85 - np.arange(32) / 2) + dice.many.normal(0, 0.04, 64)
-    errors = dice.uniform(0.005, 0.012), dice.uniform(0.012, 0.035)
+    errors = dice.uniform(0.005, 0.014), dice.uniform(0.012, 0.04)
     return Scanner(tuple(elevations), dice.randint(1900, 2200), dice.uniform(1.62, 1.9), *errors)
 
 
