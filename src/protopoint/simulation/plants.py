@@ -39,6 +39,20 @@ SPECIES = {
 }
 USUAL = {"broadleaf": 5, "leafless": 2.5, "spruce": 3, "young conifer": 1.3, "pine": 2, "poplar": 0.5, "scrub": 1.3,
          "rainforest": 0.5, "palm": 0.7, "evergreen": 3, "old growth": 1, "gum": 1}  # fmt: skip
+_IN_SPRAYS = {"old growth": 0.75, "gum": 0.75, "pine": 0.25, "spruce": 0.12, "broadleaf": 0.1, "rainforest": 0.25}
+
+
+def _sprays(world: World, crowns: Crown) -> Crown:
+    """Each crown as separate boughs, often flat, with open air between them."""
+    dice = world.dice
+    up, out, turn, size = dice.many.random((4, dice.randint(10, 28), len(crowns.x)))
+    up[0] = 1  # the leader
+    reach = crowns.a * np.minimum(1.05 - up, 0.5 + 2 * up) ** np.clip(0.4 + 0.6 * crowns.taper, 0.2, 1)
+    radius, turn = (0.3 + 0.35 * size) * reach + 0.3, math.tau * turn
+    away, thick = np.sqrt(out) * (reach - 0.5 * radius), radius * dice.scale(0.2, 1.6)
+    place = {"x": crowns.x + away * np.cos(turn), "y": crowns.y + away * np.sin(turn), "heading": turn}
+    shape = {"a": radius, "b": radius * dice.uniform(0.45, 1), "height": thick, "taper": dice.uniform(-0.2, 0.6)}
+    return crowns._replace(**place, **shape, z=crowns.z + up * crowns.height - thick, density=dice.scale(0.6, 8))
 
 
 def _radius(spread: float, height: np.ndarray | float) -> np.ndarray | float:
@@ -66,8 +80,8 @@ def trees(world: World, x: np.ndarray, y: np.ndarray, name: str, height: np.ndar
     oval, shine = about(0.1), dice.uniform(0.3, 0.5) * about(0.15)
     outline = top_x, top_y, dice.many.uniform(0, math.tau, count), radius * oval, radius / oval, foot + bole
     leaves = dice.scale(*species.density) * about(0.3), alike(species.waist), alike(species.taper), alike(species.lumps)
-    gaps = dice.uniform(-1.2, 0.5) + 0.9 * (name in ("old growth", "gum"))  # their foliage is in far-flung sprays
-    world.add_many(Crown(VEGETATION, ids, shine, *outline, height - bole, *leaves, gaps, species.fronds))
+    crowns = Crown(VEGETATION, ids, shine, *outline, height - bole, *leaves, dice.uniform(-1.2, 0.5), species.fronds)
+    world.add_many(_sprays(world, crowns) if count < 1500 and dice.chance(_IN_SPRAYS.get(name, 0)) else crowns)
     if world.detail < 0.7:
         girth, top = 0.04 + 0.008 * height, foot + 0.85 * height
         world.add_many(Rod(VEGETATION, ids, 0.3, x, y, foot, top_x, top_y, top, girth, 0.6))
