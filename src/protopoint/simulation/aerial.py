@@ -1,6 +1,7 @@
 """A landscape, surveyed from the air."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from protopoint.errors import SettingError
 from protopoint.simulation.airborne import SCANNERS, survey
 from protopoint.simulation.dice import Dice, named
 from protopoint.simulation.landscapes import LANDSCAPES, build
+from protopoint.simulation.oddities import add_oddities
 from protopoint.simulation.world import BRIDGE, BUILDING, GROUND, World
 
 
@@ -20,10 +22,12 @@ def scan(
     scanner: str | None = None,
     size: float | None = None,
     roof_size: float | None = None,
+    oddities: Sequence[str] = (),
     **settings: Any,
 ) -> PointCloud:
     """The seed draws whatever is not chosen: `world` (one of LANDSCAPES), `scanner` (one of SCANNERS), `size` and
     `roof_size` in metres, and any field of `airborne.Scanner`, such as `density`, `noise` or `misfit`.
+    `oddities` names things of no class to add.
     """
     for name, value in {"size": size, "roof_size": roof_size, "density": settings.get("density")}.items():
         if value is not None and not 0 < value < math.inf:
@@ -45,6 +49,8 @@ def scan(
     for attempt in range(8):
         place = World(size, sensor.density**-0.5, Dice(f"world {seed} {attempt}"))
         build(place, landscape, roof_size)
+        least = max(2.5, 9 * place.detail)
+        add_oddities(place, oddities, (least, max(least, min(30, size / 4))), size)
         cloud = survey(place, sensor, Dice(f"scanner {seed} {attempt}"))
         counts = np.bincount(np.asarray(cloud.label), minlength=BRIDGE + 1)
         if counts[GROUND] >= 0.08 * (counts[BUILDING] + counts[BRIDGE]):  # a roof alone can't be told from a field

@@ -1,21 +1,25 @@
 """A street, scanned from a vehicle."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from protopoint.cloud import PointCloud
 from protopoint.simulation.dice import Dice, named
+from protopoint.simulation.oddities import add_oddities
 from protopoint.simulation.street.districts import DISTRICTS, build
 from protopoint.simulation.street.place import Place
 from protopoint.simulation.street.receiver import record
 from protopoint.simulation.street.scanners import SCANNERS, aim
 
 
-def scan(seed: int, world: str | None = None, scanner: str | None = None, **settings: Any) -> PointCloud:
+def scan(
+    seed: int, world: str | None = None, scanner: str | None = None, oddities: Sequence[str] = (), **settings: Any
+) -> PointCloud:
     """With the scanner at the origin, and the road along x.
 
     The seed draws whatever is not chosen: `world` (one of DISTRICTS), `scanner` (one of SCANNERS), and any field of
-    `scanners.Scanner`, such as `height`, `noise` or `intensity`.
+    `scanners.Scanner`, such as `height`, `noise` or `intensity`. `oddities` names things of no class to add.
     """
     dice = Dice(f"street {seed}")
     drawn = dice.pick({name: district.weight for name, district in DISTRICTS.items()})
@@ -25,6 +29,7 @@ def scan(seed: int, world: str | None = None, scanner: str | None = None, **sett
 
     place = Place(Dice(f"street world {seed}"))
     route = build(place, district, sensor.path)
+    add_oddities(place, oddities, (0.6, 2.5), within=14)
     cloud = record(place, sensor, aim(place, route, sensor, dice), dice)
     cloud.name = f"{seed}-{world}-{scanner}"
     return cloud

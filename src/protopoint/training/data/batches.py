@@ -22,7 +22,7 @@ from protopoint.training.data import augment
 from protopoint.training.data.corpus import Corpus
 from protopoint.training.data.faults import add_fault, earthworks
 from protopoint.training.data.paste import RareObjects
-from protopoint.training.data.scans import Labelled
+from protopoint.training.data.scans import NO_CLASS, Labelled
 from protopoint.training.data.synthetic_unknowns import rescale_objects
 
 _OBJECT_VOXELS = 1024  # of each crop, for the object losses
@@ -44,9 +44,10 @@ class ObjectTargets:
 
 @dataclass(frozen=True)
 class Batch:
-    scene: Scene  # its points are first those with a label, then those with classes ruled out
+    scene: Scene  # its points are first those with a label, then those with classes ruled out, then oddities
     labels: Tensor
     ruled_out: Tensor  # (points, C) bool
+    oddities: int
     objects: ObjectTargets | None
     twins: Tensor | None = None  # (2, M): the same points, in two placings of a crop
     agreement: float = 0.0  # the weight of their loss
@@ -88,10 +89,11 @@ class Batches:
         order, labelled = columns[-1].argsort(stable=True), int((columns[-1] == 0).sum())
         voxel_rows, point_inputs, labels, negated = (column.index_select(0, order) for column in columns)
         scene = Scene(Pyramid.join(pyramids), torch.from_numpy(np.concatenate(voxels)), voxel_rows, point_inputs)
-        ruled_out = torch.from_numpy(self.ruled_out[negated[labelled:].numpy()])
+        oddities = int((negated == NO_CLASS).sum())
+        ruled_out = torch.from_numpy(self.ruled_out[negated[labelled : len(negated) - oddities].numpy()])
         targets = ObjectTargets(*_joined(objects)) if objects else None
         pairs = order.argsort()[torch.from_numpy(np.hstack(twins))] if twins else None
-        return Batch(scene, labels[:labelled], ruled_out, targets, pairs, agreement)
+        return Batch(scene, labels[:labelled], ruled_out, oddities, targets, pairs, agreement)
 
     def _placed(
         self, count: int, favour: float, by_class: np.ndarray, rng: Generator
@@ -116,7 +118,8 @@ class Batches:
         if self.recipe.vegetation_heights:  # the scarcer the ground, the more terrain a shrub taken for it spoils
             classes = self.corpus.classes
             weights[classes.vegetation[1]] *= np.interp(np.mean(crop.classes == classes.ground), [0.12, 0.5], [5, 1.3])
-        return np.where(crop.negations, by_class.min(), weights.take(crop.classes))
+        unlabelled = np.where(crop.negations == NO_CLASS, np.median(by_class), by_class.min())
+        return np.where(crop.negations, unlabelled, weights.take(crop.classes))
 
     def _crop(self, favour: float, rng: Generator) -> Labelled:
         settings, size = self.recipe.augment, self.corpus.voxel_size

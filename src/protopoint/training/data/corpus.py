@@ -17,9 +17,10 @@ from protopoint.ops.heights import heights_above
 from protopoint.progress import Report
 from protopoint.segment.tiles import LARGEST_TILE, Grid
 from protopoint.simulation import simulate
+from protopoint.simulation.oddities import ODD, TAUGHT
 from protopoint.threads import each, on_its_own
 from protopoint.training.data import holdout, plan
-from protopoint.training.data.scans import BlockedScan, Labelled
+from protopoint.training.data.scans import NO_CLASS, BlockedScan, Labelled
 from protopoint.training.recipe import Recipe
 
 _BYTES_PER_POINT = 100  # at the peak, while a scan is being arranged
@@ -79,7 +80,9 @@ class Corpus:
         if not self.is_simulated(source):
             return self.dataset.scans[source]
         kind, seed = str(self.recipe.simulate.kind), (self.seed + 1) * _SCENE_SEEDS + source
-        return Scan(f"{kind} scene {seed}", None, str(seed), partial(simulate, kind, seed))
+        rng, oddities = np.random.default_rng(seed), self.recipe.simulate.oddities
+        choices = {"oddities": rng.choice(list(TAUGHT), rng.poisson(oddities)).tolist()} if oddities else {}
+        return Scan(f"{kind} scene {seed}", None, str(seed), partial(simulate, kind, seed, **choices))
 
     def is_simulated(self, source: int) -> bool:
         return source >= len(self.dataset.scans)
@@ -95,6 +98,8 @@ class Corpus:
                 doubted = rows[scan.negations[rows] > 0]
                 heights = heights_above(xyz[rows[scan.classes[rows] == ground]], xyz[doubted], _COARSE_VOXEL)
                 scan.negations[doubted[np.abs(heights) < _ON_THE_GROUND]] = 0
+        if self.is_simulated(source):
+            scan.negations[np.asarray(cloud.label)[scan.rows] == ODD] = NO_CLASS
         return scan
 
     def _scene(self, number: int) -> BlockedScan:

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from protopoint.classes import ASPRS_NOISE, ASPRS_VEGETATION, IGNORED, ClassSet
 from protopoint.points import Points
-from protopoint.training.data.scans import Labelled
+from protopoint.training.data.scans import NO_CLASS, Labelled
 
 _MOST_CELLS = 400  # across a raster
 Fault = Callable[[Labelled, ClassSet, Generator], Labelled]
@@ -22,7 +22,10 @@ def _between(rng: Generator, low: float, high: float) -> float:
 def _moved(crop: Labelled, classes: ClassSet, xyz: np.ndarray) -> Labelled:
     """Grass can no longer be told from the ground."""
     grass = crop.classes == classes.encode(np.array(ASPRS_VEGETATION[:1]))[0]
-    return replace(crop.without_labels(grass | (crop.negations > 0)), points=replace(crop.points, xyz=xyz))
+    return replace(
+        crop.without_labels(grass | (crop.negations > 0) & (crop.negations != NO_CLASS)),
+        points=replace(crop.points, xyz=xyz),
+    )
 
 
 def _cells(xy: np.ndarray, size: float) -> tuple[np.ndarray, tuple[int, ...]]:

@@ -15,6 +15,7 @@ from protopoint.segment.tiles import box_of
 
 BLOCK = 8  # voxels across the upright blocks that crops are made of
 _LONGEST_REACH = LARGEST_SPAN / BLOCK / 8  # blocks; leaves room for turning and scaling
+NO_CLASS = 2**15 - 1  # among the negations: a simulated oddity
 _BY_POINT = ("classes", "objects", "rows", "negations")
 
 

@@ -8,6 +8,7 @@ from itertools import count
 import numpy as np
 import torch
 from torch import Tensor, distributed, nn
+from torch.nn import functional
 from torch.nn.parallel import DistributedDataParallel
 
 from protopoint.heads import Loss
@@ -18,6 +19,8 @@ from protopoint.ops.scene import transfer
 from protopoint.threads import each, thread_count
 from protopoint.training.data.batches import Batch, Batches
 from protopoint.training.data.loaders import Loaders
+
+_ODD_FROM, _ODD_SCALE = 0.3, 20.0  # oddities lie beyond this along the first axis of unit embeddings
 
 
 class Objective(nn.Module):
@@ -30,13 +33,17 @@ class Objective(nn.Module):
         voters = targets.voters if targets and len(targets.voters) else None
         with torch.autocast("cuda", torch.bfloat16) if self.mixed_precision else nullcontext():
             found = network(batch.scene, Wanted(embeddings=True, votes=voters is not None), voters)
-        labelled, negated = found.embeddings.split([len(batch.labels), len(batch.ruled_out)])
+        labelled, negated, odd = found.embeddings.split([len(batch.labels), len(batch.ruled_out), batch.oddities])
         # A crop may have lost all its labels to thinning; the other ranks still wait for its gradients.
         value, tally = network.head.loss(labelled, batch.labels, generator) if len(labelled) else Loss(labelled.sum())
         if len(negated):
             value = value.lerp(
                 network.head.partial_loss(negated, batch.ruled_out), len(negated) / len(found.embeddings)
             )
+        if len(odd):  # keeps what sets them apart in the features, for the unknown score to find
+            oddness = _ODD_SCALE * (functional.normalize(found.embeddings, dim=1)[:, 0] - _ODD_FROM)
+            known, unknown = oddness.split([len(oddness) - len(odd), len(odd)])
+            value = value + (functional.softplus(known).sum() + functional.softplus(-unknown).sum()) / len(oddness)
         if batch.twins is not None:
             one, other = network.head(found.embeddings[batch.twins.flatten()]).softmax(1).chunk(2)
             value = value + batch.agreement * (one - other).abs().sum() / max(2 * len(one), 1)
