@@ -112,7 +112,7 @@ def litter(room: Room, amount: float = 1.0) -> None:
     for _ in dice.times(amount * 0.35):
         if place := room.somewhere(0.45, 0.45, 1.5):
             dice.choice([plant, lamp])(place.at(y=0.22), dice.uniform(0.7, 1.8))
-    for _ in dice.times(0.3 * amount * room.mess):
+    for _ in dice.times(0.22 * amount * room.mess):
         bulk = dice.uniform(0.5, 1.5), dice.uniform(0.35, 0.7), dice.uniform(0.5, 1.5)
         if place := room.somewhere(*bulk):
             contraption(place, *bulk)
@@ -129,16 +129,16 @@ def board(room: Room) -> None:
     z = low, min(low + dice.choice([dice.uniform(0.85, 1.3), 1.22]), room.height - 0.15)
     if not (found := room.by_wall(wide, 0.3, (max(low, 1.02), z[1]))):
         return
-    place, x, deep = found.new(BOARD), about(0, wide), dice.scale(0.006, 0.03)
+    place, x, deep = found.new(BOARD), about(0, wide), dice.scale(0.008, 0.03)
     level = max(sum(room.plaster[:3]) / 3, 0.65) * dice.uniform(0.95, 1.15)
     writing = dice.choice([0, dice.scale(0.01, 0.12)])
     paint = paints.Paint(level, level, level, dice.scale(0.004, 0.03), dice.scale(0.1, 0.8), 0.4, speckle=writing / 3)
-    paint = paint.times(1, dice.uniform(-0.03, 0.05)) if dice.chance(0.95) else paints.dark(dice)
-    edge = paint.times(dice.uniform(0.55, 1), -0.03) if dice.chance(0.85) else paints.veneer(dice)
+    paint = paint.times(1, dice.uniform(-0.01, 0.06)) if dice.chance(0.95) else paints.dark(dice)
+    edge = paint.times(dice.uniform(0.5, 0.9), -0.03) if dice.chance(0.85) else paints.veneer(dice)
     edge = edge._replace(speckle=dice.uniform(0, 0.2))
     place.box(paint, x, (0, deep), z)
     place.rim(
-        edge, about(0, wide + 0.01), (0, deep + 0.002), about(sum(z) / 2, z[1] - low + 0.01), dice.uniform(0.012, 0.04)
+        edge, about(0, wide + 0.01), (0, deep + 0.002), about(sum(z) / 2, z[1] - low + 0.01), dice.uniform(0.018, 0.045)
     )
     if dice.chance(0.8):  # a tray, and its shadow
         tray = about(0, wide * dice.choice([1, 1, 1, 0.4]))
@@ -168,10 +168,10 @@ def contraption(place: Place, wide: float, deep: float, high: float) -> None:
             place.box(part, *spans, (z * dice.choice([0, dice.random()]), z + 0.02), dice.choice([0, 0, 0.1]))
 
 
-def hangings(room: Room, amount: float = 1.0) -> None:
-    """Pictures, notices, switches, coats and screens."""
+def hangings(room: Room) -> None:
+    """Pictures, notices, switches, coats and screens. Many walls stay bare, or bareness would tell of a board."""
     dice = room.dice
-    for _ in dice.times(amount * (1 + room.mess) * (room.length + room.width) / 8):
+    for _ in dice.times(dice.choice([0, 0.4, 1, 1.5]) * (1 + room.mess) * (room.length + room.width) / 8):
         kind = dice.pick({"picture": 5, "notice": 2.5, "fitting": 3, "coat": 0.8, "screen": 0.4, "pinboard": 0.7})
         wide, high, deep, paint = {
             "picture": (dice.scale(0.25, 1.3), dice.scale(0.3, 0.95), dice.scale(0.006, 0.045), paints.printed(dice)),

@@ -72,7 +72,7 @@ def _small_meeting(room: Room) -> None:
 
 
 def _large_meeting(room: Room) -> None:
-    tables.meeting(room, room.length - 1.9, 0.6)
+    tables.meeting(room, min(room.length - 1.9, 5), 0.6)
 
 
 class Layout(NamedTuple):
@@ -85,7 +85,7 @@ class Layout(NamedTuple):
 
 LAYOUTS = {
     "office": Layout(30, False, (3.2, 8), (2.5, 5.2), {
-        clutter.board: 0.8, storage.bookcases: 1.0, tables.desk: 2.8, _suite: 0.15, _small_meeting: 0.3,
+        clutter.board: 0.6, storage.bookcases: 1.0, tables.desk: 2.8, _suite: 0.15, _small_meeting: 0.3,
         storage.cabinet: 0.5, _spare_chair: 1.7, _armchair: 0.1, tables.side_table: 0.2, shell.partition: 0.08}),
     "meeting-room": Layout(7, False, (4, 9), (3.2, 6), {
         _large_meeting: 1.0, clutter.board: 1, _spare_chair: 1, storage.cabinet: 0.2, tables.side_table: 0.2,
@@ -163,10 +163,10 @@ def _furnish(room: Room, layout: Layout) -> None:
     for wall in outer:
         if wall.length == room.width and dice.chance(0.45 if layout is LAYOUTS["corridor"] else 0.04):
             shell.leave_open(room, wall)
-    if dice.chance(0.4 if room.home else 0.2):
+    if dice.chance(0.4 if room.home else 0.2) and layout is not LAYOUTS["meeting-room"]:
         shell.corner(room)
     shell.columns(room)
-    entrance = openings.door(room, shut=0.45 if room.home else 0.2) or outer[0]
+    entrance = openings.door(room, shut=0.55 if room.home else 0.2) or outer[0]
     facing = room.walls[(room.walls.index(entrance) + 2) % 4]
     for wall in outer:
         if dice.chance((0.65 if wall is facing else 0.17 * (wall is not entrance)) * (1 if room.width > 2.4 else 0.3)):

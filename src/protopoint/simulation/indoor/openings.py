@@ -25,14 +25,21 @@ from protopoint.simulation.indoor.solids import (
 )  # fmt: skip
 
 
-def door(room: Room, walls: list[Wall] | None = None, shut: float = 0.3) -> Wall | None:
+def door(room: Room, walls: list[Wall] | None = None, shut: float = 0.45) -> Wall | None:
     """Puts one in some wall, and tells which."""
     dice = room.dice
     wide, high = dice.uniform(0.7, 1.12), min(dice.uniform(1.98, 2.25), room.height - 0.06)
     leaves = 2 if dice.chance(0.12) else 1
     light = dice.uniform(0.3, 0.65) * dice.chance(0.03 if room.home else 0.4)
     whole = wide * leaves + light
-    if not (found := room.on_wall(whole + 0.14, 0.75, (0, high), walls or [w for w in room.walls if w.outer])):
+    if not (
+        found := room.on_wall(
+            whole + 0.14,
+            dice.choice([0.75, 0.75, 0.1 if room.home else 0.75]),
+            (0, high),
+            walls or [w for w in room.walls if w.outer],
+        )
+    ):
         return None
     wall, middle = found
     doorway(room, wall, middle, whole, high, light, leaves, shut)
@@ -50,7 +57,7 @@ def doorway(
     dice, place = room.dice, wall.place.at(middle).new(DOOR)
     wall.holes.append((about(middle, whole), (0, high)))
     casing, proud, deep = (
-        dice.uniform(0.04, 0.07 + 0.06 * room.home),
+        dice.uniform(0.04, 0.08 + 0.08 * room.home),
         dice.uniform(0.004, 0.03),
         OUTER if wall.outer else 0.17,
     )
@@ -64,12 +71,14 @@ def doorway(
         place.rim(room.trim, x, (-0.1, proud), (0, high), dice.uniform(0.02, 0.06))
         place.box(pane._replace(cover=dice.choice([1, 1, dice.random()])), x, (-0.1, -dice.uniform(0, 0.07)), (0, high))
     paint = paints.one_of(dice, paints.wood, paints.wood, paints.white if room.home else paints.wood, paints.veneer)
-    paint = dice.choice([paint, paint, paint, room.trim, room.veneer])
+    paint = dice.choice([paint, paint, paint, room.trim, room.trim if room.home else paint, room.veneer])
+    if dice.chance(0.06):  # glazed
+        paint = paint._replace(cover=dice.uniform(0.3, 0.8), lumps=0.006)
     angle = dice.choice(
-        [dice.gauss(1.55, 0.1), dice.gauss(1.55, 0.1), dice.uniform(0.15, 2.2), dice.uniform(-1.6, -0.6)]
+        [dice.gauss(1.55, 0.1), dice.gauss(1.55, 0.1), dice.uniform(0.1, 2.2), dice.uniform(-1.6, -0.6)]
     )
     angle *= not dice.chance(shut)
-    recess = deep if angle < 0 else dice.choice([0.01, dice.uniform(0.02, 0.14)]) * (angle == 0)
+    recess = deep if angle < 0 else dice.choice([0.002, dice.scale(0.01, 0.14)]) * (angle == 0)
     wide, panels = (whole - light) / leaves, dice.chance(0.5 if room.home else 0.1)
     angle = min(angle, QUARTER + math.asin(min(1, max(0, (wall.length - whole) / 2 - side * middle - 0.06) / wide)))
     for hinge, way in [(side * whole / 2, -side), (side * (light - whole / 2), side)][:leaves]:
@@ -85,6 +94,9 @@ def _leaf(place: Place, paint: Paint, x: Span, high: float, panels: bool) -> Non
     for z in [(0.01, 0.45 * high), (0.45 * high, high)] * panels:
         place.rim(paint.times(1.05), (min(x), max(x)), (-0.05, 0.01), z, 0.11)
     place.box(paints.metal(dice), (0.8 * x[1], 0.93 * x[1]), (-0.1, 0.06), about(1.0, 0.04), 0.02)
+    if dice.chance(0.08):  # a coat or a towel
+        hung = about(x[1] / 2, dice.uniform(0.25, 0.5)), (0, dice.uniform(0.04, 0.15)), (dice.uniform(0.7, 1.3), 1.8)
+        place.new(CLUTTER).box(paints.cloth(dice)._replace(lumps=0.015), *hung, 0.1)
     if dice.chance(0.15):  # a pane or a notice
         size = about(x[1] * dice.uniform(0.45, 0.7), dice.uniform(0.12, 0.4))
         place.box(paints.anything(dice), size, (-0.043, 0.003), (dice.uniform(1, 1.5), 1.8))
@@ -94,7 +106,7 @@ def closet(room: Room) -> None:
     """Sliding or folding doors, shut."""
     dice, count = room.dice, room.dice.choice([2, 2, 3, 4])
     wide, high = dice.uniform(1.1, 2.4), min(dice.uniform(1.95, 2.3), room.height - 0.1)
-    if not (found := room.on_wall(wide + 0.14, 0.4, (0, high), [wall for wall in room.walls if wall.outer])):
+    if not (found := room.on_wall(wide + 0.14, 0.1, (0, high), [wall for wall in room.walls if wall.outer])):
         return
     found[0].holes.append((about(found[1], wide), (0, high)))
     place, panels = found[0].place.at(found[1]).new(DOOR), dice.chance(0.4)
@@ -110,7 +122,10 @@ def windows(room: Room, wall: Wall, count: int) -> None:
     dice = room.dice
     wide = min(dice.uniform(0.6, 2.2) if room.home else dice.uniform(1, 3), wall.length - dice.uniform(0.3, 1.1))
     low = dice.uniform(0.6, 1.15) if dice.chance(0.87) else dice.uniform(0.05, 0.6)
-    z = low, min(low + dice.uniform(1, 2.3), room.height - dice.uniform(0.1, 0.45))
+    high = dice.uniform(1, 2.3)
+    if dice.chance(0.15 if room.home else 0.04):  # above a sink or a desk
+        low, high = dice.uniform(1.05, 1.5), dice.uniform(0.5, 1)
+    z = low, min(low + high, room.height - dice.uniform(0.1, 0.45))
     draped, make = dice.chance(0.35 if room.home else 0.03), dice.getrandbits(32)
     for _ in range(count):
         if wide < 0.4 or not (found := room.on_wall(wide + 0.2, 0.4, (max(low, 1.02), z[1]), [wall])):
@@ -121,7 +136,11 @@ def windows(room: Room, wall: Wall, count: int) -> None:
         if draped:
             _drapes(place, wide, (dice.choice([0.04, max(low - 0.15, 0.04)]), min(z[1] + 0.2, room.height)))
         if low > 0.6 and dice.chance(0.2) and room.claim(place, about(0, wide * 0.8), (0, 0.2), (0, low)):
-            heater = about(0, wide * 0.8), (0.03, dice.uniform(0.1, 0.22)), (0.1, low - dice.uniform(0.08, 0.25))
+            heater = (
+                about(0, wide * 0.8),
+                (0.03, dice.uniform(0.1, 0.22)),
+                (0.1, min(low, 1.1) - dice.uniform(0.08, 0.25)),
+            )
             place.new(CLUTTER).box(paints.pale(dice), *heater, 0.02)
 
 

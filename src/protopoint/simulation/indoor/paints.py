@@ -92,7 +92,7 @@ def flooring(dice: Dice) -> Paint:
 
 def plaster(dice: Dice, home: bool) -> Paint:
     """Paint, or now and then paper, tiles, bricks or panelling."""
-    paint = pale(dice) if dice.chance(0.8 if home else 0.93) else one_of(dice, coloured, wood, grey)
+    paint = pale(dice) if dice.chance(0.72 if home else 0.93) else one_of(dice, coloured, wood, wood, grey)
     if dice.chance(0.2 if home else 0.05):
         return paint._replace(grain=dice.scale(0.03, 0.18), grain_size=dice.scale(0.06, 0.5), motley=0.15)
     return paint._replace(grain=dice.scale(0.002, 0.02))

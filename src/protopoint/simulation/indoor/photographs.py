@@ -46,12 +46,18 @@ def exposed(colour: ndarray, xyz: ndarray, busy: ndarray, carried: bool, dice: D
     """8 bits. Where a point is `busy`, from 0 to 1, photographs disagree and leave blotches."""
     if carried:
         warmth, colour = dice.gauss(0.09, 0.07), colour ** dice.uniform(1, 1.5)
-        gain, blotchy = dice.uniform(0.5, 1.05) / colour.mean() ** 0.3, dice.scale(0.08, 0.4)
+        gain, blotchy = dice.uniform(0.5, 1.05) / colour.mean() ** 0.3, dice.scale(0.06, 0.36)
     else:
         warmth, blotchy = dice.gauss(0.04, 0.05), dice.scale(0.05, 0.35)
         gain = dice.uniform(0.75, 1.02) * (0.55 / colour.mean()) ** 0.4
+    seams = np.tanh(dice.uniform(1, 4) * pattern(xyz, dice.scale(1.2, 4), dice)) * (
+        dice.scale(0.04, 0.3) if carried else dice.scale(0.005, 0.05)
+    )
+    colour = colour * np.exp(seams[:, :1] + 0.25 * seams[:, 1:2] * _BLUER)
     blotches, fine = (pattern(xyz, dice.scale(*sizes), dice) for sizes in ((0.2, 0.7), (0.06, 0.15)))
-    blotches = (blotches + fine * np.float32(0.8)) * (blotchy * (0.02 + 0.1 * carried + busy))[:, None]
+    blotches = (blotches + fine * np.float32(0.8)) * (blotchy * (0.02 + dice.uniform(0, 0.12) * carried + busy))[
+        :, None
+    ]
     colour = colour * np.exp(blotches[:, :1] + 0.2 * blotches[:, 1:2] * _BLUER + 0.07 * blotches)
     colour *= 255 * gain * np.exp([warmth / 2, dice.gauss(0.008, 0.012), -warmth])
     colour += dice.scale(0.5, 3.5 + 3 * carried) * (fine[:, 2:] * _BLUER + 0.4 * fine)

@@ -14,9 +14,9 @@ from protopoint.simulation.indoor.fields import local_means, pattern
 from protopoint.simulation.indoor.paints import Paint
 from protopoint.simulation.indoor.photographs import exposed, lighting, painted
 from protopoint.simulation.indoor.sight import View, sample, visible
-from protopoint.simulation.indoor.solids import CEILING, COLUMN, Interior, Shapes
+from protopoint.simulation.indoor.solids import CEILING, COLUMN, DOOR, Interior, Shapes
 
-_MOST_SAMPLES = 900_000  # before any is hidden; a large scene is scanned more sparsely
+_MOST_SAMPLES = 650_000  # before any is hidden; a large scene is scanned more sparsely
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Scanner:
 
 
 def _spacing(dice: Dice) -> float:
-    return dice.scale(*dice.pick({(0.022, 0.04): 0.72, (0.04, 0.08): 0.17, (0.01, 0.022): 0.11}))
+    return dice.scale(*dice.pick({(0.022, 0.04): 0.73, (0.04, 0.08): 0.18, (0.01, 0.022): 0.09}))
 
 
 def _fused(dice: Dice) -> Scanner:
@@ -59,8 +59,8 @@ def _fused(dice: Dice) -> Scanner:
         holes=dice.scale(0.01, 0.2),
         noise=dice.scale(0.0001, 0.0006) if dice.chance(0.8) else dice.scale(0.0006, 0.005),
         ripple=dice.scale(0.0001, 0.0015),
-        swell=dice.scale(0.0004, 0.003),
-        warp=dice.scale(0.002, 0.012),
+        swell=dice.scale(0.0004, 0.004),
+        warp=dice.scale(0.002, 0.015),
         tilt=dice.scale(0.0005, 0.006),
         beyond=dice.uniform(0.1, 0.25),
     )
@@ -81,8 +81,8 @@ def _hand_held(dice: Dice) -> Scanner:
         ripple=dice.scale(0.0013, 0.013),
         swell=dice.scale(0.002, 0.012),
         warp=dice.scale(0.008, 0.09),
-        misfit=dice.scale(0.015, 0.12) * dice.chance(0.45),
-        tilt=dice.scale(0.004, 0.06),
+        misfit=dice.scale(0.02, 0.14) * dice.chance(0.5),
+        tilt=dice.scale(0.004, 0.075),
         beyond=dice.scale(0.25, 1.8),
     )
 
@@ -135,7 +135,7 @@ def capture(interior: Interior, scanner: Scanner, dice: Dice) -> PointCloud:
     colour = painted(xyz, owners, light, paints, dice)
 
     # Small, dark things come out roughest.
-    small = np.where(np.sort(shapes.halves)[:, 1] < 0.33, 1, 0.1 + 0.3 * scanner.carried) * loose
+    small = np.where((np.sort(shapes.halves)[:, 1] < 0.33) & (labels != DOOR), 1, 0.1) * loose
     rough = small * scanner.blur * dice.uniform(0, 0.16) * np.where(paints["green"] < 0.3, 1.5, 0.7)
     rough = np.hypot(rough + paints["lumps"] * dice.uniform(0.4, 1.2), scanner.ripple).astype(np.float32)[owners]
     bumps, swell = (pattern(xyz, dice.scale(*sizes), dice) for sizes in ((0.12, 0.35), (0.6, 1.6)))
@@ -204,7 +204,7 @@ def _gather(
     if scanner.step:
         passes = [[station] for station in stations]
     elif scanner.misfit:
-        late = dice.randint(2, max(2, len(stations) // 3))
+        late = dice.randint(2, max(2, len(stations) // 2))
         passes = [stations[late:], stations[: late // 2], stations[late // 2 : late]]
     found, shifts = [], []
     for number, some in enumerate(passes):

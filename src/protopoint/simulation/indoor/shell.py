@@ -87,7 +87,7 @@ def services(room: Room) -> None:
     """Cable trays, ducts and pipes."""
     dice = room.dice
     for _ in dice.times(0.05 if room.home else 0.55):
-        wall, top = dice.choice(room.walls), room.height - dice.uniform(0.08, 0.3)
+        wall, top = dice.choice(room.walls), room.height - dice.uniform(0.06, 0.3)
         high, deep = dice.uniform(0.08, 0.32), dice.uniform(0.08, 0.28)
         gap = 0 if dice.chance(0.75) else dice.uniform(0.05, 0.8)
         paint = room.plaster.times(dice.uniform(0.85, 1.05)) if dice.chance(0.7) else paints.metal(dice)

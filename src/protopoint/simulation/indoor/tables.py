@@ -9,11 +9,11 @@ from protopoint.simulation.indoor.clutter import computer, lamp, machine, oddmen
 from protopoint.simulation.indoor.paints import Paint
 from protopoint.simulation.indoor.room import Room
 from protopoint.simulation.indoor.seats import SIDES, chair
-from protopoint.simulation.indoor.solids import BOOKCASE, CLUTTER, DRUM, QUARTER, SHARP, TABLE, Place, about
+from protopoint.simulation.indoor.solids import BOOKCASE, CABINET, CLUTTER, DRUM, QUARTER, SHARP, TABLE, Place, about
 from protopoint.simulation.indoor.storage import cupboard, shelves
 
 _BUILDS = {"legs": 4.0, "apron": 2.0, "trestles": 1.5, "panels": 1.5}
-_DESK_BUILDS = {"legs": 2.0, "apron": 0.7, "trestles": 1.5, "panels": 3.0, "drawers": 2.5}
+_DESK_BUILDS = {"legs": 2.0, "apron": 0.7, "trestles": 1.5, "panels": 3.0, "drawers": 3.5}
 _LOW_BUILDS = {"legs": 2.0, "apron": 3.0, "shelf": 3.0, "panels": 1.5, "block": 0.7}
 
 
@@ -42,10 +42,23 @@ def table(room: Room, place: Place, wide: float, deep: float, high: float, build
     elif build in ("panels", "drawers"):
         for x in ends:
             place.box(paint, about(x, 0.03), (0.02, deep * dice.choice([0.97, 0.97, 0.6])), (0, under))
-        if dice.chance(0.55):
-            place.box(paint, (ends[0], ends[-1]), (0.03, 0.05), (dice.choice([0.02, dice.uniform(0.15, 0.45)]), under))
+        if dice.chance(0.6):
+            place.box(
+                paint,
+                (ends[0], ends[-1]),
+                about(dice.choice([0.04, 0.04, dice.uniform(0.1, 0.3)]), 0.02),
+                (dice.choice([0.02, dice.uniform(0.15, 0.45)]), under),
+            )
         for side in dice.sample(SIDES, dice.randint(1, 1 + (wide > 1.4))) * (build == "drawers"):
-            cupboard(room, place.at(side * (wide / 2 - 0.23), 0.03), 0.42, deep - 0.05, (0.03, under), paint, 3)
+            cupboard(
+                room,
+                place.at(side * (wide / 2 - 0.23), 0.03),
+                0.42,
+                deep - 0.05,
+                (0.03, under),
+                paint,
+                dice.randint(2, 3),
+            )
     else:
         radius = dice.choice([SHARP, DRUM])
         for x in ends:
@@ -60,6 +73,8 @@ def _workplaces(room: Room, place: Place, wide: float, deep: float, high: float)
     """What is on, under and in front of a desk."""
     dice, count = room.dice, max(1, round(wide / room.dice.uniform(1.1, 1.8)))
     scatter(place.at(z=high), about(0, wide), (0, deep * 0.85), room.mess)
+    if room.home and dice.chance(0.15):  # a low rack along its back
+        place.new(CLUTTER).box(room.finish(), about(0, wide * 0.8), (0, 0.22), (high, high + dice.uniform(0.1, 0.35)))
     for n in range(count):
         spot = place.at(((n + 0.5) / count - 0.5) * wide + dice.gauss(0, 0.1))
         if dice.chance(0.45 if room.home else 0.7):
@@ -76,10 +91,10 @@ def _workplaces(room: Room, place: Place, wide: float, deep: float, high: float)
                 0.55 if room.home else 0.85,
             )
         below = spot.at(dice.sign() * max(wide / count / 2 - 0.35, 0.1), deep - dice.uniform(0.5, 0.6))
-        match dice.pick({"drawers": 0.3 if room.home else 3, "computer": 1.5, "oddment": room.mess, "nothing": 4}):
+        match dice.pick({"drawers": 0.3 if room.home else 2.2, "computer": 1.5, "oddment": room.mess, "nothing": 4}):
             case "drawers":
-                paint = dice.choice([room.veneer, paints.metal(dice), paints.metal(dice)])
-                cupboard(room, below.new(BOOKCASE), 0.4, 0.53, (0, high - dice.uniform(0.05, 0.15)), paint, 3)
+                drawers = below.new(CABINET if room.home else BOOKCASE)
+                cupboard(room, drawers, 0.4, 0.53, (0, high - dice.uniform(0.06, 0.15)), paints.metal(dice), 3)
             case "computer":
                 below.new(CLUTTER).box(
                     paints.metal(dice), about(0, 0.2), (0, 0.45), (0, dice.uniform(0.35, 0.5)), 0.015
@@ -96,7 +111,7 @@ def desk(room: Room) -> None:
         dice.uniform(0.55, 0.92),
     )
     high, build, paint = dice.uniform(0.69, 0.8), dice.pick(_DESK_BUILDS), room.finish()
-    if not (place := room.somewhere(wide, deep, high, free=0.22)):
+    if not (place := room.somewhere(wide, deep, high, free=0.27)):
         return
     table(room, place, wide, deep, high, build, paint)
     if dice.chance(0.1 if room.home else 0.45):  # a return makes an L
