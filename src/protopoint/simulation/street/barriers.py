@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from protopoint.simulation.street.place import CLIPPED, FENCE, LEAVES, MATT, ROUGH, VEGETATION, Place
-from protopoint.simulation.world import Block, Crown, Rod, Rounded, Values
+from protopoint.simulation.street.place import CLIPPED, FENCE, LEAVES, MATT, ROUGH, VEGETATION, WIRY, Place
+from protopoint.simulation.world import Block, Crown, Plot, Rod, Rounded, Values
 
 FENCES = {
     "wall": 2.0,
@@ -28,7 +28,7 @@ class Run:
         self.climb = place.read(place.height, *(self.start + self.span)) - self.foot
         self.middle, self.half = self.start + self.span / 2, np.hypot(*self.span) / 2
         self.heading, self.level = np.arctan2(self.span[1], self.span[0]), self.foot + self.climb / 2
-        self.shine = place.dice.uniform(0.18, 0.52)
+        self.shine, self.paint = place.dice.uniform(0.18, 0.52), place.dice.choice([MATT, ROUGH, WIRY])
 
     def sheet(self, low: float, high: float, half_width: float, label: int = FENCE, **more: Any) -> None:
         x, y = self.middle
@@ -51,7 +51,21 @@ class Run:
             self.place.add_many(Block(FENCE, 0, self.shine, x, y, self.heading, half, half_width, z + low, high - low))
         else:
             dx, dy = lean * self.span / (2 * self.half)
-            self.place.add_many(Rod(FENCE, 0, self.shine, x - dx, y - dy, z + low, x + dx, y + dy, z + high, half))
+            self.place.add_many(
+                Rod(
+                    FENCE,
+                    0,
+                    self.shine,
+                    x - dx,
+                    y - dy,
+                    z + low,
+                    x + dx,
+                    y + dy,
+                    z + high,
+                    half,
+                    paint=self.paint if half < 0.03 else MATT,
+                )
+            )
 
     def rail(self, height: float, radius: float) -> None:
         (x, y), (dx, dy), z = self.start, self.span, self.foot + height
@@ -89,11 +103,17 @@ def fence(place: Place, pieces: np.ndarray, style: str | None = None) -> None:
         if near:
             run.uprights(apart, low, top, cover * apart / 2, about(0.008, 0.03) * (style == "pickets"))
         else:
-            run.sheet(low, top, 0.015, opacity=cover + 0.15)
+            run.sheet(low, top, 0.015, opacity=cover + 0.15, paint=run.paint)
         run.rail(low + 0.12, 0.022)
         run.rail(top - about(0, 0.2), 0.022)
     elif style in ("mesh", "panels"):
-        run.sheet(low, top, about(0.005, 0.03), opacity=dice.scale(0.1, 0.7) if style == "mesh" else about(0.85, 1.3))
+        run.sheet(
+            low,
+            top,
+            about(0.005, 0.03),
+            opacity=dice.scale(0.1, 0.7) if style == "mesh" else about(0.85, 1.3),
+            paint=run.paint,
+        )
         run.rail(top, about(0.005, 0.025))
     elif style == "lattice":
         for lean in (-1, 1):
@@ -123,6 +143,8 @@ def hedge(place: Place, pieces: np.ndarray, half_width: float) -> None:
         return
     dice, run, about = place.dice, Run(place, pieces), place.dice.uniform
     tall, shine, count = dice.scale(0.6, 3.0), about(0.27, 0.48), len(pieces)
+    for x, y, heading, length in zip(run.middle[0], run.middle[1], run.heading, run.half, strict=True):
+        place.overgrow(Plot(x, y, heading, length, half_width + 0.2))
     if dice.chance(0.55):
         half, soft = tall * dice.many.normal(0.5, about(0, 0.02), count), about(0.15, 0.7) * half_width
         (x, y), size = run.middle, (run.half + soft, half_width, half + 0.2)

@@ -9,7 +9,7 @@ import numpy as np
 from protopoint.simulation.dice import Dice
 from protopoint.simulation.street import barriers, furniture, greenery, houses, lots, people, vehicles
 from protopoint.simulation.street.lots import USES, Lot, Section
-from protopoint.simulation.street.place import MATT, REFLECTOR, ROAD, SIDEWALK, SIZE, Place
+from protopoint.simulation.street.place import MATT, REFLECTOR, ROAD, SIZE, Place
 from protopoint.simulation.street.roads import REACH, Road, Side, Stretch, Strip, pave
 from protopoint.simulation.world import BUILT, Plot
 
@@ -106,9 +106,9 @@ def _section(dice: Dice, district: District, tarmac: Strip) -> Section:
     bay = dice.choice([2.0, 2.2, 2.4, 4.9]) * dice.chance(0.4 * district.parked)
     verge = dice.scale(0.7, 4.5) * (dice.chance(district.verges) or not walk)
     kerb = dice.uniform(0.06, 0.15) if dice.chance(0.65) else dice.uniform(0.015, 0.06)
-    kerb = kerb if (walk and (verge < 2 or dice.chance(0.5))) or dice.chance(0.25) else dice.uniform(-0.05, 0.01)
+    kerb = kerb if (walk and (verge < 2 or dice.chance(0.5))) or dice.chance(0.35) else dice.uniform(-0.05, 0.01)
     paving = max(tarmac.shine + dice.gauss(0.04, 0.035), 0.1)
-    grass = lots.grass(dice, 0.15 if walk else 0.35)
+    grass = lots.grass(dice, 0.15 if walk else 0.45)
     return Section(
         bay,
         verge,
@@ -146,7 +146,7 @@ def _kerbs(place: Place, lot: Lot, strips: list[Strip]) -> None:
             run.climb = place.read(place.height, *(middle + run.span / 2)) - place.read(
                 place.height, *(middle - run.span / 2)
             )
-            run.sheet(-0.1, lot.section.kerb, 0.13, SIDEWALK if lot.section.walk else int(strip.label))
+            run.sheet(-0.1, lot.section.kerb, 0.13, int(strip.label))
 
 
 def _along(dice: Dice, side: Side, apart: float) -> Iterator[float]:
@@ -200,7 +200,7 @@ def _roadside(place: Place, district: District, row: list[Lot]) -> None:
             people.person(place, at)
             if dice.chance(0.3):
                 people.person(place, at.part(dice.gauss(0, 0.3), 0.65, 0, 0))
-        for at in spots(some(1.0 * life), near, far, 0.6):
+        for at in spots(some(1.2 * life), near, far, 0.6):
             for k in range(dice.choice([1, 1, 2, 3])):
                 people.bicycle(place, at.part(dice.gauss(0, 0.2), 0.5 * k, 0, 0))
         for at in spots(some(1.5), far, far):

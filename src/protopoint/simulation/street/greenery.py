@@ -3,7 +3,7 @@
 import math
 
 from protopoint.simulation.plants import SPECIES
-from protopoint.simulation.street.place import CLIPPED, FULL, LEAVES, ROUGH, TRUNK, VEGETATION, Place, Thing
+from protopoint.simulation.street.place import CLIPPED, CLUTTER, FULL, LEAVES, ROUGH, TRUNK, VEGETATION, Place, Thing
 from protopoint.simulation.world import BUILT, Crown, Plot
 
 _USUAL = {"broadleaf": 10, "leafless": 1, "spruce": 1.5, "pine": 1, "poplar": 0.5, "scrub": 2, "palm": 0.2}
@@ -20,7 +20,7 @@ def tree(place: Place, at: Plot, pruned: bool = False) -> None:
     radius = about(*species.spread) * 15 * (height / 15) ** 0.8
     bole = min(about(1.9, 4) if pruned else about(0.7, 3.2), 0.55 * height)
     bole = about(*species.bole) * height if name in ("pine", "palm") else bole
-    girth = 0.03 + height * about(0.007, 0.022)
+    girth = 0.03 + height * about(0.005, 0.024)
     wood = Thing(place, at._replace(heading=dice.angle()), TRUNK, about(0.15, 0.45), ROUGH)
     fork = (dice.gauss(0, 0.05 * bole), 0.0, bole + about(0, 0.4))
     knee = (fork[0] / 2 + dice.gauss(0, 0.04), dice.gauss(0, 0.03), bole / 2)
@@ -29,6 +29,10 @@ def tree(place: Place, at: Plot, pruned: bool = False) -> None:
     wood.rod(knee, fork, 0.9 * girth)
     for _ in dice.times(0.15 * (not pruned)):  # more stems
         wood.rod((0, 0, 0.1), (dice.gauss(0, 0.25 * bole), dice.gauss(0, 0.25 * bole), bole + 0.5), 0.7 * girth)
+    if pruned and height < 8 and dice.chance(0.3):  # stakes
+        for turn in (0, 2.1, 4.2):
+            u, v = 0.4 * math.cos(turn), 0.4 * math.sin(turn)
+            wood.rod((u, v, 0), (0.8 * u, 0.8 * v, bole - 0.2), 0.04, label=CLUTTER)
     bare = name == "leafless"
     wood.rod(fork, (fork[0], 0, bole + 0.25 * (height - bole)), 0.7 * girth)
 
@@ -68,6 +72,7 @@ def shrub(place: Place, at: Plot, tall: float, wide: float = 0.0) -> None:
     if not place.holds(at) or place.span(place.away, at._replace(a=0.7 * wide, b=0.7 * wide))[0] < 0.5 * tall - 0.3:
         return
     shine = about(0.25, 0.48)
+    place.overgrow(at._replace(a=0.85 * wide, b=0.85 * wide))
     if tall < 2.5 and dice.chance(0.15):
         bush = Thing(place, at, VEGETATION, shine, CLIPPED)
         radii = (about(0.5, 1) * wide,) * 2

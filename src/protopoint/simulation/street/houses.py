@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from protopoint.simulation.street.place import BUILDING, CLIPPED, GLASS, MATT, ROUGH, VEGETATION, Place, Thing
+from protopoint.simulation.street.place import BUILDING, CLIPPED, GLASS, MATT, ROUGH, VEGETATION, WIRY, Place, Thing
 from protopoint.simulation.world import SHEER, Block, Plot
 
 
@@ -59,7 +59,10 @@ def _facade(body: Thing, wall: Plot, floors: np.ndarray) -> None:
     panes = wall.part((u[1:] + u[:-1]) / 2, wall.b * about(0, 1), wall.a / bays, 0.01)
     shut = dice.many.random((len(floors) - 1, bays)) < about(0.1, 0.8)
     heights = body.z + floors[:-1, None], floors[1] - floors[0]
-    looks = {"opacity": np.where(shut, 1, about(0.1, 0.7)), "paint": np.where(shut, MATT, GLASS)}
+    looks = {
+        "opacity": np.where(shut, 1, about(0.1, 0.7)),
+        "paint": np.where(shut, MATT, dice.choice([GLASS, WIRY, CLIPPED])),
+    }
     place.add_many(Block(BUILDING, 0, np.where(shut, about(0.15, 0.6), 0.1), *panes, *heights, **looks))
 
 
@@ -75,7 +78,7 @@ def _feature(body: Thing, floor: float, storey: float, top: float) -> None:
         deep, opacity = about(0.5, 1.4), about(0.3, 1.5)
         for level in np.arange(floor + storey * (floor < 0.8), top - 1, storey):
             body.box(u, v, level - 0.15, level, half, deep)
-            body.box(u, v, level, level + 0.95, half, deep, opacity=opacity)
+            body.box(u, v, level, level + 0.95, half, deep, opacity=opacity, paint=WIRY if opacity < 1 else MATT)
     elif kind == "bay":
         body.box(u, v, dice.choice([-1, floor + 0.8 * storey]), top, half, about(0.15, 0.9))
     elif kind == "porch":

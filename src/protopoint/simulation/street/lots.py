@@ -89,7 +89,9 @@ def strips(lot: Lot, tarmac: Strip, dice: Dice) -> list[Strip]:
 
     if lot.has_bay:
         shine = dice.choice([tarmac.shine, section.paving])
-        rows.append(Strip(section.bay, ROAD, shine, dice.choice([0, 0.02, 0.03]), 0.015))
+        step = dice.choice([0, 0.02, 0.03, 0.6 * max(rise, 0)])
+        rows.append(Strip(section.bay, ROAD, shine, step, section.fall))
+        rise -= step * dice.chance(0.5)
     else:
         add(paved if driven else dice.choice([paved, section.grass, _ground_cover(dice)]), section.bay)
     add(paved if driven else section.grass if dice.chance(0.88) else _ground_cover(dice), section.verge)
@@ -121,7 +123,7 @@ def strips(lot: Lot, tarmac: Strip, dice: Dice) -> list[Strip]:
         add(section.grass._replace(slope=dice.gauss(0, 0.06)), dice.scale(1, 8))
         if dice.chance(0.2):
             add(_ground_cover(dice), dice.scale(0.6, 4))
-        add(section.grass if dice.chance(0.5) else grass(dice, 0.35), 60)
+        add(section.grass if dice.chance(0.5) else grass(dice, 0.55), 60)
     add(section.grass, 1)
     return rows
 
@@ -183,6 +185,8 @@ def _garden(place: Place, lot: Lot) -> None:
     )
     for at in lot.scatter(dice, dice.scale(0.08, 0.9), 0.8, depth):
         greenery.shrub(place, at, dice.scale(0.4, 3.5))
+    for at in lot.scatter(dice, 0.012, -0.4, -0.2):
+        people.bicycle(place, at)
     for at in lot.scatter(dice, 0.07, 0.7, depth + 2):
         greenery.tree(place, at)
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from protopoint.simulation.dice import Dice
-from protopoint.simulation.world import BUILT, Plot, Rod, Rounded, World
+from protopoint.simulation.world import BUILT, TENDED, Plot, Rod, Rounded, World
 
 GHOST, CAR, BICYCLE, TRUCK, PERSON, ROAD, SIDEWALK, BUILDING, FENCE = 0, 10, 11, 18, 30, 40, 48, 50, 51
 VEGETATION, TRUNK, TERRAIN, POLE, SIGN, CLUTTER = 70, 71, 72, 80, 81, 99
-MATT, GLOSS, GLASS, REFLECTOR, LEAVES, CLIPPED, ROUGH = range(7)  # paints: how a surface answers a pulse
+MATT, GLOSS, GLASS, REFLECTOR, LEAVES, CLIPPED, ROUGH, WIRY = range(8)  # paints: how a surface answers a pulse
 SIZE, STEP = 120.0, 0.125  # metres
 FULL = 99.0  # a radius that rounds as much as can be
 BALL, DRUM = (FULL, FULL, FULL), (FULL, FULL, 0.0)
@@ -32,6 +32,10 @@ class Place(World):
     def remoteness(self, x: float, y: float) -> float:
         """From the middle, where the scanner is. Far things need fewer parts."""
         return math.hypot(x - SIZE / 2, y - SIZE / 2)
+
+    def overgrow(self, plot: Plot) -> None:
+        """Labellers count the grass and soil under a bush as part of it."""
+        self.claim(plot, TENDED, herbs=1)
 
     def take(self, plot: Plot, away: float = -math.inf) -> bool:
         """Claims a plot, if it is free and at least this far from the carriageway."""

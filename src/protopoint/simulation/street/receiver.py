@@ -49,6 +49,9 @@ def record(place: p.Place, scanner: Scanner, rays: Rays, dice: Dice) -> PointClo
     intensity = _intensity(scanner, hits, met, partial, (beam, band), dice)[kept] if scanner.intensity else None
     rgb = _colour(met.label, own, met.shine, dice)[kept] if scanner.colour else None
     xyz += error[:, None] * direction - rays.origin.mean(axis=0)
+    aside = dice.many.normal(0, dice.uniform(0, 0.5) * scanner.misfit, beams)[beam] * (0.6 + hits.distance / 15)
+    xyz[:, 0] -= aside * direction[:, 1]
+    xyz[:, 1] += aside * direction[:, 0]
     label, instance = np.where(ghost, p.GHOST, met.label), np.where(ghost, 0, hits.instance)
     return PointCloud(xyz[kept], rgb, intensity, label=label[kept], instance=instance[kept])
 
@@ -100,9 +103,14 @@ def _surfaces(place: p.Place, hits: Hits, direction: np.ndarray, own: np.ndarray
     relief[land] = 0.3 * depth[land] + dice.uniform(0, 0.002)
     shine[land] += dice.uniform(0, 0.02) * _grain(hits.xyz[land] * [0.4, 1, 0], dice.scale(2, 9))  # repairs and wear
 
+    covered = (place.herbs[node[:, 0], node[:, 1]] > 0) & (label[land] == p.TERRAIN)
+    label[land[covered]] = p.VEGETATION
+
     soft, glossy = depth > 0, np.isin(paint, (p.GLOSS, p.GLASS))
     facing = np.where(soft, 0.7, np.abs(np.einsum("ij,ij->i", hits.normal, direction))).astype(np.float32)
     sunk = depth * dice.many.standard_exponential(len(label), np.float32) + relief * (fine + broad)
+    wiry = np.flatnonzero(paint == p.WIRY)  # thinner than the pulse, so its range is unsure
+    sunk[wiry] += dice.scale(0.01, 0.06) * dice.many.laplace(0.3, 0.8, len(wiry))
     shine += mottle * broad + (soft * dice.uniform(0, 0.04) + dice.uniform(0, 0.015)) * fine
     glint = 0.5 * own[glossy] * (facing[glossy] > 0.992)
     shine[glossy] = shine[glossy] * (0.3 + facing[glossy]) - dice.uniform(0, 0.1) + glint
