@@ -33,7 +33,8 @@ def kind_of(xyz: ndarray, units_known: bool = False) -> str | None:
             return kind
         if whole.density > _DENSE:
             small = whole.length < _YARD and (whole.density > _CLOSE_RANGE or seen.ground + seen.roofs < 0.15)
-            return None if small or seen.walls > seen.ground + 2 * seen.roofs + 0.02 else "aerial"
+            upright = whole.width < 2 * _YARD and seen.walls > seen.ground + 2 * seen.roofs + 0.02
+            return None if small or upright else "aerial"
     return "aerial" if units_known or not _is_out_of_scale(xyz, whole) else None
 
 
@@ -42,7 +43,7 @@ def _ground_level_kind(whole: "Outline", seen: "Surfaces") -> str | None:
     if built and seen.covered > 0.3 and seen.walls > 0.04:
         return "indoor"
     # From the ground there are walls but no roofs, and the ground thins out within metres of the scanner.
-    roofless = seen.roofs < 0.25 * seen.walls + 0.01
+    roofless = seen.roofs < 0.25 * min(seen.walls, seen.ground) + 0.005
     walled = roofless and seen.walls > 0.04 and seen.squareness > 0.45
     around_a_place = whole.from_one_place and (seen.falloff > 1.5 or walled) and whole.width > 0.1 * whole.length
     thins_out = seen.falloff > 3 and whole.unevenness > 2.5 and seen.ground > 0.1 and roofless
@@ -50,7 +51,7 @@ def _ground_level_kind(whole: "Outline", seen: "Surfaces") -> str | None:
     if whole.far > _YARD and (around_a_place or thins_out):
         return "street"
     # Hand-held scans often leave out the ceiling, and a level spinning lidar misses the floor too.
-    long, low = whole.length > 2 * _YARD, 1 < whole.height < _STOREY
+    long, low = whole.length > 2 * _YARD, 1 < whole.height < (6 if whole.width < 6 else _STOREY)
     partitioned = seen.walls > 0.6 * seen.ground and (whole.height < 3.5 or whole.width < 6)
     if walled and low and (partitioned or not long) and (seen.ground > 0.02 or whole.width > 2.5):
         return "indoor"
@@ -166,9 +167,9 @@ def _is_out_of_scale(xyz: ndarray, whole: Outline) -> bool:
     xyz = _some_of(xyz, _SAMPLE)
     if whole.height > 0.15 * whole.length:
         shrunk = Surfaces.of(xyz * (6 / max(whole.length, whole.height)))
-        if shrunk.walls * shrunk.covered > 0.03:
+        if shrunk.walls > 0.05 and shrunk.covered > 0.5 and shrunk.ground > 0.05:
             return True
-    could_be = whole.height > 100 and whole.length > 250 and whole.density < 10
+    could_be = whole.height > 130 and whole.length > 250 and whole.density < 10
     return could_be and _ground_level_kind(Outline.of(xyz / 100), Surfaces.of(xyz / 100)) is not None
 
 

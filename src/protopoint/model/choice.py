@@ -45,7 +45,7 @@ class Verdict:
                 " or --up, or train your own (protopoint train DATA -o MODEL) and give it with --model, or insist"
                 f" with --model {'|'.join(ready_models())}"
             )
-        who = "the scans look" if of_others else f"{self.name} looks"
+        who = "the usual scan looks" if of_others else f"{self.name} looks"
         log.info("Model: %s, since %s like %s; --model picks another", self.kind, who, _CALLED[self.kind])
         return self.kind
 
