@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from protopoint.simulation.dice import Dice
 from protopoint.simulation.indoor import clutter, household, openings, paints, seats, shell, storage, tables
-from protopoint.simulation.indoor.room import Room
+from protopoint.simulation.indoor.room import Room, Wall
 from protopoint.simulation.indoor.solids import CABINET, FLOOR, Interior, Place, Span, about
 
 
@@ -25,6 +25,9 @@ def _armchair(room: Room) -> None:
     wide, deep = room.dice.uniform(0.6, 1.08), room.dice.uniform(0.6, 0.95)
     if place := room.somewhere(wide, deep, 0.9, free=0.5):
         seats.sofa(room, place, wide, deep)
+        beside = place.at(-wide - room.dice.scale(0.02, 0.3))
+        if room.dice.chance(0.3) and room.claim(beside, about(0, wide), (0, deep), (0, 0.9)):
+            seats.sofa(room, beside, wide, deep)
         if room.dice.chance(0.35):
             tables.low_table(room, place.at(wide / 2 + 0.33, 0.1), 0.55, 0.55, room.dice.uniform(0.42, 0.62))
 
@@ -99,7 +102,7 @@ LAYOUTS = {
     "hall": Layout(6, False, (5, 12), (4, 8), {
         shell.stairs: 0.08, openings.door: 0.3, _suite: 0.7, _armchair: 0.9, _small_meeting: 0.35, tables.desk: 0.15,
         clutter.board: 0.15, shell.partition: 0.15, storage.bookcases: 0.15}),
-    "pantry": Layout(4, False, (3, 6), (2.3, 4), {
+    "pantry": Layout(5, False, (3, 6), (2.3, 4), {
         household.kitchen: 1, _copier: 1, tables.side_table: 0.8, storage.bookcases: 0.5, _small_meeting: 0.3,
         clutter.board: 0.2}),
     "stairwell": Layout(1.5, False, (4, 7), (2.2, 4), {shell.stairs: 3, openings.door: 0.7}),
@@ -158,6 +161,17 @@ def _connect(west: Room, east: Room) -> None:
             wall.holes.append((about(x, wide), (0, high)))
 
 
+def _door_by_shelves(room: Room) -> Wall | None:
+    """It opens against a bookcase in the corner."""
+    dice, side = room.dice, room.dice.randrange(4)
+    wide, deep, z = dice.uniform(0.7, 2), dice.uniform(0.27, 0.4), (0, dice.uniform(1.7, 2.25))
+    place, wall = room.walls[side - 1].place.at((room.walls[side - 1].length - wide) / 2), room.walls[side]
+    if not (wall.outer and room.claim(place, about(0, wide), (0, deep), z)):
+        return None
+    storage.shelves(room, place, wide, deep, z, room.finish())
+    return openings.door(room, [wall], shut=0.05, packed=True)
+
+
 def _furnish(room: Room, layout: Layout) -> None:
     dice, outer = room.dice, [wall for wall in room.walls if wall.outer]
     for wall in outer:
@@ -166,7 +180,8 @@ def _furnish(room: Room, layout: Layout) -> None:
     if dice.chance(0.4 if room.home else 0.2) and layout is not LAYOUTS["meeting-room"]:
         shell.corner(room)
     shell.columns(room)
-    entrance = openings.door(room, shut=0.55 if room.home else 0.2) or outer[0]
+    entrance = _door_by_shelves(room) if room.width > 2.4 and dice.chance(0.05 if room.home else 0.2) else None
+    entrance = entrance or openings.door(room, shut=0.55 if room.home else 0.2) or outer[0]
     facing = room.walls[(room.walls.index(entrance) + 2) % 4]
     for wall in outer:
         if dice.chance((0.65 if wall is facing else 0.17 * (wall is not entrance)) * (1 if room.width > 2.4 else 0.3)):

@@ -25,21 +25,16 @@ from protopoint.simulation.indoor.solids import (
 )  # fmt: skip
 
 
-def door(room: Room, walls: list[Wall] | None = None, shut: float = 0.45) -> Wall | None:
+def door(room: Room, walls: list[Wall] | None = None, shut: float = 0.45, packed: bool = False) -> Wall | None:
     """Puts one in some wall, and tells which."""
     dice = room.dice
     wide, high = dice.uniform(0.7, 1.12), min(dice.uniform(1.98, 2.25), room.height - 0.06)
     leaves = 2 if dice.chance(0.12) else 1
-    light = dice.uniform(0.3, 0.65) * dice.chance(0.03 if room.home else 0.4)
+    light = dice.uniform(0.3, 0.65) * dice.chance(0.03 if room.home else 0.48)
     whole = wide * leaves + light
-    if not (
-        found := room.on_wall(
-            whole + 0.14,
-            dice.choice([0.75, 0.75, 0.1 if room.home else 0.75]),
-            (0, high),
-            walls or [w for w in room.walls if w.outer],
-        )
-    ):
+    clear = 0.1 if room.home and dice.chance(0.33) else 0.75  # things may stand before one that isn't used
+    walls = walls or [wall for wall in room.walls if wall.outer]
+    if not (found := room.on_wall(whole + 0.14, clear, (0, high), walls, packed)):
         return None
     wall, middle = found
     doorway(room, wall, middle, whole, high, light, leaves, shut)
@@ -65,7 +60,7 @@ def doorway(
     side = dice.sign() if dice.chance(0.25) else 1 if middle > 0 else -1  # the hinge is mostly by the nearer corner
     if light:
         x = about(-side * (whole - light) / 2, light)
-        pane = paints.one_of(dice, paints.grey, paints.pale)._replace(
+        pane = dice.choice([paints.grey(dice), room.plaster.times(dice.uniform(0.6, 1), 0.06)])._replace(
             grain=dice.scale(0.03, 0.2), lumps=dice.scale(0.0005, 0.015)
         )
         place.rim(room.trim, x, (-0.1, proud), (0, high), dice.uniform(0.02, 0.06))

@@ -60,9 +60,10 @@ class Room:
         return True
 
     def on_wall(
-        self, width: float, depth: float, z: Span, walls: list[Wall] | None = None
+        self, width: float, depth: float, z: Span, walls: list[Wall] | None = None, packed: bool = False
     ) -> tuple[Wall, float] | None:
-        """Takes a free stretch of some wall, and tells its middle. Things gather in corners and side by side."""
+        """Takes a free stretch of some wall, and tells its middle. Things gather in corners and side by side;
+        if `packed`, from the wall's start."""
         dice = self.dice
         for _ in range(14):
             wall = dice.choice(walls or self.walls)
@@ -70,8 +71,8 @@ class Room:
             if slack < 0:
                 continue
             first = dice.uniform(-slack, slack)
-            packed = np.arange(-slack, slack if dice.chance(0.45) else -slack, 0.11) * dice.sign()
-            for x in [*packed, first]:
+            in_turn = np.arange(-slack, slack if packed or dice.chance(0.45) else -slack, 0.11)
+            for x in [*in_turn * (1 if packed else dice.sign()), first]:
                 if self.claim(wall.place, about(x, width), (0, max(depth, 0.05)), z):
                     return wall, float(x)
         return None

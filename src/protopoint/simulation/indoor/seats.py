@@ -110,10 +110,10 @@ def stool(place: Place) -> None:
 
 
 def sofa(room: Room, place: Place, wide: float, deep: float) -> None:
-    """One that seats a single person is an armchair: mostly a chair at home and a sofa at work, as S3DIS has it."""
+    """One that seats a single person is an armchair: a chair at home, and mostly a sofa at work, as S3DIS has it."""
     dice, single = room.dice, wide < 1.15
     make = Dice(room.seat_seed + 1 if dice.chance(0.7) else dice.getrandbits(32))
-    place = place.new(CHAIR if single and (make.chance(0.9 if room.home else 0.35)) else SOFA)
+    place = place.new(CHAIR if single and (room.home or wide < 0.72 or make.chance(0.3)) else SOFA)
     paint, soft = paints.cloth(make), make.scale(0.02, 0.13)
     foot, seat, top = make.choice([0.02, make.uniform(0.04, 0.27)]), make.uniform(0.38, 0.5), make.uniform(0.66, 1.05)
     arm, rest = (

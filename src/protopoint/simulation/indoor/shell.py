@@ -53,7 +53,7 @@ def leave_open(room: Room, wall: Wall) -> None:
 def columns(room: Room) -> None:
     dice, z = room.dice, (0, room.height)
     paint = room.plaster if dice.chance(0.88) else paints.one_of(dice, paints.grey, paints.pale, paints.coloured)
-    for _ in dice.times(0.04 if room.home else 0.6 + room.area / 70):
+    for _ in dice.times(0.04 if room.home else 0.7 + room.area / 60):
         wide, deep, wall = dice.uniform(0.22, 0.72), dice.triangular(0.08, 0.55, 0.22), dice.choice(room.walls)
         x = (wall.length - wide) / 2 * (dice.sign() if dice.chance(0.6) else dice.uniform(-1, 1))
         if room.claim(wall.place, about(x, wide), (0, deep), (dice.choice([0, 0.85]), z[1])):  # desks are cut to fit
@@ -72,11 +72,11 @@ def beams(room: Room, over_door: Wall) -> None:
     dice, top = room.dice, room.height
     paint = room.plaster if dice.chance(0.85) else paints.one_of(dice, paints.grey, paints.wood, paints.pale)
     for wall, chance in (over_door, 0.5), (dice.choice(room.walls), 0.15):
-        if dice.chance(chance * (0.4 if room.home else 1)):
+        if dice.chance(chance * (0.12 if room.home else 1)):
             x, y = about(0, wall.length), (0, min(dice.uniform(0.15, 0.8), room.area / wall.length / 3))
             z = max(top - dice.uniform(0.22, 0.8), dice.uniform(2.08, 2.25)), top
             room.claim(wall.place, x, y, z, force=True)
-            wall.place.new(WALL if room.home else BEAM).box(paint, x, y, z)
+            wall.place.new(BEAM).box(paint, x, y, z)
     if top > 2.5 and dice.chance(0.06 if room.home else 0.18):
         wide, z = dice.uniform(0.15, 0.6), (max(top - dice.uniform(0.18, 0.6), 2.15), top)
         for x in np.arange(dice.uniform(0.8, 3), room.length - 0.5, dice.uniform(1.5, 5)) - room.length / 2:

@@ -94,7 +94,7 @@ def cabinet(room: Room) -> None:
     dice, tall = room.dice, room.dice.chance(0.3)
     wide, deep = dice.uniform(0.7, 1.8) if tall else dice.scale(0.38, 1.6), dice.uniform(0.38, 0.65)
     high = min(dice.uniform(1.7, 2.2), room.height - 0.05) if tall else dice.uniform(0.6, 1.4)
-    paint = room.finish() if room.home or dice.chance(0.4) else paints.metal(dice)
+    paint = room.finish() if room.home or dice.chance(0.3) else paints.metal(dice)
     if place := room.somewhere(wide, deep, high, free=0.04):
         rows = 1 if tall or dice.chance(0.3) else max(2, round(high / dice.uniform(0.2, 0.36)))
         cupboard(room, place.new(CABINET if room.home else BOOKCASE), wide, deep, (0, high), paint, rows)
