@@ -2,8 +2,9 @@
 crane must stay new to every model."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Sketch:
         turns = (self.dice.gauss(start, tumble) for start in (self.plot.heading, 0, 0))
         self.world.add(Rounded(*self.looks, *self._at(*at), a, b, c, rounding * a, rounding * b, rounding * c, *turns))
 
-    def tube(self, course: Sequence[Sequence[float]] | np.ndarray, radius: float) -> None:
+    def tube(self, course: Iterable[Any], radius: float) -> None:
         for start, end in pairwise(course):
             self.world.add(Rod(*self.looks, *self._at(*start), *self._at(*end), radius * self.plot.a))
 

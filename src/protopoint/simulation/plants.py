@@ -108,7 +108,7 @@ def hedge(world: World, line: Plot, height: float, half_width: float) -> None:
     dice = world.dice
     count = max(1, round(line.a / 2))
     shine, clipped = dice.uniform(0.3, 0.55), dice.chance(0.6)
-    leaves = dice.scale(1.2, 8), 0.4, -0.6 if clipped else -0.31, 0.03 if clipped else 0.18, dice.uniform(-2.5, -0.3)
+    leaves = dice.scale(1.2, 25), 0.4, -0.6 if clipped else -0.31, 0.03 if clipped else 0.18, dice.uniform(-2.5, -0.3)
     for k in range(count):
         piece = line.part(line.a * ((2 * k + 1) / count - 1), 0, 1.2 * line.a / count, half_width)
         if world.holds(piece, 3) and world.is_free(piece._replace(a=0.5, b=0.0)):

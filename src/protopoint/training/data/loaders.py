@@ -53,10 +53,11 @@ class Loaders:
         loader = cast(Connection, ready[self._rng.integers(len(ready))])
         try:
             shapes, size = loader.recv()
-        except EOFError:
+            packed = self._shared[loader][:size].to(self.device, copy=True)
+            loader.send(progress)
+        except (EOFError, ConnectionError):
             raise DataError("a loader stopped; if memory ran out, lower loaders or memory_gb with --set") from None
-        self._kept.append(from_bytes(self._shared[loader][:size].to(self.device, copy=True), shapes))
-        loader.send(progress)
+        self._kept.append(from_bytes(packed, shapes))
         self.made += 1
         return self._kept[-1]
 
