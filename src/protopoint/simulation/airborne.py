@@ -33,6 +33,8 @@ class Scanner:
     thinned: bool = False  # to one point a voxel
     normalised: bool = False  # heights are above the ground
     gaps: bool = False  # parts of the square are missing
+    sideways: float = 0.0  # the error across the ground, in metres, which thickens slopes
+    northing_step: float = 0.0  # metres; float32 rounds a northing to as much as 0.5
 
 
 def _linear(dice: Dice, density: tuple[float, float] | None = None) -> Scanner:
@@ -52,6 +54,7 @@ def _linear(dice: Dice, density: tuple[float, float] | None = None) -> Scanner:
         thinned=dice.chance(0.07),
         normalised=dice.chance(0.03),
         gaps=dice.chance(0.08),
+        northing_step=dice.pick({0.0: 97, 0.25: 1, 0.5: 2}),
     )
 
 
@@ -59,7 +62,8 @@ def _early(dice: Dice) -> Scanner:
     """As around the year 2000: sparse last returns, and coordinates only."""
     faults = tuple(fault for fault in (outliers.low_points, outliers.low_clumps) if dice.chance(0.45))
     scanner = replace(_linear(dice, (0.15, 1.3)), returns="last", numbered=False, intensity=False, normalised=False)
-    return replace(scanner, noise=dice.uniform(0.04, 0.15), faults=faults, gaps=dice.chance(0.3))
+    scanner = replace(scanner, sideways=dice.uniform(0, 0.3), northing_step=dice.choice([0, 0, 0.25, 0.5]))
+    return replace(scanner, noise=dice.uniform(0.03, 0.15), faults=faults, gaps=dice.chance(0.3))
 
 
 def _drone(dice: Dice) -> Scanner:
@@ -101,6 +105,8 @@ def survey(world: World, scanner: Scanner, dice: Dice) -> PointCloud:
         columns = [np.concatenate([old, new.astype(old.dtype)]) for old, new in zip(columns, added, strict=True)]
     kept = np.flatnonzero(_delivered(columns[0], world, scanner, dice))
     xyz, intensity, number, count, label, instance = (column.take(kept, axis=0) for column in columns)
+    if scanner.northing_step:
+        xyz[:, 1] = (xyz[:, 1] / scanner.northing_step).round() * scanner.northing_step
     if scanner.normalised:
         xyz[:, 2] -= world.read(np.maximum(world.height, world.water), xyz[:, 0], xyz[:, 1])
         xyz[label == GROUND, 2] = 0
@@ -177,9 +183,8 @@ def _fly(caster: Caster, scanner: Scanner, dice: Dice) -> tuple[Echoes, np.ndarr
         rolled = Plot(world.size / 2, world.size / 2, heading + turn, 0, 0).local(*echoes.xyz.T[:2])[1] / world.size
         echoes.xyz[:, 2] += dice.uniform(-0.3, 0.3) * scanner.misfit * rolled
         shift = np.array([dice.gauss(0, 0.6 * scanner.misfit), dice.gauss(0, 0.6 * scanner.misfit), offset])
-        _blur(
-            echoes.xyz, echoes.pulse, direction, scanner.noise, dice.uniform(0, 0.3) * beam.footprint, shift, dice.many
-        )
+        aside = dice.uniform(0, 0.3) * beam.footprint + 1.7 * scanner.sideways
+        _blur(echoes.xyz, echoes.pulse, direction, scanner.noise, aside, shift, dice.many)
         strips.append(
             (*echoes._replace(strength=echoes.strength * np.float32(dice.uniform(0.85, 1.15))), number, count)
         )
@@ -273,7 +278,7 @@ class _Water:
 
     def __init__(self, dice: Dice) -> None:
         self.dice = dice
-        self.share = dice.choice([dice.scale(0.005, 0.3), dice.uniform(0.2, 1), dice.uniform(0.5, 1.5)])
+        self.share = dice.choice([dice.scale(0.005, 0.3), dice.scale(0.03, 0.8), dice.uniform(0.4, 1.4)])
         self.glint, self.patchy = dice.scale(0.03, 0.2), dice.choice([0, 0.5, 1.5])
         self.shine, self.waves = dice.scale(0.015, 0.3), dice.scale(0.003, 0.04 if dice.chance(0.8) else 0.3)
 

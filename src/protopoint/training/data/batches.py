@@ -60,14 +60,16 @@ class Batches:
         self.radii = np.array(radii) if card.learns_objects else None
         self.voting = network.voting.cpu().numpy()
         self.open = np.append(np.isin(range(len(classes)), [classes.ground or 0, *classes.vegetation]), True)
+        self.last_weights = np.array([self.recipe.last_weights.get(name, 1.0) for name in classes.names])
         self.rare = RareObjects(corpus) if self.recipe.augment.paste else None
         self.ruled_out = classes.ruled_out(np.array([-1, *classes.negated_codes]))
         self.water = classes.encode(np.array(ASPRS_TERRAIN[1:]))[0] if classes.asprs else -1
 
     def draw(self, crops: int, rng: Generator, progress: float = 0.0) -> Batch:
         # Favouring rare classes teaches their features, but makes them over-predicted: it fades towards the end.
-        favour = float(np.interp(progress, [0.4, 0.8], [1, self.recipe.last_balance]))
-        by_class = self.corpus.class_weights**favour
+        fade = float(np.interp(progress, [0.4, 0.8], [0, 1]))
+        favour = 1 + fade * (self.recipe.last_balance - 1)
+        by_class = self.corpus.class_weights**favour * self.last_weights**fade
         pyramids, voxels, points, objects, twins = [], [], [], [], []
         first_voxel = first_object = first_point = 0
         agreement = self.recipe.agreement * min(progress / 0.3, 1)  # an untrained network would agree by giving up
@@ -117,7 +119,7 @@ class Batches:
         weights = np.append(by_class, [np.median(by_class), 0])  # then synthetic unknowns, and at -1 IGNORED
         if self.recipe.vegetation_heights:  # the scarcer the ground, the more terrain a shrub taken for it spoils
             classes = self.corpus.classes
-            weights[classes.vegetation[1]] *= np.interp(np.mean(crop.classes == classes.ground), [0.12, 0.5], [5, 1.3])
+            weights[classes.vegetation[1]] *= np.interp(np.mean(crop.classes == classes.ground), [0.12, 0.5], [4, 1.3])
         unlabelled = np.where(crop.negations == NO_CLASS, np.median(by_class), by_class.min())
         return np.where(crop.negations, unlabelled, weights.take(crop.classes))
 
