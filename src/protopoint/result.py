@@ -35,6 +35,7 @@ class Result:
     height_above_ground: np.ndarray | None = None  # float32 in the cloud's unit of height, if asked for
     edited: np.ndarray | None = None  # bool: a user gave the label, in the viewer
     taught: np.ndarray | None = None  # bool: and meant it as a lesson
+    threshold: float = np.inf  # of the unknown score, for this scan
 
     def __len__(self) -> int:
         return len(self.label)

@@ -41,3 +41,13 @@ def test_one_odd_scan_among_many_does_not_set_the_threshold():
     scans = list(np.random.default_rng(0).normal(size=(100, 2000)))
     usual, with_odd = (fit_thresholds(scans[:1], some) for some in (scans, [*scans, scans[0] + 50]))
     assert with_odd == pytest.approx(usual, abs=0.2)
+
+
+@given(st.floats(0, 4), st.integers(0, 99))
+def test_a_scan_that_is_unfamiliar_all_over_keeps_the_rate_and_a_familiar_one_keeps_its_unknowns(shift, seed):
+    rng = np.random.default_rng(seed)
+    calibration = Calibration(thresholds={"own": fit_thresholds([rng.normal(size=50_000)])}, relative=True)
+    other_scanner = rng.normal(shift, 1 + shift / 5, 20_000)
+    assert np.mean(other_scanner > calibration.threshold_for(other_scanner, "own", None)) < 0.02
+    with_a_crane = np.append(rng.normal(size=20_000), rng.normal(5, 0.5, 1500))
+    assert np.mean(with_a_crane[20_000:] > calibration.threshold_for(with_a_crane, "own", None)) > 0.95

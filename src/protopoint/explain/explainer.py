@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -83,12 +84,21 @@ class Explainer:
         self.tiles = list(tiles_of(self.points, self.card.voxel_size, segmenter.fixed_grid, self.card.wide_context))
         self._last: tuple[int, Points, TileAnswers] | None = None
 
+    @cached_property
+    def _threshold(self) -> float | None:
+        """As `segment` finds it. A lone tile finds its own."""
+        sizes = [len(rows) for _, rows, _ in self.tiles]
+        return self.segmenter.scan_threshold(sizes, lambda *given: self._answer(*given)[1])[0] if sizes[1:] else None
+
+    def _answer(self, number: int, threshold: float | None) -> tuple[Points, TileAnswers]:
+        tile, _, make_points = self.tiles[number]
+        points = make_points()
+        return points, self.segmenter.label_tile(points.only(self.card.attributes), tile, threshold=threshold)
+
     def _label(self, number: int) -> tuple[Points, TileAnswers]:
         if self._last is None or self._last[0] != number:
-            tile, _, make_points = self.tiles[number]
-            points = make_points()
             with self.segmenter.threads():
-                self._last = number, points, self.segmenter.label_tile(points.only(self.card.attributes), tile)
+                self._last = number, *self._answer(number, self._threshold)
         return self._last[1:]
 
     def _tile_of(self, point: int) -> int:
@@ -125,7 +135,7 @@ class Explainer:
             unknown=bool(answer["unknown"]),
             confidence=int(answer["confidence"]),
             unknown_score=float(answer["score"]),
-            threshold=self.segmenter.threshold,
+            threshold=found.threshold,
             matches=matches,
             query=Exemplar.cut(matches[0].class_name, points, np.ones(len(points), bool), row, self.card.voxel_size),
             anchored=self.card.anchored,

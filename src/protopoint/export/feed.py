@@ -12,6 +12,7 @@ from protopoint.ops.inputs import Inputs
 from protopoint.points import Attribute, Points
 from protopoint.segment.tiles import Grid, tiles_of
 from protopoint.settings import Settings
+from protopoint.unknown.calibration import Calibration
 
 METADATA_KEY = "protopoint"
 OUTPUTS = ("label", "nearest_class", "unknown_score")
@@ -31,6 +32,8 @@ class Preprocessor(Settings):
     attributes: tuple[Attribute, ...]
     wide_context: bool = False
     vegetation_heights: tuple[float, float] | None = None
+    calibration: Calibration | None = None
+    false_alarm: float | None = None
 
     def feeds(self, cloud: PointCloud, tile_size: float | None = None) -> Iterator[Feed]:
         """One for each tile. Every point that has a position is in exactly one."""

@@ -65,7 +65,10 @@ def write_onnx(model: Model, path: str | Path, *, false_alarm: float | None = No
         )
     if not find_spec("onnxscript"):
         raise SettingError(f"{path}: ONNX export needs an extra: pip install '.[onnx]'")
-    preprocessor = Preprocessor(**card.input_settings, classes=card.classes, levels=model.network.backbone.levels)
+    unknown = {"calibration": card.calibration, "false_alarm": false_alarm}
+    preprocessor = Preprocessor(
+        **card.input_settings | unknown, classes=card.classes, levels=model.network.backbone.levels
+    )
     # Wide enough that no level has a lone voxel, whose count the tracer would take for a constant
     sample = PointCloud(np.random.default_rng(0).random((200, 3)) * 300 * card.voxel_size)
     feed = {name: torch.from_numpy(array) for name, array in next(preprocessor.feeds(sample)).inputs.items()}

@@ -52,4 +52,11 @@ class OnnxModel:
                 nearest, label = labels.nearest_class[rows], labels.label[rows]
                 banded = with_measured_bands(nearest, xyz, rows, settings.vegetation_heights, settings.voxel_size)
                 labels.nearest_class[rows], labels.label[rows] = banded, np.where(label == nearest, banded, label)
+        if settings.calibration:  # the graph knows only the usual threshold
+            scores, classes = labels.unknown_score, settings.classes
+            threshold = settings.calibration.threshold_for(
+                scores[~np.isnan(scores)], "familiarity", settings.false_alarm
+            )
+            known = np.flatnonzero((labels.label == classes.unknown_code) & (scores <= threshold))
+            labels.label[known] = np.take(classes.written_codes, classes.encode(labels.nearest_class[known]))
         return labels

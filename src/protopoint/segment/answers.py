@@ -29,7 +29,7 @@ def as_result(answers: ndarray, classes: ClassSet, ids: ndarray, object_confiden
     unknown = answers["unknown"] | (answers["nearest"] == _NO_POSITION)
     label = np.where(unknown, unclassified, written.take(answers["nearest"]))
     confidence, score = answers["confidence"].copy(), answers["score"].copy()
-    details = {name: answers[name].copy() for name in _details(answers.dtype)}
+    details: dict = {name: answers[name].copy() for name in _details(answers.dtype)}
     return Result(
         label,
         nearest,

@@ -5,7 +5,7 @@ A cloud in memory is one chunk.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -18,8 +18,8 @@ from protopoint.points import Points
 from protopoint.progress import Report, silent
 from protopoint.result import Result
 from protopoint.segment.answers import as_result, blank_answers
-from protopoint.segment.buckets import Buckets
-from protopoint.segment.label import Segmenter, Share
+from protopoint.segment.buckets import Buckets, Columns
+from protopoint.segment.label import Segmenter, Share, TileAnswers
 from protopoint.segment.stitch import Pieces, merge
 from protopoint.segment.tiles import MARGIN, POINTS_PER_TILE, Grid, Tile, TileKey, box_of, grid_for, inside, widened
 from protopoint.sorting import order_by_group
@@ -30,13 +30,14 @@ OVERFULL = 2 * POINTS_PER_TILE  # such a tile is cut again, since a stream's den
 _FOREST = 4.0  # voxels in a column; a shuffled chunk is too thin to tell how many there are
 _LENT = np.iinfo(np.uint32).max  # the row of a neighbour's point
 
-_Work = tuple[Buckets, TileKey, Tile | None]
+_Work = tuple[Buckets, TileKey, Tile | None, int]  # and its count of points
 
 
 @dataclass(frozen=True)
 class CloudAnswers:
     chunks: Iterator[ndarray]  # each answer with the number of its piece
     pieces: Pieces  # whole within the cloud
+    threshold: float  # of the unknown score
 
 
 def label_points(
@@ -62,20 +63,30 @@ def label_points(
     area = None if lent is None else _borrow(lent, tuple(chunk.columns), np.concatenate(boxes), buckets, surround)
     work = list(_tiles(buckets, area, may_split=len(sizes) > 1 and segmenter.fixed_grid is None))
 
-    # Label the tiles side by side, and put each one's answers aside by chunk
-    def label(job: _Work) -> tuple[Pieces, ndarray, dict[int, list[Stored]]]:
-        columns, tile = job[0].take(job[1]), job[2]
-        rows, around = columns.pop("row"), surround.around(tile.box(card.voxel_size)) if wide and tile else None
-        found = segmenter.label_tile(
-            Points(**columns, surround=around), tile, Share(area, rows != _LENT) if area else None
-        )
-        parts = _by_chunk(rows.take(found.rows), found.answers, sizes)
-        return found.pieces, found.at_edge, {chunk: list(map(spill.put, part)) for chunk, *part in parts}
+    def answer(number: int, columns: Columns, threshold: float | None) -> TileAnswers:
+        rows, tile = columns.pop("row"), work[number][2]
+        points = Points(**columns, surround=surround.around(tile.box(card.voxel_size)) if wide and tile else None)
+        found = segmenter.label_tile(points, tile, Share(area, rows != _LENT) if area else None, threshold)
+        return replace(found, rows=rows.take(found.rows))
 
-    pieces, at_edge = [], []
+    # Find the scan's threshold for unknown points from a few tiles
+    with segmenter.threads():
+        threshold, answered = segmenter.scan_threshold(
+            [job[3] for job in work], lambda n, usual: answer(n, work[n][0].peek(work[n][1]), usual)
+        )
+
+    # Label the tiles side by side, and put each one's answers aside by chunk
+    def label(number: int) -> tuple[Pieces, ndarray, float, dict[int, list[Stored]]]:
+        columns = work[number][0].take(work[number][1])
+        found = answered.pop(number, None) or answer(number, columns, threshold if work[1:] else None)
+        parts = {chunk: list(map(spill.put, part)) for chunk, *part in _by_chunk(found.rows, found.answers, sizes)}
+        return found.pieces, found.at_edge, found.threshold, parts
+
+    pieces, at_edge, applied = [], [], threshold
     waiting: defaultdict[int, list[tuple[int, Stored, Stored]]] = defaultdict(list)  # by chunk
     with segmenter.threads():
-        for number, (found, edge, parts) in enumerate(segmenter.run(label, work)):
+        for number, (found, edge, own, parts) in enumerate(segmenter.run(label, list(range(len(work))))):
+            applied = max(applied, own)
             pieces.append(found)
             at_edge.append(edge)
             for index, (stored_rows, stored) in parts.items():
@@ -94,14 +105,15 @@ def label_points(
                 )
             yield ordered
 
-    return CloudAnswers(answers(), whole)
+    return CloudAnswers(answers(), whole, applied)
 
 
 def label_cloud(segmenter: Segmenter, points: Points, report: Report = silent) -> Result:
     grid = choose_grid(segmenter, points.xyz, len(points))
     labelled = label_points(segmenter, [points.only(segmenter.card.attributes)], grid, Spill(None), report=report)
     (ids,), confidence = segmenter.stitch([labelled.pieces])
-    return as_result(next(labelled.chunks), segmenter.card.classes, ids, confidence)
+    result = as_result(next(labelled.chunks), segmenter.card.classes, ids, confidence)
+    return replace(result, threshold=labelled.threshold)
 
 
 def choose_grid(segmenter: Segmenter, xyz: ndarray, count: int, box: ndarray | None = None) -> Grid | None:
@@ -153,7 +165,7 @@ def _tiles(buckets: Buckets, within: Tile | None, may_split: bool) -> Iterator[_
                 finer.add(part["xyz"], part)
             yield from _tiles(finer, tile, may_split)
         else:
-            yield buckets, key, tile
+            yield buckets, key, tile, count
 
 
 def _by_chunk(rows: ndarray, answers: ndarray, sizes: list[int]) -> Iterator[tuple[int, ndarray, ndarray]]:

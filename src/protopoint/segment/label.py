@@ -1,8 +1,9 @@
 """Labels one tile: classes, unknown points and the pieces of objects."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -24,6 +25,7 @@ from protopoint.segment.tiles import MARGIN, Grid, Tile, smaller_tiles
 from protopoint.threads import R, T, each, thread_count
 
 _SCORE_BITS = np.uint32(0xFFFFF000)  # 11 bits of mantissa are plenty, and LAZ packs the zeros quickly
+_JUDGED_POINTS = 3_000_000  # of a scan, that set its threshold
 _SURE = 90  # a point this surely of a frozen class has no next best worth writing
 
 
@@ -33,6 +35,7 @@ class TileAnswers:
     answers: ndarray
     pieces: Pieces
     at_edge: ndarray  # the numbers of the pieces that may go on in a neighbouring file
+    threshold: float  # of the unknown score
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,7 @@ class Segmenter:
         self.bands = card.classes.vegetation_bands(vegetation_heights or card.vegetation_heights)
         method = network.unknown_method(unknown_method)
         self.threshold = card.calibration.threshold(method, false_alarm)
+        self.threshold_for = partial(card.calibration.threshold_for, method=method, false_alarm=false_alarm)
         self.fixed_grid = None if tile_size is None else Grid.of_metres(card.voxel_size, tile_size)
         self.freeze = tuple(freeze)
         if card.classes.unknown_code in self.freeze:
@@ -99,23 +103,50 @@ class Segmenter:
     def stitch(self, pieces: list[Pieces]) -> tuple[list[ndarray], ndarray]:
         return stitch(pieces, object_sizes(self.card))
 
-    def label_tile(self, points: Points, tile: Tile | None, share: Share | None = None) -> TileAnswers:
-        """A tile that overflows the GPU's memory is labelled in smaller ones."""
+    def label_tile(
+        self, points: Points, tile: Tile | None, share: Share | None = None, threshold: float | None = None
+    ) -> TileAnswers:
+        """With no `threshold`, it is judged as a whole scan. If it overflows a GPU, it is labelled in smaller tiles."""
         with suppress(torch.OutOfMemoryError):  # leaving the block frees what the attempt held
-            return self._label_at_once(points, tile, share)
+            return self._label_at_once(points, tile, share, threshold)
         if not (parts := smaller_tiles(points.xyz, self.card.voxel_size, tile)):
             raise DataError(f"{self.network.device}: out of memory even on the smallest tile; use --device cpu")
+
+        def label(part: tuple[Tile, ndarray], threshold: float) -> TileAnswers:
+            within = share and Share(share.area, share.own[part[1]])
+            return self.label_tile(points.take(part[1]), part[0], within, threshold)
+
+        if threshold is None:
+            threshold = self.threshold_for(np.concatenate([label(part, np.inf).answers["score"] for part in parts]))
         rows, answers, at_edge, pieces = [], [], [], Pieces.none()
-        for part, seen in parts:
-            found = self.label_tile(points.take(seen), part, share and Share(share.area, share.own[seen]))
+        for part in parts:
+            found = label(part, threshold)
             found.answers["piece"][found.answers["piece"] > 0] += len(pieces.classes)
-            rows.append(seen.take(found.rows).astype(np.int64))
+            rows.append(part[1].take(found.rows).astype(np.int64))
             answers.append(found.answers)
             at_edge.append(found.at_edge + len(pieces.classes))
             pieces = pieces.followed_by(found.pieces)
-        return TileAnswers(np.concatenate(rows), np.concatenate(answers), pieces, np.concatenate(at_edge))
+        return TileAnswers(np.concatenate(rows), np.concatenate(answers), pieces, np.concatenate(at_edge), threshold)
 
-    def _label_at_once(self, points: Points, tile: Tile | None, share: Share | None) -> TileAnswers:
+    def scan_threshold(
+        self, sizes: Sequence[int], label: Callable[[int, float], TileAnswers]
+    ) -> tuple[float, dict[int, TileAnswers]]:
+        """For a scan in tiles of these sizes, from a spread of them, which `label` takes by number and threshold.
+
+        Also gives those tiles' answers, where they stand.
+        """
+        if len(sizes) < 2 or not self.card.calibration.relative or self.threshold == np.inf:
+            return self.threshold, {}
+        ends, count = np.cumsum(sizes), max(2, int(_JUDGED_POINTS / np.mean(sizes)))
+        spread = np.searchsorted(ends, (np.arange(count) + 0.5) * ends[-1] / count)
+        numbers = list(range(len(sizes))) if count >= len(sizes) else np.unique(spread).tolist()
+        found = dict(zip(numbers, self.run(lambda number: label(number, self.threshold), numbers), strict=True))
+        threshold = self.threshold_for(np.concatenate([tile.answers["score"] for tile in found.values()]))
+        return threshold, found if threshold == self.threshold else {}
+
+    def _label_at_once(
+        self, points: Points, tile: Tile | None, share: Share | None, threshold: float | None
+    ) -> TileAnswers:
         inputs = self.network.prepare(points)
         voxels = inputs.voxels
         depth = np.full(len(voxels), MARGIN) if tile is None else tile.depth(voxels.cells, voxels.corner)
@@ -126,23 +157,27 @@ class Segmenter:
             edge = (own_counts < np.diff(voxels.starts)) | (share.area.depth(voxels.cells, voxels.corner) < BAND)
             core, seam = core & (own_counts > 0), seam | edge
         if not core.any():
-            return TileAnswers(np.zeros(0, np.int64), blank_answers(0, self.dtype), Pieces.none(), at_edge)
+            return TileAnswers(
+                np.zeros(0, np.int64), blank_answers(0, self.dtype), Pieces.none(), at_edge, self.threshold
+            )
 
         # Objects and the terrain go on beyond the core, so a band around it is labelled too
         wanted = depth >= (-BAND if self.objects or self.bands else 0)
         entries = np.arange(len(points)) if tile is None else np.flatnonzero(wanted.take(voxels.voxel_of))
         found, voxel_of = self.network.infer(inputs, entries, self.wanted), voxels.voxel_of.take(entries)
-        answers, pieces = self._answers(found, points, voxels.order.take(entries)), Pieces.none()
+        score = (found.unknown_score.numpy().view(np.uint32) & _SCORE_BITS).view(np.float32)
+        threshold = self.threshold_for(score) if threshold is None else threshold
+        answers, pieces = self._answers(found, points, voxels.order.take(entries), score, threshold), Pieces.none()
         if self.objects:
             answers["piece"], pieces = find_objects(inputs, found, self.waves, self.card, voxel_of, answers, core, seam)
             if share:
                 at_edge = np.unique(answers["piece"][edge.take(voxel_of) & (answers["piece"] > 0)])
         if tile is None:
-            return TileAnswers(voxels.order, answers, pieces, at_edge)
+            return TileAnswers(voxels.order, answers, pieces, at_edge, threshold)
         own = np.flatnonzero(core.take(voxel_of) & is_own.take(entries) if share else core.take(voxel_of))
-        return TileAnswers(voxels.order.take(entries.take(own)), answers.take(own), pieces, at_edge)
+        return TileAnswers(voxels.order.take(entries.take(own)), answers.take(own), pieces, at_edge, threshold)
 
-    def _answers(self, found: Outputs, points: Points, rows: ndarray) -> ndarray:
+    def _answers(self, found: Outputs, points: Points, rows: ndarray, score: ndarray, threshold: float) -> ndarray:
         answers, nearest, margin = np.zeros(len(rows), self.dtype), found.nearest, found.margin
         scores = found.class_scores
         if self.probabilities or self.views > 1:
@@ -155,8 +190,7 @@ class Segmenter:
                 answers["probabilities"] = probabilities
         if self.wanted.embeddings:
             answers["embeddings"] = found.embeddings
-        score = (found.unknown_score.numpy().view(np.uint32) & _SCORE_BITS).view(np.float32)
-        answers["score"], answers["unknown"] = score, score > self.threshold
+        answers["score"], answers["unknown"] = score, score > threshold
         answers["confidence"] = self.card.calibration.confidence(margin.numpy())
         classes, free = nearest.numpy(), None
         if points.frozen is not None:

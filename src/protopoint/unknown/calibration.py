@@ -12,6 +12,8 @@ from protopoint.settings import Settings
 
 DEFAULT_FALSE_ALARM = 0.01
 RATES = (0.0001, 0.0003, 0.001, 0.003, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
+_FOLLOWING = 1.5  # an unfamiliar scan's scores spread wider, too
+_FEWEST_TO_JUDGE, _SAMPLE = 1000, 50_000  # points
 _BINS = 40
 _TABLE = 1024
 _WIDEST_MARGIN = 1e4
@@ -23,6 +25,7 @@ class Calibration(Settings):
     margins: tuple[Annotated[float, Field(ge=0, le=_WIDEST_MARGIN)], ...] = Field((0.0,), min_length=1)
     accuracies: tuple[Annotated[float, Field(ge=0, le=1)], ...] = (0.5,)  # of points with those margins
     thresholds: dict[str, Thresholds] = Field(default_factory=dict)  # by method
+    relative: bool = False  # a scan that is unfamiliar all over gets a higher threshold
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -39,6 +42,15 @@ class Calibration(Settings):
         if not 0 <= rate < 1:
             raise SettingError(f"the false-alarm rate is a share from 0 up to 1, such as 0.01, not {rate:g}")
         return float(np.interp(np.log(rate), np.log(RATES), self.thresholds[method])) if rate else np.inf
+
+    def threshold_for(self, scores: np.ndarray, method: str, false_alarm: float | None) -> float:
+        """For a scan with these scores. Where even its ordinary points score high, as another scanner's or country's
+        do, the threshold follows them up, until no more than the rate is marked."""
+        usual, rate = self.threshold(method, false_alarm), DEFAULT_FALSE_ALARM if false_alarm is None else false_alarm
+        if not (self.relative and len(scores) >= _FEWEST_TO_JUDGE and np.mean(scores > usual) > rate):
+            return usual
+        ordinary, highest = np.quantile(scores[:: len(scores) // _SAMPLE + 1], [0.5, 1 - rate])
+        return max(usual, float(min(usual + _FOLLOWING * (ordinary - self.threshold(method, 0.5)), highest)))
 
 
 @lru_cache(16)

@@ -64,10 +64,10 @@ class Baseline:
         return Baseline(codes, codes, codes, zeros[0], scores, zeros[1], zeros[2])
 
     @staticmethod
-    def of_result(result: Result, model: Model, threshold: float) -> "Baseline":
+    def of_result(result: Result, model: Model) -> "Baseline":
         answers = result.label, result.nearest_class, result.confidence, result.unknown_score, result.instance
         codes, kept = result.class_code.astype(np.uint16), np.zeros(len(result), bool)
-        return Baseline(codes, *answers, kept, "model", model, threshold)
+        return Baseline(codes, *answers, kept, "model", model, result.threshold)
 
     @staticmethod
     def of_file(cloud: PointCloud, legend: Legend) -> "Baseline":
@@ -99,9 +99,8 @@ class Baseline:
 
 
 def answers_of(model: Model, points: Points, false_alarm: float | None, report: Report) -> tuple[Result, Baseline]:
-    segmenter = model.segmenter(false_alarm=false_alarm)
-    result = label_cloud(segmenter, points, report)
-    return result, Baseline.of_result(result, model, segmenter.threshold)
+    result = label_cloud(model.segmenter(false_alarm=false_alarm), points, report)
+    return result, Baseline.of_result(result, model)
 
 
 def usual_origin(cloud: PointCloud, model: Model | None) -> Origin:

@@ -132,7 +132,7 @@ class Finisher:
         others = seen(self.scans, 4, vary=False), seen(self.scans, 3, vary=True)
         thresholds = {name: self._thresholds(name, held, *others) for name in self.network.unknown_methods()}
         steps, accuracies = fit_confidence(margin, correct)
-        calibration = Calibration(margins=steps, accuracies=accuracies, thresholds=thresholds)
+        calibration = Calibration(margins=steps, accuracies=accuracies, thresholds=thresholds, relative=True)
         objects = with_confidence_floors(self.card, calibration.confidence(margin[correct]) / 100, labels[correct])
 
         telling = corpus.held_out and len(labels) >= _FEWEST_TO_REPORT and len(set(labels)) > 1
