@@ -96,8 +96,8 @@ def fence(place: Place, pieces: np.ndarray, style: str | None = None) -> None:
             run.uprights(3, -0.3, top + 0.1, about(0.12, 0.22), 0.17)
         run.shine = about(0.12, 0.55)
     run.uprights(3, -0.2, top + about(0, 0.12), dice.scale(0.02, 0.08))
-    if style != "wire" and dice.chance(0.2):  # reed matting, or a creeper too thin to be a hedge
-        run.sheet(0, top * about(0.5, 1), 0.04, opacity=about(0.15, 0.6), paint=CLIPPED)
+    if style != "wire" and dice.chance(0.08):  # reed matting, or a creeper too thin to be a hedge
+        run.sheet(0, top * about(0.5, 1), 0.04, opacity=about(0.1, 0.4), paint=CLIPPED)
     if style in ("pickets", "railing"):
         apart, cover = about(0.1, 0.18), about(0.4, 0.8) if style == "pickets" else about(0.12, 0.25)
         if near:
@@ -146,7 +146,7 @@ def hedge(place: Place, pieces: np.ndarray, half_width: float) -> None:
     for x, y, heading, length in zip(run.middle[0], run.middle[1], run.heading, run.half, strict=True):
         place.overgrow(Plot(x, y, heading, length, half_width + 0.2))
     if dice.chance(0.55):
-        half, soft = tall * dice.many.normal(0.5, about(0, 0.02), count), about(0.15, 0.7) * half_width
+        half, soft = tall * dice.many.normal(0.5, about(0, 0.02), count), about(0.1, 0.7) * half_width
         (x, y), size = run.middle, (run.half + soft, half_width, half + 0.2)
         box = Rounded(VEGETATION, 0, shine, x, y, run.level + half - 0.2, *size, soft, soft, soft, run.heading)
         return place.add_many(box._replace(taper=about(0, 0.05), paint=CLIPPED))

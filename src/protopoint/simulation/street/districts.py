@@ -35,12 +35,12 @@ class District(NamedTuple):
 _TOWN = {"terrace": 6, "forecourt": 1.5, "garden": 2.5, "drive": 1.2, "car park": 0.4, "meadow": 0.2}
 _SUBURB = {"garden": 10, "drive": 2, "terrace": 1, "forecourt": 0.7, "meadow": 0.6, "wood": 0.6, "car park": 0.3}
 _EDGE = {"meadow": 3, "wood": 2, "garden": 2, "car park": 1.5, "forecourt": 1.5, "drive": 1.2}
+_COUNTRY = {"meadow": 3, "wood": 2.5, "garden": 0.4, "drive": 0.8}
 DISTRICTS = {
     "town": District(2.5, _TOWN, (2.6, 6), 1, 0.12, 0.85, 2, 1.3, (2, 5), 0.4, 0.1),
     "suburb": District(4, _SUBURB, (2.2, 4.5), 0.9, 0.15, 0.7, 1, 1.2),
     "outskirts": District(2, _EDGE, (2.6, 7), 0.75, 0.55, 0.35, 1, 1, dual=0.25, guard_rails=0.08, trucks=0.18),
-    "country": District(1.2, {"meadow": 3, "wood": 2.5, "garden": 0.4, "drive": 0.8}, (1.8, 4), 0.25, 0.9, 0.05, 0.3, 0.7, hills=1.3,
-                        guard_rails=0.2, trucks=0.15),
+    "country": District(1.2, _COUNTRY, (1.8, 4), 0.25, 0.9, 0.05, 0.3, 0.7, hills=1.3, guard_rails=0.2, trucks=0.15),
     "motorway": District(0.6, {"meadow": 2, "wood": 3}, (3, 7), 0, 1, 0, 0, 0.4, hills=1, dual=0.8, guard_rails=0.85,
                          trucks=0.25),
 }  # fmt: skip
@@ -103,7 +103,7 @@ def _roads(dice: Dice, district: District) -> list[Road]:
 
 def _section(dice: Dice, district: District, tarmac: Strip) -> Section:
     walk = dice.scale(1.1, 4) * dice.chance(district.walks)
-    bay = dice.choice([2.0, 2.2, 2.4, 4.9]) * dice.chance(0.4 * district.parked)
+    bay = dice.choice([2.0, 2.2, 2.4, 4.9]) * dice.chance(0.5 * district.parked)
     verge = dice.scale(0.7, 4.5) * (dice.chance(district.verges) or not walk)
     kerb = dice.uniform(0.06, 0.15) if dice.chance(0.65) else dice.uniform(0.015, 0.06)
     kerb = kerb if (walk and (verge < 2 or dice.chance(0.5))) or dice.chance(0.35) else dice.uniform(-0.05, 0.01)

@@ -20,6 +20,9 @@ def tree(place: Place, at: Plot, pruned: bool = False) -> None:
     radius = about(*species.spread) * 15 * (height / 15) ** 0.8
     bole = min(about(1.9, 4) if pruned else about(0.7, 3.2), 0.55 * height)
     bole = about(*species.bole) * height if name in ("pine", "palm") else bole
+    if place.remoteness(at.x, at.y) < 1.4 * radius + 1.5:  # or the scanner would be among its leaves
+        bole = max(bole, 3.2)
+        height = max(height, bole + 2)
     girth = 0.03 + height * about(0.005, 0.024)
     wood = Thing(place, at._replace(heading=dice.angle()), TRUNK, about(0.15, 0.45), ROUGH)
     fork = (dice.gauss(0, 0.05 * bole), 0.0, bole + about(0, 0.4))

@@ -160,7 +160,7 @@ def _forecourt(place: Place, lot: Lot) -> None:
 
 
 def _border(place: Place, line: Callable[[float], np.ndarray], fenced: float, hedged: float) -> None:
-    dice, wide = place.dice, place.dice.uniform(0.3, 0.8)
+    dice, wide = place.dice, place.dice.uniform(0.22, 0.8)
     if has_fence := dice.chance(fenced):
         barriers.fence(place, line(0.1))
     if dice.chance(hedged * (0.7 if has_fence else 1.5)):
@@ -177,7 +177,7 @@ def _garden(place: Place, lot: Lot) -> None:
     if dice.chance(0.2):  # a shed, or a wing of the house
         shed = lot.anywhere(dice, 2.5, depth + 3)._replace(a=dice.uniform(1.3, 3), b=dice.uniform(1.3, 2.5))
         houses.house(place, shed, 1, lot.section.width, blank=0.7)
-    _border(place, lambda behind: lot.front(place, behind), 0.65, 0.42)
+    _border(place, lambda behind: lot.front(place, behind), 0.6, 0.47)
     for at in lot.scatter(dice, dice.choice([0, 0.15, 0.8]), -0.1, 0.5):  # weeds and flowers, through the fence
         greenery.shrub(place, at, dice.scale(0.15, 0.9))
     _border(

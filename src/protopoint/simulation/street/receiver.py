@@ -90,9 +90,9 @@ def _surfaces(place: p.Place, hits: Hits, direction: np.ndarray, own: np.ndarray
     label, shine, paint = hits.label.copy(), hits.shine.astype(np.float32), hits.paint
     fine, broad = _grain(hits.xyz, dice.scale(0.08, 0.25)), _grain(hits.xyz, dice.scale(0.4, 1.5))
     kinds = [paint == p.CLIPPED, paint == p.LEAVES, paint == p.ROUGH]
-    depth = np.select(kinds[:2], [0.02 + 0.09 * own**2, 0.005 + 0.015 * own], 0)
+    depth = np.select(kinds[:2], [0.012 + 0.09 * own**2, 0.005 + 0.015 * own], 0)
     rough = dice.uniform(0.005, 0.02)
-    relief = np.select(kinds, [0.015 + 0.03 * own, 0.04, rough], dice.uniform(0, 0.012) * own**2)
+    relief = np.select(kinds, [0.008 + 0.035 * own, 0.04, rough], dice.uniform(0, 0.012) * own**2)
     mottle = np.full(len(label), dice.scale(0.01, 0.06), np.float32)
 
     land = np.flatnonzero(hits.solid == LAND)
@@ -124,7 +124,7 @@ def _heard(hits: Hits, met: Surfaces, own: np.ndarray, dice: Dice) -> np.ndarray
     heard = (echo > 1 + 0.35 * _normal(dice, count)) & (dice.many.random(count, np.float32) > dice.scale(0.002, 0.08))
     dark = np.flatnonzero((hits.paint == p.GLASS) | ((hits.paint == p.GLOSS) & (met.shine < 0.05)))
     luck = _grain(hits.xyz[dark], 0.5) + 0.5 * _normal(dice, len(dark)) + 2 * met.facing[dark]
-    heard[dark] &= luck > dice.uniform(-2.5, 0) + 1.5 * own[dark] + 1.5 * (hits.paint[dark] == p.GLASS)
+    heard[dark] &= luck > dice.uniform(-2.5, 0.7) + 1.5 * own[dark] + 1.5 * (hits.paint[dark] == p.GLASS)
     return heard
 
 

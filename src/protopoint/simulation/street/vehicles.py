@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from protopoint.simulation.dice import Dice
-from protopoint.simulation.street.place import BALL, CAR, GLASS, GLOSS, MATT, REFLECTOR, TRUCK, Place, Thing
+from protopoint.simulation.street.place import BALL, CAR, GLASS, GLOSS, MATT, REFLECTOR, TRUCK, WIRY, Place, Thing
 from protopoint.simulation.world import Plot
 
 Range = tuple[float, float]
@@ -61,7 +61,7 @@ def _wheels(thing: Thing, axles: list[float], radius: float, half_width: float) 
     for u in axles:
         for side in (-1, 1):
             thing.disc(u, side * (thing.at.b - half_width), radius, radius, half_width, shine=0.04, paint=MATT)
-            thing.disc(u, side * thing.at.b, radius, 0.62 * radius, 0.012, shine=rim, opacity=0.7)
+            thing.disc(u, side * thing.at.b, radius, 0.62 * radius, 0.012, shine=rim, opacity=0.7, paint=WIRY)
 
 
 def _car(place: Place, at: Plot, build: Build) -> None:
@@ -75,6 +75,20 @@ def _car(place: Place, at: Plot, build: Build) -> None:
     car.box(0, 0, floor, nose, a, b, (0.55 * soft, 0.4 * soft, 0.05))
     car.box(0, 0, floor + 0.1, nose + 0.18, a - 0.02, b, (0.55 * soft, 0.3 * soft, 0.2))
     car.box(0, 0, nose - 0.1, belt, a - 0.04, b, (0.35 * soft, 0.2 * soft, 0.09), rake_front=bonnet, taper=0.04)
+
+    for end in (-1, 1):  # grilles, trim and exhausts scatter the range
+        if dice.chance(0.6):
+            trim = {"shine": about(0, 0.35), "paint": WIRY}
+            car.box(
+                end * (a - 0.3),
+                0,
+                floor - 0.04,
+                about(floor + 0.15, nose + 0.1),
+                0.3,
+                about(0.35, 0.65),
+                (0.15, 0.2, 0),
+                **trim,
+            )
 
     # The cabin is glass, under a roof on pillars.
     front, back, taper = a - bonnet, boot - a + 0.08, about(0.1, 0.2)
