@@ -59,6 +59,12 @@ def test_every_backbone_works_with_every_head(backbone, head, tmp_path):
     assert_survives_saving(train_briefly(backbone, **{"head.name": head}), tmp_path / "model.safetensors")
 
 
+def test_ptv1_is_refused_one_crop_a_step():
+    with pytest.raises(pp.SettingError, match="ptv1 needs crops of 2 or more"):
+        load_recipe("apf-s3dis", {"crops": 1})
+    assert load_recipe("protoseg-s3dis", {"crops": 1}).crops == 1
+
+
 def test_the_open_set_recipes_hide_the_papers_classes():
     indoors = s3dis.CLASSES.hiding(load_recipe("apf-s3dis").unseen)
     outdoors = semantickitti.CLASSES.hiding(load_recipe("apf-semantickitti").unseen)

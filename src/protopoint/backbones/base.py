@@ -1,7 +1,7 @@
 """What every backbone does."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 from torch import Tensor, nn
@@ -19,6 +19,8 @@ Neighbours = Annotated[int, Field(ge=1, le=32)]
 
 
 class BaseBackboneSettings(Settings):
+    fewest_crops: ClassVar[int] = 1  # in a step, on each process
+
     def fewest_weights(self, prototypes: int) -> int:
         """A floor on the network's size, from the settings that could make it huge."""
         return prototypes

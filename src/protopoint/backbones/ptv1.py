@@ -1,7 +1,7 @@
 """Point Transformer (Zhao et al., ICCV 2021): vector attention, and farthest point sampling."""
 
 from itertools import pairwise
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 import torch
 from pydantic import Field, model_validator
@@ -17,6 +17,9 @@ from protopoint.ops.scene import voxel_centres
 
 class PTv1Settings(BaseBackboneSettings):
     """The defaults are the published settings for S3DIS."""
+
+    # In one crop the cloud's mean is a constant, which batch normalisation cancels in training but not afterwards.
+    fewest_crops: ClassVar[int] = 2
 
     name: Literal["ptv1"] = "ptv1"
     widths: tuple[Channels, ...] = Field(default=(32, 64, 128, 256, 512), min_length=2, max_length=5)

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from copy import deepcopy
 from importlib import resources
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from protopoint.card import Architecture
 from protopoint.classes import MAX_FILE_BYTES
@@ -57,6 +57,12 @@ class Recipe(Architecture):
     optimiser: OptimiserSettings = OptimiserSettings()
     augment: AugmentSettings = AugmentSettings()
     simulate: SimulateSettings = SimulateSettings()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.crops < (fewest := self.backbone.fewest_crops):
+            raise ValueError(f"{self.backbone.name} needs crops of {fewest} or more; to save memory, lower crop_voxels")
+        return self
 
     @property
     def architecture(self) -> Architecture:
