@@ -57,8 +57,12 @@ def test_a_scanner_can_be_set():
     assert cloud.intensity is None
     assert cloud.rgb.shape == (len(cloud), 3)
     assert np.median(cloud.xyz[:, 2] / np.linalg.norm(cloud.xyz, axis=1)) == pytest.approx(-0.208, abs=0.03)
-    with pytest.raises(SettingError, match="no world named 'moon'"):
-        simulate("street", 1, world="moon")
+
+
+@pytest.mark.parametrize("choice", [{"world": "moon"}, {"scanner": "7"}, {"intensity": True}, {"height": -1}])
+def test_a_wrong_choice_is_named(choice):
+    with pytest.raises(SettingError, match=next(iter(choice))):
+        simulate("street", 1, **choice)
 
 
 @pytest.mark.parametrize("bend", [-0.015, 1e-4, 0.01])

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from protopoint.errors import SettingError
 from protopoint.simulation.dice import Dice
 from protopoint.simulation.street.districts import Route
 from protopoint.simulation.street.place import Place
@@ -25,6 +26,13 @@ class Scanner:
     reach: float = 80.0
     intensity: str | None = "calibrated"  # or "raw", which fades with range and slant
     colour: bool = False
+
+    def __post_init__(self) -> None:
+        if self.intensity not in ("calibrated", "raw", None):
+            raise SettingError(f"intensity must be 'calibrated', 'raw' or None, not {self.intensity!r}")
+        for name in ("columns", "height", "turns", "reach"):
+            if not 0 < getattr(self, name) < math.inf:
+                raise SettingError(f"{name} must be above 0, not {getattr(self, name)}")
 
 
 class Rays(NamedTuple):
