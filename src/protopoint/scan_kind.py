@@ -14,7 +14,8 @@ _MOST_PARTS = 8
 _SQUARE, _CUBE = 2.0, 0.5  # metres: density is counted in the one, and planes are fitted in the other
 _WINDOWS, _REACH = 4, 12.0  # places that are looked at closely, and the metres around each
 _SPARSE, _DENSE, _CLOSE_RANGE = 20, 300, 2000  # points a square metre: most, few and no aerial surveys have more
-_HEADROOM, _STOREY, _YARD = 1.9, 4.5, 12.0  # metres
+_HEADROOM, _STOREY = 1.9, 4.5  # metres
+_STRIP, _YARD = 8.0, 12.0  # metres across: the one shows no surroundings, and the other no street
 
 
 def kind_of(xyz: ndarray, units_known: bool = False) -> str | None:
@@ -46,9 +47,10 @@ def _ground_level_kind(whole: "Outline", seen: "Surfaces") -> str | None:
     roofless = seen.roofs < 0.25 * min(seen.walls, seen.ground) + 0.005
     walled = roofless and seen.walls > 0.04 and seen.squareness > 0.45
     around_a_place = whole.from_one_place and (seen.falloff > 1.5 or walled) and whole.width > 0.1 * whole.length
-    thins_out = seen.falloff > 3 and whole.unevenness > 2.5 and seen.ground > 0.1 and roofless
-    thins_out |= seen.falloff > 2 and whole.unevenness > 4 and whole.near < 30 and seen.roofs < seen.walls / 2 + 0.01
-    if whole.far > _YARD and (around_a_place or thins_out):
+    over_open_ground = seen.falloff > 3 and whole.unevenness > 2.5 and seen.ground > max(0.1, 2 * seen.roofs)
+    hemmed_in = seen.falloff > 2 and whole.unevenness > 4 and seen.roofs < seen.walls / 2 + 0.01
+    along_a_path = over_open_ground or (hemmed_in and (whole.near < 30 or seen.walls > 0.1))
+    if whole.far > _YARD and (around_a_place or (along_a_path and whole.width > _STRIP)):
         return "street"
     # Hand-held scans often leave out the ceiling, and a level spinning lidar misses the floor too.
     long, low = whole.length > 2 * _YARD, 1 < whole.height < (6 if whole.width < 6 else _STOREY)
@@ -103,7 +105,7 @@ class Outline:
 
     @property
     def is_slice(self) -> bool:
-        return self.density > _SPARSE and (self.height < _HEADROOM or self.width < _SQUARE)
+        return self.density > _SPARSE and (self.height < _HEADROOM or self.width < _STRIP)
 
 
 @dataclass(frozen=True)
