@@ -183,6 +183,10 @@ def _furnish(room: Room, layout: Layout) -> None:
     entrance = _door_by_shelves(room) if room.width > 2.4 and dice.chance(0.05 if room.home else 0.2) else None
     entrance = entrance or openings.door(room, shut=0.55 if room.home else 0.2) or outer[0]
     facing = room.walls[(room.walls.index(entrance) + 2) % 4]
+    for _ in dice.times(0.35):
+        openings.door(room, shut=0.85)
+    if facing.outer and dice.chance(0.1):
+        openings.glazing(room, facing)
     for wall in outer:
         if dice.chance((0.65 if wall is facing else 0.17 * (wall is not entrance)) * (1 if room.width > 2.4 else 0.3)):
             openings.windows(room, wall, max(1, round(wall.length / dice.uniform(2, 4))))

@@ -67,6 +67,8 @@ def doorway(
         place.box(pane._replace(cover=dice.choice([1, 1, dice.random()])), x, (-0.1, -dice.uniform(0, 0.07)), (0, high))
     paint = paints.one_of(dice, paints.wood, paints.wood, paints.white if room.home else paints.wood, paints.veneer)
     paint = dice.choice([paint, paint, paint, room.trim, room.trim if room.home else paint, room.veneer])
+    if dice.chance(0.2):
+        paint = paints.one_of(dice, paints.dark, paints.dark, paints.grey, paints.coloured)
     if dice.chance(0.06):  # glazed
         paint = paint._replace(cover=dice.uniform(0.3, 0.8), lumps=0.006)
     angle = dice.choice(
@@ -137,6 +139,24 @@ def windows(room: Room, wall: Wall, count: int) -> None:
                 (0.1, min(low, 1.1) - dice.uniform(0.08, 0.25)),
             )
             place.new(CLUTTER).box(paints.pale(dice), *heater, 0.02)
+
+
+def glazing(room: Room, wall: Wall) -> None:
+    """A wall of glass from near the floor, of which a scanner gets mostly the frames."""
+    dice, wide = room.dice, wall.length * room.dice.uniform(0.55, 0.9)
+    z = dice.scale(0.03, 0.5), room.height - dice.scale(0.05, 0.5)
+    if not (found := room.on_wall(wide, 0.1, z, [wall])):
+        return
+    wall.holes.append((about(found[1], wide), z))
+    place, frame = wall.place.at(found[1]).new(WINDOW), paints.one_of(dice, paints.metal, paints.white, paints.dark)
+    x, y, bar = about(0, wide), (-0.2, -dice.uniform(0, 0.12)), dice.uniform(0.04, 0.12)
+    pane = paints.outdoors(dice)._replace(cover=dice.uniform(0.1, 0.9), lumps=dice.scale(0.003, 0.04))
+    place.box(pane, x, (-0.21, -0.2), z)
+    place.rim(frame, x, y, z, bar)
+    for u in np.linspace(*x, max(2, round(wide / dice.uniform(0.8, 1.8)) + 1))[1:-1]:
+        place.box(frame, about(u, bar), y, z)
+    for _ in dice.times(1):
+        place.box(frame, x, y, about(dice.uniform(0.4, 2.1), bar))
 
 
 def _window(room: Room, place: Place, wide: float, z: Span, make: Dice) -> None:

@@ -80,9 +80,9 @@ def _hand_held(dice: Dice) -> Scanner:
         noise=dice.scale(0.0003, 0.005),
         ripple=dice.scale(0.0013, 0.013),
         swell=dice.scale(0.002, 0.012),
-        warp=dice.scale(0.008, 0.09),
+        warp=dice.scale(0.008, 0.12),
         misfit=dice.scale(0.02, 0.14) * dice.chance(0.5),
-        tilt=dice.scale(0.004, 0.075),
+        tilt=dice.scale(0.004, 0.12),
         beyond=dice.scale(0.25, 1.8),
     )
 
@@ -126,6 +126,8 @@ def capture(interior: Interior, scanner: Scanner, dice: Dice) -> PointCloud:
     if scanner.carried and dice.chance(0.2):  # the rest of the room was left out
         along = xyz[:, :2] @ turning(dice.angle())[0, :2] + 0.1 * patches[:, 2]
         kept &= along < np.quantile(along[kept], dice.uniform(0.55, 0.9))
+    if scanner.carried and dice.chance(0.3):  # it was pointed at the floor all the way
+        kept &= xyz[:, 2] < dice.uniform(0.55, 1.5) + dice.scale(0.03, 0.25) * pattern(xyz, 1.5, dice)[:, 0]
     points = xyz, normals, owners, patches[:, 1] * np.float32(0.04)
 
     rows, shifts = _gather(shapes, opaque, points, np.flatnonzero(kept), stations, scanner, dice)

@@ -8,7 +8,7 @@ import numpy as np
 
 from protopoint.simulation.dice import Dice
 from protopoint.simulation.street import barriers, furniture, greenery, houses, people, vehicles
-from protopoint.simulation.street.place import ROAD, SIDEWALK, TERRAIN, VEGETATION, Place
+from protopoint.simulation.street.place import BUILDING, ROAD, SIDEWALK, TERRAIN, VEGETATION, Place, Thing
 from protopoint.simulation.street.roads import Side, Strip
 from protopoint.simulation.world import Plot
 
@@ -205,10 +205,22 @@ def _drive(place: Place, lot: Lot) -> None:
             add(place, at._replace(heading=dice.angle()))
 
 
+def _huts(place: Place, lot: Lot) -> None:
+    """Kiosks, substations and bin stores: as small as a van."""
+    dice, about = place.dice, place.dice.uniform
+    for at in lot.scatter(dice, 0.015, 2, 22):
+        at, tall = at._replace(a=about(1, 3), b=about(0.7, 1.5)), about(1.5, 2.8)
+        if place.take(at, lot.section.width):
+            hut, eaves = Thing(place, at, BUILDING, about(0.15, 0.6)), dice.scale(0.01, 0.25)
+            hut.box(0, 0, -0.5, tall, at.a, at.b)
+            hut.box(0, 0, tall, tall + about(0.05, 0.2), at.a + eaves, at.b + eaves)
+
+
 def _car_park(place: Place, lot: Lot) -> None:
     dice, full = place.dice, place.dice.uniform(0.2, 0.9)
     _build(place, lot, dice.uniform(8, 22), 0, dice.randint(1, 3), blank=0.5)
     _border(place, lambda behind: lot.front(place, behind), 0.3, 0.2)
+    _huts(place, lot)
     for out in (dice.uniform(3.3, 5), dice.uniform(13, 16)):
         for s in np.arange(lot.start + 1.3, lot.end - 1, dice.uniform(2.4, 2.9)):
             if dice.chance(full):
@@ -222,6 +234,7 @@ def _meadow(place: Place, lot: Lot) -> None:
         barriers.fence(place, lot.front(place, dice.scale(0.3, 6)), dice.choice(["wire", "mesh", "rails", None]))
     if dice.chance(0.2):
         barriers.hedge(place, lot.front(place, dice.uniform(1.5, 10)), dice.uniform(0.5, 1.3))
+    _huts(place, lot)
     for at in lot.scatter(dice, dice.scale(0.02, 0.35), 0.7, 22):
         greenery.tree(place, at, pruned=dice.chance(0.6))
     for at in lot.scatter(dice, dice.scale(0.01, 0.3), 1.5, 22):
