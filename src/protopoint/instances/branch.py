@@ -27,6 +27,7 @@ class ObjectSettings(Settings):
     offset_weight: float = Field(0.5, ge=0)
     prototype_weight: float = Field(0.1, ge=0)
     assign: bool = True  # Eq. 1 at inference; off, the seeds are the objects
+    across_classes: bool = False  # Eq. 1 may also give a doubtful group to an object of another class, and that class
 
 
 class Votes(NamedTuple):
@@ -37,10 +38,15 @@ class Votes(NamedTuple):
     def of(outputs: Tensor, positions: Tensor, radius: Tensor, waves: Tensor) -> "Votes":
         """From the branch's outputs for voxels at `positions`, whose class's objects have this usual `radius` (N,)."""
         centres = positions + outputs[:, :3] * radius[:, None]
+        return Votes(centres, Votes.embed(centres / radius[:, None], outputs, waves))
+
+    @staticmethod
+    def embed(centres: Tensor, outputs: Tensor, waves: Tensor) -> Tensor:
+        """`centres` are in radii."""
         # Convolutions see two like cars alike. Waves over the voted centre tell them apart: the cosine
         # of two embeddings then falls with the distance between their votes, wherever the scene lies.
-        phase = (centres / radius[:, None]) @ waves
-        return Votes(centres, functional.normalize(torch.cat([phase.cos(), phase.sin(), outputs[:, 3:]], dim=1), dim=1))
+        phase = centres @ waves
+        return functional.normalize(torch.cat([phase.cos(), phase.sin(), outputs[:, 3:]], dim=1), dim=1)
 
 
 class ObjectBranch(nn.Module):

@@ -125,7 +125,10 @@ class Model:
 
     def explainer(self, cloud: CloudLike, **options: Any) -> Explainer:
         """For asking about many points of one cloud."""
-        return Explainer(self.segmenter(objects=False, embeddings=True, **options), self._exemplars, self._admit(cloud))
+        objects = self.card.architecture.objects.across_classes  # only then can they change a label
+        return Explainer(
+            self.segmenter(objects=objects, embeddings=True, **options), self._exemplars, self._admit(cloud)
+        )
 
     def rules(self) -> list[Rule]:
         """One IF-THEN rule for each class; together they make the model's decisions."""

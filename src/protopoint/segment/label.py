@@ -19,7 +19,7 @@ from protopoint.network import Network, Outputs, Wanted
 from protopoint.ops.heights import with_measured_bands
 from protopoint.points import Points, turning
 from protopoint.segment.answers import ANSWER, blank_answers
-from protopoint.segment.objects import find_objects, object_sizes
+from protopoint.segment.objects import find_objects, merging_classes, object_sizes
 from protopoint.segment.stitch import BAND, Pieces, stitch
 from protopoint.segment.tiles import MARGIN, Grid, Tile, smaller_tiles
 from protopoint.threads import R, T, each, thread_count
@@ -78,6 +78,7 @@ class Segmenter:
             raise SettingError(f"class {code} can't be frozen, as unclassified points go there; --keep-classes {code}"
                                " keeps its points")  # fmt: skip
         self.barred = np.isin(card.classes.codes, self.freeze)  # by class
+        self.merging = merging_classes(card) & ~self.barred
         self.wanted = Wanted(method, objects, probabilities or votes > 1 or bool(self.barred.any()), embeddings)
         self.waves = network.objects.waves.detach().cpu() if network.objects else None
         details = [("probabilities", "f4", (len(card.classes),))] * probabilities
@@ -169,7 +170,9 @@ class Segmenter:
         threshold = self.threshold_for(score) if threshold is None else threshold
         answers, pieces = self._answers(found, points, voxels.order.take(entries), score, threshold), Pieces.none()
         if self.objects:
-            answers["piece"], pieces = find_objects(inputs, found, self.waves, self.card, voxel_of, answers, core, seam)
+            answers["piece"], pieces = find_objects(
+                inputs, found, self.waves, self.card, voxel_of, answers, core, seam, self.merging
+            )
             if share:
                 at_edge = np.unique(answers["piece"][edge.take(voxel_of) & (answers["piece"] > 0)])
         if tile is None:

@@ -10,6 +10,7 @@ from protopoint.instances.branch import Votes
 from protopoint.instances.canopy import trees
 from protopoint.instances.components import components
 from protopoint.instances.grouping import assign_objects, seed_objects
+from protopoint.instances.merging import merge_objects
 from protopoint.instances.plan_view import COLUMN, WINDOW, PlanView, roofs
 from protopoint.instances.sizes import ObjectSize
 from protopoint.network import Outputs
@@ -26,6 +27,14 @@ def object_sizes(card: Card) -> list[ObjectSize | None]:
     return [*(card.objects.get(name) for name in card.classes.names), ObjectSize.of_unknown(card.voxel_size)]
 
 
+def merging_classes(card: Card) -> ndarray:
+    """By class: those that Eq. 1 groups, if it runs across classes. Vegetation's class is a matter of height."""
+    settings = card.architecture.objects
+    merging = np.array([bool(size and size.votes and not size.from_above) for size in object_sizes(card)[:-1]])
+    merging[list(card.classes.vegetation)] = False
+    return merging & (settings.learn and settings.assign and settings.across_classes)
+
+
 def find_objects(
     inputs: Inputs,
     found: Outputs,
@@ -35,8 +44,12 @@ def find_objects(
     answers: ndarray,
     core: ndarray,
     seam: ndarray,
+    merging: ndarray,
 ) -> tuple[ndarray, Pieces]:
-    """Each point's piece from 1, or 0, and the pieces. Points come voxel by voxel. `core` and `seam` mark voxels."""
+    """Each point's piece from 1, or 0, and the pieces. Points come voxel by voxel. `core` and `seam` mark voxels.
+
+    `merging` marks the classes whose objects may take each other's points. Those points' `answers` are changed.
+    """
     sizes, confidence = object_sizes(card), answers["confidence"].copy()
     kinds = np.where(answers["unknown"], np.int16(len(card.classes)), answers["nearest"])
     part_of, voxel, kind, points, sure = _parts(
@@ -54,6 +67,18 @@ def find_objects(
             groups = _group(found, waves, card, voxel[parts], positions[parts], inputs.voxels.corner, size)
         piece[parts] = (groups + len(classes) + 1) * (groups >= 0)
         classes += [int(index)] * (groups.max() + 1)
+
+    if waves is not None and len(parts := np.flatnonzero(np.append(merging, False).take(kind))):
+        pieces, first, groups = np.unique(piece[parts], return_index=True, return_inverse=True)
+        limits = [(size.radius / card.voxel_size, size.fewest_voxels) if size else (0, 0) for size in sizes]
+        radius, fewest = np.array(limits)[kind[parts[first]]].T
+        sureness = np.bincount(groups, sure[parts]) / np.bincount(groups, points[parts]) / 100
+        outputs, settings = _rows(found.votes, found.voters, voxel[parts]), card.architecture.objects
+        ends_in = merge_objects(outputs, positions[parts], groups, radius, fewest, sureness, waves, settings)[groups]
+        piece[parts], kind[parts] = pieces[ends_in], kind[parts[first]][ends_in]
+        moved = np.flatnonzero((part_of >= 0) & (kind.take(part_of) != kinds))
+        answers["nearest"][moved] = kind[part_of[moved]]
+        answers["confidence"][moved] = np.minimum(confidence[moved], 100 - confidence[moved])
 
     own, on_seam = core[voxel], np.flatnonzero(seam[voxel] & (piece[:-1] > 0))
     sums = (np.bincount(piece[:-1], weights * own, len(classes) + 1)[1:] for weights in (1.0, points, sure / 100))

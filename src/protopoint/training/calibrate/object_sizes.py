@@ -37,7 +37,7 @@ def measure_objects(corpus: Corpus) -> dict[str, ObjectSize]:
                 rows = rows[voxels.order[voxels.starts[:-1]]]
                 samples.append((scan.labelled.points.xyz[rows], scan.labelled.objects[rows]))
         changes = {"vote_cell": None} if name in corpus.recipe.without_votes else {}
-        size = _measure(samples, corpus.voxel_size).model_copy(update=changes)
+        size = _measure(samples, corpus.voxel_size, corpus.recipe.objects.across_classes).model_copy(update=changes)
         sizes[name] = size.model_copy(update={"from_above": _form_from_above(corpus, name, size)})
     return sizes
 
@@ -63,14 +63,14 @@ def with_confidence_floors(card: Card, confidence: np.ndarray, classes: np.ndarr
     return sizes
 
 
-def _measure(samples: Samples, voxel_size: float) -> ObjectSize:
+def _measure(samples: Samples, voxel_size: float, needs_votes: bool = False) -> ObjectSize:
     if not samples:
         return ObjectSize.of_unknown(voxel_size)
     with_ids = [(xyz[ids > 0], np.unique(ids[ids > 0], return_inverse=True)[1]) for xyz, ids in samples if ids.any()]
-    return _from_ids(with_ids, voxel_size) if with_ids else _from_spacing(samples, voxel_size)
+    return _from_ids(with_ids, voxel_size, needs_votes) if with_ids else _from_spacing(samples, voxel_size)
 
 
-def _from_ids(objects: Samples, voxel_size: float) -> ObjectSize:
+def _from_ids(objects: Samples, voxel_size: float, needs_votes: bool) -> ObjectSize:
     links = (np.array(_LINKS) * voxel_size).tolist()
     recovered = {link: sum(_recovered(ids, components(xyz, link)) for xyz, ids in objects) for link in links}
     link, counts, radius = max(links, key=recovered.__getitem__), _counts(objects), _radius(objects, voxel_size)
@@ -79,7 +79,7 @@ def _from_ids(objects: Samples, voxel_size: float) -> ObjectSize:
     return ObjectSize(
         radius=radius,
         link=link,
-        vote_cell=_vote_cell(objects, radius) if votes_help else None,
+        vote_cell=_vote_cell(objects, radius) if votes_help or needs_votes else None,
         fewest_voxels=max(float(np.quantile(counts, 0.15)) / 2, _FEWEST_VOXELS),
         learnt=True,
     )
