@@ -42,13 +42,20 @@ def test_eq_1_moves_voxels_to_the_object_that_they_resemble_and_leaves_far_crumb
         torch.eye(3)[truth] + 0.01 * torch.rand(len(truth), 3, generator=torch.Generator().manual_seed(0))
     )
     assert same_partition(
-        assign_objects(Votes(centres, embeddings), seeds, 1.0, 5, ObjectSettings(prototypes=1)), truth
+        assign_objects(Votes(centres, embeddings), seeds, 1.0, 5, ObjectSettings(prototypes=1, reach=2.5)), truth
     )
+
+
+@pytest.mark.parametrize(("gap", "objects"), [(1.0, 1), (2.0, 2)])
+def test_a_crumb_joins_an_object_only_within_reach(gap, objects):
+    seeds = np.repeat([0, 1], [20, 2])
+    votes = Votes(torch.tensor([[0.0, 0, 0], [3 * gap, 0, 0]])[seeds], torch.ones(len(seeds), 1))
+    assert assign_objects(votes, seeds, 3.0, 5, ObjectSettings()).max() + 1 == objects
 
 
 @given(st.integers(0, 1000), st.integers(1, 6))
 def test_eq_1_at_inference_agrees_with_the_form_that_is_trained(seed, each):
-    rng, settings = np.random.default_rng(seed), ObjectSettings(prototypes=each)
+    rng, settings = np.random.default_rng(seed), ObjectSettings(prototypes=each, reach=2.5)
     seeds = rng.permutation(np.repeat([0, 1, 2], rng.integers(20, 200, 3)))
     embeddings = torch.from_numpy(np.eye(25)[seeds] + rng.normal(0, 0.4, (len(seeds), 25))).float()
     embeddings = torch.nn.functional.normalize(embeddings)

@@ -27,6 +27,10 @@ def test_a_stored_model_gives_its_stored_answers(name):
     assert [one.point for one in model.exemplars()] == expected["exemplar_points"].tolist()
 
 
+def test_a_format_2_model_keeps_the_reach_of_its_objects():
+    assert pp.load(STORED / "format-2.safetensors", "cpu").card.architecture.objects.reach == 2.5
+
+
 def test_an_older_file_is_saved_again_whole_in_the_present_format(tmp_path):
     old = pp.load(STORED / "format-2.safetensors", "cpu")
     old.save(tmp_path / "new.safetensors")

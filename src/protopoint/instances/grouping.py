@@ -14,7 +14,6 @@ from protopoint.threads import inlined, kernel
 _PROTOTYPE_VOXELS = 128  # of an object, that its prototypes are formed from
 RIVALS = 4
 SADDLE = 0.5
-REACH = 2.5  # radii within which an object can claim a seed's voxels
 
 
 def nearest_objects(queries: ndarray, centres: ndarray, reach: float) -> ndarray:
@@ -44,7 +43,7 @@ def assign_objects(
     _form_prototypes(embeddings, starts, large, np.float32(settings.kappa), prototypes)
     prototypes /= np.linalg.norm(prototypes, axis=2, keepdims=True)
     centres, objects = centres_of(votes.centres.numpy(), seeds), np.empty_like(seeds)
-    candidates = nearest_objects(centres, centres[large], REACH * radius)
+    candidates = nearest_objects(centres, centres[large], settings.reach * radius)
     objects[order] = _most_similar(embeddings, starts, large, prototypes, candidates)
     return (np.cumsum(np.bincount(objects) > 0) - 1).take(objects)
 
