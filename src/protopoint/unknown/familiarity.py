@@ -2,7 +2,7 @@
 
 - no class's prototypes stand out from the rest,
 - its coarse features are far from all those seen in training,
-- it resembles the distorted patches that a small discriminator was shown.
+- it resembles what a small discriminator was shown: simulated oddities, or else distorted patches.
 
 They are read on the pyramid's second level, averaged over each voxel's neighbours there, and
 put on one scale for all point densities.
@@ -19,6 +19,7 @@ from protopoint.unknown.density import DensityScale, local_density, neighbourhoo
 
 FAMILIAR = 0.0
 WEIGHTS = (0.45, 0.45, 0.1)
+WEIGHTS_WITH_ODDITIES = (0.2, 0.2, 0.6)
 _CENTRES = 192
 _STEPS = 400
 
@@ -83,19 +84,23 @@ class Familiarity(nn.Module):
         return (white.norm(dim=1).square() - 2 * match).clamp_min(1e-3).log()
 
     @torch.no_grad()
-    def fit(self, known: Tensor, labels: Tensor, distorted: Tensor, refiner: PointRefiner, prototypes: Tensor) -> None:
-        """`known` and `distorted` are points' features on every level, side by side."""
+    def fit(
+        self, known: Tensor, labels: Tensor, odd: Tensor, simulated: bool, refiner: PointRefiner, prototypes: Tensor
+    ) -> None:
+        """`known` and `odd` are points' features on every level, side by side. `odd` are `simulated`, or distorted."""
         self.prototypes.copy_(prototypes)
         levels, skipped = known.split(self.widths, dim=1), sum(self.widths[: self.fine])
         self._fit_centres(levels[self.coarse], labels)
-        known, distorted = known[:, skipped:], distorted[:, skipped:]
+        known, odd = known[:, skipped:], odd[:, skipped:]
 
         def loss(odds_of: Odds) -> Tensor:
-            return functional.softplus(-odds_of(distorted)).mean() + functional.softplus(odds_of(known)).mean()
+            return functional.softplus(-odds_of(odd)).mean() + functional.softplus(odds_of(known)).mean()
 
-        oddness = self.discriminator.fit(known, loss, _STEPS)(known)
+        oddness = self.discriminator.fit(known, loss, _STEPS * (1 + 4 * simulated))(known)
         signs = torch.stack([self._flatness(levels[0], refiner), self._distance(levels[self.coarse]), oddness])
-        self.gains.copy_(signs.new_tensor(WEIGHTS) / (signs.std(1, correction=0) + 1e-3))
+        self.gains.copy_(
+            signs.new_tensor(WEIGHTS_WITH_ODDITIES if simulated else WEIGHTS) / (signs.std(1, correction=0) + 1e-3)
+        )
 
     def _fit_centres(self, features: Tensor, labels: Tensor) -> None:
         """Whitens the spread within classes, then runs k-means."""

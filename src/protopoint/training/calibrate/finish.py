@@ -39,7 +39,7 @@ class Finisher:
         self.count, self.windows = min(windows, cores), Windows(corpus, network)
         self.scans = corpus.mixed(corpus.scans)
 
-    def _open(self, places: list[tuple[BlockedScan, int]], weights: np.ndarray, vary: bool) -> list[Window]:
+    def _open(self, places: list[tuple[BlockedScan, int]], weights: np.ndarray | None, vary: bool) -> list[Window]:
         def open_one(number: int) -> Window:
             return self.windows.open(places[number], weights, np.random.default_rng([self.seed, number, vary]), vary)
 
@@ -82,17 +82,20 @@ class Finisher:
             return None
         weights, classes = self.corpus.class_weights, len(self.card.classes)
         places = spread_over(self.scans, 2 * self.count, weights, np.random.default_rng([self.seed, 1]))
-        # Distorted patches, as class C, are the only points drawn from their windows.
         varied = self._open(places[::2], weights, vary=True)
-        distorted = self._open(places[1::2], np.append(np.zeros(classes), 1), vary=True)
+        # Things of no class: simulated oddities or else distorted patches, which are drawn as class C
+        oddities = self._open(self.windows.oddity_places(2 * self.count), None, vary=True)
+        distorted = [] if oddities else self._open(places[1::2], np.append(np.zeros(classes), 1), vary=True)
 
         def features_of(windows: list[Window]) -> torch.Tensor:
             return torch.cat(list(each(lambda window: network.features(window.inputs, window.entries), windows)))
 
         windows, levels = self.training_windows + varied, slice(-network.backbone.widths[0])
         features, labels = features_of(windows), torch.from_numpy(labels_of(windows))
-        known, odd = (rows[:, levels].to(network.device) for rows in (features, features_of(distorted or windows)))
-        familiarity.fit(known, labels.to(network.device), odd, network.refiner, prototypes)
+        known, odd = (
+            rows[:, levels].to(network.device) for rows in (features, features_of(oddities or distorted or windows))
+        )
+        familiarity.fit(known, labels.to(network.device), odd, bool(oddities), network.refiner, prototypes)
 
         @torch.no_grad()
         def unscaled(window: Window) -> torch.Tensor:

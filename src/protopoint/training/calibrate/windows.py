@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from protopoint.threads import each
 from protopoint.training.data import augment
 from protopoint.training.data.batches import draw_evenly
 from protopoint.training.data.corpus import Corpus
-from protopoint.training.data.scans import BLOCK, BlockedScan, Labelled
+from protopoint.training.data.scans import BLOCK, NO_CLASS, BlockedScan, Labelled
 from protopoint.training.data.synthetic_unknowns import distort_patches
 
 _CORE_VOXELS = 9000
@@ -70,11 +71,19 @@ class Windows:
                 covered += scan.class_voxels[scan.blocks_around(places[-1][1], _CORE_VOXELS)].sum(0)
         return places + spread_over(scans, count - len(places), self.corpus.class_weights, rng)
 
-    def open(self, place: tuple[BlockedScan, int], weights: np.ndarray, rng: Generator, vary: bool = False) -> Window:
-        """Points are drawn by their classes' `weights`; one weight more asks for distorted patches.
+    def oddity_places(self, count: int) -> list[tuple[BlockedScan, int]]:
+        """One in each scene that shows an oddity."""
+        found = ((scan, np.flatnonzero(scan.labelled.negations == NO_CLASS)) for scan in self.corpus.scans)
+        places = (
+            (scan, np.searchsorted(scan.starts, rows[len(rows) // 2], "right")) for scan, rows in found if len(rows)
+        )
+        return [(scan, int(after) - 1) for scan, after in islice(places, count)]
 
-        With `vary`, the place is as another sensor might see it.
-        """
+    def open(
+        self, place: tuple[BlockedScan, int], weights: np.ndarray | None, rng: Generator, vary: bool = False
+    ) -> Window:
+        """Points are drawn by their classes' `weights`. One weight more asks for distorted patches, and None for
+        oddities alone. With `vary`, the place is as another sensor might see it."""
         (scan, block), settings = place, self.corpus.recipe.augment
         core = scan.blocks_around(block, _CORE_VOXELS)
         distances = np.linalg.norm(scan.centres - scan.centres[block], axis=1)
@@ -86,12 +95,13 @@ class Windows:
             kept = np.append(True, rng.random(len(rows) - 1) < density)
             rows, in_core = rows[kept], in_core[kept]
         crop = scan.crop(rows)
-        if len(weights) > len(self.corpus.classes):
+        if weights is not None and len(weights) > len(self.corpus.classes):
             crop = distort_patches(crop, _DISTORTED, len(self.corpus.classes), self.corpus.voxel_size, rng)
         if vary:
             crop = replace(crop, points=augment.vary_attributes(crop.points, settings, rng))
         inputs = self.network.prepare(crop.points)
-        odds = (np.append(weights, 0)[crop.classes] * in_core)[inputs.voxels.order]
+        wanted = crop.negations == NO_CLASS if weights is None else np.append(weights, 0)[crop.classes]
+        odds = (1.0 * wanted * in_core)[inputs.voxels.order]
         return Window(crop, scan.source, inputs, np.unique(draw_evenly(odds, _POINTS, rng)))
 
 
