@@ -86,7 +86,7 @@ LANDSCAPES = {
     "polder": Landscape(4, (0.0005, 0.003), {}, _COUNTRY, water=1.3, waters=_DRAINS, pylons=0.3),
     "coast": Landscape(4, (0.005, 0.2), _SHORE, {**_TOWN, None: 10}, water=1, waters=_SEA),
     "fort": Landscape(
-        3, (0.005, 0.2), {bastion: 1.2, bank: 1, rocks: 0.3}, {None: 8, park: 2, houses: 1}, water=0.5, waters=_SEA
+        5, (0.005, 0.2), {bastion: 1.2, bank: 1, rocks: 0.3}, {None: 8, park: 2, houses: 1}, water=0.5, waters=_SEA
     ),
     "corridor": Landscape(4, (0.005, 0.3), {bank: 0.7}, {**_COUNTRY, None: 9}, woods=(0.1, 1.2), pylons=1),
     "forest": Landscape(10, (0.02, 0.45), {bank: 0.7, gullies: 0.3, rocks: 0.3}, _REMOTE, woods=(0.6, 1.5), lushness=1),

@@ -167,7 +167,7 @@ def undergrowth(world: World, lushness: float) -> None:
         height = dice.scale(0.1, 1.8)
         tall = height * np.clip(world.patches(dice.scale(4, 60)) + dice.uniform(-0.8, 1.4), 0, 1.2)
         grows = (world.use == WILD) & (tall > world.herbs)
-        world.herbs[grows], world.herb_density[grows] = tall[grows], dice.scale(0.15, 2.5) / height
+        world.herbs[grows], world.herb_density[grows] = tall[grows], dice.scale(0.15, 7) / height
 
 
 def orchard(world: World, plot: Plot) -> None:

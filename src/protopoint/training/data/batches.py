@@ -63,6 +63,7 @@ class Batches:
         self.last_weights = np.array([self.recipe.last_weights.get(name, 1.0) for name in classes.names])
         self.rare = RareObjects(corpus) if self.recipe.augment.paste else None
         self.ruled_out = classes.ruled_out(np.array([-1, *classes.negated_codes]))
+        self.building = classes.names.index("building") if "building" in classes.names else -2
         self.water = classes.encode(np.array(ASPRS_TERRAIN[1:]))[0] if classes.asprs else -1
 
     def draw(self, crops: int, rng: Generator, progress: float = 0.0) -> Batch:
@@ -146,6 +147,8 @@ class Batches:
             and rng.random() < settings.earthworks * self.open[crop.classes].mean() ** 4
         ):
             crop = earthworks(crop, rng)
+        elif np.mean(crop.classes == self.building) > 0.1:  # a roof with hills on it would pass for made ground
+            settings = settings.model_copy(update={"relief": 0.25 * (settings.relief or 0)})
         if self.rare:
             crop = self.rare.paste_into(crop, rng.poisson(favour * (settings.paste or 0)), density, rng)
         if crop.objects.any() and rng.random() < (settings.restyle or 0):

@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from protopoint.classes import ASPRS_NOISE, ASPRS_VEGETATION, IGNORED, ClassSet
 from protopoint.points import Points
+from protopoint.simulation.dice import Dice
 from protopoint.training.data.scans import NO_CLASS, Labelled
 
 _MOST_CELLS = 400  # across a raster
@@ -104,6 +105,21 @@ def closed_canopy(crop: Labelled, classes: ClassSet, rng: Generator) -> Labelled
     return replace(crop, points=replace(crop.points, surround=None))
 
 
+def undergrowth(crop: Labelled, classes: ClassSet, rng: Generator) -> Labelled:
+    """A lumpy mat of ferns or heath, which few pulses get through."""
+    xyz, bands = crop.points.xyz.copy(), classes.encode(np.array(ASPRS_VEGETATION))
+    rows = np.flatnonzero((crop.classes == classes.ground) & (rng.random(len(crop)) > _between(rng, 0.02, 0.3)))
+    if not len(rows) or bands.min() < 0 or np.mean(crop.classes == classes.ground) > 0.6:
+        return crop
+    dice, (x, y) = Dice(int(rng.integers(2**31))), (xyz[rows, :2] - xyz[0, :2]).T
+    tall = (dice.patches(x, y, dice.scale(15, 80)) + dice.uniform(0, 2)).clip(0, 1) * dice.uniform(0.3, 1.2)
+    lift = tall * np.exp(0.3 * dice.patches(x, y, dice.scale(3, 9))) * rng.random(len(rows)) ** dice.uniform(0.25, 1)
+    xyz[rows, 2] += lift
+    labels = crop.classes.copy()
+    labels[rows] = np.array([classes.ground, IGNORED, *bands])[np.searchsorted([0.08, 0.18, 0.5, 1.5], lift)]
+    return replace(crop, points=replace(crop.points, xyz=xyz), classes=labels)
+
+
 def _with_noise(crop: Labelled, classes: ClassSet, xyz: np.ndarray, rng: Generator) -> Labelled:
     """Points that are clear of everything are noise. The others get no label."""
     from scipy import ndimage
@@ -147,11 +163,19 @@ def earthworks(crop: Labelled, rng: Generator) -> Labelled:
     lengths, headings, phases = rng.uniform(1, 3, 3) * _between(rng, 6, 30), *rng.uniform(0, 2 * np.pi, (2, 3))
     waves = (np.array([np.cos(headings), np.sin(headings)]) / lengths).astype(np.float32)
     rise, gradient, levels = _between(rng, 1.5, 15), _between(rng, 0.5, 8), rng.uniform(-1.5, 1.5, rng.integers(1, 4))
+    # A fort has straight sides all round.
+    sides = rng.uniform(0, 0.8, 7) + np.arange(7) * 0.9 if rng.random() < 0.5 else None
+    middle = crop.points.xyz[0, :2] + rng.normal(0, 15, 2)
+    reach = _between(rng, 12, 45) * rng.uniform(0.7, 1.3, 7)
 
     def raised(xyz: np.ndarray) -> np.ndarray:
         field = np.sin(
             (xyz[:, :2] - crop.points.xyz[0, :2]).astype(np.float32) @ waves + phases.astype(np.float32)
         ).sum(1)
+        if sides is not None:
+            inside = (reach - (xyz[:, :2] - middle) @ [np.cos(sides), np.sin(sides)]).min(1)
+            wall = (inside * 6 * gradient).clip(0, 0.6 * rise) + (inside * 0.7).clip(0, 0.4 * rise)
+            return xyz + np.outer(wall + 0.04 * rise * field * (inside / 6).clip(0, 1), [0, 0, 1])
         steps = sum(((field - level) * lengths.mean() * gradient).clip(0, rise) for level in levels)
         return xyz + np.outer(steps, [0, 0, 1])
 
@@ -161,14 +185,15 @@ def earthworks(crop: Labelled, rng: Generator) -> Labelled:
 
 # How often in ten each is drawn for a dense real crop, a sparse real one, and a simulated one, which has its own
 FAULTS: dict[Fault, tuple[float, float, float]] = {
-    strips: (1, 0.3, 0),
-    range_noise: (1, 0.3, 0),
-    one_return: (1.2, 1.5, 0),
-    far_lines: (1, 0, 0),
-    top_surface: (3.8, 0, 0),
+    strips: (0.9, 0.3, 0),
+    range_noise: (0.7, 0.3, 0),
+    one_return: (0.9, 1.5, 0),
+    far_lines: (0.8, 0, 0),
+    top_surface: (3, 0, 0),
     closed_canopy: (0.5, 3, 1.5),
+    undergrowth: (2, 1.5, 1.6),
     photons: (0.8, 0, 0.3),
-    cloud: (0.7, 0.3, 0.4),
+    cloud: (0.4, 0.3, 0.4),
 }
 
 
