@@ -1,14 +1,14 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# The folder of real scans, for the bundled model and the benchmarks.
+# The folder of real scans, for the aerial model and the benchmarks.
 DATA ?= ../shared/data
 
 # What the README says has wheels for everything, as uv names it.
 PLATFORMS := x86_64-manylinux_2_28 aarch64-apple-darwin x86_64-pc-windows-msvc
 PYTHONS := 3.11 3.12 3.13 3.14
 
-.PHONY: demo test pins model benchmarks
+.PHONY: demo test pins model model-aerial model-indoor model-street benchmarks
 
 demo: $(VENV)/installed
 	$(BIN)/protopoint demo --overwrite
@@ -28,10 +28,19 @@ pins-for/%:
 	MACOSX_DEPLOYMENT_TARGET=14.0 $(BIN)/uv pip compile -q pyproject.toml --all-extras -c constraints.txt \
 		--only-binary :all: --python $(BIN)/python --python-platform $(*D) --python-version $(*F) >/dev/null
 
-model: $(VENV)/installed
+# A ready model takes 9 to 17 minutes on an H100 with 16 cores, and 4 to 8 hours on 2 cores without one.
+model: model-aerial model-indoor model-street
+
+model-aerial: $(VENV)/installed
 	$(BIN)/protopoint train $(DATA)/aerial/train $(DATA)/aerial/extra $(DATA)/world/train $(DATA)/trees/train --recipe aerial \
 		--classes src/protopoint/bundled/aerial-classes.toml -o runs/aerial.safetensors --overwrite
 	cp runs/aerial.safetensors src/protopoint/bundled/
+
+# These learn from simulation alone. The files only start the run, which draws fresh scenes as it goes.
+model-indoor model-street: model-%: $(VENV)/installed
+	$(BIN)/protopoint simulate $* -o runs/$* --scenes 24 --overwrite
+	$(BIN)/protopoint train runs/$* --classes runs/$*/classes.toml --recipe $* -o runs/$*.safetensors --overwrite
+	cp runs/$*.safetensors src/protopoint/bundled/
 
 benchmarks: .venv-benchmarks/installed
 	.venv-benchmarks/bin/python benchmarks/against_peers.py $(DATA)
