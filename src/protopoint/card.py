@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
+from torch import Tensor
 
 from protopoint.backbones import BackboneSettings
 from protopoint.backbones.unet import UNetSettings
@@ -25,6 +26,19 @@ class Architecture(Settings):
     objects: ObjectSettings = ObjectSettings()
 
 
+class Blend(Settings):
+    """What a lesson goes by, beside the point's own log odds."""
+
+    smoothing: float = Field(ge=0, le=1)  # the share that comes from the voxels around
+    trust: float  # log odds for each unit of the unknown score
+    offset: float
+
+    def added(self, odds_around: Tensor, unfamiliar_around: Tensor, unfamiliar: Tensor) -> Tensor:
+        """To what is left of the point's own."""
+        unfamiliar = (1 - self.smoothing) * unfamiliar + self.smoothing * unfamiliar_around
+        return self.smoothing * odds_around + self.trust * unfamiliar + self.offset
+
+
 class Card(Settings):
     format_version: int = FORMAT_VERSION
     classes: ClassSet
@@ -38,6 +52,8 @@ class Card(Settings):
     calibration: Calibration = Calibration()
     always_known: tuple[int, ...] = ()  # the codes of classes with no usual look, such as noise
     lessons: int = Field(0, ge=0, le=MOST_LESSONS)  # times it was taught
+    blends: dict[int, Blend] = Field(default_factory=dict)  # by lesson, for those on new classes
+    lessons_overrule_bands: bool = False  # a lesson's points keep its class, whatever their measured height
     taught_classes: int = Field(0, ge=0, le=MOST_LESSONS)  # the last ones, which training never saw
     prototype_counts: tuple[Annotated[int, Field(ge=1, le=2000)], ...] | None = None  # by class, once taught
     anchored: bool = False  # each prototype is its exemplar's embedding

@@ -14,15 +14,18 @@ from protopoint.backbones.probe import LEVELS, Probe, ancestry
 from protopoint.card import Card
 from protopoint.errors import ModelError, SettingError
 from protopoint.instances.branch import ObjectBranch
+from protopoint.ops import Pyramid
 from protopoint.ops.inputs import POINT_INPUTS, Inputs, voxel_inputs
 from protopoint.ops.scene import Scene, transfer
 from protopoint.points import Points
+from protopoint.unknown.density import wide_mean
 from protopoint.unknown.familiarity import FAMILIAR, Familiarity
 
 CPU = torch.device("cpu")
 _LESSON_DIMENSIONS = 16  # are added at a time, which keeps the embedding's width one that the kernels take
 _FULL_STRENGTH = 4.0  # of a lesson, against the unit length of the rest of the embedding
 _TAUGHT_STRENGTH = 0.5
+_SUREST = 6.0  # log odds that count around a voxel
 _TRAINED_WITH = {
     "familiarity": "the default recipe",
     "apf": "--set head.name=apf",
@@ -70,6 +73,7 @@ class Network(nn.Module):
         widths = self.backbone.widths
         self.refiner = PointRefiner(POINT_INPUTS, widths[0])
         self.lessons = nn.ModuleList(self.new_lesson() for _ in range(card.lessons))
+        self.blends = card.blends
         self.spare = -card.lessons % _LESSON_DIMENSIONS
         self.width = widths[0] + card.lessons + self.spare  # of an embedding
         self.head = parts.head.build(self.width, card.counts)
@@ -89,10 +93,12 @@ class Network(nn.Module):
         """`voters` are by default the voxels with a point of a class that votes."""
         # Voxels: features on each level, and what the lessons and the default unknown score read from them
         levels = self.backbone(scene.inputs, scene.pyramid)
-        lessons = [cast(Probe, lesson).context(levels, scene.pyramid) for lesson in self.lessons]
         unfamiliar = None
-        if self.familiarity is not None and wanted.unknown == "familiarity":
+        if self.familiarity is not None and (wanted.unknown == "familiarity" or self.blends):
             unfamiliar = self.familiarity(levels, scene.pyramid, self.refiner)
+        lessons = [
+            self._read_by_lesson(number, levels, scene.pyramid, unfamiliar) for number in range(len(self.lessons))
+        ]
 
         # Points: an embedding each, which takes the class of its most similar prototype
         def answer(voxel_of: Tensor, point_inputs: Tensor) -> dict[str, Tensor]:
@@ -102,7 +108,7 @@ class Network(nn.Module):
                 return found
             scores = self.head.class_scores(embeddings)
             found["nearest"], found["margin"] = ops.top_two(scores, self.kin)
-            if unfamiliar is not None:
+            if unfamiliar is not None and wanted.unknown == "familiarity":
                 known = self._known(found["nearest"], embeddings)
                 found["unknown_score"] = unfamiliar.index_select(0, voxel_of).masked_fill_(known, FAMILIAR)
             elif wanted.unknown:
@@ -159,15 +165,37 @@ class Network(nn.Module):
     def new_lesson(self) -> Probe:
         return Probe(self.backbone.widths[:LEVELS], point_width=self.backbone.widths[0])
 
-    def _with_lessons(self, embeddings: Tensor, contexts: list[Tensor], voxel_of: Tensor) -> Tensor:
+    def surroundings(
+        self, lesson: Probe, context: Tensor, first_level: Tensor, unfamiliar: Tensor, pyramid: Pyramid
+    ) -> Tensor:
+        """(V, 3), for a `Blend`: the lesson's odds around each voxel, and the unknown score on it and around it."""
+        odds = lesson(context, functional.normalize(self.refiner.of_voxels(first_level).float(), dim=1))
+        own = torch.stack([odds.clamp(-_SUREST, _SUREST), unfamiliar.clamp(0, 2)], dim=1)
+        return torch.cat([wide_mean(own, pyramid), own[:, 1:]], dim=1)
+
+    def _read_by_lesson(
+        self, number: int, levels: list[Tensor], pyramid: Pyramid, unfamiliar: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
+        """For each voxel: what the lesson's probe reads, and the odds that its blend adds."""
+        lesson, blend = cast(Probe, self.lessons[number]), self.blends.get(number)
+        context = lesson.context(levels, pyramid)
+        if blend is None or unfamiliar is None:
+            return context, None
+        return context, blend.added(*self.surroundings(lesson, context, levels[0], unfamiliar, pyramid).unbind(1))
+
+    def _with_lessons(
+        self, embeddings: Tensor, contexts: list[tuple[Tensor, Tensor | None]], voxel_of: Tensor
+    ) -> Tensor:
         """A lesson is one more dimension, which is 0 except on the taught class. Older prototypes are 0 along it, so
         their order of similarity to any point stays as it was. A later lesson overrules an earlier."""
         if not contexts:
             return embeddings
         unit, strengths = functional.normalize(embeddings, dim=1), []
         free = torch.ones_like(unit[:, :1])
-        for lesson, context in reversed(list(zip(self.lessons, contexts, strict=True))):
-            odds = lesson(context.index_select(0, voxel_of), unit)[:, None]
+        for number, (context, added) in reversed(list(enumerate(contexts))):
+            odds = self.lessons[number](context.index_select(0, voxel_of), unit)[:, None]
+            if added is not None:
+                odds = (1 - self.blends[number].smoothing) * odds + added.index_select(0, voxel_of)[:, None]
             strengths.append(_FULL_STRENGTH * free * ((odds + 1) / 6).clamp(0, 1))  # starts to win at even odds
             free = free * (1 - strengths[-1]).clamp_min(0)
         return torch.cat([unit, *reversed(strengths), unit.new_zeros(unit.shape[0], self.spare)], dim=1)

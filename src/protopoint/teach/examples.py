@@ -1,21 +1,35 @@
-"""What a model is taught from: the marked points, and their surroundings."""
+"""What a model is taught from: the marked points, what they spread to, and their surroundings."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from protopoint.card import Card
+from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
 from protopoint.errors import DataError
+from protopoint.network import Network
 from protopoint.ops.surround import Surround
 from protopoint.points import Points
 from protopoint.result import written_class_of
+from protopoint.segment.driver import label_cloud
+from protopoint.segment.label import Segmenter
 from protopoint.segment.tiles import MARGIN, box_of
+from protopoint.teach.graph import ScanGraph
+from protopoint.teach.nodes import Nodes
+from protopoint.teach.spread import UNMARKED, Prior, spread
 
-TAUGHT, OTHER, UNSAID = 1, 0, -1
+# A point is marked as the class, or the marks spread to it; it is marked as another class, or not at all; or the
+# model has it as the class already.
+ROLES = MARKED, GROWN, OTHER, UNSAID, ALREADY = range(5)
 _MOST_SITES = 6
 _SITE_REACH = 32  # voxels around a marked point, before the margin
+_SOLID = 0.6  # of the points around the marks, the share that is marked too
+_SURE = 0.3  # a lead
+_MOST_STUDIED = 3_000_000  # points around the marks, so that the time doesn't grow with the clouds
 
 
 @dataclass(frozen=True)
@@ -24,51 +38,108 @@ class Example:
     mask: np.ndarray  # a bool for each point, or indices
     digest: str = ""  # of the cloud's file, for the exemplars
 
-    def roles(self, card: Card, taught_class: int) -> np.ndarray:
+    def marks(self, classes: ClassSet, code: int) -> np.ndarray:
+        """`code` under the mask; elsewhere the cloud's own labels of other classes, or UNMARKED."""
         cloud, count = self.cloud, len(self.cloud)
         mask = np.asarray(self.mask) if np.size(self.mask) else np.zeros(0, int)
         indices = mask.dtype.kind in "iu" and mask.ndim == 1 and (abs(mask) < count).all()
         if not (indices or (mask.dtype == bool and mask.shape == (count,))):
             raise DataError(f"{cloud.name}: the mask needs a bool for each of its {count:,} points, or their indices")
-        roles = np.full(count, UNSAID, np.int8)
+        marks = np.full(count, UNMARKED, np.int32)
         if cloud.label is not None:
-            index = card.classes.encode(cloud.label)
-            other = (index >= 0) & (index != taught_class)
-            if (written := written_class_of(cloud, card.classes)) is not None:  # a model's own answers say nothing new
+            index = classes.encode(cloud.label)
+            other = (index >= 0) & (index != classes.codes.index(code))
+            if (written := written_class_of(cloud, classes)) is not None:  # a model's own answers say nothing new
                 other &= cloud.label != written
             # Marked points under another class's label put that label in doubt nearby, too.
             marked = index[mask]
-            doubted = np.flatnonzero(np.bincount(marked[marked >= 0]) > len(marked) / 4)
-            roles[other & ~np.isin(index, doubted)] = OTHER
-        roles[mask] = TAUGHT
-        return roles
+            other &= ~np.isin(index, np.flatnonzero(np.bincount(marked[marked >= 0]) > len(marked) / 4))
+            marks[other] = np.take(classes.codes, index[other])
+        marks[mask] = code
+        return marks
 
 
 @dataclass(frozen=True)
 class Site:
+    """A square around a marked point."""
+
     points: Points
     roles: np.ndarray
     rows: np.ndarray  # in its cloud
     digest: str
 
 
-def sites_of(examples: Sequence[Example], card: Card, taught_class: int) -> list[Site]:
-    """A few squares that hold marked points, so that the time doesn't grow with the clouds."""
-    rng, sites = np.random.default_rng(0), []
-    reach = _SITE_REACH * card.voxel_size
-    for example in examples:
-        points, roles = Points.of(example.cloud, card.attributes), example.roles(card, taught_class)
-        marked = np.flatnonzero(roles == TAUGHT)
+@dataclass(frozen=True)
+class Bystanders:
+    """A sample of all that a lesson should leave alone."""
+
+    features: Tensor
+    groups: np.ndarray  # a number for each class of each cloud
+    shares: np.ndarray  # of its group's points, those that each stands for
+
+
+def study(
+    examples: Sequence[Example], card: Card, network: Network, classes: ClassSet, code: int
+) -> tuple[list[Site], Bystanders]:
+    """`classes` are the card's, with the one that is taught."""
+    rng, sites, parts = np.random.default_rng(0), [], []
+    for number, example in enumerate(examples):
+        points, marks = Points.of(example.cloud), example.marks(classes, code)
+        marks[~np.isfinite(points.xyz).all(1)] = UNMARKED
+        centres = _centres(points.xyz[marks == code, :2], -(-_MOST_SITES // len(examples)), card.voxel_size, rng)
+        if not centres:
+            continue
+        away = np.min([np.abs(points.xyz[:, :2] - centre).max(1) for centre in centres], axis=0)
+        most, near = _MOST_STUDIED // len(examples), np.isfinite(away + points.xyz[:, 2])
+        if near.sum() > most:
+            near &= away <= max(np.partition(away[near], most)[most], (_SITE_REACH + MARGIN) * card.voxel_size)
+        rows = np.flatnonzero(near)
         surround = Surround(card.voxel_size).add(points.xyz) if card.wide_context else None
-        marked = marked[np.isfinite(points.xyz[marked]).all(1)]
-        for _ in range(-(-_MOST_SITES // len(examples))):
-            if not len(marked):
-                break
-            centre = points.xyz[rng.choice(marked), :2]
-            rows = np.flatnonzero(np.abs(points.xyz[:, 0] - centre[0]) < reach + MARGIN * card.voxel_size)
-            near = points.xyz[rows]
-            rows = rows[(np.abs(near[:, 1] - centre[1]) < reach + MARGIN * card.voxel_size) & np.isfinite(near[:, 2])]
-            site = replace(points.take(rows), surround=surround.around(box_of(points.xyz[rows])) if surround else None)
-            sites.append(Site(site, roles[rows], rows, example.digest))
-            marked = marked[np.abs(points.xyz[marked, :2] - centre).max(1) > reach]
-    return [sites[number] for number in sorted(rng.permutation(len(sites))[:_MOST_SITES])]
+        points = points.take(rows)
+        roles, found = _spread(points, marks[rows], card, network, code)
+        parts.append(replace(found, groups=found.groups + number * len(classes)))
+        for centre in centres:
+            own = np.flatnonzero(np.abs(points.xyz[:, :2] - centre).max(1) < (_SITE_REACH + MARGIN) * card.voxel_size)
+            seen = points.take(own).only(card.attributes)
+            seen = replace(seen, surround=surround.around(box_of(seen.xyz)) if surround else None)
+            sites.append(Site(seen, roles[own], rows[own], example.digest))
+    if not sites:
+        source = examples[0].cloud.name if examples else "teach"
+        raise DataError(f"{source}: no point with a position is marked as {classes.names[classes.codes.index(code)]}")
+    groups, shares = (np.concatenate([getattr(part, name) for part in parts]) for name in ("groups", "shares"))
+    chosen = [sites[number] for number in sorted(rng.permutation(len(sites))[:_MOST_SITES])]
+    return chosen, Bystanders(torch.cat([part.features for part in parts]), groups, shares)
+
+
+def _centres(marked: np.ndarray, most: int, voxel_size: float, rng: np.random.Generator) -> list[np.ndarray]:
+    centres = list[np.ndarray]()
+    while len(marked) and len(centres) < most:
+        centres.append(rng.choice(marked))
+        marked = marked[np.abs(marked - centres[-1]).max(1) > _SITE_REACH * voxel_size]
+    return centres
+
+
+def _spread(
+    points: Points, marks: np.ndarray, card: Card, network: Network, code: int
+) -> tuple[np.ndarray, Bystanders]:
+    """Each point's role, once the marks have spread as they do in the viewer."""
+    result, classes = label_cloud(Segmenter(card, network, objects=False), points), card.classes
+    nodes = Nodes.of(points.xyz, answers := result.class_code)
+    features = nodes.features(network, points.only(card.attributes))
+    prior = Prior.of(nodes, answers, result.confidence, classes.unknown_code, classes.codes)
+    found = spread(graph := ScanGraph.of(points, nodes, features), marks, prior)
+    # Scattered marks stand for what they lie on. Solid ones outline it, and what is beyond them is a guess.
+    share = nodes.mean(marks == code)[:, 0]
+    solid = graph.smoothed(share, 1)[share > 0].mean() > _SOLID
+    grown = (found.codes == code) & (found.lead > _SURE) & (code in classes.codes or not solid)
+
+    roles = np.where(prior.codes == code, ALREADY, np.where(grown, GROWN, UNSAID))[nodes.node_of]
+    roles[marks != UNMARKED] = OTHER
+    roles[marks == code] = MARKED
+    groups = classes.encode(prior.codes)
+    aside = (groups >= 0) & np.isin(roles[nodes.rows], (OTHER, UNSAID))
+    totals = np.bincount(groups + 1, nodes.sizes * prior.confidence)[groups + 1]
+    shares = nodes.sizes / np.maximum(totals, 1)
+    return roles.astype(np.int8), Bystanders(
+        torch.from_numpy(features[aside]), groups[aside].astype(int), shares[aside]
+    )

@@ -1,32 +1,35 @@
-"""Fits a lesson: the marked points, seen many ways, against the rest of their sites and the model's memory."""
+"""Fits a lesson: the marked points, seen many ways, against the rest of their scans and the model's memory."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
-from torch.nn import functional
+from torch.nn.functional import normalize, softplus
 
 from protopoint.backbones.probe import Odds, Probe
-from protopoint.card import Card
-from protopoint.instances.components import components
-from protopoint.network import Network
-from protopoint.ops import Pyramid
+from protopoint.card import Blend, Card
+from protopoint.network import Network, Wanted
+from protopoint.ops.scene import Scene
 from protopoint.points import Points, turning
-from protopoint.teach.examples import OTHER, TAUGHT, UNSAID, Site
+from protopoint.teach.examples import GROWN, MARKED, OTHER, ROLES, UNSAID, Bystanders, Site
 from protopoint.threads import each
-from protopoint.unknown.density import neighbourhood_mean
 
 _VIEWS = 36
 _VIEW_POINTS = 3_000_000  # over all views
-_STEPS = 300
-_NOISE = 0.6
-_LEAST_RECALL = 0.9  # of the marked points themselves
-_GROWING_WEIGHT = 1.0  # of the unmarked points, while looking for the rest of what was marked
+_STEPS = 600
+_LEAST_RECALL = 0.93  # of a correction's marked points
+_MOST_TAKEN = 0.002  # of any class, what a correction may take beyond what its marks spread to
+_SHARPNESS = 6  # of a correction's odds, so that its prototypes start to win close to the bar
+_SMOOTHINGS = (0.8, 0.6, 0.3, 0.0)
+_SMOOTHING_COST = 0.15  # of the IoU on the sites
+_TRUST = 3.0  # log odds for a unit of the unknown score: a new class is more likely where no old one fits
 _PLAIN_GREY = 150
 
-Sample = dict[int, Tensor]  # some points' features, by role
+Sample = list[Tensor]  # some points' features, by role
+Terms = list[tuple[float, Tensor]]  # weights in a loss, and features
 
 
 @dataclass(frozen=True)
@@ -49,66 +52,135 @@ class Memory:
         return self.low + self.step * self.levels
 
 
-def fit_lesson(
-    card: Card, network: Network, sites: list[Site], memory: Memory | None, taught_class: int
-) -> tuple[Probe, Tensor]:
-    """Also returns the marked points' features, as the memory keeps them."""
+@dataclass(frozen=True)
+class Lesson:
+    probe: Probe
+    blend: Blend | None
+    marked: Tensor  # the marked points' features, as the memory keeps them
 
-    def look(view: int) -> Sample:
-        site, rng = sites[view % len(sites)], np.random.default_rng(view)
-        marks = np.flatnonzero(site.roles == TAUGHT)
-        inputs = network.prepare(site.points if view < len(sites) else _vary(site.points, marks, card, rng))
-        roles = site.roles[inputs.voxels.order]
-        drawn = {role: rng.permutation(np.flatnonzero(roles == role))[:600] for role in (TAUGHT, OTHER, UNSAID)}
-        features = network.features(inputs, np.concatenate(list(drawn.values())))
-        return dict(zip(drawn, features.split([len(entries) for entries in drawn.values()]), strict=True))
 
-    first, lesson = list(each(look, range(len(sites)))), network.new_lesson()
-    marked = torch.cat([sample[TAUGHT] for sample in first])
-    remembered = memory.rows[memory.labels != taught_class] if memory else marked[:0]
+def new_class(card: Card, network: Network, sites: list[Site], remembered: Tensor | None) -> Lesson:
+    """Aims to find the class wherever else it is, however it varies."""
+    sites = [replace(site, roles=np.where(site.roles == GROWN, MARKED, site.roles)) for site in sites]
+    plain, every = _views(card, network, sites, _VIEWS, restyled=True)
+    known = _present((2.0, every[OTHER]), (2.0, remembered))
+    wanted, rest = (
+        [(1.0, every[MARKED]), (1.0, plain[MARKED])],
+        torch.cat([every[UNSAID], *(rows for _, rows in known)]),
+    )
+    probe, typical = network.new_lesson(), torch.cat([every[MARKED][:2000], rest])
+    odds = probe.fit(typical, _loss(wanted, known, every[UNSAID]), _STEPS // 2, noise=0.2)
+    # Again, with more of those that it would take. Unmarked things of the class are too few among them to matter.
+    closest = rest[odds(rest).topk(len(rest) // 10).indices]
+    probe.fit(typical, _loss(wanted, known + _present((1.0, closest)), every[UNSAID]), _STEPS, noise=0.2)
+    return Lesson(probe, _blend(network, probe, sites), plain[MARKED])
 
-    # A few marks stand for the whole of what they lie on
-    if any(len(sample[UNSAID]) for sample in first):
-        odds = _train(lesson, first, remembered, _GROWING_WEIGHT, _STEPS // 3)
-        sites = list(each(lambda site: _grown(site, network, odds), sites))
 
-    views = min(_VIEWS, _VIEW_POINTS * len(sites) // sum(len(site.points) for site in sites))
-    odds = _train(lesson, list(each(look, range(max(views, len(sites))))), remembered, 2.0, _STEPS)
+def correction(
+    card: Card, network: Network, sites: list[Site], remembered: Tensor | None, bystanders: Bystanders
+) -> Lesson:
+    """Aims to mend the marked points and what they spread to, and to leave alone all else that the model has."""
+    plain, every = _views(card, network, sites, _VIEWS // 3, restyled=False)
+    wanted = [(2.0, plain[MARKED]), (0.3, torch.cat([every[MARKED], every[GROWN]]))]
+    sample = bystanders.features[_drawn(np.sqrt(bystanders.shares), 8000)]
+    unwanted = _present((4.0, sample), (4.0, every[OTHER]), (4.0, remembered))
+    probe, typical = network.new_lesson(), torch.cat([plain[MARKED], sample, every[UNSAID]])
+    odds = probe.fit(typical, _loss(wanted, unwanted), _STEPS // 3, noise=0.2)
+    # Again, with more of those that it would take
+    risks = np.sqrt(bystanders.shares) * (odds(bystanders.features) + 2).sigmoid().numpy()
+    unwanted += _present((2.0, bystanders.features[_drawn(risks, 8000)]))
+    odds = probe.fit(typical, _loss(wanted, unwanted), _STEPS, noise=0.1)
+
+    # The bar goes as low as the marks need, unless that takes too much of some class.
+    marked, theirs = odds(plain[MARKED]), odds(bystanders.features).numpy()
+    bar = min(float(marked.quantile(0.005)), 0)
+    for group in np.unique(bystanders.groups):
+        order = np.flatnonzero(bystanders.groups == group)
+        order = order[np.argsort(-theirs[order])]
+        bar = theirs[order[np.cumsum(bystanders.shares[order]) > _MOST_TAKEN]].max(initial=bar)
+    bar = min(bar, float(marked.quantile(1 - _LEAST_RECALL)) - 0.1)
     with torch.no_grad():
-        lesson.out.bias.add_((1 - odds(marked).quantile(1 - _LEAST_RECALL)).clamp_min(0))
-    return lesson, marked
+        probe.out.bias.sub_(bar).mul_(_SHARPNESS)
+        probe.out.weight.mul_(_SHARPNESS)
+    return Lesson(probe, None, plain[MARKED])
 
 
-def _grown(site: Site, network: Network, odds_of: Odds) -> Site:
-    """The site with the unmarked points that look like the marked ones, and hang together with them, marked too."""
-    inputs = network.prepare(site.points)
-    voxels, roles = inputs.voxels, site.roles[inputs.voxels.order]
-    odds = odds_of(network.features(inputs, voxels.starts[:-1])).clamp(-4, 4)
-    alike = neighbourhood_mean(odds, Pyramid.of(voxels, inputs.tables).around(0), steps=2).numpy() > 0
-    entries = np.flatnonzero((roles == TAUGHT) | ((roles == UNSAID) & alike[voxels.voxel_of]))
-    groups = components(site.points.xyz[voxels.order[entries]], voxels.size)
-    grown = site.roles.copy()
-    grown[voxels.order[entries[np.isin(groups, groups[roles[entries] == TAUGHT])]]] = TAUGHT
-    return replace(site, roles=grown)
+def _present(*terms: tuple[float, Tensor | None]) -> Terms:
+    return [(weight, rows) for weight, rows in terms if rows is not None and len(rows)]
 
 
-def _train(lesson: Probe, looks: list[Sample], remembered: Tensor, unsaid_weight: float, steps: int) -> Odds:
-    taught, other, unsaid = (torch.cat([look[role] for look in looks]) for role in (TAUGHT, OTHER, UNSAID))
-    others = [rows for rows in (other, remembered) if len(rows)]
-
+def _loss(wanted: Terms, unwanted: Terms, unsaid: Tensor | None = None) -> Callable[[Odds], Tensor]:
     def loss(odds_of: Odds) -> Tensor:
-        terms = [functional.softplus(-odds_of(taught)), *(2 * functional.softplus(odds_of(rows)) for rows in others)]
-        if len(unsaid):  # most are something else, but not all: this term lets go of those that look taught
-            terms.append(unsaid_weight * odds_of(unsaid).sigmoid())
+        terms = [weight * softplus(-odds_of(rows)) for weight, rows in wanted]
+        terms += [weight * softplus(odds_of(rows)) for weight, rows in unwanted]
+        # Most unmarked points are something else, but not all: this term lets go of those that look taught.
+        terms += [weight * odds_of(rows).sigmoid() for weight, rows in _present((2.0, unsaid))]
         return torch.stack(terms).sum(0).mean()
 
-    return lesson.fit(torch.cat([taught[:2000], *others, unsaid]), loss, steps, _NOISE)
+    return loss
 
 
-def _vary(points: Points, taught: np.ndarray, card: Card, rng: Generator) -> Points:
-    """A site as it might have been: turned, rescaled, and with the taught thing looking different."""
-    if rng.random() < 0.7:
-        points = _another_of_its_kind(points, taught, card, rng)
+def _views(card: Card, network: Network, sites: list[Site], most: int, restyled: bool) -> tuple[Sample, Sample]:
+    """Of the sites as they are, and of those together with other views of them."""
+
+    def look(view: int) -> Sample:
+        site, rng, is_plain = sites[view % len(sites)], np.random.default_rng(view), view < len(sites)
+        points = site.points
+        if not is_plain and restyled and rng.random() < 0.7:
+            points = _another_of_its_kind(points, np.flatnonzero(site.roles == MARKED), card, rng)
+        inputs = network.prepare(points if is_plain else _vary(points, card, rng))
+        roles = site.roles[inputs.voxels.order]
+        drawn = [rng.permutation(np.flatnonzero(roles == role))[: 3000 if is_plain else 600] for role in ROLES]
+        return list(network.features(inputs, np.concatenate(drawn)).split([len(entries) for entries in drawn]))
+
+    views = min(most, _VIEW_POINTS * len(sites) // sum(len(site.points) for site in sites))
+    seen = list(each(look, range(max(views, len(sites)))))
+    return [*map(torch.cat, zip(*seen[: len(sites)], strict=True))], [*map(torch.cat, zip(*seen, strict=True))]
+
+
+def _blend(network: Network, probe: Probe, sites: list[Site]) -> Blend:
+    """As much smoothing as the marked thing's size allows, and an offset with which the marks are found."""
+
+    @torch.no_grad()
+    def look(site: Site) -> Tensor:
+        inputs, entries = network.prepare(site.points), np.arange(0, len(site.points), len(site.points) // 50_000 + 1)
+        entries = np.union1d(entries, np.flatnonzero(site.roles[inputs.voxels.order] == MARKED)[:1])
+        scene = Scene.of(inputs, entries, network.device)
+        found = network(scene, Wanted(embeddings=True, levels=True))
+        assert network.familiarity is not None
+        context = probe.context(found.levels, scene.pyramid)
+        unfamiliar = network.familiarity(found.levels, scene.pyramid, network.refiner)
+        surroundings = network.surroundings(probe, context, found.levels[0], unfamiliar, scene.pyramid)
+        unit = normalize(found.embeddings[:, : network.backbone.widths[0]], dim=1)
+        parts = probe(context[scene.voxel_of], unit)[:, None], surroundings[scene.voxel_of]
+        marked = torch.from_numpy(site.roles[inputs.voxels.order[entries]] == MARKED)
+        return torch.cat([torch.cat(parts, dim=1).cpu(), marked[:, None]], dim=1)
+
+    probe.to(network.device)
+    own, *surroundings, is_marked = torch.cat(list(each(look, sites))).T
+    marked, unfamiliar = is_marked > 0, surroundings[-1]
+    usual = 0.5 if marked.all() else float(unfamiliar[~marked].mean())
+
+    def tried(smoothing: float) -> tuple[Blend, float]:
+        """With its IoU on the sites."""
+        blend = Blend(smoothing=smoothing, trust=_TRUST, offset=-_TRUST * usual)
+        odds = (1 - smoothing) * own + blend.added(*surroundings)
+        lift = max(1 - float(odds[marked].quantile(0.1)), 0)
+        taken = odds + lift > 0.5
+        iou = float((taken & marked).sum() / (taken | marked).sum())
+        return blend.model_copy(update={"offset": blend.offset + lift}), iou
+
+    trials = [tried(smoothing) for smoothing in _SMOOTHINGS]
+    return next(blend for blend, iou in trials if iou >= trials[-1][1] - _SMOOTHING_COST)
+
+
+def _drawn(weights: np.ndarray, count: int) -> np.ndarray:
+    total = np.cumsum(weights)
+    return np.searchsorted(total, (np.arange(count) + 0.5) / count * total[-1]) if len(total) else np.zeros(0, int)
+
+
+def _vary(points: Points, card: Card, rng: Generator) -> Points:
+    """A site as it might have been: turned, rescaled, and seen by another sensor."""
     angle = rng.integers(4) * np.pi / 2 if rng.random() < 0.7 else rng.uniform(0, 2 * np.pi)
     matrix = turning(angle) * [[rng.choice([-1, 1])], [1], [1]] * rng.uniform(0.88, 1.12, 3)
     points = points.moved(matrix, rng.uniform(0, 64 * card.voxel_size, 3))

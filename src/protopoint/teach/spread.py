@@ -22,7 +22,8 @@ UNMARKED = -1
 _MOST_SUPPORTS = 600  # marked nodes that the process is fitted to
 _FAR, _NEAR = 200, 12  # steps: the reach of a look, and of a place
 _LOOK, _PLACE, _SURFACES = 0.39, 0.26, (0.08, 0.08, 0.08, 0.08, 0.03)  # shares of the kernel
-_RIDGE = 0.01
+_RIDGE = 0.01  # a mark's noise
+_WITNESSES, _HEARSAY = 200, 0.5  # how many, and their noise
 _FIRMEST = 1.3  # the score of an answer that the model is sure of, where a mark's is 1
 _FIRST_SHARE, _GROWTH = 0.005, 6  # of a class, what one correction may take, and how each further one multiplies that
 _APART = 4  # steps between marks that count as separate
@@ -101,7 +102,10 @@ def spread(graph: ScanGraph, marks: ndarray, prior: Prior) -> Spread:
     scores[np.arange(len(graph)), codes.searchsorted(prior.codes)] = -1 if contest else prior.firmness
     supports = marked.thinned(graph.xyz, _MOST_SUPPORTS)
     wanted = (supports.codes[:, None] == codes) * np.maximum(scores[supports.nodes], 1)
-    scores += _regress(graph, supports.nodes, wanted - scores[supports.nodes].clip(min=0))
+    witnesses = _witnesses(graph, marked, prior)
+    changes = np.vstack([wanted - scores[supports.nodes].clip(min=0), np.zeros((len(witnesses), len(codes)))])
+    noise = np.append(np.full(len(supports.nodes), _RIDGE), np.full(len(witnesses), _HEARSAY))
+    scores += _regress(graph, np.append(supports.nodes, witnesses), changes, noise)
 
     answers, lead = _best(scores, codes)
     held = _held_back(graph, marked, prior, answers, lead)
@@ -117,7 +121,7 @@ def spread_samples(graph: ScanGraph, marks: ndarray) -> Spread:
     """
     marked = Marked.of(graph.nodes, marks).thinned(graph.xyz, 2 * _MOST_SUPPORTS)
     codes, column = np.unique(marked.codes, return_inverse=True)
-    scores = 4.3 * _regress(graph, marked.nodes, (marked.codes[:, None] == codes).astype(np.float32))
+    scores = 4.3 * _regress(graph, marked.nodes, (marked.codes[:, None] == codes).astype(np.float32), _RIDGE)
     sizes = np.bincount(scores.argmax(1), minlength=len(codes))
     paths, region, height = graph.with_lengths(graph.costs**2 + 0.01), graph.regions[1], graph.xyz[:, 2]
     for index, size in enumerate(sizes):
@@ -133,7 +137,20 @@ def spread_samples(graph: ScanGraph, marks: ndarray) -> Spread:
     return Spread(*_best(graph.smoothed(odds / odds.sum(1, keepdims=True), 10), codes))
 
 
-def _regress(graph: ScanGraph, supports: ndarray, values: ndarray) -> ndarray:
+def _witnesses(graph: ScanGraph, marked: Marked, prior: Prior) -> ndarray:
+    """Some of each class that the user has let be, away from the marks. They vouch, weakly, for the old answers:
+    without them, a window marked on one wall would take every wall."""
+    region = graph.regions[2]
+    nodes = np.flatnonzero(~np.isin(region, region[marked.nodes]) & np.isin(prior.codes, list(prior.settled)))
+    codes = prior.codes[nodes]
+    # Most are of the classes that the marks dispute.
+    disputed = np.isin(codes, prior.codes[marked.nodes][marked.codes != prior.codes[marked.nodes]])
+    weights = (1 + 2 * disputed) * np.bincount(codes)[codes] ** -0.7
+    draws = np.random.default_rng(0).exponential(size=len(graph))[nodes] / weights
+    return nodes[np.argsort(draws)[:_WITNESSES]]
+
+
+def _regress(graph: ScanGraph, supports: ndarray, values: ndarray, noise: ndarray | float) -> ndarray:
     """(M, columns): the process's mean, given its `values` at the `supports`."""
     looks, xyz = torch.from_numpy(graph.looks), torch.from_numpy(graph.xyz)
     # Counted from the supports' middle, as float32 loses small distances between large numbers.
@@ -146,7 +163,7 @@ def _regress(graph: ScanGraph, supports: ndarray, values: ndarray) -> ndarray:
         return anywhere.mul_(_LOOK).add_(_falling(look.mul_(0.25).add_(place, alpha=_NEAR**-2)), alpha=_PLACE)
 
     with torch_threads(1):
-        among = alike(supports).double().numpy() + _RIDGE * np.eye(len(supports))
+        among = alike(supports).double().numpy() + noise * np.eye(len(supports))
         for share, region in zip(_SURFACES, graph.regions[:, supports], strict=True):
             among += share * (region[:, None] == region)
         weights = torch.linalg.solve(torch.from_numpy(among), torch.from_numpy(values).double()).float()

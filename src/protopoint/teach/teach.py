@@ -8,15 +8,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from protopoint.card import MOST_LESSONS, Card
+from protopoint.card import MOST_LESSONS, Blend, Card
 from protopoint.classes import ClassSet
 from protopoint.devices import torch_threads
-from protopoint.errors import DataError, ModelError, SettingError
+from protopoint.errors import ModelError, SettingError
 from protopoint.explain.exemplars import Exemplar
 from protopoint.instances.sizes import ObjectSize
 from protopoint.network import Network, Wanted
-from protopoint.teach.examples import TAUGHT, Example, Site, sites_of
-from protopoint.teach.lesson import Memory, fit_lesson
+from protopoint.teach.examples import GROWN, MARKED, Example, Site, study
+from protopoint.teach.lesson import Memory, correction, new_class
 
 PROTOTYPES = 4
 _REMEMBERED = 128  # points of each lesson, so that later lessons respect it
@@ -37,30 +37,31 @@ def teach(
         raise ModelError(f"this model has had {MOST_LESSONS} lessons, the limit; fine-tune it instead")
     classes = _with_class(old_card.classes, name, code)
     index = classes.names.index(name)
-    sites = sites_of(examples, old_card, index)
-    if not sites:
-        source = examples[0].cloud.name if examples else "teach"
-        raise DataError(f"{source}: no point with a position is marked as {name}")
+    sites, bystanders = study(examples, old_card, old, classes, classes.codes[index])
+    remembered = memory.rows[memory.labels != index] if memory else None
 
     with torch.random.fork_rng([]), torch_threads(1):
         torch.manual_seed(0)
-        lesson, taught_rows = fit_lesson(old_card, old, sites, memory, index)
+        if name in old_card.classes.names:
+            lesson = correction(old_card, old, sites, remembered, bystanders)
+        else:
+            lesson = new_class(old_card, old, sites, remembered)
 
         # The same network, with one more lesson and room for its prototypes after the class's own
         counts = [*old.head.counts, 0][: len(classes)]
         at = sum(counts[: index + 1])
-        added = min(PROTOTYPES, sum(int((site.roles == TAUGHT).sum()) for site in sites))
+        added = min(PROTOTYPES, sum(int((site.roles == MARKED).sum()) for site in sites))
         counts[index] += added
-        card = _next_card(old_card, classes, counts)
+        card = _next_card(old_card, classes, counts, lesson.blend)
         network = Network(card, copy.deepcopy(old.backbone)).to(old.device).eval()
         shared = {key: value for key, value in old.state_dict().items() if not key.startswith("head.")}
         network.load_state_dict(shared, strict=False)
-        network.lessons[-1].load_state_dict(lesson.state_dict())
+        network.lessons[-1].load_state_dict(lesson.probe.state_dict())
 
         prototypes, new_exemplars = _anchor(network, sites, name, added)
         kept = functional.pad(known.cpu(), (0, network.width - old.width))
         network.head.set_prototypes(torch.arange(sum(counts)), torch.cat([kept[:at], prototypes, kept[at:]]))
-        rows = taught_rows[torch.randperm(len(taught_rows))[:_REMEMBERED]]
+        rows = lesson.marked[torch.randperm(len(lesson.marked))[:_REMEMBERED]]
     labels = torch.full((len(rows),), index, dtype=torch.int16)
     if memory:
         rows, labels = torch.cat([memory.rows, rows]), torch.cat([memory.labels, labels])
@@ -76,7 +77,7 @@ def _with_class(classes: ClassSet, name: str, code: int | None) -> ClassSet:
     return classes
 
 
-def _next_card(card: Card, classes: ClassSet, counts: list[int]) -> Card:
+def _next_card(card: Card, classes: ClassSet, counts: list[int], blend: Blend | None) -> Card:
     objects, new = dict(card.objects), classes.names[len(card.classes) :]
     # What was an unknown object stays an object.
     objects |= {name: ObjectSize.of_unknown(card.voxel_size) for name in new}
@@ -85,6 +86,8 @@ def _next_card(card: Card, classes: ClassSet, counts: list[int]) -> Card:
         "shares": card.shares + (0.0,) * len(new),
         "objects": objects,
         "lessons": card.lessons + 1,
+        "blends": card.blends | ({card.lessons: blend} if blend else {}),
+        "lessons_overrule_bands": True,
         "taught_classes": card.taught_classes + len(new),
         "prototype_counts": tuple(counts),
         "scores": {},
@@ -97,7 +100,7 @@ def _anchor(network: Network, sites: list[Site], name: str, count: int) -> tuple
     """Prototypes that are taught points: among those that the lesson is surest of, as varied as can be."""
     places, parts = [], []
     for site in sites:
-        rows = np.flatnonzero(site.roles == TAUGHT)
+        rows = np.flatnonzero(site.roles == MARKED)
         rows = rows[:: len(rows) // 500 + 1]
         inputs = network.prepare(site.points)
         parts.append(network.infer(inputs, inputs.entries_of(rows), Wanted(embeddings=True)).embeddings)
@@ -112,5 +115,5 @@ def _anchor(network: Network, sites: list[Site], name: str, count: int) -> tuple
     patches = []
     for site, row in (places[number] for number in chosen):
         origin = site.digest, int(site.rows[row])
-        patches.append(Exemplar.cut(name, site.points, site.roles == TAUGHT, row, network.voxel_size, origin))
+        patches.append(Exemplar.cut(name, site.points, site.roles <= GROWN, row, network.voxel_size, origin))
     return unit[chosen], patches
