@@ -1,39 +1,81 @@
-"""Teaches `window` to the office model from one training room at a time, and scores the nearest class on val/."""
+"""Learning from a few labels: one corrected clump, 20 points of each class, and `window` taught from one room."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
-from common import parser, row, trained, val_clouds
+from common import classes_of, parser, row, trained, val_clouds
 
 import protopoint as pp
+from protopoint.instances.components import components
+from protopoint.viewer import Session
 
 WINDOW = 5
+FEWEST = 100  # right points of a class, for a share of them to mean something
 
 
-def main() -> None:
-    options = parser(__doc__)
-    options.add_argument("--rooms", type=int, default=6, help="spread evenly over those with windows")
-    args = options.parse_args()
+def clumps(cloud: pp.PointCloud, truth: np.ndarray, found: np.ndarray, cell: float) -> Iterator[np.ndarray]:
+    """The largest connected clump of each of the three worst confusions."""
+    wrong, largest = (truth >= 0) & (found >= 0) & (truth != found), []
+    for pair in np.unique(np.column_stack([truth, found])[wrong], axis=0):
+        rows = np.flatnonzero((truth == pair[0]) & (found == pair[1]))
+        groups = components(cloud.metres()[rows], cell)
+        largest.append(rows[groups == np.bincount(groups).argmax()])
+    return iter(sorted(largest, key=len, reverse=True)[:3])
+
+
+def corrections(args) -> None:
+    row("Set", "By", "Clumps", "Fixed: mean", "least", "The worst class's right points broken: mean", "most")
+    for name, model in (("aerial", pp.load("aerial")), ("office", trained(args, "office"))):
+        classes, results = classes_of(args, name), {"`teach`": [], "A stroke in the viewer": []}
+        for cloud in val_clouds(args, name)[:4]:
+            bare = replace(cloud, label=None)
+            session = Session(bare, model, folder=args.scratch)
+            truth, before = classes.encode(cloud.label), classes.encode(session.labelling.codes)
+            right = [
+                own for index in range(len(classes)) if (own := (truth == index) & (before == index)).sum() >= FEWEST
+            ]
+            for rows in clumps(cloud, truth, before, model.card.voxel_size):
+                code = int(np.bincount(cloud.label[rows]).argmax())
+                taught = model.teach(bare, rows, session.legend.names[code])
+                session.label(np.isin(np.arange(len(cloud)), rows), code, teach=True)
+                for found, codes in zip(
+                    results.values(), (taught.segment(bare).label, session.labelling.codes), strict=True
+                ):
+                    same = classes.encode(codes) == truth
+                    found.append((100 * same[rows].mean(), 100 * max(1 - same[own].mean() for own in right)))
+                session.undo()
+        for how, found in results.items():
+            fixed, broken = np.transpose(found)
+            row(name, how, len(found), fixed.mean(), fixed.min(), f"{broken.mean():.2f}", f"{broken.max():.2f}")
+
+
+def few_points(args) -> None:
+    row("Room", "From", "mIoU")
+    classes, rng = (
+        classes_of(args, "office").with_class("window", WINDOW).with_class("sofa", 9),
+        np.random.default_rng(0),
+    )
+    for cloud in val_clouds(args, "office")[: args.rooms]:
+        label = np.full(len(cloud), classes.unknown_code)
+        for code in np.unique(cloud.label):
+            label[rng.permutation(np.flatnonzero(cloud.label == code))[:20]] = code
+        for start in args.start:
+            model = pp.train([replace(cloud, label=label)], classes=classes, minutes=0.5, start_from=start)
+            row(cloud.name.rpartition("/")[2], start, pp.evaluate(model, [cloud], objects=False).miou)
+
+
+def window(args) -> None:
+    """The office model has never seen the class: the set's class file hides it."""
     model, clouds, rng = trained(args, "office"), val_clouds(args, "office"), np.random.default_rng(0)
-    rooms = [
-        room
-        for room in map(pp.read, sorted((args.data / "office/train").glob("*.ply")))
-        if (room.label == WINDOW).any()
-    ]
+    rooms = [room for room in map(pp.read, sorted((args.data / "office/train").glob("*.ply"))) if WINDOW in room.label]
     rooms = [rooms[int(place)] for place in np.linspace(0, len(rooms) - 1, args.rooms)]
     before = pp.evaluate(model, clouds).closed_set_iou
 
-    row(
-        "Window points",
-        "Other labels",
-        "Window IoU: mean",
-        "least",
-        "most",
-        "Others' mIoU change: mean",
-        "worst",
-        "Seconds",
-    )
+    row("Window points", "Other labels", "Window IoU: mean", "least", "most", "Others' mIoU change", "Seconds")
     for count, labelled in ((10, False), (100, False), (None, False), (None, True)):
         found, change, times = [], [], []
         for room in rooms:
@@ -44,16 +86,21 @@ def main() -> None:
             after = pp.evaluate(taught, clouds, objects=False).closed_set_iou
             found.append(after["window"])
             change.append(np.mean([after[name] - iou for name, iou in before.items() if iou is not None]))
-        row(
-            count or "all",
-            "yes" if labelled else "no",
-            np.mean(found),
-            min(found),
-            max(found),
-            np.mean(change),
-            min(change),
-            np.median(times),
-        )
+        ious = np.mean(found), min(found), max(found)
+        row(count or "all", "yes" if labelled else "no", *ious, np.mean(change), np.median(times))
+
+
+def main() -> None:
+    jobs = {job.__name__: job for job in (corrections, few_points, window)}
+    options = parser(__doc__)
+    options.add_argument("--only", choices=jobs)
+    options.add_argument("--rooms", type=int, default=4)
+    options.add_argument("--start", nargs="+", default=["auto", "scratch"], help="what `train` starts from")
+    args = options.parse_args()
+    with TemporaryDirectory() as folder:
+        args.scratch = Path(folder)
+        for name in [args.only] if args.only else jobs:
+            jobs[name](args)
 
 
 if __name__ == "__main__":

@@ -55,6 +55,7 @@ class Outputs:
     unknown_score: Tensor  # (N,)
     class_scores: Tensor  # (N, C) logits
     embeddings: Tensor  # (N, D)
+    taught: Tensor  # (N,) bool: a lesson has given the class; None without lessons
     voters: Tensor  # (M,) the voxels that vote for an object, in order
     votes: Tensor  # (M, 16)
     levels: list[Tensor]
@@ -108,8 +109,12 @@ class Network(nn.Module):
                 return found
             scores = self.head.class_scores(embeddings)
             found["nearest"], found["margin"] = ops.top_two(scores, self.kin)
+            if self.lessons:
+                found["taught"] = embeddings[:, self.backbone.widths[0] :].amax(1) > _TAUGHT_STRENGTH
             if unfamiliar is not None and wanted.unknown == "familiarity":
-                known = self._known(found["nearest"], embeddings)
+                # However odd their place: points of a class with no usual look, and those of a lesson
+                known = self.always_known.index_select(0, found["nearest"].int())
+                known = known | found["taught"] if self.lessons else known
                 found["unknown_score"] = unfamiliar.index_select(0, voxel_of).masked_fill_(known, FAMILIAR)
             elif wanted.unknown:
                 found["unknown_score"] = self.head.unknown_scores()[wanted.unknown](embeddings, scores)
@@ -199,8 +204,3 @@ class Network(nn.Module):
             strengths.append(_FULL_STRENGTH * free * ((odds + 1) / 6).clamp(0, 1))  # starts to win at even odds
             free = free * (1 - strengths[-1]).clamp_min(0)
         return torch.cat([unit, *reversed(strengths), unit.new_zeros(unit.shape[0], self.spare)], dim=1)
-
-    def _known(self, nearest: Tensor, embeddings: Tensor) -> Tensor:
-        """However odd their place: points of a class with no usual look, and those of a lesson."""
-        known = self.always_known.index_select(0, nearest.int())
-        return known | (embeddings[:, self.backbone.widths[0] :].amax(1) > _TAUGHT_STRENGTH) if self.lessons else known

@@ -20,14 +20,13 @@ from protopoint.segment.label import Segmenter
 from protopoint.segment.tiles import MARGIN, box_of
 from protopoint.teach.graph import ScanGraph
 from protopoint.teach.nodes import Nodes
-from protopoint.teach.spread import UNMARKED, Prior, spread
+from protopoint.teach.spread import UNMARKED, Prior, are_solid, spread
 
 # A point is marked as the class, or the marks spread to it; it is marked as another class, or not at all; or the
 # model has it as the class already.
 ROLES = MARKED, GROWN, OTHER, UNSAID, ALREADY = range(5)
 _MOST_SITES = 6
 _SITE_REACH = 32  # voxels around a marked point, before the margin
-_SOLID = 0.6  # of the points around the marks, the share that is marked too
 _SURE = 0.3  # a lead
 _MOST_STUDIED = 3_000_000  # points around the marks, so that the time doesn't grow with the clouds
 
@@ -128,10 +127,9 @@ def _spread(
     features = nodes.features(network, points.only(card.attributes))
     prior = Prior.of(nodes, answers, result.confidence, classes.unknown_code, classes.codes)
     found = spread(graph := ScanGraph.of(points, nodes, features), marks, prior)
-    # Scattered marks stand for what they lie on. Solid ones outline it, and what is beyond them is a guess.
-    share = nodes.mean(marks == code)[:, 0]
-    solid = graph.smoothed(share, 1)[share > 0].mean() > _SOLID
-    grown = (found.codes == code) & (found.lead > _SURE) & (code in classes.codes or not solid)
+    grown = (
+        (found.codes == code) & (found.lead > _SURE) & (code in classes.codes or not are_solid(graph, marks == code))
+    )
 
     roles = np.where(prior.codes == code, ALREADY, np.where(grown, GROWN, UNSAID))[nodes.node_of]
     roles[marks != UNMARKED] = OTHER

@@ -27,6 +27,7 @@ _WITNESSES, _HEARSAY = 200, 0.5  # how many, and their noise
 _FIRMEST = 1.3  # the score of an answer that the model is sure of, where a mark's is 1
 _FIRST_SHARE, _GROWTH = 0.005, 6  # of a class, what one correction may take, and how each further one multiplies that
 _APART = 4  # steps between marks that count as separate
+_SOLID = 0.5  # of the points around the marks, the share that is marked too
 _BLOCK = 512  # nodes, whose part of the kernel stays in the cache
 
 
@@ -88,6 +89,12 @@ class Marked:
         keys = voxels.voxel_of[shuffled].astype(np.int64) << 16 | self.codes[order]
         kept = order[np.unique(keys, return_index=True)[1]]
         return Marked(self.nodes[kept], self.codes[kept], self.points)
+
+
+def are_solid(graph: ScanGraph, marked: ndarray) -> bool:
+    """Of a bool for each point. Scattered marks stand for what they lie on, and solid ones outline it."""
+    share = graph.nodes.mean(marked)[:, 0]
+    return bool(graph.smoothed(share, 1)[share > 0].mean() > _SOLID)
 
 
 def spread(graph: ScanGraph, marks: ndarray, prior: Prior) -> Spread:

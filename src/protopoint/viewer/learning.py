@@ -8,6 +8,7 @@ from protopoint.classes import IGNORED
 from protopoint.cloud import PointCloud
 from protopoint.errors import DataError
 from protopoint.model.model import Model
+from protopoint.model.ready import SCRATCH
 from protopoint.progress import Report
 from protopoint.teach.examples import Example
 from protopoint.training.run import train
@@ -40,7 +41,9 @@ def trained(start: Model | None, cloud: PointCloud, labelling: Labelling, minute
         raise DataError("a model needs two classes to tell apart; teach a few points of each first")
     data = replace(_labelled(cloud, label), instance=labelling.instance)
     device = str(start.network.device) if start else "auto"
-    return train([data], classes=legend.classes, minutes=minutes, start_from=start, device=device, report=report)
+    return train(
+        [data], classes=legend.classes, minutes=minutes, start_from=start or SCRATCH, device=device, report=report
+    )
 
 
 def _labelled(cloud: PointCloud, label: np.ndarray) -> PointCloud:

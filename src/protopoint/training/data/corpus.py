@@ -25,6 +25,7 @@ from protopoint.training.recipe import Recipe
 
 _BYTES_PER_POINT = 100  # at the peak, while a scan is being arranged
 _COARSE_VOXEL = 1.0  # metres; stands for the voxel size until the data has told it
+_SPARSE = 0.03  # of a scan's points; fewer labels are spread over it
 _ON_THE_GROUND = 0.2  # metres
 _SCENE_SEEDS = 10**9  # of each run's seed; those below are left to `protopoint simulate`
 
@@ -40,6 +41,7 @@ class Corpus:
         self.dataset, self.classes, self.recipe, self.seed = dataset, dataset.classes, recipe, seed
         rng = np.random.default_rng(seed)
         self._waiting = deque(rng.permutation(len(dataset.scans)).tolist())
+        self._labelled: dict[int, int] = {}  # points of each scan, before any spreading
         loaded = self._load_first(recipe.memory_gb * 2**30 / _BYTES_PER_POINT, deadline, report)
 
         scans = [loaded[source] for source in sorted(loaded)]
@@ -58,9 +60,7 @@ class Corpus:
         if "backbone" not in recipe.model_fields_set:
             chosen["backbone"] = plan.choose_backbone(self.classes)
         self.recipe = recipe.model_copy(update=chosen)
-        self.labelled_share = sum(np.count_nonzero((s.classes >= 0) | s.negations) for s in scans) / sum(
-            map(len, scans)
-        )
+        self.labelled_share = sum(self._labelled[source] for source in loaded) / sum(map(len, scans))
 
         training, held = self._hold_out(loaded, rng)
         self.scans, self.held_out = (list(each(self._arrange, part.items())) for part in (training, held))
@@ -100,6 +100,13 @@ class Corpus:
                 scan.negations[doubted[np.abs(heights) < _ON_THE_GROUND]] = 0
         if self.is_simulated(source):
             scan.negations[np.asarray(cloud.label)[scan.rows] == ODD] = NO_CLASS
+            return scan
+        self._labelled[source] = int(np.count_nonzero((scan.classes >= 0) | scan.negations))
+        if self.recipe.spread and 0 < self._labelled[source] < _SPARSE * len(scan):
+            # In one of several scans, a few classes' labels would cover things of all the others.
+            found = np.count_nonzero(scan.class_counts(len(self.classes)))
+            if found >= max(2, len(self.classes) / 2 * (len(self.dataset) > 1)):
+                return scan.filled_in()
         return scan
 
     def _scene(self, number: int) -> BlockedScan:

@@ -12,10 +12,14 @@ from protopoint.ops.inputs import LARGEST_SPAN
 from protopoint.ops.surround import Surround
 from protopoint.points import Points
 from protopoint.segment.tiles import box_of
+from protopoint.teach.graph import ScanGraph
+from protopoint.teach.nodes import Nodes
+from protopoint.teach.spread import are_solid, spread_samples
 
 BLOCK = 8  # voxels across the upright blocks that crops are made of
 _LONGEST_REACH = LARGEST_SPAN / BLOCK / 8  # blocks; leaves room for turning and scaling
 NO_CLASS = 2**15 - 1  # among the negations: a simulated oddity
+_LEAST_LEAD = 0.2  # of a spread label over the next class; one in more doubt is left out
 _BY_POINT = ("classes", "objects", "rows", "negations")
 
 
@@ -66,6 +70,15 @@ class Labelled:
     def without_labels(self, hidden: np.ndarray) -> "Labelled":
         classes, objects = np.where(hidden, IGNORED, self.classes), np.where(hidden, 0, self.objects)
         return replace(self, classes=classes, objects=objects, negations=np.where(hidden, 0, self.negations))
+
+    def filled_in(self) -> "Labelled":
+        """With scattered labels spread over the scan, as `teach` and the viewer spread them."""
+        graph, marked = ScanGraph.of(self.points, Nodes.of(self.points.xyz)), self.classes >= 0
+        if are_solid(graph, marked):
+            return self
+        found, node_of = spread_samples(graph, self.classes), graph.nodes.node_of
+        filled = ~marked & (found.lead > _LEAST_LEAD)[node_of] & (self.negations == 0)
+        return replace(self, classes=np.where(filled, found.codes[node_of], self.classes).astype(np.int16))
 
     def class_counts(self, classes: int) -> np.ndarray:
         return np.bincount(self.classes + 1, minlength=classes + 1)[1:]
