@@ -6,6 +6,7 @@ import torch
 from scenes import BALL, BOX, CONE, POLE, quick_train, yard
 
 import protopoint as pp
+from protopoint.demo.town import make_town
 
 
 def shrubs(cloud):
@@ -51,6 +52,18 @@ def test_a_later_lesson_corrects_an_earlier_one(taught):
     corrected = taught.teach(cloud, shrubs(cloud), name="pole").segment(cloud)
     assert np.mean(corrected.label[shrubs(cloud)] == POLE) > 0.85
     assert np.mean(corrected.label[cloud.label == BOX] == BOX) > 0.9
+
+
+def test_a_corrected_clump_is_mended_and_the_rest_of_its_class_is_left_alone():
+    model, town = pp.load("aerial"), replace(make_town(size=50), label=None)
+    before = model.segment(town)
+    for old, new in ((6, 5), (5, 3)):  # the second is against the measured height
+        own = before.label == old
+        clump = own & (np.linalg.norm(town.xyz - town.xyz[own][town.xyz[own, 2].argmax()], axis=1) < 2)
+        after = model.teach(town, clump, model.classes.names[model.classes.codes.index(new)]).segment(town).label
+        assert np.mean(after[clump] == new) >= 0.9
+        for code in (2, 5, 6):
+            assert np.mean(after[(before.label == code) & ~clump] != code) <= 0.01
 
 
 def test_mistakes_are_named(yard_model):

@@ -5,13 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scenes import BOX, CLASSES, FLOOR, POLE, quick_train, yard
+from scenes import BOX, CLASSES, FLOOR, POLE, QUICK, quick_train, yard
 
 import protopoint as pp
 from protopoint.datasets import open_dataset
+from protopoint.progress import silent
 from protopoint.training.data import plan
+from protopoint.training.data.corpus import Corpus
 from protopoint.training.data.scans import Labelled
 from protopoint.training.descent import loop
+from protopoint.training.recipe import load_recipe
 
 NOT_FLOOR = 100
 PARTIAL = pp.ClassSet(classes=CLASSES.classes, negated={"floor": (NOT_FLOOR,)})
@@ -56,6 +59,19 @@ def test_beside_bare_earth_alone_the_unclassified_points_are_the_rest(codes, exp
 def test_one_class_is_nothing_to_learn():
     with pytest.raises(pp.DataError, match="only one class"):
         quick_train([replace(yard(), label=np.full(len(yard()), 5), instance=None)], classes=None)
+
+
+def test_scattered_labels_are_spread_but_outlined_things_and_a_few_classes_of_one_scan_are_not():
+    def known(labels, others=(), **settings):
+        dataset = open_dataset([replace(cloud, label=labels), *others], classes=classes)
+        scan = Corpus(dataset, load_recipe(None, QUICK | settings), 0, np.inf, silent).scans[0].labelled
+        return np.mean(scan.classes == classes.encode(cloud.label[scan.rows]))
+
+    cloud, classes = yard(lots=6), CLASSES.with_class("fourth", 20).with_class("fifth", 21)
+    scattered = np.where(np.arange(len(cloud)) % 200 == 0, cloud.label, 0)
+    assert known(scattered) > 0.9 and known(scattered, spread=False) < 0.01
+    assert known(np.where(scattered == 1, 0, scattered), [yard()]) < 0.01
+    assert known(np.where(np.abs(cloud.xyz[:, :2] - 2).max(1) < 1.3, cloud.label, 0)) < 0.03
 
 
 def test_sparse_labels_promise_no_accuracy(caplog):

@@ -1,34 +1,30 @@
 """Spreads a few marked points over their scan, in a moment. The viewer, `teach` and `train` all learn through this.
 
-A Gaussian process learns how the marks differ from what was believed before. Its kernel joins nodes that look alike,
-lie close or share a surface, so far from any mark the old answer stands.
+A Gaussian process learns how the marks differ from what was believed before, so far from any the old answer stands.
 """
 
 from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from numpy import ndarray
 from scipy.sparse.csgraph import dijkstra
 
-from protopoint.devices import torch_threads
 from protopoint.instances.components import components
 from protopoint.teach.graph import ScanGraph
 from protopoint.teach.nodes import Nodes, at_most
-from protopoint.threads import each
+from protopoint.teach.process import Process
 
 UNMARKED = -1
 _MOST_SUPPORTS = 600  # marked nodes that the process is fitted to
-_FAR, _NEAR = 200, 12  # steps: the reach of a look, and of a place
-_LOOK, _PLACE, _SURFACES = 0.39, 0.26, (0.08, 0.08, 0.08, 0.08, 0.03)  # shares of the kernel
 _RIDGE = 0.01  # a mark's noise
 _WITNESSES, _HEARSAY = 200, 0.5  # how many, and their noise
+_DISTRUST = 10.0  # multiplies that noise, with each further place in which their class is disputed
+_UNEASY = 0.1  # a lead
 _FIRMEST = 1.3  # the score of an answer that the model is sure of, where a mark's is 1
 _FIRST_SHARE, _GROWTH = 0.005, 6  # of a class, what one correction may take, and how each further one multiplies that
-_APART = 4  # steps between marks that count as separate
+_APART = 8  # steps between marks that count as separate
 _SOLID = 0.5  # of the points around the marks, the share that is marked too
-_BLOCK = 512  # nodes, whose part of the kernel stays in the cache
 
 
 @dataclass(frozen=True)
@@ -109,13 +105,20 @@ def spread(graph: ScanGraph, marks: ndarray, prior: Prior) -> Spread:
     scores[np.arange(len(graph)), codes.searchsorted(prior.codes)] = -1 if contest else prior.firmness
     supports = marked.thinned(graph.xyz, _MOST_SUPPORTS)
     wanted = (supports.codes[:, None] == codes) * np.maximum(scores[supports.nodes], 1)
-    witnesses = _witnesses(graph, marked, prior)
-    changes = np.vstack([wanted - scores[supports.nodes].clip(min=0), np.zeros((len(witnesses), len(codes)))])
-    noise = np.append(np.full(len(supports.nodes), _RIDGE), np.full(len(witnesses), _HEARSAY))
-    scores += _regress(graph, np.append(supports.nodes, witnesses), changes, noise)
+    changes, places = wanted - scores[supports.nodes].clip(min=0), _places_corrected(graph, marked, prior)
+    process = Process(graph, supports.nodes, changes, _RIDGE)
 
-    answers, lead = _best(scores, codes)
-    held = _held_back(graph, marked, prior, answers, lead)
+    # Witnesses that this would change object, though less where their class has been corrected in many places
+    if len(witnesses := _witnesses(graph, marked, prior, places)):
+        after, lead = _best(scores[witnesses] + process.at(witnesses), codes)
+        witnesses = witnesses[(after != prior.codes[witnesses]) | (lead < _UNEASY)][:_WITNESSES]
+        hearsay = [_HEARSAY * _DISTRUST ** max(places.get(code, 0) - 1, 0) for code in prior.codes[witnesses].tolist()]
+        changes = np.vstack([changes, np.zeros((len(witnesses), len(codes)))])
+        noise = np.append(np.full(len(supports.nodes), _RIDGE), hearsay)
+        process = Process(graph, np.append(supports.nodes, witnesses), changes, noise)
+
+    answers, lead = _best(scores + process.everywhere(), codes)
+    held = _held_back(graph, marked, prior, places, answers, lead)
     answers[held], lead[held] = prior.codes[held], 0
     return Spread(answers, lead)
 
@@ -128,7 +131,7 @@ def spread_samples(graph: ScanGraph, marks: ndarray) -> Spread:
     """
     marked = Marked.of(graph.nodes, marks).thinned(graph.xyz, 2 * _MOST_SUPPORTS)
     codes, column = np.unique(marked.codes, return_inverse=True)
-    scores = 4.3 * _regress(graph, marked.nodes, (marked.codes[:, None] == codes).astype(np.float32), _RIDGE)
+    scores = 4.3 * Process(graph, marked.nodes, marked.codes[:, None] == codes, _RIDGE).everywhere()
     sizes = np.bincount(scores.argmax(1), minlength=len(codes))
     paths, region, height = graph.with_lengths(graph.costs**2 + 0.01), graph.regions[1], graph.xyz[:, 2]
     for index, size in enumerate(sizes):
@@ -144,52 +147,25 @@ def spread_samples(graph: ScanGraph, marks: ndarray) -> Spread:
     return Spread(*_best(graph.smoothed(odds / odds.sum(1, keepdims=True), 10), codes))
 
 
-def _witnesses(graph: ScanGraph, marked: Marked, prior: Prior) -> ndarray:
+def _places_corrected(graph: ScanGraph, marked: Marked, prior: Prior) -> dict[int, int]:
+    """For each class, in how many separate places the marks dispute it. Past a dozen, no more is needed."""
+    nodes = marked.nodes[marked.codes != prior.codes[marked.nodes]]
+    old = prior.codes[nodes]
+    return {
+        code: min(int(components(graph.xyz[nodes[old == code]], _APART).max()) + 1, 12) for code in set(old.tolist())
+    }
+
+
+def _witnesses(graph: ScanGraph, marked: Marked, prior: Prior, places: dict[int, int]) -> ndarray:
     """Some of each class that the user has let be, away from the marks. They vouch, weakly, for the old answers:
     without them, a window marked on one wall would take every wall."""
     region = graph.regions[2]
     nodes = np.flatnonzero(~np.isin(region, region[marked.nodes]) & np.isin(prior.codes, list(prior.settled)))
     codes = prior.codes[nodes]
     # Most are of the classes that the marks dispute.
-    disputed = np.isin(codes, prior.codes[marked.nodes][marked.codes != prior.codes[marked.nodes]])
-    weights = (1 + 2 * disputed) * np.bincount(codes)[codes] ** -0.7
+    weights = (1 + 2 * np.isin(codes, list(places))) * np.bincount(codes)[codes] ** -0.7
     draws = np.random.default_rng(0).exponential(size=len(graph))[nodes] / weights
-    return nodes[np.argsort(draws)[:_WITNESSES]]
-
-
-def _regress(graph: ScanGraph, supports: ndarray, values: ndarray, noise: ndarray | float) -> ndarray:
-    """(M, columns): the process's mean, given its `values` at the `supports`."""
-    looks, xyz = torch.from_numpy(graph.looks), torch.from_numpy(graph.xyz)
-    # Counted from the supports' middle, as float32 loses small distances between large numbers.
-    middle = looks[supports].mean(0), xyz[supports].mean(0)
-    their_looks, their_xyz = looks[supports] - middle[0], xyz[supports] - middle[1]
-
-    def alike(nodes: ndarray | slice) -> torch.Tensor:
-        look, place = _squares(looks[nodes] - middle[0], their_looks), _squares(xyz[nodes] - middle[1], their_xyz)
-        anywhere = _falling(look.add(place, alpha=_FAR**-2))
-        return anywhere.mul_(_LOOK).add_(_falling(look.mul_(0.25).add_(place, alpha=_NEAR**-2)), alpha=_PLACE)
-
-    with torch_threads(1):
-        among = alike(supports).double().numpy() + noise * np.eye(len(supports))
-        for share, region in zip(_SURFACES, graph.regions[:, supports], strict=True):
-            among += share * (region[:, None] == region)
-        weights = torch.linalg.solve(torch.from_numpy(among), torch.from_numpy(values).double()).float()
-        blocks = np.arange(0, len(graph), _BLOCK)
-        parts = each(lambda start: alike(slice(start, start + _BLOCK)) @ weights, blocks)
-        mean = torch.cat(list(parts))
-        for share, region in zip(_SURFACES, torch.from_numpy(graph.regions), strict=True):
-            mean += torch.zeros_like(mean).index_add_(0, region[supports], share * weights).index_select(0, region)
-    return graph.smoothed(mean.numpy(), 6)
-
-
-def _squares(rows: torch.Tensor, others: torch.Tensor) -> torch.Tensor:
-    return torch.addmm(others.square().sum(1), rows, others.T, alpha=-2).add_(rows.square().sum(1, keepdim=True))
-
-
-def _falling(squares: torch.Tensor) -> torch.Tensor:
-    """exp(-distance ** 1.5), in place. The ceiling keeps the result clear of denormal numbers, which are slow."""
-    root = squares.clamp_(0, 80).sqrt_()
-    return root.mul_(root.sqrt()).neg_().exp_()
+    return nodes[np.argsort(draws)[: 4 * _WITNESSES]]
 
 
 def _best(scores: ndarray, codes: ndarray) -> tuple[ndarray, ndarray]:
@@ -198,7 +174,9 @@ def _best(scores: ndarray, codes: ndarray) -> tuple[ndarray, ndarray]:
     return codes[best], np.minimum(top - scores.max(1), 1)
 
 
-def _held_back(graph: ScanGraph, marked: Marked, prior: Prior, answers: ndarray, lead: ndarray) -> ndarray:
+def _held_back(
+    graph: ScanGraph, marked: Marked, prior: Prior, places: dict[int, int], answers: ndarray, lead: ndarray
+) -> ndarray:
     """The nodes that keep their old answer after all: one correction is no proof that a class is wrong elsewhere.
     Each further place in which it was corrected lets more of it go."""
     settled, held = list(prior.settled), np.zeros(len(graph), bool)
@@ -206,9 +184,7 @@ def _held_back(graph: ScanGraph, marked: Marked, prior: Prior, answers: ndarray,
     unmarked = graph.nodes.sizes - marked.points
     for code in np.unique(prior.codes[moved]):
         own = prior.codes == code
-        corrected = marked.nodes[own[marked.nodes] & (marked.codes != code)]
-        places = components(graph.xyz[corrected], _APART).max() if len(corrected) else 0  # after the first
-        allowed = _FIRST_SHARE * _GROWTH ** min(places, 10) * (unmarked * prior.confidence)[own].sum()
+        allowed = _FIRST_SHARE * _GROWTH ** max(places.get(code, 0) - 1, 0) * (unmarked * prior.confidence)[own].sum()
         nodes = np.flatnonzero(moved & own)
         nodes = nodes[np.argsort(-lead[nodes], kind="stable")]
         held[nodes[np.cumsum(unmarked[nodes]) > allowed]] = True

@@ -14,21 +14,20 @@ from protopoint.teach.examples import Example
 from protopoint.training.run import train
 from protopoint.viewer.labelling import EDITED, Labelling
 
-_LEAST_RECALL = 0.95  # of a class's taught points; a model that gets fewer right is given a lesson
+_LEAST_RECALL = 0.88  # of a class's taught points; a model that gets fewer right is given a lesson
 _LEAST_LEAD = 0.1  # a label that is in more doubt is not trained on
 
 
-def with_lessons(
-    model: Model, answers: np.ndarray, cloud: PointCloud, labelling: Labelling, digest: str, report: Report
-) -> Model:
-    """`answers` are the model's own codes for the cloud. It is taught each class of which it misses marks."""
-    lessons = labelling.marks.lessons
-    codes = np.unique(lessons[lessons >= 0]).tolist()
-    codes = [code for code in codes if np.mean(answers[lessons == code] == code) < _LEAST_RECALL]
-    marked = _labelled(cloud, lessons)
-    for number, code in enumerate(codes):
-        report(f"Teaching {labelling.legend.names[code]}", number, len(codes))
-        model = model.teach_all([Example(marked, lessons == code, digest)], labelling.legend.names[code], code)
+def with_lessons(model: Model, cloud: PointCloud, labelling: Labelling, digest: str, report: Report) -> Model:
+    """It is taught each class whose taught points it misses; and once more, as one lesson may undo another."""
+    lessons, names = labelling.marks.lessons, labelling.legend.names
+    marked, codes = _labelled(cloud, lessons), np.unique(lessons[lessons >= 0]).tolist()
+    for _ in range(min(len(codes), 2)):
+        answers = model.segment(replace(marked, label=None), objects=False, report=report).class_code
+        missed = [code for code in codes if np.mean(answers[lessons == code] == code) < _LEAST_RECALL]
+        for number, code in enumerate(missed):
+            report(f"Teaching {names[code]}", number, len(missed))
+            model = model.teach_all([Example(marked, lessons == code, digest)], names[code], code)
     return model
 
 

@@ -65,9 +65,6 @@ class Replay:
             model.save(path := Path(folder, f"learnt{SUFFIX}"))
             return Step("learn", self._start, data=path.read_bytes())
 
-    def answers(self, model: Model, report: Report) -> Baseline:
-        return answers_of(model, self.points, self.false_alarm, report)[1]
-
     @property
     def _start(self) -> str:
         """What was learnt on top of one model is not replayed on top of another."""
@@ -79,7 +76,8 @@ class Replay:
             with TemporaryDirectory() as folder:
                 (path := Path(folder, f"learnt{SUFFIX}")).write_bytes(step.data)
                 model = load(path, self.model.network.device if self.model else "auto")
-            baseline = self.answers(model, report).keeping(self._first.baseline.kept, self.cloud, legend)
+            _, baseline = answers_of(model, self.points, self.false_alarm, report)
+            baseline = baseline.keeping(self._first.baseline.kept, self.cloud, legend)
             self._learnt = step, self._footing(baseline, model, report)
         return self._learnt[1]
 

@@ -187,8 +187,7 @@ class Session:
             if model is None or (has_lessons and model.network.head.unit_prototypes() is None):
                 model = self._trained(_QUICK_MINUTES, report)
             if has_lessons and model.network.head.unit_prototypes() is not None:
-                answers = self._replay.answers(model, report).codes
-                model = with_lessons(model, answers, self.cloud, labelling, self._digest, report)
+                model = with_lessons(model, self.cloud, labelling, self._digest, report)
             self._model = labelling, model
         return self._model[1]
 

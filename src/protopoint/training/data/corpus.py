@@ -41,7 +41,6 @@ class Corpus:
         self.dataset, self.classes, self.recipe, self.seed = dataset, dataset.classes, recipe, seed
         rng = np.random.default_rng(seed)
         self._waiting = deque(rng.permutation(len(dataset.scans)).tolist())
-        self._labelled: dict[int, int] = {}  # points of each scan, before any spreading
         loaded = self._load_first(recipe.memory_gb * 2**30 / _BYTES_PER_POINT, deadline, report)
 
         scans = [loaded[source] for source in sorted(loaded)]
@@ -60,10 +59,13 @@ class Corpus:
         if "backbone" not in recipe.model_fields_set:
             chosen["backbone"] = plan.choose_backbone(self.classes)
         self.recipe = recipe.model_copy(update=chosen)
-        self.labelled_share = sum(self._labelled[source] for source in loaded) / sum(map(len, scans))
+        self.labelled_share = sum(np.count_nonzero((s.classes >= 0) | s.negations) for s in scans) / sum(
+            map(len, scans)
+        )
 
         training, held = self._hold_out(loaded, rng)
-        self.scans, self.held_out = (list(each(self._arrange, part.items())) for part in (training, held))
+        self.scans = list(each(self._to_train_on, training.items()))
+        self.held_out = list(each(self._arrange, held.items()))
         self.total_scans = len(self.scans) + len(self._waiting)
         self.voxels = sum(int(scan.voxels.sum()) for scan in self.scans) * self.total_scans / len(self.scans)
         self._add_scenes(report)
@@ -100,13 +102,6 @@ class Corpus:
                 scan.negations[doubted[np.abs(heights) < _ON_THE_GROUND]] = 0
         if self.is_simulated(source):
             scan.negations[np.asarray(cloud.label)[scan.rows] == ODD] = NO_CLASS
-            return scan
-        self._labelled[source] = int(np.count_nonzero((scan.classes >= 0) | scan.negations))
-        if self.recipe.spread and 0 < self._labelled[source] < _SPARSE * len(scan):
-            # In one of several scans, a few classes' labels would cover things of all the others.
-            found = np.count_nonzero(scan.class_counts(len(self.classes)))
-            if found >= max(2, len(self.classes) / 2 * (len(self.dataset) > 1)):
-                return scan.filled_in()
         return scan
 
     def _scene(self, number: int) -> BlockedScan:
@@ -158,6 +153,15 @@ class Corpus:
                 held[source] = rest
         return training, held
 
+    def _to_train_on(self, item: tuple[int, Labelled]) -> BlockedScan:
+        """Few labels are spread first. Those held out are not, so that calibration rests on true ones."""
+        source, scan = item
+        # In one of several scans, the labels of a few classes would cover things of all the others.
+        counts, fewest = scan.class_counts(len(self.classes)), len(self.classes) / 2 * (len(self.dataset) > 1)
+        sparse = counts.sum() + np.count_nonzero(scan.negations) < _SPARSE * len(scan)
+        spreads = self.recipe.spread and sparse and np.count_nonzero(counts) >= max(2, fewest)
+        return self._arrange((source, scan.filled_in() if spreads else scan))
+
     def _arrange(self, item: tuple[int, Labelled]) -> BlockedScan:
         source, scan = item
         scan = replace(scan, points=scan.points.only(self.attributes))
@@ -192,7 +196,7 @@ class Corpus:
             if (scan.classes >= 0).any():
                 oldest = scans.pop(0)
                 self._voxels_drawn -= oldest.voxels.sum()
-                scans.insert(first_scene - 1, self._arrange((source, scan)))
+                scans.insert(first_scene - 1, self._to_train_on((source, scan)))
                 if self.holds_out_files or all(oldest.source != held.source for held in self.held_out):
                     self._waiting.append(oldest.source)
                 else:  # reading it again would bring back the labels of its held-out squares
