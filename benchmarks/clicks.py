@@ -13,9 +13,9 @@ from tempfile import TemporaryDirectory
 import httpx
 import numpy as np
 from common import classes_of, parser, row, val_clouds
-from scipy.sparse.csgraph import connected_components
 
 import protopoint as pp
+from protopoint.instances.components import components
 from protopoint.metrics import SemanticMeter
 from protopoint.pictures.curves import charts
 from protopoint.simulation import simulate
@@ -40,13 +40,14 @@ def middle_of(session: Session, nodes: np.ndarray) -> int:
 
 
 def largest_error(session: Session, truth: np.ndarray, found: np.ndarray) -> np.ndarray:
-    footing = session.labelling.footing
-    graph, wanted = footing.graph, truth[footing.nodes.rows]
-    wrong = (wanted >= 0) & (wanted != found[footing.nodes.rows])
-    joined = graph.with_lengths(wrong[:, None] & wrong[graph.near] & (wanted[graph.near] == wanted[:, None]))
-    joined.eliminate_zeros()
-    error_of = connected_components(joined, directed=False)[1]
-    return np.flatnonzero(error_of == np.bincount(error_of, wrong * footing.nodes.sizes).argmax())
+    """The nodes of the largest clump of one true class that is wrong."""
+    footing, errors = session.labelling.footing, [np.zeros(1, int)]
+    wanted, got = truth[footing.nodes.rows], found[footing.nodes.rows]
+    for index in np.unique(wanted[(wanted >= 0) & (wanted != got)]):
+        nodes = np.flatnonzero((wanted == index) & (got != index))
+        clumps = components(footing.graph.xyz[nodes], 2.0)
+        errors.append(nodes[clumps == np.bincount(clumps, footing.nodes.sizes[nodes]).argmax()])
+    return max(errors, key=lambda nodes: footing.nodes.sizes[nodes].sum())
 
 
 def curve(session: Session, labels: np.ndarray, classes: pp.ClassSet, suggested: bool, clicks: int) -> list[float]:
@@ -72,7 +73,7 @@ def curve(session: Session, labels: np.ndarray, classes: pp.ClassSet, suggested:
 
 def stroke_seconds(folder: Path) -> None:
     """From the request until the page has the labels and colours that it draws."""
-    cloud = simulate("aerial", 1, world="town", size=400)
+    cloud = simulate("aerial", 1, world="suburb", scanner="linear", size=400, density=8)
     cloud = cloud.select(np.sort(np.argsort(np.abs(cloud.xyz[:, :2] - cloud.xyz[:, :2].mean(0)).max(1))[:1_000_000]))
     began, session = time.perf_counter(), Session(replace(cloud, label=None), pp.load("aerial"), folder=folder)
     opening, viewer, times = time.perf_counter() - began, Viewer(session), []
