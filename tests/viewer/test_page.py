@@ -239,8 +239,12 @@ def test_a_scan_with_no_model_is_labelled_by_keyboard_alone(show, open_scan, sou
     assert np.array_equal(pp.read(session.folder / "yard-labelled.ply").label, session.labelling.codes)
 
 
-def test_the_page_follows_other_changes_and_reports_a_server_that_is_gone(show, session):
+def test_the_page_stops_learning_follows_other_changes_and_reports_a_server_that_is_gone(show, session):
     page = show(session)
+    page("#learn").click()
+    page("#stop").wait_for()
+    page.press("Escape")
+    expect(page("#status")).to_contain_text("Stopped")
     session.label(session.cloud.label == BALL, BOX, teach=False)
     expect(page("#work")).to_contain_text("500 labelled by you", timeout=30_000)
     page.viewer._server.should_exit = True

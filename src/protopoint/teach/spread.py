@@ -22,6 +22,7 @@ _WITNESSES, _HEARSAY = 200, 0.5  # how many, and their noise
 _DISTRUST = 10.0  # multiplies that noise, with each further place in which their class is disputed
 _UNEASY = 0.1  # a lead
 _FIRMEST = 1.3  # the score of an answer that the model is sure of, where a mark's is 1
+_LONE = 0.5  # the score that the first class must beat
 _FIRST_SHARE, _GROWTH = 0.005, 6  # of a class, what one correction may take, and how each further one multiplies that
 _APART = 8  # steps between marks that count as separate
 _SOLID = 0.5  # of the points around the marks, the share that is marked too
@@ -101,8 +102,8 @@ def spread(graph: ScanGraph, marks: ndarray, prior: Prior) -> Spread:
     codes = np.union1d(prior.codes, marked.codes)
     scores = np.zeros((len(graph), len(codes)), np.float32)
     # Where nothing was believed, the classes share out the whole scan; a lone class takes only what is like it.
-    contest = (prior.codes == prior.blank).all() and len(codes) > 2
-    scores[np.arange(len(graph)), codes.searchsorted(prior.codes)] = -1 if contest else prior.firmness
+    firmness = prior.firmness if (prior.codes != prior.blank).any() else -1 if len(codes) > 2 else _LONE
+    scores[np.arange(len(graph)), codes.searchsorted(prior.codes)] = firmness
     supports = marked.thinned(graph.xyz, _MOST_SUPPORTS)
     wanted = (supports.codes[:, None] == codes) * np.maximum(scores[supports.nodes], 1)
     changes, places = wanted - scores[supports.nodes].clip(min=0), _places_corrected(graph, marked, prior)

@@ -17,7 +17,13 @@ _OUTLIERS = 0.02  # of the points, at each end of the heights
 
 
 def _class(session: Session) -> Colouring:
-    return session.labelling.colours.take(session.labelling.codes[session.display.rows], axis=0), {}
+    """With no model, what is still unlabelled keeps its own colour, by which the user can tell what it is."""
+    rows, own = session.display.rows, session.points.colour
+    colours = session.labelling.colours.take(codes := session.labelling.codes[rows], axis=0)
+    if own is None or session.labelling.baseline.model or not (blank := codes == session.legend.blank).any():
+        return colours, {}
+    colours[blank] = own[rows[blank]]
+    return colours, {"note": "Unlabelled points are in their own colour."}
 
 
 def _object(session: Session) -> Colouring:

@@ -16,6 +16,12 @@ class Display:
     box: np.ndarray  # (2, 3): around all but the stray points
     spacing: float  # metres between neighbours on a surface
 
+    @property
+    def level(self) -> float:
+        """How far up the box the usual point is: near the floor in a survey, and half way in a room."""
+        heights, (low, high) = self.positions[:: len(self.rows) // _PROBES + 1, 2], self.box[:, 2]
+        return float((np.median(heights) - low) / (high - low)) if high > low else 0.0
+
     @staticmethod
     def of(metres: np.ndarray, unknown: np.ndarray, most: int = MOST_SHOWN) -> "Display":
         """Unknown points get a quarter of the room to themselves, so that small odd objects stay whole."""

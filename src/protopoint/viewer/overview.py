@@ -29,6 +29,7 @@ def overview(session: Session) -> dict[str, Any]:
         "placed": int(session.labelling.counts.sum()),
         "shown": len(display.rows),
         "box": display.box.tolist(),
+        "level": display.level,
         "origin": display.origin.tolist(),
         "spacing": display.spacing,
         "has_model": model is not None,

@@ -4,7 +4,6 @@ import { heading, makeCamera } from "./painter.js";
 import { Matrix4, OrbitControls, Vector3 } from "./vendor/three.min.js";
 
 const OBLIQUE = heading(0.56, 0.62), ABOVE = heading(0, Math.PI / 2 - 1e-3);
-const LOW = 0.1; // most of a scan lies near its floor
 const FLIGHT = 600; // ms
 const TURN = Math.PI / 24, STRIDE = 0.04; // of one key press: radians, and a share of the distance
 
@@ -14,15 +13,15 @@ const cornersOf = ([low, high]) =>
 export class Camera {
   #flight = null;
 
-  constructor(canvas, { box, spacing }, onChange) {
-    Object.assign(this, { canvas, box, spacing, onChange, lens: makeCamera() });
+  constructor(canvas, { box, level, spacing }, onChange) {
+    Object.assign(this, { canvas, box, level, spacing, onChange, lens: makeCamera() });
     this.extent = Math.max(new Vector3(...box[0]).distanceTo(new Vector3(...box[1])), 20 * spacing);
     this.lens.position.copy(OBLIQUE);
     this.controls = Object.assign(new OrbitControls(this.lens, canvas), { minDistance: spacing, maxDistance: 20 * this.extent });
     this.turning = this.controls.mouseButtons.MIDDLE = this.controls.mouseButtons.LEFT;
     this.controls.addEventListener("change", onChange);
     this.controls.addEventListener("start", () => (this.#flight = null));
-    this.#look(this.#framing(cornersOf(box), OBLIQUE, LOW));
+    this.#look(this.#framing(cornersOf(box), OBLIQUE, level));
   }
 
   /** To a drawing tool, and with it the first finger. */
@@ -31,7 +30,7 @@ export class Camera {
   }
 
   showWhole(fromAbove) {
-    this.#fly(this.#framing(cornersOf(this.box), fromAbove ? ABOVE : OBLIQUE, LOW));
+    this.#fly(this.#framing(cornersOf(this.box), fromAbove ? ABOVE : OBLIQUE, this.level));
   }
 
   /** With some of its surroundings, from the present direction. */
