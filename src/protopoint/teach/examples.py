@@ -127,10 +127,9 @@ def _spread(
     features = nodes.features(network, points.only(card.attributes))
     prior = Prior.of(nodes, answers, result.confidence, classes.unknown_code, classes.codes)
     found = spread(graph := ScanGraph.of(points, nodes, features), marks, prior)
-    grown = (
-        (found.codes == code) & (found.lead > _SURE) & (code in classes.codes or not are_solid(graph, marks == code))
-    )
-
+    grown = (found.codes == code) & (found.lead > _SURE)
+    if code not in classes.codes:
+        grown = (grown | _between(graph, nodes.node_of[marks == code])) & (not are_solid(graph, marks == code))
     roles = np.where(prior.codes == code, ALREADY, np.where(grown, GROWN, UNSAID))[nodes.node_of]
     roles[marks != UNMARKED] = OTHER
     roles[marks == code] = MARKED
@@ -141,3 +140,9 @@ def _spread(
     return roles.astype(np.int8), Bystanders(
         torch.from_numpy(features[aside]), groups[aside].astype(int), shares[aside]
     )
+
+
+def _between(graph: ScanGraph, marked: np.ndarray) -> np.ndarray:
+    """The nodes of the marked surfaces that lie within the marks' box, however sure the model is of them."""
+    region, low, high = graph.regions[2], graph.xyz[marked].min(0) - 1, graph.xyz[marked].max(0) + 1
+    return np.isin(region, region[marked]) & ((graph.xyz > low) & (graph.xyz < high)).all(1)

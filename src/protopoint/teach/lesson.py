@@ -182,7 +182,7 @@ def _drawn(weights: np.ndarray, count: int) -> np.ndarray:
 def _vary(points: Points, card: Card, rng: Generator) -> Points:
     """A site as it might have been: turned, rescaled, and seen by another sensor."""
     angle = rng.integers(4) * np.pi / 2 if rng.random() < 0.7 else rng.uniform(0, 2 * np.pi)
-    matrix = turning(angle) * [[rng.choice([-1, 1])], [1], [1]] * rng.uniform(0.88, 1.12, 3)
+    matrix = turning(angle) * [[rng.choice([-1, 1])], [1], [1]] * rng.uniform(0.8, 1.22, 3)
     points = points.moved(matrix, rng.uniform(0, 64 * card.voxel_size, 3))
     if points.colour is not None:
         gain = rng.uniform(0.7, 1.3) * rng.uniform(0.95, 1.05, 3)
