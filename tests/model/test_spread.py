@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scenes import BOX, FLOOR, POLE, yard
+from scenes import BALL, BOX, FLOOR, POLE, yard
 
 from protopoint.points import Points
 from protopoint.teach.doubt import doubtful_places
 from protopoint.teach.graph import ScanGraph
 from protopoint.teach.nodes import Nodes
-from protopoint.teach.spread import UNMARKED, Marked, Prior, spread, spread_samples
+from protopoint.teach.spread import UNMARKED, Marked, Prior, are_solid, spread, spread_samples
 
 BLANK = 255
 
@@ -61,6 +61,13 @@ def test_one_correction_stays_local_and_several_mend_a_mistake_everywhere(scene)
         moved.append(np.mean(codes[(cloud.label == BOX) & (marks == UNMARKED)] == BOX))
         assert np.mean(codes[cloud.label == FLOOR] != FLOOR) <= 0.005
     assert moved[0] < 0.01 and moved[-1] > 0.9 and np.mean(codes[cloud.label == POLE] == POLE) > 0.95
+
+
+def test_scattered_marks_are_not_solid_even_on_a_rough_thing():
+    graph = graph_of(cloud := yard(strangers=True))
+    shrub = cloud.label == BALL
+    assert are_solid(graph, shrub)
+    assert not any(are_solid(graph, shrub & (np.arange(len(cloud)) % 100 == start)) for start in range(30))
 
 
 def test_a_lone_click_survives_beside_a_wide_stroke(scene):

@@ -47,7 +47,7 @@ class ScanGraph:
             painted.append(_opponent(nodes.mean(points.colour)))
         if points.intensity is not None:
             painted.append(0.3 * _standard(nodes.mean(points.intensity)))
-        looks = [0.7 * close, 0.7 * wide, xyz[:, 2:] / step / 50, *painted]
+        looks = [0.7 * close, 0.7 * wide, xyz[:, 2:] / step / 20, *painted]
         if points.returns is not None:
             looks.append(0.5 * nodes.mean(np.column_stack([points.returns & 1, points.returns >> 1])))
 

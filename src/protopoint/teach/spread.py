@@ -91,7 +91,7 @@ class Marked:
 def are_solid(graph: ScanGraph, marked: ndarray) -> bool:
     """Of a bool for each point. Scattered marks stand for what they lie on, and solid ones outline it."""
     share = graph.nodes.mean(marked)[:, 0]
-    return bool(graph.smoothed(share, 1)[share > 0].mean() > _SOLID)
+    return bool(share[graph.near[share > 0]].mean() > _SOLID)
 
 
 def spread(graph: ScanGraph, marks: ndarray, prior: Prior) -> Spread:
