@@ -28,7 +28,7 @@ WAYS = {  # what the page starts from, whether its suggestions are followed, and
     "Ready model, suggested places": ("model", True, {"color": "#0b62b8", "linestyle": ":"}),
     "No classes": ("none", False, {"color": "#c45000"}),
 }
-SHOWN = (0, 5, 10, 20, 50, 100)
+SHOWN = (0, 5, 10, 20, 40, 60)
 
 
 def middle_of(session: Session, nodes: np.ndarray) -> int:
@@ -107,7 +107,7 @@ def main() -> None:
     row("mIoU", "", *(f"{count} clicks" for count in SHOWN))
     for name, panel in zip(args.sets, panels, strict=True):
         (title, model), classes, clouds = SETS[name], classes_of(args, name), val_clouds(args, name)
-        classes = classes.with_class("window", 5).with_class("sofa", 9) if name == "office" else classes
+        classes = classes if name == "aerial" else pp.load(model).classes  # producers' vegetation bands differ
         clouds = [clouds[(2 * number + 1) * len(clouds) // (2 * args.scans)] for number in range(args.scans)]
         for way, (start, suggested, style) in WAYS.items():
             curves = []

@@ -54,7 +54,7 @@ def corrections(args) -> None:
 
 
 def few_points(args) -> None:
-    row("Room", "From", "mIoU")
+    row("Room", "From", "Steps", "mIoU")
     classes, rng = (
         classes_of(args, "office").with_class("window", WINDOW).with_class("sofa", 9),
         np.random.default_rng(0),
@@ -65,7 +65,12 @@ def few_points(args) -> None:
             label[rng.permutation(np.flatnonzero(cloud.label == code))[:20]] = code
         for start in args.start:
             model = pp.train([replace(cloud, label=label)], classes=classes, minutes=0.5, start_from=start)
-            row(cloud.name.rpartition("/")[2], start, pp.evaluate(model, [cloud], objects=False).miou)
+            row(
+                cloud.name.rpartition("/")[2],
+                start,
+                model.card.training["steps"],
+                pp.evaluate(model, [cloud], objects=False).miou,
+            )
 
 
 def window(args) -> None:

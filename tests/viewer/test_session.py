@@ -80,6 +80,17 @@ def test_a_relabelled_clump_joins_the_object_that_it_touches_or_is_one_of_its_ow
     assert 100 < pole.sum() < 130 and np.ptp(cloud.xyz[pole, :2], axis=0).max() < 1
 
 
+def test_correcting_one_thing_again_and_again_mends_all_of_it(tmp_path):
+    cloud = yard()
+    box = cloud.instance == 1
+    session = Session(replace(cloud, label=np.where(box, POLE, cloud.label)), labels="file", folder=tmp_path)
+    mended = []
+    for point in np.flatnonzero(box)[:8]:
+        session.label(np.arange(len(cloud)) == point, BOX, teach=True)
+        mended.append(np.mean(session.labelling.codes[box] == BOX))
+    assert mended[0] < 0.05 and mended[-1] > 0.8
+
+
 def test_the_saved_model_knows_what_was_taught(session, source):
     for name, code in (("ball", BALL), ("cone", CONE)):
         session.label(session.cloud.label == code, session.add_class(name, code, insist=True), teach=True)

@@ -3,7 +3,7 @@
 A Gaussian process learns how the marks differ from what was believed before, so far from any the old answer stands.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +24,7 @@ _UNEASY = 0.1  # a lead
 _FIRMEST = 1.3  # the score of an answer that the model is sure of, where a mark's is 1
 _LONE = 0.5  # the score that the first class must beat
 _FIRST_SHARE, _GROWTH = 0.005, 6  # of a class, what one correction may take, and how each further one multiplies that
+_MOST_PLACES = 12  # by then nothing is held back
 _APART = 8  # steps between marks that count as separate
 _SOLID = 0.5  # of the points around the marks, the share that is marked too
 
@@ -94,8 +95,8 @@ def are_solid(graph: ScanGraph, marked: ndarray) -> bool:
     return bool(share[graph.near[share > 0]].mean() > _SOLID)
 
 
-def spread(graph: ScanGraph, marks: ndarray, prior: Prior) -> Spread:
-    """`marks` has a code for each point, or UNMARKED."""
+def spread(graph: ScanGraph, marks: ndarray, prior: Prior, strokes: Mapping[int, int] | None = None) -> Spread:
+    """`marks` has a code for each point, or UNMARKED. `strokes` says how often each class was corrected, if known."""
     marked = Marked.of(graph.nodes, marks)
     if not len(marked.nodes):
         return prior.unchanged()
@@ -107,6 +108,7 @@ def spread(graph: ScanGraph, marks: ndarray, prior: Prior) -> Spread:
     supports = marked.thinned(graph.xyz, _MOST_SUPPORTS)
     wanted = (supports.codes[:, None] == codes) * np.maximum(scores[supports.nodes], 1)
     changes, places = wanted - scores[supports.nodes].clip(min=0), _places_corrected(graph, marked, prior)
+    places |= {code: min(count, _MOST_PLACES) for code, count in (strokes or {}).items() if count > places.get(code, 0)}
     process = Process(graph, supports.nodes, changes, _RIDGE)
 
     # Witnesses that this would change object, though less where their class has been corrected in many places
@@ -149,11 +151,12 @@ def spread_samples(graph: ScanGraph, marks: ndarray) -> Spread:
 
 
 def _places_corrected(graph: ScanGraph, marked: Marked, prior: Prior) -> dict[int, int]:
-    """For each class, in how many separate places the marks dispute it. Past a dozen, no more is needed."""
+    """For each class, in how many separate places the marks dispute it."""
     nodes = marked.nodes[marked.codes != prior.codes[marked.nodes]]
     old = prior.codes[nodes]
     return {
-        code: min(int(components(graph.xyz[nodes[old == code]], _APART).max()) + 1, 12) for code in set(old.tolist())
+        code: min(int(components(graph.xyz[nodes[old == code]], _APART).max()) + 1, _MOST_PLACES)
+        for code in set(old.tolist())
     }
 
 

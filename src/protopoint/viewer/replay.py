@@ -1,6 +1,7 @@
 """The labels after any list of steps. Undoing, redoing and reopening are all a replay, so they agree."""
 
 import hashlib
+from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -56,7 +57,10 @@ class Replay:
         footing = self._first if learnt is None else self._after_learning(learnt, legend, report)
         lessons = marks.lessons if spreads else np.full(len(self.cloud), UNMARKED, np.int32)
         if not (self._spread and self._spread[0] is footing and np.array_equal(self._spread[1], lessons)):
-            found = spread(footing.graph, lessons, footing.prior) if footing.graph else footing.prior.unchanged()
+            strokes = _corrections(steps, lessons, footing.baseline)
+            found = (
+                spread(footing.graph, lessons, footing.prior, strokes) if footing.graph else footing.prior.unchanged()
+            )
             self._spread = footing, lessons, found
         return Labelling(legend, footing, marks, self._spread[2], self.points.xyz)
 
@@ -90,6 +94,16 @@ class Replay:
         settled = set(baseline.model.classes.codes if baseline.model else np.unique(baseline.codes).tolist()) - {blank}
         report("Finding surfaces", 1, 1)
         return Footing(baseline, nodes, graph, Prior.of(nodes, baseline.codes, baseline.confidence, blank, settled))
+
+
+def _corrections(steps: list[Step], lessons: np.ndarray, baseline: Baseline) -> Counter[int]:
+    """For each class, how many strokes that still stand have taught its points as another."""
+    counts = Counter[int]()
+    for step in steps:
+        if step.act == "teach":
+            old = baseline.codes[(rows := step.rows)[lessons[rows] == step.code]]
+            counts.update(np.unique(old[old != step.code]).tolist())
+    return counts
 
 
 def _with_class_of(step: Step, legend: Legend) -> Legend:
