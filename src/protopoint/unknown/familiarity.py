@@ -18,10 +18,8 @@ from protopoint.backbones.probe import LEVELS, Odds, Probe
 from protopoint.unknown.density import DensityScale, local_density, neighbourhood_mean
 
 FAMILIAR = 0.0
-WEIGHTS = (0.45, 0.45, 0.1)
-WEIGHTS_WITH_ODDITIES = (0.2, 0.2, 0.6)
 _CENTRES = 192
-_STEPS = 400
+_STEPS = 4000  # of a discriminator that had all the weight
 
 
 class Familiarity(nn.Module):
@@ -85,9 +83,15 @@ class Familiarity(nn.Module):
 
     @torch.no_grad()
     def fit(
-        self, known: Tensor, labels: Tensor, odd: Tensor, simulated: bool, refiner: PointRefiner, prototypes: Tensor
+        self,
+        known: Tensor,
+        labels: Tensor,
+        odd: Tensor,
+        weights: tuple[float, float, float],
+        refiner: PointRefiner,
+        prototypes: Tensor,
     ) -> None:
-        """`known` and `odd` are points' features on every level, side by side. `odd` are `simulated`, or distorted."""
+        """`known` and `odd` are points' features on every level, side by side. `odd` are of no class."""
         self.prototypes.copy_(prototypes)
         levels, skipped = known.split(self.widths, dim=1), sum(self.widths[: self.fine])
         self._fit_centres(levels[self.coarse], labels)
@@ -96,11 +100,9 @@ class Familiarity(nn.Module):
         def loss(odds_of: Odds) -> Tensor:
             return functional.softplus(-odds_of(odd)).mean() + functional.softplus(odds_of(known)).mean()
 
-        oddness = self.discriminator.fit(known, loss, _STEPS * (1 + 4 * simulated))(known)
+        oddness = self.discriminator.fit(known, loss, round(_STEPS * max(weights[2], 0.1)))(known)
         signs = torch.stack([self._flatness(levels[0], refiner), self._distance(levels[self.coarse]), oddness])
-        self.gains.copy_(
-            signs.new_tensor(WEIGHTS_WITH_ODDITIES if simulated else WEIGHTS) / (signs.std(1, correction=0) + 1e-3)
-        )
+        self.gains.copy_(signs.new_tensor(weights) / (signs.std(1, correction=0) + 1e-3))
 
     def _fit_centres(self, features: Tensor, labels: Tensor) -> None:
         """Whitens the spread within classes, then runs k-means."""

@@ -95,7 +95,9 @@ class Finisher:
         known, odd = (
             rows[:, levels].to(network.device) for rows in (features, features_of(oddities or distorted or windows))
         )
-        familiarity.fit(known, labels.to(network.device), odd, bool(oddities), network.refiner, prototypes)
+        familiarity.fit(
+            known, labels.to(network.device), odd, self.corpus.recipe.unknown_weights, network.refiner, prototypes
+        )
 
         @torch.no_grad()
         def unscaled(window: Window) -> torch.Tensor:

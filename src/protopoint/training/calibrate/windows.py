@@ -16,6 +16,7 @@ from protopoint.threads import each
 from protopoint.training.data import augment
 from protopoint.training.data.batches import draw_evenly
 from protopoint.training.data.corpus import Corpus
+from protopoint.training.data.faults import add_fault
 from protopoint.training.data.scans import BLOCK, NO_CLASS, BlockedScan, Labelled
 from protopoint.training.data.synthetic_unknowns import distort_patches
 
@@ -95,6 +96,10 @@ class Windows:
             kept = np.append(True, rng.random(len(rows) - 1) < density)
             rows, in_core = rows[kept], in_core[kept]
         crop = scan.crop(rows)
+        if vary and rng.random() < 1.5 * settings.faults:
+            core_rows = crop.rows[in_core]
+            crop = add_fault(crop, self.corpus.classes, self.corpus.origin_of(scan, len(core_rows) / _CORE_VOXELS), rng)
+            in_core = np.isin(crop.rows, core_rows)
         if weights is not None and len(weights) > len(self.corpus.classes):
             crop = distort_patches(crop, _DISTORTED, len(self.corpus.classes), self.corpus.voxel_size, rng)
         if vary:

@@ -138,7 +138,7 @@ class Batches:
         if self.water >= 0 and (crop.classes == self.water).any():
             settings = settings.model_copy(update={"relief": 0, "tilt": 0})
         if settings.faults and rng.random() < settings.faults:
-            origin = 2 if self.corpus.is_simulated(scan.source) else int(len(crop) < 2 * self.recipe.crop_voxels)
+            origin = self.corpus.origin_of(scan, len(crop) / self.recipe.crop_voxels)
             crop = add_fault(crop, self.corpus.classes, origin, rng)
         # Steps would break buildings, so they are for open land.
         if (

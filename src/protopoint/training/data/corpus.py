@@ -89,6 +89,10 @@ class Corpus:
     def is_simulated(self, source: int) -> bool:
         return source >= len(self.dataset.scans)
 
+    def origin_of(self, scan: BlockedScan, points_per_voxel: float) -> int:
+        """A crop's column of FAULTS."""
+        return 2 if self.is_simulated(scan.source) else int(points_per_voxel < 2)
+
     def _load(self, source: int) -> Labelled:
         cloud = self.scan(source).load()
         if not self.is_simulated(source):
