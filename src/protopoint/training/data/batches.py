@@ -20,7 +20,7 @@ from protopoint.ops.scene import Scene
 from protopoint.points import turning
 from protopoint.training.data import augment
 from protopoint.training.data.corpus import Corpus
-from protopoint.training.data.faults import add_fault, earthworks
+from protopoint.training.data.faults import add_fault, earthworks, without_last_resorts
 from protopoint.training.data.paste import RareObjects
 from protopoint.training.data.scans import NO_CLASS, Labelled
 from protopoint.training.data.synthetic_unknowns import rescale_objects
@@ -140,6 +140,8 @@ class Batches:
         if settings.faults and rng.random() < settings.faults:
             origin = self.corpus.origin_of(scan, len(crop) / self.recipe.crop_voxels)
             crop = add_fault(crop, self.corpus.classes, origin, rng)
+        if self.recipe.vegetation_heights:
+            crop = without_last_resorts(crop, self.corpus.classes)
         # Steps would break buildings, so they are for open land.
         if (
             settings.earthworks

@@ -120,6 +120,16 @@ def undergrowth(crop: Labelled, classes: ClassSet, rng: Generator) -> Labelled:
     return replace(crop, points=replace(crop.points, xyz=xyz), classes=labels)
 
 
+def without_last_resorts(crop: Labelled, classes: ClassSet) -> Labelled:
+    """Where no pulse reached the ground, a survey takes the lowest shrub for it. Such points lose their label, or the
+    network would learn to find no terrain under a closed canopy."""
+    (cell, shape), heights = _cells(crop.points.xyz[:, :2], 4.0), crop.points.xyz[:, 2]
+    lowest = np.full(shape, np.inf).ravel()
+    np.minimum.at(lowest, cell, heights)
+    lowest[cell[crop.classes == classes.ground]] = -np.inf
+    return crop.without_labels((heights < lowest[cell] + 0.15) & np.isin(crop.classes, classes.vegetation[:2]))
+
+
 def _with_noise(crop: Labelled, classes: ClassSet, xyz: np.ndarray, rng: Generator) -> Labelled:
     """Points that are clear of everything are noise. The others get no label."""
     from scipy import ndimage
@@ -191,7 +201,7 @@ FAULTS: dict[Fault, tuple[float, float, float]] = {
     far_lines: (0.8, 0, 0),
     top_surface: (3, 0, 0),
     closed_canopy: (0.5, 3, 1.5),
-    undergrowth: (2, 1.5, 1.6),
+    undergrowth: (2, 0, 1.3),
     photons: (0.8, 0, 0.3),
     cloud: (0.4, 0.3, 0.4),
 }
