@@ -14,11 +14,14 @@ from protopoint.instances.merging import merge_objects
 from protopoint.instances.plan_view import COLUMN, WINDOW, PlanView, roofs
 from protopoint.instances.sizes import ObjectSize
 from protopoint.network import Outputs
+from protopoint.ops.cpu.features import thickness
 from protopoint.ops.heights import heights_above
 from protopoint.ops.inputs import Inputs
 from protopoint.segment.stitch import Pieces
 from protopoint.threads import kernel
 
+_ROOF_THICKNESS = 0.03  # metres
+_ROUGH_DOUBT = 5  # more times that doubt counts on a rough surface: a clipped evergreen can look much like a roof
 _HASH = np.array([0x2545F4914F6CDD1D, 0x5851F42D4C957F2D, 0x14057B7EF767814F, 0x369DEA0F31A53F85])
 
 
@@ -65,6 +68,9 @@ def find_objects(
             groups = _group_from_above(inputs, found, card, voxel[parts], positions[parts], size, voxel_of, kinds)
         else:
             groups = _group(found, waves, card, voxel[parts], positions[parts], inputs.voxels.corner, size)
+        if size.from_above == "building":
+            rough = thickness(inputs.of_voxels, voxel[parts]) * card.voxel_size > _ROOF_THICKNESS
+            sure[parts] -= _ROUGH_DOUBT * (100 * points[parts] - sure[parts]) * rough
         piece[parts] = (groups + len(classes) + 1) * (groups >= 0)
         classes += [int(index)] * (groups.max() + 1)
 

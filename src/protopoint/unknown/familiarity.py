@@ -2,7 +2,7 @@
 
 - no class's prototypes stand out from the rest,
 - its coarse features are far from all those seen in training,
-- it resembles what a small discriminator was shown: simulated oddities, or else distorted patches.
+- it resembles what a small discriminator was shown: distorted patches, and any simulated oddities.
 
 They are read on the pyramid's second level, averaged over each voxel's neighbours there, and
 put on one scale for all point densities.

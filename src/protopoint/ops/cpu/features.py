@@ -132,6 +132,19 @@ def summarise(
 
 
 @kernel
+def thickness(inputs: ndarray, voxels: ndarray) -> ndarray:
+    """About how far these voxels' points lie from a plane. It is 0 for three points or fewer."""
+    found = np.empty(len(voxels), np.float32)
+    for i, v in enumerate(voxels):
+        xx, yy, zz = inputs[v, SPREAD] ** 2, inputs[v, SPREAD + 1] ** 2, inputs[v, SPREAD + 2] ** 2
+        xy, xz, yz = inputs[v, SPREAD + 3], inputs[v, SPREAD + 4], inputs[v, SPREAD + 5]
+        volume = xx * yy * zz + 2 * xy * xz * yz - xx * yz * yz - yy * xz * xz - zz * xy * xy
+        faces = xx * yy + xx * zz + yy * zz - xy * xy - xz * xz - yz * yz
+        found[i] = np.sqrt(max(volume, 0) / (max(faces, 0) + 1e-3)) / 5  # of the covariance's least eigenvalue
+    return found
+
+
+@kernel
 def columns(codes: ndarray, cells: ndarray, coarse_masks: ndarray, inputs: ndarray) -> tuple[ndarray, ndarray]:
     """Narrow and wide grids of (lowest, highest, intensity sum, voxels, lowest surface).
 

@@ -83,18 +83,16 @@ class Finisher:
         weights, classes = self.corpus.class_weights, len(self.card.classes)
         places = spread_over(self.scans, 2 * self.count, weights, np.random.default_rng([self.seed, 1]))
         varied = self._open(places[::2], weights, vary=True)
-        # Things of no class: simulated oddities or else distorted patches, which are drawn as class C
-        oddities = self._open(self.windows.oddity_places(2 * self.count), None, vary=True)
-        distorted = [] if oddities else self._open(places[1::2], np.append(np.zeros(classes), 1), vary=True)
+        # Things of no class: distorted patches, which are drawn as class C, and any simulated oddities
+        strange = self._open(places[1::2], np.append(np.zeros(classes), 1), vary=True)
+        strange += self._open(self.windows.oddity_places(2 * self.count), None, vary=True)
 
         def features_of(windows: list[Window]) -> torch.Tensor:
             return torch.cat(list(each(lambda window: network.features(window.inputs, window.entries), windows)))
 
         windows, levels = self.training_windows + varied, slice(-network.backbone.widths[0])
         features, labels = features_of(windows), torch.from_numpy(labels_of(windows))
-        known, odd = (
-            rows[:, levels].to(network.device) for rows in (features, features_of(oddities or distorted or windows))
-        )
+        known, odd = (rows[:, levels].to(network.device) for rows in (features, features_of(strange or windows)))
         familiarity.fit(
             known, labels.to(network.device), odd, self.corpus.recipe.unknown_weights, network.refiner, prototypes
         )
