@@ -24,8 +24,10 @@ KINDS = {
                       [GROUND, BUILDING, HIGH_NOISE]),
     "strips that disagree": ({"world": "suburb", "strips": 2, "misfit": 0.3}, [GROUND, BUILDING]),
     "power lines": ({"world": "corridor"}, [GROUND, WIRE]),
+    "low wires through trees": ({"world": "corridor"}, [WIRE]),
 }  # fmt: skip
-UNMET = {"image matching": pytest.mark.xfail(strict=True, reason="issue 14: smoothed roofs are taken for trees")}
+UNMET = {"low wires through trees": pytest.mark.xfail(strict=True, reason="half of them are taken for branches")}
+SEEDS = {"power lines": (4, 5)}  # the first with pylons in view
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +45,7 @@ def test_the_bundled_model_is_small_credited_and_anchored(model):
 @pytest.mark.parametrize("kind", [pytest.param(kind, marks=UNMET.get(kind, ())) for kind in KINDS])
 def test_each_kind_of_hard_scan_is_labelled(model, kind):
     choices, codes = KINDS[kind]
-    scans = [simulate("aerial", seed, **PLAIN | choices) for seed in (1, 2)]
+    scans = [simulate("aerial", seed, **PLAIN | choices) for seed in SEEDS.get(kind, (1, 2))]
     truth = np.concatenate([scan.label for scan in scans])
     found = np.concatenate([model.segment(replace(scan, label=None), objects=False).label for scan in scans])
     recalls = {code: np.mean(found[truth == code] == code) for code in codes}
@@ -59,7 +61,7 @@ def test_noise_is_never_unknown(model):
 
 def test_it_beats_the_best_peer_on_real_tiles_and_keeps_its_false_alarm_rate(model, real_data):
     scores = pp.evaluate(model, real_data / "aerial/val", classes=real_data / "aerial/classes.toml")
-    assert scores.miou > 78.7
+    assert scores.miou > 92
     assert all(scan.false_alarm < 3 for scan in scores.scans)
 
 

@@ -185,7 +185,7 @@ def first_card(corpus: Corpus, start: Model | None = None) -> Card:
         vegetation_heights=recipe.vegetation_heights if corpus.classes.vegetation else None,
         architecture=recipe.architecture,
         objects=measure_objects(corpus),
-        always_known=[code for code in ASPRS_NOISE if corpus.classes.asprs and code in corpus.classes.codes],
+        always_known=sorted({*recipe.always_known, *ASPRS_NOISE * corpus.classes.asprs} & {*corpus.classes.codes}),
         recipe=recipe.model_dump(mode="json", exclude={"backbone", "head", "objects", "credits", "limits"}),
         credits=tuple(dict.fromkeys(recipe.credits + (start.card.credits if start else ()))),
         limits=recipe.limits,

@@ -21,7 +21,7 @@ from protopoint.training.recipe import Recipe
 
 log = logging.getLogger("protopoint")
 
-_FINE_TUNING_RATE = 0.004  # a third of the default keeps more of what the model knew
+_FINE_TUNING_RATE = 0.0005  # at 0.004, a few rooms made the indoor model forget much of what it knew
 _BAND_SCANS, _BAND_VOXELS = 12, 20_000  # in which vegetation is measured
 _FEWEST_OF_A_BAND = 50  # points
 _BAND_ERROR, _AS_GOOD = 0.2, 0.05  # shares of two neighbouring bands that a height puts in the wrong one
