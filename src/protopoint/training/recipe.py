@@ -51,7 +51,6 @@ class Recipe(Architecture):
     windows: int = Field(24, ge=1, le=1000)  # of each kind of place that calibration looks at, time allowing
     unknown_weights: tuple[Share, Share, Share] = (0.45, 0.45, 0.1)  # of the default score's three signs
     always_known: tuple[int, ...] = ()  # codes that are never marked unknown, beside ASPRS noise
-    excused: float = Field(0.02, ge=0, le=1)  # the oddest share of the scans, which don't raise the unknown threshold
     memory_gb: float = Field(2.0, gt=0)  # for scans; more of them take turns
     loaders: int = Field(0, ge=0, le=256)  # processes that feed a GPU, on Linux; with 0, threads do
     agreement: float = Field(0.0, ge=0)  # weight of the loss between two placings of a crop on the voxel grid

@@ -74,14 +74,12 @@ def fit_confidence(margin: np.ndarray, correct: np.ndarray) -> tuple[tuple[float
     return tuple((margins / points).tolist()), tuple(np.maximum.accumulate((right + 1) / (points + 2)).tolist())
 
 
-def fit_thresholds(
-    pools: Sequence[np.ndarray], by_scan: Sequence[np.ndarray] = (), excused: float = 0.02
-) -> tuple[float, ...]:
+def fit_thresholds(pools: Sequence[np.ndarray], by_scan: Sequence[np.ndarray] = ()) -> tuple[float, ...]:
     """The highest quantiles of these pools of scores, raised until no scan has over twice the rate of false alarms.
 
-    A few held-out places may all be easy ones. The oddest share of the scans is `excused`, lest one blind the model.
+    A few held-out places may all be easy ones. Of many scans, the oddest 2% are excused, lest one blind the model.
     """
     rates = np.array(RATES)
     floors = [np.quantile(scores, 1 - np.minimum(2 * rates, 1)) for scores in by_scan]
-    floors = [np.quantile(floors, 1 - excused, axis=0, method="higher")] if floors else []
+    floors = [np.quantile(floors, 0.98, axis=0, method="higher")] if floors else []
     return tuple(np.max([*(np.quantile(scores, 1 - rates) for scores in pools), *floors], axis=0).tolist())

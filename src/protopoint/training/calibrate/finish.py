@@ -158,6 +158,4 @@ class Finisher:
         scans = [scores for scores in held_out + by_scan(varied) if len(scores) >= _FEWEST_OF_A_SCAN]
         # A few held-out squares may be easier even than the training places.
         scans += [scores for scores in trained_on if len(scores) >= _WELL_SEEN]
-        return fit_thresholds(
-            [np.concatenate(held_out), np.concatenate(trained_on or held_out)], scans, self.corpus.recipe.excused
-        )
+        return fit_thresholds([np.concatenate(held_out), np.concatenate(trained_on or held_out)], scans)
