@@ -29,7 +29,8 @@ def clumps(cloud: pp.PointCloud, truth: np.ndarray, found: np.ndarray, cell: flo
 
 def corrections(args) -> None:
     row("Set", "By", "Clumps", "Fixed: mean", "least", "The worst class's right points broken: mean", "most")
-    for name, model in (("aerial", pp.load("aerial")), ("office", trained(args, "office"))):
+    for name in args.sets:
+        model = pp.load(name) if name == "aerial" else trained(args, name)
         classes, results = classes_of(args, name), {"`teach`": [], "A stroke in the viewer": []}
         for cloud in val_clouds(args, name)[:4]:
             bare = replace(cloud, label=None)
@@ -99,6 +100,7 @@ def main() -> None:
     jobs = {job.__name__: job for job in (corrections, few_points, window)}
     options = parser(__doc__)
     options.add_argument("--only", choices=jobs)
+    options.add_argument("--sets", nargs="+", default=["aerial", "office"], help="to correct clumps in")
     options.add_argument("--rooms", type=int, default=4)
     options.add_argument("--start", nargs="+", default=["auto", "scratch"], help="what `train` starts from")
     args = options.parse_args()

@@ -64,10 +64,8 @@ def new_class(card: Card, network: Network, sites: list[Site], remembered: Tenso
     sites = [replace(site, roles=np.where(site.roles == GROWN, MARKED, site.roles)) for site in sites]
     plain, every = _views(card, network, sites, _VIEWS, restyled=True)
     known = _present((2.0, every[OTHER]), (2.0, remembered))
-    wanted, rest = (
-        [(1.0, every[MARKED]), (1.0, plain[MARKED])],
-        torch.cat([every[UNSAID], *(rows for _, rows in known)]),
-    )
+    wanted = [(1.0, every[MARKED]), (1.0, plain[MARKED])]
+    rest = torch.cat([every[UNSAID], *(rows for _, rows in known)])
     probe, typical = network.new_lesson(), torch.cat([every[MARKED][:2000], rest])
     odds = probe.fit(typical, _loss(wanted, known, every[UNSAID]), _STEPS // 2, noise=0.2)
     # Again, with more of those that it would take. Unmarked things of the class are too few among them to matter.

@@ -53,8 +53,8 @@ function showUnknownObjects({ has_model: hasModel, legend, unknown_objects: { co
 function showSuggestions({ suggestions }) {
   const rows = suggestions.map(({ points, code, box }, number) => {
     const { colour, name } = entryOf(code);
-    const row = placeRow({ what: "suggestion", number, box, code }, swatch(colour), span("clipped", `${name}?`), span("number", counted(points, "point")));
-    return Object.assign(row, { title: sizeOf(box) });
+    const parts = [swatch(colour), span("clipped", `${name}?`), span("number", counted(points, "point"))];
+    return Object.assign(placeRow({ what: "suggestion", number, box, code }, ...parts), { title: sizeOf(box) });
   });
   refill($("suggestions"), rows.length ? rows : nothing("Nothing here is in much doubt."));
   $("next").hidden = !rows.length;
