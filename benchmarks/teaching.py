@@ -32,7 +32,7 @@ def corrections(args) -> None:
     for name in args.sets:
         model = pp.load(name) if name == "aerial" else trained(args, name)
         classes, results = classes_of(args, name), {"`teach`": [], "A stroke in the viewer": []}
-        for cloud in val_clouds(args, name)[:4]:
+        for cloud in val_clouds(args, name)[: args.rooms]:
             bare = replace(cloud, label=None)
             session = Session(bare, model, folder=args.scratch)
             truth, before = classes.encode(cloud.label), classes.encode(session.labelling.codes)
@@ -101,7 +101,7 @@ def main() -> None:
     options = parser(__doc__)
     options.add_argument("--only", choices=jobs)
     options.add_argument("--sets", nargs="+", default=["aerial", "office"], help="to correct clumps in")
-    options.add_argument("--rooms", type=int, default=4)
+    options.add_argument("--rooms", type=int, default=4, help="or tiles")
     options.add_argument("--start", nargs="+", default=["auto", "scratch"], help="what `train` starts from")
     args = options.parse_args()
     with TemporaryDirectory() as folder:

@@ -66,6 +66,9 @@ def test_editing_changes_only_the_selection_and_teaching_changes_its_like(sessio
     session.label(few, code, teach=True)
     assert np.mean(session.labelling.codes[ball] == code) > 0.9
     assert np.array_equal(session.labelling.codes[session.cloud.label <= POLE], before[session.cloud.label <= POLE])
+    spread = session.labelling.codes
+    session.label(few, POLE, teach=False)
+    assert np.array_equal(session.labelling.codes != spread, few)
     session.erase(ball)
     assert np.array_equal(session.labelling.codes, before)
 

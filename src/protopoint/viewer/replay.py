@@ -44,7 +44,10 @@ class Replay:
     def after(self, steps: list[Step], report: Report) -> Labelling:
         legend, marks = self._legend, Marks(self._marks.codes.copy(), self._marks.taught.copy())
         learnt, spreads = None, self.origin != "file"  # a saved cloud's labels have had its lessons already
-        for step in steps:
+        # An edit changes no other point, so one that overwrites a lesson withdraws it only with the next lesson.
+        last = max((at for at, step in enumerate(steps) if step.act in ("teach", "erase", "learn")), default=-1)
+        lessons = marks.lessons if spreads else np.full(len(self.cloud), UNMARKED, np.int32)
+        for at, step in enumerate(steps):
             if step.act == "learn":
                 learnt = step if step.name == self._start else learnt
             elif step.name:
@@ -53,9 +56,9 @@ class Replay:
                 rows, code = step.rows, step.code if step.name else legend.blank
                 marks.codes[rows], marks.taught[rows] = UNMARKED if step.act == "erase" else code, step.act == "teach"
             spreads |= step.act in ("teach", "learn")
+            lessons = marks.lessons if spreads and at == last else lessons
 
         footing = self._first if learnt is None else self._after_learning(learnt, legend, report)
-        lessons = marks.lessons if spreads else np.full(len(self.cloud), UNMARKED, np.int32)
         if not (self._spread and self._spread[0] is footing and np.array_equal(self._spread[1], lessons)):
             strokes = _corrections(steps, lessons, footing.baseline)
             found = (
