@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -34,6 +34,7 @@ from protopoint.survey.source import Source
 from protopoint.survey.submission import submit
 from protopoint.survey.summary import RunSummary, Tally
 from protopoint.survey.workers import open_workers
+from protopoint.threads import on_its_own
 
 if TYPE_CHECKING:
     from protopoint.model.model import Model
@@ -168,11 +169,12 @@ def _segment_alone(
     job.admit(source)  # which refuses what it can before PyTorch is imported
     from protopoint.survey.writing import label_and_write
 
-    with Spill(item.output) as spill:
+    with Spill(item.output) as spill, ExitStack() as aside:
         cells = FileCells(item.name, shelf := SpillShelf(spill))
         tally, parts = label_and_write(job, source, item.output, cells, shelf, overwrite, report)
         if job.objects and parts is not None:
-            write_parts(job.objects, [parts], overwrite)
+            # Drawing footprints keeps only one core busy, so the rasters are made meanwhile.
+            aside.callback(on_its_own(write_parts, job.objects, [parts], overwrite).result)
         if job.deliverables:
             terrain, delivery = Terrain(job.lattice(source.first), [cells], shelf), Delivery(item.path.name)
             delivery.add(item.name, tally.points, tally.shares(), tally.unknown_objects)

@@ -51,16 +51,17 @@ def _columns(xyz: ndarray, scanned: ndarray, across: int, along: int) -> tuple[n
         if grid[x, y] < 0:
             grid[x, y], cells[count, 0], cells[count, 1], count = count, x, y, count + 1
         column_of[i] = grid[x, y]
-    area = np.empty(count)
+    area, seen = np.empty(count), np.zeros((across + 1, along + 1), np.int32)  # summed from the corner
+    for x in range(across):
+        for y in range(along):
+            seen[x + 1, y + 1] = seen[x, y + 1] + seen[x + 1, y] - seen[x, y] + (grid[x, y] != _EMPTY)
     for c in range(count):
         # The fullest of four quarters, so that water or a survey's edge doesn't pass for sparseness
         fullest = 1
         for quarter in range(4):
-            x, y, full = cells[c, 0] - WINDOW * (quarter & 1), cells[c, 1] - WINDOW * (quarter >> 1), 0
-            for a in range(WINDOW + 1):
-                for b in range(WINDOW + 1):
-                    full += grid[x + a, y + b] != _EMPTY
-            fullest = max(fullest, full)
+            x, y = cells[c, 0] - WINDOW * (quarter & 1), cells[c, 1] - WINDOW * (quarter >> 1)
+            right, top = x + WINDOW + 1, y + WINDOW + 1
+            fullest = max(fullest, seen[right, top] - seen[x, top] - seen[right, y] + seen[x, y])
         area[c] = (WINDOW + 1) ** 2 / fullest
     return column_of, cells[:count], grid, area
 
@@ -76,9 +77,9 @@ def _linked(grid: ndarray, cells: ndarray, middles: ndarray, area: ndarray, gap:
         for a in range(-reach, reach + 1):
             for b in range(-reach, reach + 1):
                 n = np.int64(grid[x + a, y + b])
-                if n < 0:
+                if n < 0 or parent[n] == parent[c]:
                     continue
-                apart = np.hypot(middles[n, 0] - middles[c, 0], middles[n, 1] - middles[c, 1])
+                apart = np.sqrt((middles[n, 0] - middles[c, 0]) ** 2 + (middles[n, 1] - middles[c, 1]) ** 2)
                 steps, linked = max(abs(a), abs(b)), apart < longest
                 for step in range(1, steps if linked and apart > gap else 0):
                     linked &= grid[x + round(a * step / steps), y + round(b * step / steps)] == _EMPTY

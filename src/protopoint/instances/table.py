@@ -222,4 +222,4 @@ def _confidences(result: Result, ids: np.ndarray, otherwise: np.ndarray) -> np.n
 
 
 def _placed(xyz: np.ndarray) -> np.ndarray:
-    return np.isfinite(xyz @ np.ones(3))
+    return np.ones(len(xyz), bool) if np.isfinite(xyz.sum()) else np.isfinite(xyz).all(1)
