@@ -46,7 +46,7 @@ def test_eq_1_moves_voxels_to_the_object_that_they_resemble_and_leaves_far_crumb
     )
 
 
-@pytest.mark.parametrize(("gap", "objects"), [(1.0, 1), (2.0, 2)])
+@pytest.mark.parametrize(("gap", "objects"), [(2.0, 1), (3.0, 2)])
 def test_a_crumb_joins_an_object_only_within_reach(gap, objects):
     seeds = np.repeat([0, 1], [20, 2])
     votes = Votes(torch.tensor([[0.0, 0, 0], [3 * gap, 0, 0]])[seeds], torch.ones(len(seeds), 1))

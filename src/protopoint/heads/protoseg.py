@@ -24,7 +24,7 @@ class ProtoSegSettings(BaseHeadSettings):
     tau: float = Field(0.1, gt=0)
     kappa: float = Field(0.05, ge=0.02)
     alpha: float = Field(0.01, ge=0)
-    beta: float = Field(0.3, ge=0)  # the paper has 0.01; more pulls real points close enough to be anchors
+    beta: float = Field(0.01, ge=0)  # more draws each class tighter, but makes unknown points harder to find
     scale: float = Field(15.0, gt=0)  # cosines to logits
     anchored: bool | None = None  # appendix section 4; None: if the run is long enough to adapt to the anchors
 

@@ -27,7 +27,7 @@ class ObjectSettings(Settings):
     offset_weight: float = Field(0.5, ge=0)
     prototype_weight: float = Field(0.1, ge=0)
     assign: bool = True  # Eq. 1 at inference; off, the seeds are the objects
-    reach: float = Field(1.2, gt=0, le=10)  # radii within which an object can claim a seed's voxels
+    reach: float = Field(2.5, gt=0, le=10)  # radii within which an object can claim a seed's voxels
     across_classes: bool = False  # Eq. 1 may also give a doubtful group to an object of another class, and that class
 
 

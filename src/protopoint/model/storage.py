@@ -25,7 +25,6 @@ Migration = Callable[[dict[str, Any], Tensors], tuple[dict[str, Any], Tensors]]
 
 
 def _from_format_2(card: dict[str, Any], tensors: Tensors) -> tuple[dict[str, Any], Tensors]:
-    card["architecture"]["objects"]["reach"] = 2.5
     return card | {"wide_context": False, "vegetation_heights": None}, tensors
 
 
