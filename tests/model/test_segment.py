@@ -38,7 +38,6 @@ def test_what_was_never_seen_scores_high_and_forms_objects(yard_model):
     assert (result.instance[unknown & strange] > 0).mean() > 0.8
 
 
-@pytest.mark.xfail(strict=True, reason="issue 17: the floor beneath a new thing is marked too, and part of it is not")
 def test_a_planted_unknown_is_marked_whole_and_nothing_else_is(yard_model):
     cloud = yard(100, strangers=True)
     unknown, strange = yard_model.segment(cloud).unknown, np.isin(cloud.label, [BALL, CONE])

@@ -40,10 +40,12 @@ def test_the_scans_hold_every_class_and_no_other():
 
 
 def test_no_car_is_larger_than_a_pick_up():
-    cloud = scan("town", "profiler")
-    cars = np.unique(cloud.instance[cloud.label == CAR])
+    clouds = [scan(world, "profiler") for world in ("town", "suburb", "outskirts")]
+    cars = [
+        cloud.xyz[cloud.instance == car] for cloud in clouds for car in np.unique(cloud.instance[cloud.label == CAR])
+    ]
     assert len(cars) > 2
-    assert max(np.linalg.norm(np.ptp(cloud.xyz[cloud.instance == car], axis=0)) for car in cars) < 7
+    assert max(np.linalg.norm(np.ptp(car, axis=0)) for car in cars) < 7
 
 
 def test_a_seed_repeats_and_another_differs():

@@ -198,7 +198,7 @@ class Segmenter:
         classes, free = nearest.numpy(), None
         if points.frozen is not None:
             free = self._freeze(answers, classes, scores, points.frozen.take(rows))
-        if self.card.lessons_overrule_bands:
+        if self.card.lessons and self.card.lessons_overrule_bands:
             free = ~found.taught.numpy() & (True if free is None else free)
         answers["nearest"] = self._banded(classes, points.xyz, rows, free) if self.bands else classes
         return answers

@@ -106,7 +106,8 @@ def survey(world: World, scanner: Scanner, dice: Dice) -> PointCloud:
     kept = np.flatnonzero(_delivered(columns[0], world, scanner, dice))
     xyz, intensity, number, count, label, instance = (column.take(kept, axis=0) for column in columns)
     if scanner.northing_step:
-        xyz[:, 1] = (xyz[:, 1] / scanner.northing_step).round() * scanner.northing_step
+        xyz[:, 1] = (xyz[:, 1] / scanner.northing_step).round().clip(max=world.size // scanner.northing_step)
+        xyz[:, 1] *= scanner.northing_step
     if scanner.normalised:
         xyz[:, 2] -= world.read(np.maximum(world.height, world.water), xyz[:, 0], xyz[:, 1])
         xyz[label == GROUND, 2] = 0
