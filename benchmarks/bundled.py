@@ -9,6 +9,8 @@ from common import classes_of, parser, row, val_clouds
 
 import protopoint as pp
 from protopoint.points import turning
+from protopoint.simulation import simulate
+from protopoint.simulation.oddities import KEPT_OUT, ODD
 
 FIVE = pp.ClassSet(classes={str(code): (code,) for code in (2, 3, 4, 5, 6)}, asprs=True)
 RARE = {"water": 9, "wire": 14, "pylon": 15, "bridge": 17}
@@ -78,6 +80,15 @@ def steadiness(model: pp.Model, clouds: list[pp.PointCloud]) -> None:
         row(cloud.name.rpartition("/")[2], *changed, 100 * result.unknown.mean(), *rare)
 
 
+def oddities(model: pp.Model, kind: str) -> None:
+    """Of the kinds that no training sees, in 20 simulated scenes."""
+    scans = [simulate(kind, seed, oddities=list(KEPT_OUT)) for seed in range(200, 220)]
+    marked = np.concatenate([model.segment(replace(scan, label=None), objects=False).unknown for scan in scans])
+    labels = np.concatenate([scan.label for scan in scans])
+    row("Oddities' points marked unknown, %", "Known points")
+    row(100 * marked[labels == ODD].mean(), f"{100 * marked[np.isin(labels, model.classes.codes)].mean():.2f}")
+
+
 if __name__ == "__main__":
     options = parser(__doc__)
     options.add_argument("--kind", default="aerial", choices=["aerial", "indoor", "street"])
@@ -92,3 +103,5 @@ if __name__ == "__main__":
         degraded("home/val, 8 shared classes", model, list(map(as_room, val_clouds(args, "home"))), ROOM, BARE)
     else:
         degraded("street/val, 13 classes", model, val_clouds(args, "street"), STREET, BARE | FEWER_BEAMS)
+    if args.kind != "indoor":
+        oddities(model, args.kind)
