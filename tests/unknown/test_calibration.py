@@ -51,3 +51,10 @@ def test_a_scan_that_is_unfamiliar_all_over_keeps_the_rate_and_a_familiar_one_ke
     assert np.mean(other_scanner > calibration.threshold_for(other_scanner, "own", None)) < 0.02
     with_a_crane = np.append(rng.normal(size=20_000), rng.normal(5, 0.5, 1500))
     assert np.mean(with_a_crane[20_000:] > calibration.threshold_for(with_a_crane, "own", None)) > 0.95
+
+
+def test_a_capped_threshold_keeps_the_rate_where_only_a_part_of_the_scan_is_unfamiliar():
+    rng = np.random.default_rng(0)
+    calibration = Calibration(thresholds={"own": fit_thresholds([rng.normal(size=50_000)])}, relative=True, capped=True)
+    scores = np.append(rng.normal(size=20_000), rng.normal(6, 1, 8000))
+    assert np.mean(scores > calibration.threshold_for(scores, "own", None)) == pytest.approx(0.01, abs=0.001)

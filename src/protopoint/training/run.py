@@ -49,6 +49,7 @@ log = logging.getLogger("protopoint")
 
 _READING_SHARE = 0.15  # of the time; scans not read by then take turns with the others
 _FINISHING_SHARE = 0.08
+_FEW_SCANS = 8  # fewer can't show what is familiar to a model that already knew many places
 
 
 def train(
@@ -138,6 +139,9 @@ def train(
 
     if not trainer.steps > 20:
         log.warning("Only %d steps of training were run, which is too few for a useful model.", trainer.steps)
+    if start and corpus.total_scans < _FEW_SCANS:
+        calibration = model.card.calibration.model_copy(update={"capped": True})
+        model.card = model.card.model_copy(update={"calibration": calibration})
     epochs_run = trainer.steps * trainer.voxels_per_step / corpus.voxels
     facts = {
         "steps": trainer.steps,

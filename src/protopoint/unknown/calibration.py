@@ -26,6 +26,7 @@ class Calibration(Settings):
     accuracies: tuple[Annotated[float, Field(ge=0, le=1)], ...] = (0.5,)  # of points with those margins
     thresholds: dict[str, Thresholds] = Field(default_factory=dict)  # by method
     relative: bool = False  # a scan that is unfamiliar all over gets a higher threshold
+    capped: bool = False  # and none has more than the rate marked
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -50,7 +51,8 @@ class Calibration(Settings):
         if not (self.relative and len(scores) >= _FEWEST_TO_JUDGE and np.mean(scores > usual) > rate):
             return usual
         ordinary, highest = np.quantile(scores[:: len(scores) // _SAMPLE + 1], [0.5, 1 - rate])
-        return max(usual, float(min(usual + _FOLLOWING * (ordinary - self.threshold(method, 0.5)), highest)))
+        rise = np.inf if self.capped else _FOLLOWING * (ordinary - self.threshold(method, 0.5))
+        return max(usual, float(min(usual + rise, highest)))
 
 
 @lru_cache(16)
