@@ -14,7 +14,7 @@ from scenes import BALL, BOX, CONE, FLOOR, POLE, yard
 
 import protopoint as pp
 from protopoint.demo.town import CRANE, make_town
-from protopoint.viewer.legend import Legend
+from protopoint.viewer.legend import SETTINGS, UNKNOWN_NAME, UNLABELLED_NAME, Legend
 
 
 def state(session):
@@ -113,7 +113,11 @@ def test_a_code_that_the_file_uses_is_neither_offered_nor_taken_unasked(client, 
 def test_any_names_come_back_from_the_class_file(tmp_path_factory, names, asprs):
     legend, path = Legend.of(None, asprs).with_class("first", 2), tmp_path_factory.mktemp("names") / "classes.toml"
     for name in filter(str.isprintable, {name.casefold(): name for name in names}.values()):
-        legend = legend.with_class(name, legend.free_code(()))
+        if name.casefold() in ("first", UNKNOWN_NAME, UNLABELLED_NAME, *SETTINGS):
+            with pytest.raises(pp.SettingError):
+                legend.with_class(name, legend.free_code(()))
+        else:
+            legend = legend.with_class(name, legend.free_code(()))
     path.write_text(legend.as_class_file(), "utf-8")
     assert pp.ClassSet.read(path) == legend.classes
 
