@@ -23,13 +23,10 @@ _FIRST_WITH_CHECKSUM = 3
 Tensors = dict[str, Tensor]
 Migration = Callable[[dict[str, Any], Tensors], tuple[dict[str, Any], Tensors]]
 
-
-def _from_format_2(card: dict[str, Any], tensors: Tensors) -> tuple[dict[str, Any], Tensors]:
-    return card | {"wide_context": False, "vegetation_heights": None}, tensors
-
-
 # From each released format's card and tensors to the next one's
-MIGRATIONS: dict[int, Migration] = {2: _from_format_2}
+MIGRATIONS: dict[int, Migration] = {
+    2: lambda card, tensors: (card | {"wide_context": False, "vegetation_heights": None}, tensors),
+}
 
 
 def _checksum(text: str, tensors: Tensors) -> str:

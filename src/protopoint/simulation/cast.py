@@ -20,7 +20,7 @@ from protopoint.simulation.shapes import (
     with_axes,
     within_box,
 )
-from protopoint.simulation.trace import Hits, first_hits
+from protopoint.simulation.trace import Hits, first_hits, rows_where
 from protopoint.simulation.world import GROUND, SHAPES, VEGETATION, WATER, World, between
 from protopoint.threads import inlined, kernel
 
@@ -48,8 +48,7 @@ class Echoes(NamedTuple):
     instance: np.ndarray
 
     def select(self, mask: np.ndarray) -> "Echoes":
-        index = np.flatnonzero(mask)
-        return Echoes(*(values.take(index, axis=0) for values in self))
+        return Echoes(*rows_where(mask, self))
 
 
 class Caster:

@@ -23,6 +23,11 @@ from protopoint.threads import kernel
 LAND = -1  # in place of a solid's index
 
 
+def rows_where(mask: np.ndarray, columns: tuple[np.ndarray, ...]) -> list[np.ndarray]:
+    index = np.flatnonzero(mask)
+    return [values.take(index, axis=0) for values in columns]
+
+
 class Hits(NamedTuple):
     """In the order of the rays; those that hit nothing are left out."""
 
@@ -37,8 +42,7 @@ class Hits(NamedTuple):
     paint: np.ndarray
 
     def select(self, mask: np.ndarray) -> "Hits":
-        index = np.flatnonzero(mask)
-        return Hits(*(values.take(index, axis=0) for values in self))
+        return Hits(*rows_where(mask, self))
 
 
 @kernel
