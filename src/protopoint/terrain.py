@@ -14,16 +14,22 @@ class Terrain:
 
     centres: np.ndarray  # (M, 2) metres
     heights: np.ndarray  # (M,) metres
+    counts: np.ndarray  # (M,) of points
 
     @classmethod
-    def from_points(cls, ground: np.ndarray) -> "Terrain":
-        """`ground` is (N, 3), finite, in metres with z up."""
+    def from_points(cls, ground: np.ndarray, counts: np.ndarray | None = None) -> "Terrain":
+        """`ground` is (N, 3), finite, in metres with z up. With `counts`, each stands for so many points."""
         import polars as pl
 
         points = pl.LazyFrame({"x": ground[:, 0], "y": ground[:, 1], "z": ground[:, 2]})
         cell = (pl.col("x", "y") / CELL).floor().cast(pl.Int64, strict=False)
-        cells = points.group_by(cell).agg(pl.col("z").mean()).drop_nulls().sort("x", "y").collect()
-        return cls((cells.select("x", "y").to_numpy() + 0.5) * CELL, cells["z"].to_numpy())
+        if counts is None:
+            cells = points.group_by(cell).agg(pl.col("z").sum(), count=pl.len())
+        else:
+            weighed = points.with_columns(z=pl.col("z") * pl.Series(counts), count=pl.Series(counts))
+            cells = weighed.group_by(cell).agg(pl.col("z", "count").sum())
+        x, y, sums, counts = (column.to_numpy() for column in cells.drop_nulls().sort("x", "y").collect())
+        return cls((np.column_stack([x, y]) + 0.5) * CELL, sums / counts, counts)
 
     def __len__(self) -> int:
         return len(self.heights)

@@ -10,23 +10,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from protopoint.instances.footprints import rings_of
+from protopoint.instances.footprints import ring_areas, rings_of
+from protopoint.instances.roof_image import BORDER, drawn, eave_and_ridge, shaved, spacing_of
 from protopoint.instances.squaring import squared
 from protopoint.sorting import order_by_group
 
 _STEPS = np.array([0.25, 0.25, 0.02])  # metres
 _BITS = 21  # of each axis in a cell's key
-_CLOSING = 4  # pixels, each half a point spacing or more
-_BORDER = 2 * _CLOSING + 1
-_STRIPED = 1.2  # closing twice as far gains this much only where scan lines lie far apart
 _EDGE_PRICES = 7.0, 0.9  # in pixels squared, and in m² for each pixel's length: what is less is ragged, not built
-_MOST_PIXELS = 2000  # across
 _SMALLEST_COURTYARD = 6.0, 40  # m², and point spacings squared
 _SMALLEST_WING = 4.0  # m²
 _FEWEST_PIXELS = 6
 _INSET = 0.47  # point spacings that the closed points fall short of the walls
-_WALL_DROP = 1.5  # metres below a steep roof's fall
-_EAVE, _RIDGE = 0.25, 0.98  # quantiles of the roof's rim, which gables raise, and of all of it, with its chimneys
 
 
 class Building(NamedTuple):
@@ -57,80 +52,36 @@ def _unpacked(packed: bytes) -> ndarray:
 
 def building_of(parts: list[bytes]) -> Building:
     import shapely
-    from scipy import ndimage
 
-    # Draw the roof's heights in pixels large enough to close the gaps between the points
+    # Draw the roof
     cells = np.concatenate([_unpacked(part) for part in parts], axis=1)
     low = cells[:2].min(1)
     xy, z = cells[:2] - low[:, None], cells[2] * _STEPS[2]
-    spacing = _spacing(xy)
-    scale = int(max(np.ceil(spacing / 2), xy.max() // _MOST_PIXELS + 1))
-    while True:
-        tops = np.full(xy.max(1)[::-1] // scale + 2 * _BORDER + 1, -np.inf)
-        np.maximum.at(tops, tuple(xy[::-1] // scale + _BORDER), z)
-        seen, pixel = tops > -np.inf, scale * _STEPS[0]
-        closed = _closed(seen, _CLOSING)
-        if scale > 1 or _closed(seen, 2 * _CLOSING).sum() < _STRIPED * closed.sum():
-            break
-        scale = 2
+    tops, outline, scale = drawn(xy, z, spacing := spacing_of(xy))
+    pixel = scale * _STEPS[0]
 
-    # Shave off the walls and fences that lead away, and square what is left
-    covered = _grown(~_grown(~closed, 1), 1)
+    # Trace it, and square the outline
     least_court = max(_SMALLEST_COURTYARD[0] / pixel**2, _SMALLEST_COURTYARD[1] * (spacing * _STEPS[0] / pixel) ** 2)
     wings = [
         [outer, *(ring for ring in inner if -_area(ring) >= least_court)]
-        for outer, *inner in rings_of(covered)
+        for outer, *inner in rings_of(shaved(outline))
         if _area(outer) * pixel**2 >= _SMALLEST_WING
     ]
-    if not wings or seen.sum() < _FEWEST_PIXELS:
+    if not wings or np.count_nonzero(tops > -np.inf) < _FEWEST_PIXELS:
         return Building(shapely.MultiPolygon(), np.nan, np.nan)
 
-    outwards = (
-        _INSET * spacing * _STEPS[0] / pixel - 0.62
-    )  # a traced ring runs round the pixels, not through their points
+    # A traced ring runs round the pixels, not through their points.
+    outwards = _INSET * spacing * _STEPS[0] / pixel - 0.62
     price = max(_EDGE_PRICES[0], _EDGE_PRICES[1] / pixel**2)
     corners = iter(squared([ring for wing in wings for ring in wing], outwards, price))
     shapes = [_polygon(wing, [next(corners) for _ in wing]) for wing in wings]
     whole = shapes[0] if len(shapes) == 1 else shapely.union_all(shapes)
-    placed = shapely.transform(whole, lambda v: (v - _BORDER + 0.5) * pixel + low * _STEPS[0])
-
-    roof = seen & (tops >= ndimage.maximum_filter(tops, 5) - _WALL_DROP - 2 * pixel)
-    rim = roof & _grown(~closed, 2)
-    eave, ridge = np.quantile(tops[rim if rim.any() else roof], _EAVE), np.quantile(tops[roof], _RIDGE)
-    return Building(placed, min(eave, ridge), ridge)
-
-
-def _spacing(xy: ndarray) -> float:
-    """In cells: from how many lie in the squares around them, in squares large enough to hold several."""
-    keys = np.sort(xy[0] << 32 | xy[1])
-    taken = keys[np.append(True, np.diff(keys) > 0)]  # a cell on a tile's edge may come twice
-    for shift in range(2, 7):
-        counts = np.unique(taken >> 32 + shift << 32 | (taken & 0xFFFFFFFF) >> shift, return_counts=True)[1]
-        others = counts @ (counts - 1) / len(taken)
-        if others >= 6:
-            break
-    return float((1 << shift) / np.sqrt(others + 1))
-
-
-def _grown(mask: ndarray, steps: int) -> ndarray:
-    """By an octagon: a square and a cross in turns."""
-    for step in range(steps):
-        before, mask = mask, mask.copy()
-        mask[1:] |= before[:-1]
-        mask[:-1] |= before[1:]
-        before = before if step % 2 else mask.copy()
-        mask[:, 1:] |= before[:, :-1]
-        mask[:, :-1] |= before[:, 1:]
-    return mask
-
-
-def _closed(mask: ndarray, steps: int) -> ndarray:
-    return ~_grown(~_grown(mask, steps), steps)
+    placed = shapely.transform(whole, lambda v: (v - BORDER + 0.5) * pixel + low * _STEPS[0])
+    return Building(placed, *eave_and_ridge(tops, outline, pixel))
 
 
 def _area(ring: ndarray) -> float:
-    """Negative for a hole."""
-    return float(ring[:, 0] @ (np.roll(ring[:, 1], -1) - np.roll(ring[:, 1], 1))) / 2
+    return float(ring_areas(np.ascontiguousarray(ring)[None])[0])
 
 
 def _polygon(traced: list[ndarray], corners: list[ndarray]) -> Any:

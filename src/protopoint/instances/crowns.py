@@ -19,8 +19,3 @@ def outermost(xy: ndarray, row: ndarray, count: int) -> ndarray:
             if along > reach[tree, k]:
                 reach[tree, k], corners[tree, k, 0], corners[tree, k, 1] = along, xy[i, 0], xy[i, 1]
     return corners
-
-
-def crown_areas(corners: ndarray) -> ndarray:
-    x, y = (corners - corners[:, :1]).transpose(2, 0, 1)
-    return (x * (np.roll(y, -1, axis=1) - np.roll(y, 1, axis=1))).sum(1) / 2

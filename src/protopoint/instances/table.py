@@ -9,8 +9,8 @@ import numpy as np
 from protopoint.cloud import PointCloud
 from protopoint.errors import DataError
 from protopoint.instances.buildings import building_of, roof_cells
-from protopoint.instances.crowns import CORNERS, crown_areas, outermost
-from protopoint.instances.footprints import footprints
+from protopoint.instances.crowns import CORNERS, outermost
+from protopoint.instances.footprints import footprints, ring_areas
 from protopoint.instances.plane import Plane
 from protopoint.instances.sizes import form_of
 from protopoint.result import Result
@@ -62,7 +62,7 @@ def join_parts(
         crowns = table["plan"].gather(trees)
         corners = np.frombuffer(bytearray().join(crowns.list.explode())).reshape(-1, 2)
         corners = outermost(corners, np.arange(len(trees)).repeat(crowns.list.len() * CORNERS), len(trees))
-        sizes[3, trees] = crown_areas(corners)
+        sizes[3, trees] = ring_areas(corners)
         if outlines:
             shapes[trees] = shapely.convex_hull(shapely.linestrings(corners))
             flat = trees[shapely.area(shapes[trees]) < _FINEST_CELL**2]
@@ -130,8 +130,16 @@ def _joined(rows: pl.DataFrame, keys: tuple[str, ...]) -> pl.DataFrame:
     )
 
 
-def object_parts(cloud: PointCloud, result: Result, outlines: bool = False) -> pl.DataFrame:
-    """What these points hold of each object, for `join_parts`."""
+def terrain_of(metres: np.ndarray, result: Result) -> Terrain:
+    """Empty without a ground class."""
+    is_ground = (result.classes.encode(result.label) == result.classes.ground) & _placed(metres)
+    return Terrain.from_points(metres.take(np.flatnonzero(is_ground), axis=0))
+
+
+def object_parts(
+    cloud: PointCloud, result: Result, outlines: bool = False, terrain: Terrain | None = None
+) -> pl.DataFrame:
+    """What these points hold of each object, for `join_parts`. The `terrain` is by default that of their own ground."""
     import polars as pl
 
     index, metres, classes = _object_points(cloud, result), cloud.metres(), result.classes
@@ -165,10 +173,8 @@ def object_parts(cloud: PointCloud, result: Result, outlines: bool = False) -> p
     tops = objects["top"].list.explode().drop_nulls().to_numpy()
     counts = objects["top"].list.len().to_numpy().astype(int)
     tops = tops[np.lexsort((*cloud.xyz[tops].T[1::-1], np.arange(len(counts)).repeat(counts)))][counts.cumsum() - 1]
-    top, ground = metres[tops], np.full(len(objects), np.nan)
-    if classes.ground is not None and len(objects):
-        is_ground = (classes.encode(result.label) == classes.ground) & _placed(metres)
-        ground = Terrain.from_points(metres[is_ground]).height_at(top[:, :2])
+    top = metres[tops]
+    ground = (terrain_of(metres, result) if terrain is None else terrain).height_at(top[:, :2])
     names = pl.Series([*classes.names, None]).gather(classes.encode(objects["nearest_class"].to_numpy()).clip(-1))
     confidence = _confidences(result, objects["id"].to_numpy(), objects["confidence"].to_numpy() / 100)
     forms = names.replace_strict({name: form_of(classes, name) for name in classes.names}, return_dtype=pl.String)

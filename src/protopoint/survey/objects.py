@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from protopoint.cloud import PointCloud
 from protopoint.instances.export import parts_for
+from protopoint.instances.table import terrain_of
 from protopoint.result import Result
 from protopoint.segment.buckets import Buckets
 from protopoint.segment.tiles import Grid, TileKey
 from protopoint.spill import Spill
+from protopoint.terrain import Terrain
 from protopoint.threads import each
 
 if TYPE_CHECKING:
@@ -33,31 +35,23 @@ class ObjectCollector:
             np.zeros((0, 3)), crs=chunk.crs, units=chunk.units, up=chunk.up, name=chunk.name, traits=chunk.find_traits()
         )
         self.blank = result.select(np.zeros(0, int))
-        metres, classes = chunk.metres(), result.classes
-        rows = np.flatnonzero(result.instance)
+        metres, rows = chunk.metres(), np.flatnonzero(result.instance)
         columns = {name: getattr(result, name).take(rows) for name in _FIELDS}
         # Kept labels can widen the type in one chunk and not in the next.
-        columns |= {"xyz": chunk.xyz.take(rows, axis=0), "label": result.class_code.take(rows).astype(np.int64)}
-        self.objects.add(metres.take(rows, axis=0), columns)
-        if classes.ground is not None:
-            rows = np.flatnonzero(classes.encode(result.label) == classes.ground)
-            self.ground.add(metres.take(rows, axis=0), {"xyz": chunk.xyz.take(rows, axis=0)})
+        columns |= {"xyz": chunk.xyz.take(rows, axis=0), "label": result.class_code.take(rows).astype(np.int32)}
+        self.objects.add(columns["xyz"] if metres is chunk.xyz else metres.take(rows, axis=0), columns)
+        cells = np.column_stack([(terrain := terrain_of(metres, result)).centres, terrain.heights])
+        self.ground.add(cells, {"ground": cells, "counts": terrain.counts})
 
     def parts(self, ids: np.ndarray, confidence: np.ndarray) -> pl.DataFrame:
         """`confidence` is that of each of `ids`, from 0 to 1."""
         import polars as pl
 
-        classes = self.blank.classes
-
         def measure(key: TileKey) -> pl.DataFrame:
-            columns = self.objects.take(key)
-            ground = self.ground.take(key).get("xyz", self.frame.xyz)
-            cloud = replace(self.frame, xyz=np.concatenate([columns.pop("xyz"), ground]))
-            code = {"label": classes.codes[classes.ground or 0]}
-            padded: dict[str, Any] = {
-                name: np.pad(columns[name], (0, len(ground)), constant_values=code.get(name, 0)) for name in _FIELDS
-            }
-            return parts_for(self.path, cloud, replace(self.blank, input_class=None, flagged=None, **padded))
+            columns, ground = self.objects.take(key), self.ground.take(key) or {"ground": self.frame.xyz}
+            cloud = replace(self.frame, xyz=columns.pop("xyz"))
+            result = replace(self.blank, input_class=None, flagged=None, **cast(dict[str, Any], columns))
+            return parts_for(self.path, cloud, result, Terrain.from_points(**ground))
 
         parts = [parts_for(self.path, self.frame, self.blank), *each(measure, self.objects.counts())]
         ids, first = np.unique(ids, return_index=True)
