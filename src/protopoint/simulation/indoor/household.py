@@ -14,13 +14,13 @@ from protopoint.simulation.indoor.solids import (
     QUARTER,
     SINK,
     TABLE,
-    TOILET,
     WALL,
     Place,
     about,
     pierced,
 )  # fmt: skip
 from protopoint.simulation.indoor.storage import cupboard, fronts
+from protopoint.simulation.indoor.washrooms import basin, mirror, toilet
 
 
 def bed(room: Room) -> None:
@@ -81,9 +81,9 @@ def _counter(room: Room, place: Place, wide: float, deep: float, high: float, pa
     for x, y in pierced((about(0, wide), (0, deep)), [bowl] * sink):
         place.box(top, x, y, (high - 0.04, high))
     if sink:
-        basin, steel = place.new(SINK if room.home else CLUTTER), paints.one_of(dice, paints.white, paints.grey)
-        basin.tub(steel, *bowl, (high - 0.17, high + 0.006), 0.03, (high - 0.19, high - 0.17), 0.01)
-        basin.rod(steel, (sum(bowl[0]) / 2, 0.05, high), (sum(bowl[0]) / 2, 0.16, high + dice.uniform(0.1, 0.3)), 0.035)
+        tub, steel = place.new(SINK if room.home else CLUTTER), paints.one_of(dice, paints.white, paints.grey)
+        tub.tub(steel, *bowl, (high - 0.17, high + 0.006), 0.03, (high - 0.19, high - 0.17), 0.01)
+        tub.rod(steel, (sum(bowl[0]) / 2, 0.05, high), (sum(bowl[0]) / 2, 0.16, high + dice.uniform(0.1, 0.3)), 0.035)
     scatter(place.at(z=high), about(0, wide), (0, 0.12 if sink and wide < 1.3 else deep * 0.6), room.mess)
 
 
@@ -112,23 +112,6 @@ def kitchen(room: Room) -> None:
             stool(place.at(dice.uniform(-0.5, 0.5) * wide, -0.25))
 
 
-def toilet(room: Room) -> None:
-    dice = room.dice
-    if found := room.by_wall(0.6, 0.75, (0, 0.8)):
-        place, china, long, seat = (
-            found.new(TOILET),
-            paints.white(dice),
-            dice.uniform(0.62, 0.76),
-            dice.uniform(0.39, 0.46),
-        )
-        place.box(china, about(0, 0.24), (0.1, long - 0.12), (0, 0.3), (0.1, 0.12, 0))
-        place.box(china, about(0, 0.38), (0.17, long), (0.18, seat), (0.19, 0.24, dice.uniform(0.03, 0.1)))
-        if dice.chance(0.8):
-            place.box(china, about(0, dice.uniform(0.36, 0.5)), (0.01, 0.21), (0.36, dice.uniform(0.7, 0.85)), 0.04)
-        if dice.chance(0.35):
-            place.box(china, about(0, 0.36), (0.21, 0.25), (seat, seat + 0.43), (0.16, 0.02, 0.16), 0.1)
-
-
 def bathroom(room: Room) -> None:
     dice, china = room.dice, paints.white(room.dice)
     long, wide, high = min(dice.uniform(1.4, 1.8), room.width - 0.02), dice.uniform(0.7, 0.85), dice.uniform(0.38, 0.6)
@@ -137,15 +120,12 @@ def bathroom(room: Room) -> None:
         if dice.chance(0.65):
             drawn = long * dice.uniform(0.25, 1)
             curtain(place.at(dice.sign() * (long - drawn) / 2, wide), drawn - 0.1, (0.25, 1.95), paints.cloth(dice))
-    toilet(room)
+    if place := room.by_wall(0.6, 0.75, (0, 0.8)):
+        toilet(place)
     wide, high = dice.uniform(0.5, 1.4), dice.uniform(0.78, 0.9)
     if place := room.by_wall(wide, 0.55, (0, high)):
-        if wide > 0.7:
+        if wide > 0.8:
             _counter(room, place, wide, 0.55, high, room.finish(), sink=True)
         else:
-            basin = place.new(SINK)
-            basin.tub(china, about(0, wide), (0, 0.45), (high - 0.18, high), 0.07, (high - 0.18, high - 0.13), 0.035)
-            basin.post(china, 0, 0.17, (dice.choice([0, 0.5]), high - 0.17), 0.17)
-        if room.claim(place, about(0, wide), (0, 0.1), (1.1, 1.9)):  # a mirror sends little back
-            mirror = paints.grey(dice)._replace(cover=dice.random(), grain=0.3)
-            place.new(CLUTTER).box(mirror, about(0, wide), (0, dice.scale(0.01, 0.14)), (1.1, 1.9))
+            basin(place, wide, dice.uniform(0.38, 0.52), high, dice)
+        mirror(room, place, wide, 1.1)

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from protopoint.simulation.dice import Dice
-from protopoint.simulation.indoor import clutter, household, openings, paints, seats, shell, storage, tables
+from protopoint.simulation.indoor import clutter, household, openings, paints, seats, shell, storage, tables, washrooms
 from protopoint.simulation.indoor.room import Room, Wall
 from protopoint.simulation.indoor.solids import CABINET, FLOOR, Interior, Place, Span, about
 
@@ -30,6 +30,23 @@ def _armchair(room: Room) -> None:
             seats.sofa(room, beside, wide, deep)
         if room.dice.chance(0.35):
             tables.low_table(room, place.at(wide / 2 + 0.33, 0.1), 0.55, 0.55, room.dice.uniform(0.42, 0.62))
+
+
+def _row_of_armchairs(room: Room) -> None:
+    """As in a waiting room: so close that they could pass for a sofa."""
+    dice, count = room.dice, room.dice.randint(2, 4)
+    wide, deep, gap = dice.uniform(0.58, 0.9), dice.uniform(0.6, 0.85), dice.scale(0.01, 0.15)
+    if place := room.somewhere(count * (wide + gap), deep, 0.9, free=0.3):
+        seed = dice.getrandbits(32)
+        for n in range(count):
+            spot = place.at((n + 0.5 - count / 2) * (wide + gap), abs(dice.gauss(0, 0.03)), 0, dice.gauss(0, 0.04))
+            seats.sofa(room, spot, wide, deep, seed)
+
+
+def _coffee_table(room: Room) -> None:
+    wide, deep, high = room.dice.uniform(0.45, 1.4), room.dice.uniform(0.45, 0.75), room.dice.uniform(0.35, 0.6)
+    if place := room.somewhere(wide, deep, high, free=0.6):
+        tables.table(room, place, wide, deep, high, room.dice.choice(["legs", "apron", "pedestal"]), room.finish())
 
 
 def _suite(room: Room) -> None:
@@ -84,6 +101,7 @@ class Layout(NamedTuple):
     length: Span  # metres
     width: Span
     furniture: dict[Callable[[Room], object], float]  # how many of each in 15 m², in the order of placing
+    glazed: float = 0.1  # the chance of a wall of glass
 
 
 LAYOUTS = {
@@ -122,7 +140,14 @@ LAYOUTS = {
     "kitchen": Layout(6, True, (3, 6.5), (2.3, 4.8), {
         shell.partition: 0.4, household.kitchen: 1.2, _small_meeting: 1, storage.cabinet: 0.3, storage.bookcases: 0.2,
         openings.door: 0.4}),
-    "bathroom": Layout(5, True, (2.2, 3.8), (1.6, 2.8), {household.bathroom: 2.5, storage.cabinet: 0.4, _rug: 0.6}),
+    "bathroom": Layout(5, True, (2.2, 3.8), (1.6, 2.8), {
+        household.bathroom: 2.5, storage.cabinet: 0.4, _rug: 0.6, washrooms.waste_bin: 1}),
+    "washroom": Layout(7, True, (3, 8), (1.8, 4.2), {
+        shell.partition: 0.5, washrooms.basins: 1.7, washrooms.cubicles: 0.7, washrooms.urinal: 0.6, openings.door: 0.7,
+        washrooms.fittings: 1.8}, glazed=0),
+    "waiting-room": Layout(7, True, (4.5, 11), (2, 6), {
+        _row_of_armchairs: 0.9, _armchair: 1.2, _coffee_table: 1, _spare_chair: 0.8, _suite: 0.15, openings.door: 0.3,
+        washrooms.waste_bin: 0.3}, glazed=0.6),
 }  # fmt: skip
 _ONCE = _large_meeting, tables.rows, household.kitchen, household.bathroom, shell.stairs
 
@@ -185,8 +210,8 @@ def _furnish(room: Room, layout: Layout) -> None:
     facing = room.walls[(room.walls.index(entrance) + 2) % 4]
     for _ in dice.times(0.35):
         openings.door(room, shut=0.85)
-    if facing.outer and dice.chance(0.1):
-        openings.glazing(room, facing)
+    if dice.chance(layout.glazed):
+        openings.glazing(room, max(outer, key=lambda wall: (wall is not entrance) * wall.length * dice.uniform(0.6, 1)))
     for wall in outer:
         if dice.chance((0.65 if wall is facing else 0.17 * (wall is not entrance)) * (1 if room.width > 2.4 else 0.3)):
             openings.windows(room, wall, max(1, round(wall.length / dice.uniform(2, 4))))

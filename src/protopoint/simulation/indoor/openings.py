@@ -143,16 +143,19 @@ def windows(room: Room, wall: Wall, count: int) -> None:
 
 def glazing(room: Room, wall: Wall) -> None:
     """A wall of glass from near the floor, of which a scanner gets mostly the frames."""
-    dice, wide = room.dice, wall.length * room.dice.uniform(0.55, 0.9)
+    dice, wide = room.dice, (wall.length - 0.1) * min(room.dice.uniform(0.55, 1.2), 1)
     z = dice.scale(0.03, 0.5), room.height - dice.scale(0.05, 0.5)
     if not (found := room.on_wall(wide, 0.1, z, [wall])):
         return
     wall.holes.append((about(found[1], wide), z))
     place, frame = wall.place.at(found[1]).new(WINDOW), paints.one_of(dice, paints.metal, paints.white, paints.dark)
     x, y, bar = about(0, wide), (-0.2, -dice.uniform(0, 0.12)), dice.uniform(0.04, 0.12)
-    pane = paints.outdoors(dice)._replace(cover=dice.uniform(0.1, 0.9), lumps=dice.scale(0.003, 0.04))
+    pane = paints.outdoors(dice)._replace(cover=dice.uniform(0.1, 1), lumps=dice.scale(0.003, 0.05))
     place.box(pane, x, (-0.21, -0.2), z)
     place.rim(frame, x, y, z, bar)
+    if dice.chance(0.5):  # a ledge, or the casing of a heater
+        ledge = dice.choice([0, z[0] - 0.03]), z[0] + dice.uniform(0.03, 0.2)
+        place.box(frame, x, (-0.2, dice.uniform(0, 0.15)), ledge)
     for u in np.linspace(*x, max(2, round(wide / dice.uniform(0.8, 1.8)) + 1))[1:-1]:
         place.box(frame, about(u, bar), y, z)
     for _ in dice.times(1):

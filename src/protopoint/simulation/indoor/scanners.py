@@ -139,6 +139,7 @@ def capture(interior: Interior, scanner: Scanner, dice: Dice) -> PointCloud:
     # Small, dark things come out roughest.
     small = np.where((np.sort(shapes.halves)[:, 1] < 0.33) & (labels != DOOR), 1, 0.1) * loose
     rough = small * scanner.blur * dice.uniform(0, 0.16) * np.where(paints["green"] < 0.3, 1.5, 0.7)
+    rough += scanner.carried * dice.uniform(0, 0.012) * (paints["green"] < 0.22)  # depth cameras misjudge the dark
     rough = np.hypot(rough + paints["lumps"] * dice.uniform(0.4, 1.2), scanner.ripple).astype(np.float32)[owners]
     bumps, swell = (pattern(xyz, dice.scale(*sizes), dice) for sizes in ((0.12, 0.35), (0.6, 1.6)))
     xyz += shifts + (normals * bumps[:, :1] + 0.3 * bumps) * rough[:, None] + scanner.swell * swell

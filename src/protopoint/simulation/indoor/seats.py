@@ -109,10 +109,10 @@ def stool(place: Place) -> None:
     _legs(place, paints.metal(dice), 0.8 * wide, 0.8 * wide, high - 0.05, dice)
 
 
-def sofa(room: Room, place: Place, wide: float, deep: float) -> None:
+def sofa(room: Room, place: Place, wide: float, deep: float, seed: int | None = None) -> None:
     """One that seats a single person is an armchair: a chair at home, and mostly a sofa at work, as S3DIS has it."""
     dice, single = room.dice, wide < 1.15
-    make = Dice(room.seat_seed + 1 if dice.chance(0.7) else dice.getrandbits(32))
+    make = Dice(seed or (room.seat_seed + 1 if dice.chance(0.7) else dice.getrandbits(32)))
     place = place.new(CHAIR if single and (room.home or wide < 0.72 or make.chance(0.3)) else SOFA)
     paint, soft = paints.cloth(make), make.scale(0.02, 0.13)
     foot, seat, top = make.choice([0.02, make.uniform(0.04, 0.27)]), make.uniform(0.38, 0.5), make.uniform(0.66, 1.05)

@@ -152,7 +152,7 @@ def enclose(room: Room) -> None:
     dado = paints.one_of(dice, paints.wood, paints.pale, paints.grey), dice.uniform(0.8, 1.5), dice.uniform(0.004, 0.02)
     cornice = dice.uniform(0.05, 0.16) * dice.chance(0.25 * room.home)
     rail = dice.choice([dice.uniform(0.35, 1.1), top - 0.4]) * dice.chance(0.13)
-    bands = [band for band, chance in ((skirting, 0.7), (dado, 0.1)) if dice.chance(chance)]
+    bands = [band for band, chance in ((skirting, 0.7), (dado, 0.1 + 0.1 * room.home)) if dice.chance(chance)]
     for wall in room.walls:
         built, thickness = wall.place.new(WALL), OUTER if wall.outer else THICKNESS
         paint = room.plaster if dice.chance(0.93) else paints.one_of(dice, paints.coloured, paints.pale, paints.wood)
