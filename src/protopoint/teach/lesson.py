@@ -20,12 +20,13 @@ from protopoint.threads import each
 _VIEWS = 36
 _VIEW_POINTS = 3_000_000  # over all views
 _STEPS = 600
-_LEAST_RECALL = 0.93  # of a correction's marked points
+_LEAST_RECALL = 0.92  # of a correction's marked points
 _MOST_TAKEN = 0.002  # of any class, what a correction may take beyond what its marks spread to
+_MOST_DRILLS = 2
 _SHARPNESS = 6  # of a correction's odds, so that its prototypes start to win close to the bar
-_SMOOTHINGS = (0.8, 0.6, 0.3, 0.0)
+_SMOOTHINGS = (0.5, 0.3, 0.0)
 _SMOOTHING_COST = 0.15  # of the IoU on the sites
-_TRUST = 3.0  # log odds for a unit of the unknown score: a new class is more likely where no old one fits
+_TRUST = 2.0  # log odds for a unit of the unknown score: a new class is more likely where no old one fits
 _PLAIN_GREY = 150
 
 Sample = list[Tensor]  # some points' features, by role
@@ -85,22 +86,41 @@ def correction(
     probe, typical = network.new_lesson(), torch.cat([plain[MARKED], sample, every[UNSAID]])
     odds = probe.fit(typical, _loss(wanted, unwanted), _STEPS // 3, noise=0.2)
     # Again, with more of those that it would take
-    risks = np.sqrt(bystanders.shares) * (odds(bystanders.features) + 2).sigmoid().numpy()
-    unwanted += _present((2.0, bystanders.features[_drawn(risks, 8000)]))
+    unwanted += _present((2.0, _at_risk(odds, bystanders, 0.5)))
     odds = probe.fit(typical, _loss(wanted, unwanted), _STEPS, noise=0.1)
+    for drills_left in range(_MOST_DRILLS, -1, -1):
+        marked, sparing = odds(plain[MARKED]), _sparing_bar(odds(bystanders.features).numpy(), bystanders)
+        highest = float(marked.quantile(1 - _LEAST_RECALL)) - 0.1
+        if sparing <= highest or not drills_left:
+            break
+        # The marks look too like the points around them, so both are learnt by heart.
+        wanted += [(2.0, plain[MARKED][marked <= marked.quantile(0.25)])]
+        unwanted += _present((4.0, _at_risk(odds, bystanders, 1)), (0.5, plain[GROWN]))
+        close = torch.cat([plain[MARKED], *(rows for _, rows in unwanted[-2:])])
+        odds = probe.fit(close, _loss(wanted, unwanted), 2 * _STEPS)
 
     # The bar goes as low as the marks need, unless that takes too much of some class.
-    marked, theirs = odds(plain[MARKED]), odds(bystanders.features).numpy()
-    bar = min(float(marked.quantile(0.005)), 0)
-    for group in np.unique(bystanders.groups):
-        order = np.flatnonzero(bystanders.groups == group)
-        order = order[np.argsort(-theirs[order])]
-        bar = theirs[order[np.cumsum(bystanders.shares[order]) > _MOST_TAKEN]].max(initial=bar)
-    bar = min(bar, float(marked.quantile(1 - _LEAST_RECALL)) - 0.1)
+    bar = min(max(min(float(marked.quantile(0.005)), 0), sparing), highest)
     with torch.no_grad():
         probe.out.bias.sub_(bar).mul_(_SHARPNESS)
         probe.out.weight.mul_(_SHARPNESS)
     return Lesson(probe, None, plain[MARKED])
+
+
+def _at_risk(odds: Odds, bystanders: Bystanders, balance: float) -> Tensor:
+    """Features of those that the lesson would take. At a `balance` of 1, every class counts alike."""
+    risks = bystanders.shares**balance * (odds(bystanders.features) + 2).sigmoid().numpy()
+    return bystanders.features[_drawn(risks, 8000)]
+
+
+def _sparing_bar(odds: np.ndarray, bystanders: Bystanders) -> float:
+    """The lowest that takes no more than _MOST_TAKEN of any class."""
+    bar = -np.inf
+    for group in np.unique(bystanders.groups):
+        order = np.flatnonzero(bystanders.groups == group)
+        order = order[np.argsort(-odds[order])]
+        bar = odds[order[np.cumsum(bystanders.shares[order]) > _MOST_TAKEN]].max(initial=bar)
+    return bar
 
 
 def _present(*terms: tuple[float, Tensor | None]) -> Terms:
@@ -125,7 +145,9 @@ def _views(card: Card, network: Network, sites: list[Site], most: int, restyled:
         site, rng, is_plain = sites[view % len(sites)], np.random.default_rng(view), view < len(sites)
         points = site.points
         if not is_plain and restyled and rng.random() < 0.7:
-            points = _another_of_its_kind(points, np.flatnonzero(site.roles == MARKED), card, rng)
+            # Patches of the rest are changed too, or the lesson would take whatever looks odd.
+            for rows in site.roles == MARKED, *(_patch(site, card, rng) for _ in range(3)):
+                points = _another_of_its_kind(points, np.flatnonzero(rows), card, rng) if rows.any() else points
         inputs = network.prepare(points if is_plain else _vary(points, card, rng))
         roles = site.roles[inputs.voxels.order]
         drawn = [rng.permutation(np.flatnonzero(roles == role))[: 3000 if is_plain else 600] for role in ROLES]
@@ -186,6 +208,11 @@ def _vary(points: Points, card: Card, rng: Generator) -> Points:
         gain = rng.uniform(0.7, 1.3) * rng.uniform(0.95, 1.05, 3)
         points = replace(points, colour=_bytes(points.colour * gain.astype(np.float32)))
     return points.only(tuple(name for name in points.attributes if rng.random() > 0.25))
+
+
+def _patch(site: Site, card: Card, rng: Generator) -> np.ndarray:
+    xyz = site.points.xyz
+    return (site.roles != MARKED) & (abs(xyz - rng.choice(xyz)) < rng.uniform(6, 24, 3) * card.voxel_size).all(1)
 
 
 def _another_of_its_kind(points: Points, taught: np.ndarray, card: Card, rng: Generator) -> Points:
