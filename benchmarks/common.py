@@ -39,13 +39,14 @@ def trained(
     classes: pp.ClassSet | None = None,
     seed: int = 0,
     start_from: str = "scratch",
+    files: list[Path] | None = None,
 ) -> pp.Model:
-    """A model of the set's train/ folder. Benchmarks that ask for the same one share it."""
+    """A model of the set's train/ folder, or of these `files`. Benchmarks that ask for the same one share it."""
     classes = classes or classes_of(args, name)
     path = model_path(args, name, settings or {}, classes, seed, start_from)
     if not path.exists():
         budget = {"epochs": args.epochs} if args.epochs else {"minutes": args.minutes}
-        data = args.data / name / "train"
+        data = files or args.data / name / "train"
         pp.train(data, classes=classes, settings=settings, seed=seed, start_from=start_from, **budget).save(path)
     return pp.load(path)
 

@@ -9,7 +9,8 @@ WAYS = {
     "connected components": ({"learn": False}, False),
     "connected components, sure ones": ({"learn": False}, True),
     "seeds, sure ones": ({"assign": False}, True),
-    "seeds, then Eq. 1, sure ones": ({}, True),
+    "seeds, then Eq. 1, sure ones": ({"across_classes": False}, True),
+    "and across classes": ({"across_classes": True}, True),
 }
 
 
@@ -24,10 +25,11 @@ def grouping_by(model: pp.Model, changes: dict, only_sure: bool) -> pp.Model:
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--sets", nargs="*", default=["trees", "street", "home"])
+    options.add_argument("--start", default="scratch", choices=["auto", "scratch"])
     args = options.parse_args()
     row("Set", "Grouping", "PQ of things", "Car PQ", "AP50", "Closed-set mIoU")
     for name in args.sets:
-        model, clouds = trained(args, name), val_clouds(args, name)
+        model, clouds = trained(args, name, start_from=args.start), val_clouds(args, name)
         for way, settings in WAYS.items():
             scores = pp.evaluate(grouping_by(model, *settings), clouds)
             row(name, way, scores.pq_things, scores.class_pq.get("car", ""), scores.ap50, scores.closed_set_miou)

@@ -26,7 +26,8 @@ ABLATIONS = {
     "apf-dce-attr": (APF | {"head.lambda_info": 0}, "apf"),
     "apf-dce-info": (APF | {"head.lambda_attr": 0}, "apf"),
 }
-FIGURES = ("auroc", "aupr", "average_precision", "fpr95", "closed_set_miou", "false_alarm")
+FIGURES = ("auroc", "aupr", "average_precision", "fpr95", "closed_set_miou", "false_alarm", "unknown_recall")
+AT_DEFAULT = ("Known points marked", "Unseen points marked")
 OFFICE_UNSEEN = {"window": (5,), "sofa": (9,)}
 
 
@@ -41,7 +42,7 @@ def main() -> None:
     if args.unseen:
         classes = pp.ClassSet(classes=classes.classes | OFFICE_UNSEEN).hiding(args.unseen)
 
-    row("Method", "AUROC", "AUPR", "Average precision", "FPR at 95%", "Closed-set mIoU", "False alarms at 1%")
+    row("Method", "AUROC", "AUPR", "Average precision", "FPR at 95%", "Closed-set mIoU", *AT_DEFAULT)
     for name in args.methods:
         settings, score = (METHODS | ABLATIONS)[name]
         runs = [

@@ -100,6 +100,11 @@ class ClassSet(BaseModel):
         banded = self.asprs and set(ASPRS_VEGETATION) <= set(self.codes)
         return tuple(map(self.codes.index, ASPRS_VEGETATION)) if banded else ()
 
+    def kin(self, measures_bands: bool) -> np.ndarray:
+        """By class: a number that is the same for classes between which a measurement decides."""
+        own = np.arange(len(self), dtype=np.int32)
+        return np.where(np.isin(own, self.vegetation * measures_bands), np.int32(len(self)), own)
+
     def vegetation_bands(self, heights: Sequence[float] | None) -> tuple[float, ...]:
         """`heights`, if they can be where these classes' low, medium and high vegetation meet."""
         if heights and not (len(heights) == 2 and 0 <= heights[0] <= heights[1] < np.inf):

@@ -18,8 +18,9 @@ from protopoint.ops import Pyramid
 from protopoint.ops.inputs import POINT_INPUTS, Inputs, voxel_inputs
 from protopoint.ops.scene import Scene, transfer
 from protopoint.points import Points
+from protopoint.unknown.calibration import FAMILIAR, FAMILIARITY
 from protopoint.unknown.density import wide_mean
-from protopoint.unknown.familiarity import FAMILIAR, Familiarity
+from protopoint.unknown.familiarity import Familiarity
 
 CPU = torch.device("cpu")
 _LESSON_DIMENSIONS = 16  # are added at a time, which keeps the embedding's width one that the kernels take
@@ -27,7 +28,7 @@ _FULL_STRENGTH = 4.0  # of a lesson, against the unit length of the rest of the 
 _TAUGHT_STRENGTH = 0.5
 _SUREST = 6.0  # log odds that count around a voxel
 _TRAINED_WITH = {
-    "familiarity": "the default recipe",
+    FAMILIARITY: "the default recipe",
     "apf": "--set head.name=apf",
     "real": "--set head.name=real",
     "dmlnet": "--set head.name=dmlnet",
@@ -82,11 +83,8 @@ class Network(nn.Module):
         self.familiarity = None
         if self.head.unit_prototypes() is not None:
             self.familiarity = Familiarity(widths, parts.head.counts(card.shares[: len(classes) - card.taught_classes]))
-        kin = np.arange(len(classes), dtype=np.int32)
-        if card.vegetation_heights:
-            kin[list(classes.vegetation)] = len(classes)
         voting = [name in card.objects and card.objects[name].votes for name in classes.names]
-        self.register_buffer("kin", torch.from_numpy(kin), persistent=False)
+        self.register_buffer("kin", torch.from_numpy(classes.kin(bool(card.vegetation_heights))), persistent=False)
         self.register_buffer("voting", torch.tensor(voting), persistent=False)
         self.register_buffer("always_known", torch.tensor(np.isin(classes.codes, card.always_known)), persistent=False)
 
@@ -95,7 +93,7 @@ class Network(nn.Module):
         # Voxels: features on each level, and what the lessons and the default unknown score read from them
         levels = self.backbone(scene.inputs, scene.pyramid)
         unfamiliar = None
-        if self.familiarity is not None and (wanted.unknown == "familiarity" or self.blends):
+        if self.familiarity is not None and (wanted.unknown == FAMILIARITY or self.blends):
             unfamiliar = self.familiarity(levels, scene.pyramid, self.refiner)
         lessons = [
             self._read_by_lesson(number, levels, scene.pyramid, unfamiliar) for number in range(len(self.lessons))
@@ -111,7 +109,7 @@ class Network(nn.Module):
             found["nearest"], found["margin"] = ops.top_two(scores, self.kin)
             if self.lessons:
                 found["taught"] = embeddings[:, self.backbone.widths[0] :].amax(1) > _TAUGHT_STRENGTH
-            if unfamiliar is not None and wanted.unknown == "familiarity":
+            if unfamiliar is not None and wanted.unknown == FAMILIARITY:
                 # However odd their place: points of a class with no usual look, and those of a lesson
                 known = self.always_known.index_select(0, found["nearest"].int())
                 known = known | found["taught"] if self.lessons else known
@@ -155,7 +153,7 @@ class Network(nn.Module):
 
     def unknown_methods(self) -> list[str]:
         """The model's own comes first."""
-        return ["familiarity"] * (self.familiarity is not None) + list(self.head.unknown_scores())
+        return [FAMILIARITY] * (self.familiarity is not None) + list(self.head.unknown_scores())
 
     def unknown_method(self, name: str | None) -> str:
         name, own = (name or "default").lower().replace("_", "-"), self.unknown_methods()

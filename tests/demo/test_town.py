@@ -23,7 +23,6 @@ def test_crowns_give_several_returns_and_roofs_few(town):
     assert (count[town.label == 5] > 1).mean() > 0.7 > 0.2 > (count[town.label == 6] > 1).mean()
 
 
-@pytest.mark.xfail(strict=True, reason="issue 17: most of the crane must be marked")
 def test_the_bundled_model_flags_the_crane(town):
     unknown = pp.load("aerial", "cpu").segment(replace(town, label=None, instance=None)).unknown
     assert unknown[town.label == CRANE].mean() > 0.8 and unknown[town.label != CRANE].mean() < 0.03

@@ -59,7 +59,7 @@ def test_segment(models):
 def test_a_tile_goes_up_once_from_pinned_memory_and_only_its_answers_come_back(models, objects):
     cloud, segmenter = yard(100), models[0].segmenter(objects=objects)
     stand_in.events.clear()
-    segmenter.label_tile(pp.points.Points.of(cloud), None)
+    segmenter.answer(segmenter.look(pp.points.Points.of(cloud), None), segmenter.standard([]))
     answers = 10 * len(cloud)  # bytes: a class, its margin and the unknown score
     votes = objects * 68 * np.count_nonzero(cloud.instance)  # at most: an index and 16 floats for each
     assert answers <= stand_in.events.pop("bytes downloaded") <= answers + votes + 100

@@ -107,10 +107,11 @@ def test_one_stray_point_leaves_the_others_as_they_were(yard_model, stray):
         assert (result.label[-1], result.confidence[-1], result.instance[-1]) == (yard_model.classes.unknown_code, 0, 0)
 
 
-def test_a_score_depends_on_nothing_beyond_the_receptive_field(yard_model):
+def test_what_lies_beyond_the_receptive_field_moves_all_scores_alike(yard_model):
     cloud = yard(100)
     both = yard_model.segment(joined(cloud, yard(5, strangers=True).xyz * 2 + [80, 0, 30]))
-    np.testing.assert_allclose(both.unknown_score[: len(cloud)], yard_model.segment(cloud).unknown_score, atol=2e-3)
+    moves = both.unknown_score[: len(cloud)] - yard_model.segment(cloud).unknown_score
+    np.testing.assert_allclose(moves, np.median(moves), atol=2e-3)
 
 
 @pytest.mark.parametrize("count", [0, 1, 3])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scenes import CLASSES, yard
 
 import protopoint as pp
-from protopoint.instances.sizes import FINEST_VOTE_CELL, ObjectSize, centres_of, radii_of
+from protopoint.instances.sizes import ObjectSize, centres_of, radii_of
 from protopoint.training.calibrate import object_sizes
 from protopoint.training.data.augment import restyle
 from protopoint.training.data.scans import Labelled
@@ -32,7 +32,7 @@ def vote_cell(count, gap):
 
 
 def test_the_vote_cell_is_finer_the_closer_a_class_s_objects_stand():
-    assert FINEST_VOTE_CELL == vote_cell(60, 1) < vote_cell(60, 2.2) < vote_cell(60, 10)
+    assert object_sizes.FINEST_VOTE_CELL == vote_cell(60, 1) < vote_cell(60, 2.2) < vote_cell(60, 10)
 
 
 def test_a_class_of_few_objects_is_left_to_components_unless_they_touch():

@@ -4,7 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from protopoint.errors import SettingError
-from protopoint.unknown.calibration import Calibration, fit_confidence, fit_thresholds
+from protopoint.unknown.calibration import (
+    FAMILIAR,
+    FAMILIARITY,
+    Calibration,
+    fit_confidence,
+    fit_thresholds,
+    ordinary_of,
+)
 
 
 @given(st.integers(0, 1000), st.floats(0.002, 0.5))
@@ -43,18 +50,37 @@ def test_one_odd_scan_among_many_does_not_set_the_threshold():
     assert with_odd == pytest.approx(usual, abs=0.2)
 
 
-@given(st.floats(0, 4), st.integers(0, 99))
-def test_a_scan_that_is_unfamiliar_all_over_keeps_the_rate_and_a_familiar_one_keeps_its_unknowns(shift, seed):
+def marked(scores, leeway=0.0):
+    """By a model whose known points have standard normal scores."""
+    known = np.random.default_rng(0).normal(size=50_000)
+    thresholds = {FAMILIARITY: fit_thresholds([known - ordinary_of(known)])}
+    calibration, scores = (
+        Calibration(thresholds=thresholds, ordinary=ordinary_of(known), leeway=leeway),
+        scores.astype("f4"),
+    )
+    standard = calibration.standard([(scores, np.ones(len(scores)))], FAMILIARITY, None)
+    return standard.relative(scores) > standard.threshold
+
+
+@given(st.floats(-2, 4), st.integers(0, 99))
+def test_a_scan_that_is_unfamiliar_all_over_keeps_the_rate_and_its_unknowns(shift, seed):
     rng = np.random.default_rng(seed)
-    calibration = Calibration(thresholds={"own": fit_thresholds([rng.normal(size=50_000)])}, relative=True)
-    other_scanner = rng.normal(shift, 1 + shift / 5, 20_000)
-    assert np.mean(other_scanner > calibration.threshold_for(other_scanner, "own", None)) < 0.02
-    with_a_crane = np.append(rng.normal(size=20_000), rng.normal(5, 0.5, 1500))
-    assert np.mean(with_a_crane[20_000:] > calibration.threshold_for(with_a_crane, "own", None)) > 0.95
+    other_scanner = rng.normal(shift, 1, 20_000)
+    assert 0.005 < marked(other_scanner).mean() < 0.015
+    assert marked(np.append(other_scanner, rng.normal(shift + 5, 0.5, 1500)))[20_000:].mean() > 0.95
 
 
-def test_a_capped_threshold_keeps_the_rate_where_only_a_part_of_the_scan_is_unfamiliar():
+def test_leeway_keeps_the_rate_but_cannot_hide_what_is_far_out():
     rng = np.random.default_rng(0)
-    calibration = Calibration(thresholds={"own": fit_thresholds([rng.normal(size=50_000)])}, relative=True, capped=True)
-    scores = np.append(rng.normal(size=20_000), rng.normal(6, 1, 8000))
-    assert np.mean(scores > calibration.threshold_for(scores, "own", None)) == pytest.approx(0.01, abs=0.001)
+    scores = np.concatenate([rng.normal(size=20_000), rng.normal(2.6, 0.1, 400), rng.normal(9, 1, 100)])
+    assert marked(scores).mean() > 0.02 and marked(scores, leeway=1).mean() == pytest.approx(0.01, abs=0.001)
+    assert marked(np.append(scores, rng.normal(9, 1, 1000)), leeway=1)[-1000:].all()
+
+
+def test_a_scrap_is_held_to_the_usual_standard():
+    assert marked(np.full(100, 5.0)).all() and not marked(np.full(10_000, 5.0)).any()
+
+
+def test_a_point_that_is_never_unknown_stays_so_in_a_very_familiar_scan():
+    scores = np.append(np.random.default_rng(0).normal(-5, 1, 5000), FAMILIAR)
+    assert not marked(scores)[-1]

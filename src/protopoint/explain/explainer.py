@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -13,8 +12,9 @@ from protopoint.errors import DataError
 from protopoint.explain.exemplars import Exemplar
 from protopoint.ops.cpu.morton import cell_bounds
 from protopoint.points import Points
-from protopoint.segment.label import Segmenter, TileAnswers
+from protopoint.segment.label import Look, Segmenter, TileAnswers
 from protopoint.segment.tiles import tiles_of
+from protopoint.unknown.calibration import Standard
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,9 @@ class Explanation:
         return self.matches[1] if len(self.matches) > 1 else None
 
     @property
-    def exemplar_note(self) -> str:
+    def note(self) -> str:
+        if self.runner_up and self.runner_up.similarity > self.winner.similarity + 1e-4:
+            return "Another class is more similar: this one comes from the point's height, or from its object."
         if self.winner.exemplar is None:
             return "This model was shared without its exemplars."
         if self.anchored:
@@ -67,7 +69,7 @@ class Explanation:
         return {name: getattr(self, name) for name in plain} | {
             "nearest_class": self.winner.code,
             "threshold": self.threshold if np.isfinite(self.threshold) else None,
-            "note": self.exemplar_note,
+            "note": self.note,
             "winner": self.winner.as_dict(),
             "runner_up": self.runner_up and self.runner_up.as_dict(),
             "similarities": {match.class_name: match.similarity for match in self.matches},
@@ -83,23 +85,23 @@ class Explainer:
         self.card, self.head, self.points = segmenter.card, segmenter.network.head, Points.of(cloud)
         self.tiles = list(tiles_of(self.points, self.card.voxel_size, segmenter.fixed_grid, self.card.wide_context))
         self._last: tuple[int, Points, TileAnswers] | None = None
+        self._standard: Standard | None = None
 
-    @cached_property
-    def _threshold(self) -> float | None:
-        """As `segment` finds it. A lone tile finds its own."""
-        sizes = [len(rows) for _, rows, _ in self.tiles]
-        return self.segmenter.scan_threshold(sizes, lambda *given: self._answer(*given)[1])[0] if sizes[1:] else None
-
-    def _answer(self, number: int, threshold: float | None) -> tuple[Points, TileAnswers]:
+    def _look(self, number: int) -> tuple[Points, list[Look]]:
         tile, _, make_points = self.tiles[number]
         points = make_points()
-        return points, self.segmenter.label_tile(points.only(self.card.attributes), tile, threshold=threshold)
+        return points, self.segmenter.look(points.only(self.card.attributes), tile)
 
-    def _label(self, number: int) -> tuple[Points, TileAnswers]:
-        if self._last is None or self._last[0] != number:
-            with self.segmenter.threads():
-                self._last = number, *self._answer(number, self._threshold)
-        return self._last[1:]
+    def _label(self, number: int) -> tuple[Points, TileAnswers, Standard]:
+        segmenter = self.segmenter
+        with segmenter.threads():
+            if self._last is None or self._last[0] != number:
+                points, looks = self._look(number)
+                if self._standard is None:  # as `segment` finds it
+                    sample = segmenter.sample([len(rows) for _, rows, _ in self.tiles])
+                    self._standard = segmenter.standard(looks if n == number else self._look(n)[1] for n in sample)
+                self._last = number, points, segmenter.answer(looks, self._standard)
+        return self._last[1], self._last[2], cast(Standard, self._standard)
 
     def _tile_of(self, point: int) -> int:
         name, count = self.cloud.name, len(self.cloud)
@@ -118,7 +120,7 @@ class Explainer:
 
     def explain(self, point: int) -> Explanation:
         number, classes = self._tile_of(point), self.card.classes
-        row, (points, found) = int(np.searchsorted(self.tiles[number][1], point)), self._label(number)
+        row, (points, found, standard) = int(np.searchsorted(self.tiles[number][1], point)), self._label(number)
         answers = found.answers[found.rows == row]
         answer, similarities = answers[0], self._similarities(answers)[:, 0]
 
@@ -135,7 +137,7 @@ class Explainer:
             unknown=bool(answer["unknown"]),
             confidence=int(answer["confidence"]),
             unknown_score=float(answer["score"]),
-            threshold=found.threshold,
+            threshold=standard.threshold,
             matches=matches,
             query=Exemplar.cut(matches[0].class_name, points, np.ones(len(points), bool), row, self.card.voxel_size),
             anchored=self.card.anchored,

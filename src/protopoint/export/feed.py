@@ -32,7 +32,7 @@ class Preprocessor(Settings):
     attributes: tuple[Attribute, ...]
     wide_context: bool = False
     vegetation_heights: tuple[float, float] | None = None
-    calibration: Calibration | None = None
+    calibration: Calibration | None = None  # where the unknown score is relative to the scan
     false_alarm: float | None = None
 
     def feeds(self, cloud: PointCloud, tile_size: float | None = None) -> Iterator[Feed]:

@@ -19,6 +19,7 @@ from protopoint.network import Wanted
 from protopoint.ops import Pyramid, Taps
 from protopoint.ops.scene import Scene
 from protopoint.ops.voxels import Tables
+from protopoint.unknown.calibration import FAMILIARITY
 
 OPSET = 18  # the first with ScatterElements' maximum
 
@@ -29,7 +30,8 @@ class Graph(nn.Module):
     def __init__(self, model: Model, false_alarm: float | None) -> None:
         super().__init__()
         self.network, self.unknown_code = copy.deepcopy(model.network).cpu(), model.classes.unknown_code
-        self.threshold = model.card.calibration.threshold("familiarity", false_alarm)
+        calibration = model.card.calibration  # the graph takes every scan for a usual one
+        self.threshold = calibration.threshold(FAMILIARITY, false_alarm) + (calibration.ordinary or 0)
         codes = model.classes.written_codes, model.classes.codes
         self.register_buffer("codes", torch.tensor(codes, dtype=torch.int32))
 
@@ -42,7 +44,7 @@ class Graph(nn.Module):
         )
         pyramid = Pyramid(neighbours, children, parents, unused, [])
         scene = Scene(pyramid, feed["voxel_inputs"], voxel_of, feed["point_inputs"])
-        found = self.network(scene, Wanted("familiarity"))
+        found = self.network(scene, Wanted(FAMILIARITY))
         label, nearest = self.codes.index_select(1, found.nearest.long())
         return label.masked_fill(found.unknown_score > self.threshold, self.unknown_code), nearest, found.unknown_score
 
@@ -58,14 +60,15 @@ def _rows_of(name: str) -> str:
 def write_onnx(model: Model, path: str | Path, *, false_alarm: float | None = None, overwrite: bool = False) -> None:
     """The file holds weights, prototypes and credits, and no exemplar. Its `label` is for `false_alarm`."""
     card, parts = model.card, model.card.architecture
-    if not model.network.backbone.exports or "familiarity" not in model.network.unknown_methods():
+    if not model.network.backbone.exports or FAMILIARITY not in model.network.unknown_methods():
         raise ModelError(
             f"{path}: ONNX export takes the unet backbone with the protoseg head, "
             f"not {parts.backbone.name} with {parts.head.name}"
         )
     if not find_spec("onnxscript"):
         raise SettingError(f"{path}: ONNX export needs an extra: pip install '.[onnx]'")
-    unknown = {"calibration": card.calibration, "false_alarm": false_alarm}
+    is_relative = card.calibration.is_relative(FAMILIARITY)
+    unknown = {"calibration": card.calibration, "false_alarm": false_alarm} if is_relative else {}
     preprocessor = Preprocessor(
         **card.input_settings | unknown, classes=card.classes, levels=model.network.backbone.levels
     )

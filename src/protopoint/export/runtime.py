@@ -10,6 +10,8 @@ from protopoint.cloud import PointCloud
 from protopoint.errors import ModelError
 from protopoint.export.feed import METADATA_KEY, OUTPUTS, Preprocessor
 from protopoint.ops.heights import with_measured_bands
+from protopoint.segment.wholes import by_voxel, judged_as_wholes
+from protopoint.unknown.calibration import FAMILIARITY
 
 # ONNX Runtime reports its use to Microsoft. Only this, set before it loads, also stops its first event.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -42,21 +44,22 @@ class OnnxModel:
             raise ModelError(f"{path}: missing, damaged, or not an ONNX model from protopoint") from None
 
     def segment(self, cloud: PointCloud, tile_size: float | None = None) -> Labels:
-        unknown = np.full(len(cloud), self.preprocessor.classes.unknown_code, np.int32)
-        labels = Labels(unknown, unknown.copy(), np.full(len(cloud), np.nan, np.float32))
-        settings, xyz = self.preprocessor, cloud.metres()
+        settings, xyz, seen = self.preprocessor, cloud.metres(), []
+        classes, kin = settings.classes, settings.classes.kin(bool(settings.vegetation_heights))
+        nearest, marked = np.full(len(cloud), classes.unknown_code, np.int32), np.ones(len(cloud), bool)
+        scores = np.full(len(cloud), np.nan, np.float32)
         for rows, inputs in settings.feeds(cloud, tile_size):
-            for whole, part in zip(labels, self.session.run(OUTPUTS, inputs), strict=True):
-                whole[rows] = part
+            label, codes, own = self.session.run(OUTPUTS, inputs)
+            things = kin.take(classes.encode(codes)), inputs["voxel_of"], inputs["parents_0"], inputs["neighbours_1"]
+            seen.append((rows, things))
             if settings.vegetation_heights:
-                nearest, label = labels.nearest_class[rows], labels.label[rows]
-                banded = with_measured_bands(nearest, xyz, rows, settings.vegetation_heights, settings.voxel_size)
-                labels.nearest_class[rows], labels.label[rows] = banded, np.where(label == nearest, banded, label)
-        if settings.calibration:  # the graph knows only the usual threshold
-            scores, classes = labels.unknown_score, settings.classes
-            threshold = settings.calibration.threshold_for(
-                scores[~np.isnan(scores)], "familiarity", settings.false_alarm
-            )
-            known = np.flatnonzero((labels.label == classes.unknown_code) & (scores <= threshold))
-            labels.label[known] = np.take(classes.written_codes, classes.encode(labels.nearest_class[known]))
-        return labels
+                codes = with_measured_bands(codes, xyz, rows, settings.vegetation_heights, settings.voxel_size)
+            nearest[rows], marked[rows], scores[rows] = codes, label == classes.unknown_code, own
+        if settings.calibration:  # the graph judges each point alone
+            voxels = [by_voxel(scores[rows], things[1]) for rows, things in seen]
+            standard = settings.calibration.standard(voxels, FAMILIARITY, settings.false_alarm)
+            for rows, things in seen:
+                scores[rows] = judged_as_wholes(standard.relative(scores[rows]), *things, standard.whole_bar)
+            marked = ~(scores <= standard.threshold)
+        written = np.array(classes.written_codes, np.int32).take(classes.encode(nearest))
+        return Labels(np.where(marked, np.int32(classes.unknown_code), written), nearest, scores)

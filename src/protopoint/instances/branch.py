@@ -20,7 +20,7 @@ _AXES = [(0, 1, _GOLDEN), (0, -1, _GOLDEN), (1, _GOLDEN, 0), (-1, _GOLDEN, 0), (
 
 class ObjectSettings(Settings):
     learn: bool = True  # when the labels carry ids; else objects are connected components
-    prototypes: int = Field(4, ge=1, le=64)  # T
+    prototypes: int = Field(15, ge=1, le=64)  # T
     per_crop: int = Field(32, ge=1, le=1000)  # O: objects in a training crop's Eq. 1
     kappa: float = Field(0.05, ge=0.02)
     tau: float = Field(0.1, gt=0)

@@ -95,3 +95,25 @@ def _climb(table: ndarray, masks: ndarray, density: ndarray, densest_first: ndar
             if density[i] >= saddle * density[lower]:
                 parent[lower] = higher
     return roots_of(parent)
+
+
+@kernel
+def parts_of(
+    cell_of: ndarray, kinds: ndarray, values: ndarray, grouped: ndarray
+) -> tuple[ndarray, ndarray, ndarray, ndarray, ndarray]:
+    """A part is the points of one of the `grouped` kinds in one cell. Points come cell by cell.
+
+    Gives each point's part, or -1; then each part's cell, kind, points and summed values.
+    """
+    part_of, table = np.full(len(kinds), -1, np.int32), np.empty((3, len(kinds)), np.int32)
+    sums, latest, count = np.empty(len(kinds), np.float32), np.full(len(grouped), -1, np.int32), 0
+    for i in range(len(kinds)):
+        kind = kinds[i]
+        if grouped[kind]:
+            if latest[kind] < 0 or table[0, latest[kind]] != cell_of[i]:
+                table[0, count], table[1, count], table[2, count], sums[count] = cell_of[i], kind, 0, 0
+                latest[kind], count = count, count + 1
+            part_of[i] = latest[kind]
+            table[2, latest[kind]] += 1
+            sums[latest[kind]] += values[i]
+    return part_of, table[0, :count], table[1, :count], table[2, :count], sums[:count]

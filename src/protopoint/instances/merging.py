@@ -10,7 +10,7 @@ from protopoint.instances.grouping import nearest_objects
 from protopoint.instances.sizes import centres_of, radii_of
 from protopoint.sorting import order_by_group
 
-_DOUBTFUL = 0.7  # mean confidence
+_DOUBTFUL = 0.6  # mean confidence
 _ALIKE = 0.5  # mean cosine to the other's prototypes
 _INSIDE = 0.8  # of the other's own radius, within which the votes must fall
 _SAMPLE = 32  # voxels of each group

@@ -9,7 +9,6 @@ from pydantic import Field
 from protopoint.classes import ClassSet
 from protopoint.settings import Settings
 
-FINEST_VOTE_CELL = 0.15
 Form = Literal["building", "tree"]
 _FORMS: dict[str | int, Form] = {
     6: "building",
@@ -29,7 +28,7 @@ class ObjectSize(Settings):
     radius: float = Field(gt=0)  # metres: the median object's root mean square distance from its centre
     link: float = Field(gt=0)  # metres: the cell of connected components
     # Radii: the cell in which a learnt class's votes for a centre are counted; None where components do better
-    vote_cell: float | None = Field(FINEST_VOTE_CELL, gt=0)
+    vote_cell: float | None = Field(0.15, gt=0)
     fewest_voxels: float = Field(ge=0)  # a smaller group is no object
     least_confidence: float = Field(0.0, ge=0, le=1)  # nor is one whose points are less sure than this
     learnt: bool = False  # the labels had ids for this class

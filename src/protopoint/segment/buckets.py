@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-import numpy as np
 from numpy import ndarray
 
 from protopoint.segment.tiles import MARGIN, Grid, TileKey
@@ -39,11 +38,6 @@ class Buckets:
         """A tile's rows in the order they came; no columns if it has none."""
         parts = self._parts.pop(key, [{}])
         return {name: self.spill.take([part[name] for part in parts]) for name in parts[0]}
-
-    def peek(self, key: TileKey) -> Columns:
-        """As `take`, but they stay."""
-        parts = self._parts[key]
-        return {name: np.concatenate([self.spill.peek(part[name]) for part in parts]) for name in parts[0]}
 
     def take_in_parts(self, key: TileKey) -> Iterator[Columns]:
         for part in self._parts.pop(key):

@@ -18,8 +18,8 @@ from protopoint.points import Points
 from protopoint.progress import Report, silent
 from protopoint.result import Result
 from protopoint.segment.answers import as_result, blank_answers
-from protopoint.segment.buckets import Buckets, Columns
-from protopoint.segment.label import Segmenter, Share, TileAnswers
+from protopoint.segment.buckets import Buckets
+from protopoint.segment.label import Look, Segmenter, Share
 from protopoint.segment.stitch import Pieces, merge
 from protopoint.segment.tiles import MARGIN, POINTS_PER_TILE, Grid, Tile, TileKey, box_of, grid_for, inside, widened
 from protopoint.sorting import order_by_group
@@ -63,35 +63,34 @@ def label_points(
     area = None if lent is None else _borrow(lent, tuple(chunk.columns), np.concatenate(boxes), buckets, surround)
     work = list(_tiles(buckets, area, may_split=len(sizes) > 1 and segmenter.fixed_grid is None))
 
-    def answer(number: int, columns: Columns, threshold: float | None) -> TileAnswers:
-        rows, tile = columns.pop("row"), work[number][2]
+    def look(number: int) -> list[Look]:
+        columns, tile = work[number][0].take(work[number][1]), work[number][2]
+        rows = columns.pop("row")
         points = Points(**columns, surround=surround.around(tile.box(card.voxel_size)) if wide and tile else None)
-        found = segmenter.label_tile(points, tile, Share(area, rows != _LENT) if area else None, threshold)
-        return replace(found, rows=rows.take(found.rows))
+        looks = segmenter.look(points, tile, Share(area, rows != _LENT) if area else None)
+        return [replace(part, rows=rows.take(part.rows)) for part in looks]
 
-    # Find the scan's threshold for unknown points from a few tiles
+    # Look at a few tiles first, to learn what is ordinary in this scan
     with segmenter.threads():
-        threshold, answered = segmenter.scan_threshold(
-            [job[3] for job in work], lambda n, usual: answer(n, work[n][0].peek(work[n][1]), usual)
-        )
+        sample = segmenter.sample([job[3] for job in work])
+        seen = dict(zip(sample, segmenter.run(look, sample), strict=True))
+    standard = segmenter.standard(seen.values())
 
     # Label the tiles side by side, and put each one's answers aside by chunk
-    def label(number: int) -> tuple[Pieces, ndarray, float, dict[int, list[Stored]]]:
-        columns = work[number][0].take(work[number][1])
-        found = answered.pop(number, None) or answer(number, columns, threshold if work[1:] else None)
+    def label(number: int) -> tuple[Pieces, ndarray, dict[int, list[Stored]]]:
+        found = segmenter.answer(seen.pop(number) if number in seen else look(number), standard)
         parts = {chunk: list(map(spill.put, part)) for chunk, *part in _by_chunk(found.rows, found.answers, sizes)}
-        return found.pieces, found.at_edge, found.threshold, parts
+        return found.pieces, found.at_edge, parts
 
-    pieces, at_edge, applied = [], [], threshold
+    pieces, at_edge = [Pieces.none()] * len(work), [np.zeros(0, np.int64)] * len(work)
     waiting: defaultdict[int, list[tuple[int, Stored, Stored]]] = defaultdict(list)  # by chunk
+    order = sorted(range(len(work)), key=lambda number: number not in seen)  # which frees those soonest
     with segmenter.threads():
-        for number, (found, edge, own, parts) in enumerate(segmenter.run(label, list(range(len(work))))):
-            applied = max(applied, own)
-            pieces.append(found)
-            at_edge.append(edge)
+        for done, (number, found) in enumerate(zip(order, segmenter.run(label, order), strict=True), 1):
+            pieces[number], at_edge[number], parts = found
             for index, (stored_rows, stored) in parts.items():
                 waiting[index].append((number, stored_rows, stored))
-            report("Segmenting", number + 1, len(work))
+            report("Segmenting", done, len(work))
 
     # Join the objects that the tiles cut, and put the answers back in the points' order
     tables, whole = merge(pieces or [Pieces.none()], at_edge)
@@ -105,7 +104,7 @@ def label_points(
                 )
             yield ordered
 
-    return CloudAnswers(answers(), whole, applied)
+    return CloudAnswers(answers(), whole, standard.threshold)
 
 
 def label_cloud(segmenter: Segmenter, points: Points, report: Report = silent) -> Result:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import torch
@@ -17,15 +17,18 @@ from protopoint.devices import torch_threads
 from protopoint.errors import DataError, SettingError
 from protopoint.network import Network, Outputs, Wanted
 from protopoint.ops.heights import with_measured_bands
+from protopoint.ops.inputs import Inputs
 from protopoint.points import Points, turning
 from protopoint.segment.answers import ANSWER, blank_answers
 from protopoint.segment.objects import find_objects, merging_classes, object_sizes
 from protopoint.segment.stitch import BAND, Pieces, stitch
 from protopoint.segment.tiles import MARGIN, Grid, Tile, smaller_tiles
+from protopoint.segment.wholes import by_voxel, judged_as_wholes
 from protopoint.threads import R, T, each, thread_count
+from protopoint.unknown.calibration import Standard
 
-_SCORE_BITS = np.uint32(0xFFFFF000)  # 11 bits of mantissa are plenty, and LAZ packs the zeros quickly
-_JUDGED_POINTS = 3_000_000  # of a scan, that set its threshold
+_JUDGED_POINTS = 3_000_000  # of a scan, that set its standard for unknown points
+_NO_ROWS = np.zeros(0, np.int64)
 _SURE = 90  # a point this surely of a frozen class has no next best worth writing
 
 
@@ -35,7 +38,33 @@ class TileAnswers:
     answers: ndarray
     pieces: Pieces
     at_edge: ndarray  # the numbers of the pieces that may go on in a neighbouring file
-    threshold: float  # of the unknown score
+
+    def followed_by(self, other: "TileAnswers") -> "TileAnswers":
+        """Both as one tile's, with the other's pieces numbered after these."""
+        answers, before = np.concatenate([self.answers, other.answers]), len(self.pieces.classes)
+        answers["piece"][len(self.answers) :] += np.uint32(before) * (other.answers["piece"] > 0)
+        at_edge = np.append(self.at_edge, other.at_edge + before)
+        return TileAnswers(np.append(self.rows, other.rows), answers, self.pieces.followed_by(other.pieces), at_edge)
+
+
+@dataclass(frozen=True)
+class Look:
+    """What the network made of a tile, or of a part that fits the device, before any point is marked unknown."""
+
+    inputs: Inputs
+    found: Outputs
+    answers: ndarray  # voxel by voxel, and beyond the core; `unknown` says only that the point may be marked
+    voxel_of: ndarray  # of each answer
+    own: ndarray | None  # the core's answers; None for all
+    rows: ndarray  # their points, among those given
+    core: ndarray  # this and the rest are by voxel
+    seam: ndarray
+    edge: ndarray | None  # of a file in a survey
+
+    def voxel_scores(self) -> tuple[ndarray, ndarray]:
+        """Of the core, with each voxel's number of points."""
+        columns = self.found.unknown_score.numpy(), self.voxel_of
+        return by_voxel(*(column if self.own is None else column.take(self.own) for column in columns))
 
 
 @dataclass(frozen=True)
@@ -69,8 +98,9 @@ class Segmenter:
         self.kin, self.probabilities = network.kin.cpu(), probabilities
         self.bands = card.classes.vegetation_bands(vegetation_heights or card.vegetation_heights)
         method = network.unknown_method(unknown_method)
-        self.threshold = card.calibration.threshold(method, false_alarm)
-        self.threshold_for = partial(card.calibration.threshold_for, method=method, false_alarm=false_alarm)
+        self.is_relative = card.calibration.is_relative(method)
+        self._standard = partial(card.calibration.standard, method=method, false_alarm=false_alarm)
+        self.standard([])  # refuses a bad rate
         self.fixed_grid = None if tile_size is None else Grid.of_metres(card.voxel_size, tile_size)
         self.freeze = tuple(freeze)
         if card.classes.unknown_code in self.freeze:
@@ -104,83 +134,82 @@ class Segmenter:
     def stitch(self, pieces: list[Pieces]) -> tuple[list[ndarray], ndarray]:
         return stitch(pieces, object_sizes(self.card))
 
-    def label_tile(
-        self, points: Points, tile: Tile | None, share: Share | None = None, threshold: float | None = None
-    ) -> TileAnswers:
-        """With no `threshold`, it is judged as a whole scan. If it overflows a GPU, it is labelled in smaller tiles."""
-        with suppress(torch.OutOfMemoryError):  # leaving the block frees what the attempt held
-            return self._label_at_once(points, tile, share, threshold)
-        if not (parts := smaller_tiles(points.xyz, self.card.voxel_size, tile)):
-            raise DataError(f"{self.network.device}: out of memory even on the smallest tile; use --device cpu")
-
-        def label(part: tuple[Tile, ndarray], threshold: float) -> TileAnswers:
-            within = share and Share(share.area, share.own[part[1]])
-            return self.label_tile(points.take(part[1]), part[0], within, threshold)
-
-        if threshold is None:
-            threshold = self.threshold_for(np.concatenate([label(part, np.inf).answers["score"] for part in parts]))
-        rows, answers, at_edge, pieces = [], [], [], Pieces.none()
-        for part in parts:
-            found = label(part, threshold)
-            found.answers["piece"][found.answers["piece"] > 0] += len(pieces.classes)
-            rows.append(part[1].take(found.rows).astype(np.int64))
-            answers.append(found.answers)
-            at_edge.append(found.at_edge + len(pieces.classes))
-            pieces = pieces.followed_by(found.pieces)
-        return TileAnswers(np.concatenate(rows), np.concatenate(answers), pieces, np.concatenate(at_edge), threshold)
-
-    def scan_threshold(
-        self, sizes: Sequence[int], label: Callable[[int, float], TileAnswers]
-    ) -> tuple[float, dict[int, TileAnswers]]:
-        """For a scan in tiles of these sizes, from a spread of them, which `label` takes by number and threshold.
-
-        Also gives those tiles' answers, where they stand.
-        """
-        if len(sizes) < 2 or not self.card.calibration.relative or self.threshold == np.inf:
-            return self.threshold, {}
+    def sample(self, sizes: Sequence[int]) -> list[int]:
+        """Of a scan's tiles of these sizes, a spread that can stand for it."""
+        if not (sizes and self.is_relative):
+            return []
         ends, count = np.cumsum(sizes), max(2, int(_JUDGED_POINTS / np.mean(sizes)))
         spread = np.searchsorted(ends, (np.arange(count) + 0.5) * ends[-1] / count)
-        numbers = list(range(len(sizes))) if count >= len(sizes) else np.unique(spread).tolist()
-        found = dict(zip(numbers, self.run(lambda number: label(number, self.threshold), numbers), strict=True))
-        threshold = self.threshold_for(np.concatenate([tile.answers["score"] for tile in found.values()]))
-        return threshold, found if threshold == self.threshold else {}
+        return list(range(len(sizes))) if count >= len(sizes) else np.unique(spread).tolist()
 
-    def _label_at_once(
-        self, points: Points, tile: Tile | None, share: Share | None, threshold: float | None
-    ) -> TileAnswers:
+    def standard(self, tiles: Iterable[list[Look]]) -> Standard:
+        """From the looks at the `sample` of tiles."""
+        return self._standard([look.voxel_scores() for tile in tiles for look in tile])
+
+    def look(self, points: Points, tile: Tile | None, share: Share | None = None) -> list[Look]:
+        """If the tile overflows a GPU, it is looked at in smaller ones."""
+        with suppress(torch.OutOfMemoryError):  # leaving the block frees what the attempt held
+            return self._look_at_once(points, tile, share)
+        if not (parts := smaller_tiles(points.xyz, self.card.voxel_size, tile)):
+            raise DataError(f"{self.network.device}: out of memory even on the smallest tile; use --device cpu")
+        return [
+            replace(look, rows=rows.take(look.rows).astype(np.int64))
+            for part, rows in parts
+            for look in self.look(points.take(rows), part, share and Share(share.area, share.own[rows]))
+        ]
+
+    def answer(self, looks: list[Look], standard: Standard) -> TileAnswers:
+        """Marks a tile's unknown points, and then finds its objects."""
+        if not looks:
+            return TileAnswers(_NO_ROWS, blank_answers(0, self.dtype), Pieces.none(), _NO_ROWS)
+        return reduce(TileAnswers.followed_by, (self._answer(look, standard) for look in looks))
+
+    def _answer(self, look: Look, standard: Standard) -> TileAnswers:
+        answers, pieces, at_edge = look.answers, Pieces.none(), _NO_ROWS
+        kinds, (around, _, parents) = self.kin.numpy().take(look.found.nearest.numpy()), look.inputs.tables
+        scores = standard.relative(look.found.unknown_score.numpy())
+        scores = judged_as_wholes(scores, kinds, look.voxel_of, parents[0][0], around[1][0], standard.whole_bar)
+        answers["score"], answers["unknown"] = scores, answers["unknown"] & (scores > standard.threshold)
+        if self.objects:
+            answers["piece"], pieces = find_objects(
+                look.inputs,
+                look.found,
+                self.waves,
+                self.card,
+                look.voxel_of,
+                answers,
+                look.core,
+                look.seam,
+                self.merging,
+            )
+            if look.edge is not None:
+                at_edge = np.unique(answers["piece"][look.edge.take(look.voxel_of) & (answers["piece"] > 0)])
+        return TileAnswers(look.rows, answers if look.own is None else answers.take(look.own), pieces, at_edge)
+
+    def _look_at_once(self, points: Points, tile: Tile | None, share: Share | None) -> list[Look]:
         inputs = self.network.prepare(points)
         voxels = inputs.voxels
         depth = np.full(len(voxels), MARGIN) if tile is None else tile.depth(voxels.cells, voxels.corner)
-        core, seam, at_edge = depth >= 0, depth < BAND, np.zeros(0, np.int64)
+        core, seam, edge = depth >= 0, depth < BAND, None
         if share:
             is_own = share.own.take(voxels.order)
             own_counts = np.add.reduceat(is_own, voxels.starts[:-1], dtype=np.int32)
             edge = (own_counts < np.diff(voxels.starts)) | (share.area.depth(voxels.cells, voxels.corner) < BAND)
             core, seam = core & (own_counts > 0), seam | edge
         if not core.any():
-            return TileAnswers(
-                np.zeros(0, np.int64), blank_answers(0, self.dtype), Pieces.none(), at_edge, self.threshold
-            )
+            return []
 
         # Objects and the terrain go on beyond the core, so a band around it is labelled too
         wanted = depth >= (-BAND if self.objects or self.bands else 0)
         entries = np.arange(len(points)) if tile is None else np.flatnonzero(wanted.take(voxels.voxel_of))
         found, voxel_of = self.network.infer(inputs, entries, self.wanted), voxels.voxel_of.take(entries)
-        score = (found.unknown_score.numpy().view(np.uint32) & _SCORE_BITS).view(np.float32)
-        threshold = self.threshold_for(score) if threshold is None else threshold
-        answers, pieces = self._answers(found, points, voxels.order.take(entries), score, threshold), Pieces.none()
-        if self.objects:
-            answers["piece"], pieces = find_objects(
-                inputs, found, self.waves, self.card, voxel_of, answers, core, seam, self.merging
-            )
-            if share:
-                at_edge = np.unique(answers["piece"][edge.take(voxel_of) & (answers["piece"] > 0)])
-        if tile is None:
-            return TileAnswers(voxels.order, answers, pieces, at_edge, threshold)
-        own = np.flatnonzero(core.take(voxel_of) & is_own.take(entries) if share else core.take(voxel_of))
-        return TileAnswers(voxels.order.take(entries.take(own)), answers.take(own), pieces, at_edge, threshold)
+        rows, own = voxels.order.take(entries), None
+        answers = self._answers(found, points, rows)
+        if tile is not None:
+            own = np.flatnonzero(core.take(voxel_of) & is_own.take(entries) if share else core.take(voxel_of))
+        return [Look(inputs, found, answers, voxel_of, own, rows if own is None else rows.take(own), core, seam, edge)]
 
-    def _answers(self, found: Outputs, points: Points, rows: ndarray, score: ndarray, threshold: float) -> ndarray:
+    def _answers(self, found: Outputs, points: Points, rows: ndarray) -> ndarray:
         answers, nearest, margin = np.zeros(len(rows), self.dtype), found.nearest, found.margin
         scores = found.class_scores
         if self.probabilities or self.views > 1:
@@ -193,8 +222,7 @@ class Segmenter:
                 answers["probabilities"] = probabilities
         if self.wanted.embeddings:
             answers["embeddings"] = found.embeddings
-        answers["score"], answers["unknown"] = score, score > threshold
-        answers["confidence"] = self.card.calibration.confidence(margin.numpy())
+        answers["unknown"], answers["confidence"] = True, self.card.calibration.confidence(margin.numpy())
         classes, free = nearest.numpy(), None
         if points.frozen is not None:
             free = self._freeze(answers, classes, scores, points.frozen.take(rows))

@@ -8,7 +8,7 @@ from protopoint.card import Card
 from protopoint.classes import ASPRS_TERRAIN
 from protopoint.instances.branch import Votes
 from protopoint.instances.canopy import trees
-from protopoint.instances.components import components
+from protopoint.instances.components import components, parts_of
 from protopoint.instances.grouping import assign_objects, seed_objects
 from protopoint.instances.merging import merge_objects
 from protopoint.instances.plan_view import COLUMN, WINDOW, PlanView, roofs
@@ -18,7 +18,6 @@ from protopoint.ops.cpu.features import thickness
 from protopoint.ops.heights import heights_above
 from protopoint.ops.inputs import Inputs
 from protopoint.segment.stitch import Pieces
-from protopoint.threads import kernel
 
 _ROOF_THICKNESS = 0.03  # metres
 _ROUGH_DOUBT = 5  # more times that doubt counts on a rough surface: a clipped evergreen can look much like a roof
@@ -55,10 +54,12 @@ def find_objects(
     """
     sizes, confidence = object_sizes(card), answers["confidence"].copy()
     kinds = np.where(answers["unknown"], np.int16(len(card.classes)), answers["nearest"])
-    part_of, voxel, kind, points, sure = _parts(
+    part_of, voxel, kind, points, sure = parts_of(
         voxel_of, kinds, confidence, np.array([size is not None for size in sizes])
     )
     positions = inputs.centres(voxel)
+
+    # Group each kind by itself
     classes: list[int] = []
     piece = np.zeros(len(voxel) + 1, np.uint32)  # the last row is for points in no part
     for index in np.flatnonzero(np.bincount(kind)):
@@ -74,6 +75,7 @@ def find_objects(
         piece[parts] = (groups + len(classes) + 1) * (groups >= 0)
         classes += [int(index)] * (groups.max() + 1)
 
+    # Eq. 1 across classes
     if waves is not None and len(parts := np.flatnonzero(np.append(merging, False).take(kind))):
         pieces, first, groups = np.unique(piece[parts], return_index=True, return_inverse=True)
         limits = [(size.radius / card.voxel_size, size.fewest_voxels) if size else (0, 0) for size in sizes]
@@ -86,6 +88,7 @@ def find_objects(
         answers["nearest"][moved] = kind[part_of[moved]]
         answers["confidence"][moved] = np.minimum(confidence[moved], 100 - confidence[moved])
 
+    # Sum each piece over the core, and name its voxels near the seams
     own, on_seam = core[voxel], np.flatnonzero(seam[voxel] & (piece[:-1] > 0))
     sums = (np.bincount(piece[:-1], weights * own, len(classes) + 1)[1:] for weights in (1.0, points, sure / 100))
     cells = inputs.voxels.cells[voxel[on_seam]] + inputs.voxels.corner
@@ -141,22 +144,3 @@ def _rows(outputs: torch.Tensor, voters: torch.Tensor, voxel: ndarray) -> torch.
     """A voxel that came to its class by its height, or in other views, has no vote but its own place."""
     every = outputs.new_zeros(max(voxel[-1], *voters[-1:].tolist(), 0) + 1, outputs.shape[1])
     return every.index_copy_(0, voters.long(), outputs).index_select(0, torch.from_numpy(voxel))
-
-
-@kernel
-def _parts(
-    voxel_of: ndarray, kinds: ndarray, confidence: ndarray, grouped: ndarray
-) -> tuple[ndarray, ndarray, ndarray, ndarray, ndarray]:
-    """Each point's part, or -1; then each part's voxel, kind, points and summed confidence."""
-    part_of, table = np.full(len(kinds), -1, np.int32), np.empty((4, len(kinds)), np.int32)
-    latest, count = np.full(len(grouped), -1, np.int32), 0
-    for i in range(len(kinds)):
-        kind = kinds[i]
-        if grouped[kind]:
-            if latest[kind] < 0 or table[0, latest[kind]] != voxel_of[i]:
-                table[0, count], table[1, count], table[2, count], table[3, count] = voxel_of[i], kind, 0, 0
-                latest[kind], count = count, count + 1
-            part_of[i] = latest[kind]
-            table[2, latest[kind]] += 1
-            table[3, latest[kind]] += confidence[i]
-    return part_of, table[0, :count], table[1, :count], table[2, :count], table[3, :count]

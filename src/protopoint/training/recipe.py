@@ -46,6 +46,7 @@ class Recipe(Architecture):
     balance: float = Field(0.5, ge=0, le=1)  # points are drawn with weight (class share) ** -balance
     last_balance: float = Field(0.25, ge=0, le=1)  # the share of that exponent which is left at the end
     last_weights: dict[str, Annotated[float, Field(gt=0, le=100)]] = Field(default_factory=dict)  # by class name
+    rehearsal: float | None = Field(None, ge=0, lt=1)  # share of the crops, from the start model's simulator
     spread: bool = True  # a scan's labels are first spread over it, if they are few and scattered
     hold_out: float = Field(0.1, gt=0, le=0.5)  # share kept for calibration
     windows: int = Field(24, ge=1, le=1000)  # of each kind of place that calibration looks at, time allowing

@@ -43,12 +43,14 @@ from protopoint.training.descent.loop import descend
 from protopoint.training.descent.trainer import Trainer
 from protopoint.training.inherit import inherit, with_always_known
 from protopoint.training.recipe import DEFAULT_MINUTES, Recipe, load_recipe
+from protopoint.training.rehearse import rehearse
 from protopoint.training.start import named_start, ready_start, settings_of, vegetation_heights_for
 
 log = logging.getLogger("protopoint")
 
 _READING_SHARE = 0.15  # of the time; scans not read by then take turns with the others
 _FINISHING_SHARE = 0.08
+_ANY_RISE = 100.0
 _FEW_SCANS = 8  # fewer can't show what is familiar to a model that already knew many places
 
 
@@ -114,6 +116,8 @@ def train(
             corpus.recipe = corpus.recipe.model_copy(
                 update={"vegetation_heights": vegetation_heights_for(corpus, start)}
             )
+        if start:
+            rehearse(corpus, start, report)
         card = with_always_known(first_card(corpus, start), start.card) if start else first_card(corpus)
         network = Network(card, None if backbone is None else plan.backbone.around(backbone))
         if start:
@@ -125,7 +129,7 @@ def train(
         state = load_checkpoint(Path(checkpoint), trainer) if resume and checkpoint else RunState()
         with torch_threads(thread_count() if network.backbone.uses_torch_threads else 1):
             # Keep back the time that finishing will take
-            windows, kept_back = (plan.windows, 0.0) if plan.epochs else _rehearse(card, trainer, held, seconds)
+            windows, kept_back = (plan.windows, 0.0) if plan.epochs else _time_finishing(card, trainer, held, seconds)
             finisher = Finisher(card, network, corpus, seed, windows)
             steps = math.ceil(plan.epochs * corpus.voxels / trainer.voxels_per_step) if plan.epochs else None
             share_left = max(1 - state.progress, (time.monotonic() - started + 2 * kept_back) / seconds)
@@ -140,7 +144,7 @@ def train(
     if not trainer.steps > 20:
         log.warning("Only %d steps of training were run, which is too few for a useful model.", trainer.steps)
     if start and corpus.total_scans < _FEW_SCANS:
-        calibration = model.card.calibration.model_copy(update={"capped": True})
+        calibration = model.card.calibration.model_copy(update={"leeway": _ANY_RISE})
         model.card = model.card.model_copy(update={"calibration": calibration})
     epochs_run = trainer.steps * trainer.voxels_per_step / corpus.voxels
     facts = {
@@ -217,7 +221,7 @@ def _describe(corpus: Corpus, card: Card, network: Network) -> None:
         log.warning("No training point is labelled %s.", ", ".join(absent))
 
 
-def _rehearse(card: Card, trainer: Trainer, held: Dataset | None, seconds: float) -> tuple[int, float]:
+def _time_finishing(card: Card, trainer: Trainer, held: Dataset | None, seconds: float) -> tuple[int, float]:
     """Finishes a copy of the network on one window, which compiles and times that work. Returns how many
     windows there is time for, and the seconds to keep back."""
     began = time.monotonic()

@@ -17,7 +17,6 @@ from protopoint.backbones import PointRefiner
 from protopoint.backbones.probe import LEVELS, Odds, Probe
 from protopoint.unknown.density import DensityScale, local_density, neighbourhood_mean
 
-FAMILIAR = 0.0
 _CENTRES = 192
 _STEPS = 4000  # of a discriminator that had all the weight
 

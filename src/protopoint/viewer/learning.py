@@ -40,9 +40,11 @@ def trained(start: Model | None, cloud: PointCloud, labelling: Labelling, minute
         raise DataError("a model needs two classes to tell apart; teach a few points of each first")
     data = replace(_labelled(cloud, label), instance=labelling.instance)
     device = str(start.network.device) if start else "auto"
+    settings = {"rehearsal": 0.0}  # this scan is what the user is after
     return train(
-        [data], classes=legend.classes, minutes=minutes, start_from=start or SCRATCH, device=device, report=report
-    )
+        [data], classes=legend.classes, minutes=minutes, settings=settings, start_from=start or SCRATCH, device=device,
+        report=report,
+    )  # fmt: skip
 
 
 def _labelled(cloud: PointCloud, label: np.ndarray) -> PointCloud:

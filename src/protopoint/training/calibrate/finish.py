@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections import defaultdict
 from functools import cached_property
 
 import numpy as np
@@ -10,26 +9,29 @@ import torch
 
 from protopoint.card import Card
 from protopoint.model.model import Model
-from protopoint.network import Network, Outputs, Wanted
+from protopoint.network import Network, Wanted
 from protopoint.ops.scene import Scene
 from protopoint.teach.lesson import Memory
 from protopoint.threads import each
 from protopoint.training.calibrate.anchors import Anchors
 from protopoint.training.calibrate.object_sizes import with_confidence_floors
-from protopoint.training.calibrate.windows import Window, Windows, labels_of, spread_over
+from protopoint.training.calibrate.thresholds import Sight, thresholds_of
+from protopoint.training.calibrate.windows import CORE_VOXELS, Window, Windows, labels_of, spread_over
 from protopoint.training.data.corpus import Corpus
 from protopoint.training.data.scans import BlockedScan
-from protopoint.unknown.calibration import Calibration, fit_confidence, fit_thresholds
+from protopoint.unknown.calibration import (
+    Calibration,
+    fit_confidence,
+)
 
 _REMEMBERED = 4096  # points
 _FEWEST_TO_REPORT = 1000  # held-out points, for an accuracy that means something
 _SPARSE_LABELS = 0.1  # of the points; so few are mostly the easy ones
-_FEWEST_OF_A_SCAN = 1000  # points, for a quantile of its own
-_WELL_SEEN = 9000  # points of a training scan: several windows, so that no one odd place decides
-_PASSES = 9  # over that many windows, in `finish`
+_PASSES = 13  # over that many windows, in `finish`
+_WIDE_VOXELS = 30_000  # in the core of a window that stands for a whole scan
+_LEEWAY = 0.5  # of the threshold; with more, a large unknown thing would hide itself
 
 log = logging.getLogger("protopoint")
-Seen = list[tuple[Window, Outputs]]
 
 
 class Finisher:
@@ -39,9 +41,12 @@ class Finisher:
         self.count, self.windows = min(windows, cores), Windows(corpus, network)
         self.scans = corpus.mixed(corpus.scans)
 
-    def _open(self, places: list[tuple[BlockedScan, int]], weights: np.ndarray | None, vary: bool) -> list[Window]:
+    def _open(
+        self, places: list[tuple[BlockedScan, int]], weights: np.ndarray | None, vary: bool, voxels: int = CORE_VOXELS
+    ) -> list[Window]:
         def open_one(number: int) -> Window:
-            return self.windows.open(places[number], weights, np.random.default_rng([self.seed, number, vary]), vary)
+            rng = np.random.default_rng([self.seed, number, vary])
+            return self.windows.open(places[number], weights, rng, vary, voxels)
 
         return [window for window in each(open_one, range(len(places))) if len(window.entries)]
 
@@ -107,35 +112,32 @@ class Finisher:
         remembered = torch.randperm(len(labels))[:_REMEMBERED]
         return Memory.of(features[remembered], labels[remembered])
 
-    def _look(self, window: Window) -> Outputs:
-        return window.seen_by(self.network, Wanted(self.network.unknown_methods()[0], False, True, True))
+    def _look(self, window: Window) -> Sight:
+        return Sight.of(window, self.network)
 
     @torch.no_grad()
     def _calibrated(self) -> Card:
         corpus, even = self.corpus, np.ones(len(self.card.classes))
 
-        def seen(scans: list[BlockedScan], stream: int, vary: bool) -> Seen:
-            windows = self._open(
-                spread_over(scans, self.count, even, np.random.default_rng([self.seed, stream])), even, vary
-            )
-            return list(zip(windows, each(self._look, windows), strict=True))
+        def seen(scans: list[BlockedScan], stream: int, vary: bool) -> list[Sight]:
+            places = spread_over(scans, self.count, even, np.random.default_rng([self.seed, stream]))
+            return list(each(self._look, self._open(places, even, vary, _WIDE_VOXELS)))
 
         held = seen(corpus.mixed(corpus.held_out) or self.scans, 2, vary=False)
         embeddings, nearest, margins = (
-            torch.cat([getattr(found, name) for _, found in held]) for name in ("embeddings", "nearest", "margin")
+            torch.cat([getattr(sight.found, name) for sight in held]) for name in ("embeddings", "nearest", "margin")
         )
         self.network.head.calibrate(embeddings)
-        labels, kin, margin = (
-            labels_of([window for window, _ in held]),
-            self.network.kin.cpu().numpy(),
-            margins.cpu().numpy(),
-        )
+        labels, margin = np.concatenate([sight.labels for sight in held]), margins.cpu().numpy()
+        kin, methods = self.network.kin.cpu().numpy(), self.network.unknown_methods()
         correct = kin[nearest.cpu().numpy()] == kin[labels]
-        # For the thresholds only: training places as they are, and as other sensors would see them
         others = seen(self.scans, 4, vary=False), seen(self.scans, 3, vary=True)
-        thresholds = {name: self._thresholds(name, held, *others) for name in self.network.unknown_methods()}
+        thresholds = {name: thresholds_of(self.network, name, held, *others) for name in methods}
         steps, accuracies = fit_confidence(margin, correct)
-        calibration = Calibration(margins=steps, accuracies=accuracies, thresholds=thresholds, relative=True)
+        usual = float(np.median([sight.ordinary for sight in held]))
+        calibration = Calibration(
+            margins=steps, accuracies=accuracies, thresholds=thresholds, ordinary=usual, leeway=_LEEWAY
+        )
         objects = with_confidence_floors(self.card, calibration.confidence(margin[correct]) / 100, labels[correct])
 
         telling = corpus.held_out and len(labels) >= _FEWEST_TO_REPORT and len(set(labels)) > 1
@@ -144,18 +146,3 @@ class Finisher:
             scores = {}
             log.warning("The labels are too few to measure the model on: check its answers on other points yourself.")
         return self.card.model_copy(update={"calibration": calibration, "objects": objects, "scores": scores})
-
-    def _thresholds(self, method: str, held: Seen, plain: Seen, varied: Seen) -> tuple[float, ...]:
-        def by_scan(seen: Seen) -> list[np.ndarray]:
-            scores = defaultdict(list)
-            for window, found in seen:
-                of_head = self.network.head.unknown_scores().get(method)
-                score = of_head(found.embeddings, found.class_scores.T) if of_head else found.unknown_score
-                scores[window.source].append(score.float().cpu().numpy())
-            return [np.concatenate(parts) for parts in scores.values()]
-
-        held_out, trained_on = by_scan(held), by_scan(plain)
-        scans = [scores for scores in held_out + by_scan(varied) if len(scores) >= _FEWEST_OF_A_SCAN]
-        # A few held-out squares may be easier even than the training places.
-        scans += [scores for scores in trained_on if len(scores) >= _WELL_SEEN]
-        return fit_thresholds([np.concatenate(held_out), np.concatenate(trained_on or held_out)], scans)

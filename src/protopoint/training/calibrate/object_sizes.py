@@ -1,13 +1,16 @@
 """Measures each thing class's objects, from their ids or, without ids, from the spacing of their points."""
 
+from typing import Any
+
 import numpy as np
 
 from protopoint.card import Card
 from protopoint.instances.components import components
 from protopoint.instances.plan_view import COLUMN
-from protopoint.instances.sizes import FINEST_VOTE_CELL, Form, ObjectSize, centres_of, form_of, radii_of
+from protopoint.instances.sizes import Form, ObjectSize, centres_of, form_of, radii_of
 from protopoint.ops import voxelise
 from protopoint.training.data.corpus import Corpus
+from protopoint.training.data.scans import BlockedScan
 
 Samples = list[tuple[np.ndarray, np.ndarray]]  # for each scan, a class's voxels and their ids
 
@@ -15,31 +18,41 @@ _LINKS = (0.5, 0.7, 1, 1.5, 2, 3, 4, 6)  # voxels
 _FEWEST_VOXELS = 4
 _ENOUGH_OBJECTS = 50
 _MOSTLY_APART = 0.7  # mean IoU of the components of the true labels
-_VOTE_BLUR = 0.7  # radii of the gap between two centres that their votes fill
-_CELLS_BETWEEN = 5  # in the rest of it
-_COARSEST_VOTE_CELL = 0.45
+_VOTE_BLUR = 1.2  # radii of the gap between two centres that their votes fill
+_CELLS_BETWEEN = 4  # in the rest of it
+FINEST_VOTE_CELL, _COARSEST_VOTE_CELL = 0.11, 0.45  # Eq. 1 joins again what too fine a cell breaks up
 _DOUBTFUL_SHARE = 0.05
-_HIGHEST_FLOOR = 0.6
+_HIGHEST_FLOOR = 0.5
 _BORROWED_POINTS = 200
 _SCANS = 24
 _MOST_POINTS = 50_000  # of a class in a scan
 
 
 def measure_objects(corpus: Corpus) -> dict[str, ObjectSize]:
-    sizes = {}
+    recipe, real = corpus.recipe, sum(not corpus.is_simulated(scan.source) for scan in corpus.scans)
+    needs_votes, sizes = recipe.objects.across_classes or corpus.meanings is not None, {}  # rehearsal has ids enough
     for name in corpus.classes.things:
-        samples: Samples = []
-        index = corpus.classes.names.index(name)
-        for scan in corpus.scans[-_SCANS:]:  # simulated ones come last, and have ids
-            rows = np.flatnonzero(scan.labelled.classes == index)[:_MOST_POINTS]
-            if len(rows):
-                voxels = voxelise(scan.labelled.points.xyz[rows], corpus.voxel_size)
-                rows = rows[voxels.order[voxels.starts[:-1]]]
-                samples.append((scan.labelled.points.xyz[rows], scan.labelled.objects[rows]))
-        changes = {"vote_cell": None} if name in corpus.recipe.without_votes else {}
-        size = _measure(samples, corpus.voxel_size, corpus.recipe.objects.across_classes).model_copy(update=changes)
+        own, simulated = (
+            _samples(corpus, scans[-_SCANS:], name) for scans in (corpus.scans[:real], corpus.scans[real:])
+        )
+        size = _measure(own + simulated, corpus.voxel_size, needs_votes)
+        changes: dict[str, Any] = {"vote_cell": None} if name in recipe.without_votes else {}
+        if corpus.meanings and own:  # the user's own scanner decides how far apart an object's points lie
+            changes["link"] = _measure(own, corpus.voxel_size).link
+        size = size.model_copy(update=changes)
         sizes[name] = size.model_copy(update={"from_above": _form_from_above(corpus, name, size)})
     return sizes
+
+
+def _samples(corpus: Corpus, scans: list[BlockedScan], name: str) -> Samples:
+    samples, index = [], corpus.classes.names.index(name)
+    for scan in scans:
+        rows = np.flatnonzero(scan.labelled.classes == index)[:_MOST_POINTS]
+        if len(rows):
+            voxels = voxelise(scan.labelled.points.xyz[rows], corpus.voxel_size)
+            rows = rows[voxels.order[voxels.starts[:-1]]]
+            samples.append((scan.labelled.points.xyz[rows], scan.labelled.objects[rows]))
+    return samples
 
 
 def _form_from_above(corpus: Corpus, name: str, size: ObjectSize) -> Form | None:

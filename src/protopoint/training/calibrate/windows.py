@@ -20,7 +20,7 @@ from protopoint.training.data.faults import add_fault
 from protopoint.training.data.scans import BLOCK, NO_CLASS, BlockedScan, Labelled
 from protopoint.training.data.synthetic_unknowns import distort_patches
 
-_CORE_VOXELS = 9000
+CORE_VOXELS = 9000
 _DISTORTED = 8  # patches in a window
 _POINTS = 2500  # of a window
 
@@ -62,15 +62,16 @@ class Windows:
 
     def training_places(self, count: int, rng: Generator) -> list[tuple[BlockedScan, int]]:
         """First a place for each class, the rarest first, unless one so far has plenty of it."""
-        scans, places = self.corpus.mixed(self.corpus.scans), []
+        scans, own, places = self.corpus.scans, self.corpus.own_scans, []
         totals = np.array([scan.class_voxels.sum(0) for scan in scans], np.float64)
+        totals[len(own) :, totals[: len(own)].any(0)] = 0  # a rehearsed scene stands in only for a missing class
         covered = np.zeros(totals.shape[1])
         for index in np.argsort(totals.sum(0)):
             if covered[index] < min(200, totals[:, index].max() / 2):
                 scan = scans[totals[:, index].argmax()]
                 places.append((scan, int(scan.class_voxels[:, index].argmax())))
-                covered += scan.class_voxels[scan.blocks_around(places[-1][1], _CORE_VOXELS)].sum(0)
-        return places + spread_over(scans, count - len(places), self.corpus.class_weights, rng)
+                covered += scan.class_voxels[scan.blocks_around(places[-1][1], CORE_VOXELS)].sum(0)
+        return places + spread_over(self.corpus.mixed(own), count - len(places), self.corpus.class_weights, rng)
 
     def oddity_places(self, count: int) -> list[tuple[BlockedScan, int]]:
         """One in each scene that shows an oddity."""
@@ -81,12 +82,17 @@ class Windows:
         return [(scan, int(after) - 1) for scan, after in islice(places, count)]
 
     def open(
-        self, place: tuple[BlockedScan, int], weights: np.ndarray | None, rng: Generator, vary: bool = False
+        self,
+        place: tuple[BlockedScan, int],
+        weights: np.ndarray | None,
+        rng: Generator,
+        vary: bool = False,
+        voxels: int = CORE_VOXELS,
     ) -> Window:
         """Points are drawn by their classes' `weights`. One weight more asks for distorted patches, and None for
         oddities alone. With `vary`, the place is as another sensor might see it."""
         (scan, block), settings = place, self.corpus.recipe.augment
-        core = scan.blocks_around(block, _CORE_VOXELS)
+        core = scan.blocks_around(block, voxels)
         distances = np.linalg.norm(scan.centres - scan.centres[block], axis=1)
         margin = np.setdiff1d(np.flatnonzero(distances <= distances[core[-1]] + MARGIN / BLOCK), core)
         rows = scan.rows_of(np.concatenate([core, margin]))
@@ -98,7 +104,7 @@ class Windows:
         crop = scan.crop(rows)
         if vary and rng.random() < 1.5 * settings.faults:
             core_rows = crop.rows[in_core]
-            crop = add_fault(crop, self.corpus.classes, self.corpus.origin_of(scan, len(core_rows) / _CORE_VOXELS), rng)
+            crop = add_fault(crop, self.corpus.classes, self.corpus.origin_of(scan, len(core_rows) / voxels), rng)
             in_core = np.isin(crop.rows, core_rows)
         if weights is not None and len(weights) > len(self.corpus.classes):
             crop = distort_patches(crop, _DISTORTED, len(self.corpus.classes), self.corpus.voxel_size, rng)

@@ -62,7 +62,7 @@ class Batches:
         self.open = np.append(np.isin(range(len(classes)), [classes.ground or 0, *classes.vegetation]), True)
         self.last_weights = np.array([self.recipe.last_weights.get(name, 1.0) for name in classes.names])
         self.rare = RareObjects(corpus) if self.recipe.augment.paste else None
-        self.ruled_out = classes.ruled_out(np.array([-1, *classes.negated_codes]))
+        self.ruled_out = corpus.ruled_out
         self.building = classes.names.index("building") if "building" in classes.names else -2
         self.water = classes.encode(np.array(ASPRS_TERRAIN[1:]))[0] if classes.asprs else -1
 
@@ -122,7 +122,7 @@ class Batches:
             classes = self.corpus.classes
             weights[classes.vegetation[1]] *= np.interp(np.mean(crop.classes == classes.ground), [0.12, 0.5], [4, 1.3])
         unlabelled = np.where(crop.negations == NO_CLASS, np.median(by_class), by_class.min())
-        return np.where(crop.negations, unlabelled, weights.take(crop.classes))
+        return np.where((crop.negations > 0) & (crop.classes < 0), unlabelled, weights.take(crop.classes))
 
     def _crop(self, favour: float, rng: Generator) -> Labelled:
         settings, size = self.recipe.augment, self.corpus.voxel_size

@@ -20,8 +20,9 @@ from protopoint.simulation import simulate
 from protopoint.simulation.oddities import ODD, TAUGHT
 from protopoint.threads import each, on_its_own
 from protopoint.training.data import holdout, plan
+from protopoint.training.data.rehearsal import Meanings
 from protopoint.training.data.scans import NO_CLASS, BlockedScan, Labelled
-from protopoint.training.recipe import Recipe
+from protopoint.training.recipe import Recipe, SimulateSettings
 
 _BYTES_PER_POINT = 100  # at the peak, while a scan is being arranged
 _COARSE_VOXEL = 1.0  # metres; stands for the voxel size until the data has told it
@@ -68,14 +69,26 @@ class Corpus:
         self.held_out = list(each(self._arrange, held.items()))
         self.total_scans = len(self.scans) + len(self._waiting)
         self.voxels = sum(int(scan.voxels.sum()) for scan in self.scans) * self.total_scans / len(self.scans)
+        self.meanings: Meanings | None = None
         self._add_scenes(report)
-        counts = np.sum([scan.labelled.class_counts(len(self.classes)) for scan in self.scans], axis=0)
-        self.shares = counts / counts.sum()
-        # The floor keeps a handful of stray labels from being drawn all the time.
-        self.class_weights = np.maximum(self.shares, 1e-3) ** -recipe.balance
-        self._weigh()
         self._voxels_drawn = self._scene_voxels_drawn = 0.0
         self._next_scene: Future[BlockedScan] | None = None
+
+    def rehearse(self, settings: SimulateSettings, meanings: Meanings, report: Report) -> None:
+        """Adds scenes whose classes are another model's."""
+        self.recipe, self.meanings = self.recipe.model_copy(update={"simulate": settings}), meanings
+        self._add_scenes(report)
+
+    @property
+    def own_scans(self) -> list[BlockedScan]:
+        """Without those that are only rehearsed."""
+        return self.scans[: self._first_scene] if self.meanings else self.scans
+
+    @property
+    def ruled_out(self) -> np.ndarray:
+        """By negation: (C,) bool."""
+        stated = self.classes.ruled_out(np.array([-1, *self.classes.negated_codes]))
+        return np.vstack([stated, ~self.meanings.possible]) if self.meanings else stated
 
     def scan(self, source: int) -> Scan:
         """The data set's, and after them simulated ones without end."""
@@ -97,8 +110,9 @@ class Corpus:
         cloud = self.scan(source).load()
         if not self.is_simulated(source):
             check_frame(cloud, self.recipe.voxel_size or _COARSE_VOXEL)
-        scan, ground = Labelled.of(cloud, self.classes), self.classes.ground
-        if ground is not None and scan.negations.any():
+        meanings, ground = self.is_simulated(source) and self.meanings, self.classes.ground
+        scan = meanings.labelled(cloud, self.classes) if meanings else Labelled.of(cloud, self.classes)
+        if ground is not None and not meanings and scan.negations.any():
             # Many producers thin their ground, and leave the rest of it unclassified.
             for _, rows in Grid(_COARSE_VOXEL, LARGEST_TILE // 4).cut(xyz := scan.points.xyz):
                 doubted = rows[scan.negations[rows] > 0]
@@ -114,10 +128,15 @@ class Corpus:
 
     def _add_scenes(self, report: Report) -> None:
         settings, self._first_scene = self.recipe.simulate, len(self.scans)
-        held = math.ceil(settings.scenes * self.recipe.hold_out)
+        held = 0 if self.meanings else math.ceil(settings.scenes * self.recipe.hold_out)
         for number, scene in enumerate(each(self._scene, range((settings.scenes + held) * bool(settings.kind)))):
             (self.held_out if number < held else self.scans).append(scene)
             report("Simulating", number + 1, settings.scenes + held)
+        counts = np.sum([scan.labelled.class_counts(len(self.classes)) for scan in self.scans], axis=0)
+        self.shares = counts / counts.sum()
+        # The floor keeps a handful of stray labels from being drawn all the time.
+        self.class_weights = np.maximum(self.shares, 1e-3) ** -self.recipe.balance
+        self._weigh()
 
     def mixed(self, scans: list[BlockedScan]) -> list[BlockedScan]:
         """With the real ones repeated, so that they are about as many as they weigh in training."""

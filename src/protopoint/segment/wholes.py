@@ -1,0 +1,72 @@
+"""Judges each thing as a whole: where a good part of it is unknown, so is the rest.
+
+Things are runs of touching cells of the pyramid's second level: first those of one class, and then, since what is new
+is often taken for a patchwork of classes, all those that are less familiar than their scan. This needs no PyTorch.
+"""
+
+import numpy as np
+from numpy import ndarray
+
+from protopoint.instances.components import parts_of, root_of, roots_of
+from protopoint.threads import kernel
+from protopoint.unknown.calibration import FAMILIAR, rounded
+
+_TELLING = 0.75  # the quantile of a thing's scores that it is judged by
+
+
+def judged_as_wholes(
+    scores: ndarray, kinds: ndarray, voxel_of: ndarray, parents: ndarray, around: ndarray, bar: float
+) -> ndarray:
+    """Raises each point to its thing's score, where that is over the `bar`. Scores are relative to the scan.
+
+    The first three are by point, voxel by voxel. `parents` and `around` are the tables of levels 0 and 1.
+    """
+    if not (scores > bar).any():
+        return scores
+    apart = kinds.max(initial=0) + 1  # of the points that are never unknown
+    kinds, grouped = np.where(scores == FAMILIAR, apart, kinds), np.arange(apart + 1) < apart
+    part_of, cell, kind, points, sums = parts_of(_cells(voxel_of, parents), kinds, scores, grouped)
+    own = rounded(sums / points)
+    wholes = _telling(own, cell, kind, around)
+    odd, own = np.flatnonzero(wholes > 0), np.maximum(own, wholes)
+    wholes[odd] = np.maximum(wholes[odd], _telling(own[odd], cell[odd], np.zeros_like(kind[odd]), around))
+    wholes[wholes <= bar] = -np.inf
+    return np.maximum(scores, np.append(wholes, np.float32(-np.inf)).take(part_of))
+
+
+def _telling(scores: ndarray, cell: ndarray, kind: ndarray, around: ndarray) -> ndarray:
+    """For each part of a cell, the score of the thing that it is in."""
+    starts = np.append(0, np.bincount(cell, minlength=len(around)).cumsum())
+    sizes = np.bincount(thing := _things(starts, np.ascontiguousarray(kind), around))
+    rank = (sizes.cumsum() - sizes + _TELLING * (sizes - 1)).astype(np.int64)
+    return scores.take(np.lexsort((scores, thing)).take(rank.take(thing)))
+
+
+def by_voxel(scores: ndarray, voxel_of: ndarray) -> tuple[ndarray, ndarray]:
+    """The first score in each voxel, and its number of points."""
+    first = np.flatnonzero(np.append(len(scores) > 0, voxel_of[1:] != voxel_of[:-1]))
+    return scores.take(first), np.diff(first, append=len(scores))
+
+
+@kernel
+def _cells(voxel_of: ndarray, parents: ndarray) -> ndarray:
+    of_voxels = np.full(len(parents), -1, np.int32)
+    for voxel in range(len(parents)):
+        for corner in range(8):
+            of_voxels[voxel] = max(of_voxels[voxel], parents[voxel, corner])
+    return of_voxels[voxel_of]
+
+
+@kernel
+def _things(starts: ndarray, kind: ndarray, around: ndarray) -> ndarray:
+    """Each part's root. `starts` gives each cell's run of parts."""
+    parent = np.arange(len(kind))
+    for cell in range(len(around)):
+        # The other neighbours are the same links from the other side.
+        for beside in around[cell, : 14 * (starts[cell + 1] > starts[cell])]:
+            for part in range(starts[cell], starts[cell + 1] if beside >= 0 else 0):
+                for other in range(starts[beside], starts[beside + 1]):
+                    if kind[other] == kind[part]:
+                        root = root_of(parent, np.int64(other))
+                        parent[root] = root_of(parent, np.int64(part))
+    return roots_of(parent)
