@@ -26,7 +26,8 @@ _MOST_DRILLS = 2
 _SHARPNESS = 6  # of a correction's odds, so that its prototypes start to win close to the bar
 _SMOOTHINGS = (0.5, 0.3, 0.0)
 _SMOOTHING_COST = 0.15  # of the IoU on the sites
-_TRUST = 2.0  # log odds for a unit of the unknown score: a new class is more likely where no old one fits
+_NEW_CLASS_NOISE = 1.4  # on its features, in their standard deviations; with less, it learns the one example by heart
+_TRUST = 1.0  # log odds for a unit of the unknown score: a new class is more likely where no old one fits
 _PLAIN_GREY = 150
 
 Sample = list[Tensor]  # some points' features, by role
@@ -68,10 +69,10 @@ def new_class(card: Card, network: Network, sites: list[Site], remembered: Tenso
     wanted = [(1.0, every[MARKED]), (1.0, plain[MARKED])]
     rest = torch.cat([every[UNSAID], *(rows for _, rows in known)])
     probe, typical = network.new_lesson(), torch.cat([every[MARKED][:2000], rest])
-    odds = probe.fit(typical, _loss(wanted, known, every[UNSAID]), _STEPS // 2, noise=0.2)
+    odds = probe.fit(typical, _loss(wanted, known, every[UNSAID]), _STEPS // 2, _NEW_CLASS_NOISE)
     # Again, with more of those that it would take. Unmarked things of the class are too few among them to matter.
     closest = rest[odds(rest).topk(len(rest) // 10).indices]
-    probe.fit(typical, _loss(wanted, known + _present((1.0, closest)), every[UNSAID]), _STEPS, noise=0.2)
+    probe.fit(typical, _loss(wanted, known + _present((1.0, closest)), every[UNSAID]), _STEPS, _NEW_CLASS_NOISE)
     return Lesson(probe, _blend(network, probe, sites), plain[MARKED])
 
 
