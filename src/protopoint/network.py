@@ -54,12 +54,18 @@ class Outputs:
     nearest: Tensor  # (N,) int16: the best class
     margin: Tensor  # (N,) its lead over the runner-up
     unknown_score: Tensor  # (N,)
+    untaught_score: Tensor  # (N,) the default one as it was before the lessons; None without any
     class_scores: Tensor  # (N, C) logits
     embeddings: Tensor  # (N, D)
     taught: Tensor  # (N,) bool: a lesson has given the class; None without lessons
     voters: Tensor  # (M,) the voxels that vote for an object, in order
     votes: Tensor  # (M, 16)
     levels: list[Tensor]
+
+    @property
+    def score_to_judge(self) -> Tensor:
+        """A scan is judged as it was before any lesson, or teaching one thing would make others unknown."""
+        return self.unknown_score if self.untaught_score is None else self.untaught_score
 
 
 class Network(nn.Module):
@@ -112,8 +118,9 @@ class Network(nn.Module):
             if unfamiliar is not None and wanted.unknown == FAMILIARITY:
                 # However odd their place: points of a class with no usual look, and those of a lesson
                 known = self.always_known.index_select(0, found["nearest"].int())
-                known = known | found["taught"] if self.lessons else known
-                found["unknown_score"] = unfamiliar.index_select(0, voxel_of).masked_fill_(known, FAMILIAR)
+                found["unknown_score"] = score = unfamiliar.index_select(0, voxel_of).masked_fill_(known, FAMILIAR)
+                if self.lessons:
+                    found |= {"unknown_score": score.masked_fill(found["taught"], FAMILIAR), "untaught_score": score}
             elif wanted.unknown:
                 found["unknown_score"] = self.head.unknown_scores()[wanted.unknown](embeddings, scores)
             return found | ({"class_scores": scores.T} if wanted.class_scores else {})

@@ -34,8 +34,7 @@ def test_the_backbone_and_every_other_answer_stay_as_they_were(yard_model, taugh
     before, after = yard_model.segment(cloud), taught.segment(cloud)
     rest = after.nearest_class != 64
     assert np.array_equal(before.nearest_class[rest], after.nearest_class[rest])
-    moves = (after.unknown_score - before.unknown_score)[rest & ~before.unknown]  # as the scan's ordinary score moves
-    assert np.mean(abs(moves - np.median(moves)) < 2e-3) > 0.99
+    assert np.mean(before.unknown_score[rest] == after.unknown_score[rest]) > 0.99
     assert "shrub" not in yard_model.classes.names
 
 

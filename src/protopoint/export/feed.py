@@ -15,7 +15,7 @@ from protopoint.settings import Settings
 from protopoint.unknown.calibration import Calibration
 
 METADATA_KEY = "protopoint"
-OUTPUTS = ("label", "nearest_class", "unknown_score")
+OUTPUTS = ("label", "nearest_class", "unknown_score", "untaught_score")
 
 
 class Feed(NamedTuple):

@@ -35,7 +35,7 @@ class Graph(nn.Module):
         codes = model.classes.written_codes, model.classes.codes
         self.register_buffer("codes", torch.tensor(codes, dtype=torch.int32))
 
-    def forward(self, feed: dict[str, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, feed: dict[str, Tensor]) -> tuple[Tensor, ...]:
         unused = torch.empty(0)  # by the plain forms
         voxel_of = feed["voxel_of"].long()  # ONNX's GatherND takes no int32
         neighbours, children, parents = (
@@ -46,7 +46,8 @@ class Graph(nn.Module):
         scene = Scene(pyramid, feed["voxel_inputs"], voxel_of, feed["point_inputs"])
         found = self.network(scene, Wanted(FAMILIARITY))
         label, nearest = self.codes.index_select(1, found.nearest.long())
-        return label.masked_fill(found.unknown_score > self.threshold, self.unknown_code), nearest, found.unknown_score
+        label = label.masked_fill(found.unknown_score > self.threshold, self.unknown_code)
+        return label, nearest, found.unknown_score, found.score_to_judge.clone()
 
 
 def _rows_of(name: str) -> str:

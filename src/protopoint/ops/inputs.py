@@ -1,6 +1,6 @@
 """A network's inputs as NumPy arrays. It needs no PyTorch, so it also feeds an exported model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -61,6 +61,12 @@ class Inputs:
         if self._floors is not None:
             floors.above_floor(voxel_of, self._floors, out)
         return out
+
+    def voxels_only(self) -> "Inputs":
+        """Without the tables and the points, which take most of its memory."""
+        none = np.empty(0)
+        voxels = replace(self.voxels, order=none, voxel_of=none)
+        return Inputs(voxels, Tables([], [], []), self.of_voxels, (none, none, none, none), none, None)
 
     def entries_of(self, rows: np.ndarray) -> np.ndarray:
         entries = np.empty_like(self.voxels.order)

@@ -25,7 +25,7 @@ from protopoint.segment.stitch import BAND, Pieces, stitch
 from protopoint.segment.tiles import MARGIN, Grid, Tile, smaller_tiles
 from protopoint.segment.wholes import by_voxel, judged_as_wholes
 from protopoint.threads import R, T, each, thread_count
-from protopoint.unknown.calibration import Standard
+from protopoint.unknown.calibration import FAMILIAR, Standard
 
 _JUDGED_POINTS = 3_000_000  # of a scan, that set its standard for unknown points
 _NO_ROWS = np.zeros(0, np.int64)
@@ -51,7 +51,8 @@ class TileAnswers:
 class Look:
     """What the network made of a tile, or of a part that fits the device, before any point is marked unknown."""
 
-    inputs: Inputs
+    inputs: Inputs  # of the voxels only
+    links: tuple[ndarray, ndarray]  # each voxel's parent, and the parents' neighbours
     found: Outputs
     answers: ndarray  # voxel by voxel, and beyond the core; `unknown` says only that the point may be marked
     voxel_of: ndarray  # of each answer
@@ -63,7 +64,7 @@ class Look:
 
     def voxel_scores(self) -> tuple[ndarray, ndarray]:
         """Of the core, with each voxel's number of points."""
-        columns = self.found.unknown_score.numpy(), self.voxel_of
+        columns = self.found.score_to_judge.numpy(), self.voxel_of
         return by_voxel(*(column if self.own is None else column.take(self.own) for column in columns))
 
 
@@ -166,9 +167,11 @@ class Segmenter:
 
     def _answer(self, look: Look, standard: Standard) -> TileAnswers:
         answers, pieces, at_edge = look.answers, Pieces.none(), _NO_ROWS
-        kinds, (around, _, parents) = self.kin.numpy().take(look.found.nearest.numpy()), look.inputs.tables
-        scores = standard.relative(look.found.unknown_score.numpy())
-        scores = judged_as_wholes(scores, kinds, look.voxel_of, parents[0][0], around[1][0], standard.whole_bar)
+        kinds = self.kin.numpy().take(look.found.nearest.numpy())
+        scores = standard.relative(look.found.score_to_judge.numpy())
+        scores = judged_as_wholes(scores, kinds, look.voxel_of, *look.links, standard.whole_bar)
+        if look.found.untaught_score is not None:
+            scores[look.found.taught.numpy()] = FAMILIAR
         answers["score"], answers["unknown"] = scores, answers["unknown"] & (scores > standard.threshold)
         if self.objects:
             answers["piece"], pieces = find_objects(
@@ -207,7 +210,9 @@ class Segmenter:
         answers = self._answers(found, points, rows)
         if tile is not None:
             own = np.flatnonzero(core.take(voxel_of) & is_own.take(entries) if share else core.take(voxel_of))
-        return [Look(inputs, found, answers, voxel_of, own, rows if own is None else rows.take(own), core, seam, edge)]
+            rows = rows.take(own)
+        links = inputs.tables.parents[0][0], inputs.tables.neighbours[1][0]
+        return [Look(inputs.voxels_only(), links, found, answers, voxel_of, own, rows, core, seam, edge)]
 
     def _answers(self, found: Outputs, points: Points, rows: ndarray) -> ndarray:
         answers, nearest, margin = np.zeros(len(rows), self.dtype), found.nearest, found.margin

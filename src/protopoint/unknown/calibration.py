@@ -16,7 +16,7 @@ FAMILIARITY = "familiarity"  # the default score, and the only one that is judge
 FAMILIAR = 0.0  # its value on points that are never unknown
 _ORDINARY = (0.5, 0.7, 0.9)  # quantiles, since an unfamiliar scan's scores spread wider too
 _FAR_OUT = 2.0  # above the median: such points are left out, or a large unknown thing would make itself ordinary
-_WHOLE_RATE = 0.001  # a whole thing needs this threshold, since a mistake then marks up to four times as much
+_WHOLE_RATE = 0.003  # a whole thing needs this threshold, since a mistake then marks up to four times as much
 _FEWEST_TO_JUDGE, _SAMPLE = 500, 50_000  # voxels
 _SCORE_BITS = np.uint32(0xFFFFF000)  # 11 bits of mantissa are plenty, and LAZ packs the zeros quickly
 _BINS = 40
@@ -120,9 +120,9 @@ def fit_confidence(margin: np.ndarray, correct: np.ndarray) -> tuple[tuple[float
 def fit_thresholds(pools: Sequence[np.ndarray], by_scan: Sequence[np.ndarray] = ()) -> tuple[float, ...]:
     """The highest quantiles of these pools of scores, raised until no scan has over twice the rate of false alarms.
 
-    A few held-out places may all be easy ones. Of many scans, the oddest tenth are excused, lest one blind the model.
+    A few held-out places may all be easy ones. Of many scans, the oddest 2% are excused, lest one blind the model.
     """
     rates = np.array(RATES)
     floors = [np.quantile(scores, 1 - np.minimum(2 * rates, 1)) for scores in by_scan]
-    floors = [np.quantile(floors, 0.9, axis=0, method="higher")] if floors else []
+    floors = [np.quantile(floors, 0.98, axis=0, method="higher")] if floors else []
     return tuple(np.max([*(np.quantile(scores, 1 - rates) for scores in pools), *floors], axis=0).tolist())

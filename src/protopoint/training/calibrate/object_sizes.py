@@ -22,7 +22,7 @@ _VOTE_BLUR = 1.2  # radii of the gap between two centres that their votes fill
 _CELLS_BETWEEN = 4  # in the rest of it
 FINEST_VOTE_CELL, _COARSEST_VOTE_CELL = 0.11, 0.45  # Eq. 1 joins again what too fine a cell breaks up
 _DOUBTFUL_SHARE = 0.05
-_HIGHEST_FLOOR = 0.5
+_HIGHEST_FLOOR, _HIGHEST_FOR_ROOFS = 0.5, 0.6  # a rough roof's doubt counts several times
 _BORROWED_POINTS = 200
 _SCANS = 24
 _MOST_POINTS = 50_000  # of a class in a scan
@@ -71,7 +71,8 @@ def with_confidence_floors(card: Card, confidence: np.ndarray, classes: np.ndarr
     sizes = {}
     for name, size in card.objects.items():
         own = np.append(confidence[classes == card.classes.names.index(name)], borrowed)
-        floor = min(float(np.quantile(own, _DOUBTFUL_SHARE)), _HIGHEST_FLOOR)
+        highest = _HIGHEST_FOR_ROOFS if size.from_above == "building" else _HIGHEST_FLOOR
+        floor = min(float(np.quantile(own, _DOUBTFUL_SHARE)), highest)
         sizes[name] = size.model_copy(update={"least_confidence": floor})
     return sizes
 
