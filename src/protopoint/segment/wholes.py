@@ -8,6 +8,7 @@ import numpy as np
 from numpy import ndarray
 
 from protopoint.instances.components import parts_of, root_of, roots_of
+from protopoint.sorting import order_by_group
 from protopoint.threads import kernel
 from protopoint.unknown.calibration import FAMILIAR, rounded
 
@@ -39,7 +40,8 @@ def _telling(scores: ndarray, cell: ndarray, kind: ndarray, around: ndarray) -> 
     starts = np.append(0, np.bincount(cell, minlength=len(around)).cumsum())
     sizes = np.bincount(thing := _things(starts, np.ascontiguousarray(kind), around))
     rank = (sizes.cumsum() - sizes + _TELLING * (sizes - 1)).astype(np.int64)
-    return scores.take(np.lexsort((scores, thing)).take(rank.take(thing)))
+    by_score = scores.argsort()
+    return scores.take(by_score.take(order_by_group(thing.take(by_score)).take(rank.take(thing))))
 
 
 def by_voxel(scores: ndarray, voxel_of: ndarray) -> tuple[ndarray, ndarray]:

@@ -72,11 +72,11 @@ class Calibration(Settings):
         if sum(len(scores) for scores, _ in seen) < _FEWEST_TO_JUDGE:
             return standard
         scores, points = map(np.concatenate, zip(*seen, strict=True))
-        standard, step = standard._replace(ordinary=ordinary_of(scores)), len(scores) // _SAMPLE + 1
-        highest = np.quantile(
-            standard.relative(scores[::step]), 1 - rate, weights=points[::step], method="inverted_cdf"
-        )
-        return standard._replace(threshold=float(np.clip(highest, threshold, threshold + self.leeway)))
+        standard = standard._replace(ordinary=ordinary_of(scores))
+        marked = np.flatnonzero((scores := standard.relative(scores)) > threshold)
+        marked = marked[np.argsort(-scores[marked])]
+        too_many = scores[marked[points[marked].cumsum() > rate * points.sum()]]
+        return standard._replace(threshold=min(float(too_many.max(initial=threshold)), threshold + self.leeway))
 
 
 def rounded(scores: np.ndarray) -> np.ndarray:
