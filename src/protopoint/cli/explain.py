@@ -121,6 +121,6 @@ def _print_explanation(found: "Explanation", content: dict[str, Any]) -> None:
         "Runner-up": told(content["runner_up"]),
         "All classes": ", ".join(f"{match.class_name} {match.similarity:.3f}" for match in found.matches),
         "Unknown score": f"{found.unknown_score:.3f}; {marking}",
-        "Note": found.note,
+        "Note": found.exemplar_note,
     }
     print_facts(facts)

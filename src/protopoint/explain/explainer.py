@@ -55,7 +55,7 @@ class Explanation:
         return self.matches[1] if len(self.matches) > 1 else None
 
     @property
-    def note(self) -> str:
+    def exemplar_note(self) -> str:
         if self.runner_up and self.runner_up.similarity > self.winner.similarity + 1e-4:
             return "Another class is more similar: this one comes from the point's height, or from its object."
         if self.winner.exemplar is None:
@@ -69,7 +69,7 @@ class Explanation:
         return {name: getattr(self, name) for name in plain} | {
             "nearest_class": self.winner.code,
             "threshold": self.threshold if np.isfinite(self.threshold) else None,
-            "note": self.note,
+            "note": self.exemplar_note,
             "winner": self.winner.as_dict(),
             "runner_up": self.runner_up and self.runner_up.as_dict(),
             "similarities": {match.class_name: match.similarity for match in self.matches},

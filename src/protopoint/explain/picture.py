@@ -41,7 +41,7 @@ def draw_explanation(explanation: Explanation, classes: ClassSet) -> Image.Image
         pen.rounded_rectangle((left, _TOP, left + _SIDE, below), 8, outline=(214, 212, 205))
         write(left, below + 14, title, 16, INK, _SIDE)
         write(left, below + 40, detail, 13)
-    write(_GAP, below + 84, explanation.note, 13)
+    write(_GAP, below + 84, explanation.exemplar_note, 13)
     return page
 
 

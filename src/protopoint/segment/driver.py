@@ -25,6 +25,7 @@ from protopoint.segment.tiles import MARGIN, POINTS_PER_TILE, Grid, Tile, TileKe
 from protopoint.sorting import order_by_group
 from protopoint.spill import Spill, Stored
 from protopoint.threads import kernel
+from protopoint.unknown.calibration import Standard
 
 OVERFULL = 2 * POINTS_PER_TILE  # such a tile is cut again, since a stream's density is only a guess
 _FOREST = 4.0  # voxels in a column; a shuffled chunk is too thin to tell how many there are
@@ -47,8 +48,10 @@ def label_points(
     spill: Spill,
     lent: Iterable[Points] | None = None,
     report: Report = silent,
+    standard: Standard | None = None,
 ) -> CloudAnswers:
-    """Chunks are of one size, but for the last. `lent` is the neighbours' points, for a file in a survey."""
+    """Chunks are of one size, but for the last. A file in a survey is `lent` its neighbours' points, and shares
+    their `standard` for unknown ones."""
     # Sort the points into tiles, each with a margin, and keep the lowest for the wide context
     card, sizes, boxes = segmenter.card, list[int](), []
     buckets, surround = Buckets(spill, grid), Surround(card.voxel_size)
@@ -72,13 +75,13 @@ def label_points(
 
     # Look at a few tiles first, to learn what is ordinary in this scan
     with segmenter.threads():
-        sample = segmenter.sample([job[3] for job in work])
+        sample = [] if standard else segmenter.sample([job[3] for job in work])
         seen = dict(zip(sample, segmenter.run(look, sample), strict=True))
-    standard = segmenter.standard(seen.values())
+    held_to = standard or segmenter.standard(seen.values())
 
     # Label the tiles side by side, and put each one's answers aside by chunk
     def label(number: int) -> tuple[Pieces, ndarray, dict[int, list[Stored]]]:
-        found = segmenter.answer(seen.pop(number) if number in seen else look(number), standard)
+        found = segmenter.answer(seen.pop(number) if number in seen else look(number), held_to)
         parts = {chunk: list(map(spill.put, part)) for chunk, *part in _by_chunk(found.rows, found.answers, sizes)}
         return found.pieces, found.at_edge, parts
 
@@ -104,7 +107,7 @@ def label_points(
                 )
             yield ordered
 
-    return CloudAnswers(answers(), whole, standard.threshold)
+    return CloudAnswers(answers(), whole, held_to.threshold)
 
 
 def label_cloud(segmenter: Segmenter, points: Points, report: Report = silent) -> Result:

@@ -100,7 +100,7 @@ class Segmenter:
         self.bands = card.classes.vegetation_bands(vegetation_heights or card.vegetation_heights)
         method = network.unknown_method(unknown_method)
         self.is_relative = card.calibration.is_relative(method)
-        self._standard = partial(card.calibration.standard, method=method, false_alarm=false_alarm)
+        self.standard_of = partial(card.calibration.standard, method=method, false_alarm=false_alarm)
         self.standard([])  # refuses a bad rate
         self.fixed_grid = None if tile_size is None else Grid.of_metres(card.voxel_size, tile_size)
         self.freeze = tuple(freeze)
@@ -145,7 +145,7 @@ class Segmenter:
 
     def standard(self, tiles: Iterable[list[Look]]) -> Standard:
         """From the looks at the `sample` of tiles."""
-        return self._standard([look.voxel_scores() for tile in tiles for look in tile])
+        return self.standard_of([look.voxel_scores() for tile in tiles for look in tile])
 
     def look(self, points: Points, tile: Tile | None, share: Share | None = None) -> list[Look]:
         """If the tile overflows a GPU, it is looked at in smaller ones."""

@@ -1,11 +1,13 @@
 """A folder's files, in batches: lend points to neighbours, label, number the objects, write."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from protopoint.model.choice import spread
 from protopoint.products.cells import FileCells
 from protopoint.products.terrain import REACH
 from protopoint.segment.tiles import context_reach, widened
@@ -14,14 +16,17 @@ from protopoint.survey.job import Job
 from protopoint.survey.ledger import FileRecord
 from protopoint.survey.numbering import last_id_in, number_objects
 from protopoint.survey.workers import Workers
+from protopoint.unknown.calibration import Standard
 
 # A batch bounds the scratch space. Within one, objects of any shape and size are joined exactly.
 BATCH_FILES, BATCH_POINTS = 1024, 5_000_000_000
+_JUDGED_FILES = 4
 
 
 class Survey:
     def __init__(self, job: Job, entries: list[FileRecord], finished: set[int], workers: Workers) -> None:
         self.job, self.entries, self.finished, self.workers = job, entries, finished, workers
+        self.standards: dict[int, Standard] = {}
         self.reach = context_reach(job.segmenter.card.voxel_size, job.segmenter.card.wide_context)
 
     def run(self, output: Path) -> None:
@@ -52,6 +57,8 @@ class Survey:
         return [cells for n in self._sound(near) if (cells := self.entries[n].cells).shelf.has("index")]
 
     def _label(self, numbers: list[int]) -> None:
+        for number in numbers:
+            self._find_standard(number)
         wanted, loans = set(numbers), {}
         for lender in self._sound(self._with_neighbours(numbers)):
             if borrowers := sorted(self.links[lender] & wanted):
@@ -59,7 +66,19 @@ class Survey:
                 loans[lender] = (self.entries[lender], boxes)
         self._each("Reading edges", tasks.lend, loans)
         lenders = {n: [self.entries[m] for m in self._sound(self.links[n])] for n in self._sound(numbers)}
-        self._each("Segmenting", tasks.label, {n: (self.entries[n], lenders[n]) for n in lenders})
+        calls = {n: (self.entries[n], lenders[n], self.standards.get(n)) for n in lenders}
+        self._each("Segmenting", tasks.label, calls)
+
+    def _find_standard(self, number: int) -> None:
+        """Files that adjoin, however indirectly, are one scan, so that unknown points show no seam between them."""
+        if number in self.standards or not (self.links[number] and self.job.segmenter.is_relative):
+            return
+        joined, rim = {number}, {number}
+        while rim := self._with_neighbours(list(rim)) - joined:
+            joined |= rim
+        sample = spread(self._sound(joined))[:_JUDGED_FILES]
+        seen = self._each("Sampling", tasks.sample_scores, {n: (self.entries[n],) for n in sample})
+        self.standards |= dict.fromkeys(joined, self.job.segmenter.standard_of(list(chain(*seen.values()))))
 
     def _batches(self) -> Iterator[list[int]]:
         """From west to east, whatever the files are called."""

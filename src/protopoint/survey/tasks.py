@@ -17,12 +17,13 @@ from protopoint.products.cells import FileCells
 from protopoint.products.terrain import Terrain
 from protopoint.segment.answers import ANSWER
 from protopoint.segment.buckets import Columns
-from protopoint.segment.tiles import MARGIN, inside, widened
+from protopoint.segment.tiles import MARGIN, inside, tiles_of, widened
 from protopoint.spill import Spill
 from protopoint.survey.job import Job
 from protopoint.survey.ledger import FileRecord, stamp
 from protopoint.survey.source import Source
 from protopoint.survey.writing import Written, label_and_write, label_file, sort_points, write_file
+from protopoint.unknown.calibration import Standard
 
 
 def segment_alone(job: Job, entry: FileRecord) -> None:
@@ -52,13 +53,23 @@ def lend(job: Job, entry: FileRecord, borrowers: list[tuple[FileRecord, ndarray]
         borrower.scratch.set_arrays(entry.folder.name, columns)
 
 
-def label(job: Job, entry: FileRecord, lenders: list[FileRecord]) -> None:
+def sample_scores(job: Job, entry: FileRecord) -> list[tuple[ndarray, ndarray]]:
+    """The unknown scores of the fullest tile of the file's first chunk, towards its survey's standard."""
+    source, segmenter = _open(job, entry), job.segmenter
+    job.admit(source, adjoins_others=True)
+    tiles = tiles_of(segmenter.points_of(source.first), segmenter.card.voxel_size, None, segmenter.card.wide_context)
+    fullest = sorted(tiles, key=lambda found: len(found[1]))[-1:]
+    with segmenter.threads():
+        return [look.voxel_scores() for tile, _, points in fullest for look in segmenter.look(points(), tile)]
+
+
+def label(job: Job, entry: FileRecord, lenders: list[FileRecord], standard: Standard | None) -> None:
     """Leaves the answers, the pieces of objects, and the cells of the terrain."""
     source = _open(job, entry)
     job.admit(source, adjoins_others=bool(lenders))
     lent = (Points(**entry.scratch.arrays(lender.folder.name)) for lender in lenders)
     with Spill(_answers(entry)) as spill:
-        labelled = label_file(job, source, spill, lent)
+        labelled = label_file(job, source, spill, lent, standard=standard)
         entry.set_arrays("pieces", asdict(labelled.pieces))
         with whole_file(_answers(entry), overwrite=True) as draft, draft.open("wb+") as file:
             file.writelines(answers.view(np.uint8).data for answers in labelled.chunks)

@@ -25,6 +25,7 @@ from protopoint.survey.job import Job
 from protopoint.survey.objects import ObjectCollector
 from protopoint.survey.source import Source, ahead
 from protopoint.survey.summary import Tally
+from protopoint.unknown.calibration import Standard
 
 if TYPE_CHECKING:
     import polars as pl
@@ -33,7 +34,12 @@ Written = tuple[Tally, "pl.DataFrame | None"]  # with the parts of objects, if t
 
 
 def label_file(
-    job: Job, source: Source, spill: Spill, lent: Iterable[Points] | None = None, report: Report = silent
+    job: Job,
+    source: Source,
+    spill: Spill,
+    lent: Iterable[Points] | None = None,
+    report: Report = silent,
+    standard: Standard | None = None,
 ) -> CloudAnswers:
     """A file that is gone through again keeps its records in `spill`."""
 
@@ -42,7 +48,7 @@ def label_file(
             yield job.segmenter.points_of(chunk)
             report("Reading", number * source.step + len(chunk), source.count)
 
-    return label_points(job.segmenter, ahead(chunks()), source.grid(job.segmenter), spill, lent, report)
+    return label_points(job.segmenter, ahead(chunks()), source.grid(job.segmenter), spill, lent, report, standard)
 
 
 def _result(job: Job, chunk: PointCloud, answers: ndarray, ids: ndarray) -> Result:
