@@ -19,10 +19,7 @@ from protopoint.training.calibrate.thresholds import Sight, thresholds_of
 from protopoint.training.calibrate.windows import CORE_VOXELS, Window, Windows, labels_of, spread_over
 from protopoint.training.data.corpus import Corpus
 from protopoint.training.data.scans import BlockedScan
-from protopoint.unknown.calibration import (
-    Calibration,
-    fit_confidence,
-)
+from protopoint.unknown.calibration import Calibration, fit_confidence
 
 _REMEMBERED = 4096  # points
 _FEWEST_TO_REPORT = 1000  # held-out points, for an accuracy that means something
@@ -131,6 +128,7 @@ class Finisher:
         labels, margin = np.concatenate([sight.labels for sight in held]), margins.cpu().numpy()
         kin, methods = self.network.kin.cpu().numpy(), self.network.unknown_methods()
         correct = kin[nearest.cpu().numpy()] == kin[labels]
+        # For the thresholds only: training places as they are, and as other sensors would see them
         others = seen(self.scans, 4, vary=False), seen(self.scans, 3, vary=True)
         thresholds = {name: thresholds_of(self.network, name, held, *others) for name in methods}
         steps, accuracies = fit_confidence(margin, correct)
