@@ -24,14 +24,6 @@ def classes_of(args: argparse.Namespace, name: str) -> pp.ClassSet:
     return open_dataset(args.data / name / "train", classes=args.data / name / "classes.toml").classes
 
 
-def model_path(
-    args: argparse.Namespace, name: str, settings: dict, classes: pp.ClassSet, seed: int, start_from: str = "scratch"
-) -> Path:
-    key = hashlib.sha256(repr((sorted(settings.items()), classes.model_dump_json(), seed)).encode()).hexdigest()
-    budget = f"{args.epochs:g}epochs" if args.epochs else f"{args.minutes:g}min"
-    return args.models / f"{name}-{start_from}-{budget}-{key[:8]}.safetensors"
-
-
 def trained(
     args: argparse.Namespace,
     name: str,
@@ -43,7 +35,10 @@ def trained(
 ) -> pp.Model:
     """A model of the set's train/ folder, or of these `files`. Benchmarks that ask for the same one share it."""
     classes = classes or classes_of(args, name)
-    path = model_path(args, name, settings or {}, classes, seed, start_from)
+    asked = [sorted((settings or {}).items()), classes.model_dump_json(), seed, *(file.name for file in files or ())]
+    key = hashlib.sha256(repr(tuple(asked)).encode()).hexdigest()
+    length = f"{args.epochs:g}epochs" if args.epochs else f"{args.minutes:g}min"
+    path = args.models / f"{name}-{start_from}-{length}-{key[:8]}.safetensors"
     if not path.exists():
         budget = {"epochs": args.epochs} if args.epochs else {"minutes": args.minutes}
         data = files or args.data / name / "train"

@@ -65,7 +65,7 @@ def test_it_beats_the_best_peer_on_real_tiles_and_keeps_its_false_alarm_rate(mod
     assert all(scan.false_alarm < 3 for scan in scores.scans)
 
 
-@pytest.mark.xfail(strict=True, reason="issue 14: ground and low vegetation still trade places")
+@pytest.mark.xfail(strict=True, reason="ground and low vegetation still trade places")
 def test_moving_and_turning_a_real_tile_changes_few_labels(model, real_data):
     for path in sorted((real_data / "aerial/val").glob("*.laz")):
         tile = replace(pp.read(path), label=None)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
@@ -84,8 +84,7 @@ class Explainer:
         self.segmenter, self.exemplars, self.cloud = segmenter, exemplars, cloud
         self.card, self.head, self.points = segmenter.card, segmenter.network.head, Points.of(cloud)
         self.tiles = list(tiles_of(self.points, self.card.voxel_size, segmenter.fixed_grid, self.card.wide_context))
-        self._last: tuple[int, Points, TileAnswers] | None = None
-        self._standard: Standard | None = None
+        self._last: tuple[int, Points, TileAnswers, Standard] | None = None
 
     def _look(self, number: int) -> tuple[Points, list[Look]]:
         tile, _, make_points = self.tiles[number]
@@ -94,14 +93,14 @@ class Explainer:
 
     def _label(self, number: int) -> tuple[Points, TileAnswers, Standard]:
         segmenter = self.segmenter
-        with segmenter.threads():
-            if self._last is None or self._last[0] != number:
+        if self._last is None or self._last[0] != number:
+            with segmenter.threads():
                 points, looks = self._look(number)
-                if self._standard is None:  # as `segment` finds it
-                    sample = segmenter.sample([len(rows) for _, rows, _ in self.tiles])
-                    self._standard = segmenter.standard(looks if n == number else self._look(n)[1] for n in sample)
-                self._last = number, points, segmenter.answer(looks, self._standard)
-        return self._last[1], self._last[2], cast(Standard, self._standard)
+                sample = [] if self._last else segmenter.sample([len(rows) for _, rows, _ in self.tiles])
+                seen = (looks if n == number else self._look(n)[1] for n in sample)  # as `segment` finds the standard
+                standard = self._last[3] if self._last else segmenter.standard(seen)
+                self._last = number, points, segmenter.answer(looks, standard), standard
+        return self._last[1:]
 
     def _tile_of(self, point: int) -> int:
         name, count = self.cloud.name, len(self.cloud)

@@ -10,8 +10,8 @@ from protopoint.cloud import PointCloud
 from protopoint.errors import ModelError
 from protopoint.export.feed import METADATA_KEY, Preprocessor
 from protopoint.ops.heights import with_measured_bands
-from protopoint.segment.wholes import by_voxel, judged_as_wholes
-from protopoint.unknown.calibration import FAMILIAR, FAMILIARITY
+from protopoint.segment.wholes import by_voxel, judged
+from protopoint.unknown.calibration import FAMILIARITY
 
 # ONNX Runtime reports its use to Microsoft. Only this, set before it loads, also stops its first event.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -51,7 +51,7 @@ class OnnxModel:
         for rows, inputs in settings.feeds(cloud, tile_size):
             label, codes, own, *untaught = self.session.run(None, inputs)
             things = kin.take(classes.encode(codes)), inputs["voxel_of"], inputs["parents_0"], inputs["neighbours_1"]
-            seen += [(rows, before, things) for before in untaught]
+            seen += [(rows, before, things) for before in untaught if settings.calibration]
             if settings.vegetation_heights:
                 codes = with_measured_bands(codes, xyz, rows, settings.vegetation_heights, settings.voxel_size)
             nearest[rows], marked[rows], scores[rows] = codes, label == classes.unknown_code, own
@@ -59,8 +59,7 @@ class OnnxModel:
             voxels = [by_voxel(before, things[1]) for _, before, things in seen]
             standard = settings.calibration.standard(voxels, FAMILIARITY, settings.false_alarm)
             for rows, before, things in seen:
-                judged = judged_as_wholes(standard.relative(before), *things, standard.whole_bar)
-                scores[rows] = np.where(scores[rows] == FAMILIAR, FAMILIAR, judged)
+                scores[rows] = judged(standard, before, scores[rows], *things)
             marked = ~(scores <= standard.threshold)
         written = np.array(classes.written_codes, np.int32).take(classes.encode(nearest))
         return Labels(np.where(marked, np.int32(classes.unknown_code), written), nearest, scores)

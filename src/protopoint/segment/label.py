@@ -23,9 +23,9 @@ from protopoint.segment.answers import ANSWER, blank_answers
 from protopoint.segment.objects import find_objects, merging_classes, object_sizes
 from protopoint.segment.stitch import BAND, Pieces, stitch
 from protopoint.segment.tiles import MARGIN, Grid, Tile, smaller_tiles
-from protopoint.segment.wholes import by_voxel, judged_as_wholes
+from protopoint.segment.wholes import by_voxel, judged
 from protopoint.threads import R, T, each, thread_count
-from protopoint.unknown.calibration import FAMILIAR, Standard
+from protopoint.unknown.calibration import Standard
 
 _JUDGED_POINTS = 3_000_000  # of a scan, that set its standard for unknown points
 _NO_ROWS = np.zeros(0, np.int64)
@@ -168,10 +168,8 @@ class Segmenter:
     def _answer(self, look: Look, standard: Standard) -> TileAnswers:
         answers, pieces, at_edge = look.answers, Pieces.none(), _NO_ROWS
         kinds = self.kin.numpy().take(look.found.nearest.numpy())
-        scores = standard.relative(look.found.score_to_judge.numpy())
-        scores = judged_as_wholes(scores, kinds, look.voxel_of, *look.links, standard.whole_bar)
-        if look.found.untaught_score is not None:
-            scores[look.found.taught.numpy()] = FAMILIAR
+        own, untaught = look.found.unknown_score.numpy(), look.found.score_to_judge.numpy()
+        scores = judged(standard, untaught, own, kinds, look.voxel_of, *look.links)
         answers["score"], answers["unknown"] = scores, answers["unknown"] & (scores > standard.threshold)
         if self.objects:
             answers["piece"], pieces = find_objects(

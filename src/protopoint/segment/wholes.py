@@ -10,9 +10,17 @@ from numpy import ndarray
 from protopoint.instances.components import parts_of, root_of, roots_of
 from protopoint.sorting import order_by_group
 from protopoint.threads import kernel
-from protopoint.unknown.calibration import FAMILIAR, rounded
+from protopoint.unknown.calibration import FAMILIAR, Standard, rounded
 
 _TELLING = 0.75  # the quantile of a thing's scores that it is judged by
+
+
+def judged(standard: Standard, untaught: ndarray, own: ndarray, *things: ndarray) -> ndarray:
+    """The scores that users get, from the network's `own` and those before any lesson. `things` are as below."""
+    kinds, voxel_of, parents, around = things
+    scores = judged_as_wholes(standard.relative(untaught), kinds, voxel_of, parents, around, standard.whole_bar)
+    scores[own != untaught] = FAMILIAR  # a taught point, whatever it is part of
+    return scores
 
 
 def judged_as_wholes(

@@ -50,8 +50,6 @@ log = logging.getLogger("protopoint")
 
 _READING_SHARE = 0.15  # of the time; scans not read by then take turns with the others
 _FINISHING_SHARE = 0.08
-_ANY_RISE = 100.0
-_FEW_SCANS = 8  # fewer can't show what is familiar to a model that already knew many places
 
 
 def train(
@@ -130,7 +128,7 @@ def train(
         with torch_threads(thread_count() if network.backbone.uses_torch_threads else 1):
             # Keep back the time that finishing will take
             windows, kept_back = (plan.windows, 0.0) if plan.epochs else _time_finishing(card, trainer, held, seconds)
-            finisher = Finisher(card, network, corpus, seed, windows)
+            finisher = Finisher(card, network, corpus, seed, windows, inherited=bool(start))
             steps = math.ceil(plan.epochs * corpus.voxels / trainer.voxels_per_step) if plan.epochs else None
             share_left = max(1 - state.progress, (time.monotonic() - started + 2 * kept_back) / seconds)
             budget = Budget(started + min(share_left, 1) * seconds - kept_back, steps, place, state.progress)
@@ -143,9 +141,6 @@ def train(
 
     if not trainer.steps > 20:
         log.warning("Only %d steps of training were run, which is too few for a useful model.", trainer.steps)
-    if start and corpus.total_scans < _FEW_SCANS:
-        calibration = model.card.calibration.model_copy(update={"leeway": _ANY_RISE})
-        model.card = model.card.model_copy(update={"calibration": calibration})
     epochs_run = trainer.steps * trainer.voxels_per_step / corpus.voxels
     facts = {
         "steps": trainer.steps,

@@ -27,16 +27,21 @@ _SPARSE_LABELS = 0.1  # of the points; so few are mostly the easy ones
 _PASSES = 13  # over that many windows, in `finish`
 _WIDE_VOXELS = 30_000  # in the core of a window that stands for a whole scan
 _LEEWAY = 0.5  # of the threshold; with more, a large unknown thing would hide itself
+_FEW_SCANS = 8  # fewer can't show what is familiar to a model that already knew many places
+_ANY_RISE = 100.0  # the leeway then
 
 log = logging.getLogger("protopoint")
 
 
 class Finisher:
-    def __init__(self, card: Card, network: Network, corpus: Corpus, seed: int, windows: int) -> None:
+    def __init__(
+        self, card: Card, network: Network, corpus: Corpus, seed: int, windows: int, inherited: bool = False
+    ) -> None:
         self.card, self.network, self.corpus, self.seed = card, network, corpus, seed
         cores = sum(int(scan.voxels.sum()) for scan in corpus.scans) // 4000 + 1
         self.count, self.windows = min(windows, cores), Windows(corpus, network)
         self.scans = corpus.mixed(corpus.scans)
+        self.leeway = _ANY_RISE if inherited and corpus.total_scans < _FEW_SCANS else _LEEWAY
 
     def _open(
         self, places: list[tuple[BlockedScan, int]], weights: np.ndarray | None, vary: bool, voxels: int = CORE_VOXELS
@@ -134,7 +139,7 @@ class Finisher:
         steps, accuracies = fit_confidence(margin, correct)
         usual = float(np.median([sight.ordinary for sight in held]))
         calibration = Calibration(
-            margins=steps, accuracies=accuracies, thresholds=thresholds, ordinary=usual, leeway=_LEEWAY
+            margins=steps, accuracies=accuracies, thresholds=thresholds, ordinary=usual, leeway=self.leeway
         )
         objects = with_confidence_floors(self.card, calibration.confidence(margin[correct]) / 100, labels[correct])
 
