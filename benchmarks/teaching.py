@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -76,15 +77,23 @@ def few_points(args) -> None:
 
 def window(args) -> None:
     """The office model has never seen the class: the set's class file hides it."""
-    model, clouds, rng = trained(args, "office"), val_clouds(args, "office"), np.random.default_rng(0)
+    models = [trained(args, "office", seed=seed) for seed in range(args.seeds)]
+    clouds, rng = val_clouds(args, "office"), np.random.default_rng(0)
     rooms = [room for room in map(pp.read, sorted((args.data / "office/train").glob("*.ply"))) if WINDOW in room.label]
     rooms = [rooms[int(place)] for place in np.linspace(0, len(rooms) - 1, args.rooms)]
-    before = pp.evaluate(model, clouds).closed_set_iou
+    befores = [pp.evaluate(model, clouds, objects=False).closed_set_iou for model in models]
 
-    row("Window points", "Other labels", "Window IoU: mean", "least", "most", "Others' mIoU change", "Seconds")
+    row(
+        "Window points",
+        "Other labels",
+        "Window IoU",
+        *(Path(room.name).stem for room in rooms),
+        "Others' mIoU change",
+        "Seconds",
+    )
     for count, labelled in ((10, False), (100, False), (None, False), (None, True)):
         found, change, times = [], [], []
-        for room in rooms:
+        for (model, before), room in product(zip(models, befores, strict=True), rooms):
             marked = rng.permutation(np.flatnonzero(room.label == WINDOW))[:count]
             began = time.perf_counter()
             taught = model.teach(room if labelled else replace(room, label=None), marked, "window", WINDOW)
@@ -92,7 +101,7 @@ def window(args) -> None:
             after = pp.evaluate(taught, clouds, objects=False).closed_set_iou
             found.append(after["window"])
             change.append(np.mean([after[name] - iou for name, iou in before.items() if iou is not None]))
-        ious = np.mean(found), min(found), max(found)
+        ious = np.mean(found), *np.reshape(found, (len(models), -1)).mean(0)
         row(count or "all", "yes" if labelled else "no", *ious, np.mean(change), np.median(times))
 
 
@@ -102,6 +111,7 @@ def main() -> None:
     options.add_argument("--only", choices=jobs)
     options.add_argument("--sets", nargs="+", default=["aerial", "office"], help="to correct clumps in")
     options.add_argument("--rooms", type=int, default=4, help="or tiles")
+    options.add_argument("--seeds", type=int, default=1, help="of the office model that is taught `window`")
     options.add_argument("--start", nargs="+", default=["auto", "scratch"], help="what `train` starts from")
     args = options.parse_args()
     with TemporaryDirectory() as folder:

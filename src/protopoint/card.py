@@ -33,10 +33,9 @@ class Blend(Settings):
     trust: float  # log odds for each unit of the unknown score
     offset: float
 
-    def added(self, odds_around: Tensor, unfamiliar_around: Tensor, unfamiliar: Tensor) -> Tensor:
-        """To what is left of the point's own."""
-        unfamiliar = (1 - self.smoothing) * unfamiliar + self.smoothing * unfamiliar_around
-        return self.smoothing * odds_around + self.trust * unfamiliar + self.offset
+    def added(self, around: Tensor, unfamiliar: Tensor) -> Tensor:
+        """To what is left of the point's own. `around` is the mean of both over its surface."""
+        return self.smoothing * around + (1 - self.smoothing) * self.trust * unfamiliar + self.offset
 
 
 class Card(Settings):
@@ -52,6 +51,7 @@ class Card(Settings):
     calibration: Calibration = Calibration()
     always_known: tuple[int, ...] = ()  # the codes of classes with no usual look, such as noise
     lessons: int = Field(0, ge=0, le=MOST_LESSONS)  # times it was taught
+    shapeless_lessons: int = Field(0, ge=0, le=MOST_LESSONS)  # the first ones, from format 2, which read no shapes
     blends: dict[int, Blend] = Field(default_factory=dict)  # by lesson, for those on new classes
     lessons_overrule_bands: bool = False  # a lesson's points keep its class, whatever their measured height
     taught_classes: int = Field(0, ge=0, le=MOST_LESSONS)  # the last ones, which training never saw

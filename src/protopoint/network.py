@@ -14,19 +14,19 @@ from protopoint.backbones.probe import LEVELS, Probe, ancestry
 from protopoint.card import Card
 from protopoint.errors import ModelError, SettingError
 from protopoint.instances.branch import ObjectBranch
-from protopoint.ops import Pyramid
+from protopoint.ops import shapes
 from protopoint.ops.inputs import POINT_INPUTS, Inputs, voxel_inputs
 from protopoint.ops.scene import Scene, transfer
 from protopoint.points import Points
 from protopoint.unknown.calibration import FAMILIAR, FAMILIARITY
-from protopoint.unknown.density import wide_mean
 from protopoint.unknown.familiarity import Familiarity
 
 CPU = torch.device("cpu")
 _LESSON_DIMENSIONS = 16  # are added at a time, which keeps the embedding's width one that the kernels take
 _FULL_STRENGTH = 4.0  # of a lesson, against the unit length of the rest of the embedding
 _TAUGHT_STRENGTH = 0.5
-_SUREST = 6.0  # log odds that count around a voxel
+_SUREST = (-4.0, 6.0)  # log odds that count around a voxel
+_SPREADING_STEPS = 30
 _TRAINED_WITH = {
     FAMILIARITY: "the default recipe",
     "apf": "--set head.name=apf",
@@ -80,7 +80,8 @@ class Network(nn.Module):
         self.backbone = parts.backbone.build(voxel_inputs(card.wide_context)) if backbone is None else backbone
         widths = self.backbone.widths
         self.refiner = PointRefiner(POINT_INPUTS, widths[0])
-        self.lessons = nn.ModuleList(self.new_lesson() for _ in range(card.lessons))
+        self.lessons = nn.ModuleList(self.new_lesson(n >= card.shapeless_lessons) for n in range(card.lessons))
+        self.reads_shapes = card.lessons > card.shapeless_lessons
         self.blends = card.blends
         self.spare = -card.lessons % _LESSON_DIMENSIONS
         self.width = widths[0] + card.lessons + self.spare  # of an embedding
@@ -101,9 +102,7 @@ class Network(nn.Module):
         unfamiliar = None
         if self.familiarity is not None and (wanted.unknown == FAMILIARITY or self.blends):
             unfamiliar = self.familiarity(levels, scene.pyramid, self.refiner)
-        lessons = [
-            self._read_by_lesson(number, levels, scene.pyramid, unfamiliar) for number in range(len(self.lessons))
-        ]
+        lessons = [self._read_by_lesson(number, levels, scene, unfamiliar) for number in range(len(self.lessons))]
 
         # Points: an embedding each, which takes the class of its most similar prototype
         def answer(voxel_of: Tensor, point_inputs: Tensor) -> dict[str, Tensor]:
@@ -143,7 +142,8 @@ class Network(nn.Module):
         return self.kin.device
 
     def prepare(self, points: Points) -> Inputs:
-        return Inputs.build(points, self.voxel_size, self.backbone.levels, self.wide_context)
+        inputs = Inputs.build(points, self.voxel_size, self.backbone.levels, self.wide_context)
+        return inputs.with_shapes() if self.reads_shapes else inputs
 
     @torch.no_grad()
     def infer(self, inputs: Inputs, entries: np.ndarray, wanted: Wanted) -> Outputs:
@@ -151,12 +151,15 @@ class Network(nn.Module):
         return transfer(self(Scene.of(inputs, entries, self.device), wanted), CPU)
 
     @torch.no_grad()
-    def features(self, inputs: Inputs, entries: np.ndarray) -> Tensor:
-        """What a probe reads, on the CPU: the features of a point's voxel and its ancestors, and its unit embedding."""
-        scene = Scene.of(inputs, entries, self.device)
+    def features(self, inputs: Inputs, entries: np.ndarray, with_shapes: bool = True) -> Tensor:
+        """What a lesson reads, on the CPU: a point's voxel and its ancestors, its unit embedding, and its shapes."""
+        scene = Scene.of(inputs.with_shapes() if with_shapes else inputs, entries, self.device)
         found = self(scene, Wanted(embeddings=True, levels=True))
         unit = functional.normalize(found.embeddings[:, : self.backbone.widths[0]], dim=1)
-        return torch.cat([ancestry(found.levels, scene.pyramid, scene.voxel_of), unit], dim=1).cpu()
+        parts = [ancestry(found.levels, scene.pyramid, scene.voxel_of), unit]
+        if with_shapes and scene.shapes:
+            parts.append(scene.shapes[0].index_select(0, scene.pyramid.parent_of(0).index_select(0, scene.voxel_of)))
+        return torch.cat(parts, dim=1).cpu()
 
     def unknown_methods(self) -> list[str]:
         """The model's own comes first."""
@@ -172,26 +175,31 @@ class Network(nn.Module):
         advice = f"train one that can with {_TRAINED_WITH[name]}"
         raise ModelError(f"this model can't give the {name} score, only {', '.join(own)}; {advice}")
 
-    def new_lesson(self) -> Probe:
-        return Probe(self.backbone.widths[:LEVELS], point_width=self.backbone.widths[0])
+    def new_lesson(self, reads_shapes: bool = True) -> Probe:
+        widths = self.backbone.widths
+        return Probe(widths[:LEVELS], point_width=widths[0], shapes=shapes.WIDTH * reads_shapes)
 
     def surroundings(
-        self, lesson: Probe, context: Tensor, first_level: Tensor, unfamiliar: Tensor, pyramid: Pyramid
-    ) -> Tensor:
-        """(V, 3), for a `Blend`: the lesson's odds around each voxel, and the unknown score on it and around it."""
+        self, lesson: Probe, trust: float, context: Tensor, first_level: Tensor, unfamiliar: Tensor, scene: Scene
+    ) -> tuple[Tensor, Tensor]:
+        """By voxel, what `Blend.added` takes."""
+        assert scene.shapes
         odds = lesson(context, functional.normalize(self.refiner.of_voxels(first_level).float(), dim=1))
-        own = torch.stack([odds.clamp(-_SUREST, _SUREST), unfamiliar.clamp(0, 2)], dim=1)
-        return torch.cat([wide_mean(own, pyramid), own[:, 1:]], dim=1)
+        pyramid, unfamiliar = scene.pyramid, unfamiliar.clamp(0, 2)
+        own = functional.pad((odds.clamp(*_SUREST) + trust * unfamiliar)[:, None], (0, 15), value=1.0)
+        sums = ops.convolve(own, pyramid.down(0), own.new_ones(8, 16))
+        around = ops.diffuse(sums[:, 0] / sums[:, 1], pyramid.around(1), scene.shapes[1], _SPREADING_STEPS)
+        return around.index_select(0, pyramid.parent_of(0)), unfamiliar
 
     def _read_by_lesson(
-        self, number: int, levels: list[Tensor], pyramid: Pyramid, unfamiliar: Tensor | None
+        self, number: int, levels: list[Tensor], scene: Scene, unfamiliar: Tensor | None
     ) -> tuple[Tensor, Tensor | None]:
         """For each voxel: what the lesson's probe reads, and the odds that its blend adds."""
         lesson, blend = cast(Probe, self.lessons[number]), self.blends.get(number)
-        context = lesson.context(levels, pyramid)
+        context = lesson.context(levels, scene.pyramid, scene.shapes[0] if scene.shapes else None)
         if blend is None or unfamiliar is None:
             return context, None
-        return context, blend.added(*self.surroundings(lesson, context, levels[0], unfamiliar, pyramid).unbind(1))
+        return context, blend.added(*self.surroundings(lesson, blend.trust, context, levels[0], unfamiliar, scene))
 
     def _with_lessons(
         self, embeddings: Tensor, contexts: list[tuple[Tensor, Tensor | None]], voxel_of: Tensor
@@ -207,5 +215,5 @@ class Network(nn.Module):
             if added is not None:
                 odds = (1 - self.blends[number].smoothing) * odds + added.index_select(0, voxel_of)[:, None]
             strengths.append(_FULL_STRENGTH * free * ((odds + 1) / 6).clamp(0, 1))  # starts to win at even odds
-            free = free * (1 - strengths[-1]).clamp_min(0)
+            free = free * (strengths[-1] < 1)  # below that it may not win, and must leave the earlier ones whole
         return torch.cat([unit, *reversed(strengths), unit.new_zeros(unit.shape[0], self.spare)], dim=1)

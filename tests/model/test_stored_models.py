@@ -1,11 +1,13 @@
 """Files saved by earlier releases. Never regenerate one: a new format version adds its own."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
+from scenes import BALL, yard
 
 import protopoint as pp
 from protopoint.card import FORMAT_VERSION
@@ -37,3 +39,11 @@ def test_an_older_file_is_saved_again_whole_in_the_present_format(tmp_path):
     assert pp.load(tmp_path / "new.safetensors").card == old.card and old.card.format_version == FORMAT_VERSION
     before, after = load_file(STORED / "format-2.safetensors"), load_file(tmp_path / "new.safetensors")
     torch.testing.assert_close(before, after, rtol=0, atol=0)
+
+
+def test_a_format_2_model_takes_another_lesson_and_keeps_its_first(tmp_path):
+    old, cloud = pp.load(STORED / "format-2.safetensors", "cpu"), yard(50, strangers=True)
+    old.teach(replace(cloud, label=None), cloud.label == BALL, "another", 77).save(tmp_path / "new.safetensors")
+    before, after = (model.segment(cloud).nearest_class for model in (old, pp.load(tmp_path / "new.safetensors")))
+    assert np.mean(after[cloud.label == BALL] == 77) > 0.85
+    assert np.array_equal(before[after != 77], after[after != 77])

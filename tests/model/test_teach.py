@@ -66,6 +66,30 @@ def test_a_corrected_clump_is_mended_and_the_rest_of_its_class_is_left_alone():
             assert np.mean(after[(before.label == code) & ~clump] != code) <= 0.01
 
 
+def test_a_class_taught_in_a_room_with_no_colour_is_found_in_rooms_that_have_some(real_data):
+    model, rooms = pp.load("indoor"), [pp.read(real_data / f"office/train/office_{n}.ply") for n in (32, 2, 3)]
+    assert rooms[0].colour() is None
+    taught = model.teach(replace(rooms[0], label=None), rooms[0].label == 8, "seat", 64)
+    for room in rooms[1:]:
+        found, chairs = taught.segment(replace(room, label=None)).nearest_class == 64, room.label == 8
+        assert (found & chairs).sum() / (found | chairs).sum() > 0.6
+
+
+def test_a_correction_in_one_room_spoils_no_other(real_data):
+    model, rooms = pp.load("indoor"), [pp.read(real_data / f"office/train/office_{n}.ply") for n in (5, 2, 13)]
+    taught = model.teach(replace(rooms[0], label=None), rooms[0].label == 4, "column")
+    for room in rooms[1:]:
+        before, after = (one.segment(replace(room, label=None)).nearest_class == room.label for one in (model, taught))
+        assert np.mean(before & ~after) < 0.002
+
+
+def test_a_class_is_taught_with_no_memory_and_with_nothing_else_in_the_scan(yard_model):
+    bare, cloud = pp.Model(yard_model.card, yard_model.network), yard(50, strangers=True)
+    alone = pp.PointCloud(cloud.xyz[cloud.label == BALL][::4])
+    for model, name, code in (bare, "ball", 64), (bare, "pole", POLE), (yard_model, "ball", 64):
+        assert np.mean(model.teach(alone, np.ones(len(alone), bool), name, code).segment(alone).label == code) > 0.9
+
+
 def test_mistakes_are_named(yard_model):
     cloud = yard()
     with pytest.raises(pp.DataError, match="no point"):

@@ -9,12 +9,14 @@ from pydantic import Field
 from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
 from protopoint.ops.inputs import Inputs
+from protopoint.ops.shapes import shapes_of
 from protopoint.points import Attribute, Points
 from protopoint.segment.tiles import Grid, tiles_of
 from protopoint.settings import Settings
 from protopoint.unknown.calibration import Calibration
 
 METADATA_KEY = "protopoint"
+SHAPES = ("shapes_1", "likeness_1")
 OUTPUTS = ("label", "nearest_class", "unknown_score", "untaught_score")
 
 
@@ -32,6 +34,7 @@ class Preprocessor(Settings):
     attributes: tuple[Attribute, ...]
     wide_context: bool = False
     vegetation_heights: tuple[float, float] | None = None
+    shapes: bool = False  # for lessons
     calibration: Calibration | None = None  # where the unknown score is relative to the scan
     false_alarm: float | None = None
 
@@ -49,4 +52,6 @@ class Preprocessor(Settings):
                 arrays["voxel_of"] = voxels.voxel_of[entries]
                 for kind, levels in inputs.tables._asdict().items():
                     arrays |= {f"{kind}_{level}": table for level, (table, _) in enumerate(levels)}
+                if self.shapes:
+                    arrays |= dict(zip(SHAPES, shapes_of(voxels, inputs.tables, inputs.of_voxels), strict=True))
                 yield Feed(seen[voxels.order[entries]], arrays)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from protopoint.cloud import PointCloud
 from protopoint.errors import ModelError, SettingError
-from protopoint.export.feed import METADATA_KEY, OUTPUTS, Preprocessor
+from protopoint.export.feed import METADATA_KEY, OUTPUTS, SHAPES, Preprocessor
 from protopoint.io.atomic import whole_file
 from protopoint.model.model import Model
 from protopoint.network import Wanted
@@ -43,7 +43,8 @@ class Graph(nn.Module):
             for kind in Tables._fields
         )
         pyramid = Pyramid(neighbours, children, parents, unused, [])
-        scene = Scene(pyramid, feed["voxel_inputs"], voxel_of, feed["point_inputs"])
+        shapes = [feed[name] for name in SHAPES if name in feed]
+        scene = Scene(pyramid, feed["voxel_inputs"], voxel_of, feed["point_inputs"], shapes)
         found = self.network(scene, Wanted(FAMILIARITY))
         label, nearest = self.codes.index_select(1, found.nearest.long())
         label = label.masked_fill(found.unknown_score > self.threshold, self.unknown_code)
@@ -71,7 +72,10 @@ def write_onnx(model: Model, path: str | Path, *, false_alarm: float | None = No
     is_relative = card.calibration.is_relative(FAMILIARITY)
     unknown = {"calibration": card.calibration, "false_alarm": false_alarm} if is_relative else {}
     preprocessor = Preprocessor(
-        **card.input_settings | unknown, classes=card.classes, levels=model.network.backbone.levels
+        **card.input_settings | unknown,
+        classes=card.classes,
+        levels=model.network.backbone.levels,
+        shapes=model.network.reads_shapes,
     )
     # Wide enough that no level has a lone voxel, whose count the tracer would take for a constant
     sample = PointCloud(np.random.default_rng(0).random((200, 3)) * 300 * card.voxel_size)

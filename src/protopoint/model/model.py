@@ -33,7 +33,7 @@ from protopoint.result import Result
 from protopoint.segment.driver import label_cloud
 from protopoint.segment.label import Segmenter
 from protopoint.teach.examples import Example
-from protopoint.teach.lesson import Memory
+from protopoint.teach.memory import Memory
 from protopoint.teach.teach import teach
 
 CloudLike = PointCloud | np.ndarray | str | os.PathLike  # an array is (N, 3), in metres with z up

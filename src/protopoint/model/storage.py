@@ -25,7 +25,10 @@ Migration = Callable[[dict[str, Any], Tensors], tuple[dict[str, Any], Tensors]]
 
 # From each released format's card and tensors to the next one's
 MIGRATIONS: dict[int, Migration] = {
-    2: lambda card, tensors: (card | {"wide_context": False, "vegetation_heights": None}, tensors),
+    2: lambda card, tensors: (
+        card | {"wide_context": False, "vegetation_heights": None, "shapeless_lessons": card.get("lessons", 0)},
+        tensors,
+    ),
 }
 
 

@@ -6,11 +6,11 @@ from protopoint.lazy import imported_on_use
 from protopoint.ops.voxels import Voxels, voxelise
 
 if TYPE_CHECKING:
-    from protopoint.ops.primitives import best_matches, convolve, convolve_fully, linear, mlp, top_two
+    from protopoint.ops.primitives import best_matches, convolve, convolve_fully, diffuse, linear, mlp, top_two
     from protopoint.ops.pyramid import Links, Pyramid, Taps
 
 __all__ = [
-    "Links", "Pyramid", "Taps", "Voxels", "best_matches", "convolve", "convolve_fully", "linear", "mlp",
+    "Links", "Pyramid", "Taps", "Voxels", "best_matches", "convolve", "convolve_fully", "diffuse", "linear", "mlp",
     "top_two", "voxelise",
 ]  # fmt: skip
 
@@ -18,7 +18,7 @@ __all__ = [
 __getattr__ = imported_on_use(
     __name__,
     {
-        "primitives": ("best_matches", "convolve", "convolve_fully", "linear", "mlp", "top_two"),
+        "primitives": ("best_matches", "convolve", "convolve_fully", "diffuse", "linear", "mlp", "top_two"),
         "pyramid": ("Links", "Pyramid", "Taps"),
     },
 )

@@ -6,6 +6,7 @@ import numpy as np
 
 from protopoint.ops.cpu import context, features, floors
 from protopoint.ops.memory import empty
+from protopoint.ops.shapes import Shapes, shapes_of
 from protopoint.ops.voxels import Tables, Voxels, link_levels, voxelise
 from protopoint.points import Points
 from protopoint.threads import in_parts
@@ -29,6 +30,7 @@ class Inputs:
     _points: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
     _around: np.ndarray
     _floors: np.ndarray | None
+    shapes: Shapes | None = None  # for lessons
 
     @staticmethod
     def build(points: Points, voxel_size: float, levels: int, wide_context: bool = False) -> "Inputs":
@@ -52,6 +54,9 @@ class Inputs:
             bottoms, planes = floors.describe(points.xyz, voxels, taps, inputs)
             context.describe(points.surround, voxels, bottoms, inputs)
         return Inputs(voxels, tables, inputs, arrays, around, planes)
+
+    def with_shapes(self) -> "Inputs":
+        return self if self.shapes else replace(self, shapes=shapes_of(self.voxels, self.tables, self.of_voxels))
 
     def of_points(self, entries: np.ndarray) -> np.ndarray:
         voxels, out = self.voxels, empty((len(entries), POINT_INPUTS))

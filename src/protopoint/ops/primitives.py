@@ -47,6 +47,11 @@ def convolve_fully(x: Tensor, links: Links, weight: Tensor) -> Tensor:
     return _triton_form(x, *weight.shape[1:]).convolve_fully(x, links, weight)
 
 
+def diffuse(x: Tensor, links: Links, weights: Tensor, steps: int) -> Tensor:
+    """So many times: x[i] = sum over taps t of weights[i, t] * x[table[i, t]]. Has no gradient."""
+    return _form(x).diffuse(x.detach(), links, weights, steps)
+
+
 def linear(x: Tensor, weight: Tensor, start: Tensor | None = None) -> Tensor:
     """start + x @ weight"""
     form = _form(x, *weight.shape)

@@ -25,6 +25,7 @@ class Scene:
     inputs: Tensor  # (V, voxel_inputs)
     voxel_of: Tensor  # (N,)
     point_inputs: Tensor | Callable[[slice], Tensor]  # (N, POINT_INPUTS), or what makes some of its rows
+    shapes: list[Tensor] | None = None  # the parts of `Shapes`, for lessons
 
     @staticmethod
     def of(inputs: Inputs, entries: np.ndarray, device: torch.device) -> "Scene":
@@ -33,7 +34,8 @@ class Scene:
 
         pyramid, voxel_of = Pyramid.of(inputs.voxels, inputs.tables), inputs.voxels.voxel_of.take(entries)
         point_inputs = describe if device.type == "cpu" and len(entries) > _CACHED_POINTS else describe(slice(None))
-        scene = Scene(pyramid, torch.from_numpy(inputs.of_voxels), torch.from_numpy(voxel_of), point_inputs)
+        shapes = [*map(torch.from_numpy, inputs.shapes)] if inputs.shapes else None
+        scene = Scene(pyramid, torch.from_numpy(inputs.of_voxels), torch.from_numpy(voxel_of), point_inputs, shapes)
         return transfer(scene, device)
 
     def for_points(self, job: Callable[[Tensor, Tensor], R]) -> list[R]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from scipy.spatial import KDTree
 from torch import Tensor
 
 from protopoint.card import Card
@@ -12,9 +13,10 @@ from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
 from protopoint.errors import DataError
 from protopoint.network import Network
+from protopoint.ops import shapes
 from protopoint.ops.surround import Surround
 from protopoint.points import Points
-from protopoint.result import written_class_of
+from protopoint.result import Result, written_class_of
 from protopoint.segment.driver import label_cloud
 from protopoint.segment.label import Segmenter
 from protopoint.segment.tiles import MARGIN, box_of
@@ -27,7 +29,8 @@ from protopoint.teach.spread import UNMARKED, Prior, are_solid, spread
 ROLES = MARKED, GROWN, OTHER, UNSAID, ALREADY = range(5)
 _MOST_SITES = 6
 _SITE_REACH = 32  # voxels around a marked point, before the margin
-_SURE = 0.3  # a lead
+_SURE = 0.4  # a lead
+_GAPS = 3  # of those between scattered marks: how far one reaches
 _MOST_STUDIED = 3_000_000  # points around the marks, so that the time doesn't grow with the clouds
 
 
@@ -64,6 +67,7 @@ class Site:
 
     points: Points
     roles: np.ndarray
+    answers: np.ndarray  # the index of the model's own class for each
     rows: np.ndarray  # in its cloud
     digest: str
 
@@ -73,6 +77,7 @@ class Bystanders:
     """A sample of all that a lesson should leave alone."""
 
     features: Tensor
+    marked: Tensor  # and of what it should take, also beyond the sites
     groups: np.ndarray  # a number for each class of each cloud
     shares: np.ndarray  # of its group's points, those that each stands for
 
@@ -95,19 +100,23 @@ def study(
         rows = np.flatnonzero(near)
         surround = Surround(card.voxel_size).add(points.xyz) if card.wide_context else None
         points = points.take(rows)
-        roles, found = _spread(points, marks[rows], card, network, code)
+        result = label_cloud(Segmenter(card, network, objects=False), points)
+        roles, found = _spread(points, marks[rows], result, card, network, code)
         parts.append(replace(found, groups=found.groups + number * len(classes)))
         for centre in centres:
             own = np.flatnonzero(np.abs(points.xyz[:, :2] - centre).max(1) < (_SITE_REACH + MARGIN) * card.voxel_size)
             seen = points.take(own).only(card.attributes)
             seen = replace(seen, surround=surround.around(box_of(seen.xyz)) if surround else None)
-            sites.append(Site(seen, roles[own], rows[own], example.digest))
+            sites.append(
+                Site(seen, roles[own], card.classes.encode(result.nearest_class[own]), rows[own], example.digest)
+            )
     if not sites:
         source = examples[0].cloud.name if examples else "teach"
         raise DataError(f"{source}: no point with a position is marked as {classes.names[classes.codes.index(code)]}")
     groups, shares = (np.concatenate([getattr(part, name) for part in parts]) for name in ("groups", "shares"))
+    features, marked = (torch.cat([getattr(part, name) for part in parts]) for name in ("features", "marked"))
     chosen = [sites[number] for number in sorted(rng.permutation(len(sites))[:_MOST_SITES])]
-    return chosen, Bystanders(torch.cat([part.features for part in parts]), groups, shares)
+    return chosen, Bystanders(features, marked, groups, shares)
 
 
 def _centres(marked: np.ndarray, most: int, voxel_size: float, rng: np.random.Generator) -> list[np.ndarray]:
@@ -119,14 +128,14 @@ def _centres(marked: np.ndarray, most: int, voxel_size: float, rng: np.random.Ge
 
 
 def _spread(
-    points: Points, marks: np.ndarray, card: Card, network: Network, code: int
+    points: Points, marks: np.ndarray, result: Result, card: Card, network: Network, code: int
 ) -> tuple[np.ndarray, Bystanders]:
     """Each point's role, once the marks have spread as they do in the viewer."""
-    result, classes = label_cloud(Segmenter(card, network, objects=False), points), card.classes
+    classes = card.classes
     nodes = Nodes.of(points.xyz, answers := result.class_code)
-    features = nodes.features(network, points.only(card.attributes))
+    features = nodes.features(network, points.only(card.attributes), with_shapes=True)
     prior = Prior.of(nodes, answers, result.confidence, classes.unknown_code, classes.codes)
-    found = spread(graph := ScanGraph.of(points, nodes, features), marks, prior)
+    found = spread(graph := ScanGraph.of(points, nodes, features[:, : -shapes.WIDTH]), marks, prior)
     grown = (found.codes == code) & (found.lead > _SURE)
     if code not in classes.codes:
         grown = (grown | _between(graph, nodes.node_of[marks == code])) & (not are_solid(graph, marks == code))
@@ -137,12 +146,15 @@ def _spread(
     aside = (groups >= 0) & np.isin(roles[nodes.rows], (OTHER, UNSAID))
     totals = np.bincount(groups + 1, nodes.sizes * prior.confidence)[groups + 1]
     shares = nodes.sizes / np.maximum(totals, 1)
-    return roles.astype(np.int8), Bystanders(
-        torch.from_numpy(features[aside]), groups[aside].astype(int), shares[aside]
-    )
+    left, taken = (torch.from_numpy(features[rows]) for rows in (aside, roles[nodes.rows] == MARKED))
+    return roles.astype(np.int8), Bystanders(left, taken, groups[aside].astype(int), shares[aside])
 
 
 def _between(graph: ScanGraph, marked: np.ndarray) -> np.ndarray:
-    """The nodes of the marked surfaces that lie within the marks' box, however sure the model is of them."""
-    region, low, high = graph.regions[2], graph.xyz[marked].min(0) - 1, graph.xyz[marked].max(0) + 1
-    return np.isin(region, region[marked]) & ((graph.xyz > low) & (graph.xyz < high)).all(1)
+    """The nodes of the marked surfaces that lie among the marks, however sure the model is of them."""
+    marked, region = np.unique(marked), graph.regions[3]
+    marks = KDTree(graph.xyz[marked])
+    rim = 0.5 + 2 * (marks.maxes - marks.mins) / max(len(marked) - 1, 1)  # a few samples fall short of a thing's ends
+    found = np.isin(region, region[marked]) & ((graph.xyz > marks.mins - rim) & (graph.xyz < marks.maxes + rim)).all(1)
+    found[found] = marks.query(graph.xyz[found])[0] < _GAPS * np.median(marks.query(marks.data, [2])[0])
+    return found

@@ -46,11 +46,11 @@ class Nodes:
         sums = [np.bincount(self.node_of + 1, column, len(self) + 1)[1:] for column in np.atleast_2d(values.T)]
         return np.column_stack(sums) / self.sizes[:, None]
 
-    def features(self, network: Network, points: Points) -> ndarray:
+    def features(self, network: Network, points: Points, with_shapes: bool = False) -> ndarray:
         """`Network.features` of each node's point, seen in the tile that `segment` sees it in."""
         stands_for = np.full(len(points), -1, np.int32)
         stands_for[self.rows] = np.arange(len(self))
-        features = np.zeros((len(self), network.new_lesson().width), np.float32)
+        features = np.zeros((len(self), network.new_lesson(with_shapes).width), np.float32)
 
         def look(job: tuple[Tile | None, ndarray, Callable[[], Points]]) -> None:
             tile, seen, make_points = job
@@ -61,7 +61,7 @@ class Nodes:
             if tile is not None:
                 entries = entries[tile.depth(voxels.cells, voxels.corner)[voxels.voxel_of[entries]] >= 0]
             if len(entries):
-                features[nodes[entries]] = network.features(inputs, entries).numpy()
+                features[nodes[entries]] = network.features(inputs, entries, with_shapes).numpy()
 
         with torch_threads(1):
             list(each(look, tiles_of(points, network.voxel_size, None, network.wide_context)))

@@ -15,8 +15,11 @@ from protopoint.errors import ModelError, SettingError
 from protopoint.explain.exemplars import Exemplar
 from protopoint.instances.sizes import ObjectSize
 from protopoint.network import Network, Wanted
+from protopoint.teach.correction import correction
 from protopoint.teach.examples import GROWN, MARKED, Example, Site, study
-from protopoint.teach.lesson import Memory, correction, new_class
+from protopoint.teach.memory import Memory
+from protopoint.teach.new_class import new_class
+from protopoint.teach.views import palette_of
 
 PROTOTYPES = 4
 _REMEMBERED = 128  # points of each lesson, so that later lessons respect it
@@ -38,14 +41,15 @@ def teach(
     classes = _with_class(old_card.classes, name, code)
     index = classes.names.index(name)
     sites, bystanders = study(examples, old_card, old, classes, classes.codes[index])
-    remembered = memory.rows[memory.labels != index] if memory else None
 
     with torch.random.fork_rng([]), torch_threads(1):
         torch.manual_seed(0)
+        memory = memory and memory.completed(bystanders.features)
         if name in old_card.classes.names:
+            remembered = memory.rows[memory.labels != index] if memory else bystanders.features[:0]
             lesson = correction(old_card, old, sites, remembered, bystanders)
         else:
-            lesson = new_class(old_card, old, sites, remembered)
+            lesson = new_class(old_card, old, sites, memory, palette_of(old_card, exemplars))
 
         # The same network, with one more lesson and room for its prototypes after the class's own
         counts = [*old.head.counts, 0][: len(classes)]

@@ -8,7 +8,6 @@ from torch.nn import functional
 from protopoint import ops
 
 _LEVEL = 2
-_WIDE_STEPS = 10
 _KNOTS = 13
 _KNOTS_PER_DOUBLING = 2  # from 1 to 64 voxels in a cell of that level
 _USUAL, _UNUSUAL = 0.5, 0.97  # quantiles of the training points' scores
@@ -23,15 +22,6 @@ def neighbourhood_mean(values: Tensor, links: ops.Links, steps: int) -> Tensor:
     for _ in range(steps):
         sums = ops.convolve(sums, links, sums.new_ones(27, 16))
     return sums[:, 0] / sums[:, 1]
-
-
-def wide_mean(values: Tensor, pyramid: ops.Pyramid) -> Tensor:
-    """(V, C) for C below 16: each voxel's mean over the surface within about 8 voxels."""
-    sums = functional.pad(values, (0, 16 - values.shape[1]), value=1.0)
-    sums = ops.convolve(sums, pyramid.down(0), sums.new_ones(8, 16))
-    for _ in range(_WIDE_STEPS):
-        sums = ops.convolve(sums, pyramid.around(1), sums.new_ones(27, 16))
-    return (sums[:, : values.shape[1]] / sums[:, -1:]).index_select(0, pyramid.parent_of(0))
 
 
 def local_density(pyramid: ops.Pyramid) -> Tensor:

@@ -10,11 +10,10 @@ put on one scale for all point densities.
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from protopoint import ops
 from protopoint.backbones import PointRefiner
-from protopoint.backbones.probe import LEVELS, Odds, Probe
+from protopoint.backbones.probe import LEVELS, Probe, Term
 from protopoint.unknown.density import DensityScale, local_density, neighbourhood_mean
 
 _CENTRES = 192
@@ -95,11 +94,8 @@ class Familiarity(nn.Module):
         levels, skipped = known.split(self.widths, dim=1), sum(self.widths[: self.fine])
         self._fit_centres(levels[self.coarse], labels)
         known, odd = known[:, skipped:], odd[:, skipped:]
-
-        def loss(odds_of: Odds) -> Tensor:
-            return functional.softplus(-odds_of(odd)).mean() + functional.softplus(odds_of(known)).mean()
-
-        oddness = self.discriminator.fit(known, loss, round(_STEPS * max(weights[2], 0.1)))(known)
+        terms = Term(True, 1.0, odd), Term(False, 1.0, known)
+        oddness = self.discriminator.fit(known, terms, round(_STEPS * max(weights[2], 0.1)))(known)
         signs = torch.stack([self._flatness(levels[0], refiner), self._distance(levels[self.coarse]), oddness])
         self.gains.copy_(signs.new_tensor(weights) / (signs.std(1, correction=0) + 1e-3))
 

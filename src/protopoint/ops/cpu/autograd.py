@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from protopoint.ops.cpu import dense, full, sparse
+from protopoint.ops.cpu import dense, full, shapes, sparse
 from protopoint.ops.memory import empty
 from protopoint.ops.pyramid import Links, Taps
 from protopoint.threads import in_parts
@@ -145,3 +145,11 @@ def best_matches(x: Tensor, prototypes: Tensor, offsets: Tensor, group: Tensor, 
     arrays, runs = _arrays(x, prototypes, offsets), np.searchsorted(group.numpy(), np.arange(groups + 1))
     in_parts(dense.best_matches, len(x), *arrays, runs, unit, out, grain=_grain(prototypes.numel()))
     return torch.from_numpy(out)
+
+
+def diffuse(x: Tensor, links: Links, weights: Tensor, steps: int) -> Tensor:
+    fixed, (values,) = (*_table(links.forward), *_arrays(weights)), _arrays(x)
+    for _ in range(steps):
+        before, values = values, np.empty_like(values)
+        in_parts(shapes.diffuse, len(values), *fixed, before, values, grain=30_000)
+    return torch.from_numpy(values)

@@ -34,6 +34,13 @@ def convolve_fully(x: Tensor, links: Links, weight: Tensor) -> Tensor:
     return out
 
 
+def diffuse(x: Tensor, links: Links, weights: Tensor, steps: int) -> Tensor:
+    rows = links.forward.table + 1
+    for _ in range(steps):
+        x = (functional.embedding(rows, functional.pad(x, (1, 0))[:, None])[:, :, 0] * weights).sum(1)
+    return x
+
+
 def linear(x: Tensor, weight: Tensor, start: Tensor | None) -> Tensor:
     return onto(start, x @ weight)
 

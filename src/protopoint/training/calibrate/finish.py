@@ -11,7 +11,7 @@ from protopoint.card import Card
 from protopoint.model.model import Model
 from protopoint.network import Network, Wanted
 from protopoint.ops.scene import Scene
-from protopoint.teach.lesson import Memory
+from protopoint.teach.memory import Memory
 from protopoint.threads import each
 from protopoint.training.calibrate.anchors import Anchors
 from protopoint.training.calibrate.object_sizes import with_confidence_floors
@@ -97,7 +97,7 @@ class Finisher:
         def features_of(windows: list[Window]) -> torch.Tensor:
             return torch.cat(list(each(lambda window: network.features(window.inputs, window.entries), windows)))
 
-        windows, levels = self.training_windows + varied, slice(-network.backbone.widths[0])
+        windows, levels = self.training_windows + varied, slice(sum(familiarity.widths))
         features, labels = features_of(windows), torch.from_numpy(labels_of(windows))
         known, odd = (rows[:, levels].to(network.device) for rows in (features, features_of(strange or windows)))
         familiarity.fit(

@@ -1,0 +1,96 @@
+"""A lesson on a new class: aims to find it wherever else it is, however it varies."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from protopoint.backbones.probe import Probe, Term
+from protopoint.card import Blend, Card
+from protopoint.network import Network, Wanted
+from protopoint.ops.scene import Scene
+from protopoint.teach.examples import GROWN, MARKED, OTHER, UNSAID, Site
+from protopoint.teach.lesson import Lesson, noise_for
+from protopoint.teach.memory import Memory
+from protopoint.teach.views import Palette, views_of
+from protopoint.threads import each
+
+_VIEWS, _STEPS = 64, 500
+_NOISE = 1.4, 0.3, 1.0  # on features, shapes and colours; with less, it learns the one example by heart
+_VARIATION = 0.6  # of that within the old classes, which the new one is taken to have too
+_VARIED_ROWS = 16384
+_RIVALS, _LEAD = 0.97, 3.1  # a quantile of the known points' log odds, and how far above it the bar goes
+_MOST_LEAN = 1.5  # from even odds
+_SMOOTHINGS = (0.75, 0.4, 0.0)
+_SMOOTHING_COST = 0.15  # of the IoU on the sites
+_TRUST = 0.7  # log odds for a unit of the unknown score: a new class is more likely where no old one fits
+
+
+def new_class(card: Card, network: Network, sites: list[Site], memory: Memory | None, palette: Palette) -> Lesson:
+    sites = [replace(site, roles=np.where(site.roles == GROWN, MARKED, site.roles)) for site in sites]
+    plain, every = views_of(card, network, sites, _VIEWS, palette)
+    remembered = memory.rows if memory else every[OTHER][:0]
+    # Painted views stand in for a site with no colour, or having none would pass for a sign of the class.
+    is_painted = "colour" in card.attributes and any(site.points.colour is None for site in sites)
+    terms = [Term(True, 1.0, _varied(rows[MARKED], memory)) for rows in (every, every if is_painted else plain)]
+    terms += [Term(False, 2.0, every[OTHER]), Term(False, 2.0, remembered), Term(False, 2.0, every[UNSAID], True)]
+    rest = torch.cat([every[UNSAID], every[OTHER], remembered])
+    probe, typical = network.new_lesson(), torch.cat([every[MARKED][:2000], rest])
+    odds = probe.fit(typical, terms, _STEPS // 2, noise := noise_for(probe, *_NOISE))
+    # Again, with more of those that it would take. Unmarked things of the class are too few among them to matter.
+    terms.append(Term(False, 0.5, rest[odds(rest).topk(len(rest) // 10).indices]))
+    odds = probe.fit(typical, terms, _STEPS, noise)
+    # A lesson that is far from taking any known point can afford to be bolder.
+    lean = -_LEAD - float(odds(remembered).quantile(_RIVALS)) if memory else 0.0
+    return Lesson(probe, _blend(network, probe, sites, float(np.clip(lean, -_MOST_LEAN, _MOST_LEAN))), plain[MARKED])
+
+
+def _varied(rows: Tensor, memory: Memory | None) -> Tensor:
+    """Each is moved by the difference between two points of one old class."""
+    if memory is None:
+        return rows
+    labels, order = memory.labels.sort(stable=True)
+    differences = memory.rows[order].diff(dim=0) * (labels.diff() == 0)[:, None] * _VARIATION / 2**0.5
+    differences = torch.cat([differences, torch.zeros_like(rows[:1])])
+    return sum((part[torch.randint(len(part), (_VARIED_ROWS,))] for part in (rows, differences)), torch.zeros(()))
+
+
+def _blend(network: Network, probe: Probe, sites: list[Site], lean: float) -> Blend:
+    """As much smoothing as the marked thing's size allows, and an offset with which the marks are found."""
+
+    @torch.no_grad()
+    def look(site: Site) -> Tensor:
+        inputs, entries = (
+            network.prepare(site.points).with_shapes(),
+            np.arange(0, len(site.points), len(site.points) // 50_000 + 1),
+        )
+        entries = np.union1d(entries, np.flatnonzero(site.roles[inputs.voxels.order] == MARKED)[:1])
+        scene = Scene.of(inputs, entries, network.device)
+        found = network(scene, Wanted(embeddings=True, levels=True))
+        assert network.familiarity is not None and scene.shapes
+        context = probe.context(found.levels, scene.pyramid, scene.shapes[0])
+        unfamiliar = network.familiarity(found.levels, scene.pyramid, network.refiner)
+        surroundings = torch.stack(network.surroundings(probe, _TRUST, context, found.levels[0], unfamiliar, scene), 1)
+        unit = normalize(found.embeddings[:, : network.backbone.widths[0]], dim=1)
+        parts = probe(context[scene.voxel_of], unit)[:, None], surroundings[scene.voxel_of]
+        marked = torch.from_numpy(site.roles[inputs.voxels.order[entries]] == MARKED)
+        return torch.cat([torch.cat(parts, dim=1).cpu(), marked[:, None]], dim=1)
+
+    probe.to(network.device)
+    own, *surroundings, is_marked = torch.cat(list(each(look, sites))).T
+    marked, unfamiliar = is_marked > 0, surroundings[-1]
+    usual = 0.5 if marked.all() else float(unfamiliar[~marked].mean())
+
+    def tried(smoothing: float) -> tuple[Blend, float]:
+        """With its IoU on the sites."""
+        blend = Blend(smoothing=smoothing, trust=_TRUST, offset=lean - _TRUST * usual)
+        odds = (1 - smoothing) * own + blend.added(*surroundings)
+        lift = max(1 - float(odds[marked].quantile(0.1)), 0)
+        taken = odds + lift > 0.5
+        iou = float((taken & marked).sum() / (taken | marked).sum())
+        return blend.model_copy(update={"offset": blend.offset + lift}), iou
+
+    trials = [tried(smoothing) for smoothing in _SMOOTHINGS]
+    return next(blend for blend, iou in trials if iou >= trials[-1][1] - _SMOOTHING_COST)
