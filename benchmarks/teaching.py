@@ -83,14 +83,8 @@ def window(args) -> None:
     rooms = [rooms[int(place)] for place in np.linspace(0, len(rooms) - 1, args.rooms)]
     befores = [pp.evaluate(model, clouds, objects=False).closed_set_iou for model in models]
 
-    row(
-        "Window points",
-        "Other labels",
-        "Window IoU",
-        *(Path(room.name).stem for room in rooms),
-        "Others' mIoU change",
-        "Seconds",
-    )
+    names = [Path(room.name).stem for room in rooms]
+    row("Window points", "Other labels", "Window IoU", *names, "Others' mIoU change", "Seconds")
     for count, labelled in ((10, False), (100, False), (None, False), (None, True)):
         found, change, times = [], [], []
         for (model, before), room in product(zip(models, befores, strict=True), rooms):

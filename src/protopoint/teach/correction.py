@@ -22,11 +22,11 @@ _SHARPNESS = 6  # of a correction's odds, so that its prototypes start to win cl
 
 def correction(card: Card, network: Network, sites: list[Site], remembered: Tensor, bystanders: Bystanders) -> Lesson:
     plain, every = views_of(card, network, sites, _VIEWS)
-    marked = torch.cat([plain[MARKED], bystanders.marked])
+    marked = bystanders.marked
     sample = bystanders.features[_drawn(np.sqrt(bystanders.shares), _SAMPLE)]
     probe, typical = network.new_lesson(), torch.cat([marked, sample, every[UNSAID]])
     others = torch.cat([every[UNSAID], sample, remembered])
-    terms = [Term(True, 2.0, marked), Term(True, 0.3, plain[GROWN])]
+    terms = [Term(True, 2.0, marked), Term(True, 0.3, torch.cat([plain[MARKED], plain[GROWN]]))]
     terms += [Term(False, 4.0, rows) for rows in (sample, every[OTHER], others)]
     terms.append(Term(False, 2.0, _halfway(marked, others)))
     odds = probe.fit(typical, terms, _STEPS // 3, 2 * (noise := noise_for(probe, _NOISE, _NOISE, _NOISE)))

@@ -21,16 +21,17 @@ from protopoint.segment.driver import label_cloud
 from protopoint.segment.label import Segmenter
 from protopoint.segment.tiles import MARGIN, box_of
 from protopoint.teach.graph import ScanGraph
-from protopoint.teach.nodes import Nodes
+from protopoint.teach.nodes import Nodes, features_of
 from protopoint.teach.spread import UNMARKED, Prior, are_solid, spread
 
 # A point is marked as the class, or the marks spread to it; it is marked as another class, or not at all; or the
-# model has it as the class already.
-ROLES = MARKED, GROWN, OTHER, UNSAID, ALREADY = range(5)
+# model has it as the class already. A new class also has a rim.
+ROLES = MARKED, GROWN, OTHER, UNSAID, ALREADY, RIM = range(6)
 _MOST_SITES = 6
 _SITE_REACH = 32  # voxels around a marked point, before the margin
 _SURE = 0.4  # a lead
 _GAPS = 3  # of those between scattered marks: how far one reaches
+_MOST_MARKS = 20_000  # points of a cloud that a correction is checked on
 _MOST_STUDIED = 3_000_000  # points around the marks, so that the time doesn't grow with the clouds
 
 
@@ -77,7 +78,7 @@ class Bystanders:
     """A sample of all that a lesson should leave alone."""
 
     features: Tensor
-    marked: Tensor  # and of what it should take, also beyond the sites
+    marked: Tensor  # and of what it should take, as `segment` sees them
     groups: np.ndarray  # a number for each class of each cloud
     shares: np.ndarray  # of its group's points, those that each stands for
 
@@ -132,13 +133,16 @@ def _spread(
 ) -> tuple[np.ndarray, Bystanders]:
     """Each point's role, once the marks have spread as they do in the viewer."""
     classes = card.classes
-    nodes = Nodes.of(points.xyz, answers := result.class_code)
-    features = nodes.features(network, points.only(card.attributes), with_shapes=True)
+    answers, marked = result.class_code, np.flatnonzero(marks == code)
+    nodes = Nodes.of(points.xyz, np.where(marks == code, code, answers))
+    rows, place = np.unique(np.append(nodes.rows, marked[:: len(marked) // _MOST_MARKS + 1]), return_inverse=True)
+    seen = features_of(network, points.only(card.attributes), rows, with_shapes=True)
+    features, taken = seen[place[: len(nodes)]], torch.from_numpy(seen[place[len(nodes) :]])
     prior = Prior.of(nodes, answers, result.confidence, classes.unknown_code, classes.codes)
     found = spread(graph := ScanGraph.of(points, nodes, features[:, : -shapes.WIDTH]), marks, prior)
     grown = (found.codes == code) & (found.lead > _SURE)
     if code not in classes.codes:
-        grown = (grown | _between(graph, nodes.node_of[marks == code])) & (not are_solid(graph, marks == code))
+        grown = (grown | _between(graph, nodes.node_of[marked])) & (not are_solid(graph, marks == code))
     roles = np.where(prior.codes == code, ALREADY, np.where(grown, GROWN, UNSAID))[nodes.node_of]
     roles[marks != UNMARKED] = OTHER
     roles[marks == code] = MARKED
@@ -146,7 +150,7 @@ def _spread(
     aside = (groups >= 0) & np.isin(roles[nodes.rows], (OTHER, UNSAID))
     totals = np.bincount(groups + 1, nodes.sizes * prior.confidence)[groups + 1]
     shares = nodes.sizes / np.maximum(totals, 1)
-    left, taken = (torch.from_numpy(features[rows]) for rows in (aside, roles[nodes.rows] == MARKED))
+    left = torch.from_numpy(features[aside])
     return roles.astype(np.int8), Bystanders(left, taken, groups[aside].astype(int), shares[aside])
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from scipy.spatial import KDTree
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -11,7 +12,7 @@ from protopoint.backbones.probe import Probe, Term
 from protopoint.card import Blend, Card
 from protopoint.network import Network, Wanted
 from protopoint.ops.scene import Scene
-from protopoint.teach.examples import GROWN, MARKED, OTHER, UNSAID, Site
+from protopoint.teach.examples import GROWN, MARKED, OTHER, RIM, UNSAID, Site
 from protopoint.teach.lesson import Lesson, noise_for
 from protopoint.teach.memory import Memory
 from protopoint.teach.views import Palette, views_of
@@ -20,6 +21,7 @@ from protopoint.threads import each
 _VIEWS, _STEPS = 64, 500
 _NOISE = 1.4, 0.3, 1.0  # on features, shapes and colours; with less, it learns the one example by heart
 _VARIATION = 0.6  # of that within the old classes, which the new one is taken to have too
+_RIM_WIDTH = 5  # voxels
 _VARIED_ROWS = 16384
 _RIVALS, _LEAD = 0.97, 3.1  # a quantile of the known points' log odds, and how far above it the bar goes
 _MOST_LEAN = 1.5  # from even odds
@@ -29,14 +31,15 @@ _TRUST = 0.7  # log odds for a unit of the unknown score: a new class is more li
 
 
 def new_class(card: Card, network: Network, sites: list[Site], memory: Memory | None, palette: Palette) -> Lesson:
-    sites = [replace(site, roles=np.where(site.roles == GROWN, MARKED, site.roles)) for site in sites]
+    sites = [_outlined(site, card.voxel_size) for site in sites]
     plain, every = views_of(card, network, sites, _VIEWS, palette)
     remembered = memory.rows if memory else every[OTHER][:0]
     # Painted views stand in for a site with no colour, or having none would pass for a sign of the class.
     is_painted = "colour" in card.attributes and any(site.points.colour is None for site in sites)
     terms = [Term(True, 1.0, _varied(rows[MARKED], memory)) for rows in (every, every if is_painted else plain)]
-    terms += [Term(False, 2.0, every[OTHER]), Term(False, 2.0, remembered), Term(False, 2.0, every[UNSAID], True)]
-    rest = torch.cat([every[UNSAID], every[OTHER], remembered])
+    terms += [Term(False, 2.0, rows) for rows in (every[RIM], every[OTHER], remembered)]
+    terms.append(Term(False, 2.0, every[UNSAID], lenient=True))
+    rest = torch.cat([every[UNSAID], every[RIM], every[OTHER], remembered])
     probe, typical = network.new_lesson(), torch.cat([every[MARKED][:2000], rest])
     odds = probe.fit(typical, terms, _STEPS // 2, noise := noise_for(probe, *_NOISE))
     # Again, with more of those that it would take. Unmarked things of the class are too few among them to matter.
@@ -45,6 +48,14 @@ def new_class(card: Card, network: Network, sites: list[Site], memory: Memory | 
     # A lesson that is far from taking any known point can afford to be bolder.
     lean = -_LEAD - float(odds(remembered).quantile(_RIVALS)) if memory else 0.0
     return Lesson(probe, _blend(network, probe, sites, float(np.clip(lean, -_MOST_LEAN, _MOST_LEAN))), plain[MARKED])
+
+
+def _outlined(site: Site, voxel_size: float) -> Site:
+    """What the marks spread to counts as marked, and gets a rim, which shows where such a thing ends."""
+    roles, xyz = np.where(site.roles == GROWN, MARKED, site.roles), site.points.xyz
+    gaps = KDTree(xyz[roles == MARKED], balanced_tree=False).query(xyz, distance_upper_bound=_RIM_WIDTH * voxel_size)[0]
+    roles[(roles != MARKED) & np.isfinite(gaps)] = RIM
+    return replace(site, roles=roles)
 
 
 def _varied(rows: Tensor, memory: Memory | None) -> Tensor:

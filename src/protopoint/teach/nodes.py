@@ -46,26 +46,27 @@ class Nodes:
         sums = [np.bincount(self.node_of + 1, column, len(self) + 1)[1:] for column in np.atleast_2d(values.T)]
         return np.column_stack(sums) / self.sizes[:, None]
 
-    def features(self, network: Network, points: Points, with_shapes: bool = False) -> ndarray:
-        """`Network.features` of each node's point, seen in the tile that `segment` sees it in."""
-        stands_for = np.full(len(points), -1, np.int32)
-        stands_for[self.rows] = np.arange(len(self))
-        features = np.zeros((len(self), network.new_lesson(with_shapes).width), np.float32)
 
-        def look(job: tuple[Tile | None, ndarray, Callable[[], Points]]) -> None:
-            tile, seen, make_points = job
-            inputs = network.prepare(make_points())
-            voxels = inputs.voxels
-            nodes = stands_for[seen[voxels.order]]
-            entries = np.flatnonzero(nodes >= 0)
-            if tile is not None:
-                entries = entries[tile.depth(voxels.cells, voxels.corner)[voxels.voxel_of[entries]] >= 0]
-            if len(entries):
-                features[nodes[entries]] = network.features(inputs, entries, with_shapes).numpy()
+def features_of(network: Network, points: Points, rows: ndarray, with_shapes: bool = False) -> ndarray:
+    """`Network.features` of these distinct rows, each in the tile that `segment` sees it in."""
+    stands_for = np.full(len(points), -1, np.int32)
+    stands_for[rows] = np.arange(len(rows))
+    features = np.zeros((len(rows), network.new_lesson(with_shapes).width), np.float32)
 
-        with torch_threads(1):
-            list(each(look, tiles_of(points, network.voxel_size, None, network.wide_context)))
-        return features
+    def look(job: tuple[Tile | None, ndarray, Callable[[], Points]]) -> None:
+        tile, seen, make_points = job
+        inputs = network.prepare(make_points())
+        voxels = inputs.voxels
+        places = stands_for[seen[voxels.order]]
+        entries = np.flatnonzero(places >= 0)
+        if tile is not None:
+            entries = entries[tile.depth(voxels.cells, voxels.corner)[voxels.voxel_of[entries]] >= 0]
+        if len(entries):
+            features[places[entries]] = network.features(inputs, entries, with_shapes).numpy()
+
+    with torch_threads(1):
+        list(each(look, tiles_of(points, network.voxel_size, None, network.wide_context)))
+    return features
 
 
 def at_most(xyz: ndarray, count: int) -> Voxels:

@@ -15,7 +15,7 @@ from protopoint.model.ready import SUFFIX
 from protopoint.points import Points
 from protopoint.progress import Report
 from protopoint.teach.graph import ScanGraph
-from protopoint.teach.nodes import Nodes
+from protopoint.teach.nodes import Nodes, features_of
 from protopoint.teach.spread import UNMARKED, Prior, Spread, spread
 from protopoint.viewer.baseline import Baseline, Marks, Origin, answers_of, open_scan
 from protopoint.viewer.journal import Step
@@ -92,7 +92,8 @@ class Replay:
         report("Finding surfaces", 0, 1)
         nodes, graph, blank = Nodes.of(self.points.xyz, baseline.codes), None, self._legend.blank
         if len(nodes):
-            features = nodes.features(model.network, self.points.only(model.card.attributes)) if model else None
+            seen = self.points.only(model.card.attributes) if model else self.points
+            features = features_of(model.network, seen, nodes.rows) if model else None
             graph = ScanGraph.of(self.points, nodes, features)
         settled = set(baseline.model.classes.codes if baseline.model else np.unique(baseline.codes).tolist()) - {blank}
         report("Finding surfaces", 1, 1)
