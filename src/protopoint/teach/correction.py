@@ -14,7 +14,7 @@ from protopoint.teach.views import views_of
 _VIEWS, _STEPS = 12, 600
 _SAMPLE = 8000  # points
 _NOISE = 0.1
-_GOOD_RECALL, _LEAST_RECALL = 0.98, 0.94  # of a correction's marked points
+_GOOD_RECALL, _LEAST_RECALL = 0.98, 0.91  # of a correction's marked points
 _MOST_TAKEN = 0.001  # of any class, what a correction may take beyond what its marks spread to
 _MOST_DRILLS = 2
 _SHARPNESS = 6  # of a correction's odds, so that its prototypes start to win close to the bar

@@ -22,6 +22,7 @@ _VIEWS, _STEPS = 64, 500
 _NOISE = 1.4, 0.3, 1.0  # on features, shapes and colours; with less, it learns the one example by heart
 _VARIATION = 0.6  # of that within the old classes, which the new one is taken to have too
 _RIM_WIDTH = 5  # voxels
+
 _VARIED_ROWS = 16384
 _RIVALS, _LEAD = 0.97, 3.1  # a quantile of the known points' log odds, and how far above it the bar goes
 _MOST_LEAN = 1.5  # from even odds
@@ -53,8 +54,12 @@ def new_class(card: Card, network: Network, sites: list[Site], memory: Memory | 
 def _outlined(site: Site, voxel_size: float) -> Site:
     """What the marks spread to counts as marked, and gets a rim, which shows where such a thing ends."""
     roles, xyz = np.where(site.roles == GROWN, MARKED, site.roles), site.points.xyz
-    gaps = KDTree(xyz[roles == MARKED], balanced_tree=False).query(xyz, distance_upper_bound=_RIM_WIDTH * voxel_size)[0]
-    roles[(roles != MARKED) & np.isfinite(gaps)] = RIM
+    marks = KDTree(xyz[site.roles == MARKED], balanced_tree=False)
+    # Scattered marks only hint at the outline, so the rim begins a gap further out. A lone mark has none.
+    clear = np.median(marks.query(marks.data[:: marks.n // 1000 + 1], [2])[0])
+    thing = KDTree(xyz[roles == MARKED], balanced_tree=False)
+    gaps = thing.query(xyz, distance_upper_bound=clear + _RIM_WIDTH * voxel_size)[0]
+    roles[(gaps > clear) & np.isfinite(gaps)] = RIM
     return replace(site, roles=roles)
 
 
