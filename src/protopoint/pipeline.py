@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from importlib import import_module
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -86,6 +87,9 @@ def segment_files(
     asked = {"dtm": dtm, "dsm": dsm, "chm": chm, "report": report}
     deliverables = {kind: located(path) for kind, path in asked.items() if path is not None}
     check_deliverables(deliverables, height, resolution)
+    # Importing these sets environment variables, which crashes any thread that is reading one just then.
+    for library in ["polars"] * bool(listing or report) + ["rasterio"] * bool(dtm or dsm or chm):
+        import_module(library)
     others = [*deliverables.values(), *filter(None, [listing])]
     if output is None and (height or submission or not others):
         raise SettingError(

@@ -22,7 +22,6 @@ _VIEWS, _STEPS = 64, 500
 _NOISE = 1.4, 0.3, 1.0  # on features, shapes and colours; with less, it learns the one example by heart
 _VARIATION = 0.6  # of that within the old classes, which the new one is taken to have too
 _RIM_WIDTH = 5  # voxels
-
 _VARIED_ROWS = 16384
 _RIVALS, _LEAD = 0.97, 3.1  # a quantile of the known points' log odds, and how far above it the bar goes
 _MOST_LEAN = 1.5  # from even odds
