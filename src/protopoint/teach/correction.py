@@ -8,7 +8,7 @@ from protopoint.backbones.probe import Odds, Term
 from protopoint.card import Card
 from protopoint.network import Network
 from protopoint.teach.examples import GROWN, MARKED, OTHER, UNSAID, Bystanders, Site
-from protopoint.teach.lesson import Lesson, noise_for
+from protopoint.teach.lesson import Lesson, noise_for, resampled
 from protopoint.teach.views import views_of
 
 _VIEWS, _STEPS = 12, 600
@@ -55,8 +55,7 @@ def _halfway(marked: Tensor, others: Tensor) -> Tensor:
     """Other scans hold things like neither, which a lesson with a wide border would take."""
     if not len(others):
         return others
-    ends = (rows[torch.randint(len(rows), (_SAMPLE,))] for rows in (marked, others))
-    return next(ends).lerp_(next(ends), 0.3 + 0.4 * torch.rand(_SAMPLE, 1))
+    return resampled(marked, _SAMPLE).lerp_(resampled(others, _SAMPLE), 0.3 + 0.4 * torch.rand(_SAMPLE, 1))
 
 
 def _at_risk(odds: Odds, bystanders: Bystanders, balance: float) -> Tensor:

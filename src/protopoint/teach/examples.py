@@ -134,7 +134,7 @@ def _spread(
     """Each point's role, once the marks have spread as they do in the viewer."""
     classes = card.classes
     answers, marked = result.class_code, np.flatnonzero(marks == code)
-    nodes = Nodes.of(points.xyz, np.where(marks == code, code, answers))
+    nodes = Nodes.of(points.xyz, np.where(marks == code, marks, answers))
     rows, place = np.unique(np.append(nodes.rows, marked[:: len(marked) // _MOST_MARKS + 1]), return_inverse=True)
     seen = features_of(network, points.only(card.attributes), rows, with_shapes=True)
     features, taken = seen[place[: len(nodes)]], torch.from_numpy(seen[place[len(nodes) :]])
@@ -142,7 +142,8 @@ def _spread(
     found = spread(graph := ScanGraph.of(points, nodes, features[:, : -shapes.WIDTH]), marks, prior)
     grown = (found.codes == code) & (found.lead > _SURE)
     if code not in classes.codes:
-        grown = (grown | _between(graph, nodes.node_of[marked])) & (not are_solid(graph, marks == code))
+        is_outlined = are_solid(graph, marks == code)
+        grown = np.zeros_like(grown) if is_outlined else grown | _between(graph, nodes.node_of[marked])
     roles = np.where(prior.codes == code, ALREADY, np.where(grown, GROWN, UNSAID))[nodes.node_of]
     roles[marks != UNMARKED] = OTHER
     roles[marks == code] = MARKED

@@ -25,3 +25,7 @@ def noise_for(probe: Probe, on_features: float, on_shapes: float, on_colours: fl
     scales = torch.full((probe.width,), on_features)
     scales[first:], scales[first + shapes.FIRST_COLOUR :] = on_shapes, on_colours
     return torch.randn(_NOISY_ROWS, probe.width) * scales
+
+
+def resampled(rows: Tensor, count: int) -> Tensor:
+    return rows[torch.randint(len(rows), (count,))]

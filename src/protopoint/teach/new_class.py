@@ -13,7 +13,7 @@ from protopoint.card import Blend, Card
 from protopoint.network import Network, Wanted
 from protopoint.ops.scene import Scene
 from protopoint.teach.examples import GROWN, MARKED, OTHER, RIM, UNSAID, Site
-from protopoint.teach.lesson import Lesson, noise_for
+from protopoint.teach.lesson import Lesson, noise_for, resampled
 from protopoint.teach.memory import Memory
 from protopoint.teach.views import Palette, views_of
 from protopoint.threads import each
@@ -69,7 +69,7 @@ def _varied(rows: Tensor, memory: Memory | None) -> Tensor:
     labels, order = memory.labels.sort(stable=True)
     differences = memory.rows[order].diff(dim=0) * (labels.diff() == 0)[:, None] * _VARIATION / 2**0.5
     differences = torch.cat([differences, torch.zeros_like(rows[:1])])
-    return sum((part[torch.randint(len(part), (_VARIED_ROWS,))] for part in (rows, differences)), torch.zeros(()))
+    return resampled(rows, _VARIED_ROWS) + resampled(differences, _VARIED_ROWS)
 
 
 def _blend(network: Network, probe: Probe, sites: list[Site], lean: float) -> Blend:
@@ -77,10 +77,8 @@ def _blend(network: Network, probe: Probe, sites: list[Site], lean: float) -> Bl
 
     @torch.no_grad()
     def look(site: Site) -> Tensor:
-        inputs, entries = (
-            network.prepare(site.points).with_shapes(),
-            np.arange(0, len(site.points), len(site.points) // 50_000 + 1),
-        )
+        inputs = network.prepare(site.points).with_shapes()
+        entries = np.arange(0, len(site.points), len(site.points) // 50_000 + 1)
         entries = np.union1d(entries, np.flatnonzero(site.roles[inputs.voxels.order] == MARKED)[:1])
         scene = Scene.of(inputs, entries, network.device)
         found = network(scene, Wanted(embeddings=True, levels=True))
