@@ -26,7 +26,7 @@ from protopoint.ops.plain.cells import adjacent
 from protopoint.ops.scene import Scene, voxel_centres
 from protopoint.points import Points
 from protopoint.threads import thread_count
-from protopoint.training.descent.optimisers import OptimiserSettings
+from protopoint.training.optim.optimisers import OptimiserSettings
 from protopoint.training.recipe import load_recipe
 
 RECIPES = {

@@ -13,7 +13,7 @@ from protopoint.progress import silent
 from protopoint.threads import thread_count
 from protopoint.training.data.batches import Batches
 from protopoint.training.data.corpus import Corpus
-from protopoint.training.descent.trainer import Trainer
+from protopoint.training.optim.trainer import Trainer
 from protopoint.training.recipe import load_recipe
 from protopoint.training.run import first_card
 

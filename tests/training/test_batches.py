@@ -15,7 +15,7 @@ from protopoint.simulation.oddities import KEPT_OUT, ODD, TAUGHT
 from protopoint.training.data import corpus
 from protopoint.training.data.batches import Batches
 from protopoint.training.data.loaders import Loaders
-from protopoint.training.descent.trainer import Objective
+from protopoint.training.optim.trainer import Objective
 from protopoint.training.recipe import load_recipe
 from protopoint.training.run import first_card
 

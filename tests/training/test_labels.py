@@ -13,7 +13,7 @@ from protopoint.progress import silent
 from protopoint.training.data import plan
 from protopoint.training.data.corpus import Corpus
 from protopoint.training.data.scans import Labelled
-from protopoint.training.descent import loop
+from protopoint.training.optim import loop
 from protopoint.training.recipe import load_recipe
 
 NOT_FLOOR = 100
@@ -112,7 +112,7 @@ def test_a_checkpoint_that_cannot_be_written_costs_one_warning(tmp_path, monkeyp
         raise pp.FileError(f"{path}: can't be written: No space left on device")
 
     monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr("protopoint.training.descent.checkpoint.write_tensors", full_disk)
+    monkeypatch.setattr("protopoint.training.optim.checkpoint.write_tensors", full_disk)
     with caplog.at_level(logging.WARNING, "protopoint"):
         model = quick_train(checkpoint=tmp_path / "run.checkpoint", settings={"windows": 2})
     assert model.card.training["steps"] > 3 and caplog.text.count("No space left") == 1

@@ -10,7 +10,7 @@ import protopoint as pp
 from protopoint.heads.apf import FeatureAdversary
 from protopoint.training.data import corpus, plan
 from protopoint.training.data.scans import Labelled
-from protopoint.training.descent import loop
+from protopoint.training.optim import loop
 
 
 def same_weights(a, b):

@@ -15,7 +15,7 @@ from protopoint.errors import SettingError
 from protopoint.points import Attribute
 from protopoint.settings import Settings, first_fault
 from protopoint.training.data.augment import AugmentSettings
-from protopoint.training.descent.optimisers import OptimiserSettings
+from protopoint.training.optim.optimisers import OptimiserSettings
 
 DEFAULT_MINUTES = 5.0
 Share = Annotated[float, Field(ge=0, le=1)]

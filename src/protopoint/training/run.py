@@ -37,11 +37,11 @@ from protopoint.training.calibrate.object_sizes import measure_objects
 from protopoint.training.data.batches import Batches
 from protopoint.training.data.corpus import Corpus
 from protopoint.training.data.scans import BLOCK
-from protopoint.training.descent.budget import Budget
-from protopoint.training.descent.checkpoint import RunState, load_checkpoint
-from protopoint.training.descent.loop import descend
-from protopoint.training.descent.trainer import Trainer
 from protopoint.training.inherit import inherit, with_always_known
+from protopoint.training.optim.budget import Budget
+from protopoint.training.optim.checkpoint import RunState, load_checkpoint
+from protopoint.training.optim.loop import descend
+from protopoint.training.optim.trainer import Trainer
 from protopoint.training.recipe import DEFAULT_MINUTES, Recipe, load_recipe
 from protopoint.training.rehearse import rehearse
 from protopoint.training.start import named_start, ready_start, settings_of, vegetation_heights_for

@@ -10,9 +10,9 @@ from protopoint.progress import Report
 from protopoint.training.calibrate.anchors import Anchors
 from protopoint.training.calibrate.finish import Finisher
 from protopoint.training.calibrate.windows import embeddings_of, labels_of
-from protopoint.training.descent.budget import Budget
-from protopoint.training.descent.checkpoint import RunState, save_checkpoint
-from protopoint.training.descent.trainer import Trainer
+from protopoint.training.optim.budget import Budget
+from protopoint.training.optim.checkpoint import RunState, save_checkpoint
+from protopoint.training.optim.trainer import Trainer
 
 _LONG_RUN = 250  # steps; in a shorter one, anchoring costs several points of mIoU
 _STEPS_PER_FOLLOW = 40  # an anchor's embedding needs a pass over its whole context

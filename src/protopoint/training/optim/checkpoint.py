@@ -8,7 +8,7 @@ from pathlib import Path
 
 from protopoint.errors import FileError, ModelError
 from protopoint.model.storage import read_tensors, write_tensors
-from protopoint.training.descent.trainer import Trainer
+from protopoint.training.optim.trainer import Trainer
 
 _KEY = "protopoint-checkpoint"
 
