@@ -14,7 +14,7 @@ from protopoint.cli.app import app
 from protopoint.cloud import ATTRIBUTES
 from protopoint.simulation import LANDSCAPES, SCANNERS, class_file, outliers, plants, simulate
 from protopoint.simulation.airborne import Scanner, survey
-from protopoint.simulation.dice import Dice
+from protopoint.simulation.rng import Rng
 from protopoint.simulation.world import World
 
 CODES = {2, 3, 4, 5, 6, 7, 9, 14, 15, 17, 18, 70, 71, 72}
@@ -26,11 +26,11 @@ def same(one, other):
 
 
 def level_land(wooded=False, **settings):
-    world = World(50, 0.4, Dice(1))
+    world = World(50, 0.4, Rng(1))
     if wooded:
         plants.woods(world, 1, {"broadleaf": 1})
-        plants.shrubs(world, *world.dice.many.uniform(0, 50, (2, 150)), 1.2)
-    return survey(world, replace(EXACT, **settings), Dice(2))
+        plants.shrubs(world, *world.rng.many.uniform(0, 50, (2, 150)), 1.2)
+    return survey(world, replace(EXACT, **settings), Rng(2))
 
 
 @settings(max_examples=60, deadline=None)

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from protopoint.simulation.cast import Beam, Caster
-from protopoint.simulation.dice import Dice
+from protopoint.simulation.rng import Rng
 from protopoint.simulation.world import (
     BUILDING,
     DOME,
@@ -27,7 +27,7 @@ MIDDLE = Plot(20, 20, 0.6, 8, 5)
 
 @pytest.fixture
 def world():
-    return World(40, 0.25, Dice(0))
+    return World(40, 0.25, Rng(0))
 
 
 def cast(world, lean=(0.0, 0.0), beam=SHARP):
@@ -40,7 +40,7 @@ def cast(world, lean=(0.0, 0.0), beam=SHARP):
 @settings(max_examples=10, deadline=None)
 @given(st.integers(0, 99), st.floats(-0.4, 0.4), st.floats(-0.4, 0.4))
 def test_every_pulse_ends_on_rough_land(seed, east, north):
-    world = World(40, 0.25, Dice(seed))
+    world = World(40, 0.25, Rng(seed))
     world.height += 2 * world.field(20) + 0.2 * world.field(3)
     echoes = cast(world, (east, north))
     assert np.array_equal(echoes.pulse, np.arange(20_000)) and (echoes.label == GROUND).all()
@@ -100,7 +100,7 @@ def test_echoes_in_foliage_keep_the_dead_zone_and_the_limit(world):
 def test_denser_crowns_let_fewer_pulses_reach_the_ground():
     reached = []
     for density in (0.05, 0.5, 5):
-        world = World(40, 0.25, Dice(0))
+        world = World(40, 0.25, Rng(0))
         world.add(Crown(VEGETATION, 1, 0.4, 20, 20, 0, 19, 19, 3, 12, density))
         reached.append((cast(world).label == GROUND).sum() / 20_000)
     assert reached[0] > 0.95 and reached[0] > reached[1] > reached[2] and reached[2] < 0.15

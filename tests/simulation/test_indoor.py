@@ -10,12 +10,12 @@ from protopoint.classes import ClassSet
 from protopoint.datasets.s3dis import NAMES
 from protopoint.errors import SettingError
 from protopoint.simulation import class_file, simulate
-from protopoint.simulation.dice import Dice
 from protopoint.simulation.indoor import LAYOUTS, SCANNERS, solids
 from protopoint.simulation.indoor.fields import local_means
 from protopoint.simulation.indoor.paints import Paint
 from protopoint.simulation.indoor.sight import View, sample, visible
 from protopoint.simulation.indoor.solids import BALL, DRUM, SHARP, Interior, Place, about, pierced
+from protopoint.simulation.rng import Rng
 
 CLASSES = ClassSet.read(class_file("indoor"))
 GREY = Paint(0.5, 0.5, 0.5)
@@ -75,7 +75,7 @@ def test_scanners_differ_as_in_life():
 
 @pytest.mark.parametrize(("radius", "area"), [(SHARP, 6), (DRUM, 1.5 * np.pi), (BALL, np.pi)])
 def test_points_cover_a_solid_evenly(radius, area):
-    interior = Interior(Dice(0))
+    interior = Interior(Rng(0))
     Place(interior, heading=0.4).box(GREY, *[about(0, 1)] * 3, radius, lean=0.3)
     _, xyz, normals, _ = surfaces(interior, 5000)
     assert len(xyz) == pytest.approx(5000 * area, rel=0.02)
@@ -86,12 +86,12 @@ def test_points_cover_a_solid_evenly(radius, area):
 @settings(max_examples=25, deadline=None)
 @given(st.integers())
 def test_what_is_seen_agrees_with_stepping_along_each_ray(seed):
-    dice = Dice(seed)
-    interior = Interior(dice)
+    rng = Rng(seed)
+    interior = Interior(rng)
     for _ in range(8):
-        place = Place(interior, heading=dice.angle()).at(dice.uniform(1, 2), 0, dice.uniform(-1.5, 1.5), dice.angle())
-        x, y, z = (about(0, dice.uniform(0.2, 1)) for _ in "xyz")
-        place.box(GREY, x, y, z, dice.choice([SHARP, DRUM, BALL, 0.08]), dice.angle())
+        place = Place(interior, heading=rng.angle()).at(rng.uniform(1, 2), 0, rng.uniform(-1.5, 1.5), rng.angle())
+        x, y, z = (about(0, rng.uniform(0.2, 1)) for _ in "xyz")
+        place.box(GREY, x, y, z, rng.choice([SHARP, DRUM, BALL, 0.08]), rng.angle())
     shapes, xyz, normals, owners = surfaces(interior, 15)
     points = xyz, normals, owners, np.zeros(len(xyz), np.float32)
     seen = visible(shapes, np.ones(8, bool), points, np.arange(len(xyz)), np.zeros(3), View())
@@ -104,7 +104,7 @@ def test_what_is_seen_agrees_with_stepping_along_each_ray(seed):
 
 
 def test_blurring_rounds_an_edge_and_leaves_a_plane():
-    interior = Interior(Dice(0))
+    interior = Interior(Rng(0))
     Place(interior).box(GREY, *[about(0, 1)] * 3)
     _, xyz, normals, _ = surfaces(interior, 2000)
     sunk = np.einsum("ij,ij->i", xyz - local_means(xyz / np.float32(0.04), xyz), normals)

@@ -6,7 +6,7 @@ import pytest
 from protopoint.classes import ClassSet
 from protopoint.errors import SettingError
 from protopoint.simulation import class_file, simulate
-from protopoint.simulation.dice import Dice
+from protopoint.simulation.rng import Rng
 from protopoint.simulation.street import DISTRICTS, SCANNERS
 from protopoint.simulation.street.place import CAR, CLUTTER, GHOST, ROAD, SIDEWALK, Place
 from protopoint.simulation.street.roads import Road, Side, Stretch, Strip, pave
@@ -69,7 +69,7 @@ def test_a_wrong_choice_is_named(choice):
 
 @pytest.mark.parametrize("bend", [-0.015, 1e-4, 0.01])
 def test_a_pavement_follows_its_road_behind_a_kerb(bend):
-    place, road = Place(Dice(0)), Road(60, 60, 0.3, bend, 3)
+    place, road = Place(Rng(0)), Road(60, 60, 0.3, bend, 3)
     strips = [Strip(2, SIDEWALK, 0.3, step=0.5), Strip(3, CLUTTER, 0.3)]
     pave(place, [road], Strip(0, ROAD, 0.2), [Stretch(side, -90, strips) for side in (0, 1)], hills=0, verge=3)
     for sign in (-1, 1):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from protopoint.simulation.cast import Beam, Caster
-from protopoint.simulation.dice import Dice
+from protopoint.simulation.rng import Rng
 from protopoint.simulation.trace import LAND
 from protopoint.simulation.world import TANK, Block, Crown, Rod, Rounded, World
 
@@ -16,7 +16,7 @@ angles, halves = st.floats(-3, 3), st.floats(0.3, 1)
 
 
 def trace(*solids, land=False, reach=30.0, eye=EYE):
-    world = World(10, 0.1, Dice(0), cell=0.4, land=land)
+    world = World(10, 0.1, Rng(0), cell=0.4, land=land)
     for solid in solids:
         world.add(solid)
     return Caster(world).trace(eye, RAYS, reach, np.random.default_rng(0))
@@ -76,7 +76,7 @@ def test_only_a_world_with_land_has_ground():
 
 
 def test_pulses_from_afar_meet_rounded_boxes_too():
-    world = World(10, 0.1, Dice(0))
+    world = World(10, 0.1, Rng(0))
     world.add(Rounded(9, 1, 0.5, *CENTRE, 1, 1, 1, 1, 1, 1))
     beam = Beam(0.0, 0.5, 0.0, 0.0, 1, 1.0)
     echoes = Caster(world).cast(CENTRE[None], np.array([[0, 0, -1.0]]), beam, np.random.default_rng(0))

@@ -36,7 +36,7 @@ def demo(
     from protopoint.demo.scenes import SCENES
     from protopoint.instances.export import write_objects
     from protopoint.io.atomic import whole_file
-    from protopoint.simulation.dice import named
+    from protopoint.simulation.lookup import named
 
     scene, from_the_air = named(SCENES, kind, "kind of scan"), kind == "aerial"
     labelled, picture, terrain = (output / name for name in (f"{scene.name}.laz", f"{scene.name}.png", "hillshade.png"))

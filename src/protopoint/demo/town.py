@@ -7,8 +7,8 @@ import numpy as np
 from protopoint.cloud import PointCloud
 from protopoint.simulation import buildings, plants
 from protopoint.simulation.airborne import Scanner, survey
-from protopoint.simulation.dice import Dice
 from protopoint.simulation.landscapes import Landscape, build
+from protopoint.simulation.rng import Rng
 from protopoint.simulation.world import BUILT, TENDED, Block, Plot, Rod, World
 
 CRANE = 64
@@ -16,14 +16,14 @@ CRANE = 64
 
 def _houses(world: World, plot: Plot) -> None:
     """With trees that stay well below the crane."""
-    dice = world.dice
-    world.claim(plot, TENDED, dice.uniform(0.4, 0.55))
+    rng = world.rng
+    world.claim(plot, TENDED, rng.uniform(0.4, 0.55))
     a, b = (half / max(1, round(half / 10)) for half in (plot.a, plot.b))
     for u, v in zip(*plot.rows(2 * a, 2 * b), strict=True):
         buildings.house(world, lot := plot.part(u, v, a, b))
-        plants.hedge(world, next(lot.sides()), dice.uniform(0.9, 2), 0.6)
-    x, y = plot.at(*dice.many.uniform(-1, 1, (2, 30)) * [[plot.a], [plot.b]])
-    plants.trees(world, x[:10], y[:10], "broadleaf", dice.many.uniform(6, 14, 10), spread=0.3)
+        plants.hedge(world, next(lot.sides()), rng.uniform(0.9, 2), 0.6)
+    x, y = plot.at(*rng.many.uniform(-1, 1, (2, 30)) * [[plot.a], [plot.b]])
+    plants.trees(world, x[:10], y[:10], "broadleaf", rng.many.uniform(6, 14, 10), spread=0.3)
     plants.shrubs(world, x[10:], y[10:], 1.2)
 
 
@@ -36,12 +36,12 @@ _SCANNER = Scanner(density=12, noise=0.018, misfit=0.01, strips=2, pattern="line
 
 def make_town(seed: int = 0, size: float = 120.0) -> PointCloud:
     """`size` metres square at about 15 points/m², with true labels and object ids."""
-    world, scale = World(size, _SCANNER.density**-0.5, Dice(f"town {seed}")), min(1.0, size / 100)
+    world, scale = World(size, _SCANNER.density**-0.5, Rng(f"town {seed}")), min(1.0, size / 100)
     site = Plot(size / 2, size / 2, 0.35, 7 * scale, 7 * scale)
     world.claim(site, BUILT)
     build(world, _TOWN)
     _crane(world, site, scale)
-    town = survey(world, _SCANNER, Dice(f"flight {seed}"))
+    town = survey(world, _SCANNER, Rng(f"flight {seed}"))
     town.name = "town"
     return town
 

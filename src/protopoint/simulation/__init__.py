@@ -7,8 +7,8 @@ from typing import Any
 from protopoint.cloud import PointCloud
 from protopoint.simulation import aerial, indoor, street
 from protopoint.simulation.airborne import SCANNERS
-from protopoint.simulation.dice import named
 from protopoint.simulation.landscapes import LANDSCAPES
+from protopoint.simulation.lookup import named
 
 __all__ = ["KINDS", "LANDSCAPES", "SCANNERS", "class_file", "simulate"]
 

@@ -10,9 +10,10 @@ import numpy as np
 from protopoint.cloud import PointCloud
 from protopoint.errors import SettingError
 from protopoint.simulation.airborne import SCANNERS, survey
-from protopoint.simulation.dice import Dice, named
 from protopoint.simulation.landscapes import LANDSCAPES, build
+from protopoint.simulation.lookup import named
 from protopoint.simulation.oddities import add_oddities
+from protopoint.simulation.rng import Rng
 from protopoint.simulation.world import BRIDGE, BUILDING, GROUND, World
 
 
@@ -32,26 +33,26 @@ def scan(
     for name, value in {"size": size, "roof_size": roof_size, "density": settings.get("density")}.items():
         if value is not None and not 0 < value < math.inf:
             raise SettingError(f"{name} must be above 0, not {value}")
-    dice = Dice(seed)
-    drawn = dice.pick({name: landscape.weight for name, landscape in LANDSCAPES.items()})
+    rng = Rng(seed)
+    drawn = rng.pick({name: landscape.weight for name, landscape in LANDSCAPES.items()})
     landscape = named(LANDSCAPES, world := world or drawn, "world")
-    drawn = dice.pick({name: weight for name, (weight, _) in SCANNERS.items()})
-    sensor = named(SCANNERS, scanner := scanner or drawn, "scanner")[1](dice)
+    drawn = rng.pick({name: weight for name, (weight, _) in SCANNERS.items()})
+    sensor = named(SCANNERS, scanner := scanner or drawn, "scanner")[1](rng)
     sensor = replace(sensor, **settings)
 
-    pulses = dice.uniform(120e3, 200e3) * (0.65 if landscape.woods[1] > 1 else 1)  # a pulse has more echoes in woods
-    roof_size = roof_size or (landscape.roof and min(dice.scale(*landscape.roof), 0.75 * (size or math.inf)))
+    pulses = rng.uniform(120e3, 200e3) * (0.65 if landscape.woods[1] > 1 else 1)  # a pulse has more echoes in woods
+    roof_size = roof_size or (landscape.roof and min(rng.scale(*landscape.roof), 0.75 * (size or math.inf)))
     if not size:
         size = min(max(math.sqrt(pulses / sensor.density), 18), 520)
         if roof_size:
-            size = max(size, roof_size * dice.uniform(1.15, 1.7))
+            size = max(size, roof_size * rng.uniform(1.15, 1.7))
             sensor = replace(sensor, density=settings.get("density", min(sensor.density, 350e3 / size**2)))
     for attempt in range(8):
-        place = World(size, sensor.density**-0.5, Dice(f"world {seed} {attempt}"))
+        place = World(size, sensor.density**-0.5, Rng(f"world {seed} {attempt}"))
         build(place, landscape, roof_size)
         least = max(2.5, 9 * place.detail)
         add_oddities(place, oddities, (least, max(least, min(30, size / 4))), size)
-        cloud = survey(place, sensor, Dice(f"scanner {seed} {attempt}"))
+        cloud = survey(place, sensor, Rng(f"scanner {seed} {attempt}"))
         counts = np.bincount(np.asarray(cloud.label), minlength=BRIDGE + 1)
         if counts[GROUND] >= 0.08 * (counts[BUILDING] + counts[BRIDGE]):  # a roof alone can't be told from a field
             break

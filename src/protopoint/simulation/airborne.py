@@ -10,7 +10,7 @@ from scipy import ndimage
 from protopoint.cloud import PointCloud
 from protopoint.simulation import outliers
 from protopoint.simulation.cast import Beam, Caster, Echoes
-from protopoint.simulation.dice import Dice
+from protopoint.simulation.rng import Rng
 from protopoint.simulation.world import BRIDGE, GROUND, HIGH_NOISE, PYLON, VEGETATION, WATER, WIRE, Plot, World, between
 from protopoint.threads import kernel
 
@@ -37,50 +37,50 @@ class Scanner:
     northing_step: float = 0.0  # metres; float32 rounds a northing to as much as 0.5
 
 
-def _linear(dice: Dice, density: tuple[float, float] | None = None) -> Scanner:
-    limits = density or dice.pick({(0.15, 1.5): 18, (1.5, 15): 52, (15, 70): 27})
-    pulses, rough = dice.scale(*limits), dice.chance(0.17)
-    strips = dice.choice([1, 1, 2] if pulses < 1.5 else [1, 2, 2, 3, 4])
+def _linear(rng: Rng, density: tuple[float, float] | None = None) -> Scanner:
+    limits = density or rng.pick({(0.15, 1.5): 18, (1.5, 15): 52, (15, 70): 27})
+    pulses, rough = rng.scale(*limits), rng.chance(0.17)
+    strips = rng.choice([1, 1, 2] if pulses < 1.5 else [1, 2, 2, 3, 4])
     return Scanner(
         density=pulses,
-        noise=dice.scale(0.008, 0.04) if dice.chance(0.8) else dice.uniform(0.04, 0.1),
-        misfit=dice.uniform(0.1, 0.4) if rough else dice.scale(0.005, 0.07),
+        noise=rng.scale(0.008, 0.04) if rng.chance(0.8) else rng.uniform(0.04, 0.1),
+        misfit=rng.uniform(0.1, 0.4) if rough else rng.scale(0.005, 0.07),
         strips=max(strips, 2) if rough else strips,
-        pattern=dice.pick({"lines": 4, "zigzag": 3, "ellipse": 2, "scatter": 0.5}),
-        returns=dice.pick({"all": 88, "first": 7, "last": 5}),
-        numbered=dice.chance(0.85),
-        intensity=dice.chance(0.85),
-        faults=tuple(fault for fault, chance in outliers.CHANCES.items() if dice.chance(chance)),
-        thinned=dice.chance(0.07),
-        normalised=dice.chance(0.03),
-        gaps=dice.chance(0.08),
-        northing_step=dice.pick({0.0: 97, 0.25: 1, 0.5: 2}),
+        pattern=rng.pick({"lines": 4, "zigzag": 3, "ellipse": 2, "scatter": 0.5}),
+        returns=rng.pick({"all": 88, "first": 7, "last": 5}),
+        numbered=rng.chance(0.85),
+        intensity=rng.chance(0.85),
+        faults=tuple(fault for fault, chance in outliers.CHANCES.items() if rng.chance(chance)),
+        thinned=rng.chance(0.07),
+        normalised=rng.chance(0.03),
+        gaps=rng.chance(0.08),
+        northing_step=rng.pick({0.0: 97, 0.25: 1, 0.5: 2}),
     )
 
 
-def _early(dice: Dice) -> Scanner:
+def _early(rng: Rng) -> Scanner:
     """As around the year 2000: sparse last returns, and coordinates only."""
-    faults = tuple(fault for fault in (outliers.low_points, outliers.low_clumps) if dice.chance(0.45))
-    scanner = replace(_linear(dice, (0.15, 1.3)), returns="last", numbered=False, intensity=False, normalised=False)
-    scanner = replace(scanner, sideways=dice.uniform(0, 0.3), northing_step=dice.choice([0, 0, 0.25, 0.5]))
-    return replace(scanner, noise=dice.uniform(0.03, 0.15), faults=faults, gaps=dice.chance(0.3))
+    faults = tuple(fault for fault in (outliers.low_points, outliers.low_clumps) if rng.chance(0.45))
+    scanner = replace(_linear(rng, (0.15, 1.3)), returns="last", numbered=False, intensity=False, normalised=False)
+    scanner = replace(scanner, sideways=rng.uniform(0, 0.3), northing_step=rng.choice([0, 0, 0.25, 0.5]))
+    return replace(scanner, noise=rng.uniform(0.03, 0.15), faults=faults, gaps=rng.chance(0.3))
 
 
-def _drone(dice: Dice) -> Scanner:
-    return replace(_linear(dice, (60, 1000 if dice.chance(0.5) else 200)), noise=dice.scale(0.015, 0.1))
+def _drone(rng: Rng) -> Scanner:
+    return replace(_linear(rng, (60, 1000 if rng.chance(0.5) else 200)), noise=rng.scale(0.015, 0.1))
 
 
-def _single_photon(dice: Dice) -> Scanner:
-    scanner = replace(_linear(dice, (4, 40)), pattern="ellipse", returns="all", normalised=False)
-    return replace(scanner, noise=dice.uniform(0.03, 0.1), numbered=dice.chance(0.5), faults=(outliers.photons,))
+def _single_photon(rng: Rng) -> Scanner:
+    scanner = replace(_linear(rng, (4, 40)), pattern="ellipse", returns="all", normalised=False)
+    return replace(scanner, noise=rng.uniform(0.03, 0.1), numbered=rng.chance(0.5), faults=(outliers.photons,))
 
 
-def _images(dice: Dice) -> Scanner:
-    scanner = replace(_linear(dice, (3, 150)), pattern="images", numbered=False, intensity=False, normalised=False)
-    return replace(scanner, noise=dice.scale(0.005, 0.05), faults=(outliers.low_clumps,) * dice.chance(0.15))
+def _images(rng: Rng) -> Scanner:
+    scanner = replace(_linear(rng, (3, 150)), pattern="images", numbered=False, intensity=False, normalised=False)
+    return replace(scanner, noise=rng.scale(0.005, 0.05), faults=(outliers.low_clumps,) * rng.chance(0.15))
 
 
-SCANNERS: dict[str, tuple[float, Callable[[Dice], Scanner]]] = {  # how often each is drawn, and how
+SCANNERS: dict[str, tuple[float, Callable[[Rng], Scanner]]] = {  # how often each is drawn, and how
     "linear": (73, _linear),
     "early": (15, _early),
     "drone": (5, _drone),
@@ -89,21 +89,21 @@ SCANNERS: dict[str, tuple[float, Callable[[Dice], Scanner]]] = {  # how often ea
 }
 
 
-def survey(world: World, scanner: Scanner, dice: Dice) -> PointCloud:
+def survey(world: World, scanner: Scanner, rng: Rng) -> PointCloud:
     caster = Caster(world)
     if scanner.pattern == "images":
-        echoes = _match_images(caster, scanner, dice)
+        echoes = _match_images(caster, scanner, rng)
         number = count = np.ones(len(echoes.pulse), np.uint8)
     else:
-        echoes, number, count = _fly(caster, scanner, dice)
-    columns = [echoes.xyz, _intensity(echoes.strength, dice), number, count, echoes.label, echoes.instance]
+        echoes, number, count = _fly(caster, scanner, rng)
+    columns = [echoes.xyz, _intensity(echoes.strength, rng), number, count, echoes.label, echoes.instance]
     for fault in scanner.faults if len(number) else ():
-        xyz, label = outliers.stray(fault, world, echoes, dice)
-        faint = dice.many.choice(columns[1], len(xyz)) * min(1, dice.scale(0.03, 2))
-        of = np.where(dice.many.random(len(xyz)) < dice.random() * (count.max() > 1), 2, 1)
+        xyz, label = outliers.stray(fault, world, echoes, rng)
+        faint = rng.many.choice(columns[1], len(xyz)) * min(1, rng.scale(0.03, 2))
+        of = np.where(rng.many.random(len(xyz)) < rng.random() * (count.max() > 1), 2, 1)
         added = xyz, faint, np.where(label == HIGH_NOISE, 1, of), of, label, np.zeros(len(xyz))
         columns = [np.concatenate([old, new.astype(old.dtype)]) for old, new in zip(columns, added, strict=True)]
-    kept = np.flatnonzero(_delivered(columns[0], world, scanner, dice))
+    kept = np.flatnonzero(_delivered(columns[0], world, scanner, rng))
     xyz, intensity, number, count, label, instance = (column.take(kept, axis=0) for column in columns)
     if scanner.northing_step:
         xyz[:, 1] = (xyz[:, 1] / scanner.northing_step).round().clip(max=world.size // scanner.northing_step)
@@ -112,7 +112,7 @@ def survey(world: World, scanner: Scanner, dice: Dice) -> PointCloud:
         xyz[:, 2] -= world.read(np.maximum(world.height, world.water), xyz[:, 0], xyz[:, 1])
         xyz[label == GROUND, 2] = 0
     return PointCloud(
-        xyz.round(dice.choice([2, 3])),
+        xyz.round(rng.choice([2, 3])),
         intensity=intensity.clip(0, 65535).astype(np.uint16) * np.uint16(scanner.intensity),
         return_number=number if scanner.numbered else np.ones_like(number),
         number_of_returns=count if scanner.numbered else np.ones_like(count),
@@ -122,27 +122,27 @@ def survey(world: World, scanner: Scanner, dice: Dice) -> PointCloud:
     )
 
 
-def _delivered(xyz: np.ndarray, world: World, scanner: Scanner, dice: Dice) -> np.ndarray:
+def _delivered(xyz: np.ndarray, world: World, scanner: Scanner, rng: Rng) -> np.ndarray:
     x, y = xyz[:, 0], xyz[:, 1]
     kept = (np.minimum(x, y) >= 0) & (np.maximum(x, y) <= world.size)
-    for _ in range(dice.randint(1, 3) * scanner.gaps):
-        gap = world.anywhere(world.size * dice.scale(0.05, 1), world.size * dice.scale(0.01, 0.1), 0)
+    for _ in range(rng.randint(1, 3) * scanner.gaps):
+        gap = world.anywhere(world.size * rng.scale(0.05, 1), world.size * rng.scale(0.01, 0.1), 0)
         u, v = gap.local(x, y)
         kept &= (np.abs(u) > gap.a) | (np.abs(v) > gap.b)
-    if scanner.gaps and dice.chance(0.5):  # a corridor, or the survey's edge
-        kept &= np.abs(world.anywhere(0, 0, 0.35).local(x, y)[1]) < world.size * dice.uniform(0.25, 0.5)
+    if scanner.gaps and rng.chance(0.5):  # a corridor, or the survey's edge
+        kept &= np.abs(world.anywhere(0, 0, 0.35).local(x, y)[1]) < world.size * rng.uniform(0.25, 0.5)
     if scanner.thinned:
-        voxels = np.floor(xyz / (dice.uniform(0.7, 1.4) / math.sqrt(scanner.density))).astype(np.int64)
+        voxels = np.floor(xyz / (rng.uniform(0.7, 1.4) / math.sqrt(scanner.density))).astype(np.int64)
         first = np.zeros(len(xyz), bool)
         first[np.unique(voxels[:, 0] + (voxels[:, 1] << 20) + (voxels[:, 2] << 40), return_index=True)[1]] = True
         kept &= first
     return kept
 
 
-def _intensity(strength: np.ndarray, dice: Dice) -> np.ndarray:
+def _intensity(strength: np.ndarray, rng: Rng) -> np.ndarray:
     """Each make has its own curve, speckle and range."""
-    speckled = strength * np.exp(dice.scale(0.04, 0.3) * dice.many.standard_normal(len(strength), np.float32))
-    return speckled ** dice.choice([1, 1, dice.uniform(0.25, 1)]) * dice.choice([250, 2000, dice.scale(60, 50000)])
+    speckled = strength * np.exp(rng.scale(0.04, 0.3) * rng.many.standard_normal(len(strength), np.float32))
+    return speckled ** rng.choice([1, 1, rng.uniform(0.25, 1)]) * rng.choice([250, 2000, rng.scale(60, 50000)])
 
 
 def _name_by_height(world: World, scanner: Scanner, echoes: Echoes) -> None:
@@ -157,24 +157,24 @@ def _name_by_height(world: World, scanner: Scanner, echoes: Echoes) -> None:
         echoes.instance[index[band < len(BANDS)]] = 0
 
 
-def _fly(caster: Caster, scanner: Scanner, dice: Dice) -> tuple[Echoes, np.ndarray, np.ndarray]:
+def _fly(caster: Caster, scanner: Scanner, rng: Rng) -> tuple[Echoes, np.ndarray, np.ndarray]:
     """The echoes of all strips, with each one's return number and its pulse's count."""
     world, spacing = caster.world, scanner.density**-0.5
     beam = Beam(
-        footprint=min(0.3, dice.scale(0.1, 0.35) * spacing**0.6),
-        bite=dice.uniform(0.2, 0.75),
-        dead_zone=dice.scale(0.4, 2.0) if scanner.density > 3 else dice.scale(1.2, 4),
-        threshold=dice.scale(0.006, 0.035),
-        max_returns=dice.choice([2, 3, 4, 4, 5, 5, 7, 7]),
-        leaf_shine=dice.scale(0.35, 1.7),
+        footprint=min(0.3, rng.scale(0.1, 0.35) * spacing**0.6),
+        bite=rng.uniform(0.2, 0.75),
+        dead_zone=rng.scale(0.4, 2.0) if scanner.density > 3 else rng.scale(1.2, 4),
+        threshold=rng.scale(0.006, 0.035),
+        max_returns=rng.choice([2, 3, 4, 4, 5, 5, 7, 7]),
+        leaf_shine=rng.scale(0.35, 1.7),
     )
-    heading, stretch = dice.angle(), dice.choice([1, dice.scale(1, 3), dice.scale(1, 10)])
-    offsets = dice.many.permutation(np.linspace(-0.5, 0.5, scanner.strips)) * scanner.misfit * (scanner.strips > 1)
-    water, as_recorded, strips = _Water(dice), dice.chance(0.3), []
+    heading, stretch = rng.angle(), rng.choice([1, rng.scale(1, 3), rng.scale(1, 10)])
+    offsets = rng.many.permutation(np.linspace(-0.5, 0.5, scanner.strips)) * scanner.misfit * (scanner.strips > 1)
+    water, as_recorded, strips = _Water(rng), rng.chance(0.3), []
     for index, offset in enumerate(offsets):
-        turn = index * math.pi + dice.gauss(0, 0.03) + dice.choice([0, 0, 0, math.pi / 2])
-        through, direction = _pulses(world, scanner, dice, heading + turn, stretch, partial=index > 0)
-        echoes = caster.cast(through, direction, beam, dice.many)
+        turn = index * math.pi + rng.gauss(0, 0.03) + rng.choice([0, 0, 0, math.pi / 2])
+        through, direction = _pulses(world, scanner, rng, heading + turn, stretch, partial=index > 0)
+        echoes = caster.cast(through, direction, beam, rng.many)
         _name_by_height(world, scanner, echoes)
         echoes = water.reflect(echoes, direction)
         number, count = _number(echoes.pulse)
@@ -182,26 +182,24 @@ def _fly(caster: Caster, scanner: Scanner, dice: Dice) -> tuple[Echoes, np.ndarr
             echoes = echoes.select(chosen := number == (1 if scanner.returns == "first" else count))
             number, count = (number[chosen], count[chosen]) if as_recorded else _number(echoes.pulse)
         rolled = Plot(world.size / 2, world.size / 2, heading + turn, 0, 0).local(*echoes.xyz.T[:2])[1] / world.size
-        echoes.xyz[:, 2] += dice.uniform(-0.3, 0.3) * scanner.misfit * rolled
-        shift = np.array([dice.gauss(0, 0.6 * scanner.misfit), dice.gauss(0, 0.6 * scanner.misfit), offset])
-        aside = dice.uniform(0, 0.3) * beam.footprint + 1.7 * scanner.sideways
-        _blur(echoes.xyz, echoes.pulse, direction, scanner.noise, aside, shift, dice.many)
-        strips.append(
-            (*echoes._replace(strength=echoes.strength * np.float32(dice.uniform(0.85, 1.15))), number, count)
-        )
+        echoes.xyz[:, 2] += rng.uniform(-0.3, 0.3) * scanner.misfit * rolled
+        shift = np.array([rng.gauss(0, 0.6 * scanner.misfit), rng.gauss(0, 0.6 * scanner.misfit), offset])
+        aside = rng.uniform(0, 0.3) * beam.footprint + 1.7 * scanner.sideways
+        _blur(echoes.xyz, echoes.pulse, direction, scanner.noise, aside, shift, rng.many)
+        strips.append((*echoes._replace(strength=echoes.strength * np.float32(rng.uniform(0.85, 1.15))), number, count))
     *columns, number, count = (np.concatenate(parts) for parts in zip(*strips, strict=True))
     return Echoes(*columns), number, count
 
 
 def _pulses(
-    world: World, scanner: Scanner, dice: Dice, heading: float, stretch: float, partial: bool
+    world: World, scanner: Scanner, rng: Rng, heading: float, stretch: float, partial: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """One strip's pulses: a point on each, and its direction."""
     size, looks = world.size, 2 if scanner.pattern == "ellipse" else 1
     spacing = math.sqrt(looks * scanner.strips / scanner.density)
-    altitude = max(dice.uniform(1.5, 4) * size, dice.scale(500, 2500) / max(1, scanner.density / 10))
-    roll, cone = dice.uniform(-0.42, 0.42) * dice.choice([0.4, 1, 1]), dice.uniform(0.2, 0.38)
-    edge = dice.uniform(-0.3, 0.4) * size if partial and dice.chance(0.45) else size
+    altitude = max(rng.uniform(1.5, 4) * size, rng.scale(500, 2500) / max(1, scanner.density / 10))
+    roll, cone = rng.uniform(-0.42, 0.42) * rng.choice([0.4, 1, 1]), rng.uniform(0.2, 0.38)
+    edge = rng.uniform(-0.3, 0.4) * size if partial and rng.chance(0.45) else size
     smooth = ndimage.uniform_filter(world.height[::8, ::8], 15, mode="nearest")
     rays = []
     for look in (1, -1)[:looks]:
@@ -210,12 +208,12 @@ def _pulses(
             pitch = look * math.sqrt(cone**2 - roll**2)
             slant, curve = -roll / pitch, -0.5 / (pitch * altitude)
         else:
-            pitch, slant, curve = dice.choice([0, 0, dice.uniform(-0.25, 0.25)]), dice.gauss(0, 0.03), 0.0
-        fold = dice.uniform(-0.9, 0.9) if scanner.pattern == "zigzag" else 0.0
-        jitter = 0.6 if scanner.pattern == "scatter" else dice.scale(0.01, 0.2)
+            pitch, slant, curve = rng.choice([0, 0, rng.uniform(-0.25, 0.25)]), rng.gauss(0, 0.03), 0.0
+        fold = rng.uniform(-0.9, 0.9) if scanner.pattern == "zigzag" else 0.0
+        jitter = 0.6 if scanner.pattern == "scatter" else rng.scale(0.01, 0.2)
         lines = spacing * math.sqrt(stretch), spacing / math.sqrt(stretch), slant, curve, float(fold), jitter
-        view = heading, float(pitch), roll, altitude, edge, dice.uniform(0, 0.6)
-        rays.append(_sweep(size, smooth, 8 * world.step, *lines, *view, dice.many))
+        view = heading, float(pitch), roll, altitude, edge, rng.uniform(0, 0.6)
+        rays.append(_sweep(size, smooth, 8 * world.step, *lines, *view, rng.many))
     return np.concatenate([ray[0] for ray in rays]), np.concatenate([ray[1] for ray in rays])
 
 
@@ -277,43 +275,43 @@ def _blur(
 class _Water:
     """The state of the water on the day: a mirror that answers only from straight below, or rough enough to see."""
 
-    def __init__(self, dice: Dice) -> None:
-        self.dice = dice
-        self.share = dice.choice([dice.scale(0.005, 0.3), dice.scale(0.03, 0.8), dice.uniform(0.4, 1.4)])
-        self.glint, self.patchy = dice.scale(0.03, 0.2), dice.choice([0, 0.5, 1.5])
-        self.shine, self.waves = dice.scale(0.015, 0.3), dice.scale(0.003, 0.04 if dice.chance(0.8) else 0.3)
+    def __init__(self, rng: Rng) -> None:
+        self.rng = rng
+        self.share = rng.choice([rng.scale(0.005, 0.3), rng.scale(0.03, 0.8), rng.uniform(0.4, 1.4)])
+        self.glint, self.patchy = rng.scale(0.03, 0.2), rng.choice([0, 0.5, 1.5])
+        self.shine, self.waves = rng.scale(0.015, 0.3), rng.scale(0.003, 0.04 if rng.chance(0.8) else 0.3)
 
     def reflect(self, echoes: Echoes, direction: np.ndarray) -> Echoes:
-        dice, index = self.dice, np.flatnonzero(echoes.label == WATER)
+        rng, index = self.rng, np.flatnonzero(echoes.label == WATER)
         if not len(index):
             return echoes
         x, y = echoes.xyz[index, 0], echoes.xyz[index, 1]
         mirrored = np.exp(-(1 - direction[echoes.pulse[index], 2] ** 2) / self.glint**2)
-        crest, along = Plot(0, 0, dice.angle(), 0, 0).local(x, y)
-        echoes.xyz[index, 2] += self.waves * dice.patches(crest / 3, along, 2 + 60 * self.waves)
-        echoes.strength[index] = (self.shine + 1.5 * mirrored**2) * dice.many.lognormal(0, 0.5, len(index))
-        answers = self.share * np.exp(self.patchy * (dice.patches(x, y, dice.scale(10, 80)) - 0.5)) + mirrored
+        crest, along = Plot(0, 0, rng.angle(), 0, 0).local(x, y)
+        echoes.xyz[index, 2] += self.waves * rng.patches(crest / 3, along, 2 + 60 * self.waves)
+        echoes.strength[index] = (self.shine + 1.5 * mirrored**2) * rng.many.lognormal(0, 0.5, len(index))
+        answers = self.share * np.exp(self.patchy * (rng.patches(x, y, rng.scale(10, 80)) - 0.5)) + mirrored
         kept = np.ones(len(echoes.pulse), bool)
-        kept[index] = dice.many.random(len(index)) < answers
+        kept[index] = rng.many.random(len(index)) < answers
         return echoes.select(kept)
 
 
-def _match_images(caster: Caster, scanner: Scanner, dice: Dice) -> Echoes:
+def _match_images(caster: Caster, scanner: Scanner, rng: Rng) -> Echoes:
     """The top surface alone, with its edges melted and its walls filled in, or else with only its foliage smoothed."""
     world, spacing = caster.world, scanner.density**-0.5
     side = int(world.size / spacing)
     world.herbs[world.herbs < 0.6] = 0  # a sward is the only ground that a camera sees
     x, y = (np.indices((side, side)).reshape(2, -1) + 0.5) * spacing
     down = np.tile([0.0, 0.0, -1.0], (len(x), 1))
-    seen = caster.cast(np.column_stack([x, y, 0 * x]), down, Beam(0.0, 0.2, 0.0, 0.0, 7, 1.0), dice.many)
+    seen = caster.cast(np.column_stack([x, y, 0 * x]), down, Beam(0.0, 0.2, 0.0, 0.0, 7, 1.0), rng.many)
     seen = seen.select((_number(seen.pulse)[0] == 1) & ~np.isin(seen.label, (WIRE, PYLON)))
     land = world.read(np.maximum(world.height, world.water), x, y).reshape(side, side)
     top, label, instance = land.copy(), np.full(len(x), GROUND, np.uint8), np.zeros(len(x), np.uint32)
     top.flat[seen.pulse], label[seen.pulse], instance[seen.pulse] = seen.xyz[:, 2], seen.label, seen.instance
 
-    above, blur = top - land, min(dice.scale(0.15, 0.7) / spacing, 5) + 0.4
-    closed = ndimage.grey_closing(above, 2 * round(blur * dice.uniform(1, 2)) + 1)
-    melted, crisp = ndimage.gaussian_filter(closed, blur), dice.chance(0.5)
+    above, blur = top - land, min(rng.scale(0.15, 0.7) / spacing, 5) + 0.4
+    closed = ndimage.grey_closing(above, 2 * round(blur * rng.uniform(1, 2)) + 1)
+    melted, crisp = ndimage.gaussian_filter(closed, blur), rng.chance(0.5)
     if crisp:
         leafy = ndimage.binary_closing((label == VEGETATION).reshape(side, side) & (above > 0.3), iterations=2) * 1.0
         foliage = ndimage.gaussian_filter(closed * leafy, blur) / ndimage.gaussian_filter(leafy, blur).clip(1e-6)
@@ -325,15 +323,15 @@ def _match_images(caster: Caster, scanner: Scanner, dice: Dice) -> Echoes:
         label[lifted.ravel()], instance[lifted.ravel()] = label[source], instance[source]
     surface = land + melted
     steepness = np.hypot(*np.gradient(surface, spacing)).ravel()
-    counts = np.minimum(1 + dice.choice([0, 0.15, 0.4]) * (not crisp) * steepness, 5) * np.where(
-        label == WATER, dice.random(), 1
+    counts = np.minimum(1 + rng.choice([0, 0.15, 0.4]) * (not crisp) * steepness, 5) * np.where(
+        label == WATER, rng.random(), 1
     )
-    cell = np.repeat(np.arange(len(x)), (counts + dice.many.random(len(x))).astype(int))
-    x, y = (place[cell] + spacing * dice.many.uniform(-0.5, 0.5, len(cell)) * dice.choice([0.2, 1]) for place in (x, y))
+    cell = np.repeat(np.arange(len(x)), (counts + rng.many.random(len(x))).astype(int))
+    x, y = (place[cell] + spacing * rng.many.uniform(-0.5, 0.5, len(cell)) * rng.choice([0.2, 1]) for place in (x, y))
     z = world.read(surface, *((place / spacing - 0.5) * world.step for place in (x, y)))
     z = np.where(crisp & (np.abs(z - surface.flat[cell]) > spacing), surface.flat[cell], z)
     echoes = Echoes(cell, np.column_stack([x, y, z]), np.ones(len(x), np.float32), label[cell], instance[cell])
     _name_by_height(world, scanner, echoes)
-    ripples = dice.scale(0.01, 0.08) * dice.patches(x, y, dice.scale(1.5, 8)) * np.where(echoes.label == WATER, 4, 1)
-    echoes.xyz[:, 2] += ripples + dice.many.normal(0, scanner.noise, len(x))
+    ripples = rng.scale(0.01, 0.08) * rng.patches(x, y, rng.scale(1.5, 8)) * np.where(echoes.label == WATER, 4, 1)
+    echoes.xyz[:, 2] += ripples + rng.many.normal(0, scanner.noise, len(x))
     return echoes

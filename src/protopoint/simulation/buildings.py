@@ -29,84 +29,80 @@ def building(
     world: World, plot: Plot, height: float, roof: str, number: int = 0, skews: tuple[float, float] = (0, 0)
 ) -> int:
     """Walls of `height` under a roof. Returns its id, which a wing takes as `number`."""
-    dice = world.dice
+    rng = world.rng
     low, high = world.span(world.height, plot)
-    if not number and dice.chance(0.5 if high - low < 6 else 1):
-        low = high = dice.uniform(low, high)
-        world.grade(plot.grown(dice.uniform(0.3, 4)), low, bank=dice.scale(0.6, 10), reach=dice.uniform(2, 8))
-    eaves = max(dice.uniform(low, (low + high) / 2) + height, high + dice.uniform(0, 1))  # uphill, it may meet the land
+    if not number and rng.chance(0.5 if high - low < 6 else 1):
+        low = high = rng.uniform(low, high)
+        world.grade(plot.grown(rng.uniform(0.3, 4)), low, bank=rng.scale(0.6, 10), reach=rng.uniform(2, 8))
+    eaves = max(rng.uniform(low, (low + high) / 2) + height, high + rng.uniform(0, 1))  # uphill, it may meet the land
     number = number or world.new_id()
-    paint = BUILDING, number, dice.scale(0.12, 0.8) if dice.chance(0.93) else dice.scale(0.008, 0.06)
+    paint = BUILDING, number, rng.scale(0.12, 0.8) if rng.chance(0.93) else rng.scale(0.008, 0.06)
     ends = {"skew_front": skews[0], "skew_back": skews[1]}
-    walls = paint if roof == "flat" else (BUILDING, number, dice.uniform(0.1, 0.35))
+    walls = paint if roof == "flat" else (BUILDING, number, rng.uniform(0.1, 0.35))
     world.add(Block(*walls, *plot, low - 2, eaves - low + 2, **ends))
     world.claim(plot.grown(0.2), BUILT)
     if roof == "flat":
-        _flat_roof(world, paint, plot, eaves, plain=any(skews) or dice.chance(0.3))
+        _flat_roof(world, paint, plot, eaves, plain=any(skews) or rng.chance(0.3))
     else:
-        _pitched_roof(world, paint, plot.grown(dice.choice([0.05, 0.3, 0.6])), eaves, roof, ends)
-    if height > 8 and world.detail < 0.6 and dice.chance(0.35):
-        side, floors = dice.choice(list(plot.sides())), np.arange(high + 3, eaves - 2, 3)[:, None]
-        balconies = side.part(np.arange(3 - side.a, side.a - 2, dice.uniform(3, 8)), -0.6, 1.6, 0.7)
-        world.add_many(Block(*walls, *balconies, floors, dice.choice([0.2, 1.0])))
+        _pitched_roof(world, paint, plot.grown(rng.choice([0.05, 0.3, 0.6])), eaves, roof, ends)
+    if height > 8 and world.detail < 0.6 and rng.chance(0.35):
+        side, floors = rng.choice(list(plot.sides())), np.arange(high + 3, eaves - 2, 3)[:, None]
+        balconies = side.part(np.arange(3 - side.a, side.a - 2, rng.uniform(3, 8)), -0.6, 1.6, 0.7)
+        world.add_many(Block(*walls, *balconies, floors, rng.choice([0.2, 1.0])))
     return number
 
 
 def _flat_roof(world: World, paint: Paint, plot: Plot, z: float, plain: bool) -> None:
-    dice = world.dice
+    rng = world.rng
     if plain:
         return
-    if dice.chance(0.4):
-        world.add(
-            Block(*paint, *plot, z - 0.1, 0.1, 0.03 * plot.b, dice.uniform(0.01, 0.03), dice.choice([0.03, SHEER]))
-        )
-    if dice.chance(0.6):
-        parapet, half_width = dice.scale(0.15, 1.3), dice.uniform(0.1, 0.3)
+    if rng.chance(0.4):
+        world.add(Block(*paint, *plot, z - 0.1, 0.1, 0.03 * plot.b, rng.uniform(0.01, 0.03), rng.choice([0.03, SHEER])))
+    if rng.chance(0.6):
+        parapet, half_width = rng.scale(0.15, 1.3), rng.uniform(0.1, 0.3)
         for side in plot.sides():
             world.add(Block(*paint, *side.part(0, half_width, side.a, half_width), z, parapet))
     small = min(plot.a, plot.b)
-    for _ in dice.times(min(25, plot.a * plot.b / 25) * dice.random() ** 2 if small > 2.5 else 0):  # vents and plant
-        unit = plot.within(dice, min(dice.scale(0.3, 4), small / 2), min(dice.scale(0.3, 2.5), small / 2))
-        world.add(Block(BUILDING, paint[1], dice.scale(0.1, 0.8), *unit, z, dice.scale(0.4, 3)))
-    if small > 4 and dice.chance(0.35):  # a higher storey
-        upper = plot.within(dice, plot.a * dice.uniform(0.2, 0.9), plot.b * dice.uniform(0.3, 1))
-        world.add(Block(*paint, *upper, z, dice.scale(1, 9)))
-    if small > 4 and dice.chance(0.25):  # solar panels, or roof lights
-        area = plot.within(dice, plot.a * dice.uniform(0.4, 0.9), plot.b * dice.uniform(0.4, 0.85))
-        rows = area.part(0, np.arange(-area.b, area.b, dice.scale(2, 12)), area.a, 0.7)
-        world.add_many(
-            Block(BUILDING, paint[1], dice.scale(0.02, 0.4), *rows, z + 0.5, 0.1, tilt_b=dice.uniform(0, 0.4))
-        )
-    elif small > 3 and dice.chance(0.1):  # a green roof
-        garden = plot.within(dice, 0.8 * plot.a, 0.75 * plot.b)
-        world.add(Crown(BUILDING, paint[1], 0.45, *garden, z - 0.2, dice.uniform(0.4, 1), 3, 0.4, -0.6, 0.03, 0))
+    for _ in rng.times(min(25, plot.a * plot.b / 25) * rng.random() ** 2 if small > 2.5 else 0):  # vents and plant
+        unit = plot.within(rng, min(rng.scale(0.3, 4), small / 2), min(rng.scale(0.3, 2.5), small / 2))
+        world.add(Block(BUILDING, paint[1], rng.scale(0.1, 0.8), *unit, z, rng.scale(0.4, 3)))
+    if small > 4 and rng.chance(0.35):  # a higher storey
+        upper = plot.within(rng, plot.a * rng.uniform(0.2, 0.9), plot.b * rng.uniform(0.3, 1))
+        world.add(Block(*paint, *upper, z, rng.scale(1, 9)))
+    if small > 4 and rng.chance(0.25):  # solar panels, or roof lights
+        area = plot.within(rng, plot.a * rng.uniform(0.4, 0.9), plot.b * rng.uniform(0.4, 0.85))
+        rows = area.part(0, np.arange(-area.b, area.b, rng.scale(2, 12)), area.a, 0.7)
+        world.add_many(Block(BUILDING, paint[1], rng.scale(0.02, 0.4), *rows, z + 0.5, 0.1, tilt_b=rng.uniform(0, 0.4)))
+    elif small > 3 and rng.chance(0.1):  # a green roof
+        garden = plot.within(rng, 0.8 * plot.a, 0.75 * plot.b)
+        world.add(Crown(BUILDING, paint[1], 0.45, *garden, z - 0.2, rng.uniform(0.4, 1), 3, 0.4, -0.6, 0.03, 0))
 
 
 def _pitched_roof(world: World, paint: Paint, plot: Plot, z: float, roof: str, ends: dict[str, float]) -> None:
-    dice = world.dice
-    pitch = dice.uniform(0.25, 1.3) if plot.b < 8 else dice.scale(0.04, min(0.7, 9 / plot.b + 0.04))
+    rng = world.rng
+    pitch = rng.uniform(0.25, 1.3) if plot.b < 8 else rng.scale(0.04, min(0.7, 9 / plot.b + 0.04))
     if roof in ("gable", "hipped"):
-        hip = pitch * dice.uniform(0.9, 1.4) if roof == "hipped" else SHEER
+        hip = pitch * rng.uniform(0.9, 1.4) if roof == "hipped" else SHEER
         world.add(Block(*paint, *plot, z - 0.1, 0.15, pitch * plot.b, pitch, hip, **ends))
-        for _ in dice.times(1.5 if world.detail < 0.8 and 3 < plot.b < 9 else 0):
-            u, v = plot.a * dice.uniform(-0.6, 0.6), plot.b * dice.uniform(-0.6, 0.6)
+        for _ in rng.times(1.5 if world.detail < 0.8 and 3 < plot.b < 9 else 0):
+            u, v = plot.a * rng.uniform(-0.6, 0.6), plot.b * rng.uniform(-0.6, 0.6)
             up = pitch * (plot.b - abs(v))
-            if dice.chance(0.55):  # a chimney
-                world.add(Block(*paint, *plot.part(u, v, dice.uniform(0.2, 0.6), 0.3), z, up + dice.uniform(0.6, 1.8)))
+            if rng.chance(0.55):  # a chimney
+                world.add(Block(*paint, *plot.part(u, v, rng.uniform(0.2, 0.6), 0.3), z, up + rng.uniform(0.6, 1.8)))
             else:
                 dormer = plot.part(
-                    u, math.copysign(0.45 * plot.b, v), 0.35 * plot.b, dice.uniform(0.6, 1.6), math.pi / 2
+                    u, math.copysign(0.45 * plot.b, v), 0.35 * plot.b, rng.uniform(0.6, 1.6), math.pi / 2
                 )
-                world.add(Block(*paint, *dormer, z, 0.6 * pitch * plot.b, dice.choice([0, 0.5]), 0.6))
+                world.add(Block(*paint, *dormer, z, 0.6 * pitch * plot.b, rng.choice([0, 0.5]), 0.6))
     elif roof == "mansard":
-        world.add(Block(*paint, *plot, z, 0.05, 2.5, 2.5, dice.choice([2.5, SHEER]), **ends))
+        world.add(Block(*paint, *plot, z, 0.05, 2.5, 2.5, rng.choice([2.5, SHEER]), **ends))
         world.add(Block(*paint, *plot.grown(-1), z, 2.5, 0.3 * plot.b, 0.3, 0.3, **ends))
     elif roof == "barrel":
-        world.add(Block(*paint, *plot, z, min(plot.b * dice.uniform(0.15, 0.8), 15), curve=BARREL))
+        world.add(Block(*paint, *plot, z, min(plot.b * rng.uniform(0.15, 0.8), 15), curve=BARREL))
     else:
-        count = 1 if roof == "lean-to" else max(2, round(plot.b / dice.uniform(2, 9)))
+        count = 1 if roof == "lean-to" else max(2, round(plot.b / rng.uniform(2, 9)))
         bays = plot.part(0, plot.b * ((2 * np.arange(count) + 1) / count - 1), plot.a, plot.b / count)
-        pitch = min(dice.uniform(0.1, 0.55), 2 / bays.b)
+        pitch = min(rng.uniform(0.1, 0.55), 2 / bays.b)
         if roof == "spans":
             world.add_many(Block(*paint, *bays, z, 0.05, pitch * bays.b, pitch))
         else:
@@ -115,165 +111,165 @@ def _pitched_roof(world: World, paint: Paint, plot: Plot, z: float, roof: str, e
 
 def _wings(world: World, plot: Plot, height: float, roofs: dict[str, float], mean: float) -> None:
     """A building, with wings and annexes against it."""
-    dice = world.dice
-    roof = dice.pick(roofs)
+    rng = world.rng
+    roof = rng.pick(roofs)
     number = building(world, plot, height, roof)
-    for _ in dice.times(mean):
-        a, b = plot.b * dice.uniform(0.5, 1.2), min(plot.a, plot.b) * dice.uniform(0.4, 0.9)
+    for _ in rng.times(mean):
+        a, b = plot.b * rng.uniform(0.5, 1.2), min(plot.a, plot.b) * rng.uniform(0.4, 0.9)
         wing = plot.part(
-            dice.uniform(-1, 1) * (plot.a - b), dice.sign() * plot.b * dice.uniform(0.6, 1.2), a, b, math.pi / 2
+            rng.uniform(-1, 1) * (plot.a - b), rng.sign() * plot.b * rng.uniform(0.6, 1.2), a, b, math.pi / 2
         )
-        if dice.chance(0.2):  # a canopy
-            z = world.span(world.height, wing)[1] + dice.uniform(2.3, max(2.5, min(height, 5)))
-            world.add(Block(BUILDING, number, dice.scale(0.1, 0.7), *wing, z, 0.2, opacity=dice.choice([1, 1, 0.6])))
+        if rng.chance(0.2):  # a canopy
+            z = world.span(world.height, wing)[1] + rng.uniform(2.3, max(2.5, min(height, 5)))
+            world.add(Block(BUILDING, number, rng.scale(0.1, 0.7), *wing, z, 0.2, opacity=rng.choice([1, 1, 0.6])))
         elif world.span(world.use, wing)[1] <= BUILT:
-            tall = max(2.3, height * dice.choice([1, dice.uniform(0.3, 1.2)]))
-            building(world, wing, tall, dice.choice([roof, roof, "flat"]), number)
+            tall = max(2.3, height * rng.choice([1, rng.uniform(0.3, 1.2)]))
+            building(world, wing, tall, rng.choice([roof, roof, "flat"]), number)
 
 
 def house(world: World, lot: Plot, roofs: dict[str, float] = HOUSE_ROOFS) -> None:
-    dice = world.dice
-    a, b = min(dice.uniform(4, 10), lot.a * dice.uniform(0.7, 1)), min(dice.uniform(3, 6.5), 0.7 * lot.b)
-    plot = lot.within(dice, a, b)
-    plot = plot.part(0, 0, a, b, dice.gauss(0, 0.05)) if a > b else plot.part(0, 0, b, a, math.pi / 2)
+    rng = world.rng
+    a, b = min(rng.uniform(4, 10), lot.a * rng.uniform(0.7, 1)), min(rng.uniform(3, 6.5), 0.7 * lot.b)
+    plot = lot.within(rng, a, b)
+    plot = plot.part(0, 0, a, b, rng.gauss(0, 0.05)) if a > b else plot.part(0, 0, b, a, math.pi / 2)
     if world.is_free(plot):
-        _wings(world, plot, dice.scale(2.4, 8), roofs, 0.8)
-    if dice.chance(0.5) and world.is_free(shed := lot.within(dice, dice.uniform(1.2, 3.5), dice.uniform(1, 2.2))):
-        building(world, shed, dice.uniform(1.9, 2.8), dice.choice(["flat", "gable", "lean-to"]))
-    if dice.chance(0.4):
-        props.vehicle(world, lot.within(dice, 2.5, 1), lorries=0)
+        _wings(world, plot, rng.scale(2.4, 8), roofs, 0.8)
+    if rng.chance(0.5) and world.is_free(shed := lot.within(rng, rng.uniform(1.2, 3.5), rng.uniform(1, 2.2))):
+        building(world, shed, rng.uniform(1.9, 2.8), rng.choice(["flat", "gable", "lean-to"]))
+    if rng.chance(0.4):
+        props.vehicle(world, lot.within(rng, 2.5, 1), lorries=0)
 
 
 def _gardens(world: World, plot: Plot, per_hectare: float) -> None:
-    dice, hectares = world.dice, plot.a * plot.b / 2500
-    for name in (dice.pick(plants.USUAL), dice.pick(plants.USUAL), "shrubs"):
-        count = len(dice.times(hectares * per_hectare * (2 if name == "shrubs" else 0.5)))
-        x, y = plot.at(*(dice.many.uniform(-1, 1, (2, count)) * [[plot.a], [plot.b]]))
+    rng, hectares = world.rng, plot.a * plot.b / 2500
+    for name in (rng.pick(plants.USUAL), rng.pick(plants.USUAL), "shrubs"):
+        count = len(rng.times(hectares * per_hectare * (2 if name == "shrubs" else 0.5)))
+        x, y = plot.at(*(rng.many.uniform(-1, 1, (2, count)) * [[plot.a], [plot.b]]))
         if name == "shrubs":
-            plants.shrubs(world, x, y, dice.scale(0.7, 3))
+            plants.shrubs(world, x, y, rng.scale(0.7, 3))
         else:
-            height = min(dice.scale(*plants.SPECIES[name].height), 20)
-            plants.trees(world, x, y, name, height * dice.many.lognormal(0, 0.3, count))
+            height = min(rng.scale(*plants.SPECIES[name].height), 20)
+            plants.trees(world, x, y, name, height * rng.many.lognormal(0, 0.3, count))
 
 
 def houses(world: World, plot: Plot) -> None:
     """Detached houses in gardens, which on a hillside are terraced."""
-    dice = world.dice
-    world.claim(plot, TENDED, dice.uniform(0.3, 0.6), dice.choice([0, 0, 0.12]), 4)
-    wide, deep = max(1, round(plot.a / dice.scale(5.5, 16))), max(1, round(plot.b / dice.uniform(9, 20)))
-    a, b, terraced, bounded = plot.a / wide, plot.b / deep, dice.chance(0.5), dice.random() * min(1, 0.6 / world.detail)
-    roofs = HOUSE_ROOFS | {dice.pick(HOUSE_ROOFS): 12}
+    rng = world.rng
+    world.claim(plot, TENDED, rng.uniform(0.3, 0.6), rng.choice([0, 0, 0.12]), 4)
+    wide, deep = max(1, round(plot.a / rng.scale(5.5, 16))), max(1, round(plot.b / rng.uniform(9, 20)))
+    a, b, terraced, bounded = plot.a / wide, plot.b / deep, rng.chance(0.5), rng.random() * min(1, 0.6 / world.detail)
+    roofs = HOUSE_ROOFS | {rng.pick(HOUSE_ROOFS): 12}
     lots = [plot.part(u, v, a, b) for u, v in zip(*(axis.tolist() for axis in plot.rows(2 * a, 2 * b)), strict=True)]
     lots = [lot for lot in lots if world.holds(lot, a + b)]
     for lot in lots if terraced else ():
-        world.grade(lot.grown(-0.5), world.ground(lot.x, lot.y), bank=dice.scale(1, 12), reach=2)
+        world.grade(lot.grown(-0.5), world.ground(lot.x, lot.y), bank=rng.scale(1, 12), reach=2)
     for lot in lots:
-        if dice.chance(0.9):
+        if rng.chance(0.9):
             house(world, lot, roofs)
         for side in list(lot.sides())[:2]:
-            if dice.chance(0.5 * bounded):
+            if rng.chance(0.5 * bounded):
                 props.fence(world, side)
-            elif dice.chance(0.6 * bounded):
-                plants.hedge(world, side, dice.scale(0.8, 4), dice.uniform(0.3, 1.1))
+            elif rng.chance(0.6 * bounded):
+                plants.hedge(world, side, rng.scale(0.8, 4), rng.uniform(0.3, 1.1))
         props.oddments(world, lot, 0.6)
-    _gardens(world, plot, dice.scale(10, 130))
+    _gardens(world, plot, rng.scale(10, 130))
 
 
 def old_town(world: World, plot: Plot) -> None:
     """Rows of joined houses around a courtyard, which may be nearly built over."""
-    dice = world.dice
-    world.claim(plot, TENDED, dice.scale(0.12, 0.45))
-    height, roofs, uneven = dice.scale(5, 24), HOUSE_ROOFS | {dice.pick(HOUSE_ROOFS): 10}, dice.uniform(0, 0.25)
-    depth, frontage, bent = min(dice.scale(4, 12), 0.6 * plot.b), dice.scale(3, 14), dice.choice([0, 0.1, 0.25])
+    rng = world.rng
+    world.claim(plot, TENDED, rng.scale(0.12, 0.45))
+    height, roofs, uneven = rng.scale(5, 24), HOUSE_ROOFS | {rng.pick(HOUSE_ROOFS): 10}, rng.uniform(0, 0.25)
+    depth, frontage, bent = min(rng.scale(4, 12), 0.6 * plot.b), rng.scale(3, 14), rng.choice([0, 0.1, 0.25])
     rows = []
     for side in plot.sides():
         count, skew = max(1, round(side.a / frontage)), 0.0
-        side = side.part(0, abs(turn := dice.gauss(0, 0.3 * bent)) * side.a / 2, side.a, 0, turn)
+        side = side.part(0, abs(turn := rng.gauss(0, 0.3 * bent)) * side.a / 2, side.a, 0, turn)
         for k in range(count):
-            b, before, skew = depth * dice.uniform(0.85, 1.15), skew, dice.uniform(-bent, bent)
+            b, before, skew = depth * rng.uniform(0.85, 1.15), skew, rng.uniform(-bent, bent)
             rows.append((side.part(side.a * ((2 * k + 1) / count - 1), b, side.a / count, b), (skew, -before)))
-    for part, skews in [row for row in rows if dice.chance(0.93) and world.is_free(row[0].grown(-1.5))]:
-        building(world, part, height * dice.lognormvariate(0, uneven), dice.pick(roofs), world.new_id(), skews)
-    for _ in dice.times(plot.a * plot.b / 50 * dice.random()):
-        annex = plot.grown(-depth).within(dice, dice.uniform(2.5, 10), dice.uniform(2, 5))
-        annex = annex._replace(heading=annex.heading + dice.choice([0, math.pi / 2]) + dice.gauss(0, bent))
+    for part, skews in [row for row in rows if rng.chance(0.93) and world.is_free(row[0].grown(-1.5))]:
+        building(world, part, height * rng.lognormvariate(0, uneven), rng.pick(roofs), world.new_id(), skews)
+    for _ in rng.times(plot.a * plot.b / 50 * rng.random()):
+        annex = plot.grown(-depth).within(rng, rng.uniform(2.5, 10), rng.uniform(2, 5))
+        annex = annex._replace(heading=annex.heading + rng.choice([0, math.pi / 2]) + rng.gauss(0, bent))
         if world.is_free(annex._replace(a=1.0, b=1.0)):
-            building(world, annex, dice.uniform(2.5, height), dice.pick(roofs), world.new_id())
-    _gardens(world, plot, dice.scale(5, 90))
+            building(world, annex, rng.uniform(2.5, height), rng.pick(roofs), world.new_id())
+    _gardens(world, plot, rng.scale(5, 90))
 
 
 def towers(world: World, plot: Plot) -> None:
-    dice = world.dice
-    world.claim(plot, TENDED, dice.scale(0.12, 0.55))
+    rng = world.rng
+    world.claim(plot, TENDED, rng.scale(0.12, 0.55))
     for _ in range(1 + int(plot.a * plot.b / 400)):
-        block = plot.within(dice, min(dice.uniform(9, 40), plot.a), min(dice.uniform(5, 16), plot.b))
+        block = plot.within(rng, min(rng.uniform(9, 40), plot.a), min(rng.uniform(5, 16), plot.b))
         if not world.is_free(block):
             continue
-        if dice.chance(0.06):  # a dome or a spire on a drum
-            drum, tall = block._replace(a=block.b), dice.scale(6, 30)
-            z, paint = world.ground(drum.x, drum.y), (BUILDING, world.new_id(), dice.scale(0.1, 0.7))
+        if rng.chance(0.06):  # a dome or a spire on a drum
+            drum, tall = block._replace(a=block.b), rng.scale(6, 30)
+            z, paint = world.ground(drum.x, drum.y), (BUILDING, world.new_id(), rng.scale(0.1, 0.7))
             world.add(Block(*paint, *drum, z - 5, tall + 5, curve=TANK))
-            world.add(Block(*paint, *drum, z + tall, drum.b * dice.scale(0.05, 1.5), curve=DOME))
+            world.add(Block(*paint, *drum, z + tall, drum.b * rng.scale(0.05, 1.5), curve=DOME))
             world.claim(drum, BUILT)
         else:
-            _wings(world, block, dice.scale(7, 90 if dice.chance(0.3) else 30), {"flat": 5, "hipped": 1}, 1)
-    props.car_park(world, plot.within(dice, plot.a / 2, min(plot.b, 8)))
-    _gardens(world, plot, dice.scale(5, 60))
+            _wings(world, block, rng.scale(7, 90 if rng.chance(0.3) else 30), {"flat": 5, "hipped": 1}, 1)
+    props.car_park(world, plot.within(rng, plot.a / 2, min(plot.b, 8)))
+    _gardens(world, plot, rng.scale(5, 60))
 
 
 def hall(world: World, plot: Plot) -> None:
     """One wide roof over the whole plot."""
-    dice = world.dice
+    rng = world.rng
     floor = sum(world.span(world.height, plot)) / 2
-    world.grade(apron := plot.grown(dice.scale(0.5, 15)), floor, bank=dice.scale(0.3, 2), reach=25)
-    if dice.chance(0.6):
-        world.claim(apron, PAVED, dice.scale(0.06, 0.5))
-    _wings(world, plot, dice.scale(3, 16), HALL_ROOFS, dice.choice([0, 1, 4]) * (plot.b < 0.22 * world.size))
+    world.grade(apron := plot.grown(rng.scale(0.5, 15)), floor, bank=rng.scale(0.3, 2), reach=25)
+    if rng.chance(0.6):
+        world.claim(apron, PAVED, rng.scale(0.06, 0.5))
+    _wings(world, plot, rng.scale(3, 16), HALL_ROOFS, rng.choice([0, 1, 4]) * (plot.b < 0.22 * world.size))
 
 
 def greenhouse(world: World, plot: Plot) -> None:
-    dice = world.dice
-    floor, count = sum(world.span(world.height, plot)) / 2, max(1, round(plot.b / dice.uniform(1.6, 5)))
+    rng = world.rng
+    floor, count = sum(world.span(world.height, plot)) / 2, max(1, round(plot.b / rng.uniform(1.6, 5)))
     world.grade(plot.grown(1), floor)
-    world.claim(plot, BUILT, dice.uniform(0.2, 0.5), dice.choice([0, 0, 0.6]))
+    world.claim(plot, BUILT, rng.uniform(0.2, 0.5), rng.choice([0, 0, 0.6]))
     bays = plot.part(0, plot.b * ((2 * np.arange(count) + 1) / count - 1), plot.a, plot.b / count)
-    glass, pitch = (BUILDING, world.new_id(), dice.scale(0.1, 0.7)), dice.choice([0, 0.3, 0.45, 0.55])
-    eaves, opacity = floor + dice.uniform(2.2, 7), dice.uniform(0.15, 0.9)
+    glass, pitch = (BUILDING, world.new_id(), rng.scale(0.1, 0.7)), rng.choice([0, 0.3, 0.45, 0.55])
+    eaves, opacity = floor + rng.uniform(2.2, 7), rng.uniform(0.15, 0.9)
     world.add_many(Block(*glass, *bays, eaves, 0.05, pitch * bays.b, pitch, opacity=opacity))
-    seen = opacity * dice.choice([0.5, 0.02])  # upright glass often returns nothing
+    seen = opacity * rng.choice([0.5, 0.02])  # upright glass often returns nothing
     for side in plot.sides():
         world.add(Block(*glass, *side._replace(b=0.03), floor, eaves - floor, opacity=seen))
 
 
 def works(world: World, plot: Plot) -> None:
     """A hall, a barn or a greenhouse, and what stands about it."""
-    dice = world.dice
-    main = plot.within(dice, min(plot.a * dice.uniform(0.4, 0.92), 70), min(plot.b * dice.uniform(0.4, 0.92), 45))
+    rng = world.rng
+    main = plot.within(rng, min(plot.a * rng.uniform(0.4, 0.92), 70), min(plot.b * rng.uniform(0.4, 0.92), 45))
     if world.is_free(main):
-        (greenhouse if dice.chance(0.17) else hall)(world, main)
-    radius, tall = dice.scale(1.5, 12), dice.scale(4, 22)
-    for _ in dice.times(dice.choice([0, 0, 4])):  # tanks and silos
-        if world.is_free(tank := plot.within(dice, radius, radius), PAVED):
-            z, paint = world.ground(tank.x, tank.y), (BUILDING, world.new_id(), dice.scale(0.2, 0.8))
+        (greenhouse if rng.chance(0.17) else hall)(world, main)
+    radius, tall = rng.scale(1.5, 12), rng.scale(4, 22)
+    for _ in rng.times(rng.choice([0, 0, 4])):  # tanks and silos
+        if world.is_free(tank := plot.within(rng, radius, radius), PAVED):
+            z, paint = world.ground(tank.x, tank.y), (BUILDING, world.new_id(), rng.scale(0.2, 0.8))
             world.add(Block(*paint, *tank, z - 3, tall + 3, curve=TANK))
             world.add(Block(*paint, *tank, z + tall, 0.2 * radius, curve=DOME))
             world.claim(tank, BUILT)
-    dice.choice([props.car_park, props.car_park, props.yard])(world, plot.within(dice, 0.6 * plot.a, 0.4 * plot.b))
-    for side in plot.sides() if dice.chance(0.4) else ():
+    rng.choice([props.car_park, props.car_park, props.yard])(world, plot.within(rng, 0.6 * plot.a, 0.4 * plot.b))
+    for side in plot.sides() if rng.chance(0.4) else ():
         props.fence(world, side, up_to=PAVED)
 
 
 def farm(world: World, plot: Plot) -> None:
-    dice = world.dice
-    for _ in range(dice.randint(1, 3)):
-        lot = plot.within(dice, 14, 12)._replace(heading=dice.angle())
+    rng = world.rng
+    for _ in range(rng.randint(1, 3)):
+        lot = plot.within(rng, 14, 12)._replace(heading=rng.angle())
         house(world, lot)
         _gardens(world, lot.grown(5), 60)
-    if dice.chance(0.5):
-        works(world, plot.within(dice, dice.uniform(12, 35), dice.uniform(8, 18)))
+    if rng.chance(0.5):
+        works(world, plot.within(rng, rng.uniform(12, 35), rng.uniform(8, 18)))
 
 
 def park(world: World, plot: Plot) -> None:
-    world.claim(plot, TENDED, world.dice.uniform(0.3, 0.6))
-    _gardens(world, plot, world.dice.scale(10, 150))
+    world.claim(plot, TENDED, world.rng.uniform(0.3, 0.6))
+    _gardens(world, plot, world.rng.scale(10, 150))
     props.oddments(world, plot, 8)

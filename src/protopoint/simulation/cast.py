@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from protopoint.simulation.dice import texture
+from protopoint.simulation.rng import texture
 from protopoint.simulation.shapes import (
     FAR,
     below,

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from protopoint.simulation import buildings, plants, power, props, terrain, ways
 from protopoint.simulation.buildings import farm, houses, old_town, park, towers, works
-from protopoint.simulation.dice import Dice
 from protopoint.simulation.plants import Range, orchard
 from protopoint.simulation.props import car_park, solar_farm, yard
+from protopoint.simulation.rng import Rng
 from protopoint.simulation.terrain import (
     bank,
     bastion,
@@ -113,78 +113,78 @@ LANDSCAPES = {
 }  # fmt: skip
 
 
-def _repeats(dice: Dice, mean: float) -> range:
-    return range(int(mean + dice.random()))
+def _repeats(rng: Rng, mean: float) -> range:
+    return range(int(mean + rng.random()))
 
 
-def _parcels(dice: Dice, plot: Plot, size: float, edges: list[Plot]) -> Iterator[Plot]:
+def _parcels(rng: Rng, plot: Plot, size: float, edges: list[Plot]) -> Iterator[Plot]:
     """Halves a plot until its parts are about `size` long, and notes the cuts in `edges`."""
     if plot.b > plot.a:
         plot = plot.part(0, 0, plot.b, plot.a, math.pi / 2)
-    if 2 * plot.a < size * dice.uniform(0.9, 1.6):
+    if 2 * plot.a < size * rng.uniform(0.9, 1.6):
         yield plot
         return
-    cut, gap = plot.a * dice.uniform(-0.3, 0.3), dice.uniform(2.2, 6)
+    cut, gap = plot.a * rng.uniform(-0.3, 0.3), rng.uniform(2.2, 6)
     edges.append(plot.part(cut, 0, plot.b + 3, gap, math.pi / 2))
     for side in (-1, 1):
         half = (plot.a - side * cut - gap - 1) / 2
-        yield from _parcels(dice, plot.part(side * (plot.a - half), 0, half, plot.b), size, edges)
+        yield from _parcels(rng, plot.part(side * (plot.a - half), 0, half, plot.b), size, edges)
 
 
 def build(world: World, landscape: Landscape, roof_size: float | None = None) -> None:
-    dice, middle = world.dice, world.size / 2
-    land = Plot(middle + dice.uniform(-20, 20), middle + dice.uniform(-20, 20), dice.angle(), 0, 0)
+    rng, middle = world.rng, world.size / 2
+    land = Plot(middle + rng.uniform(-20, 20), middle + rng.uniform(-20, 20), rng.angle(), 0, 0)
     land = land.grown(1.5 * middle + 30)
 
     # The land and its waters.
-    level = landscape.slope[0] <= 0.01 and dice.chance(0.13)  # as an airfield or a salt pan is, yet no water
-    terrain.relief(world, 0 if level else dice.scale(*landscape.slope))
+    level = landscape.slope[0] <= 0.01 and rng.chance(0.13)  # as an airfield or a salt pan is, yet no water
+    terrain.relief(world, 0 if level else rng.scale(*landscape.slope))
     for landform, mean in landscape.landforms.items():
-        for _ in _repeats(dice, mean):
+        for _ in _repeats(rng, mean):
             landform(world)
-    for _ in _repeats(dice, landscape.water):
-        course = dice.pick(landscape.waters)(world)
-        if isinstance(course, Plot) and dice.chance(0.65):
+    for _ in _repeats(rng, landscape.water):
+        course = rng.pick(landscape.waters)(world)
+        if isinstance(course, Plot) and rng.chance(0.65):
             ways.bridge(world, course)
-        props.boats(world, course.heading if isinstance(course, Plot) else dice.angle())
+        props.boats(world, course.heading if isinstance(course, Plot) else rng.angle())
 
     # Great works, which all else makes room for.
     if roof_size:
-        site = world.anywhere(roof_size / 2, roof_size * dice.uniform(0.25, 0.5), dice.choice([0.42, 0.42, 0.15]))
+        site = world.anywhere(roof_size / 2, roof_size * rng.uniform(0.25, 0.5), rng.choice([0.42, 0.42, 0.15]))
         site = site._replace(heading=land.heading)
-        (buildings.greenhouse if dice.chance(0.25) else buildings.hall)(world, site)
-    for _ in _repeats(dice, landscape.railways):
+        (buildings.greenhouse if rng.chance(0.25) else buildings.hall)(world, site)
+    for _ in _repeats(rng, landscape.railways):
         ways.railway(world)
-    for _ in _repeats(dice, landscape.bridges):
+    for _ in _repeats(rng, landscape.bridges):
         ways.bridge(world, None)
-    for _ in _repeats(dice, landscape.roads):
+    for _ in _repeats(rng, landscape.roads):
         ways.road(world)
 
-    if dice.chance(landscape.bare):
+    if rng.chance(landscape.bare):
         return
 
     # Parcels, and what runs between them.
     edges: list[Plot] = []
-    length = min(dice.scale(*landscape.parcel), max(0.7 * world.size, 40))
-    parcels = list(_parcels(dice, land, length, edges)) if landscape.uses else []
+    length = min(rng.scale(*landscape.parcel), max(0.7 * world.size, 40))
+    parcels = list(_parcels(rng, land, length, edges)) if landscape.uses else []
     edges = [edge for edge in edges if world.holds(edge, edge.a)]
     for edge in edges:
-        if dice.chance(landscape.streets):
+        if rng.chance(landscape.streets):
             ways.street(world, edge)
-        elif plants.field in landscape.uses and dice.chance(landscape.uses[plants.field] / 10):
+        elif plants.field in landscape.uses and rng.chance(landscape.uses[plants.field] / 10):
             ways.boundary(world, edge)
-    for _ in _repeats(dice, landscape.pylons):
+    for _ in _repeats(rng, landscape.pylons):
         power.transmission(world)
     for parcel in parcels:
-        if world.holds(parcel, parcel.a) and (use := dice.pick(landscape.uses)):
+        if world.holds(parcel, parcel.a) and (use := rng.pick(landscape.uses)):
             use(world, parcel)
-    if dice.chance(landscape.poles):
-        along = dice.sample(edges, min(len(edges), dice.choice([0, 2, 5])))
+    if rng.chance(landscape.poles):
+        along = rng.sample(edges, min(len(edges), rng.choice([0, 2, 5])))
         for edge in along or [world.anywhere(world.size, 0)]:
             power.distribution(world, edge.part(0, edge.b, edge.a, 0))
 
     # Nature takes the rest.
-    if (cover := dice.uniform(*landscape.woods)) > 0:
+    if (cover := rng.uniform(*landscape.woods)) > 0:
         plants.woods(world, cover, landscape.species)
     plants.undergrowth(world, landscape.lushness)
-    world.shine *= 1.2 ** (dice.random() * world.patches(dice.scale(2, 20)))  # stains and wear
+    world.shine *= 1.2 ** (rng.random() * world.patches(rng.scale(2, 20)))  # stains and wear

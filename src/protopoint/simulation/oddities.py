@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from protopoint.simulation.dice import Dice, named
+from protopoint.simulation.lookup import named
+from protopoint.simulation.rng import Rng
 from protopoint.simulation.world import PAVED, Plot, Rod, Rounded, World
 
 ODD = 199  # their label
@@ -18,16 +19,16 @@ class Sketch:
     """Puts parts on a plot, by `u` along it, `v` across and `w` up, all in units of its reach."""
 
     def __init__(self, world: World, plot: Plot) -> None:
-        self.world, self.plot, self.dice, self.foot = world, plot, world.dice, world.ground(plot.x, plot.y)
-        self.looks = ODD, world.new_id(), world.dice.scale(0.1, 0.8)
-        self.upright = world.dice.scale(0.6, 1.8)
+        self.world, self.plot, self.rng, self.foot = world, plot, world.rng, world.ground(plot.x, plot.y)
+        self.looks = ODD, world.new_id(), world.rng.scale(0.1, 0.8)
+        self.upright = world.rng.scale(0.6, 1.8)
 
     def _at(self, u: float, v: float, w: float) -> tuple[float, float, float]:
         return *self.plot.at(u * self.plot.a, v * self.plot.a), self.foot + w * self.upright * self.plot.a
 
     def lump(self, at: Sequence[float], half: Sequence[float], rounding: float = 0, tumble: float = 0) -> None:
         a, b, c = (length * self.plot.a for length in half)
-        turns = (self.dice.gauss(start, tumble) for start in (self.plot.heading, 0, 0))
+        turns = (self.rng.gauss(start, tumble) for start in (self.plot.heading, 0, 0))
         self.world.add(Rounded(*self.looks, *self._at(*at), a, b, c, rounding * a, rounding * b, rounding * c, *turns))
 
     def tube(self, course: Iterable[Any], radius: float) -> None:
@@ -35,93 +36,93 @@ class Sketch:
             self.world.add(Rod(*self.looks, *self._at(*start), *self._at(*end), radius * self.plot.a))
 
     def anywhere(self, spread: float, highest: float) -> tuple[float, float, float]:
-        return self.dice.uniform(-spread, spread), self.dice.uniform(-spread, spread), self.dice.uniform(0.1, highest)
+        return self.rng.uniform(-spread, spread), self.rng.uniform(-spread, spread), self.rng.uniform(0.1, highest)
 
 
-def _heap(sketch: Sketch, dice: Dice) -> None:
-    rounding = dice.choice([0, 0, 0.5, 1])
-    for _ in range(dice.randint(3, 14)):
-        sketch.lump(sketch.anywhere(0.6, 1), [dice.scale(0.08, 0.5) for _ in "abc"], rounding, tumble=1)
+def _heap(sketch: Sketch, rng: Rng) -> None:
+    rounding = rng.choice([0, 0, 0.5, 1])
+    for _ in range(rng.randint(3, 14)):
+        sketch.lump(sketch.anywhere(0.6, 1), [rng.scale(0.08, 0.5) for _ in "abc"], rounding, tumble=1)
 
 
-def _rings(sketch: Sketch, dice: Dice) -> None:
+def _rings(sketch: Sketch, rng: Rng) -> None:
     """Wheels and arches."""
-    turn, lean, middle, radius = np.linspace(0, math.tau, 25), dice.gauss(0, 0.5), dice.random(), dice.scale(0.02, 0.15)
-    for v in np.linspace(-0.6, 0.6, dice.randint(1, 4)):
+    turn, lean, middle, radius = np.linspace(0, math.tau, 25), rng.gauss(0, 0.5), rng.random(), rng.scale(0.02, 0.15)
+    for v in np.linspace(-0.6, 0.6, rng.randint(1, 4)):
         rim = np.column_stack([np.cos(turn), v + lean * np.sin(turn), middle + np.sin(turn)])
         sketch.tube(rim, radius)
-        for end in rim[:: dice.randint(2, 4)] if middle > 0.7 else ():
+        for end in rim[:: rng.randint(2, 4)] if middle > 0.7 else ():
             sketch.tube([(0, v, middle), end], radius / 2)
 
 
-def _coil(sketch: Sketch, dice: Dice) -> None:
+def _coil(sketch: Sketch, rng: Rng) -> None:
     """Slides, tracks and pipework."""
-    along, rates = np.linspace(0, 1, 60), dice.many.uniform(5, 22, 3)
-    rates[1] = dice.choice(list(rates[:2]))
-    rise = along if dice.chance(0.5) else 0.55 + 0.45 * np.sin(rates[2] * along)
-    course = np.column_stack([np.cos(rates[0] * along), dice.uniform(0.4, 1) * np.sin(rates[1] * along), rise])
-    sketch.tube(course, radius := dice.scale(0.02, 0.14))
-    for u, v, w in course[:: dice.randint(5, 30)]:
+    along, rates = np.linspace(0, 1, 60), rng.many.uniform(5, 22, 3)
+    rates[1] = rng.choice(list(rates[:2]))
+    rise = along if rng.chance(0.5) else 0.55 + 0.45 * np.sin(rates[2] * along)
+    course = np.column_stack([np.cos(rates[0] * along), rng.uniform(0.4, 1) * np.sin(rates[1] * along), rise])
+    sketch.tube(course, radius := rng.scale(0.02, 0.14))
+    for u, v, w in course[:: rng.randint(5, 30)]:
         sketch.tube([(u, v, 0), (u, v, w)], radius / 3)
 
 
-def _beast(sketch: Sketch, dice: Dice) -> None:
-    back, girth = dice.uniform(0.4, 0.9), dice.uniform(0.15, 0.35)
+def _beast(sketch: Sketch, rng: Rng) -> None:
+    back, girth = rng.uniform(0.4, 0.9), rng.uniform(0.15, 0.35)
     sketch.lump((0, 0, back), (0.55, girth, girth), rounding=1)
-    for u in np.linspace(-0.4, 0.4, dice.randint(2, 4)):
+    for u in np.linspace(-0.4, 0.4, rng.randint(2, 4)):
         for side in (-1, 1):
-            knee = u, side * dice.uniform(girth, 0.7), back * dice.uniform(0.5, 1.2)
+            knee = u, side * rng.uniform(girth, 0.7), back * rng.uniform(0.5, 1.2)
             sketch.tube([(u, 0, back), knee, (u, knee[1], 0)], girth / 4)
     for end in (-1, 1):
-        sketch.tube([(0.4 * end, 0, back), tip := (end, dice.gauss(0, 0.2), dice.uniform(0.2, 1.5))], girth / 3)
+        sketch.tube([(0.4 * end, 0, back), tip := (end, rng.gauss(0, 0.2), rng.uniform(0.2, 1.5))], girth / 3)
     sketch.lump(tip, (0.16, 0.1, 0.1), rounding=1, tumble=0.4)
 
 
-def _sails(sketch: Sketch, dice: Dice) -> None:
+def _sails(sketch: Sketch, rng: Rng) -> None:
     """Steep plates and dishes, on posts."""
-    for _ in range(dice.randint(1, 5)):
+    for _ in range(rng.randint(1, 5)):
         u, v, w = sketch.anywhere(0.5, 0.7)
-        sketch.lump((u, v, w + 0.4), (0.03, dice.uniform(0.3, 0.7), dice.uniform(0.3, 0.7)), dice.randint(0, 1), 0.7)
+        sketch.lump((u, v, w + 0.4), (0.03, rng.uniform(0.3, 0.7), rng.uniform(0.3, 0.7)), rng.randint(0, 1), 0.7)
         sketch.tube([(u, v, 0), (u, v, w + 0.4)], 0.04)
 
 
-def _star(sketch: Sketch, dice: Dice) -> None:
-    middle, radius, knob = np.array([0, 0, dice.uniform(0.3, 1)]), dice.scale(0.03, 0.12), dice.uniform(0.03, 0.22)
-    for arm in dice.many.normal(size=(dice.randint(4, 14), 3)):
+def _star(sketch: Sketch, rng: Rng) -> None:
+    middle, radius, knob = np.array([0, 0, rng.uniform(0.3, 1)]), rng.scale(0.03, 0.12), rng.uniform(0.03, 0.22)
+    for arm in rng.many.normal(size=(rng.randint(4, 14), 3)):
         sketch.tube([middle, tip := middle + arm / np.linalg.norm(arm)], radius)
         sketch.lump(tip, [knob] * 3, rounding=1)
 
 
-def _totem(sketch: Sketch, dice: Dice) -> None:
-    sketch.tube([(0, 0, 0), (0, 0, top := dice.uniform(1.2, 2.2))], dice.scale(0.04, 0.15))
-    for w in np.linspace(top, 0.5, dice.randint(1, 5)):
-        wide = dice.uniform(0.25, 0.8)
-        sketch.lump((*sketch.anywhere(0.2, 1)[:2], w), (wide, wide, dice.scale(0.05, wide)), dice.randint(0, 1), 0.3)
+def _totem(sketch: Sketch, rng: Rng) -> None:
+    sketch.tube([(0, 0, 0), (0, 0, top := rng.uniform(1.2, 2.2))], rng.scale(0.04, 0.15))
+    for w in np.linspace(top, 0.5, rng.randint(1, 5)):
+        wide = rng.uniform(0.25, 0.8)
+        sketch.lump((*sketch.anywhere(0.2, 1)[:2], w), (wide, wide, rng.scale(0.05, wide)), rng.randint(0, 1), 0.3)
 
 
-def _aircraft(sketch: Sketch, dice: Dice) -> None:
+def _aircraft(sketch: Sketch, rng: Rng) -> None:
     sketch.lump((0, 0, 0.22), (1, 0.11, 0.12), rounding=1)
-    for u, span, chord in ((0.1, dice.uniform(0.8, 1.1), 0.14), (-0.85, 0.35, 0.07)):
+    for u, span, chord in ((0.1, rng.uniform(0.8, 1.1), 0.14), (-0.85, 0.35, 0.07)):
         sketch.lump((u, 0, 0.22), (chord, span, 0.015), rounding=0.5)
     sketch.lump((-0.88, 0, 0.42), (0.1, 0.012, 0.18))
 
 
-def _turbine(sketch: Sketch, dice: Dice) -> None:
+def _turbine(sketch: Sketch, rng: Rng) -> None:
     sketch.upright = 1
     sketch.tube([(0, 0, 0), (0, 0, 1.7)], 0.05)
     sketch.lump((0, 0, 1.7), (0.16, 0.06, 0.06), rounding=0.5)
-    for angle in dice.angle() + np.arange(3) * math.tau / 3:
+    for angle in rng.angle() + np.arange(3) * math.tau / 3:
         sketch.tube([(0.16, 0, 1.7), (0.16, math.cos(angle), 1.7 + math.sin(angle))], 0.035)
 
 
-def _balloons(sketch: Sketch, dice: Dice) -> None:
-    for _ in range(dice.randint(1, 4)):
+def _balloons(sketch: Sketch, rng: Rng) -> None:
+    for _ in range(rng.randint(1, 4)):
         u, v, w = sketch.anywhere(0.7, 0.8)
         sketch.lump((u, v, w + 0.8), (0.35, 0.35, 0.45), rounding=1)
         sketch.tube([(0, 0, 0), (u, v, w + 0.4)], 0.01)
 
 
-Shape = Callable[[Sketch, Dice], None]
+Shape = Callable[[Sketch, Rng], None]
 TAUGHT: dict[str, Shape] = {
     "heap": _heap, "rings": _rings, "coil": _coil, "beast": _beast, "sails": _sails, "star": _star, "totem": _totem,
 }  # fmt: skip
@@ -130,10 +131,10 @@ KEPT_OUT: dict[str, Shape] = {"aircraft": _aircraft, "turbine": _turbine, "ballo
 
 def add_oddities(world: World, names: Sequence[str], reach: tuple[float, float], within: float) -> None:
     """Each on free land if some is found, at most `within` metres from the middle along x and y."""
-    dice = world.dice
+    rng = world.rng
     for name in names:
         for _ in range(12):
-            half = dice.scale(*reach)
+            half = rng.scale(*reach)
             if world.is_free(plot := world.anywhere(half, half / 2, max(0.5 - within / world.size, 0.1)), PAVED):
-                named(TAUGHT | KEPT_OUT, name, "oddity")(Sketch(world, plot), dice)
+                named(TAUGHT | KEPT_OUT, name, "oddity")(Sketch(world, plot), rng)
                 break

@@ -44,15 +44,15 @@ _IN_SPRAYS = {"old growth": 0.75, "gum": 0.75, "pine": 0.25, "spruce": 0.12, "br
 
 def _sprays(world: World, crowns: Crown) -> Crown:
     """Each crown as separate boughs, often flat, with open air between them."""
-    dice = world.dice
-    up, out, turn, size = dice.many.random((4, dice.randint(10, 28), len(crowns.x)))
+    rng = world.rng
+    up, out, turn, size = rng.many.random((4, rng.randint(10, 28), len(crowns.x)))
     up[0] = 1  # the leader
     reach = crowns.a * np.minimum(1.05 - up, 0.5 + 2 * up) ** np.clip(0.4 + 0.6 * crowns.taper, 0.2, 1)
     radius, turn = (0.3 + 0.35 * size) * reach + 0.3, math.tau * turn
-    away, thick = np.sqrt(out) * (reach - 0.5 * radius), radius * dice.scale(0.2, 1.6)
+    away, thick = np.sqrt(out) * (reach - 0.5 * radius), radius * rng.scale(0.2, 1.6)
     place = {"x": crowns.x + away * np.cos(turn), "y": crowns.y + away * np.sin(turn), "heading": turn}
-    shape = {"a": radius, "b": radius * dice.uniform(0.45, 1), "height": thick, "taper": dice.uniform(-0.2, 0.6)}
-    return crowns._replace(**place, **shape, z=crowns.z + up * crowns.height - thick, density=dice.scale(0.6, 8))
+    shape = {"a": radius, "b": radius * rng.uniform(0.45, 1), "height": thick, "taper": rng.uniform(-0.2, 0.6)}
+    return crowns._replace(**place, **shape, z=crowns.z + up * crowns.height - thick, density=rng.scale(0.6, 8))
 
 
 def _radius(spread: float, height: np.ndarray | float) -> np.ndarray | float:
@@ -61,7 +61,7 @@ def _radius(spread: float, height: np.ndarray | float) -> np.ndarray | float:
 
 def trees(world: World, x: np.ndarray, y: np.ndarray, name: str, height: np.ndarray | float, spread: float = 0) -> None:
     """One tree at each place where the land is free."""
-    dice, species = world.dice, SPECIES[name]
+    rng, species = world.rng, SPECIES[name]
     free = (world.read(world.use, x, y) < PAVED - 0.5) & (np.abs(np.array([x, y]) / world.size - 0.5) < 0.6).all(axis=0)
     x, y, height = x[free], y[free], np.broadcast_to(height, free.shape)[free]
     if not (count := len(x)):
@@ -69,24 +69,24 @@ def trees(world: World, x: np.ndarray, y: np.ndarray, name: str, height: np.ndar
 
     def alike(limits: Range) -> np.ndarray:
         """Trees of one stand differ less than stands do."""
-        return 0.65 * dice.uniform(*limits) + 0.35 * dice.many.uniform(*limits, count)
+        return 0.65 * rng.uniform(*limits) + 0.35 * rng.many.uniform(*limits, count)
 
     def about(deviation: float) -> np.ndarray:
-        return dice.many.lognormal(0, deviation, count)
+        return rng.many.lognormal(0, deviation, count)
 
     ids, foot = world.new_id(count) + np.arange(count), world.read(world.height, x, y)
-    radius, bole = _radius(spread or dice.uniform(*species.spread), height) * about(0.13), alike(species.bole) * height
-    top_x, top_y = (place + dice.many.normal(0, 0.025, count) * height for place in (x, y))
-    oval, shine = about(0.1), dice.uniform(0.3, 0.5) * about(0.15)
-    outline = top_x, top_y, dice.many.uniform(0, math.tau, count), radius * oval, radius / oval, foot + bole
-    leaves = dice.scale(*species.density) * about(0.3), alike(species.waist), alike(species.taper), alike(species.lumps)
-    crowns = Crown(VEGETATION, ids, shine, *outline, height - bole, *leaves, dice.uniform(-1.2, 0.5), species.fronds)
-    world.add_many(_sprays(world, crowns) if count < 1500 and dice.chance(_IN_SPRAYS.get(name, 0)) else crowns)
+    radius, bole = _radius(spread or rng.uniform(*species.spread), height) * about(0.13), alike(species.bole) * height
+    top_x, top_y = (place + rng.many.normal(0, 0.025, count) * height for place in (x, y))
+    oval, shine = about(0.1), rng.uniform(0.3, 0.5) * about(0.15)
+    outline = top_x, top_y, rng.many.uniform(0, math.tau, count), radius * oval, radius / oval, foot + bole
+    leaves = rng.scale(*species.density) * about(0.3), alike(species.waist), alike(species.taper), alike(species.lumps)
+    crowns = Crown(VEGETATION, ids, shine, *outline, height - bole, *leaves, rng.uniform(-1.2, 0.5), species.fronds)
+    world.add_many(_sprays(world, crowns) if count < 1500 and rng.chance(_IN_SPRAYS.get(name, 0)) else crowns)
     if world.detail < 0.7:
         girth, top = 0.04 + 0.008 * height, foot + 0.85 * height
         world.add_many(Rod(VEGETATION, ids, 0.3, x, y, foot, top_x, top_y, top, girth, 0.6))
     if world.detail < 0.35 and name in ("leafless", "broadleaf"):
-        turn, reach, fork = dice.many.random((3, 5, count))
+        turn, reach, fork = rng.many.random((3, 5, count))
         start = (x + top_x) / 2, (y + top_y) / 2, foot + bole + 0.3 * fork * (height - bole)
         end = top_x + radius * reach * np.cos(math.tau * turn), top_y + radius * reach * np.sin(math.tau * turn)
         tip = foot + height - (0.1 + 0.5 * reach**2) * (height - bole)
@@ -94,108 +94,108 @@ def trees(world: World, x: np.ndarray, y: np.ndarray, name: str, height: np.ndar
 
 
 def shrubs(world: World, x: np.ndarray, y: np.ndarray, height: float, up_to: int = TENDED) -> None:
-    dice = world.dice
+    rng = world.rng
     free = world.read(world.use, x, y) < up_to + 0.5
     x, y, count = x[free], y[free], int(free.sum())
-    tall = height * dice.many.lognormal(0, 0.35, count)
-    a, b = (0.2 + tall * dice.uniform(0.4, 0.9)) * dice.many.lognormal(0, 0.22, (2, count))
-    outline = x, y, dice.many.uniform(0, math.tau, count), a, b, world.read(world.height, x, y) - 0.15 * tall
-    leaves = dice.scale(0.5, 7), 0.35, dice.uniform(-0.28, 0.3), dice.uniform(0.05, 0.22), dice.uniform(-2, 0.2)
-    world.add_many(Crown(VEGETATION, 0, dice.uniform(0.3, 0.55), *outline, 1.15 * tall, *leaves))
+    tall = height * rng.many.lognormal(0, 0.35, count)
+    a, b = (0.2 + tall * rng.uniform(0.4, 0.9)) * rng.many.lognormal(0, 0.22, (2, count))
+    outline = x, y, rng.many.uniform(0, math.tau, count), a, b, world.read(world.height, x, y) - 0.15 * tall
+    leaves = rng.scale(0.5, 7), 0.35, rng.uniform(-0.28, 0.3), rng.uniform(0.05, 0.22), rng.uniform(-2, 0.2)
+    world.add_many(Crown(VEGETATION, 0, rng.uniform(0.3, 0.55), *outline, 1.15 * tall, *leaves))
 
 
 def hedge(world: World, line: Plot, height: float, half_width: float) -> None:
-    dice = world.dice
+    rng = world.rng
     count = max(1, round(line.a / 2))
-    shine, clipped = dice.uniform(0.3, 0.55), dice.chance(0.6)
-    leaves = dice.scale(1.2, 25), 0.4, -0.6 if clipped else -0.31, 0.03 if clipped else 0.18, dice.uniform(-2.5, -0.3)
+    shine, clipped = rng.uniform(0.3, 0.55), rng.chance(0.6)
+    leaves = rng.scale(1.2, 25), 0.4, -0.6 if clipped else -0.31, 0.03 if clipped else 0.18, rng.uniform(-2.5, -0.3)
     for k in range(count):
         piece = line.part(line.a * ((2 * k + 1) / count - 1), 0, 1.2 * line.a / count, half_width)
         if world.holds(piece, 3) and world.is_free(piece._replace(a=0.5, b=0.0)):
-            tall = height * dice.gauss(1, 0.02 if clipped else 0.12)
+            tall = height * rng.gauss(1, 0.02 if clipped else 0.12)
             world.add(Crown(VEGETATION, 0, shine, *piece, world.ground(piece.x, piece.y) - 0.2, tall + 0.2, *leaves))
 
 
 def _scattered(world: World, apart: float, cover: float, wavelength: float) -> tuple[np.ndarray, np.ndarray]:
     """Places about `apart` from each other, in patches that take up the share `cover` of the land."""
-    dice, reach = world.dice, 0.75 * world.size
-    land = Plot(world.size / 2, world.size / 2, dice.angle(), reach, reach)
-    x, y = (place + dice.many.normal(0, 0.3 * apart, len(place)) for place in land.at(*land.rows(apart, apart)))
+    rng, reach = world.rng, 0.75 * world.size
+    land = Plot(world.size / 2, world.size / 2, rng.angle(), reach, reach)
+    x, y = (place + rng.many.normal(0, 0.3 * apart, len(place)) for place in land.at(*land.rows(apart, apart)))
     near = (np.minimum(x, y) > -3) & (np.maximum(x, y) < world.size + 3)
     x, y = x[near], y[near]
-    keenness = dice.patches(x, y, wavelength) + dice.many.normal(0, dice.scale(0.05, 0.8), len(x))
+    keenness = rng.patches(x, y, wavelength) + rng.many.normal(0, rng.scale(0.05, 0.8), len(x))
     grows = keenness >= np.quantile(keenness, 1 - min(cover, 1)) if len(x) else np.zeros(0, bool)
     return x[grows], y[grows]
 
 
 def woods(world: World, cover: float, kinds: Mapping[str, float]) -> None:
     """A stand of one or two species on wild land, with younger trees beneath and a few giants above."""
-    dice = world.dice
-    name, other = dice.pick(kinds), dice.pick(kinds)
-    height = (dice.scale(*SPECIES[name].height) + dice.uniform(*SPECIES[name].height)) / 2
-    spread = dice.uniform(*SPECIES[name].spread)
-    apart = max(float(_radius(spread, height)) * dice.uniform(1.1, 1.9), 1.5 * world.detail, world.size / 150)
-    x, y = _scattered(world, apart, cover, dice.scale(30, 250))
+    rng = world.rng
+    name, other = rng.pick(kinds), rng.pick(kinds)
+    height = (rng.scale(*SPECIES[name].height) + rng.uniform(*SPECIES[name].height)) / 2
+    spread = rng.uniform(*SPECIES[name].spread)
+    apart = max(float(_radius(spread, height)) * rng.uniform(1.1, 1.9), 1.5 * world.detail, world.size / 150)
+    x, y = _scattered(world, apart, cover, rng.scale(30, 250))
     wild = world.read(world.use, x, y) < WILD + 0.5
     x, y = x[wild], y[wild]
-    tall = height * np.exp(dice.uniform(0, 0.25) * dice.field(x, y, dice.scale(30, 150)))
-    tall *= dice.many.lognormal(0, dice.uniform(0.05, 0.25), len(x))
-    tall = np.minimum(tall * np.where(dice.many.random(len(x)) < dice.choice([0, 0.03]), 1.45, 1), 70)
-    mixed = dice.many.random(len(x)) < dice.choice([0, 0.15, 0.4])
+    tall = height * np.exp(rng.uniform(0, 0.25) * rng.field(x, y, rng.scale(30, 150)))
+    tall *= rng.many.lognormal(0, rng.uniform(0.05, 0.25), len(x))
+    tall = np.minimum(tall * np.where(rng.many.random(len(x)) < rng.choice([0, 0.03]), 1.45, 1), 70)
+    mixed = rng.many.random(len(x)) < rng.choice([0, 0.15, 0.4])
     trees(world, x[~mixed], y[~mixed], name, tall[~mixed], spread)
     trees(world, x[mixed], y[mixed], other, np.minimum(tall[mixed], SPECIES[other].height[1]))
-    if world.detail < 0.5 and dice.chance(0.3):  # fallen trunks
-        fallen = dice.many.random(len(x)) < dice.scale(0.02, 0.4)
+    if world.detail < 0.5 and rng.chance(0.3):  # fallen trunks
+        fallen = rng.many.random(len(x)) < rng.scale(0.02, 0.4)
         start = np.array([x[fallen], y[fallen]]) + apart / 2
-        end = start + dice.many.normal(0, height / 4, start.shape)
+        end = start + rng.many.normal(0, height / 4, start.shape)
         butt, tip = ((x, y, world.read(world.height, x, y) + 0.3) for x, y in (start, end))
         world.add_many(Rod(VEGETATION, 0, 0.4, *butt, *tip, 0.05 + 0.006 * height))
-    if height > 10 and (name == "rainforest" or dice.chance(0.55)):
-        young = dice.many.random(len(x)) < dice.uniform(0.3, 1)
-        x, y = (place[young] + dice.many.normal(0, apart / 2, young.sum()) for place in (x, y))
-        trees(world, x, y, other, tall[young] * dice.many.uniform(0.15, 0.55, len(x)))
+    if height > 10 and (name == "rainforest" or rng.chance(0.55)):
+        young = rng.many.random(len(x)) < rng.uniform(0.3, 1)
+        x, y = (place[young] + rng.many.normal(0, apart / 2, young.sum()) for place in (x, y))
+        trees(world, x, y, other, tall[young] * rng.many.uniform(0.15, 0.55, len(x)))
 
 
 def undergrowth(world: World, lushness: float) -> None:
     """Shrubs, and a layer of grass, heath or ferns, on wild land."""
-    dice = world.dice
-    for _ in dice.times(1.6 * lushness):
-        height = dice.scale(0.4, 3.5)
-        apart = max((0.6 + height) * dice.scale(0.8, 4), 1.5 * world.detail, world.size / 110)
-        shrubs(world, *_scattered(world, apart, dice.scale(0.03, 0.8) * lushness, dice.scale(10, 90)), height, WILD)
-    for _ in dice.times(lushness**2):
-        height = dice.scale(0.1, 1.8)
-        tall = height * np.clip(world.patches(dice.scale(4, 60)) + dice.uniform(-0.8, 1.4), 0, 1.2)
+    rng = world.rng
+    for _ in rng.times(1.6 * lushness):
+        height = rng.scale(0.4, 3.5)
+        apart = max((0.6 + height) * rng.scale(0.8, 4), 1.5 * world.detail, world.size / 110)
+        shrubs(world, *_scattered(world, apart, rng.scale(0.03, 0.8) * lushness, rng.scale(10, 90)), height, WILD)
+    for _ in rng.times(lushness**2):
+        height = rng.scale(0.1, 1.8)
+        tall = height * np.clip(world.patches(rng.scale(4, 60)) + rng.uniform(-0.8, 1.4), 0, 1.2)
         grows = (world.use == WILD) & (tall > world.herbs)
-        world.herbs[grows], world.herb_density[grows] = tall[grows], dice.scale(0.15, 7) / height
+        world.herbs[grows], world.herb_density[grows] = tall[grows], rng.scale(0.15, 7) / height
 
 
 def orchard(world: World, plot: Plot) -> None:
     """Fruit trees, a plantation or vines, in rows."""
-    dice = world.dice
-    world.claim(plot, TENDED, dice.uniform(0.25, 0.55), dice.choice([0, 0.15, 0.3]), 3)
-    if dice.chance(0.3) and plot.a * plot.b < 2500:
-        height, half_width = dice.uniform(1.1, 3), dice.uniform(0.2, 0.5)
-        for v in np.arange(1 - plot.b, plot.b, dice.uniform(2, 4)):
+    rng = world.rng
+    world.claim(plot, TENDED, rng.uniform(0.25, 0.55), rng.choice([0, 0.15, 0.3]), 3)
+    if rng.chance(0.3) and plot.a * plot.b < 2500:
+        height, half_width = rng.uniform(1.1, 3), rng.uniform(0.2, 0.5)
+        for v in np.arange(1 - plot.b, plot.b, rng.uniform(2, 4)):
             hedge(world, plot.part(0, v, plot.a - 1, 0), height, half_width)
         return
-    name = dice.choice(
+    name = rng.choice(
         ["broadleaf", "scrub", "young conifer", "spruce", "palm", "poplar", "leafless", "gum", "evergreen"]
     )
-    height, spread = min(dice.scale(*SPECIES[name].height), dice.uniform(4, 25)), dice.uniform(*SPECIES[name].spread)
-    apart = max(float(_radius(spread, height)) * dice.uniform(1.5, 3), 2 * world.detail)
-    x, y = plot.at(*plot.rows(apart, apart * dice.uniform(1, 1.7)))
-    trees(world, x, y, name, height * dice.many.lognormal(0, 0.1, len(x)), spread)
+    height, spread = min(rng.scale(*SPECIES[name].height), rng.uniform(4, 25)), rng.uniform(*SPECIES[name].spread)
+    apart = max(float(_radius(spread, height)) * rng.uniform(1.5, 3), 2 * world.detail)
+    x, y = plot.at(*plot.rows(apart, apart * rng.uniform(1, 1.7)))
+    trees(world, x, y, name, height * rng.many.lognormal(0, 0.1, len(x)), spread)
 
 
 def field(world: World, plot: Plot) -> None:
     """A meadow, a crop or ploughed earth."""
-    dice = world.dice
-    crop = dice.scale(0.15, 2.8) if dice.chance(0.35) else 0
-    world.claim(plot, TENDED, dice.uniform(0.2, 0.65), crop, dice.scale(0.3, 3) / max(crop, 0.5))
-    if dice.chance(0.5):
+    rng = world.rng
+    crop = rng.scale(0.15, 2.8) if rng.chance(0.35) else 0
+    world.claim(plot, TENDED, rng.uniform(0.2, 0.65), crop, rng.scale(0.3, 3) / max(crop, 0.5))
+    if rng.chance(0.5):
         u, v = plot.local(world.x, world.y)
         inside = (np.abs(u) < plot.a) & (np.abs(v) < plot.b) & (world.use == TENDED)
-        rows = np.sin(v[inside] * math.tau / max(dice.scale(0.7, 4), 2.6 * world.step))
-        world.height[inside] += dice.scale(0.02, 0.13) * rows
-        world.herbs[inside] *= rows > dice.uniform(-1.5, 0)
+        rows = np.sin(v[inside] * math.tau / max(rng.scale(0.7, 4), 2.6 * world.step))
+        world.height[inside] += rng.scale(0.02, 0.13) * rows
+        world.herbs[inside] *= rows > rng.uniform(-1.5, 0)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from protopoint.simulation.dice import Dice
+from protopoint.simulation.rng import Rng
 from protopoint.threads import inlined, kernel
 
 GROUND, LOW_VEGETATION, MEDIUM_VEGETATION, VEGETATION, BUILDING, LOW_NOISE, WATER = 2, 3, 4, 5, 6, 7, 9
@@ -45,9 +45,9 @@ class Plot(NamedTuple):
     def grown(self, margin: float) -> Plot:
         return Plot(self.x, self.y, self.heading, self.a + margin, self.b + margin)
 
-    def within(self, dice: Dice, a: float, b: float) -> Plot:
+    def within(self, rng: Rng, a: float, b: float) -> Plot:
         u, v = max(self.a - a, 0), max(self.b - b, 0)
-        return self.part(dice.uniform(-u, u), dice.uniform(-v, v), a, b)
+        return self.part(rng.uniform(-u, u), rng.uniform(-v, v), a, b)
 
     def sides(self) -> Iterator[Plot]:
         """Each edge, as a line with the inside on its left."""
@@ -164,8 +164,8 @@ class World:
 
     most_nodes = 360  # along a side of its rasters
 
-    def __init__(self, size: float, detail: float, dice: Dice, cell: float | None = None, land: bool = True) -> None:
-        self.size, self.detail, self.dice, self.land = size, detail, dice, land
+    def __init__(self, size: float, detail: float, rng: Rng, cell: float | None = None, land: bool = True) -> None:
+        self.size, self.detail, self.rng, self.land = size, detail, rng, land
         nodes = int(np.clip(size / detail, 48, self.most_nodes)) if land else 2
         self.step = size / (nodes - 1)
         self.cell = float(cell or max(2.0, 5 * self.step))
@@ -198,14 +198,14 @@ class World:
         return self._objects - count + 1
 
     def field(self, wavelength: float) -> np.ndarray:
-        return self.dice.field(self.x, self.y, wavelength)
+        return self.rng.field(self.x, self.y, wavelength)
 
     def patches(self, wavelength: float) -> np.ndarray:
-        return self.dice.patches(self.x, self.y, wavelength)
+        return self.rng.patches(self.x, self.y, wavelength)
 
     def anywhere(self, a: float, b: float, edge: float = 0.1) -> Plot:
-        x, y = (self.size * self.dice.uniform(edge, 1 - edge) for _ in "xy")
-        return Plot(x, y, self.dice.angle(), a, b)
+        x, y = (self.size * self.rng.uniform(edge, 1 - edge) for _ in "xy")
+        return Plot(x, y, self.rng.angle(), a, b)
 
     def holds(self, plot: Plot, margin: float = 0.0) -> bool:
         return -margin < plot.x < self.size + margin and -margin < plot.y < self.size + margin

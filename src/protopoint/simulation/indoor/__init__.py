@@ -6,9 +6,10 @@ from typing import Any
 
 from protopoint.cloud import PointCloud
 from protopoint.errors import SettingError
-from protopoint.simulation.dice import Dice, named
 from protopoint.simulation.indoor.layouts import LAYOUTS, build
 from protopoint.simulation.indoor.scanners import SCANNERS, capture
+from protopoint.simulation.lookup import named
+from protopoint.simulation.rng import Rng
 
 _MOST_ROOMS = 12
 _AT_HOME = {"fused": 0.17, "hand-held": 0.75, "tripod": 0.08}
@@ -23,11 +24,11 @@ def scan(
         raise SettingError(f"rooms must be from 1 to {_MOST_ROOMS}, not {rooms}")
     if not 0 < settings.get("spacing", 1) < math.inf:
         raise SettingError(f"spacing must be above 0, not {settings['spacing']}")
-    dice = Dice(f"indoor {seed}")
-    drawn = dice.pick({name: layout.weight for name, layout in LAYOUTS.items()})
+    rng = Rng(f"indoor {seed}")
+    drawn = rng.pick({name: layout.weight for name, layout in LAYOUTS.items()})
     layout = named(LAYOUTS, world := world or drawn, "world")
-    drawn, count = dice.pick(_AT_HOME if layout.home else _AT_WORK), dice.pick({1: 0.86, 2: 0.1, 3: 0.04})
-    sensor = replace(named(SCANNERS, scanner := scanner or drawn, "scanner")(dice), **settings)
-    cloud = capture(build(layout, rooms or count, Dice(f"interior {seed}")), sensor, dice)
+    drawn, count = rng.pick(_AT_HOME if layout.home else _AT_WORK), rng.pick({1: 0.86, 2: 0.1, 3: 0.04})
+    sensor = replace(named(SCANNERS, scanner := scanner or drawn, "scanner")(rng), **settings)
+    cloud = capture(build(layout, rooms or count, Rng(f"interior {seed}")), sensor, rng)
     cloud.name = f"{seed}-{world}-{scanner}"
     return cloud

@@ -7,198 +7,194 @@ from protopoint.simulation.indoor.solids import BALL, BOARD, CLUTTER, DRUM, Plac
 
 def oddment(place: Place, size: float) -> None:
     """One thing, about this wide."""
-    dice, place = place.dice, place.new(CLUTTER)
-    paint, x, y = paints.anything(dice), about(0, size), about(0, size * dice.uniform(0.45, 1))
-    high = size * dice.uniform(0.4, 1.4)
-    match dice.pick({"box": 3, "pile": 2, "bag": 2.5, "pot": 1.5, "bin": 1, "jumble": 1.5}):
+    rng, place = place.rng, place.new(CLUTTER)
+    paint, x, y = paints.anything(rng), about(0, size), about(0, size * rng.uniform(0.45, 1))
+    high = size * rng.uniform(0.4, 1.4)
+    match rng.pick({"box": 3, "pile": 2, "bag": 2.5, "pot": 1.5, "bin": 1, "jumble": 1.5}):
         case "box":
-            place.box(paint, x, y, (0, high), dice.choice([0, 0.03]))
+            place.box(paint, x, y, (0, high), rng.choice([0, 0.03]))
         case "pile":
             z = 0.0
-            for _ in range(dice.randint(1, 4)):
-                top = z + size * dice.scale(0.06, 0.6)
-                place.at(turn=dice.gauss(0, 0.2)).box(
-                    paints.one_of(dice, paints.white, paints.anything), x, y, (z, top)
-                )
+            for _ in range(rng.randint(1, 4)):
+                top = z + size * rng.scale(0.06, 0.6)
+                place.at(turn=rng.gauss(0, 0.2)).box(paints.one_of(rng, paints.white, paints.anything), x, y, (z, top))
                 z = top
         case "bag":
-            paint = paint._replace(lumps=size * dice.uniform(0.02, 0.06))
-            place.box(paint, x, y, (-0.02, high), size * dice.uniform(0.2, 0.5), dice.gauss(0, 0.3))
+            paint = paint._replace(lumps=size * rng.uniform(0.02, 0.06))
+            place.box(paint, x, y, (-0.02, high), size * rng.uniform(0.2, 0.5), rng.gauss(0, 0.3))
         case "pot":
-            place.post(paint, 0, 0, (0, high), size * dice.uniform(0.3, 0.9))
+            place.post(paint, 0, 0, (0, high), size * rng.uniform(0.3, 0.9))
         case "bin":
-            place.tub(paint, x, y, (0, high), 0.015, (0, high * dice.uniform(0.05, 0.8)))
+            place.tub(paint, x, y, (0, high), 0.015, (0, high * rng.uniform(0.05, 0.8)))
         case _:
-            for _ in range(dice.randint(3, 6)):
-                u, v = (dice.uniform(-0.3, 0.3) * size for _ in "uv")
-                part = place.at(u, v, high * dice.uniform(0.1, 0.6), dice.angle())
-                a, b, c = (about(0, size * dice.scale(0.1, 0.8)) for _ in "xyz")
-                part.box(paints.anything(dice), a, b, c, dice.choice([0, 0.03, size]), dice.gauss(0, 0.5))
+            for _ in range(rng.randint(3, 6)):
+                u, v = (rng.uniform(-0.3, 0.3) * size for _ in "uv")
+                part = place.at(u, v, high * rng.uniform(0.1, 0.6), rng.angle())
+                a, b, c = (about(0, size * rng.scale(0.1, 0.8)) for _ in "xyz")
+                part.box(paints.anything(rng), a, b, c, rng.choice([0, 0.03, size]), rng.gauss(0, 0.5))
 
 
 def scatter(place: Place, x: Span, y: Span, mess: float) -> None:
     """Over a surface at the place's height."""
-    dice = place.dice
-    for _ in dice.times(3 * mess * (x[1] - x[0]) * (y[1] - y[0]) ** 0.5 * dice.random() * 1.5):
-        size = min(dice.scale(0.1, 0.45), y[1] - y[0], x[1] - x[0])
-        u, v = (dice.uniform(low + size / 2, high - size / 2) for low, high in (x, y))
-        oddment(place.at(u, v, 0, dice.gauss(0, 0.5)), size)
+    rng = place.rng
+    for _ in rng.times(3 * mess * (x[1] - x[0]) * (y[1] - y[0]) ** 0.5 * rng.random() * 1.5):
+        size = min(rng.scale(0.1, 0.45), y[1] - y[0], x[1] - x[0])
+        u, v = (rng.uniform(low + size / 2, high - size / 2) for low, high in (x, y))
+        oddment(place.at(u, v, 0, rng.gauss(0, 0.5)), size)
 
 
 def screen(place: Place, wide: float) -> None:
-    dice, place = place.dice, place.new(CLUTTER)
-    paint, low = paints.dark(dice) if dice.chance(0.85) else paints.pale(dice), dice.uniform(0.04, 0.18)
-    face = paint._replace(cover=dice.choice([1, 1, dice.uniform(0.5, 1)]))
-    place.box(
-        face, about(0, wide), (0, dice.uniform(0.03, 0.07)), (low, low + 0.62 * wide), 0.01, dice.uniform(0, 0.15)
-    )
+    rng, place = place.rng, place.new(CLUTTER)
+    paint, low = paints.dark(rng) if rng.chance(0.85) else paints.pale(rng), rng.uniform(0.04, 0.18)
+    face = paint._replace(cover=rng.choice([1, 1, rng.uniform(0.5, 1)]))
+    place.box(face, about(0, wide), (0, rng.uniform(0.03, 0.07)), (low, low + 0.62 * wide), 0.01, rng.uniform(0, 0.15))
     place.box(paint, about(0, 0.08), (-0.05, 0), (0, low + 0.2))
     place.box(paint, about(0, 0.25), (-0.1, 0.1), (0, 0.02), DRUM)
 
 
 def computer(place: Place, deep: float) -> None:
     """On a desk that is this deep."""
-    dice, place = place.dice, place.new(CLUTTER)
-    wide, count = dice.uniform(0.36, 0.62), dice.choice([1, 1, 2])
+    rng, place = place.rng, place.new(CLUTTER)
+    wide, count = rng.uniform(0.36, 0.62), rng.choice([1, 1, 2])
     for n in range(count):
         x = (n - (count - 1) / 2) * wide
-        screen(place.at(x, dice.uniform(0.12, 0.3), 0, x + dice.gauss(0, 0.2)), wide)
-    if dice.chance(0.6):
-        place.box(paints.metal(dice), about(0, 0.44), about(deep - 0.2, 0.15), (0, 0.03))
+        screen(place.at(x, rng.uniform(0.12, 0.3), 0, x + rng.gauss(0, 0.2)), wide)
+    if rng.chance(0.6):
+        place.box(paints.metal(rng), about(0, 0.44), about(deep - 0.2, 0.15), (0, 0.03))
 
 
 def lamp(place: Place, high: float) -> None:
-    dice, place, paint = place.dice, place.new(CLUTTER), paints.metal(place.dice)
+    rng, place, paint = place.rng, place.new(CLUTTER), paints.metal(place.rng)
     place.post(paint, 0, 0, (0, 0.03), 0.2)
-    place.post(paint, 0, 0, (0, high), dice.scale(0.02, 0.12 if high < 1 else 0.04))
-    place.post(paints.lamplight(dice), 0, 0, (high - dice.uniform(0.12, 0.28), high), dice.uniform(0.18, 0.42))
+    place.post(paint, 0, 0, (0, high), rng.scale(0.02, 0.12 if high < 1 else 0.04))
+    place.post(paints.lamplight(rng), 0, 0, (high - rng.uniform(0.12, 0.28), high), rng.uniform(0.18, 0.42))
 
 
 def plant(place: Place, high: float) -> None:
-    dice, place = place.dice, place.new(CLUTTER)
-    place.post(paints.anything(dice), 0, 0, (0, 0.25 * high), 0.12 + 0.15 * high)
-    leaves = paints.Paint(0.2, dice.uniform(0.25, 0.45), 0.15, 0.3, 0.1, 0.2, cover=0.5, lumps=0.04)
+    rng, place = place.rng, place.new(CLUTTER)
+    place.post(paints.anything(rng), 0, 0, (0, 0.25 * high), 0.12 + 0.15 * high)
+    leaves = paints.Paint(0.2, rng.uniform(0.25, 0.45), 0.15, 0.3, 0.1, 0.2, cover=0.5, lumps=0.04)
     for _ in range(6):
-        x, y = (dice.gauss(0, 0.1 * high) for _ in "xy")
-        place.post(leaves, x, y, about(high * dice.uniform(0.4, 0.9), 0.3 * high), 0.3 * high, BALL)
+        x, y = (rng.gauss(0, 0.1 * high) for _ in "xy")
+        place.post(leaves, x, y, about(high * rng.uniform(0.4, 0.9), 0.3 * high), 0.3 * high, BALL)
 
 
 def machine(place: Place, wide: float, deep: float, high: float) -> None:
     """A printer, a copier or a microwave oven."""
-    dice, place, z = place.dice, place.new(CLUTTER), 0.0
-    paint = paints.one_of(dice, paints.pale, paints.white, paints.metal)
-    for top in high * dice.uniform(0.5, 0.75), high * dice.uniform(0.8, 0.9), high:
-        shrink = dice.uniform(0.7, 1) if z else 1
-        place.box(paint.times(dice.uniform(0.6, 1.1)), about(0, wide * shrink), (0, deep * shrink), (z, top), 0.025)
+    rng, place, z = place.rng, place.new(CLUTTER), 0.0
+    paint = paints.one_of(rng, paints.pale, paints.white, paints.metal)
+    for top in high * rng.uniform(0.5, 0.75), high * rng.uniform(0.8, 0.9), high:
+        shrink = rng.uniform(0.7, 1) if z else 1
+        place.box(paint.times(rng.uniform(0.6, 1.1)), about(0, wide * shrink), (0, deep * shrink), (z, top), 0.025)
         z = top
 
 
 def person(place: Place) -> None:
-    dice, place, high = place.dice, place.new(CLUTTER), place.dice.uniform(1.5, 1.9)
-    legs, coat = (paints.cloth(dice)._replace(lumps=0.012) for _ in range(2))
+    rng, place, high = place.rng, place.new(CLUTTER), place.rng.uniform(1.5, 1.9)
+    legs, coat = (paints.cloth(rng)._replace(lumps=0.012) for _ in range(2))
     place.box(coat, about(0, 0.42), about(0, 0.26), (0.45 * high, 0.86 * high), 0.12)
-    place.post(paints.wood(dice), 0, 0, (0.86 * high, high), 0.19, BALL)
+    place.post(paints.wood(rng), 0, 0, (0.86 * high, high), 0.19, BALL)
     for side in -1, 1:
-        place.rod(legs, (side * 0.13, dice.gauss(0, 0.1), 0), (side * 0.09, 0, high / 2), 0.16)
-        place.rod(coat, (side * 0.28, dice.uniform(0, 0.25), high / 2), (side * 0.23, 0, 0.82 * high), 0.1)
+        place.rod(legs, (side * 0.13, rng.gauss(0, 0.1), 0), (side * 0.09, 0, high / 2), 0.16)
+        place.rod(coat, (side * 0.28, rng.uniform(0, 0.25), high / 2), (side * 0.23, 0, 0.82 * high), 0.1)
 
 
 def litter(room: Room, amount: float = 1.0) -> None:
-    dice = room.dice
-    for _ in dice.times(amount * room.mess * room.area**0.5 * 0.7):
-        size = dice.uniform(0.22, 0.6)
+    rng = room.rng
+    for _ in rng.times(amount * room.mess * room.area**0.5 * 0.7):
+        size = rng.uniform(0.22, 0.6)
         if place := room.somewhere(size, size, size):
-            oddment(place.at(y=size / 2, turn=dice.gauss(0, 0.25)), size)
-    for _ in dice.times(amount * 0.35):
+            oddment(place.at(y=size / 2, turn=rng.gauss(0, 0.25)), size)
+    for _ in rng.times(amount * 0.35):
         if place := room.somewhere(0.45, 0.45, 1.5):
-            dice.choice([plant, lamp])(place.at(y=0.22), dice.uniform(0.7, 1.8))
-    for _ in dice.times(0.22 * amount * room.mess):
-        bulk = dice.uniform(0.5, 1.5), dice.uniform(0.35, 0.7), dice.uniform(0.5, 1.5)
+            rng.choice([plant, lamp])(place.at(y=0.22), rng.uniform(0.7, 1.8))
+    for _ in rng.times(0.22 * amount * room.mess):
+        bulk = rng.uniform(0.5, 1.5), rng.uniform(0.35, 0.7), rng.uniform(0.5, 1.5)
         if place := room.somewhere(*bulk):
             contraption(place, *bulk)
-    if dice.chance(0.15 * amount) and (place := room.somewhere(0.9, 0.3, 1, free=0)):  # something leans on the wall
-        spans = about(0, dice.uniform(0.4, 0.9)), (0.1, 0.13), (0, dice.uniform(0.5, 1.3))
-        place.new(CLUTTER).box(paints.anything(dice), *spans, lean=0.15)
-    if dice.chance(0.04) and (place := room.anywhere(0.6, 0.4, 1.9, askew=1)):
+    if rng.chance(0.15 * amount) and (place := room.somewhere(0.9, 0.3, 1, free=0)):  # something leans on the wall
+        spans = about(0, rng.uniform(0.4, 0.9)), (0.1, 0.13), (0, rng.uniform(0.5, 1.3))
+        place.new(CLUTTER).box(paints.anything(rng), *spans, lean=0.15)
+    if rng.chance(0.04) and (place := room.anywhere(0.6, 0.4, 1.9, askew=1)):
         person(place.at(y=0.2))
 
 
 def board(room: Room) -> None:
-    dice = room.dice
-    wide, low = dice.uniform(0.9, 2.5) if dice.chance(0.88) else dice.uniform(2.5, 4), dice.uniform(0.8, 1.1)
-    z = low, min(low + dice.choice([dice.uniform(0.85, 1.3), 1.22]), room.height - 0.15)
+    rng = room.rng
+    wide, low = rng.uniform(0.9, 2.5) if rng.chance(0.88) else rng.uniform(2.5, 4), rng.uniform(0.8, 1.1)
+    z = low, min(low + rng.choice([rng.uniform(0.85, 1.3), 1.22]), room.height - 0.15)
     if not (found := room.by_wall(wide, 0.3, (max(low, 1.02), z[1]))):
         return
-    place, x, deep = found.new(BOARD), about(0, wide), dice.scale(0.008, 0.03)
-    level = max(sum(room.plaster[:3]) / 3, 0.65) * dice.uniform(0.95, 1.15)
-    writing = dice.choice([0, dice.scale(0.01, 0.12)])
-    paint = paints.Paint(level, level, level, dice.scale(0.004, 0.03), dice.scale(0.1, 0.8), 0.4, speckle=writing / 3)
-    paint = paint.times(1, dice.uniform(-0.01, 0.06)) if dice.chance(0.95) else paints.dark(dice)
-    edge = paint.times(dice.uniform(0.5, 0.9), -0.03) if dice.chance(0.85) else paints.veneer(dice)
-    edge = edge._replace(speckle=dice.uniform(0, 0.2))
+    place, x, deep = found.new(BOARD), about(0, wide), rng.scale(0.008, 0.03)
+    level = max(sum(room.plaster[:3]) / 3, 0.65) * rng.uniform(0.95, 1.15)
+    writing = rng.choice([0, rng.scale(0.01, 0.12)])
+    paint = paints.Paint(level, level, level, rng.scale(0.004, 0.03), rng.scale(0.1, 0.8), 0.4, speckle=writing / 3)
+    paint = paint.times(1, rng.uniform(-0.01, 0.06)) if rng.chance(0.95) else paints.dark(rng)
+    edge = paint.times(rng.uniform(0.5, 0.9), -0.03) if rng.chance(0.85) else paints.veneer(rng)
+    edge = edge._replace(speckle=rng.uniform(0, 0.2))
     place.box(paint, x, (0, deep), z)
     place.rim(
-        edge, about(0, wide + 0.01), (0, deep + 0.002), about(sum(z) / 2, z[1] - low + 0.01), dice.uniform(0.018, 0.045)
+        edge, about(0, wide + 0.01), (0, deep + 0.002), about(sum(z) / 2, z[1] - low + 0.01), rng.uniform(0.018, 0.045)
     )
-    if dice.chance(0.8):  # a tray, and its shadow
-        tray = about(0, wide * dice.choice([1, 1, 1, 0.4]))
-        place.box(edge.times(dice.uniform(0.5, 1)), tray, (0, deep + dice.scale(0.004, 0.06)), (low - 0.02, low + 0.01))
-        place.box(room.plaster.times(dice.uniform(0.6, 1)), tray, (0, 0.001), (low - dice.uniform(0.03, 0.08), low))
-    glare = paint.times(dice.uniform(1.1, 1.35)), 0.13
-    for patch, high in [glare] * dice.randrange(4) + [(paint._replace(speckle=writing), 0.6)] * dice.randrange(4):
-        u, v = dice.uniform(-0.3, 0.3) * wide, z[1] - high / 2 - dice.uniform(0.06, 0.24)
+    if rng.chance(0.8):  # a tray, and its shadow
+        tray = about(0, wide * rng.choice([1, 1, 1, 0.4]))
+        place.box(edge.times(rng.uniform(0.5, 1)), tray, (0, deep + rng.scale(0.004, 0.06)), (low - 0.02, low + 0.01))
+        place.box(room.plaster.times(rng.uniform(0.6, 1)), tray, (0, 0.001), (low - rng.uniform(0.03, 0.08), low))
+    glare = paint.times(rng.uniform(1.1, 1.35)), 0.13
+    for patch, high in [glare] * rng.randrange(4) + [(paint._replace(speckle=writing), 0.6)] * rng.randrange(4):
+        u, v = rng.uniform(-0.3, 0.3) * wide, z[1] - high / 2 - rng.uniform(0.06, 0.24)
         place.box(patch, about(u, min(0.38 * wide, 2 * high)), (0, deep + 0.001), about(v, high), (0.1, 0, 0.06))
 
 
 def contraption(place: Place, wide: float, deep: float, high: float) -> None:
     """Stands for all the large things that have no builder: a bicycle, a trolley, a rack, a stack of boxes."""
-    dice, place = place.dice, place.new(CLUTTER)
-    paint, spindly = paints.anything(dice), dice.random()
+    rng, place = place.rng, place.new(CLUTTER)
+    paint, spindly = paints.anything(rng), rng.random()
 
     def anywhere() -> tuple[float, float, float]:
-        return wide * dice.uniform(-0.5, 0.5), deep * dice.random(), high * dice.random()
+        return wide * rng.uniform(-0.5, 0.5), deep * rng.random(), high * rng.random()
 
-    for _ in range(dice.randint(3, 12)):
+    for _ in range(rng.randint(3, 12)):
         x, y, z = anywhere()
-        if dice.chance(spindly):
-            place.rod(paint, (x, y, z * dice.randrange(2)), anywhere(), dice.uniform(0.025, 0.06))
+        if rng.chance(spindly):
+            place.rod(paint, (x, y, z * rng.randrange(2)), anywhere(), rng.uniform(0.025, 0.06))
         else:
-            spans = about(x / 2, wide * dice.uniform(0.2, 0.6)), about(deep / 4 + y / 2, deep * dice.uniform(0.2, 0.6))
-            part = dice.choice([paint, paints.anything(dice)])
-            place.box(part, *spans, (z * dice.choice([0, dice.random()]), z + 0.02), dice.choice([0, 0, 0.1]))
+            spans = about(x / 2, wide * rng.uniform(0.2, 0.6)), about(deep / 4 + y / 2, deep * rng.uniform(0.2, 0.6))
+            part = rng.choice([paint, paints.anything(rng)])
+            place.box(part, *spans, (z * rng.choice([0, rng.random()]), z + 0.02), rng.choice([0, 0, 0.1]))
 
 
 def hangings(room: Room) -> None:
     """Pictures, notices, switches, coats and screens. Many walls stay bare, or bareness would tell of a board."""
-    dice = room.dice
-    for _ in dice.times(dice.choice([0, 0.4, 1, 1.5]) * (1 + room.mess) * (room.length + room.width) / 8):
-        kind = dice.pick({"picture": 5, "notice": 2.5, "fitting": 3, "coat": 0.8, "screen": 0.4, "pinboard": 0.7})
+    rng = room.rng
+    for _ in rng.times(rng.choice([0, 0.4, 1, 1.5]) * (1 + room.mess) * (room.length + room.width) / 8):
+        kind = rng.pick({"picture": 5, "notice": 2.5, "fitting": 3, "coat": 0.8, "screen": 0.4, "pinboard": 0.7})
         wide, high, deep, paint = {
-            "picture": (dice.scale(0.25, 1.3), dice.scale(0.3, 0.95), dice.scale(0.006, 0.045), paints.printed(dice)),
+            "picture": (rng.scale(0.25, 1.3), rng.scale(0.3, 0.95), rng.scale(0.006, 0.045), paints.printed(rng)),
             "pinboard": (
-                dice.uniform(0.8, 2),
-                dice.uniform(0.7, 1.2),
+                rng.uniform(0.8, 2),
+                rng.uniform(0.7, 1.2),
                 0.015,
-                paints.one_of(dice, paints.wood, paints.printed),
+                paints.one_of(rng, paints.wood, paints.printed),
             ),
-            "notice": (dice.uniform(0.2, 0.5), dice.uniform(0.25, 0.5), 0.003, paints.printed(dice)),
-            "fitting": (dice.scale(0.08, 0.45), dice.scale(0.1, 0.45), dice.scale(0.02, 0.16), paints.anything(dice)),
-            "coat": (dice.uniform(0.3, 0.6), dice.uniform(0.5, 1), 0.17, paints.cloth(dice)._replace(lumps=0.02)),
-            "screen": (size := dice.uniform(0.8, 1.6), 0.58 * size, dice.uniform(0.05, 0.15), paints.dark(dice)),
+            "notice": (rng.uniform(0.2, 0.5), rng.uniform(0.25, 0.5), 0.003, paints.printed(rng)),
+            "fitting": (rng.scale(0.08, 0.45), rng.scale(0.1, 0.45), rng.scale(0.02, 0.16), paints.anything(rng)),
+            "coat": (rng.uniform(0.3, 0.6), rng.uniform(0.5, 1), 0.17, paints.cloth(rng)._replace(lumps=0.02)),
+            "screen": (size := rng.uniform(0.8, 1.6), 0.58 * size, rng.uniform(0.05, 0.15), paints.dark(rng)),
         }[kind]
-        z = about(dice.uniform(1.35, 1.85) if kind != "fitting" else dice.uniform(0.4, 2.3), high)
+        z = about(rng.uniform(1.35, 1.85) if kind != "fitting" else rng.uniform(0.4, 2.3), high)
         if place := room.by_wall(wide, deep, z):
             place = place.new(CLUTTER)
             place.box(paint, about(0, wide), (0, deep), z, 0.15 * (kind == "coat"))
-            for _ in dice.times(6 * (kind == "pinboard")):
-                u, v = wide * dice.uniform(-0.35, 0.35), sum(z) / 2 + high * dice.uniform(-0.28, 0.28)
-                place.box(paints.printed(dice), about(u, 0.22), (0, deep + dice.uniform(0.001, 0.003)), about(v, 0.29))
-            if kind == "picture" and dice.chance(0.6):
-                edge = paints.one_of(dice, paints.wood, paints.dark, paints.white)
+            for _ in rng.times(6 * (kind == "pinboard")):
+                u, v = wide * rng.uniform(-0.35, 0.35), sum(z) / 2 + high * rng.uniform(-0.28, 0.28)
+                place.box(paints.printed(rng), about(u, 0.22), (0, deep + rng.uniform(0.001, 0.003)), about(v, 0.29))
+            if kind == "picture" and rng.chance(0.6):
+                edge = paints.one_of(rng, paints.wood, paints.dark, paints.white)
                 place.rim(
                     edge,
                     about(0, wide + 0.01),
                     (0, deep + 0.006),
                     about(sum(z) / 2, high + 0.01),
-                    dice.uniform(0.02, 0.08),
+                    rng.uniform(0.02, 0.08),
                 )

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from numpy import ndarray
 
-from protopoint.simulation.dice import Dice, texture
+from protopoint.simulation.rng import Rng, texture
 from protopoint.threads import inlined, kernel
 
 
@@ -15,9 +15,9 @@ def _table() -> ndarray:
     return np.stack([np.roll(smooth, shift, (0, 1, 2)) for shift in (0, 21, 43)], axis=-1)
 
 
-def pattern(xyz: ndarray, wavelength: float | ndarray, dice: Dice) -> ndarray:
+def pattern(xyz: ndarray, wavelength: float | ndarray, rng: Rng) -> ndarray:
     """Three smooth fields, of deviation about 1."""
-    return _read_between(_table(), (xyz * (6 / wavelength) + dice.uniform(0, 64)).astype(np.float32, copy=False))
+    return _read_between(_table(), (xyz * (6 / wavelength) + rng.uniform(0, 64)).astype(np.float32, copy=False))
 
 
 @inlined

@@ -4,91 +4,91 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
-from protopoint.simulation.dice import Dice
 from protopoint.simulation.indoor import clutter, household, openings, paints, seats, shell, storage, tables, washrooms
 from protopoint.simulation.indoor.room import Room, Wall
 from protopoint.simulation.indoor.solids import CABINET, FLOOR, Interior, Place, Span, about
+from protopoint.simulation.rng import Rng
 
 
 def _some(room: Room, furnish: Callable[[Room], object], mean: float) -> None:
     """The mean, rounded up or down by chance."""
-    for _ in range(int(mean + room.dice.random())):
+    for _ in range(int(mean + room.rng.random())):
         furnish(room)
 
 
 def _spare_chair(room: Room) -> None:
     if place := room.somewhere(0.55, 0.6, 0.85, free=0.35):
-        seats.chair(room, place.at(y=0.33, turn=room.dice.gauss(0, 0.3)), 0.2 if room.home else 0.45)
+        seats.chair(room, place.at(y=0.33, turn=room.rng.gauss(0, 0.3)), 0.2 if room.home else 0.45)
 
 
 def _armchair(room: Room) -> None:
-    wide, deep = room.dice.uniform(0.6, 1.08), room.dice.uniform(0.6, 0.95)
+    wide, deep = room.rng.uniform(0.6, 1.08), room.rng.uniform(0.6, 0.95)
     if place := room.somewhere(wide, deep, 0.9, free=0.5):
         seats.sofa(room, place, wide, deep)
-        beside = place.at(-wide - room.dice.scale(0.02, 0.3))
-        if room.dice.chance(0.3) and room.claim(beside, about(0, wide), (0, deep), (0, 0.9)):
+        beside = place.at(-wide - room.rng.scale(0.02, 0.3))
+        if room.rng.chance(0.3) and room.claim(beside, about(0, wide), (0, deep), (0, 0.9)):
             seats.sofa(room, beside, wide, deep)
-        if room.dice.chance(0.35):
-            tables.low_table(room, place.at(wide / 2 + 0.33, 0.1), 0.55, 0.55, room.dice.uniform(0.42, 0.62))
+        if room.rng.chance(0.35):
+            tables.low_table(room, place.at(wide / 2 + 0.33, 0.1), 0.55, 0.55, room.rng.uniform(0.42, 0.62))
 
 
 def _row_of_armchairs(room: Room) -> None:
     """As in a waiting room: so close that they could pass for a sofa."""
-    dice, count = room.dice, room.dice.randint(2, 4)
-    wide, deep, gap = dice.uniform(0.58, 0.9), dice.uniform(0.6, 0.85), dice.scale(0.01, 0.15)
+    rng, count = room.rng, room.rng.randint(2, 4)
+    wide, deep, gap = rng.uniform(0.58, 0.9), rng.uniform(0.6, 0.85), rng.scale(0.01, 0.15)
     if place := room.somewhere(count * (wide + gap), deep, 0.9, free=0.3):
-        seed = dice.getrandbits(32)
+        seed = rng.getrandbits(32)
         for n in range(count):
-            spot = place.at((n + 0.5 - count / 2) * (wide + gap), abs(dice.gauss(0, 0.03)), 0, dice.gauss(0, 0.04))
+            spot = place.at((n + 0.5 - count / 2) * (wide + gap), abs(rng.gauss(0, 0.03)), 0, rng.gauss(0, 0.04))
             seats.sofa(room, spot, wide, deep, seed)
 
 
 def _coffee_table(room: Room) -> None:
-    wide, deep, high = room.dice.uniform(0.45, 1.4), room.dice.uniform(0.45, 0.75), room.dice.uniform(0.35, 0.6)
+    wide, deep, high = room.rng.uniform(0.45, 1.4), room.rng.uniform(0.45, 0.75), room.rng.uniform(0.35, 0.6)
     if place := room.somewhere(wide, deep, high, free=0.6):
-        tables.table(room, place, wide, deep, high, room.dice.choice(["legs", "apron", "pedestal"]), room.finish())
+        tables.table(room, place, wide, deep, high, room.rng.choice(["legs", "apron", "pedestal"]), room.finish())
 
 
 def _suite(room: Room) -> None:
     """A sofa with its tables."""
-    dice = room.dice
-    wide, deep = dice.uniform(1.25, 2.7), dice.uniform(0.72, 1.05)
+    rng = room.rng
+    wide, deep = rng.uniform(1.25, 2.7), rng.uniform(0.72, 1.05)
     if not (place := room.somewhere(wide, deep, 0.9, free=0.3)):
         return
     seats.sofa(room, place, wide, deep)
-    if dice.chance(0.7):
-        front = place.at(dice.gauss(0, 0.15), deep + dice.uniform(0.25, 0.55))
-        tables.low_table(room, front, dice.uniform(0.7, 1.4), dice.uniform(0.45, 0.8), dice.uniform(0.33, 0.52))
+    if rng.chance(0.7):
+        front = place.at(rng.gauss(0, 0.15), deep + rng.uniform(0.25, 0.55))
+        tables.low_table(room, front, rng.uniform(0.7, 1.4), rng.uniform(0.45, 0.8), rng.uniform(0.33, 0.52))
     for side in seats.SIDES:
-        if dice.chance(0.35):
-            size = dice.uniform(0.4, 0.68)
+        if rng.chance(0.35):
+            size = rng.uniform(0.4, 0.68)
             tables.low_table(
-                room, place.at(side * (wide / 2 + size / 2 + 0.05), 0.1), size, size, dice.uniform(0.42, 0.66)
+                room, place.at(side * (wide / 2 + size / 2 + 0.05), 0.1), size, size, rng.uniform(0.42, 0.66)
             )
 
 
 def _television(room: Room) -> None:
-    dice = room.dice
-    wide, high = dice.uniform(0.9, 1.8), dice.uniform(0.4, 0.85)
+    rng = room.rng
+    wide, high = rng.uniform(0.9, 1.8), rng.uniform(0.4, 0.85)
     if place := room.somewhere(wide, 0.45, high + 0.8, free=0):
-        storage.cupboard(room, place.new(CABINET), wide, 0.45, (0, high), room.finish(), dice.randint(1, 2))
-        clutter.screen(place.at(0, 0.2, high), wide * dice.uniform(0.5, 0.85))
+        storage.cupboard(room, place.new(CABINET), wide, 0.45, (0, high), room.finish(), rng.randint(1, 2))
+        clutter.screen(place.at(0, 0.2, high), wide * rng.uniform(0.5, 0.85))
 
 
 def _copier(room: Room) -> None:
-    wide, deep, high = room.dice.uniform(0.5, 1.3), room.dice.uniform(0.5, 0.75), room.dice.uniform(0.7, 1.3)
+    wide, deep, high = room.rng.uniform(0.5, 1.3), room.rng.uniform(0.5, 0.75), room.rng.uniform(0.7, 1.3)
     if place := room.somewhere(wide, deep, high):
         clutter.machine(place, wide, deep, high)
 
 
 def _rug(room: Room) -> None:
-    dice = room.dice
-    x, y = (about(size * dice.uniform(-0.1, 0.1), size * dice.uniform(0.25, 0.7)) for size in (room.length, room.width))
-    room.place.new(FLOOR).box(paints.one_of(dice, paints.cloth, paints.printed), x, y, (0, dice.uniform(0.004, 0.02)))
+    rng = room.rng
+    x, y = (about(size * rng.uniform(-0.1, 0.1), size * rng.uniform(0.25, 0.7)) for size in (room.length, room.width))
+    room.place.new(FLOOR).box(paints.one_of(rng, paints.cloth, paints.printed), x, y, (0, rng.uniform(0.004, 0.02)))
 
 
 def _small_meeting(room: Room) -> None:
-    tables.meeting(room, room.dice.uniform(0.9, 2.2), 0.05 if room.home else 0.35)
+    tables.meeting(room, room.rng.uniform(0.9, 2.2), 0.05 if room.home else 0.35)
 
 
 def _large_meeting(room: Room) -> None:
@@ -152,14 +152,14 @@ LAYOUTS = {
 _ONCE = _large_meeting, tables.rows, household.kitchen, household.bathroom, shell.stairs
 
 
-def build(layout: Layout, rooms: int, dice: Dice) -> Interior:
+def build(layout: Layout, rooms: int, rng: Rng) -> Interior:
     """A row of rooms that open into each other. The first has this layout, and the others suit it."""
-    interior, height = Interior(dice), dice.uniform(2.3, 3.1) if layout.home else dice.uniform(2.45, 3.3)
-    height *= dice.uniform(1.1, 1.6) if dice.chance(0.07) else 1
+    interior, height = Interior(rng), rng.uniform(2.3, 3.1) if layout.home else rng.uniform(2.45, 3.3)
+    height *= rng.uniform(1.1, 1.6) if rng.chance(0.07) else 1
     alike = [other for other in LAYOUTS.values() if other.home == layout.home]
-    layouts, row, x = [layout, *dice.choices(alike, [other.weight for other in alike], k=rooms - 1)], [], 0.0
+    layouts, row, x = [layout, *rng.choices(alike, [other.weight for other in alike], k=rooms - 1)], [], 0.0
     for each in layouts:
-        length, width = dice.scale(*each.length), dice.scale(*each.width)
+        length, width = rng.scale(*each.length), rng.scale(*each.width)
         length, width = max(length, width), min(length, width)
         row.append(Room(Place(interior, x + length / 2, width / 2), length, width, height, each.home))
         x += length + 2 * shell.THICKNESS
@@ -174,9 +174,9 @@ def build(layout: Layout, rooms: int, dice: Dice) -> Interior:
 
 def _connect(west: Room, east: Room) -> None:
     """By a door or a wide opening."""
-    dice, shared = west.dice, min(west.width, east.width)
-    wide = dice.uniform(0.75, 1) if (hung := dice.chance(0.6)) else dice.uniform(0.9, shared - 0.25)
-    y, high = dice.uniform(0.1 + wide / 2, shared - 0.1 - wide / 2), dice.uniform(2, 2.2 if hung else west.height)
+    rng, shared = west.rng, min(west.width, east.width)
+    wide = rng.uniform(0.75, 1) if (hung := rng.chance(0.6)) else rng.uniform(0.9, shared - 0.25)
+    y, high = rng.uniform(0.1 + wide / 2, shared - 0.1 - wide / 2), rng.uniform(2, 2.2 if hung else west.height)
     for room, wall, x in (west, west.walls[1], y - west.width / 2), (east, east.walls[3], east.width / 2 - y):
         wall.outer = False
         room.claim(wall.place, about(x, wide + 0.15), (0, 0.7), (0, high), force=True)
@@ -188,8 +188,8 @@ def _connect(west: Room, east: Room) -> None:
 
 def _door_by_shelves(room: Room) -> Wall | None:
     """It opens against a bookcase in the corner."""
-    dice, side = room.dice, room.dice.randrange(4)
-    wide, deep, z = dice.uniform(0.7, 2), dice.uniform(0.27, 0.4), (0, dice.uniform(1.7, 2.25))
+    rng, side = room.rng, room.rng.randrange(4)
+    wide, deep, z = rng.uniform(0.7, 2), rng.uniform(0.27, 0.4), (0, rng.uniform(1.7, 2.25))
     place, wall = room.walls[side - 1].place.at((room.walls[side - 1].length - wide) / 2), room.walls[side]
     if not (wall.outer and room.claim(place, about(0, wide), (0, deep), z)):
         return None
@@ -198,26 +198,26 @@ def _door_by_shelves(room: Room) -> Wall | None:
 
 
 def _furnish(room: Room, layout: Layout) -> None:
-    dice, outer = room.dice, [wall for wall in room.walls if wall.outer]
+    rng, outer = room.rng, [wall for wall in room.walls if wall.outer]
     for wall in outer:
-        if wall.length == room.width and dice.chance(0.45 if layout is LAYOUTS["corridor"] else 0.04):
+        if wall.length == room.width and rng.chance(0.45 if layout is LAYOUTS["corridor"] else 0.04):
             shell.leave_open(room, wall)
-    if dice.chance(0.4 if room.home else 0.2) and layout is not LAYOUTS["meeting-room"]:
+    if rng.chance(0.4 if room.home else 0.2) and layout is not LAYOUTS["meeting-room"]:
         shell.corner(room)
     shell.columns(room)
-    entrance = _door_by_shelves(room) if room.width > 2.4 and dice.chance(0.05 if room.home else 0.2) else None
+    entrance = _door_by_shelves(room) if room.width > 2.4 and rng.chance(0.05 if room.home else 0.2) else None
     entrance = entrance or openings.door(room, shut=0.55 if room.home else 0.2) or outer[0]
     facing = room.walls[(room.walls.index(entrance) + 2) % 4]
-    for _ in dice.times(0.35):
+    for _ in rng.times(0.35):
         openings.door(room, shut=0.85)
-    if dice.chance(layout.glazed):
-        openings.glazing(room, max(outer, key=lambda wall: (wall is not entrance) * wall.length * dice.uniform(0.6, 1)))
+    if rng.chance(layout.glazed):
+        openings.glazing(room, max(outer, key=lambda wall: (wall is not entrance) * wall.length * rng.uniform(0.6, 1)))
     for wall in outer:
-        if dice.chance((0.65 if wall is facing else 0.17 * (wall is not entrance)) * (1 if room.width > 2.4 else 0.3)):
-            openings.windows(room, wall, max(1, round(wall.length / dice.uniform(2, 4))))
+        if rng.chance((0.65 if wall is facing else 0.17 * (wall is not entrance)) * (1 if room.width > 2.4 else 0.3)):
+            openings.windows(room, wall, max(1, round(wall.length / rng.uniform(2, 4))))
     shell.beams(room, entrance)
     shell.services(room)
-    crowding = dice.uniform(0.65, 1.35) * (room.area / 15) ** 0.8
+    crowding = rng.uniform(0.65, 1.35) * (room.area / 15) ** 0.8
     for furnish, mean in layout.furniture.items():
         _some(room, furnish, min(mean * crowding, 1) if furnish in _ONCE else mean * crowding)
     clutter.litter(room, 1 if room.width > 2.4 else 0.4)

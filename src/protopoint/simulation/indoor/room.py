@@ -25,15 +25,15 @@ class Room:
 
     def __init__(self, place: Place, length: float, width: float, height: float, home: bool) -> None:
         self.place, self.length, self.width, self.height, self.home = place, length, width, height, home
-        self.dice = dice = place.dice
+        self.rng = rng = place.rng
         self.walls = [
             Wall(place.at(turn=side * QUARTER).at(y=-across / 2), along)
             for side, (along, across) in enumerate([(length, width), (width, length)] * 2)
         ]
-        self.plaster = paints.plaster(dice, home)
-        self.veneer, self.mess = paints.veneer(dice), dice.scale(0.45, 4)
-        self.trim = paints.one_of(dice, paints.white, paints.wood, paints.white if home else paints.grey, paints.metal)
-        self.seat_seed = dice.getrandbits(32)
+        self.plaster = paints.plaster(rng, home)
+        self.veneer, self.mess = paints.veneer(rng), rng.scale(0.45, 4)
+        self.trim = paints.one_of(rng, paints.white, paints.wood, paints.white if home else paints.grey, paints.metal)
+        self.seat_seed = rng.getrandbits(32)
         self._taken: list[tuple[float, ...]] = []
 
     @property
@@ -42,7 +42,7 @@ class Room:
 
     def finish(self) -> paints.Paint:
         """Furniture often matches."""
-        return self.veneer if self.dice.chance(0.7) else paints.veneer(self.dice)
+        return self.veneer if self.rng.chance(0.7) else paints.veneer(self.rng)
 
     def claim(self, place: Place, x: Span, y: Span, z: Span, force: bool = False) -> bool:
         """Takes this space, if it is in the room and free."""
@@ -64,15 +64,15 @@ class Room:
     ) -> tuple[Wall, float] | None:
         """Takes a free stretch of some wall, and tells its middle. Things gather in corners and side by side;
         if `packed`, from the wall's start."""
-        dice = self.dice
+        rng = self.rng
         for _ in range(14):
-            wall = dice.choice(walls or self.walls)
+            wall = rng.choice(walls or self.walls)
             slack = (wall.length - width) / 2
             if slack < 0:
                 continue
-            first = dice.uniform(-slack, slack)
-            in_turn = np.arange(-slack, slack if packed or dice.chance(0.45) else -slack, 0.11)
-            for x in [*in_turn * (1 if packed else dice.sign()), first]:
+            first = rng.uniform(-slack, slack)
+            in_turn = np.arange(-slack, slack if packed or rng.chance(0.45) else -slack, 0.11)
+            for x in [*in_turn * (1 if packed else rng.sign()), first]:
                 if self.claim(wall.place, about(x, width), (0, max(depth, 0.05)), z):
                     return wall, float(x)
         return None
@@ -85,10 +85,10 @@ class Room:
         self, width: float, depth: float, height: float, margin: float = 0, askew: float = 0.15
     ) -> Place | None:
         """The middle of the back of a free place on the floor."""
-        dice = self.dice
+        rng = self.rng
         for _ in range(16):
-            turn = dice.angle() if dice.chance(askew) else dice.randrange(4) * QUARTER + dice.gauss(0, 0.02)
-            x, y = (size * dice.triangular(-0.5, 0.5) for size in (self.length, self.width))
+            turn = rng.angle() if rng.chance(askew) else rng.randrange(4) * QUARTER + rng.gauss(0, 0.02)
+            x, y = (size * rng.triangular(-0.5, 0.5) for size in (self.length, self.width))
             place = self.place.at(x, y, 0, turn).at(y=-depth / 2)
             if self.claim(place, about(0, width + 2 * margin), (-margin, depth + margin), (0, height)):
                 self._taken.pop()
@@ -98,16 +98,16 @@ class Room:
 
     def somewhere(self, width: float, depth: float, height: float, free: float = 0.15) -> Place | None:
         """By a wall, or with the chance `free` away from one."""
-        if self.dice.chance(free):
+        if self.rng.chance(free):
             return self.anywhere(width, depth, height)
-        gap = self.dice.scale(0.005, 0.12)
+        gap = self.rng.scale(0.005, 0.12)
         place = self.by_wall(width, depth + gap, (0, height))
         return place and place.at(y=gap)
 
     def standpoints(self) -> np.ndarray:
         """Places for a scanner: the clearest of some drawn at random."""
         size, taken = np.array([self.length, self.width]), np.array([(0.0,) * 6, *self._taken])
-        offsets = self.dice.many.uniform(-0.5, 0.5, (300, 2)) * (size - 0.7)
+        offsets = self.rng.many.uniform(-0.5, 0.5, (300, 2)) * (size - 0.7)
         places, taken = offsets + self.place[1:3], taken[(taken[:, 4] < 1.8) & (taken[:, 5] > 0.3)]
         gaps = np.maximum(taken[:, [0, 2]] - places[:, None], places[:, None] - taken[:, [1, 3]]).max(axis=2)
         clearance = np.where(taken[:, 5] < 1.1, gaps.clip(0.1), gaps).min(axis=1, initial=9)

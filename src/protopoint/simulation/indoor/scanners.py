@@ -9,12 +9,12 @@ from numpy import ndarray
 
 from protopoint.cloud import PointCloud
 from protopoint.points import turning
-from protopoint.simulation.dice import Dice
 from protopoint.simulation.indoor.fields import local_means, pattern
 from protopoint.simulation.indoor.paints import Paint
 from protopoint.simulation.indoor.photographs import exposed, lighting, painted
 from protopoint.simulation.indoor.sight import View, sample, visible
 from protopoint.simulation.indoor.solids import CEILING, COLUMN, DOOR, Interior, Shapes
+from protopoint.simulation.rng import Rng
 
 _MOST_SAMPLES = 650_000  # before any is hidden; a large scene is scanned more sparsely
 
@@ -43,132 +43,132 @@ class Scanner:
     colour: bool = True
 
 
-def _spacing(dice: Dice) -> float:
-    return dice.scale(*dice.pick({(0.022, 0.04): 0.73, (0.04, 0.08): 0.18, (0.01, 0.022): 0.09}))
+def _spacing(rng: Rng) -> float:
+    return rng.scale(*rng.pick({(0.022, 0.04): 0.73, (0.04, 0.08): 0.18, (0.01, 0.022): 0.09}))
 
 
-def _fused(dice: Dice) -> Scanner:
+def _fused(rng: Rng) -> Scanner:
     """Depth cameras that turn on a tripod, fused into one mesh."""
     return Scanner(
-        _spacing(dice),
-        stations=dice.scale(1.5, 7),
-        disorder=dice.choice([1, 1, 1, dice.random()]),
-        blur=dice.uniform(0.015, 0.04),
-        relief=dice.uniform(0.012, 0.04) * dice.chance(0.8),
-        thinnest=dice.uniform(0.015, 0.045),
-        holes=dice.scale(0.01, 0.2),
-        noise=dice.scale(0.0001, 0.0006) if dice.chance(0.8) else dice.scale(0.0006, 0.005),
-        ripple=dice.scale(0.0001, 0.0015),
-        swell=dice.scale(0.0004, 0.004),
-        warp=dice.scale(0.002, 0.015),
-        tilt=dice.scale(0.0005, 0.006),
-        beyond=dice.uniform(0.1, 0.25),
+        _spacing(rng),
+        stations=rng.scale(1.5, 7),
+        disorder=rng.choice([1, 1, 1, rng.random()]),
+        blur=rng.uniform(0.015, 0.04),
+        relief=rng.uniform(0.012, 0.04) * rng.chance(0.8),
+        thinnest=rng.uniform(0.015, 0.045),
+        holes=rng.scale(0.01, 0.2),
+        noise=rng.scale(0.0001, 0.0006) if rng.chance(0.8) else rng.scale(0.0006, 0.005),
+        ripple=rng.scale(0.0001, 0.0015),
+        swell=rng.scale(0.0004, 0.004),
+        warp=rng.scale(0.002, 0.015),
+        tilt=rng.scale(0.0005, 0.006),
+        beyond=rng.uniform(0.1, 0.25),
     )
 
 
-def _hand_held(dice: Dice) -> Scanner:
+def _hand_held(rng: Rng) -> Scanner:
     return Scanner(
-        _spacing(dice),
-        stations=dice.scale(10, 45),
+        _spacing(rng),
+        stations=rng.scale(10, 45),
         carried=True,
-        disorder=dice.uniform(0.2, 1),
-        flat_share=dice.uniform(0.35, 1),
-        blur=dice.uniform(0.018, 0.05),
-        relief=dice.uniform(0.005, 0.02) * dice.chance(0.4),
-        thinnest=dice.uniform(0.025, 0.06),
-        holes=dice.scale(0.02, 0.25),
-        noise=dice.scale(0.0003, 0.005),
-        ripple=dice.scale(0.0013, 0.013),
-        swell=dice.scale(0.002, 0.012),
-        warp=dice.scale(0.008, 0.12),
-        misfit=dice.scale(0.02, 0.14) * dice.chance(0.5),
-        tilt=dice.scale(0.004, 0.12),
-        beyond=dice.scale(0.25, 1.8),
+        disorder=rng.uniform(0.2, 1),
+        flat_share=rng.uniform(0.35, 1),
+        blur=rng.uniform(0.018, 0.05),
+        relief=rng.uniform(0.005, 0.02) * rng.chance(0.4),
+        thinnest=rng.uniform(0.025, 0.06),
+        holes=rng.scale(0.02, 0.25),
+        noise=rng.scale(0.0003, 0.005),
+        ripple=rng.scale(0.0013, 0.013),
+        swell=rng.scale(0.002, 0.012),
+        warp=rng.scale(0.008, 0.12),
+        misfit=rng.scale(0.02, 0.14) * rng.chance(0.5),
+        tilt=rng.scale(0.004, 0.12),
+        beyond=rng.scale(0.25, 1.8),
     )
 
 
-def _tripod(dice: Dice) -> Scanner:
+def _tripod(rng: Rng) -> Scanner:
     """A laser scanner's own points, which are dense near each station."""
     return Scanner(
-        dice.scale(0.012, 0.025),
-        stations=dice.scale(0.7, 3),
-        step=dice.scale(0.004, 0.018),
+        rng.scale(0.012, 0.025),
+        stations=rng.scale(0.7, 3),
+        step=rng.scale(0.004, 0.018),
         disorder=0.0,
-        holes=dice.scale(0.003, 0.05),
-        noise=dice.scale(0.0005, 0.012),
-        misfit=dice.scale(0.001, 0.01),
-        tilt=dice.scale(0.0005, 0.01),
-        beyond=dice.scale(0.2, 3),
-        colour=dice.chance(0.7),
+        holes=rng.scale(0.003, 0.05),
+        noise=rng.scale(0.0005, 0.012),
+        misfit=rng.scale(0.001, 0.01),
+        tilt=rng.scale(0.0005, 0.01),
+        beyond=rng.scale(0.2, 3),
+        colour=rng.chance(0.7),
     )
 
 
-SCANNERS: dict[str, Callable[[Dice], Scanner]] = {"fused": _fused, "hand-held": _hand_held, "tripod": _tripod}
+SCANNERS: dict[str, Callable[[Rng], Scanner]] = {"fused": _fused, "hand-held": _hand_held, "tripod": _tripod}
 
 
-def capture(interior: Interior, scanner: Scanner, dice: Dice) -> PointCloud:
+def capture(interior: Interior, scanner: Scanner, rng: Rng) -> PointCloud:
     shapes = interior.shapes(scanner.thinnest)
     labels, instances = shapes.records["label"].astype(np.uint8), shapes.records["instance"].astype(np.uint32)
     paints = dict(zip(Paint._fields, np.array(interior.paints, np.float32).T, strict=True))
-    stations = _stations(interior, scanner, dice)
+    stations = _stations(interior, scanner, rng)
     loose, opaque = labels > COLUMN, paints["cover"] > 0.5
 
     # Bars and dark things lose patches.
     bars = loose & (np.sort(shapes.halves)[:, 1] < 0.501 * scanner.thinnest)
     lost = scanner.holes * (0.03 + loose * (0.25 + 0.7 * (paints["green"] < 0.2)) + 3 * bars)
     densities = (paints["cover"] > 0) * 2 / (1 + scanner.flat_share) / scanner.spacing**2
-    counts = _counts(shapes, densities, np.array([place for place, _ in stations]), dice)
-    xyz, normals, owners = sample(shapes, counts, float(scanner.disorder), dice.many)
-    patches = pattern(xyz, dice.scale(0.3, 0.9), dice)
+    counts = _counts(shapes, densities, np.array([place for place, _ in stations]), rng)
+    xyz, normals, owners = sample(shapes, counts, float(scanner.disorder), rng.many)
+    patches = pattern(xyz, rng.scale(0.3, 0.9), rng)
     kept = 1 / (1 + np.exp(-1.9 * patches[:, 0])) < (paints["cover"] * (1 - lost))[owners]
     for axis, (least, most) in enumerate(interior.extent.T):
         kept &= (xyz[:, axis] > least - scanner.beyond) & (xyz[:, axis] < most + scanner.beyond)
-    if scanner.carried and dice.chance(0.2):  # the rest of the room was left out
-        along = xyz[:, :2] @ turning(dice.angle())[0, :2] + 0.1 * patches[:, 2]
-        kept &= along < np.quantile(along[kept], dice.uniform(0.55, 0.9))
-    if scanner.carried and dice.chance(0.3):  # it was pointed at the floor all the way
-        kept &= xyz[:, 2] < dice.uniform(0.55, 1.5) + dice.scale(0.03, 0.25) * pattern(xyz, 1.5, dice)[:, 0]
+    if scanner.carried and rng.chance(0.2):  # the rest of the room was left out
+        along = xyz[:, :2] @ turning(rng.angle())[0, :2] + 0.1 * patches[:, 2]
+        kept &= along < np.quantile(along[kept], rng.uniform(0.55, 0.9))
+    if scanner.carried and rng.chance(0.3):  # it was pointed at the floor all the way
+        kept &= xyz[:, 2] < rng.uniform(0.55, 1.5) + rng.scale(0.03, 0.25) * pattern(xyz, 1.5, rng)[:, 0]
     points = xyz, normals, owners, patches[:, 1] * np.float32(0.04)
 
-    rows, shifts = _gather(shapes, opaque, points, np.flatnonzero(kept), stations, scanner, dice)
-    light = lighting(interior, shapes, opaque, points, rows, dice)
+    rows, shifts = _gather(shapes, opaque, points, np.flatnonzero(kept), stations, scanner, rng)
+    light = lighting(interior, shapes, opaque, points, rows, rng)
     xyz, normals, owners = (values.take(rows, axis=0) for values in (xyz, normals, owners))
-    light *= np.where(labels == CEILING, dice.uniform(0.65, 1.45), 1).astype(np.float32)[owners]
-    colour = painted(xyz, owners, light, paints, dice)
+    light *= np.where(labels == CEILING, rng.uniform(0.65, 1.45), 1).astype(np.float32)[owners]
+    colour = painted(xyz, owners, light, paints, rng)
 
     # Small, dark things come out roughest.
     small = np.where((np.sort(shapes.halves)[:, 1] < 0.33) & (labels != DOOR), 1, 0.1) * loose
-    rough = small * scanner.blur * dice.uniform(0, 0.16) * np.where(paints["green"] < 0.3, 1.5, 0.7)
-    rough += scanner.carried * dice.uniform(0, 0.012) * (paints["green"] < 0.22)  # depth cameras misjudge the dark
-    rough = np.hypot(rough + paints["lumps"] * dice.uniform(0.4, 1.2), scanner.ripple).astype(np.float32)[owners]
-    bumps, swell = (pattern(xyz, dice.scale(*sizes), dice) for sizes in ((0.12, 0.35), (0.6, 1.6)))
+    rough = small * scanner.blur * rng.uniform(0, 0.16) * np.where(paints["green"] < 0.3, 1.5, 0.7)
+    rough += scanner.carried * rng.uniform(0, 0.012) * (paints["green"] < 0.22)  # depth cameras misjudge the dark
+    rough = np.hypot(rough + paints["lumps"] * rng.uniform(0.4, 1.2), scanner.ripple).astype(np.float32)[owners]
+    bumps, swell = (pattern(xyz, rng.scale(*sizes), rng) for sizes in ((0.12, 0.35), (0.6, 1.6)))
     xyz += shifts + (normals * bumps[:, :1] + 0.3 * bumps) * rough[:, None] + scanner.swell * swell
     busy = (0.35 * small).astype(np.float32)[owners]
     if scanner.blur:
-        busy += _fuse(xyz, normals, colour, scanner, dice)
-    xyz += scanner.noise * dice.many.standard_normal(xyz.shape, np.float32)
-    rgb = exposed(colour, xyz, busy.clip(0, 1), scanner.carried, dice) if scanner.colour else None
-    cloud = PointCloud(_misplace(xyz, scanner, dice), rgb, label=labels[owners], instance=instances[owners])
-    return cloud.select(np.flatnonzero(dice.many.random(len(xyz)) < scanner.flat_share + busy))
+        busy += _fuse(xyz, normals, colour, scanner, rng)
+    xyz += scanner.noise * rng.many.standard_normal(xyz.shape, np.float32)
+    rgb = exposed(colour, xyz, busy.clip(0, 1), scanner.carried, rng) if scanner.colour else None
+    cloud = PointCloud(_misplace(xyz, scanner, rng), rgb, label=labels[owners], instance=instances[owners])
+    return cloud.select(np.flatnonzero(rng.many.random(len(xyz)) < scanner.flat_share + busy))
 
 
-def _fuse(xyz: ndarray, normals: ndarray, colour: ndarray, scanner: Scanner, dice: Dice) -> ndarray:
+def _fuse(xyz: ndarray, normals: ndarray, colour: ndarray, scanner: Scanner, rng: Rng) -> ndarray:
     """Smooths places and colours in place, and tells how near each point is to an edge, from 0 to 1."""
     means = local_means(xyz / np.float32(scanner.blur), np.hstack([xyz, colour, normals]))
     xyz += normals * np.einsum("ij,ij->i", means[:, :3] - xyz, normals)[:, None]
-    colour += dice.uniform(0.4 * scanner.carried, 0.5 + 0.5 * scanner.carried) * (means[:, 3:6] - colour)
+    colour += rng.uniform(0.4 * scanner.carried, 0.5 + 0.5 * scanner.carried) * (means[:, 3:6] - colour)
     flatness = np.linalg.norm(means[:, 6:], axis=1)
     if scanner.relief:  # only surfaces that face the same way are averaged, so that corners stay
         facing = means[:, 6:] / (flatness[:, None] + 1e-6)
         apart = 1000 * np.rint(0.505 * facing / (np.abs(facing).max(axis=1, keepdims=True) + 1e-6))
-        steps = np.einsum("ij,ij->i", local_means(xyz / dice.uniform(0.05, 0.14) + apart, xyz) - xyz, facing)
+        steps = np.einsum("ij,ij->i", local_means(xyz / rng.uniform(0.05, 0.14) + apart, xyz) - xyz, facing)
         xyz += facing * (steps * np.exp(-np.square(steps / scanner.relief)))[:, None]
     return 2.5 * (1 - flatness)
 
 
-def _stations(interior: Interior, scanner: Scanner, dice: Dice) -> list[tuple[ndarray, View]]:
-    stations, highest, reach = [], dice.uniform(-0.2, 0.6), dice.uniform(2.3, 4.5)
-    height, grazing = dice.uniform(1.25, 1.7), dice.uniform(0.03, 0.2)
+def _stations(interior: Interior, scanner: Scanner, rng: Rng) -> list[tuple[ndarray, View]]:
+    stations, highest, reach = [], rng.uniform(-0.2, 0.6), rng.uniform(2.3, 4.5)
+    height, grazing = rng.uniform(1.25, 1.7), rng.uniform(0.03, 0.2)
     for clear in interior.standpoints:
         area = np.prod(np.ptp(clear, axis=0) + 1)
         count = (
@@ -176,43 +176,43 @@ def _stations(interior: Interior, scanner: Scanner, dice: Dice) -> list[tuple[nd
         )
         gaps = np.full(len(clear), 9.0)
         for _ in range(max(min(round(count), 36), 10) if scanner.carried else min(max(round(count), 1), 9)):
-            place = clear[np.argmax(gaps * dice.many.uniform(0.3, 1, len(clear)))]
+            place = clear[np.argmax(gaps * rng.many.uniform(0.3, 1, len(clear)))]
             gaps = np.minimum(gaps, np.linalg.norm(clear - place, axis=1) + 0.1)
             if scanner.carried:
-                limits = dice.uniform(-0.2, 0.7), dice.uniform(-1.1, -0.75), highest + dice.gauss(0, 0.13)
-                stations.append((np.append(place, dice.uniform(1, 1.75)), View(dice.angle(), *limits, reach, grazing)))
+                limits = rng.uniform(-0.2, 0.7), rng.uniform(-1.1, -0.75), highest + rng.gauss(0, 0.13)
+                stations.append((np.append(place, rng.uniform(1, 1.75)), View(rng.angle(), *limits, reach, grazing)))
             elif scanner.step:
-                stations.append((np.append(place, dice.uniform(1, 1.8)), View(lowest=-0.87, grazing=0.03)))
+                stations.append((np.append(place, rng.uniform(1, 1.8)), View(lowest=-0.87, grazing=0.03)))
             else:  # two cameras, which also stand for the filling of narrow shadows
                 for z in height - 0.14, height + 0.1:
-                    stations.append((np.append(place + dice.many.normal(0, 0.07, 2), z), View(grazing=grazing / 2)))
+                    stations.append((np.append(place + rng.many.normal(0, 0.07, 2), z), View(grazing=grazing / 2)))
     return stations
 
 
-def _counts(shapes: Shapes, densities: ndarray, stations: ndarray, dice: Dice) -> ndarray:
+def _counts(shapes: Shapes, densities: ndarray, stations: ndarray, rng: Rng) -> ndarray:
     """How many points to draw on each face; none on those that turn their back on every station."""
     eyes = np.einsum("nij,snj->sni", shapes.axes, stations[:, None] - shapes.centres)
     facing = np.stack([-eyes.min(axis=0), eyes.max(axis=0)], axis=2) > (shapes.halves - shapes.radii)[..., None]
     facing |= (shapes.radii > 0.03)[..., None]
     areas = 4 * shapes.halves.prod(axis=1, keepdims=True) / shapes.halves
     counts = (facing * areas[..., None]).reshape(-1, 6) * densities[:, None]
-    return (counts * min(1, _MOST_SAMPLES / counts.sum()) + dice.many.random(counts.shape)).astype(np.int64)
+    return (counts * min(1, _MOST_SAMPLES / counts.sum()) + rng.many.random(counts.shape)).astype(np.int64)
 
 
 def _gather(
-    shapes: Shapes, opaque: ndarray, points: tuple, rows: ndarray, stations: list, scanner: Scanner, dice: Dice
+    shapes: Shapes, opaque: ndarray, points: tuple, rows: ndarray, stations: list, scanner: Scanner, rng: Rng
 ) -> tuple[ndarray, ndarray]:
     """The rows that are seen, and how far each is moved. Passes that disagree each have their own points."""
     passes = [stations]
     if scanner.step:
         passes = [[station] for station in stations]
     elif scanner.misfit:
-        late = dice.randint(2, max(2, len(stations) // 2))
+        late = rng.randint(2, max(2, len(stations) // 2))
         passes = [stations[late:], stations[: late // 2], stations[late // 2 : late]]
     found, shifts = [], []
     for number, some in enumerate(passes):
         left = rows[number % 2 :: 2] if number and not scanner.step else rows
-        offset = scanner.misfit * dice.many.normal(0, 0.6, 3) * (number > 0)
+        offset = scanner.misfit * rng.many.normal(0, 0.6, 3) * (number > 0)
         for place, view in some:
             seen = visible(shapes, opaque, points, left, place, view)
             hits, left = left[seen], left[~seen]
@@ -237,10 +237,10 @@ def _onto_rays(offsets: ndarray, normals: ndarray, step: float) -> tuple[ndarray
     return rows, slides * (np.abs(slides).max(axis=1, keepdims=True) < 0.04)
 
 
-def _misplace(xyz: ndarray, scanner: Scanner, dice: Dice) -> ndarray:
+def _misplace(xyz: ndarray, scanner: Scanner, rng: Rng) -> ndarray:
     """Bends and tilts the scan, and turns it to any heading."""
-    xyz = xyz + scanner.warp * pattern(xyz, dice.scale(5, 12), dice)
-    east, north = dice.many.normal(0, scanner.tilt, 2)
+    xyz = xyz + scanner.warp * pattern(xyz, rng.scale(5, 12), rng)
+    east, north = rng.many.normal(0, scanner.tilt, 2)
     tilt = np.array([[1, 0, east], [0, 1, north], [-east, -north, 1]])
-    heading = dice.angle() if scanner.carried or dice.chance(0.5) else dice.randrange(4) * math.pi / 2
+    heading = rng.angle() if scanner.carried or rng.chance(0.5) else rng.randrange(4) * math.pi / 2
     return np.einsum("ij,jk->ik", xyz, tilt @ turning(heading))

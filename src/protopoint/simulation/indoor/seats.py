@@ -2,23 +2,23 @@
 
 import math
 
-from protopoint.simulation.dice import Dice
 from protopoint.simulation.indoor import paints
 from protopoint.simulation.indoor.clutter import oddment
 from protopoint.simulation.indoor.paints import Paint
 from protopoint.simulation.indoor.room import Room
 from protopoint.simulation.indoor.solids import CHAIR, CLUTTER, DRUM, SHARP, SOFA, Place, about
+from protopoint.simulation.rng import Rng
 
 SIDES = -1, 1
 
 
 def chair(room: Room, place: Place, swivel: float = 0.5) -> None:
     """Most of a room's chairs are of one make. `swivel` is the chance of an office chair."""
-    dice = room.dice
+    rng = room.rng
     if not room.claim(place, about(0, 0.0), about(0, 0.0), (0.9, 1.0)):
         return
     room.claim(place._replace(heading=0), about(0, 0.42), about(0, 0.42), (0, 1.0), force=True)
-    make = Dice(room.seat_seed if dice.chance(0.7) else dice.getrandbits(32))
+    make = Rng(room.seat_seed if rng.chance(0.7) else rng.getrandbits(32))
     place, swivels = place.new(CHAIR), make.chance(swivel)
     wide, deep, seat = (
         make.uniform(0.38, 0.53) + 0.05 * swivels,
@@ -31,7 +31,7 @@ def chair(room: Room, place: Place, swivel: float = 0.5) -> None:
     place.box(cover, about(0, wide), about(0, deep), (seat - pad, seat), (corner, corner, pad / 2))
     top, lean = seat + make.uniform(0.32, 0.72 if swivels else 0.55), make.uniform(0.03, 0.28)
     if swivels:
-        _star(place.at(turn=dice.angle()), frame, seat - pad, make.uniform(0.26, 0.35))
+        _star(place.at(turn=rng.angle()), frame, seat - pad, make.uniform(0.26, 0.35))
         place.rod(frame, (0, -deep / 2 + 0.02, seat - pad), (0, -deep / 2 - 0.07, seat + 0.25), 0.06)
     else:
         _legs(place, frame, wide, deep, seat - pad, make)
@@ -48,11 +48,11 @@ def chair(room: Room, place: Place, swivel: float = 0.5) -> None:
             place.post(frame, x, 0 if swivels else along[1] - 0.02, (seat - pad, rest - 0.01), 0.035)
     if swivels and make.chance(0.12):  # a headrest
         place.box(cover, about(0, 0.28), about(-deep / 2 - lean * (top - seat), 0.07), (top, top + 0.18), 0.035)
-    if dice.chance(0.04 * room.mess):  # a jacket over its back
-        jacket, y = paints.cloth(dice)._replace(lumps=0.015), -deep / 2 - 0.8 * lean * (top - seat)
-        place.box(jacket, about(0, wide + 0.08), about(y, 0.16), (dice.uniform(0.25, 0.6), top + 0.03), 0.08, lean / 2)
-    if dice.chance(0.04 * room.mess):
-        oddment(place.at(z=seat), dice.uniform(0.2, 0.38))
+    if rng.chance(0.04 * room.mess):  # a jacket over its back
+        jacket, y = paints.cloth(rng)._replace(lumps=0.015), -deep / 2 - 0.8 * lean * (top - seat)
+        place.box(jacket, about(0, wide + 0.08), about(y, 0.16), (rng.uniform(0.25, 0.6), top + 0.03), 0.08, lean / 2)
+    if rng.chance(0.04 * room.mess):
+        oddment(place.at(z=seat), rng.uniform(0.2, 0.38))
 
 
 def _star(place: Place, paint: Paint, top: float, reach: float) -> None:
@@ -63,7 +63,7 @@ def _star(place: Place, paint: Paint, top: float, reach: float) -> None:
         arm.post(paint, reach, 0, (0, 0.07), 0.055, 0.025)
 
 
-def _legs(place: Place, paint: Paint, wide: float, deep: float, top: float, make: Dice) -> None:
+def _legs(place: Place, paint: Paint, wide: float, deep: float, top: float, make: Rng) -> None:
     thick, splay, build = make.uniform(0.018, 0.05), make.uniform(1, 1.2), make.pick({"legs": 4, "rungs": 2, "sled": 1})
     for side in SIDES:
         x, y = side * (wide / 2 - 0.025), deep / 2 - 0.03
@@ -74,7 +74,7 @@ def _legs(place: Place, paint: Paint, wide: float, deep: float, top: float, make
             place.rod(paint, (x * splay, -y * splay, z), (x * splay, y * splay, z), thick * 0.8)
 
 
-def _back(place: Place, paint: Paint, wide: float, high: float, lean: float, padded: bool, make: Dice) -> None:
+def _back(place: Place, paint: Paint, wide: float, high: float, lean: float, padded: bool, make: Rng) -> None:
     """From the rear edge of the seat."""
     build = "whole" if padded else make.pick({"whole": 5, "rails": 1, "slats": 1.5})
     low, thick = make.choice([0, make.uniform(0.03, 0.45) * high]), make.uniform(0.025, 0.11 if padded else 0.08)
@@ -101,18 +101,18 @@ def _back(place: Place, paint: Paint, wide: float, high: float, lean: float, pad
 
 
 def stool(place: Place) -> None:
-    dice, place = place.dice, place.new(CHAIR)
-    high, wide = dice.uniform(0.42, 0.78), dice.uniform(0.3, 0.4)
+    rng, place = place.rng, place.new(CHAIR)
+    high, wide = rng.uniform(0.42, 0.78), rng.uniform(0.3, 0.4)
     place.post(
-        paints.one_of(dice, paints.wood, paints.cloth), 0, 0, (high - 0.05, high), wide, dice.choice([DRUM, SHARP])
+        paints.one_of(rng, paints.wood, paints.cloth), 0, 0, (high - 0.05, high), wide, rng.choice([DRUM, SHARP])
     )
-    _legs(place, paints.metal(dice), 0.8 * wide, 0.8 * wide, high - 0.05, dice)
+    _legs(place, paints.metal(rng), 0.8 * wide, 0.8 * wide, high - 0.05, rng)
 
 
 def sofa(room: Room, place: Place, wide: float, deep: float, seed: int | None = None) -> None:
     """One that seats a single person is an armchair: a chair at home, and mostly a sofa at work, as S3DIS has it."""
-    dice, single = room.dice, wide < 1.15
-    make = Dice(seed or (room.seat_seed + 1 if dice.chance(0.7) else dice.getrandbits(32)))
+    rng, single = room.rng, wide < 1.15
+    make = Rng(seed or (room.seat_seed + 1 if rng.chance(0.7) else rng.getrandbits(32)))
     place = place.new(CHAIR if single and (room.home or wide < 0.72 or make.chance(0.3)) else SOFA)
     paint, soft = paints.cloth(make), make.scale(0.02, 0.13)
     foot, seat, top = make.choice([0.02, make.uniform(0.04, 0.27)]), make.uniform(0.38, 0.5), make.uniform(0.66, 1.05)
@@ -141,29 +141,29 @@ def sofa(room: Room, place: Place, wide: float, deep: float, seed: int | None = 
     count, loose = max(1, round(inner / make.uniform(0.55, 1.1))), make.chance(0.7)
     for n in range(count):
         x = about((n + 0.5) * inner / count - inner / 2, inner / count + 0.01)
-        place.box(paint, x, (back, deep), (seat - 0.16, seat + dice.gauss(0, 0.008)), soft)
+        place.box(paint, x, (back, deep), (seat - 0.16, seat + rng.gauss(0, 0.008)), soft)
         if loose:
-            place.box(paint, x, (back - 0.04, back + 0.14), (seat - 0.03, top + dice.gauss(0, 0.015)), soft * 1.3, lean)
-    if dice.chance(0.2 * room.home):  # a throw
-        x = about(dice.uniform(-0.25, 0.25) * wide, wide * dice.uniform(0.25, 0.5))
-        place.box(paints.cloth(dice)._replace(lumps=0.012), x, (-0.02, back + 0.15), (seat, top + 0.03), 0.1)
-    if wide > 1.9 and dice.chance(0.3):  # it turns a corner
-        side, long = dice.sign(), dice.uniform(0.5, 1.2)
+            place.box(paint, x, (back - 0.04, back + 0.14), (seat - 0.03, top + rng.gauss(0, 0.015)), soft * 1.3, lean)
+    if rng.chance(0.2 * room.home):  # a throw
+        x = about(rng.uniform(-0.25, 0.25) * wide, wide * rng.uniform(0.25, 0.5))
+        place.box(paints.cloth(rng)._replace(lumps=0.012), x, (-0.02, back + 0.15), (seat, top + 0.03), 0.1)
+    if wide > 1.9 and rng.chance(0.3):  # it turns a corner
+        side, long = rng.sign(), rng.uniform(0.5, 1.2)
         x, end = about(side * (wide - deep) / 2, deep), deep + long
         if room.claim(place, x, (deep + 0.03, end), (0, top)):
             place.box(paint, x, (deep - 0.1, end), (foot, seat), soft)
-            if dice.chance(0.6):
+            if rng.chance(0.6):
                 place.box(paint, about(side * (wide / 2 - 0.14), 0.28), (0.1, end), (foot, top), soft)
-    for _ in dice.times(wide * (0.7 if room.home else 0.15)):
-        spot = place.at(dice.uniform(-0.4, 0.4) * inner, back + 0.22, seat, dice.gauss(0, 0.4))
-        if dice.chance(0.7):
-            pillow(spot.new(CLUTTER), dice.uniform(0.35, 0.5), dice.uniform(0.3, 0.7))
+    for _ in rng.times(wide * (0.7 if room.home else 0.15)):
+        spot = place.at(rng.uniform(-0.4, 0.4) * inner, back + 0.22, seat, rng.gauss(0, 0.4))
+        if rng.chance(0.7):
+            pillow(spot.new(CLUTTER), rng.uniform(0.35, 0.5), rng.uniform(0.3, 0.7))
         else:
-            oddment(spot.at(y=0.15), dice.uniform(0.2, 0.45))
+            oddment(spot.at(y=0.15), rng.uniform(0.2, 0.45))
 
 
 def pillow(place: Place, wide: float, lean: float) -> None:
-    paint = paints.one_of(place.dice, paints.cloth, paints.white)._replace(lumps=0.008)
+    paint = paints.one_of(place.rng, paints.cloth, paints.white)._replace(lumps=0.008)
     place.box(
         paint, about(0, wide), about(0, 0.15), about(0.05 + 0.15 * math.cos(lean), 0.42), (0.12, 0.075, 0.12), lean
     )

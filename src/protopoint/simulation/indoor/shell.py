@@ -30,13 +30,13 @@ OUTER = 0.3
 
 def corner(room: Room) -> None:
     """Takes a corner away, to make an L or a slanting wall."""
-    dice, wall = room.dice, room.dice.choice(room.walls)
+    rng, wall = room.rng, room.rng.choice(room.walls)
     across = room.area / wall.length
-    wide, deep = dice.uniform(0.9, max(1, wall.length / 2.2)), dice.uniform(0.3, across / 2.3)
-    side, z = dice.sign(), (0, room.height)
+    wide, deep = rng.uniform(0.9, max(1, wall.length / 2.2)), rng.uniform(0.3, across / 2.3)
+    side, z = rng.sign(), (0, room.height)
     x = about(side * (wall.length - wide) / 2, wide)
     if wall.length > 2.2 and room.claim(wall.place, x, (0, deep), z):
-        if dice.chance(0.8):
+        if rng.chance(0.8):
             wall.place.new(WALL).box(room.plaster, x, (0, deep), z)
         else:
             slant = wall.place.new(WALL).at(sum(x) / 2, deep / 2, 0, side * math.atan2(deep, wide))
@@ -51,65 +51,65 @@ def leave_open(room: Room, wall: Wall) -> None:
 
 
 def columns(room: Room) -> None:
-    dice, z = room.dice, (0, room.height)
-    paint = room.plaster if dice.chance(0.88) else paints.one_of(dice, paints.grey, paints.pale, paints.coloured)
-    for _ in dice.times(0.04 if room.home else 0.7 + room.area / 60):
-        wide, deep, wall = dice.uniform(0.22, 0.72), dice.triangular(0.08, 0.55, 0.22), dice.choice(room.walls)
-        x = (wall.length - wide) / 2 * (dice.sign() if dice.chance(0.6) else dice.uniform(-1, 1))
-        if room.claim(wall.place, about(x, wide), (0, deep), (dice.choice([0, 0.85]), z[1])):  # desks are cut to fit
+    rng, z = room.rng, (0, room.height)
+    paint = room.plaster if rng.chance(0.88) else paints.one_of(rng, paints.grey, paints.pale, paints.coloured)
+    for _ in rng.times(0.04 if room.home else 0.7 + room.area / 60):
+        wide, deep, wall = rng.uniform(0.22, 0.72), rng.triangular(0.08, 0.55, 0.22), rng.choice(room.walls)
+        x = (wall.length - wide) / 2 * (rng.sign() if rng.chance(0.6) else rng.uniform(-1, 1))
+        if room.claim(wall.place, about(x, wide), (0, deep), (rng.choice([0, 0.85]), z[1])):  # desks are cut to fit
             wall.place.new(COLUMN).box(paint, about(x, wide), (0, deep), z)
-    wide, radius = dice.uniform(0.25, 0.7), dice.choice([SHARP, SHARP, DRUM])
-    for _ in dice.times(room.area / 40 * (room.area > 30) * (room.width > 3.5) * dice.chance(0.5)):
+    wide, radius = rng.uniform(0.25, 0.7), rng.choice([SHARP, SHARP, DRUM])
+    for _ in rng.times(room.area / 40 * (room.area > 30) * (room.width > 3.5) * rng.chance(0.5)):
         if place := room.anywhere(wide, wide, room.height, 0.5, askew=0):
             place.new(COLUMN).post(paint, 0, wide / 2, z, wide, radius)
-    if dice.chance(0.2):  # a chimney breast or a shaft, too wide for a column
-        wide, deep = dice.uniform(1, 2.2), dice.uniform(0.08, 0.5)
+    if rng.chance(0.2):  # a chimney breast or a shaft, too wide for a column
+        wide, deep = rng.uniform(1, 2.2), rng.uniform(0.08, 0.5)
         if place := room.by_wall(wide, deep, z):
             place.new(WALL).box(room.plaster, about(0, wide), (0, deep), z)
 
 
 def beams(room: Room, over_door: Wall) -> None:
-    dice, top = room.dice, room.height
-    paint = room.plaster if dice.chance(0.85) else paints.one_of(dice, paints.grey, paints.wood, paints.pale)
-    for wall, chance in (over_door, 0.5), (dice.choice(room.walls), 0.15):
-        if dice.chance(chance * (0.12 if room.home else 1)):
-            x, y = about(0, wall.length), (0, min(dice.uniform(0.15, 0.8), room.area / wall.length / 3))
-            z = max(top - dice.uniform(0.22, 0.8), dice.uniform(2.08, 2.25)), top
+    rng, top = room.rng, room.height
+    paint = room.plaster if rng.chance(0.85) else paints.one_of(rng, paints.grey, paints.wood, paints.pale)
+    for wall, chance in (over_door, 0.5), (rng.choice(room.walls), 0.15):
+        if rng.chance(chance * (0.12 if room.home else 1)):
+            x, y = about(0, wall.length), (0, min(rng.uniform(0.15, 0.8), room.area / wall.length / 3))
+            z = max(top - rng.uniform(0.22, 0.8), rng.uniform(2.08, 2.25)), top
             room.claim(wall.place, x, y, z, force=True)
             wall.place.new(BEAM).box(paint, x, y, z)
-    if top > 2.5 and dice.chance(0.06 if room.home else 0.18):
-        wide, z = dice.uniform(0.15, 0.6), (max(top - dice.uniform(0.18, 0.6), 2.15), top)
-        for x in np.arange(dice.uniform(0.8, 3), room.length - 0.5, dice.uniform(1.5, 5)) - room.length / 2:
+    if top > 2.5 and rng.chance(0.06 if room.home else 0.18):
+        wide, z = rng.uniform(0.15, 0.6), (max(top - rng.uniform(0.18, 0.6), 2.15), top)
+        for x in np.arange(rng.uniform(0.8, 3), room.length - 0.5, rng.uniform(1.5, 5)) - room.length / 2:
             room.place.new(BEAM).box(paint, about(x, wide), about(0, room.width), z)
 
 
 def services(room: Room) -> None:
     """Cable trays, ducts and pipes."""
-    dice = room.dice
-    for _ in dice.times(0.05 if room.home else 0.55):
-        wall, top = dice.choice(room.walls), room.height - dice.uniform(0.06, 0.3)
-        high, deep = dice.uniform(0.08, 0.32), dice.uniform(0.08, 0.28)
-        gap = 0 if dice.chance(0.75) else dice.uniform(0.05, 0.8)
-        paint = room.plaster.times(dice.uniform(0.85, 1.05)) if dice.chance(0.7) else paints.metal(dice)
+    rng = room.rng
+    for _ in rng.times(0.05 if room.home else 0.55):
+        wall, top = rng.choice(room.walls), room.height - rng.uniform(0.06, 0.3)
+        high, deep = rng.uniform(0.08, 0.32), rng.uniform(0.08, 0.28)
+        gap = 0 if rng.chance(0.75) else rng.uniform(0.05, 0.8)
+        paint = room.plaster.times(rng.uniform(0.85, 1.05)) if rng.chance(0.7) else paints.metal(rng)
         spans = about(0, wall.length), (gap, gap + deep), (top - high, top)
         if top - high > 2.02:
             room.claim(wall.place, *spans, force=True)
-            wall.place.new(CLUTTER).box(paint, *spans, dice.choice([SHARP, ROLL]) if gap else 0.02)
-    for _ in dice.times(0.1):
+            wall.place.new(CLUTTER).box(paint, *spans, rng.choice([SHARP, ROLL]) if gap else 0.02)
+    for _ in rng.times(0.1):
         if place := room.by_wall(0.15, 0.15, (0, room.height)):
-            place.new(CLUTTER).post(paints.metal(dice), 0, 0.08, (0, room.height), dice.uniform(0.04, 0.12))
+            place.new(CLUTTER).post(paints.metal(rng), 0, 0.08, (0, room.height), rng.uniform(0.04, 0.12))
 
 
 def _lights(room: Room) -> list[tuple[Span, Span]]:
     """Fits the lights, and tells which holes they need in the ceiling."""
-    dice, place, top, holes = room.dice, room.place.new(CLUTTER), room.height, []
-    paint, drop = paints.lamplight(dice), dice.uniform(0.25, max(0.3, min(0.9, top - 2.1)))
-    kind = dice.pick({"sunk": 0.3 if room.home else 4, "flat": 1.5, "hung": 1.5, "round": 5 if room.home else 0.7})
-    long, wide = dice.choice([(0.6, 0.6), (0.6, 0.6), (1.2, 0.6), (1.2, 0.3), (0.6, 1.2)])
+    rng, place, top, holes = room.rng, room.place.new(CLUTTER), room.height, []
+    paint, drop = paints.lamplight(rng), rng.uniform(0.25, max(0.3, min(0.9, top - 2.1)))
+    kind = rng.pick({"sunk": 0.3 if room.home else 4, "flat": 1.5, "hung": 1.5, "round": 5 if room.home else 0.7})
+    long, wide = rng.choice([(0.6, 0.6), (0.6, 0.6), (1.2, 0.6), (1.2, 0.3), (0.6, 1.2)])
     if kind == "hung":
-        long, wide = dice.uniform(1, max(1.2, room.length * 0.7)), dice.uniform(0.08, 0.35)
-    pitch, deep = long + dice.uniform(0.5, 1.8) + 2 * room.home, dice.uniform(0.05, 0.18)
-    along, across = max(1, int(room.length / pitch - 0.3)), max(1, int(room.width / dice.uniform(2.2, 3.5)))
+        long, wide = rng.uniform(1, max(1.2, room.length * 0.7)), rng.uniform(0.08, 0.35)
+    pitch, deep = long + rng.uniform(0.5, 1.8) + 2 * room.home, rng.uniform(0.05, 0.18)
+    along, across = max(1, int(room.length / pitch - 0.3)), max(1, int(room.width / rng.uniform(2.2, 3.5)))
     for i, j in np.ndindex(along, across):
         u, v = (i - (along - 1) / 2) * pitch, ((j + 0.5) / across - 0.5) * room.width
         x, y = about(u, long), about(v, wide)
@@ -126,36 +126,36 @@ def _lights(room: Room) -> list[tuple[Span, Span]]:
                 place.post(paint._replace(cover=0.4), 0.8 * end + 0.2 * u, v, (top - drop, top), 0.01)
         else:
             place.post(paint, u, v, about(top - drop * (deep > 0.12), 0.25), 0.25 + deep, BALL)
-    for _ in dice.times(room.area / 14 * (not room.home)):  # vents, detectors and projectors
-        u, v = dice.uniform(-0.4, 0.4) * room.length, dice.uniform(-0.4, 0.4) * room.width
-        place.post(paints.metal(dice), u, v, (top - dice.scale(0.015, 0.25), top), dice.scale(0.1, 0.5), 0.03)
+    for _ in rng.times(room.area / 14 * (not room.home)):  # vents, detectors and projectors
+        u, v = rng.uniform(-0.4, 0.4) * room.length, rng.uniform(-0.4, 0.4) * room.width
+        place.post(paints.metal(rng), u, v, (top - rng.scale(0.015, 0.25), top), rng.scale(0.1, 0.5), 0.03)
     for side in -1, 1:
-        u, v = side * dice.uniform(0.05, 0.3) * room.length, dice.uniform(-0.2, 0.2) * room.width
-        place.interior.lamps.append(place.point(u, v, top - dice.uniform(0.35, 0.7)))
+        u, v = side * rng.uniform(0.05, 0.3) * room.length, rng.uniform(-0.2, 0.2) * room.width
+        place.interior.lamps.append(place.point(u, v, top - rng.uniform(0.35, 0.7)))
     return holes
 
 
 def enclose(room: Room) -> None:
     """Comes last, when the walls' holes are known."""
-    dice, place, top = room.dice, room.place, room.height
+    rng, place, top = room.rng, room.place, room.height
     south, east, north, west = (OUTER if wall.outer else THICKNESS for wall in room.walls)
     x, y = (-room.length / 2 - west, room.length / 2 + east), (-room.width / 2 - south, room.width / 2 + north)
-    place.new(FLOOR).box(paints.flooring(dice), x, y, (-0.1, 0))
-    paint = room.plaster.times(dice.uniform(0.8, 1.05)) if dice.chance(0.6) else paints.pale(dice)
+    place.new(FLOOR).box(paints.flooring(rng), x, y, (-0.1, 0))
+    paint = room.plaster.times(rng.uniform(0.8, 1.05)) if rng.chance(0.6) else paints.pale(rng)
     for u, v in pierced((x, y), _lights(room)):
         place.new(CEILING).box(paint, u, v, (top, top + 0.25))
-    if room.home and dice.chance(0.06):  # under the roof
-        wall = dice.choice(room.walls)
+    if room.home and rng.chance(0.06):  # under the roof
+        wall = rng.choice(room.walls)
         wall.place.new(CEILING).box(paint, about(0, wall.length), (0.25, 0.3), about(top - 0.3, 2), lean=-0.9)
 
-    skirting = room.trim if dice.chance(0.6) else paints.dark(dice), dice.uniform(0.06, 0.16), dice.uniform(0.004, 0.02)
-    dado = paints.one_of(dice, paints.wood, paints.pale, paints.grey), dice.uniform(0.8, 1.5), dice.uniform(0.004, 0.02)
-    cornice = dice.uniform(0.05, 0.16) * dice.chance(0.25 * room.home)
-    rail = dice.choice([dice.uniform(0.35, 1.1), top - 0.4]) * dice.chance(0.13)
-    bands = [band for band, chance in ((skirting, 0.7), (dado, 0.1 + 0.1 * room.home)) if dice.chance(chance)]
+    skirting = room.trim if rng.chance(0.6) else paints.dark(rng), rng.uniform(0.06, 0.16), rng.uniform(0.004, 0.02)
+    dado = paints.one_of(rng, paints.wood, paints.pale, paints.grey), rng.uniform(0.8, 1.5), rng.uniform(0.004, 0.02)
+    cornice = rng.uniform(0.05, 0.16) * rng.chance(0.25 * room.home)
+    rail = rng.choice([rng.uniform(0.35, 1.1), top - 0.4]) * rng.chance(0.13)
+    bands = [band for band, chance in ((skirting, 0.7), (dado, 0.1 + 0.1 * room.home)) if rng.chance(chance)]
     for wall in room.walls:
         built, thickness = wall.place.new(WALL), OUTER if wall.outer else THICKNESS
-        paint = room.plaster if dice.chance(0.93) else paints.one_of(dice, paints.coloured, paints.pale, paints.wood)
+        paint = room.plaster if rng.chance(0.93) else paints.one_of(rng, paints.coloured, paints.pale, paints.wood)
         for u, z in pierced((about(0, wall.length + 2 * THICKNESS), (0, top)), wall.holes):
             built.box(paint, u, (-thickness, 0), z)
             if cornice and z[1] == top:
@@ -167,12 +167,12 @@ def enclose(room: Room) -> None:
 
 
 def stairs(room: Room) -> None:
-    dice = room.dice
-    rise, going, wide = dice.uniform(0.15, 0.2), dice.uniform(0.23, 0.32), dice.uniform(0.8, 1.5)
-    steps = int(min(room.height / rise, (room.length - 1.2) / going, dice.uniform(4, 24)))
+    rng = room.rng
+    rise, going, wide = rng.uniform(0.15, 0.2), rng.uniform(0.23, 0.32), rng.uniform(0.8, 1.5)
+    steps = int(min(room.height / rise, (room.length - 1.2) / going, rng.uniform(4, 24)))
     if steps < 3 or room.width < wide + 0.9 or not (foot := room.by_wall(steps * going, wide, (0, room.height))):
         return
-    place, side, solid, paint = foot.new(STAIRS), dice.sign(), dice.chance(0.6), paints.flooring(dice)
+    place, side, solid, paint = foot.new(STAIRS), rng.sign(), rng.chance(0.6), paints.flooring(rng)
     for step in range(steps):
         x, top = side * (step + 0.5 - steps / 2) * going, (step + 1) * rise
         place.box(paint, about(x, going), (0, wide), (0 if solid else top - 0.06, top))
@@ -183,12 +183,12 @@ def stairs(room: Room) -> None:
 
 def partition(room: Room) -> None:
     """A stub of wall, or a screen between desks."""
-    dice = room.dice
+    rng = room.rng
     long, thick, high = (
-        dice.uniform(0.5, 1.8),
-        dice.uniform(0.05, 0.16),
-        dice.choice([room.height, room.height, dice.uniform(0.9, 1.8)]),
+        rng.uniform(0.5, 1.8),
+        rng.uniform(0.05, 0.16),
+        rng.choice([room.height, room.height, rng.uniform(0.9, 1.8)]),
     )
     if long < room.width - 1.2 and (place := room.by_wall(thick, long, (0, high))):
-        paint = room.plaster if high > 2 else paints.one_of(dice, paints.grey, paints.pale)
+        paint = room.plaster if high > 2 else paints.one_of(rng, paints.grey, paints.pale)
         place.at(turn=QUARTER).new(WALL).box(paint, (0, long), about(0, thick), (0, high))

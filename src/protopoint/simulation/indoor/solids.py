@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from protopoint.simulation.dice import Dice
 from protopoint.simulation.indoor.paints import Paint
+from protopoint.simulation.rng import Rng
 from protopoint.simulation.shapes import with_axes
 from protopoint.simulation.world import Rounded
 
@@ -34,8 +34,8 @@ class Shapes(NamedTuple):
 
 
 class Interior:
-    def __init__(self, dice: Dice) -> None:
-        self.dice, self.objects = dice, 0
+    def __init__(self, rng: Rng) -> None:
+        self.rng, self.objects = rng, 0
         self.solids: list[Rounded] = []
         self.paints: list[Paint] = []  # of each solid
         self.lamps: list[Triple] = []
@@ -68,8 +68,8 @@ class Place(NamedTuple):
     instance: int = 0
 
     @property
-    def dice(self) -> Dice:
-        return self.interior.dice
+    def rng(self) -> Rng:
+        return self.interior.rng
 
     def point(self, x: float, y: float, z: float) -> Triple:
         cos, sin = math.cos(self.heading), math.sin(self.heading)

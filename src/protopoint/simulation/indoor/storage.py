@@ -10,23 +10,23 @@ from protopoint.simulation.indoor.solids import BOOKCASE, CABINET, Place, Span, 
 
 
 def shelves(room: Room, place: Place, wide: float, deep: float, z: Span, paint: Paint) -> None:
-    dice, place = room.dice, place.new(BOOKCASE)
-    plank, full = dice.uniform(0.018, 0.04), dice.choice([dice.random(), dice.random(), 1])
-    bays = np.linspace(-wide / 2, wide / 2, max(1, round(wide / dice.uniform(0.5, 1.1))) + 1)
+    rng, place = room.rng, place.new(BOOKCASE)
+    plank, full = rng.uniform(0.018, 0.04), rng.choice([rng.random(), rng.random(), 1])
+    bays = np.linspace(-wide / 2, wide / 2, max(1, round(wide / rng.uniform(0.5, 1.1))) + 1)
     levels = np.linspace(
-        z[0] + (0.08 if z[0] == 0 else 0), z[1], max(1, round((z[1] - z[0]) / dice.uniform(0.28, 0.44))) + 1
+        z[0] + (0.08 if z[0] == 0 else 0), z[1], max(1, round((z[1] - z[0]) / rng.uniform(0.28, 0.44))) + 1
     )
-    sided = dice.chance(0.85 if z[0] == 0 else 0.4)
+    sided = rng.chance(0.85 if z[0] == 0 else 0.4)
     for x in bays:
         if sided:
             place.box(paint, about(x, plank), (0, deep), z)
         for y in () if sided else (0.015, deep - 0.015)[: 1 + (z[0] == 0)]:
             place.post(paint, x, y, z, 0.03, 0)
-    if sided and dice.chance(0.8):
+    if sided and rng.chance(0.8):
         place.box(paint, about(0, wide), (0, 0.015), z)
     for level in levels:
         place.box(paint, about(0, wide), (0, deep - 0.003), (0 if level < 0.1 else level - plank, level))
-    if sided and z[0] == 0 and len(levels) > 4 and dice.chance(0.15):
+    if sided and z[0] == 0 and len(levels) > 4 and rng.chance(0.15):
         fronts(place, paint, about(0, wide), deep, (0.08, levels[2]), 1)
     for level in levels[:-1]:
         for left in bays[:-1]:
@@ -42,26 +42,26 @@ def shelves(room: Room, place: Place, wide: float, deep: float, z: Span, paint: 
 
 
 def _books(place: Place, span: Span, deep: float, clear: float, full: float) -> None:
-    dice, x = place.dice, span[0]
+    rng, x = place.rng, span[0]
     while x < span[1] - 0.05:
-        end = min(x + dice.uniform(0.06, 0.32), span[1])
-        if dice.chance(full):
-            paint = paints.printed(dice)._replace(grain_size=dice.uniform(0.05, 0.14))
-            high = clear * (dice.uniform(0.55, 0.95) if dice.chance(0.75) else dice.uniform(0.1, 0.5))
-            place.box(paint, (x, end), (0.02, deep * dice.uniform(0.6, 1)), (0, high), 0.0, dice.gauss(0, 0.03))
+        end = min(x + rng.uniform(0.06, 0.32), span[1])
+        if rng.chance(full):
+            paint = paints.printed(rng)._replace(grain_size=rng.uniform(0.05, 0.14))
+            high = clear * (rng.uniform(0.55, 0.95) if rng.chance(0.75) else rng.uniform(0.1, 0.5))
+            place.box(paint, (x, end), (0.02, deep * rng.uniform(0.6, 1)), (0, high), 0.0, rng.gauss(0, 0.03))
         x = end
 
 
 def fronts(place: Place, paint: Paint, x: Span, y: float, z: Span, rows: int) -> None:
     """Doors or drawers, with their handles."""
-    dice = place.dice
-    columns = max(1, round((x[1] - x[0]) / dice.uniform(0.4, 0.6 if rows == 1 else 0.9)))
-    wide, high, handle = (x[1] - x[0]) / columns, (z[1] - z[0]) / rows, paints.metal(dice)
-    panelled = rows == 1 and dice.chance(0.3)
+    rng = place.rng
+    columns = max(1, round((x[1] - x[0]) / rng.uniform(0.4, 0.6 if rows == 1 else 0.9)))
+    wide, high, handle = (x[1] - x[0]) / columns, (z[1] - z[0]) / rows, paints.metal(rng)
+    panelled = rows == 1 and rng.chance(0.3)
     for i, j in np.ndindex(columns, rows):
         u, v = x[0] + (i + 0.5) * wide, z[0] + (j + 0.5) * high
         face = about(u, wide - 0.015), about(v, high - 0.015)
-        place.box(paint.times(dice.uniform(0.95, 1.05)), face[0], (y, y + 0.015), face[1])
+        place.box(paint.times(rng.uniform(0.95, 1.05)), face[0], (y, y + 0.015), face[1])
         if panelled:
             place.rim(paint, face[0], (y, y + 0.025), face[1], 0.06)
         grip = (
@@ -78,11 +78,11 @@ def cupboard(room: Room, place: Place, wide: float, deep: float, z: Span, paint:
 
 def bookcases(room: Room) -> None:
     """One, or a few in a row."""
-    dice = room.dice
-    wide, deep = dice.uniform(0.55, 1.1) * dice.choice([1, 1, 1, 2, 2, 3]), dice.uniform(0.25, 0.42)
-    high = min(dice.uniform(1.6, 2.4) if dice.chance(0.68) else dice.uniform(0.7, 1.5), room.height - 0.1)
-    if dice.chance(0.18):
-        z = (low := dice.uniform(1.05, 1.6)), min(low + dice.uniform(0.35, 1.1), room.height - 0.1)
+    rng = room.rng
+    wide, deep = rng.uniform(0.55, 1.1) * rng.choice([1, 1, 1, 2, 2, 3]), rng.uniform(0.25, 0.42)
+    high = min(rng.uniform(1.6, 2.4) if rng.chance(0.68) else rng.uniform(0.7, 1.5), room.height - 0.1)
+    if rng.chance(0.18):
+        z = (low := rng.uniform(1.05, 1.6)), min(low + rng.uniform(0.35, 1.1), room.height - 0.1)
         if place := room.by_wall(wide, deep, z):
             shelves(room, place, wide, deep * 0.9, z, room.finish())
     elif place := room.somewhere(wide, deep, high, free=0.08):
@@ -91,14 +91,14 @@ def bookcases(room: Room) -> None:
 
 def cabinet(room: Room) -> None:
     """A chest of drawers, a sideboard, a filing cabinet or a wardrobe."""
-    dice, tall = room.dice, room.dice.chance(0.3)
-    wide, deep = dice.uniform(0.7, 1.8) if tall else dice.scale(0.38, 1.6), dice.uniform(0.38, 0.65)
-    high = min(dice.uniform(1.7, 2.2), room.height - 0.05) if tall else dice.uniform(0.6, 1.4)
-    paint = room.finish() if room.home or dice.chance(0.3) else paints.metal(dice)
+    rng, tall = room.rng, room.rng.chance(0.3)
+    wide, deep = rng.uniform(0.7, 1.8) if tall else rng.scale(0.38, 1.6), rng.uniform(0.38, 0.65)
+    high = min(rng.uniform(1.7, 2.2), room.height - 0.05) if tall else rng.uniform(0.6, 1.4)
+    paint = room.finish() if room.home or rng.chance(0.3) else paints.metal(rng)
     if place := room.somewhere(wide, deep, high, free=0.04):
-        rows = 1 if tall or dice.chance(0.3) else max(2, round(high / dice.uniform(0.2, 0.36)))
+        rows = 1 if tall or rng.chance(0.3) else max(2, round(high / rng.uniform(0.2, 0.36)))
         cupboard(room, place.new(CABINET if room.home else BOOKCASE), wide, deep, (0, high), paint, rows)
         if high < 1.5:
             scatter(place.at(z=high), about(0, wide), (0, deep), room.mess)
-        elif high < room.height - 0.5 and dice.chance(0.4):
+        elif high < room.height - 0.5 and rng.chance(0.4):
             oddment(place.at(0, deep / 2, high), 0.35)

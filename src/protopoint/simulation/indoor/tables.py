@@ -18,38 +18,38 @@ _LOW_BUILDS = {"legs": 2.0, "apron": 3.0, "shelf": 3.0, "panels": 1.5, "block": 
 
 
 def table(room: Room, place: Place, wide: float, deep: float, high: float, build: str, paint: Paint) -> None:
-    dice, place = room.dice, place.new(TABLE)
-    under = high - dice.uniform(0.02, 0.07)
+    rng, place = room.rng, place.new(TABLE)
+    under = high - rng.uniform(0.02, 0.07)
     corner = (
         9.0
         if build == "pedestal"
-        else dice.choice([0, 0, 0.04, dice.uniform(0.05, 0.3)]) * (build in ("legs", "trestles"))
+        else rng.choice([0, 0, 0.04, rng.uniform(0.05, 0.3)]) * (build in ("legs", "trestles"))
     )
     place.box(paint, about(0, wide), (0, deep), (under, high), (corner, corner, 0.01))
-    frame = paint if build != "trestles" and dice.chance(0.55) else paints.metal(dice)
-    inset, thick = dice.uniform(0.035, 0.1) + corner / 4, dice.uniform(0.03, 0.075)
+    frame = paint if build != "trestles" and rng.chance(0.55) else paints.metal(rng)
+    inset, thick = rng.uniform(0.035, 0.1) + corner / 4, rng.uniform(0.03, 0.075)
     ends = np.linspace(inset - wide / 2, wide / 2 - inset, 2 + int(wide / 2.2))
     if build == "pedestal":
         for x in [0] if wide < 1.5 else [-wide / 4, wide / 4]:
-            place.post(frame, x, deep / 2, (0, under), dice.scale(0.06, 0.25))
+            place.post(frame, x, deep / 2, (0, under), rng.scale(0.06, 0.25))
             place.post(frame, x, deep / 2, (0, 0.04), deep * 0.55)
     elif build == "block":
         place.box(paint, about(0, wide - inset), (inset / 2, deep - inset / 2), (0, under))
     elif build == "trestles":
-        for x in ends * dice.uniform(0.75, 1):
+        for x in ends * rng.uniform(0.75, 1):
             place.box(frame, about(x, thick), about(deep / 2, 2 * thick), (0, under))
             place.box(frame, about(x, thick), (0.05, deep - 0.05), (0, 0.05), 0.02)
     elif build in ("panels", "drawers"):
         for x in ends:
-            place.box(paint, about(x, 0.03), (0.02, deep * dice.choice([0.97, 0.97, 0.6])), (0, under))
-        if dice.chance(0.6):
+            place.box(paint, about(x, 0.03), (0.02, deep * rng.choice([0.97, 0.97, 0.6])), (0, under))
+        if rng.chance(0.6):
             place.box(
                 paint,
                 (ends[0], ends[-1]),
-                about(dice.choice([0.04, 0.04, dice.uniform(0.1, 0.3)]), 0.02),
-                (dice.choice([0.02, dice.uniform(0.15, 0.45)]), under),
+                about(rng.choice([0.04, 0.04, rng.uniform(0.1, 0.3)]), 0.02),
+                (rng.choice([0.02, rng.uniform(0.15, 0.45)]), under),
             )
-        for side in dice.sample(SIDES, dice.randint(1, 1 + (wide > 1.4))) * (build == "drawers"):
+        for side in rng.sample(SIDES, rng.randint(1, 1 + (wide > 1.4))) * (build == "drawers"):
             cupboard(
                 room,
                 place.at(side * (wide / 2 - 0.23), 0.03),
@@ -57,117 +57,115 @@ def table(room: Room, place: Place, wide: float, deep: float, high: float, build
                 deep - 0.05,
                 (0.03, under),
                 paint,
-                dice.randint(2, 3),
+                rng.randint(2, 3),
             )
     else:
-        radius = dice.choice([SHARP, DRUM])
+        radius = rng.choice([SHARP, DRUM])
         for x in ends:
             for y in inset, deep - inset:
                 place.post(frame, x, y, (0, under), thick, radius)
         if build != "legs":
-            z = (under - dice.uniform(0.05, 0.13), under) if build == "apron" else about(high * 0.3, 0.025)
+            z = (under - rng.uniform(0.05, 0.13), under) if build == "apron" else about(high * 0.3, 0.025)
             place.box(frame, (ends[0], ends[-1]), (inset, deep - inset), z)
 
 
 def _workplaces(room: Room, place: Place, wide: float, deep: float, high: float) -> None:
     """What is on, under and in front of a desk."""
-    dice, count = room.dice, max(1, round(wide / room.dice.uniform(1.1, 1.8)))
+    rng, count = room.rng, max(1, round(wide / room.rng.uniform(1.1, 1.8)))
     scatter(place.at(z=high), about(0, wide), (0, deep * 0.85), room.mess)
-    if room.home and dice.chance(0.15):  # a low rack along its back
-        place.new(CLUTTER).box(room.finish(), about(0, wide * 0.8), (0, 0.22), (high, high + dice.uniform(0.1, 0.35)))
+    if room.home and rng.chance(0.15):  # a low rack along its back
+        place.new(CLUTTER).box(room.finish(), about(0, wide * 0.8), (0, 0.22), (high, high + rng.uniform(0.1, 0.35)))
     for n in range(count):
-        spot = place.at(((n + 0.5) / count - 0.5) * wide + dice.gauss(0, 0.1))
-        if dice.chance(0.45 if room.home else 0.7):
+        spot = place.at(((n + 0.5) / count - 0.5) * wide + rng.gauss(0, 0.1))
+        if rng.chance(0.45 if room.home else 0.7):
             computer(spot.at(z=high), deep)
-        elif dice.chance(0.3):
-            machine(spot.at(0, 0.05, high), dice.uniform(0.35, 0.55), 0.4, dice.uniform(0.2, 0.45))
-        if dice.chance(0.15):
-            lamp(spot.at(0.4, 0.15, high), dice.uniform(0.35, 0.6))
-        for _ in range(dice.pick({0: 1, 1: 7, 2: 1.5})):
-            turn = math.pi + dice.gauss(0, dice.choice([0.15, 0.5, 1.5]))
+        elif rng.chance(0.3):
+            machine(spot.at(0, 0.05, high), rng.uniform(0.35, 0.55), 0.4, rng.uniform(0.2, 0.45))
+        if rng.chance(0.15):
+            lamp(spot.at(0.4, 0.15, high), rng.uniform(0.35, 0.6))
+        for _ in range(rng.pick({0: 1, 1: 7, 2: 1.5})):
+            turn = math.pi + rng.gauss(0, rng.choice([0.15, 0.5, 1.5]))
             chair(
                 room,
-                spot.at(dice.gauss(0, 0.3), deep + dice.uniform(-0.08, 0.55), 0, turn),
+                spot.at(rng.gauss(0, 0.3), deep + rng.uniform(-0.08, 0.55), 0, turn),
                 0.55 if room.home else 0.85,
             )
-        below = spot.at(dice.sign() * max(wide / count / 2 - 0.35, 0.1), deep - dice.uniform(0.5, 0.6))
-        match dice.pick({"drawers": 0.3 if room.home else 2.2, "computer": 1.5, "oddment": room.mess, "nothing": 4}):
+        below = spot.at(rng.sign() * max(wide / count / 2 - 0.35, 0.1), deep - rng.uniform(0.5, 0.6))
+        match rng.pick({"drawers": 0.3 if room.home else 2.2, "computer": 1.5, "oddment": room.mess, "nothing": 4}):
             case "drawers":
                 drawers = below.new(CABINET if room.home else BOOKCASE)
-                cupboard(room, drawers, 0.4, 0.53, (0, high - dice.uniform(0.06, 0.15)), paints.metal(dice), 3)
+                cupboard(room, drawers, 0.4, 0.53, (0, high - rng.uniform(0.06, 0.15)), paints.metal(rng), 3)
             case "computer":
-                below.new(CLUTTER).box(
-                    paints.metal(dice), about(0, 0.2), (0, 0.45), (0, dice.uniform(0.35, 0.5)), 0.015
-                )
+                below.new(CLUTTER).box(paints.metal(rng), about(0, 0.2), (0, 0.45), (0, rng.uniform(0.35, 0.5)), 0.015)
             case "oddment":
-                oddment(below.at(y=0.3), dice.uniform(0.25, 0.42))
+                oddment(below.at(y=0.3), rng.uniform(0.25, 0.42))
 
 
 def desk(room: Room) -> None:
-    dice = room.dice
-    long = not room.home and dice.chance(0.4)
+    rng = room.rng
+    long = not room.home and rng.chance(0.4)
     wide, deep = (
-        dice.uniform(2, max(2.2, min(room.length, 6))) if long else dice.uniform(1, 2),
-        dice.uniform(0.55, 0.92),
+        rng.uniform(2, max(2.2, min(room.length, 6))) if long else rng.uniform(1, 2),
+        rng.uniform(0.55, 0.92),
     )
-    high, build, paint = dice.uniform(0.69, 0.8), dice.pick(_DESK_BUILDS), room.finish()
+    high, build, paint = rng.uniform(0.69, 0.8), rng.pick(_DESK_BUILDS), room.finish()
     if not (place := room.somewhere(wide, deep, high, free=0.27)):
         return
     table(room, place, wide, deep, high, build, paint)
-    if dice.chance(0.1 if room.home else 0.45):  # a return makes an L
-        side, length, narrow = dice.sign(), dice.uniform(0.7, 1.9), dice.uniform(0.5, 0.8)
+    if rng.chance(0.1 if room.home else 0.45):  # a return makes an L
+        side, length, narrow = rng.sign(), rng.uniform(0.7, 1.9), rng.uniform(0.5, 0.8)
         wing = place.at(side * wide / 2, deep + length / 2, 0, side * QUARTER)
         if room.claim(wing, about(0, length - 0.03), (0, narrow), (0, high)):
             table(room, wing, length, narrow, high, build, paint)
             scatter(wing.at(z=high), about(0, length), (0, narrow), room.mess)
-    if dice.chance(0.1) and room.claim(place, about(0, wide), (0, 0.33), (high + 0.45, high + 1.1)):
-        shelves(room, place, wide, 0.3, (high + 0.45, high + dice.uniform(0.8, 1.1)), paint)
+    if rng.chance(0.1) and room.claim(place, about(0, wide), (0, 0.33), (high + 0.45, high + 1.1)):
+        shelves(room, place, wide, 0.3, (high + 0.45, high + rng.uniform(0.8, 1.1)), paint)
     _workplaces(room, place, wide, deep, high)
 
 
 def meeting(room: Room, longest: float, swivel: float) -> None:
     """A table with chairs around it."""
-    dice, high = room.dice, room.dice.uniform(0.7, 0.78)
-    deep, oval = dice.uniform(0.7, min(1.6, 0.5 + longest / 3)), dice.chance(0.3)
-    wide = deep if dice.chance(0.7 if oval else 0.15) and longest < 3 else max(deep, longest * dice.uniform(0.55, 1))
-    if not (place := room.anywhere(wide, deep, high, dice.uniform(0.25, 0.6), askew=0.08)):
+    rng, high = room.rng, room.rng.uniform(0.7, 0.78)
+    deep, oval = rng.uniform(0.7, min(1.6, 0.5 + longest / 3)), rng.chance(0.3)
+    wide = deep if rng.chance(0.7 if oval else 0.15) and longest < 3 else max(deep, longest * rng.uniform(0.55, 1))
+    if not (place := room.anywhere(wide, deep, high, rng.uniform(0.25, 0.6), askew=0.08)):
         return
-    table(room, place, wide, deep, high, "pedestal" if oval else dice.pick(_BUILDS), room.finish())
+    table(room, place, wide, deep, high, "pedestal" if oval else rng.pick(_BUILDS), room.finish())
     scatter(place.at(z=high), about(0, wide * 0.7), about(deep / 2, deep * 0.7), room.mess * 0.35)
-    taken, pitch, untidy = dice.uniform(0.5, 1), dice.uniform(0.58, 0.85), dice.scale(0.05, 0.5)
+    taken, pitch, untidy = rng.uniform(0.5, 1), rng.uniform(0.58, 0.85), rng.scale(0.05, 0.5)
     for side, (along, across) in enumerate([(wide, deep), (deep, wide)] * 2):
         count, edge = max(1, int(along / pitch)), place.at(0, deep / 2, 0, side * QUARTER).at(y=-across / 2)
         for n in range(count):
-            if dice.chance(taken):
-                x, y = ((n + 0.5) / count - 0.5) * along, 0.08 - abs(dice.gauss(0, 0.1 + untidy / 2))
-                chair(room, edge.at(x, y, 0, dice.gauss(0, untidy)), swivel)
+            if rng.chance(taken):
+                x, y = ((n + 0.5) / count - 0.5) * along, 0.08 - abs(rng.gauss(0, 0.1 + untidy / 2))
+                chair(room, edge.at(x, y, 0, rng.gauss(0, untidy)), swivel)
 
 
 def low_table(room: Room, place: Place, wide: float, deep: float, high: float) -> None:
     if room.claim(place, about(0, wide), (0, deep), (0, high)):
-        build = "pedestal" if room.dice.chance(0.15) else room.dice.pick(_LOW_BUILDS)
+        build = "pedestal" if room.rng.chance(0.15) else room.rng.pick(_LOW_BUILDS)
         table(room, place, wide, deep, high, build, room.finish())
         scatter(place.at(z=high), about(0, wide * 0.8), about(deep / 2, deep * 0.8), room.mess * 0.7)
-        if wide < 0.7 and room.dice.chance(0.35):
-            lamp(place.at(0, deep / 2, high), room.dice.uniform(0.4, 0.7))
+        if wide < 0.7 and room.rng.chance(0.35):
+            lamp(place.at(0, deep / 2, high), room.rng.uniform(0.4, 0.7))
 
 
 def side_table(room: Room) -> None:
-    dice = room.dice
-    wide, deep, high = dice.uniform(0.5, 1.8), dice.uniform(0.4, 0.8), dice.uniform(0.55, 0.92)
+    rng = room.rng
+    wide, deep, high = rng.uniform(0.5, 1.8), rng.uniform(0.4, 0.8), rng.uniform(0.55, 0.92)
     if place := room.somewhere(wide, deep, high):
-        table(room, place, wide, deep, high, dice.pick(_BUILDS), room.finish())
+        table(room, place, wide, deep, high, rng.pick(_BUILDS), room.finish())
         scatter(place.at(z=high), about(0, wide), (0, deep), room.mess)
 
 
 def rows(room: Room) -> None:
     """Chairs that face one way, with or without tables."""
-    dice, paint, build = room.dice, room.finish(), room.dice.pick(_BUILDS)
-    wide, deep = dice.uniform(1.2, 2), dice.uniform(0.45, 0.7) * dice.chance(0.65)
-    for x in np.arange(1 - room.length / 2, room.length / 2 - 1.8, deep + dice.uniform(0.9, 1.3)):
-        for y in np.arange(0.3 + (wide - room.width) / 2, (room.width - wide) / 2, wide + dice.choice([0.03, 0.6])):
+    rng, paint, build = room.rng, room.finish(), room.rng.pick(_BUILDS)
+    wide, deep = rng.uniform(1.2, 2), rng.uniform(0.45, 0.7) * rng.chance(0.65)
+    for x in np.arange(1 - room.length / 2, room.length / 2 - 1.8, deep + rng.uniform(0.9, 1.3)):
+        for y in np.arange(0.3 + (wide - room.width) / 2, (room.width - wide) / 2, wide + rng.choice([0.03, 0.6])):
             place = room.place.at(x + deep, y, 0, QUARTER)
             if deep and room.claim(place, about(0, wide), (0, deep), (0, 0.75)):
                 table(room, place, wide, deep, 0.74, build, paint)
             for u in np.arange(0.3, wide - 0.2, 0.6) - wide / 2:
-                chair(room, place.at(u, deep + dice.uniform(0, 0.3), 0, math.pi + dice.gauss(0, 0.12)), 0.25)
+                chair(room, place.at(u, deep + rng.uniform(0, 0.3), 0, math.pi + rng.gauss(0, 0.12)), 0.25)

@@ -1,6 +1,5 @@
 """Wash basins and their mirrors, and the rest of a public washroom."""
 
-from protopoint.simulation.dice import Dice
 from protopoint.simulation.indoor import paints
 from protopoint.simulation.indoor.clutter import scatter
 from protopoint.simulation.indoor.room import Room
@@ -18,9 +17,10 @@ from protopoint.simulation.indoor.solids import (
     about,
     pierced,
 )  # fmt: skip
+from protopoint.simulation.rng import Rng
 
 
-def basin(place: Place, wide: float, deep: float, high: float, make: Dice, sunk: bool = False) -> None:
+def basin(place: Place, wide: float, deep: float, high: float, make: Rng, sunk: bool = False) -> None:
     """On the wall, on a pedestal, or `sunk` in a counter."""
     place, china, tap = place.new(SINK), paints.white(make), paints.grey(make)._replace(speckle=0.2)
     ledge, rim, soft = make.uniform(0.05, 0.14), make.uniform(0.035, 0.09), make.uniform(0.01, 0.05)
@@ -45,97 +45,97 @@ def basin(place: Place, wide: float, deep: float, high: float, make: Dice, sunk:
 
 def mirror(room: Room, place: Place, wide: float, low: float) -> None:
     """It sends back little, or a rough ghost of the room."""
-    dice, z = room.dice, (low, min(low + room.dice.uniform(0.5, 1.1), room.height - 0.1))
-    glass = dice.choice([paints.grey(dice), room.plaster.times(dice.uniform(0.6, 1))])
-    glass = glass._replace(cover=dice.random(), grain=0.3, lumps=dice.scale(0.003, 0.06))
+    rng, z = room.rng, (low, min(low + room.rng.uniform(0.5, 1.1), room.height - 0.1))
+    glass = rng.choice([paints.grey(rng), room.plaster.times(rng.uniform(0.6, 1))])
+    glass = glass._replace(cover=rng.random(), grain=0.3, lumps=rng.scale(0.003, 0.06))
     if room.claim(place, about(0, wide), (0, 0.1), z):
-        place.new(CLUTTER).box(glass, about(0, wide), (0, dice.scale(0.01, 0.14)), z)
+        place.new(CLUTTER).box(glass, about(0, wide), (0, rng.scale(0.01, 0.14)), z)
 
 
 def basins(room: Room) -> None:
     """A row of alike ones."""
-    dice, count, seed = room.dice, room.dice.randint(1, 4), room.dice.getrandbits(32)
-    wide, deep, high = dice.uniform(0.42, 0.65), dice.uniform(0.38, 0.56), dice.uniform(0.76, 0.9)
-    pitch, sunk = wide + dice.uniform(0.08, 0.45), dice.chance(0.25)
+    rng, count, seed = room.rng, room.rng.randint(1, 4), room.rng.getrandbits(32)
+    wide, deep, high = rng.uniform(0.42, 0.65), rng.uniform(0.38, 0.56), rng.uniform(0.76, 0.9)
+    pitch, sunk = wide + rng.uniform(0.08, 0.45), rng.chance(0.25)
     count = min(count, int((room.length - 0.2) / pitch))
     if not (row := room.by_wall(count * pitch, deep + 0.4, (0, high))):
         return
     middles = [(n + 0.5 - count / 2) * pitch for n in range(count)]
     for x in middles:
-        basin(row.at(x), wide, deep, high, Dice(seed), sunk)
-        if dice.chance(0.85):
-            mirror(room, row.at(x), pitch * dice.choice([1, 0.65]), high + dice.uniform(0.15, 0.35))
-        if dice.chance(0.5):  # soap
-            spans = about(x + dice.sign() * wide / 2, 0.12), (0, 0.11), about(high + dice.uniform(0.15, 0.35), 0.2)
-            row.new(CLUTTER).box(paints.metal(dice), *spans, 0.02)
+        basin(row.at(x), wide, deep, high, Rng(seed), sunk)
+        if rng.chance(0.85):
+            mirror(room, row.at(x), pitch * rng.choice([1, 0.65]), high + rng.uniform(0.15, 0.35))
+        if rng.chance(0.5):  # soap
+            spans = about(x + rng.sign() * wide / 2, 0.12), (0, 0.11), about(high + rng.uniform(0.15, 0.35), 0.2)
+            row.new(CLUTTER).box(paints.metal(rng), *spans, 0.02)
     if sunk:
-        counter, top = row.new(TABLE), paints.one_of(dice, paints.pale, paints.metal, paints.veneer)
+        counter, top = row.new(TABLE), paints.one_of(rng, paints.pale, paints.metal, paints.veneer)
         whole = about(0, count * pitch), (0, deep + 0.08)
         for part in pierced(whole, [(about(x, wide - 0.04), (0.03, deep - 0.02)) for x in middles]):
             counter.box(top, *part, (high - 0.05, high - 0.01))
-        counter.box(top, whole[0], (deep + 0.05, deep + 0.08), (high - dice.uniform(0.08, 0.25), high - 0.01))
+        counter.box(top, whole[0], (deep + 0.05, deep + 0.08), (high - rng.uniform(0.08, 0.25), high - 0.01))
         scatter(row.at(z=high), whole[0], (0, 0.12), room.mess * 0.5)
 
 
 def toilet(place: Place) -> None:
-    dice, place = place.dice, place.new(TOILET)
-    china, long, seat = paints.white(dice), dice.uniform(0.62, 0.76), dice.uniform(0.39, 0.46)
+    rng, place = place.rng, place.new(TOILET)
+    china, long, seat = paints.white(rng), rng.uniform(0.62, 0.76), rng.uniform(0.39, 0.46)
     place.box(china, about(0, 0.24), (0.1, long - 0.12), (0, 0.3), (0.1, 0.12, 0))
-    place.box(china, about(0, 0.38), (0.17, long), (0.18, seat), (0.19, 0.24, dice.uniform(0.03, 0.1)))
-    if dice.chance(0.8):
-        place.box(china, about(0, dice.uniform(0.36, 0.5)), (0.01, 0.21), (0.36, dice.uniform(0.7, 0.85)), 0.04)
-    if dice.chance(0.35):
+    place.box(china, about(0, 0.38), (0.17, long), (0.18, seat), (0.19, 0.24, rng.uniform(0.03, 0.1)))
+    if rng.chance(0.8):
+        place.box(china, about(0, rng.uniform(0.36, 0.5)), (0.01, 0.21), (0.36, rng.uniform(0.7, 0.85)), 0.04)
+    if rng.chance(0.35):
         place.box(china, about(0, 0.36), (0.21, 0.25), (seat, seat + 0.43), (0.16, 0.02, 0.16), 0.1)
 
 
 def cubicles(room: Room) -> None:
-    dice, wide, deep = room.dice, room.dice.uniform(0.85, 1.15), room.dice.uniform(1.25, 1.55)
+    rng, wide, deep = room.rng, room.rng.uniform(0.85, 1.15), room.rng.uniform(1.25, 1.55)
     count, z = (
-        dice.randint(1, max(1, int(room.length / wide / 1.5))),
-        (dice.uniform(0.05, 0.32), dice.uniform(1.7, 2.1)),
+        rng.randint(1, max(1, int(room.length / wide / 1.5))),
+        (rng.uniform(0.05, 0.32), rng.uniform(1.7, 2.1)),
     )
     if room.width < deep + 1 or not (row := room.by_wall(count * wide, deep, (0, z[1]))):
         return
-    paint, panels = paints.one_of(dice, paints.pale, paints.metal, paints.coloured, paints.veneer), row.new(WALL)
+    paint, panels = paints.one_of(rng, paints.pale, paints.metal, paints.coloured, paints.veneer), row.new(WALL)
     for n in range(count + 1):
         x = (n - count / 2) * wide
         panels.box(paint, about(x, 0.03), (0, deep), z)
         panels.box(paint, about(x, 0.22), (deep - 0.03, deep), (0, z[1]))
         if n < count:
             toilet(row.at(x + wide / 2))
-            swing = dice.choice([0, dice.uniform(-1.5, 0), dice.uniform(-1.5, 1)])
+            swing = rng.choice([0, rng.uniform(-1.5, 0), rng.uniform(-1.5, 1)])
             row.at(x + 0.115, deep, 0, swing).new(DOOR).box(paint, (0, wide - 0.23), (-0.03, 0), z)
 
 
 def urinal(room: Room) -> None:
-    dice = room.dice
+    rng = room.rng
     if found := room.by_wall(0.7, 0.7, (0, 1.3)):
-        place, china, lip = found.new(TOILET), paints.white(dice), dice.uniform(0.45, 0.65)
-        place.box(china, about(0, 0.36), (0, 0.13), (lip - 0.1, lip + dice.uniform(0.35, 0.55)), 0.06)
+        place, china, lip = found.new(TOILET), paints.white(rng), rng.uniform(0.45, 0.65)
+        place.box(china, about(0, 0.36), (0, 0.13), (lip - 0.1, lip + rng.uniform(0.35, 0.55)), 0.06)
         place.box(china, about(0, 0.34), (0, 0.36), (lip - 0.22, lip), BALL)
-        if dice.chance(0.5):
-            found.at(0.35, 0, 0, QUARTER).new(WALL).box(paints.metal(dice), (0, 0.5), about(0, 0.03), (0.4, 1.4))
+        if rng.chance(0.5):
+            found.at(0.35, 0, 0, QUARTER).new(WALL).box(paints.metal(rng), (0, 0.5), about(0, 0.03), (0.4, 1.4))
 
 
 def fittings(room: Room) -> None:
     """A dryer or a box of towels, and a bin."""
-    dice = room.dice
-    wide, deep, high = dice.uniform(0.25, 0.4), dice.uniform(0.1, 0.25), dice.uniform(0.25, 0.45)
-    if place := room.by_wall(wide, deep, z := about(dice.uniform(1.1, 1.45), high)):
-        place.new(CLUTTER).box(paints.metal(dice), about(0, wide), (0, deep), z, dice.scale(0.01, 0.1))
+    rng = room.rng
+    wide, deep, high = rng.uniform(0.25, 0.4), rng.uniform(0.1, 0.25), rng.uniform(0.25, 0.45)
+    if place := room.by_wall(wide, deep, z := about(rng.uniform(1.1, 1.45), high)):
+        place.new(CLUTTER).box(paints.metal(rng), about(0, wide), (0, deep), z, rng.scale(0.01, 0.1))
     waste_bin(room)
 
 
 def waste_bin(room: Room) -> None:
-    dice = room.dice
-    wide, high, paint = dice.uniform(0.28, 0.58), dice.uniform(0.35, 0.9), paints.metal(dice)._replace(lumps=0.005)
-    deep, round_one = wide * dice.uniform(0.55, 1), dice.chance(0.45)
+    rng = room.rng
+    wide, high, paint = rng.uniform(0.28, 0.58), rng.uniform(0.35, 0.9), paints.metal(rng)._replace(lumps=0.005)
+    deep, round_one = wide * rng.uniform(0.55, 1), rng.chance(0.45)
     if not (found := room.somewhere(wide, wide, high, free=0.05)):
         return
     place = found.at(y=wide / 2).new(CLUTTER)
     if not round_one:
-        place.tub(paint, about(0, wide), about(0, deep), (0, high), 0.03, (0, high * dice.uniform(0.2, 1)), 0.015)
+        place.tub(paint, about(0, wide), about(0, deep), (0, high), 0.03, (0, high * rng.uniform(0.2, 1)), 0.015)
         return
-    place.post(paint, 0, 0, (0, high * dice.uniform(0.3, 1)), wide - 0.04, DRUM)
+    place.post(paint, 0, 0, (0, high * rng.uniform(0.3, 1)), wide - 0.04, DRUM)
     for n in range(10):  # staves
         place.at(turn=n * QUARTER / 2.5).box(paint, about(0, 0.34 * wide), (wide / 2 - 0.03, wide / 2), (0, high))

@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from protopoint.cloud import PointCloud
-from protopoint.simulation.dice import Dice, named
+from protopoint.simulation.lookup import named
 from protopoint.simulation.oddities import add_oddities
+from protopoint.simulation.rng import Rng
 from protopoint.simulation.street.districts import DISTRICTS, build
 from protopoint.simulation.street.place import Place
 from protopoint.simulation.street.receiver import record
@@ -21,15 +22,15 @@ def scan(
     The seed draws whatever is not chosen: `world` (one of DISTRICTS), `scanner` (one of SCANNERS), and any field of
     `scanners.Scanner`, such as `height`, `noise` or `intensity`. `oddities` names things of no class to add.
     """
-    dice = Dice(f"street {seed}")
-    drawn = dice.pick({name: district.weight for name, district in DISTRICTS.items()})
+    rng = Rng(f"street {seed}")
+    drawn = rng.pick({name: district.weight for name, district in DISTRICTS.items()})
     district = named(DISTRICTS, world := world or drawn, "world")
-    drawn = dice.pick({name: weight for name, (weight, _) in SCANNERS.items()})
-    sensor = replace(named(SCANNERS, scanner := scanner or drawn, "scanner")[1](dice), **settings)
+    drawn = rng.pick({name: weight for name, (weight, _) in SCANNERS.items()})
+    sensor = replace(named(SCANNERS, scanner := scanner or drawn, "scanner")[1](rng), **settings)
 
-    place = Place(Dice(f"street world {seed}"))
+    place = Place(Rng(f"street world {seed}"))
     route = build(place, district, sensor.path)
     add_oddities(place, oddities, (0.6, 2.5), within=14)
-    cloud = record(place, sensor, aim(place, route, sensor, dice), dice)
+    cloud = record(place, sensor, aim(place, route, sensor, rng), rng)
     cloud.name = f"{seed}-{world}-{scanner}"
     return cloud

@@ -28,7 +28,7 @@ class Run:
         self.climb = place.read(place.height, *(self.start + self.span)) - self.foot
         self.middle, self.half = self.start + self.span / 2, np.hypot(*self.span) / 2
         self.heading, self.level = np.arctan2(self.span[1], self.span[0]), self.foot + self.climb / 2
-        self.shine, self.paint = place.dice.uniform(0.18, 0.52), place.dice.choice([MATT, ROUGH, WIRY])
+        self.shine, self.paint = place.rng.uniform(0.18, 0.52), place.rng.choice([MATT, ROUGH, WIRY])
 
     def sheet(self, low: float, high: float, half_width: float, label: int = FENCE, **more: Any) -> None:
         x, y = self.middle
@@ -76,8 +76,8 @@ def fence(place: Place, pieces: np.ndarray, style: str | None = None) -> None:
     """One of FENCES, or a `guard rail`, `wire` or `noise wall`."""
     if not len(pieces):
         return
-    dice, run, about = place.dice, Run(place, pieces), place.dice.uniform
-    style, top, low = style or dice.pick(FENCES), dice.scale(0.7, 2.1), about(0.02, 0.15)
+    rng, run, about = place.rng, Run(place, pieces), place.rng.uniform
+    style, top, low = style or rng.pick(FENCES), rng.scale(0.7, 2.1), about(0.02, 0.15)
     near = place.remoteness(*run.middle.mean(axis=1)) < 28
     if style == "guard rail":
         top = about(0.65, 0.85)
@@ -86,17 +86,17 @@ def fence(place: Place, pieces: np.ndarray, style: str | None = None) -> None:
         run.rail(top - 0.26, 0.06)
         return run.uprights(about(1.3, 4), -0.2, top - 0.05, 0.05)
     if style in ("wall", "noise wall"):
-        top = dice.scale(0.3, 2.1) if style == "wall" else about(2, 4)
-        run.sheet(-0.6, top, about(0.08, 0.2), paint=dice.choice([MATT, ROUGH]))
+        top = rng.scale(0.3, 2.1) if style == "wall" else about(2, 4)
+        run.sheet(-0.6, top, about(0.08, 0.2), paint=rng.choice([MATT, ROUGH]))
         return run.uprights(3, -0.5, top + about(-0.2, 0.25), 0.18, about(0.1, 0.24))
-    if style != "wire" and dice.chance(0.5):  # on a plinth, perhaps between piers
-        low = dice.scale(0.12, 0.6 * top)
+    if style != "wire" and rng.chance(0.5):  # on a plinth, perhaps between piers
+        low = rng.scale(0.12, 0.6 * top)
         run.sheet(-0.6, low, about(0.07, 0.16))
-        if dice.chance(0.35):
+        if rng.chance(0.35):
             run.uprights(3, -0.3, top + 0.1, about(0.12, 0.22), 0.17)
         run.shine = about(0.12, 0.55)
-    run.uprights(3, -0.2, top + about(0, 0.12), dice.scale(0.02, 0.08))
-    if style != "wire" and dice.chance(0.08):  # reed matting, or a creeper too thin to be a hedge
+    run.uprights(3, -0.2, top + about(0, 0.12), rng.scale(0.02, 0.08))
+    if style != "wire" and rng.chance(0.08):  # reed matting, or a creeper too thin to be a hedge
         run.sheet(0, top * about(0.5, 1), 0.04, opacity=about(0.1, 0.4), paint=CLIPPED)
     if style in ("pickets", "railing"):
         apart, cover = about(0.1, 0.18), about(0.4, 0.8) if style == "pickets" else about(0.12, 0.25)
@@ -111,7 +111,7 @@ def fence(place: Place, pieces: np.ndarray, style: str | None = None) -> None:
             low,
             top,
             about(0.005, 0.03),
-            opacity=dice.scale(0.1, 0.7) if style == "mesh" else about(0.85, 1.3),
+            opacity=rng.scale(0.1, 0.7) if style == "mesh" else about(0.85, 1.3),
             paint=run.paint,
         )
         run.rail(top, about(0.005, 0.025))
@@ -124,34 +124,34 @@ def fence(place: Place, pieces: np.ndarray, style: str | None = None) -> None:
         for edge in np.arange(low, top - 0.1, apart := about(0.15, 0.35)):
             run.sheet(edge, edge + min(apart - 0.03, 0.15), 0.015)
     else:
-        for height in np.linspace(top, 0.3, dice.randint(2, 4)):
+        for height in np.linspace(top, 0.3, rng.randint(2, 4)):
             run.rail(height, 0.003 if style == "wire" else about(0.018, 0.05))
 
 
 def retaining_wall(place: Place, pieces: np.ndarray) -> None:
     """Up to the higher ground beside it."""
     if len(pieces):
-        run, dice = Run(place, pieces), place.dice
+        run, rng = Run(place, pieces), place.rng
         across = 0.3 * np.array([np.sin(run.heading), -np.cos(run.heading)])
         run.level = np.maximum(*(place.read(place.height, *(run.middle + side * across)) for side in (-1, 1)))
         run.climb = 0 * run.climb
-        run.sheet(-2, dice.uniform(0, 0.15), 0.17, paint=dice.choice([MATT, ROUGH]))
+        run.sheet(-2, rng.uniform(0, 0.15), 0.17, paint=rng.choice([MATT, ROUGH]))
 
 
 def hedge(place: Place, pieces: np.ndarray, half_width: float) -> None:
     if not len(pieces):
         return
-    dice, run, about = place.dice, Run(place, pieces), place.dice.uniform
-    tall, shine, count = dice.scale(0.6, 3.0), about(0.27, 0.48), len(pieces)
+    rng, run, about = place.rng, Run(place, pieces), place.rng.uniform
+    tall, shine, count = rng.scale(0.6, 3.0), about(0.27, 0.48), len(pieces)
     for x, y, heading, length in zip(run.middle[0], run.middle[1], run.heading, run.half, strict=True):
         place.overgrow(Plot(x, y, heading, length, half_width + 0.2))
-    if dice.chance(0.55):
-        half, soft = tall * dice.many.normal(0.5, about(0, 0.02), count), about(0.1, 0.7) * half_width
+    if rng.chance(0.55):
+        half, soft = tall * rng.many.normal(0.5, about(0, 0.02), count), about(0.1, 0.7) * half_width
         (x, y), size = run.middle, (run.half + soft, half_width, half + 0.2)
         box = Rounded(VEGETATION, 0, shine, x, y, run.level + half - 0.2, *size, soft, soft, soft, run.heading)
         return place.add_many(box._replace(taper=about(0, 0.05), paint=CLIPPED))
-    leaves = dice.scale(7, 40), about(0.3, 0.5), about(-0.6, -0.1), about(0.04, 0.2), about(-2.5, -0.4)
+    leaves = rng.scale(7, 40), about(0.3, 0.5), about(-0.6, -0.1), about(0.04, 0.2), about(-2.5, -0.4)
     for share in (0.17, 0.5, 0.83):
-        (x, y), (wide, high) = run.start + share * run.span, dice.many.lognormal(0, about(0.03, 0.2), (2, count))
+        (x, y), (wide, high) = run.start + share * run.span, rng.many.lognormal(0, about(0.03, 0.2), (2, count))
         outline = x, y, run.heading, 0.3 + 0.5 * run.half, half_width * wide, run.level - 0.4, tall * high + 0.4
         place.add_many(Crown(VEGETATION, 0, shine, *outline, *leaves, paint=LEAVES))

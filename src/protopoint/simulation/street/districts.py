@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from protopoint.simulation.dice import Dice
+from protopoint.simulation.rng import Rng
 from protopoint.simulation.street import barriers, furniture, greenery, houses, lots, people, vehicles
 from protopoint.simulation.street.lots import USES, Lot, Section
 from protopoint.simulation.street.place import MATT, REFLECTOR, ROAD, SIZE, Place
@@ -55,19 +55,19 @@ class Route(NamedTuple):
 
 def build(place: Place, district: District, path: float) -> Route:
     """Keeps `path` metres of a lane clear, in the middle of the place."""
-    dice = place.dice
-    roads = _roads(dice, district)
-    tarmac = Strip(0, ROAD, dice.triangular(0.12, 0.34, 0.28), mottle=dice.uniform(0.005, 0.03))
-    usual = _section(dice, district, tarmac)
+    rng = place.rng
+    roads = _roads(rng, district)
+    tarmac = Strip(0, ROAD, rng.triangular(0.12, 0.34, 0.28), mottle=rng.uniform(0.005, 0.03))
+    usual = _section(rng, district, tarmac)
     sides = [Side(road, sign) for road in roads for sign in (-1, 1)]
-    sections = [usual if dice.chance(0.45) else _section(dice, district, tarmac) for _ in sides]
-    rows = [list(_lots(dice, district, *pair)) for pair in zip(sides, sections, strict=True)]
-    stretches = [Stretch(k, lot.start, lots.strips(lot, tarmac, dice)) for k, row in enumerate(rows) for lot in row]
-    hills = district.hills * dice.scale(0.25, 2)
+    sections = [usual if rng.chance(0.45) else _section(rng, district, tarmac) for _ in sides]
+    rows = [list(_lots(rng, district, *pair)) for pair in zip(sides, sections, strict=True)]
+    stretches = [Stretch(k, lot.start, lots.strips(lot, tarmac, rng)) for k, row in enumerate(rows) for lot in row]
+    hills = district.hills * rng.scale(0.25, 2)
     pave(place, roads, tarmac, stretches, hills, max(section.width for section in sections[:2]))
 
     room = max(roads[0].half - 1.5, 0)
-    route = Route(roads[0], dice.uniform(-room, 0.3 * room))
+    route = Route(roads[0], rng.uniform(-room, 0.3 * room))
     for s in np.arange(-path / 2 - 2, path / 2 + 2.1, 2):
         place.claim(Plot(*route.road.at(float(s), route.left), 1.5, 1.05), BUILT)
 
@@ -85,52 +85,52 @@ def build(place: Place, district: District, path: float) -> Route:
     return route
 
 
-def _roads(dice: Dice, district: District) -> list[Road]:
+def _roads(rng: Rng, district: District) -> list[Road]:
     def bend() -> float:
-        return dice.sign() * (dice.scale(1e-4, 2e-3) if dice.chance(0.6) else dice.scale(2e-3, 0.025))
+        return rng.sign() * (rng.scale(1e-4, 2e-3) if rng.chance(0.6) else rng.scale(2e-3, 0.025))
 
-    main = Road(SIZE / 2, SIZE / 2, dice.gauss(0, 0.03), bend(), dice.scale(*district.half))
+    main = Road(SIZE / 2, SIZE / 2, rng.gauss(0, 0.03), bend(), rng.scale(*district.half))
     roads = [main]
-    if dice.chance(district.dual):
-        left = 2 * main.half + dice.scale(1, 8)
+    if rng.chance(district.dual):
+        left = 2 * main.half + rng.scale(1, 8)
         roads.append(Road(*main.at(0.0, left), main.bend / (1 - main.bend * left), main.half))
-    for s in dice.sample([-38, -18, 0, 18, 38], min(len(dice.times(district.junctions)), 3)):
-        x, y, heading = main.at(s + dice.uniform(-5, 5), 0.0)
-        turn = dice.sign() * (math.pi / 2 + dice.gauss(0, 0.08 if dice.chance(0.65) else 0.5))
-        roads.append(Road(x, y, heading + turn, bend(), dice.uniform(2, 4.2), dice.scale(2, 10), dice.chance(0.35)))
+    for s in rng.sample([-38, -18, 0, 18, 38], min(len(rng.times(district.junctions)), 3)):
+        x, y, heading = main.at(s + rng.uniform(-5, 5), 0.0)
+        turn = rng.sign() * (math.pi / 2 + rng.gauss(0, 0.08 if rng.chance(0.65) else 0.5))
+        roads.append(Road(x, y, heading + turn, bend(), rng.uniform(2, 4.2), rng.scale(2, 10), rng.chance(0.35)))
     return roads
 
 
-def _section(dice: Dice, district: District, tarmac: Strip) -> Section:
-    walk = dice.scale(1.1, 4) * dice.chance(district.walks)
-    bay = dice.choice([2.0, 2.2, 2.4, 4.9]) * dice.chance(0.5 * district.parked)
-    verge = dice.scale(0.7, 4.5) * (dice.chance(district.verges) or not walk)
-    kerb = dice.uniform(0.06, 0.15) if dice.chance(0.65) else dice.uniform(0.015, 0.06)
-    kerb = kerb if (walk and (verge < 2 or dice.chance(0.5))) or dice.chance(0.35) else dice.uniform(-0.05, 0.01)
-    paving = max(tarmac.shine + dice.gauss(0.04, 0.035), 0.1)
-    grass = lots.grass(dice, 0.15 if walk else 0.45)
+def _section(rng: Rng, district: District, tarmac: Strip) -> Section:
+    walk = rng.scale(1.1, 4) * rng.chance(district.walks)
+    bay = rng.choice([2.0, 2.2, 2.4, 4.9]) * rng.chance(0.5 * district.parked)
+    verge = rng.scale(0.7, 4.5) * (rng.chance(district.verges) or not walk)
+    kerb = rng.uniform(0.06, 0.15) if rng.chance(0.65) else rng.uniform(0.015, 0.06)
+    kerb = kerb if (walk and (verge < 2 or rng.chance(0.5))) or rng.chance(0.35) else rng.uniform(-0.05, 0.01)
+    paving = max(tarmac.shine + rng.gauss(0.04, 0.035), 0.1)
+    grass = lots.grass(rng, 0.15 if walk else 0.45)
     return Section(
         bay,
         verge,
         walk,
         kerb,
         paving,
-        dice.gauss(0.022, 0.018),
+        rng.gauss(0.022, 0.018),
         grass,
-        dice.scale(2, 10),
-        dice.randint(*district.storeys),
+        rng.scale(2, 10),
+        rng.randint(*district.storeys),
     )
 
 
-def _lots(dice: Dice, district: District, side: Side, section: Section) -> Iterator[Lot]:
+def _lots(rng: Rng, district: District, side: Side, section: Section) -> Iterator[Lot]:
     """Neighbours tend to be alike."""
-    weights = {use: weight * dice.scale(0.15, 3) for use, weight in district.uses.items()}
+    weights = {use: weight * rng.scale(0.15, 3) for use, weight in district.uses.items()}
     s, use = -REACH if side.road.through else -10.0, ""
     while s < REACH:
-        use = "drive" if use == "garden" and dice.chance(0.5) else dice.pick(weights)
-        end = s + dice.uniform(*USES[use].length)
-        raised = dice.scale(0.15, 1.1) * (use == "garden" and dice.chance(0.25))
-        yield Lot(side, section, s, end, use, bool(section.bay) and use != "drive" and dice.chance(0.85), raised)
+        use = "drive" if use == "garden" and rng.chance(0.5) else rng.pick(weights)
+        end = s + rng.uniform(*USES[use].length)
+        raised = rng.scale(0.15, 1.1) * (use == "garden" and rng.chance(0.25))
+        yield Lot(side, section, s, end, use, bool(section.bay) and use != "drive" and rng.chance(0.85), raised)
         s = end
 
 
@@ -149,125 +149,125 @@ def _kerbs(place: Place, lot: Lot, strips: list[Strip]) -> None:
             run.sheet(-0.1, lot.section.kerb, 0.13, int(strip.label))
 
 
-def _along(dice: Dice, side: Side, apart: float) -> Iterator[float]:
-    s = (-60 if side.road.through else 0) + dice.uniform(0, apart)
+def _along(rng: Rng, side: Side, apart: float) -> Iterator[float]:
+    s = (-60 if side.road.through else 0) + rng.uniform(0, apart)
     while s < 60:
         yield s
-        s += apart * dice.uniform(0.9, 1.1)
+        s += apart * rng.uniform(0.9, 1.1)
 
 
 def _roadside(place: Place, district: District, row: list[Lot]) -> None:
-    dice, side, section = place.dice, row[0].side, row[0].section
-    kerbside, about = section.bay + (0.35 if section.walk else 0.8), dice.uniform
+    rng, side, section = place.rng, row[0].side, row[0].section
+    kerbside, about = section.bay + (0.35 if section.walk else 0.8), rng.uniform
 
     def spots(places: Iterator[float], near: float, far: float, turn: float = 0.0) -> Iterator[Plot]:
         for s in places:
-            at = side.plot(s, out := about(near, far), turn=dice.gauss(0, turn))
+            at = side.plot(s, out := about(near, far), turn=rng.gauss(0, turn))
             if place.holds(at) and place.span(place.away, at)[0] > min(out - 0.1, 0.25):
                 yield at
 
     def some(mean: float) -> Iterator[float]:
-        return (dice.gauss(0, 25) for _ in dice.times(mean))
+        return (rng.gauss(0, 25) for _ in rng.times(mean))
 
-    if dice.chance(district.guard_rails):
-        start, end = (-70, 70) if dice.chance(0.6) else sorted([about(-70, 0), about(0, 70)])
+    if rng.chance(district.guard_rails):
+        start, end = (-70, 70) if rng.chance(0.6) else sorted([about(-70, 0), about(0, 70)])
         barriers.fence(place, side.line(place, start, end, about(0.4, 1.3), 4), "guard rail")
-        if dice.chance(0.2):
-            barriers.fence(place, side.line(place, start, end, about(2.5, 6), 4), dice.choice(["noise wall", "wall"]))
-    if dice.chance(0.25 + 0.5 * district.walks):
-        out, shape = dice.choice([kerbside, section.width - 0.2]), (about(3.5, 10), dice.scale(0.04, 0.16), about(0, 2))
-        for at in spots(_along(dice, side, about(16, 38)), out, out):
+        if rng.chance(0.2):
+            barriers.fence(place, side.line(place, start, end, about(2.5, 6), 4), rng.choice(["noise wall", "wall"]))
+    if rng.chance(0.25 + 0.5 * district.walks):
+        out, shape = rng.choice([kerbside, section.width - 0.2]), (about(3.5, 10), rng.scale(0.04, 0.16), about(0, 2))
+        for at in spots(_along(rng, side, about(16, 38)), out, out):
             furniture.lamp(place, at, *shape)
     for at in spots(some(about(0.5, 4)), kerbside, max(kerbside, section.width) + 0.3, 0.4):
         furniture.sign(place, at)
-    if dice.chance(0.2 if section.walk else 0.7):
+    if rng.chance(0.2 if section.walk else 0.7):
         start, apart, size = about(-25, 15), about(1.3, 3), (about(0.7, 1.2), about(0.035, 0.08))
         places = (
-            iter(start + apart * np.arange(dice.randint(2, 8))) if section.walk else _along(dice, side, about(12, 40))
+            iter(start + apart * np.arange(rng.randint(2, 8))) if section.walk else _along(rng, side, about(12, 40))
         )
         for at in spots(places, kerbside, kerbside):
             furniture.post(place, at, *size)
-    if dice.chance(0.55 if section.verge > 1 else 0.35 if section.bay or section.walk > 2.5 else 0.03):
+    if rng.chance(0.55 if section.verge > 1 else 0.35 if section.bay or section.walk > 2.5 else 0.03):
         out = section.bay + section.verge / 2 if section.verge else max(section.bay / 2, 0.7)
-        for at in spots(_along(dice, side, about(6, 18)), out, out + 0.1):
+        for at in spots(_along(rng, side, about(6, 18)), out, out + 0.1):
             greenery.tree(place, at, pruned=True)
-    if section.bay and dice.chance(0.5):  # beds between the bays
-        for at in spots(_along(dice, side, about(8, 20)), section.bay / 2, section.bay / 2):
+    if section.bay and rng.chance(0.5):  # beds between the bays
+        for at in spots(_along(rng, side, about(8, 20)), section.bay / 2, section.bay / 2):
             greenery.bed(place, at._replace(a=about(0.7, 1.8), b=section.bay / 2))
     if section.walk:
-        life, near, far = district.life * dice.scale(0.15, 1.8), section.width - section.walk + 0.3, section.width - 0.3
+        life, near, far = district.life * rng.scale(0.15, 1.8), section.width - section.walk + 0.3, section.width - 0.3
         for at in spots(some(1.7 * life), near, far, 2):
             people.person(place, at)
-            if dice.chance(0.3):
-                people.person(place, at.part(dice.gauss(0, 0.3), 0.65, 0, 0))
+            if rng.chance(0.3):
+                people.person(place, at.part(rng.gauss(0, 0.3), 0.65, 0, 0))
         for at in spots(some(1.2 * life), near, far, 0.6):
-            for k in range(dice.choice([1, 1, 2, 3])):
-                people.bicycle(place, at.part(dice.gauss(0, 0.2), 0.5 * k, 0, 0))
+            for k in range(rng.choice([1, 1, 2, 3])):
+                people.bicycle(place, at.part(rng.gauss(0, 0.2), 0.5 * k, 0, 0))
         for at in spots(some(1.5), far, far):
             furniture.clutter(place, at)
 
 
 def _parked(place: Place, district: District, row: list[Lot]) -> None:
     """In bays, on the road, or with two wheels on the pavement."""
-    dice, side, section = place.dice, row[0].side, row[0].section
-    if not section.bay and not dice.chance(0.8 * district.parked):
+    rng, side, section = place.rng, row[0].side, row[0].section
+    if not section.bay and not rng.chance(0.8 * district.parked):
         return
-    full, across, s = dice.uniform(0.1, 0.95), section.bay > 3, row[0].start
-    out = section.bay / 2 or (dice.uniform(-0.5, 0.8) if section.walk > 1.8 and dice.chance(0.4) else -1.05)
-    turn = dice.choice([math.pi / 2, math.pi / 2, 1.1]) if across else math.pi * dice.chance(0.5)
+    full, across, s = rng.uniform(0.1, 0.95), section.bay > 3, row[0].start
+    out = section.bay / 2 or (rng.uniform(-0.5, 0.8) if section.walk > 1.8 and rng.chance(0.4) else -1.05)
+    turn = rng.choice([math.pi / 2, math.pi / 2, 1.1]) if across else math.pi * rng.chance(0.5)
     for lot in row:
         s = max(s, lot.start)
         while s < lot.end - 1.5 and (lot.has_bay if section.bay else lot.use != "drive"):
-            vehicle = vehicles.draw(dice, 0 if across else district.trucks)
+            vehicle = vehicles.draw(rng, 0 if across else district.trucks)
             half = vehicle.b + 0.15 if across else vehicle.a
             at = side.plot(
-                s + half, out + dice.gauss(0, 0.1), turn=turn + dice.gauss(0, 0.03) + math.pi * dice.chance(0.2)
+                s + half, out + rng.gauss(0, 0.1), turn=turn + rng.gauss(0, 0.03) + math.pi * rng.chance(0.2)
             )
-            if dice.chance(full) and place.holds(at) and place.span(place.away, at)[0] > out - 0.6:
+            if rng.chance(full) and place.holds(at) and place.span(place.away, at)[0] > out - 0.6:
                 vehicles.park(place, vehicle, at)
-            s += 2 * half + dice.scale(0.35, 1.0 if across else 2.5)
+            s += 2 * half + rng.scale(0.35, 1.0 if across else 2.5)
 
 
 def _traffic(place: Place, district: District, road: Road) -> None:
-    dice, room = place.dice, max(road.half - 1.4, 0.1)
+    rng, room = place.rng, max(road.half - 1.4, 0.1)
 
     def anywhere(left: float) -> Plot:
-        s = dice.gauss(0, 26)
+        s = rng.gauss(0, 26)
         x, y, heading = road.at(s if road.through else abs(s), left)
-        return Plot(x, y, heading + math.pi * (left > 0) + dice.gauss(0, 0.03), 0, 0)
+        return Plot(x, y, heading + math.pi * (left > 0) + rng.gauss(0, 0.03), 0, 0)
 
-    for _ in dice.times(0.7 * (road.half > 3.8)):
+    for _ in rng.times(0.7 * (road.half > 3.8)):
         furniture.island(place, anywhere(0.0))
-    for _ in dice.times(road.half * dice.scale(0.1, 1.5)):
-        vehicles.park(place, vehicles.draw(dice, 1.5 * district.trucks), anywhere(dice.uniform(-room, room)))
-    for _ in dice.times(0.3 * district.life):
-        people.bicycle(place, anywhere(dice.sign() * (room + 0.5)), ridden=True)
-    for _ in dice.times(0.3 * district.life):
-        people.person(place, anywhere(dice.uniform(-road.half, road.half))._replace(heading=dice.angle()))
-    if dice.chance(0.8 if road.half > 3 else 0.15):
+    for _ in rng.times(road.half * rng.scale(0.1, 1.5)):
+        vehicles.park(place, vehicles.draw(rng, 1.5 * district.trucks), anywhere(rng.uniform(-room, room)))
+    for _ in rng.times(0.3 * district.life):
+        people.bicycle(place, anywhere(rng.sign() * (room + 0.5)), ridden=True)
+    for _ in rng.times(0.3 * district.life):
+        people.person(place, anywhere(rng.uniform(-road.half, road.half))._replace(heading=rng.angle()))
+    if rng.chance(0.8 if road.half > 3 else 0.15):
         _markings(place, road)
 
 
 def _markings(place: Place, road: Road) -> None:
-    dice, lanes = place.dice, max(round(2 * road.half / 3.4), 2)
-    side, shine, paint = Side(road, 1), dice.uniform(0.3, 0.7), dice.choice([MATT, REFLECTOR])
+    rng, lanes = place.rng, max(round(2 * road.half / 3.4), 2)
+    side, shine, paint = Side(road, 1), rng.uniform(0.3, 0.7), rng.choice([MATT, REFLECTOR])
     for lane, out in enumerate(np.linspace(-0.3, 0.3 - 2 * road.half, lanes + 1)):
         edge = lane in (0, lanes)
         x, y, _ = side.at(np.arange(-45.0 * road.through, 45, 1.5), out)
         pieces = np.column_stack([x[:-1], y[:-1], x[1:], y[1:]])
-        if not edge or dice.chance(0.5):
+        if not edge or rng.chance(0.5):
             run = barriers.Run(place, pieces if edge else pieces[np.arange(len(pieces)) % 6 < 2])
             run.shine = shine
-            run.sheet(-0.02, 0.004, dice.uniform(0.05, 0.12), ROAD, paint=paint)
+            run.sheet(-0.02, 0.004, rng.uniform(0.05, 0.12), ROAD, paint=paint)
 
 
 def _backdrop(place: Place, district: District) -> None:
     """What shows between and behind the lots."""
-    dice = place.dice
-    for _ in dice.times(25 * district.walks**2):
-        plot = place.anywhere(dice.uniform(4, 10), dice.uniform(4, 7), 0)._replace(heading=dice.gauss(0, 0.2))
-        houses.house(place, plot, dice.randint(*district.storeys), 17)
-    for _ in dice.times(dice.scale(20, 150)):
+    rng = place.rng
+    for _ in rng.times(25 * district.walks**2):
+        plot = place.anywhere(rng.uniform(4, 10), rng.uniform(4, 7), 0)._replace(heading=rng.gauss(0, 0.2))
+        houses.house(place, plot, rng.randint(*district.storeys), 17)
+    for _ in rng.times(rng.scale(20, 150)):
         at = place.anywhere(0, 0, 0)
         if place.span(place.away, at)[0] > 14:
-            greenery.tree(place, at) if dice.chance(0.6) else greenery.shrub(place, at, dice.scale(1.5, 6))
+            greenery.tree(place, at) if rng.chance(0.6) else greenery.shrub(place, at, rng.scale(1.5, 6))

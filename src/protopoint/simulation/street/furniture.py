@@ -7,66 +7,66 @@ from protopoint.simulation.world import BUILT, Plot
 
 
 def _pole(place: Place, at: Plot) -> Thing:
-    pole = Thing(place, at, POLE, place.dice.uniform(0.12, 0.6), place.dice.choice([MATT, MATT, GLOSS]))
-    pole.lean, pole.slope = place.dice.gauss(0, 0.012), place.dice.gauss(0, 0.012)
+    pole = Thing(place, at, POLE, place.rng.uniform(0.12, 0.6), place.rng.choice([MATT, MATT, GLOSS]))
+    pole.lean, pole.slope = place.rng.gauss(0, 0.012), place.rng.gauss(0, 0.012)
     return pole
 
 
 def _plates(pole: Thing, top: float, girth: float) -> None:
     """From the top down, facing along the heading or against it."""
-    dice = pole.place.dice
-    u = dice.sign() * (girth + 0.02)
-    for _ in range(dice.choice([1, 1, 1, 2, 2, 3])):
-        half, shape = dice.uniform(0.2, 0.42), dice.pick({"round": 3, "triangle": 1.5, "square": 3, "slat": 2})
-        looks = {"label": SIGN, "shine": dice.uniform(0.6, 1), "paint": REFLECTOR}
-        if dice.chance(0.3):  # its back, or a faded face
-            looks |= {"shine": dice.uniform(0.1, 0.45), "paint": MATT}
-        tall = {"slat": dice.uniform(0.15, 0.35), "square": half * dice.uniform(1.6, 3)}.get(shape, 2 * half)
+    rng = pole.place.rng
+    u = rng.sign() * (girth + 0.02)
+    for _ in range(rng.choice([1, 1, 1, 2, 2, 3])):
+        half, shape = rng.uniform(0.2, 0.42), rng.pick({"round": 3, "triangle": 1.5, "square": 3, "slat": 2})
+        looks = {"label": SIGN, "shine": rng.uniform(0.6, 1), "paint": REFLECTOR}
+        if rng.chance(0.3):  # its back, or a faded face
+            looks |= {"shine": rng.uniform(0.1, 0.45), "paint": MATT}
+        tall = {"slat": rng.uniform(0.15, 0.35), "square": half * rng.uniform(1.6, 3)}.get(shape, 2 * half)
         if top - tall < 0.5:
             return
         if shape == "round":
             pole.box(u, 0, top - tall, top, 0.012, half, (0, half, half), **looks)
         elif shape == "triangle":
-            pole.box(u, 0, top - tall, top, 0.015, 1.2 * half, taper=0.9, roll=dice.choice([0, math.pi]), **looks)
+            pole.box(u, 0, top - tall, top, 0.015, 1.2 * half, taper=0.9, roll=rng.choice([0, math.pi]), **looks)
         else:
-            aside = dice.chance(0.2) * dice.sign() * half
-            pole.box(u, aside, top - tall, top, 0.012, half + abs(aside) / 2, heading=dice.gauss(0, 0.15), **looks)
+            aside = rng.chance(0.2) * rng.sign() * half
+            pole.box(u, aside, top - tall, top, 0.012, half + abs(aside) / 2, heading=rng.gauss(0, 0.15), **looks)
         top -= tall + 0.03
 
 
 def sign(place: Place, at: Plot, low: float = 0.15) -> None:
     """`low` is the chance of a short post."""
-    dice = place.dice
+    rng = place.rng
     if not place.take(at._replace(a=0.1, b=0.1)):
         return
-    pole, girth = _pole(place, at), dice.uniform(0.025, 0.05)
-    top = dice.uniform(1.1, 2.3) if dice.chance(low) else dice.uniform(2.3, 3.6)
-    if dice.chance(0.85):
+    pole, girth = _pole(place, at), rng.uniform(0.025, 0.05)
+    top = rng.uniform(1.1, 2.3) if rng.chance(low) else rng.uniform(2.3, 3.6)
+    if rng.chance(0.85):
         pole.rod((0, 0, -0.2), (0, 0, top - 0.05), girth)
         return _plates(pole, top, girth)
-    half, foot = dice.scale(0.5, 2.2), dice.uniform(0.6, 2.2)
-    top = foot + half * dice.uniform(0.6, 1.8)
+    half, foot = rng.scale(0.5, 2.2), rng.uniform(0.6, 2.2)
+    top = foot + half * rng.uniform(0.6, 1.8)
     for v in (-0.7 * half, 0.7 * half):
         pole.rod((0, v, -0.5), (0, v, top - 0.1), girth + 0.01)
-    pole.box(dice.sign() * 0.08, 0, foot, top, 0.02, half, label=SIGN, shine=dice.uniform(0.5, 1), paint=REFLECTOR)
+    pole.box(rng.sign() * 0.08, 0, foot, top, 0.02, half, label=SIGN, shine=rng.uniform(0.5, 1), paint=REFLECTOR)
 
 
 def lamp(place: Place, at: Plot, height: float, girth: float, arm: float) -> None:
     """Its arm reaches to the right. It may carry signs or traffic lights."""
-    dice = place.dice
+    rng = place.rng
     if not place.take(at._replace(a=0.15, b=0.15)):
         return
     pole = _pole(place, at)
-    pole.rod((0, 0, -0.3), (0, 0, dice.uniform(0.8, 3)), girth * dice.uniform(1, 1.4))
+    pole.rod((0, 0, -0.3), (0, 0, rng.uniform(0.8, 3)), girth * rng.uniform(1, 1.4))
     pole.rod((0, 0, 0), (0, 0, height), girth)
-    if dice.chance(0.15):  # a box, a bin or a poster
-        low = dice.uniform(0.5, 2)
-        pole.box(girth + 0.08, 0, low, low + dice.uniform(0.25, 0.7), dice.scale(0.02, 0.15), 0.18, label=CLUTTER)
+    if rng.chance(0.15):  # a box, a bin or a poster
+        low = rng.uniform(0.5, 2)
+        pole.box(girth + 0.08, 0, low, low + rng.uniform(0.25, 0.7), rng.scale(0.02, 0.15), 0.18, label=CLUTTER)
     pole.rod((0, 0, height), (0, -arm, height + 0.2 * arm), 0.6 * girth)
     pole.box(0, -arm, height + 0.2 * arm - 0.1, height + 0.2 * arm + 0.12, 0.17, 0.2 + 0.1 * arm, (0.1, 0.1, 0.1))
-    if dice.chance(0.2):
-        _plates(pole, dice.uniform(2.4, 3.4), girth)
-    elif dice.chance(0.08):
+    if rng.chance(0.2):
+        _plates(pole, rng.uniform(2.4, 3.4), girth)
+    elif rng.chance(0.08):
         pole.box(girth + 0.13, 0, 2.2, 3.15, 0.13, 0.15, (0.05, 0.05, 0.05), label=SIGN)
 
 
@@ -79,25 +79,25 @@ def post(place: Place, at: Plot, height: float, girth: float) -> None:
 
 
 def island(place: Place, at: Plot) -> None:
-    dice = place.dice
-    at = at._replace(a=dice.scale(1.5, 7), b=dice.uniform(0.6, 1.2))
+    rng = place.rng
+    at = at._replace(a=rng.scale(1.5, 7), b=rng.uniform(0.6, 1.2))
     if place.span(place.use, at)[1] < BUILT:
         for u in (0.7 - at.a, at.a - 0.7):
-            if dice.chance(0.7):
+            if rng.chance(0.7):
                 sign(place, at.part(u, 0, 0, 0), low=0.6)
         place.claim(at, BUILT)
-        kerb = Thing(place, at, SIDEWALK, dice.uniform(0.22, 0.38), rolls=True)
-        kerb.box(0, 0, -0.3, dice.uniform(0.08, 0.16), at.a, at.b, (at.b, at.b, 0))
+        kerb = Thing(place, at, SIDEWALK, rng.uniform(0.22, 0.38), rolls=True)
+        kerb.box(0, 0, -0.3, rng.uniform(0.08, 0.16), at.a, at.b, (at.b, at.b, 0))
 
 
 def clutter(place: Place, at: Plot) -> None:
     """A bin, a cabinet, a bench or a planter."""
-    dice, about = place.dice, place.dice.uniform
-    a, b, tall = dice.scale(0.2, 0.8), about(0.15, 0.4), about(0.5, 1.4)
+    rng, about = place.rng, place.rng.uniform
+    a, b, tall = rng.scale(0.2, 0.8), about(0.15, 0.4), about(0.5, 1.4)
     if not place.take(at._replace(a=a, b=b)):
         return
     thing = Thing(place, at, CLUTTER, about(0.1, 0.55))
-    if dice.chance(0.15):
+    if rng.chance(0.15):
         thing.box(0, 0, 0.4, 0.46, a + 0.3, 0.22)
         thing.box(0, 0.22, 0.5, 0.85, a + 0.3, 0.02, opacity=0.8)
         for u in (-a, a):

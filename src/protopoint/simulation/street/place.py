@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from protopoint.simulation.dice import Dice
+from protopoint.simulation.rng import Rng
 from protopoint.simulation.world import BUILT, TENDED, Plot, Rod, Rounded, World
 
 GHOST, CAR, BICYCLE, TRUCK, PERSON, ROAD, SIDEWALK, BUILDING, FENCE = 0, 10, 11, 18, 30, 40, 48, 50, 51
@@ -26,8 +26,8 @@ class Place(World):
     strip: np.ndarray  # each node's row of `strips`
     strips: np.ndarray
 
-    def __init__(self, dice: Dice) -> None:
-        super().__init__(SIZE, STEP, dice, cell=1.25)
+    def __init__(self, rng: Rng) -> None:
+        super().__init__(SIZE, STEP, rng, cell=1.25)
 
     def remoteness(self, x: float, y: float) -> float:
         """From the middle, where the scanner is. Far things need fewer parts."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from protopoint.simulation.dice import texture
+from protopoint.simulation.rng import texture
 from protopoint.simulation.street.place import SIZE, Place
 from protopoint.simulation.world import Plot, Values, between
 from protopoint.threads import kernel
@@ -82,7 +82,7 @@ class Stretch(NamedTuple):
 
 def pave(place: Place, roads: list[Road], tarmac: Strip, stretches: list[Stretch], hills: float, verge: float) -> None:
     """Each stretch lasts until the next on its side. Banks begin at `verge` from the carriageway."""
-    dice, strips = place.dice, [tarmac]
+    rng, strips = place.rng, [tarmac]
     first = np.zeros((2 * len(roads), int(2 * REACH * _PER_METRE)), np.int16)
     for side, start, own in stretches:
         first[side, max(int((start + REACH) * _PER_METRE), 0) :] = len(strips)
@@ -90,10 +90,10 @@ def pave(place: Place, roads: list[Road], tarmac: Strip, stretches: list[Stretch
     place.strips = np.array(strips, np.float32).view([(name, "f4") for name in Strip._fields])[:, 0]
 
     x, y = np.indices((_COARSE, _COARSE)) * SIZE / (_COARSE - 1) - SIZE / 2
-    level = hills * (dice.gauss(0, 0.03) * x + dice.gauss(0, 0.012) * y + 0.3 * dice.field(x, y, dice.uniform(90, 300)))
-    level += dice.uniform(0, 0.035) * dice.field(x, y, 30) + dice.uniform(0, 0.008) * dice.field(x, y, 9)
-    banks = hills * (dice.uniform(0, 0.9) * dice.field(x, y, dice.scale(40, 200)) + dice.gauss(0, 0.8) * np.tanh(y / 6))
-    shape = verge, dice.uniform(3, 10) + 2 * hills, dice.uniform(-0.005, 0.05), dice.scale(0.6, 2.5)
+    level = hills * (rng.gauss(0, 0.03) * x + rng.gauss(0, 0.012) * y + 0.3 * rng.field(x, y, rng.uniform(90, 300)))
+    level += rng.uniform(0, 0.035) * rng.field(x, y, 30) + rng.uniform(0, 0.008) * rng.field(x, y, 9)
+    banks = hills * (rng.uniform(0, 0.9) * rng.field(x, y, rng.scale(40, 200)) + rng.gauss(0, 0.8) * np.tanh(y / 6))
+    shape = verge, rng.uniform(3, 10) + 2 * hills, rng.uniform(-0.005, 0.05), rng.scale(0.6, 2.5)
     table = np.array([(*road, math.cos(road.heading), math.sin(road.heading)) for road in roads])
     place.away, place.strip = np.empty_like(place.height), np.empty(place.height.shape, np.int16)
     rasters = place.height, place.away, place.strip, level.astype("f4"), banks.astype("f4"), texture(512, 2, 3.5)

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from protopoint.simulation.dice import Dice
+from protopoint.simulation.rng import Rng
 from protopoint.simulation.street.place import BALL, CAR, GLASS, GLOSS, MATT, REFLECTOR, TRUCK, WIRY, Place, Thing
 from protopoint.simulation.world import Plot
 
@@ -40,13 +40,13 @@ class Vehicle(NamedTuple):
     build: Build | None  # None for a truck
 
 
-def draw(dice: Dice, trucks: float) -> Vehicle:
-    if dice.chance(trucks):
-        a = dice.scale(2.7, 4.8) if dice.chance(0.8) else dice.uniform(5, 8.3)
-        return Vehicle(a, min(0.75 + 0.11 * a + dice.uniform(0, 0.15), 1.28), None)
-    build = dice.choices(BUILDS, [build.weight for build in BUILDS])[0]
-    a = dice.uniform(*build.length) / 2
-    return Vehicle(a, 0.57 + 0.14 * a + dice.uniform(-0.04, 0.05), build)
+def draw(rng: Rng, trucks: float) -> Vehicle:
+    if rng.chance(trucks):
+        a = rng.scale(2.7, 4.8) if rng.chance(0.8) else rng.uniform(5, 8.3)
+        return Vehicle(a, min(0.75 + 0.11 * a + rng.uniform(0, 0.15), 1.28), None)
+    build = rng.choices(BUILDS, [build.weight for build in BUILDS])[0]
+    a = rng.uniform(*build.length) / 2
+    return Vehicle(a, 0.57 + 0.14 * a + rng.uniform(-0.04, 0.05), build)
 
 
 def park(place: Place, vehicle: Vehicle, at: Plot, away: float = -math.inf) -> None:
@@ -57,7 +57,7 @@ def park(place: Place, vehicle: Vehicle, at: Plot, away: float = -math.inf) -> N
 
 
 def _wheels(thing: Thing, axles: list[float], radius: float, half_width: float) -> None:
-    rim = thing.place.dice.uniform(0.05, 0.4)
+    rim = thing.place.rng.uniform(0.05, 0.4)
     for u in axles:
         for side in (-1, 1):
             thing.disc(u, side * (thing.at.b - half_width), radius, radius, half_width, shine=0.04, paint=MATT)
@@ -65,8 +65,8 @@ def _wheels(thing: Thing, axles: list[float], radius: float, half_width: float) 
 
 
 def _car(place: Place, at: Plot, build: Build) -> None:
-    dice, a, b, about = place.dice, at.a, at.b, place.dice.uniform
-    car = Thing(place, at, CAR, about(0, 0.14) if dice.chance(0.6) else about(0.14, 0.5), GLOSS, rolls=True)
+    rng, a, b, about = place.rng, at.a, at.b, place.rng.uniform
+    car = Thing(place, at, CAR, about(0, 0.14) if rng.chance(0.6) else about(0.14, 0.5), GLOSS, rolls=True)
     height, bonnet, boot = about(*build.height), about(*build.bonnet), about(*build.boot)
     belt, floor, soft = 0.3 + about(0.41, 0.48) * height, about(0.1, 0.15) * height + 0.03, about(0.6, 1.25)
     nose = belt - about(0.22, 0.36)
@@ -77,7 +77,7 @@ def _car(place: Place, at: Plot, build: Build) -> None:
     car.box(0, 0, nose - 0.1, belt, a - 0.04, b, (0.35 * soft, 0.2 * soft, 0.09), rake_front=bonnet, taper=0.04)
 
     for end in (-1, 1):  # grilles, trim and exhausts scatter the range
-        if dice.chance(0.6):
+        if rng.chance(0.6):
             trim = {"shine": about(0, 0.35), "paint": WIRY}
             car.box(
                 end * (a - 0.3),
@@ -95,12 +95,12 @@ def _car(place: Place, at: Plot, build: Build) -> None:
     middle, half = (front + back) / 2, (front - back) / 2
     rakes = [max(lean - 0.7 * taper * half, 0) for lean in (about(0.6, 1.0), about(*build.rear_window))]
     cabin = middle, 0, belt - 0.1, height - 0.03, half, b - 0.04, (0.45 * soft, 0.25 * soft, 0.08)
-    glazing = {"shine": about(0, 0.06), "paint": GLASS, "opacity": dice.choice([0.03, 0.1, about(0, 1), 1])}
+    glazing = {"shine": about(0, 0.06), "paint": GLASS, "opacity": rng.choice([0.03, 0.1, about(0, 1), 1])}
     car.box(*cabin, taper=taper, rake_front=rakes[0], rake_back=rakes[1], **glazing)
     fore, aft = middle + half * (1 - taper) - rakes[0], middle - half * (1 - taper) + rakes[1]
     top = (b - 0.04) * (1 - taper)
     car.box((fore + aft) / 2, 0, height - 0.15, height, (fore - aft) / 2 + 0.05, top + 0.02, (0.6, 0.25, 0.075))
-    if height > 1.8 and boot < 0.1 and dice.chance(0.5):  # panels in place of windows
+    if height > 1.8 and boot < 0.1 and rng.chance(0.5):  # panels in place of windows
         car.box(back + 0.6 * half, 0, belt - 0.2, height, 0.62 * half, b - 0.01, (0.15, 0.12, 0.1), taper=0.08)
     _wheels(car, [a - about(0.7, 0.95), about(0.6, 1.0) - a], 0.12 + 0.13 * height, 0.1)
     for side in (-1, 1):
@@ -116,8 +116,8 @@ def _car(place: Place, at: Plot, build: Build) -> None:
 
 
 def _truck(place: Place, at: Plot) -> None:
-    dice, a, b, about = place.dice, at.a, at.b, place.dice.uniform
-    truck = Thing(place, at, TRUCK, about(0.1, 0.55), dice.choice([GLOSS, MATT]), rolls=True)
+    rng, a, b, about = place.rng, at.a, at.b, place.rng.uniform
+    truck = Thing(place, at, TRUCK, about(0.1, 0.55), rng.choice([GLOSS, MATT]), rolls=True)
     light, dark = a < 3.5, {"shine": about(0.02, 0.2), "paint": MATT}
     wheel, cab, roof = (0.37, about(0.95, 1.2), about(2.0, 2.5)) if light else (0.5, about(0.8, 1.15), about(2.5, 3.6))
     deck, belt, rake = 2 * wheel + about(0.05, 0.25), about(0.52, 0.6) * roof, about(0.5, 1.2) if light else 0.15
@@ -136,7 +136,7 @@ def _truck(place: Place, at: Plot) -> None:
 
     half, top = a - cab - about(0, 0.12), min(roof + about(0.1, 1.1), 4.0)
     truck.looks |= {"shine": about(0.2, 0.6), "paint": MATT}
-    load = dice.pick({"box": 6, "flat": 2.5, "tank": 0.7, "van": 2 * light})
+    load = rng.pick({"box": 6, "flat": 2.5, "tank": 0.7, "van": 2 * light})
     if load == "box":
         truck.box(half - a, 0, deck, top, half, b, (about(0, 0.1),) * 3)
     elif load == "van":
@@ -145,5 +145,5 @@ def _truck(place: Place, at: Plot) -> None:
         truck.box(half - a, 0, deck, deck + 1.7 * b, half, b, (0.4, b, b))
     else:
         truck.box(half - a, 0, deck, deck + about(0.3, 1.3), half, b)
-        for _ in dice.times(1.5):
+        for _ in rng.times(1.5):
             truck.box(about(0.5, 1.5) * half - a, 0, deck, about(deck + 0.6, top), 0.35 * half, about(0.3, b))

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from protopoint.classes import ASPRS_NOISE, ASPRS_VEGETATION, IGNORED, ClassSet
 from protopoint.points import Points
-from protopoint.simulation.dice import Dice
+from protopoint.simulation.rng import Rng
 from protopoint.training.data.scans import NO_CLASS, Labelled
 
 _MOST_CELLS = 400  # across a raster
@@ -111,9 +111,12 @@ def undergrowth(crop: Labelled, classes: ClassSet, rng: Generator) -> Labelled:
     rows = np.flatnonzero((crop.classes == classes.ground) & (rng.random(len(crop)) > _between(rng, 0.02, 0.3)))
     if not len(rows) or bands.min() < 0 or np.mean(crop.classes == classes.ground) > 0.6:
         return crop
-    dice, (x, y) = Dice(int(rng.integers(2**31))), (xyz[rows, :2] - xyz[0, :2]).T
-    tall = (dice.patches(x, y, dice.scale(15, 80)) + dice.uniform(0, 2)).clip(0, 1) * dice.uniform(0.3, 1.2)
-    lift = tall * np.exp(0.3 * dice.patches(x, y, dice.scale(3, 9))) * rng.random(len(rows)) ** dice.uniform(0.25, 1)
+    mat_rng = Rng(int(rng.integers(2**31)))  # the simulator's generator, which also draws smooth fields
+    x, y = (xyz[rows, :2] - xyz[0, :2]).T
+    cover = (mat_rng.patches(x, y, mat_rng.scale(15, 80)) + mat_rng.uniform(0, 2)).clip(0, 1)
+    tall = cover * mat_rng.uniform(0.3, 1.2)
+    lumps = np.exp(0.3 * mat_rng.patches(x, y, mat_rng.scale(3, 9)))
+    lift = tall * lumps * rng.random(len(rows)) ** mat_rng.uniform(0.25, 1)
     xyz[rows, 2] += lift
     labels = crop.classes.copy()
     labels[rows] = np.array([classes.ground, IGNORED, *bands])[np.searchsorted([0.08, 0.18, 0.5, 1.5], lift)]

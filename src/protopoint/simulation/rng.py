@@ -1,4 +1,4 @@
-"""Seeded chance: single numbers, arrays, and smooth fields."""
+"""The simulator's random number generator: single numbers, arrays, and smooth fields."""
 
 import math
 import random
@@ -9,19 +9,12 @@ from typing import TypeVar
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from protopoint.errors import SettingError
 from protopoint.threads import kernel
 
 T = TypeVar("T")
 
 
-def named(table: Mapping[str, T], name: str, what: str) -> T:
-    if name not in table:
-        raise SettingError(f"there is no {what} named {name!r}; choose from {', '.join(table)}")
-    return table[name]
-
-
-class Dice(random.Random):
+class Rng(random.Random):
     """Python's generator, which is the quicker for one number, with NumPy's as `many`."""
 
     def __init__(self, seed: int | str) -> None:
