@@ -15,7 +15,7 @@ from common import row
 from scipy.spatial import KDTree
 
 import protopoint as pp
-from protopoint.instances.table import join_parts, object_parts
+from protopoint.products.table import join_parts, object_parts
 
 SMALLEST = 20  # m²
 

@@ -9,10 +9,10 @@ import shapely
 from matplotlib.figure import Figure
 
 import protopoint as pp
-from protopoint.instances.table import join_parts, object_parts
 from protopoint.pictures import save_picture
 from protopoint.products.rasters import Raster
 from protopoint.products.report import hillshade
+from protopoint.products.table import join_parts, object_parts
 from protopoint.simulation import simulate
 
 IMAGES = Path(__file__).parents[1] / "docs/images"

@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING
 from protopoint import io
 from protopoint.datasets.discovery import files_read
 from protopoint.errors import FileError, SettingError
-from protopoint.instances.export import check_objects_file, write_parts
 from protopoint.io.atomic import check_outputs
 from protopoint.io.files import walk
 from protopoint.model.ready import locate, ready_models
 from protopoint.products.cells import FileCells, SpillShelf
 from protopoint.products.deliverables import check_deliverables, write_deliverables
+from protopoint.products.export import check_objects_file, write_parts
 from protopoint.products.report import Delivery
 from protopoint.products.terrain import Terrain
 from protopoint.progress import Report, silent

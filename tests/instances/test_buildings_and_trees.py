@@ -8,11 +8,11 @@ from shapely import affinity
 
 from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
-from protopoint.instances.buildings import building_of, roof_cells
 from protopoint.instances.canopy import trees
 from protopoint.instances.plan_view import COLUMN, WINDOW, PlanView, roofs
 from protopoint.instances.sizes import centres_of
-from protopoint.instances.table import join_parts, object_parts, object_table
+from protopoint.products.buildings import building_of, roof_cells
+from protopoint.products.table import join_parts, object_parts, object_table
 from protopoint.result import Result
 
 CLASSES = ClassSet(classes={"ground": (2,), "arbre": (5,), "maison": (6,)}, things=("arbre", "maison"), asprs=True)

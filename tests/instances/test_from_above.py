@@ -7,8 +7,8 @@ import pytest
 import shapely
 
 import protopoint as pp
-from protopoint.instances.table import object_table
 from protopoint.pipeline import segment_files
+from protopoint.products.table import object_table
 from protopoint.simulation import simulate
 
 

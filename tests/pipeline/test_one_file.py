@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 import protopoint as pp
 from protopoint import spill
 from protopoint.cli.app import app
-from protopoint.instances.table import object_table
 from protopoint.io import find_clouds, output_name
 from protopoint.pipeline import segment_files
+from protopoint.products.table import object_table
 from protopoint.segment import driver
 from protopoint.segment.buckets import Buckets
 from protopoint.segment.tiles import Grid

@@ -34,8 +34,8 @@ def demo(
 
     from protopoint import io
     from protopoint.demo.scenes import SCENES
-    from protopoint.instances.export import write_objects
     from protopoint.io.atomic import whole_file
+    from protopoint.products.export import write_objects
     from protopoint.simulation.lookup import named
 
     scene, from_the_air = named(SCENES, kind, "kind of scan"), kind == "aerial"

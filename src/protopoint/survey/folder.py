@@ -7,9 +7,9 @@ from os.path import lexists
 from pathlib import Path
 
 from protopoint.errors import FileError
-from protopoint.instances.export import write_parts
 from protopoint.io.atomic import check_free, sweep, whole_file
 from protopoint.products.deliverables import write_deliverables
+from protopoint.products.export import write_parts
 from protopoint.products.report import Delivery
 from protopoint.products.terrain import Terrain
 from protopoint.progress import Report

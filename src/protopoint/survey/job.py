@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Any
 from protopoint.cloud import PointCloud
 from protopoint.errors import FileError, ProtopointError
 from protopoint.frame_check import check_frame
-from protopoint.instances.export import check_objects_file
 from protopoint.io import ReadOptions
 from protopoint.model.ready import SUFFIX, locate
 from protopoint.products.cells import check_has_ground
+from protopoint.products.export import check_objects_file
 from protopoint.products.lattice import Lattice, check_on_a_map
 from protopoint.survey.plan import FilePair
 from protopoint.survey.source import Source

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from protopoint.cloud import PointCloud
-from protopoint.instances.export import parts_for
-from protopoint.instances.table import terrain_of
+from protopoint.products.export import parts_for
+from protopoint.products.table import terrain_of
 from protopoint.result import Result
 from protopoint.segment.buckets import Buckets
 from protopoint.segment.tiles import Grid, TileKey

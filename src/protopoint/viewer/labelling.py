@@ -8,8 +8,8 @@ from scipy.spatial import KDTree
 
 from protopoint.classes import MAX_CODE
 from protopoint.instances.components import components
-from protopoint.instances.table import UNKNOWN_NAME
 from protopoint.pictures.palette import NO_CLASS, UNKNOWN, class_colours
+from protopoint.products.table import UNKNOWN_NAME
 from protopoint.result import Result
 from protopoint.teach.doubt import doubtful_places
 from protopoint.teach.graph import ScanGraph

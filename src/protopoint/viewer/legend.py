@@ -11,7 +11,7 @@ import numpy as np
 
 from protopoint.classes import ASPRS_NAMES, ASPRS_OVERLAP, ASPRS_UNLABELLED, MAX_CLASSES, MAX_CODE, SETTINGS, ClassSet
 from protopoint.errors import SettingError
-from protopoint.instances.table import UNKNOWN_NAME
+from protopoint.products.table import UNKNOWN_NAME
 
 UNLABELLED_NAME = "unlabelled"
 _FIRST_USER_CODE = 64  # LAS 1.4 leaves 64 to 255 to its users

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from protopoint.instances.footprints import ring_areas, rings_of
-from protopoint.instances.roof_image import BORDER, drawn, eave_and_ridge, shaved, spacing_of
-from protopoint.instances.squaring import squared
+from protopoint.products.footprints import ring_areas, rings_of
+from protopoint.products.roof_image import BORDER, drawn, eave_and_ridge, shaved, spacing_of
+from protopoint.products.squaring import squared
 from protopoint.sorting import order_by_group
 
 _STEPS = np.array([0.25, 0.25, 0.02])  # metres

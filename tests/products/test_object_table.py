@@ -16,9 +16,9 @@ from pytest import approx
 from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
 from protopoint.errors import DataError, FileError, SettingError
-from protopoint.instances.export import parts_for, write_objects, write_parts
-from protopoint.instances.footprints import footprints
-from protopoint.instances.table import object_table
+from protopoint.products.export import parts_for, write_objects, write_parts
+from protopoint.products.footprints import footprints
+from protopoint.products.table import object_table
 from protopoint.result import Result
 
 CLASSES = ClassSet(classes={"ground": (2,), "building": (6,)}, things=("building",), asprs=True)

@@ -15,9 +15,9 @@ import numpy as np
 from protopoint import frame
 from protopoint.cloud import PointCloud
 from protopoint.errors import DataError, SettingError
-from protopoint.instances.plane import Plane
-from protopoint.instances.table import MEASURES, join_parts, object_parts
 from protopoint.io.atomic import whole_file
+from protopoint.products.plane import Plane
+from protopoint.products.table import MEASURES, join_parts, object_parts
 from protopoint.result import Result
 from protopoint.safe_text import without_formulas
 from protopoint.terrain import Terrain

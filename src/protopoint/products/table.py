@@ -8,11 +8,11 @@ import numpy as np
 
 from protopoint.cloud import PointCloud
 from protopoint.errors import DataError
-from protopoint.instances.buildings import building_of, roof_cells
-from protopoint.instances.crowns import CORNERS, outermost
-from protopoint.instances.footprints import footprints, ring_areas
-from protopoint.instances.plane import Plane
 from protopoint.instances.sizes import form_of
+from protopoint.products.buildings import building_of, roof_cells
+from protopoint.products.crowns import CORNERS, outermost
+from protopoint.products.footprints import footprints, ring_areas
+from protopoint.products.plane import Plane
 from protopoint.result import Result
 from protopoint.terrain import Terrain
 
