@@ -12,15 +12,17 @@ if TYPE_CHECKING:
     from protopoint.io import read, write
     from protopoint.model.model import Model, load, load_for
     from protopoint.pipeline import segment_files
+    from protopoint.products.export import write_objects
     from protopoint.products.rasters import make_rasters
+    from protopoint.products.table import object_table
     from protopoint.result import Result
     from protopoint.threads import set_threads
     from protopoint.training.run import train
 
 __all__ = [
     "ClassSet", "DataError", "FileError", "Model", "ModelError", "PointCloud", "ProtopointError", "Result",
-    "SettingError", "evaluate", "evaluate_predictions", "load", "load_for", "make_rasters", "read",
-    "segment_files", "set_threads", "train", "write",
+    "SettingError", "evaluate", "evaluate_predictions", "load", "load_for", "make_rasters", "object_table", "read",
+    "segment_files", "set_threads", "train", "write", "write_objects",
 ]  # fmt: skip
 
 # PyTorch takes seconds to load.
@@ -33,7 +35,9 @@ __getattr__ = imported_on_use(
         "io": ("read", "write"),
         "model.model": ("Model", "load", "load_for"),
         "pipeline": ("segment_files",),
+        "products.export": ("write_objects",),
         "products.rasters": ("make_rasters",),
+        "products.table": ("object_table",),
         "result": ("Result",),
         "threads": ("set_threads",),
         "training.run": ("train",),

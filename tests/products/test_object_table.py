@@ -219,3 +219,9 @@ def test_a_geopackage_without_its_library_gives_the_install_line(site, tmp_path,
     monkeypatch.setitem(sys.modules, "pyogrio", None)
     with pytest.raises(SettingError, match=r"pip install '\.\[geo\]'"):
         write_objects(tmp_path / "a.gpkg", *site)
+
+
+def test_the_documented_names_are_the_same_functions():
+    from protopoint.instances import export, table
+
+    assert table.object_table is object_table and export.write_objects is write_objects
