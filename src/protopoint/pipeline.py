@@ -18,7 +18,7 @@ from protopoint.errors import FileError, SettingError
 from protopoint.io.atomic import check_outputs
 from protopoint.io.files import walk
 from protopoint.model.ready import locate, ready_models
-from protopoint.products.cells import FileCells, SpillShelf
+from protopoint.products.cells import FileCells, SpillStore
 from protopoint.products.deliverables import check_deliverables, write_deliverables
 from protopoint.products.export import check_objects_file, write_parts
 from protopoint.products.report import Delivery
@@ -174,13 +174,13 @@ def _segment_alone(
     from protopoint.survey.writing import label_and_write
 
     with Spill(item.output) as spill, ExitStack() as aside:
-        cells = FileCells(item.name, shelf := SpillShelf(spill))
-        tally, parts = label_and_write(job, source, item.output, cells, shelf, overwrite, report)
+        cells = FileCells(item.name, store := SpillStore(spill))
+        tally, parts = label_and_write(job, source, item.output, cells, store, overwrite, report)
         if job.objects and parts is not None:
             # Drawing footprints keeps only one core busy, so the rasters are made meanwhile.
             aside.callback(on_its_own(write_parts, job.objects, [parts], overwrite).result)
         if job.deliverables:
-            terrain, delivery = Terrain(job.lattice(source.first), [cells], shelf), Delivery(item.path.name)
+            terrain, delivery = Terrain(job.lattice(source.first), [cells], store), Delivery(item.path.name)
             delivery.add(item.name, tally.points, tally.shares(), tally.unknown_objects)
             write_deliverables(job.deliverables, terrain, job.segmenter.card.classes, delivery, overwrite, report)
     return tally

@@ -23,7 +23,7 @@ def kind_of(xyz: ndarray, units_known: bool = False) -> str | None:
     xyz = _placed(xyz)
     if len(xyz) < FEWEST / 20:
         return "aerial"  # as a survey's corner may be
-    whole = Outline.of(xyz)
+    whole = Extent.of(xyz)
     if whole.formless or (whole.density > _DENSE and max(whole.length, whole.height) < 1.5):
         return None
     if len(xyz) < FEWEST:
@@ -39,7 +39,7 @@ def kind_of(xyz: ndarray, units_known: bool = False) -> str | None:
     return "aerial" if units_known or not _is_out_of_scale(xyz, whole) else None
 
 
-def _ground_level_kind(whole: "Outline", seen: "Surfaces") -> str | None:
+def _ground_level_kind(whole: "Extent", seen: "Surfaces") -> str | None:
     built = seen.squareness > 0.3 or (seen.ground > 0.1 and whole.width > 3)  # unlike a statue's shell
     if built and seen.covered > 0.3 and seen.walls > 0.04:
         return "indoor"
@@ -68,13 +68,13 @@ def kind_of_parts(parts: Iterable[ndarray], units_known: bool = False) -> str | 
         kind = kind_of(xyz := _placed(np.concatenate(kept) if kept[1:] else part), units_known)
         if len(part) < _LARGE or kind == "indoor":
             break
-        if kind and len(xyz) >= FEWEST and not Outline.of(xyz).is_slice:
+        if kind and len(xyz) >= FEWEST and not Extent.of(xyz).is_slice:
             break
     return kind
 
 
 @dataclass(frozen=True)
-class Outline:
+class Extent:
     """The cloud as a whole. Lengths are in metres."""
 
     length: float
@@ -87,7 +87,7 @@ class Outline:
     formless: bool  # heights have nothing to do with places, and there is no ground
 
     @staticmethod
-    def of(xyz: ndarray) -> "Outline":
+    def of(xyz: ndarray) -> "Extent":
         sample = _some_of(xyz, _SAMPLE)
         sample = sample - np.median(sample, axis=0)
         plan, height = sample[:, :2], float(_extent(sample[:, 2]))
@@ -96,7 +96,7 @@ class Outline:
         density = (crowd - 1) * len(xyz) / len(sample) / (min(_SQUARE, length) * min(_SQUARE, width) + 1e-12)
         near, far = np.quantile(np.hypot(*plan.T), [0.5, 0.98])
         formless = height > max(1, length / 100) and _is_formless(sample, length)
-        return Outline(length, width, height, density, unevenness, near, far, formless)
+        return Extent(length, width, height, density, unevenness, near, far, formless)
 
     @property
     def from_one_place(self) -> bool:
@@ -164,7 +164,7 @@ def _planes(xyz: ndarray, cube_of: ndarray, counts: ndarray, size: float) -> tup
     return centres, normals
 
 
-def _is_out_of_scale(xyz: ndarray, whole: Outline) -> bool:
+def _is_out_of_scale(xyz: ndarray, whole: Extent) -> bool:
     """Whether it is a closed object in some small unit, or a room or a street in centimetres."""
     xyz = _some_of(xyz, _SAMPLE)
     if whole.height > 0.15 * whole.length:
@@ -172,7 +172,7 @@ def _is_out_of_scale(xyz: ndarray, whole: Outline) -> bool:
         if shrunk.walls > 0.05 and shrunk.covered > 0.5 and shrunk.ground > 0.05:
             return True
     could_be = whole.height > 130 and whole.length > 250 and whole.density < 10
-    return could_be and _ground_level_kind(Outline.of(xyz / 100), Surfaces.of(xyz / 100)) is not None
+    return could_be and _ground_level_kind(Extent.of(xyz / 100), Surfaces.of(xyz / 100)) is not None
 
 
 def _is_formless(xyz: ndarray, length: float) -> bool:

@@ -1,1 +1,1 @@
-"""What a surveyor delivers beside the labels: rasters, heights, and a report."""
+"""What a surveyor delivers beside the labels: rasters, heights, the table of objects with outlines, and a report."""

@@ -33,7 +33,7 @@ _RECORD = np.dtype(
 )
 
 
-class Shelf(Protocol):
+class ArrayStore(Protocol):
     """Named sets of arrays."""
 
     def has(self, name: str) -> bool: ...
@@ -41,7 +41,7 @@ class Shelf(Protocol):
     def set_arrays(self, name: str, arrays: dict[str, Any]) -> None: ...
 
 
-class SpillShelf:
+class SpillStore:
     def __init__(self, spill: Spill) -> None:
         self.spill, self._stored = spill, dict[str, dict[str, Stored]]()
 
@@ -82,16 +82,16 @@ class Cells(NamedTuple):
 @dataclass(frozen=True)
 class FileCells:
     name: str  # tells it from the survey's other files
-    shelf: Shelf
+    store: ArrayStore
 
     def index(self) -> ndarray:
         """A row for each block: its key, its cells that hold points, and their box (west, south, east, north)."""
-        return self.shelf.arrays("index")["blocks"]
+        return self.store.arrays("index")["blocks"]
 
     def add_to(self, window: Cells, key: TileKey, centre: TileKey) -> None:
         """`window` is the block `centre` with its halo."""
         for part in ("rim", "core") if key == centre else ("rim",):
-            records = self.shelf.arrays(f"{part} {key[0]} {key[1]}")["records"]
+            records = self.store.arrays(f"{part} {key[0]} {key[1]}")["records"]
             _enter(records, (key[0] - centre[0]) * BLOCK + HALO, (key[1] - centre[1]) * BLOCK + HALO, *window)
 
 
@@ -162,12 +162,12 @@ class SortedPoints:
             for part in ("rim", "core"):
                 kept = np.empty(3 * np.count_nonzero(held), _RECORD)
                 kept = kept[: _leaders(*cells, part == "rim", kept)].copy()
-                into.shelf.set_arrays(f"{part} {key[0]} {key[1]}", {"records": kept})
+                into.store.set_arrays(f"{part} {key[0]} {key[1]}", {"records": kept})
             x, y = (np.flatnonzero(held.any(axis)) + key[axis] * BLOCK for axis in (0, 1))
             return [*key, held.sum(), x[0], y[0], x[-1] + 1, y[-1] + 1]
 
         index = list(filter(None, each(reduce_block, sorted(self.blocks))))
-        into.shelf.set_arrays("index", {"blocks": np.array(index, np.int64).reshape(-1, 7)})
+        into.store.set_arrays("index", {"blocks": np.array(index, np.int64).reshape(-1, 7)})
         return into
 
 

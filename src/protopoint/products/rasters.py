@@ -10,7 +10,7 @@ from numpy import ndarray
 from protopoint.cloud import PointCloud
 from protopoint.errors import DataError
 from protopoint.frame import unit_name
-from protopoint.products.cells import FileCells, SortedPoints, SpillShelf
+from protopoint.products.cells import FileCells, SortedPoints, SpillStore
 from protopoint.products.geotiff import open_geotiff
 from protopoint.products.lattice import Lattice, check_on_a_map, check_resolution, pulse_density, require
 from protopoint.products.mosaic import Mosaic
@@ -71,7 +71,7 @@ def _terrain(cloud: PointCloud, result: Result, resolution: float | None) -> tup
     check_resolution(resolution)
     if len(result) != len(cloud):
         raise DataError(f"{cloud.name}: has {len(cloud):,} points, but the result has {len(result):,}")
-    lattice, shelf = Lattice.of(cloud, pulse_density(cloud, len(cloud)), resolution), SpillShelf(Spill(None))
-    points = SortedPoints(lattice, result.classes, shelf.spill, with_rows=True)
+    lattice, store = Lattice.of(cloud, pulse_density(cloud, len(cloud)), resolution), SpillStore(Spill(None))
+    points = SortedPoints(lattice, result.classes, store.spill, with_rows=True)
     points.add(cloud, result)
-    return Terrain(lattice, [points.reduce(FileCells("", shelf))], shelf), points
+    return Terrain(lattice, [points.reduce(FileCells("", store))], store), points

@@ -14,7 +14,7 @@ from functools import lru_cache
 import numpy as np
 from numpy import ndarray
 
-from protopoint.products.cells import HALO, STEPS, Cells, FileCells, Shelf, SortedPoints, around
+from protopoint.products.cells import HALO, STEPS, ArrayStore, Cells, FileCells, SortedPoints, around
 from protopoint.products.lattice import BLOCK, Lattice
 from protopoint.products.morphology import closed, dilated, eroded, pooled, trimmed
 from protopoint.products.tin import Tin, draw_quads
@@ -30,7 +30,7 @@ _MOST_RINGS = 8
 
 
 class Terrain:
-    def __init__(self, lattice: Lattice, files: Sequence[FileCells], cache: Shelf) -> None:
+    def __init__(self, lattice: Lattice, files: Sequence[FileCells], cache: ArrayStore) -> None:
         """What is put in `cache` is named by the files that it came from, so any terrain may share it."""
         self.lattice, self.cache, self.indices = lattice, cache, [file.index() for file in files]
         self.rings = min(math.ceil(REACH / (BLOCK * lattice.metres)), _MOST_RINGS)

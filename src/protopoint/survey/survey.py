@@ -54,7 +54,7 @@ class Survey:
         for found in near:
             boxes = {n: self.tiles[n].box for n in self.links[found].difference(near)}
             near += [n for n, box in boxes.items() if (box[0] <= high).all() and (low <= box[1]).all()]
-        return [cells for n in self._sound(near) if (cells := self.entries[n].cells).shelf.has("index")]
+        return [cells for n in self._sound(near) if (cells := self.entries[n].cells).store.has("index")]
 
     def _label(self, numbers: list[int]) -> None:
         for number in numbers:

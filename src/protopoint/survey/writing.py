@@ -13,7 +13,7 @@ from numpy import ndarray
 from protopoint import io
 from protopoint.cloud import PointCloud
 from protopoint.points import Points
-from protopoint.products.cells import FileCells, Shelf, SortedPoints
+from protopoint.products.cells import ArrayStore, FileCells, SortedPoints
 from protopoint.products.overview import OBJECTS_KEPT, unknown_objects
 from protopoint.products.terrain import Terrain
 from protopoint.progress import Report, silent
@@ -66,7 +66,7 @@ def sort_points(
 
 
 def label_and_write(
-    job: Job, source: Source, path: Path, cells: FileCells, cache: Shelf, overwrite: bool, report: Report = silent
+    job: Job, source: Source, path: Path, cells: FileCells, cache: ArrayStore, overwrite: bool, report: Report = silent
 ) -> Written:
     """A file on its own, with ids from 1. If the job needs the terrain, this fills `cells`."""
     with Spill(path) as spill:
