@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Scene:
+class DemoScene:
     name: str
     make: Callable[[], PointCloud]
     reach: float = np.inf  # metres from the middle that its picture shows
@@ -42,9 +42,11 @@ class Scene:
 
 
 SCENES = {
-    "aerial": Scene("town", make_town),
-    "street": Scene("street", partial(simulate, "street", 7, world="town", scanner="built-up"), reach=22, elevation=45),
-    "indoor": Scene(
+    "aerial": DemoScene("town", make_town),
+    "street": DemoScene(
+        "street", partial(simulate, "street", 7, world="town", scanner="built-up"), reach=22, elevation=45
+    ),
+    "indoor": DemoScene(
         "room", partial(simulate, "indoor", 8, world="living-room", scanner="fused", rooms=1), cut_at=2, elevation=52
     ),
 }
