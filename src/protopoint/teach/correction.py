@@ -7,7 +7,7 @@ from torch import Tensor
 from protopoint.backbones.probe import Odds, Term
 from protopoint.card import Card
 from protopoint.network import Network
-from protopoint.teach.examples import GROWN, MARKED, OTHER, UNSAID, Bystanders, Site
+from protopoint.teach.examples import GROWN, MARKED, OTHER, UNSAID, Negatives, Site
 from protopoint.teach.lesson import Lesson, noise_for, resampled
 from protopoint.teach.views import views_of
 
@@ -20,10 +20,12 @@ _MOST_DRILLS = 2
 _SHARPNESS = 6  # of a correction's odds, so that its prototypes start to win close to the bar
 
 
-def correction(card: Card, network: Network, sites: list[Site], remembered: Tensor, bystanders: Bystanders) -> Lesson:
+def correction(
+    card: Card, network: Network, sites: list[Site], marked: Tensor, negatives: Negatives, remembered: Tensor
+) -> Lesson:
+    """`marked` and `remembered` are features: of the marked points, and of training points of the other classes."""
     plain, every = views_of(card, network, sites, _VIEWS)
-    marked = bystanders.marked
-    sample = bystanders.features[_drawn(np.sqrt(bystanders.shares), _SAMPLE)]
+    sample = negatives.features[_drawn(np.sqrt(negatives.shares), _SAMPLE)]
     probe, typical = network.new_lesson(), torch.cat([marked, sample, every[UNSAID]])
     others = torch.cat([every[UNSAID], sample, remembered])
     terms = [Term(True, 2.0, marked), Term(True, 0.3, torch.cat([plain[MARKED], plain[GROWN]]))]
@@ -31,14 +33,14 @@ def correction(card: Card, network: Network, sites: list[Site], remembered: Tens
     terms.append(Term(False, 2.0, _halfway(marked, others)))
     odds = probe.fit(typical, terms, _STEPS // 3, 2 * (noise := noise_for(probe, _NOISE, _NOISE, _NOISE)))
     # Again, with more of those that it would take
-    terms.append(Term(False, 2.0, _at_risk(odds, bystanders, 0.5)))
+    terms.append(Term(False, 2.0, _at_risk(odds, negatives, 0.5)))
     odds = probe.fit(typical, terms, _STEPS, noise)
     for drills_left in range(_MOST_DRILLS, -1, -1):
-        found, sparing = odds(marked), _sparing_bar(odds(bystanders.features).numpy(), bystanders)
+        found, sparing = odds(marked), _sparing_bar(odds(negatives.features).numpy(), negatives)
         if sparing <= found.quantile(1 - _GOOD_RECALL) or not drills_left:
             break
         # The marks look too like the points around them, so both are learnt by heart.
-        close = [Term(False, 4.0, _at_risk(odds, bystanders, 1)), Term(False, 0.5, plain[GROWN])]
+        close = [Term(False, 4.0, _at_risk(odds, negatives, 1)), Term(False, 0.5, plain[GROWN])]
         terms += [Term(True, 2.0, marked[found <= found.quantile(0.25)]), *close]
         odds = probe.fit(torch.cat([marked, *(term.rows for term in close)]), terms, 2 * _STEPS)
 
@@ -58,19 +60,19 @@ def _halfway(marked: Tensor, others: Tensor) -> Tensor:
     return resampled(marked, _SAMPLE).lerp_(resampled(others, _SAMPLE), 0.3 + 0.4 * torch.rand(_SAMPLE, 1))
 
 
-def _at_risk(odds: Odds, bystanders: Bystanders, balance: float) -> Tensor:
+def _at_risk(odds: Odds, negatives: Negatives, balance: float) -> Tensor:
     """Features of those that the lesson would take. At a `balance` of 1, every class counts alike."""
-    risks = bystanders.shares**balance * (odds(bystanders.features) + 2).sigmoid().numpy()
-    return bystanders.features[_drawn(risks, _SAMPLE)]
+    risks = negatives.shares**balance * (odds(negatives.features) + 2).sigmoid().numpy()
+    return negatives.features[_drawn(risks, _SAMPLE)]
 
 
-def _sparing_bar(odds: np.ndarray, bystanders: Bystanders) -> float:
+def _sparing_bar(odds: np.ndarray, negatives: Negatives) -> float:
     """The lowest that takes no more than _MOST_TAKEN of any class."""
     bar = -np.inf
-    for group in np.unique(bystanders.groups):
-        order = np.flatnonzero(bystanders.groups == group)
+    for group in np.unique(negatives.groups):
+        order = np.flatnonzero(negatives.groups == group)
         order = order[np.argsort(-odds[order])]
-        bar = odds[order[np.cumsum(bystanders.shares[order]) > _MOST_TAKEN]].max(initial=bar)
+        bar = odds[order[np.cumsum(negatives.shares[order]) > _MOST_TAKEN]].max(initial=bar)
     return bar
 
 

@@ -74,20 +74,31 @@ class Site:
 
 
 @dataclass(frozen=True)
-class Bystanders:
+class Negatives:
     """A sample of all that a lesson should leave alone."""
 
     features: Tensor
-    marked: Tensor  # and of what it should take, as `segment` sees them
     groups: np.ndarray  # a number for each class of each cloud
     shares: np.ndarray  # of its group's points, those that each stands for
+
+    @staticmethod
+    def join(parts: Sequence["Negatives"]) -> "Negatives":
+        return Negatives(
+            features=torch.cat([part.features for part in parts]),
+            groups=np.concatenate([part.groups for part in parts]),
+            shares=np.concatenate([part.shares for part in parts]),
+        )
 
 
 def study(
     examples: Sequence[Example], card: Card, network: Network, classes: ClassSet, code: int
-) -> tuple[list[Site], Bystanders]:
-    """`classes` are the card's, with the one that is taught."""
-    rng, sites, parts = np.random.default_rng(0), [], []
+) -> tuple[list[Site], Tensor, Negatives]:
+    """The sites, the marked points' features as `segment` sees them, and the negatives.
+
+    `classes` are the card's, with the one that is taught.
+    """
+    rng = np.random.default_rng(0)
+    sites, positives, negatives = [], [], []
     for number, example in enumerate(examples):
         points, marks = Points.of(example.cloud), example.marks(classes, code)
         marks[~np.isfinite(points.xyz).all(1)] = UNMARKED
@@ -102,8 +113,9 @@ def study(
         surround = Surround(card.voxel_size).add(points.xyz) if card.wide_context else None
         points = points.take(rows)
         result = label_cloud(Segmenter(card, network, objects=False), points)
-        roles, found = _spread(points, marks[rows], result, card, network, code)
-        parts.append(replace(found, groups=found.groups + number * len(classes)))
+        roles, marked, others = _spread(points, marks[rows], result, card, network, code)
+        positives.append(marked)
+        negatives.append(replace(others, groups=others.groups + number * len(classes)))
         for centre in centres:
             own = np.flatnonzero(np.abs(points.xyz[:, :2] - centre).max(1) < (_SITE_REACH + MARGIN) * card.voxel_size)
             seen = points.take(own).only(card.attributes)
@@ -114,10 +126,8 @@ def study(
     if not sites:
         source = examples[0].cloud.name if examples else "teach"
         raise DataError(f"{source}: no point with a position is marked as {classes.names[classes.codes.index(code)]}")
-    groups, shares = (np.concatenate([getattr(part, name) for part in parts]) for name in ("groups", "shares"))
-    features, marked = (torch.cat([getattr(part, name) for part in parts]) for name in ("features", "marked"))
     chosen = [sites[number] for number in sorted(rng.permutation(len(sites))[:_MOST_SITES])]
-    return chosen, Bystanders(features, marked, groups, shares)
+    return chosen, torch.cat(positives), Negatives.join(negatives)
 
 
 def _centres(marked: np.ndarray, most: int, voxel_size: float, rng: np.random.Generator) -> list[np.ndarray]:
@@ -130,14 +140,15 @@ def _centres(marked: np.ndarray, most: int, voxel_size: float, rng: np.random.Ge
 
 def _spread(
     points: Points, marks: np.ndarray, result: Result, card: Card, network: Network, code: int
-) -> tuple[np.ndarray, Bystanders]:
-    """Each point's role, once the marks have spread as they do in the viewer."""
+) -> tuple[np.ndarray, Tensor, Negatives]:
+    """Each point's role once the marks have spread as in the viewer, the marked points' features, and the negatives."""
     classes = card.classes
     answers, marked = result.class_code, np.flatnonzero(marks == code)
     nodes = Nodes.of(points.xyz, np.where(marks == code, marks, answers))
     rows, place = np.unique(np.append(nodes.rows, marked[:: len(marked) // _MOST_MARKS + 1]), return_inverse=True)
     seen = features_of(network, points.only(card.attributes), rows, with_shapes=True)
-    features, taken = seen[place[: len(nodes)]], torch.from_numpy(seen[place[len(nodes) :]])
+    features = seen[place[: len(nodes)]]
+    positives = torch.from_numpy(seen[place[len(nodes) :]])
     prior = Prior.of(nodes, answers, result.confidence, classes.unknown_code, classes.codes)
     found = spread(graph := ScanGraph.of(points, nodes, features[:, : -shapes.WIDTH]), marks, prior)
     grown = (found.codes == code) & (found.lead > _SURE)
@@ -151,8 +162,8 @@ def _spread(
     aside = (groups >= 0) & np.isin(roles[nodes.rows], (OTHER, UNSAID))
     totals = np.bincount(groups + 1, nodes.sizes * prior.confidence)[groups + 1]
     shares = nodes.sizes / np.maximum(totals, 1)
-    left = torch.from_numpy(features[aside])
-    return roles.astype(np.int8), Bystanders(left, taken, groups[aside].astype(int), shares[aside])
+    negatives = Negatives(torch.from_numpy(features[aside]), groups[aside].astype(int), shares[aside])
+    return roles.astype(np.int8), positives, negatives
 
 
 def _between(graph: ScanGraph, marked: np.ndarray) -> np.ndarray:

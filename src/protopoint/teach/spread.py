@@ -18,7 +18,8 @@ from protopoint.teach.process import Process
 UNMARKED = -1
 _MOST_SUPPORTS = 600  # marked nodes that the process is fitted to
 _RIDGE = 0.01  # a mark's noise
-_WITNESSES, _HEARSAY = 200, 0.5  # how many, and their noise
+_PSEUDO_LABELS = 200  # unmarked nodes whose old answers the process is fitted to as well
+_PSEUDO_LABEL_NOISE = 0.5
 _DISTRUST = 10.0  # multiplies that noise, with each further place in which their class is disputed
 _UNEASY = 0.1  # a lead
 _FIRMEST = 1.3  # the score of an answer that the model is sure of, where a mark's is 1
@@ -111,14 +112,16 @@ def spread(graph: ScanGraph, marks: ndarray, prior: Prior, strokes: Mapping[int,
     places |= {code: min(count, _MOST_PLACES) for code, count in (strokes or {}).items() if count > places.get(code, 0)}
     process = Process(graph, supports.nodes, changes, _RIDGE)
 
-    # Witnesses that this would change object, though less where their class has been corrected in many places
-    if len(witnesses := _witnesses(graph, marked, prior, places)):
-        after, lead = _best(scores[witnesses] + process.at(witnesses), codes)
-        witnesses = witnesses[(after != prior.codes[witnesses]) | (lead < _UNEASY)][:_WITNESSES]
-        hearsay = [_HEARSAY * _DISTRUST ** max(places.get(code, 0) - 1, 0) for code in prior.codes[witnesses].tolist()]
-        changes = np.vstack([changes, np.zeros((len(witnesses), len(codes)))])
-        noise = np.append(np.full(len(supports.nodes), _RIDGE), hearsay)
-        process = Process(graph, np.append(supports.nodes, witnesses), changes, noise)
+    # Fit again, with the pseudo-labels that the first fit would overturn or put in doubt. Each asks for no change.
+    candidates = _pseudo_labelled(graph, marked, prior, places)
+    if len(candidates):
+        after, lead = _best(scores[candidates] + process.at(candidates), codes)
+        at_risk = (after != prior.codes[candidates]) | (lead < _UNEASY)
+        pseudo = candidates[at_risk][:_PSEUDO_LABELS]
+        changes = np.vstack([changes, np.zeros((len(pseudo), len(codes)))])
+        pseudo_noise = [_pseudo_label_noise(places.get(code, 0)) for code in prior.codes[pseudo].tolist()]
+        noise = np.append(np.full(len(supports.nodes), _RIDGE), pseudo_noise)
+        process = Process(graph, np.append(supports.nodes, pseudo), changes, noise)
 
     answers, lead = _best(scores + process.everywhere(), codes)
     held = _held_back(graph, marked, prior, places, answers, lead)
@@ -160,16 +163,23 @@ def _places_corrected(graph: ScanGraph, marked: Marked, prior: Prior) -> dict[in
     }
 
 
-def _witnesses(graph: ScanGraph, marked: Marked, prior: Prior, places: dict[int, int]) -> ndarray:
-    """Some of each class that the user has let be, away from the marks. They vouch, weakly, for the old answers:
-    without them, a window marked on one wall would take every wall."""
+def _pseudo_labelled(graph: ScanGraph, marked: Marked, prior: Prior, places: dict[int, int]) -> ndarray:
+    """Some nodes of each class, away from the marks, whose old answers may serve as weak labels.
+
+    Without them, a window marked on one wall would take every wall.
+    """
     region = graph.regions[2]
     nodes = np.flatnonzero(~np.isin(region, region[marked.nodes]) & np.isin(prior.codes, list(prior.settled)))
     codes = prior.codes[nodes]
     # Most are of the classes that the marks dispute.
     weights = (1 + 2 * np.isin(codes, list(places))) * np.bincount(codes)[codes] ** -0.7
     draws = np.random.default_rng(0).exponential(size=len(graph))[nodes] / weights
-    return nodes[np.argsort(draws)[: 4 * _WITNESSES]]
+    return nodes[np.argsort(draws)[: 4 * _PSEUDO_LABELS]]
+
+
+def _pseudo_label_noise(places: int) -> float:
+    """A class's old answers count for less once it has been corrected in several `places`."""
+    return _PSEUDO_LABEL_NOISE * _DISTRUST ** max(places - 1, 0)
 
 
 def _best(scores: ndarray, codes: ndarray) -> tuple[ndarray, ndarray]:

@@ -40,14 +40,14 @@ def teach(
         raise ModelError(f"this model has had {MOST_LESSONS} lessons, the limit; fine-tune it instead")
     classes = _with_class(old_card.classes, name, code)
     index = classes.names.index(name)
-    sites, bystanders = study(examples, old_card, old, classes, classes.codes[index])
+    sites, marked, negatives = study(examples, old_card, old, classes, classes.codes[index])
 
     with torch.random.fork_rng([]), torch_threads(1):
         torch.manual_seed(0)
-        memory = memory and memory.completed(bystanders.features)
+        memory = memory and memory.completed(negatives.features)
         if name in old_card.classes.names:
-            remembered = memory.rows[memory.labels != index] if memory else bystanders.features[:0]
-            lesson = correction(old_card, old, sites, remembered, bystanders)
+            remembered = memory.rows[memory.labels != index] if memory else negatives.features[:0]
+            lesson = correction(old_card, old, sites, marked, negatives, remembered)
         else:
             lesson = new_class(old_card, old, sites, memory, palette_of(old_card, exemplars))
 
