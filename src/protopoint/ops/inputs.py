@@ -21,6 +21,27 @@ def voxel_inputs(wide_context: bool) -> int:
 
 
 @dataclass(frozen=True)
+class VoxelSummary:
+    """Where a tile's voxels are, and how the points lie in each."""
+
+    corner: np.ndarray  # (3,) int64: the absolute cell of local cell (0, 0, 0)
+    cells: np.ndarray  # (V, 3) int32, from the corner
+    moments: np.ndarray  # the voxels' inputs, or at least their columns of means and spreads
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def centres(self, voxels: np.ndarray) -> np.ndarray:
+        """float32: the mean point of each of these voxels, in voxels from the corner."""
+        offsets = self.moments[:, features.MEAN : features.MEAN + 3][voxels] / features.OFFSET_GAIN
+        return self.cells.take(voxels, axis=0).astype(np.float32) + 0.5 + offsets
+
+    def thickness(self, voxels: np.ndarray) -> np.ndarray:
+        """In voxels, about how far the points of each of these lie from a plane."""
+        return features.thickness(self.moments, voxels)
+
+
+@dataclass(frozen=True)
 class Inputs:
     """An `entry` is a place in `voxels.order`, where the points stand voxel by voxel."""
 
@@ -67,18 +88,10 @@ class Inputs:
             floors.above_floor(voxel_of, self._floors, out)
         return out
 
-    def voxels_only(self) -> "Inputs":
-        """Without the tables and the points, which take most of its memory."""
-        none = np.empty(0)
-        voxels = replace(self.voxels, order=none, voxel_of=none)
-        return Inputs(voxels, Tables([], [], []), self.of_voxels, (none, none, none, none), none, None)
+    def summary(self) -> VoxelSummary:
+        return VoxelSummary(self.voxels.corner, self.voxels.cells, self.of_voxels)
 
     def entries_of(self, rows: np.ndarray) -> np.ndarray:
         entries = np.empty_like(self.voxels.order)
         entries[self.voxels.order] = np.arange(len(entries))
         return entries[rows]
-
-    def centres(self, voxels: np.ndarray) -> np.ndarray:
-        """float32: the mean point of each of these voxels, in voxels from the corner."""
-        offsets = self.of_voxels[:, features.MEAN : features.MEAN + 3][voxels] / features.OFFSET_GAIN
-        return self.voxels.cells.take(voxels, axis=0).astype(np.float32) + 0.5 + offsets

@@ -17,12 +17,13 @@ from protopoint.devices import torch_threads
 from protopoint.errors import DataError, SettingError
 from protopoint.network import Network, Outputs, Wanted
 from protopoint.ops.heights import with_measured_bands
-from protopoint.ops.inputs import Inputs
+from protopoint.ops.inputs import VoxelSummary
 from protopoint.points import Points, turning
 from protopoint.segment.answers import ANSWER, blank_answers
 from protopoint.segment.objects import find_objects, merging_classes, object_sizes
+from protopoint.segment.predict import predict
 from protopoint.segment.stitch import BAND, Pieces, stitch
-from protopoint.segment.tiles import MARGIN, Grid, Tile, smaller_tiles
+from protopoint.segment.tiles import Grid, Tile, smaller_tiles
 from protopoint.segment.wholes import by_voxel, judged
 from protopoint.threads import R, T, each, thread_count
 from protopoint.unknown.calibration import Standard
@@ -51,7 +52,7 @@ class TileAnswers:
 class Look:
     """What the network made of a tile, or of a part that fits the device, before any point is marked unknown."""
 
-    inputs: Inputs  # of the voxels only
+    inputs: VoxelSummary
     links: tuple[ndarray, ndarray]  # each voxel's parent, and the parents' neighbours
     found: Outputs
     answers: ndarray  # voxel by voxel, and beyond the core; `unknown` says only that the point may be marked
@@ -188,29 +189,24 @@ class Segmenter:
         return TileAnswers(look.rows, answers if look.own is None else answers.take(look.own), pieces, at_edge)
 
     def _look_at_once(self, points: Points, tile: Tile | None, share: Share | None) -> list[Look]:
-        inputs = self.network.prepare(points)
-        voxels = inputs.voxels
-        depth = np.full(len(voxels), MARGIN) if tile is None else tile.depth(voxels.cells, voxels.corner)
-        core, seam, edge = depth >= 0, depth < BAND, None
+        # Objects and the terrain go on beyond the core, so a band around it is labelled too
+        band = BAND if self.objects or self.bands else 0
+        [prediction] = predict(self.network, [(points, tile)], self.wanted, band)
+        voxels, rows, voxel_of = prediction.voxels, prediction.rows, prediction.voxel_of
+        core, seam, edge = prediction.depth >= 0, prediction.depth < BAND, None
         if share:
-            is_own = share.own.take(voxels.order)
-            own_counts = np.add.reduceat(is_own, voxels.starts[:-1], dtype=np.int32)
-            edge = (own_counts < np.diff(voxels.starts)) | (share.area.depth(voxels.cells, voxels.corner) < BAND)
-            core, seam = core & (own_counts > 0), seam | edge
+            is_own = share.own.take(rows)
+            has_own, has_lent = (np.bincount(voxel_of[which], minlength=len(voxels)) > 0 for which in (is_own, ~is_own))
+            edge = has_lent | (share.area.depth(voxels.cells, voxels.corner) < BAND)
+            core, seam = core & has_own, seam | edge
         if not core.any():
             return []
 
-        # Objects and the terrain go on beyond the core, so a band around it is labelled too
-        wanted = depth >= (-BAND if self.objects or self.bands else 0)
-        entries = np.arange(len(points)) if tile is None else np.flatnonzero(wanted.take(voxels.voxel_of))
-        found, voxel_of = self.network.infer(inputs, entries, self.wanted), voxels.voxel_of.take(entries)
-        rows, own = voxels.order.take(entries), None
-        answers = self._answers(found, points, rows)
+        answers, own = self._answers(prediction.outputs, points, rows), None
         if tile is not None:
-            own = np.flatnonzero(core.take(voxel_of) & is_own.take(entries) if share else core.take(voxel_of))
+            own = np.flatnonzero(core.take(voxel_of) & is_own if share else core.take(voxel_of))
             rows = rows.take(own)
-        links = inputs.tables.parents[0][0], inputs.tables.neighbours[1][0]
-        return [Look(inputs.voxels_only(), links, found, answers, voxel_of, own, rows, core, seam, edge)]
+        return [Look(voxels, prediction.links, prediction.outputs, answers, voxel_of, own, rows, core, seam, edge)]
 
     def _answers(self, found: Outputs, points: Points, rows: ndarray) -> ndarray:
         answers, nearest, margin = np.zeros(len(rows), self.dtype), found.nearest, found.margin

@@ -14,9 +14,8 @@ from protopoint.instances.merging import merge_objects
 from protopoint.instances.plan_view import COLUMN, WINDOW, PlanView, roofs
 from protopoint.instances.sizes import ObjectSize
 from protopoint.network import Outputs
-from protopoint.ops.cpu.features import thickness
 from protopoint.ops.heights import heights_above
-from protopoint.ops.inputs import Inputs
+from protopoint.ops.inputs import VoxelSummary
 from protopoint.segment.stitch import Pieces
 
 _ROOF_THICKNESS = 0.03  # metres
@@ -38,7 +37,7 @@ def merging_classes(card: Card) -> ndarray:
 
 
 def find_objects(
-    inputs: Inputs,
+    inputs: VoxelSummary,
     found: Outputs,
     waves: torch.Tensor | None,
     card: Card,
@@ -68,9 +67,9 @@ def find_objects(
         if size.from_above == "building" or (size.from_above and card.learns_objects):
             groups = _group_from_above(inputs, found, card, voxel[parts], positions[parts], size, voxel_of, kinds)
         else:
-            groups = _group(found, waves, card, voxel[parts], positions[parts], inputs.voxels.corner, size)
+            groups = _group(found, waves, card, voxel[parts], positions[parts], inputs.corner, size)
         if size.from_above == "building":
-            rough = thickness(inputs.of_voxels, voxel[parts]) * card.voxel_size > _ROOF_THICKNESS
+            rough = inputs.thickness(voxel[parts]) * card.voxel_size > _ROOF_THICKNESS
             sure[parts] -= _ROUGH_DOUBT * (100 * points[parts] - sure[parts]) * rough
         piece[parts] = (groups + len(classes) + 1) * (groups >= 0)
         classes += [int(index)] * (groups.max() + 1)
@@ -91,7 +90,7 @@ def find_objects(
     # Sum each piece over the core, and name its voxels near the seams
     own, on_seam = core[voxel], np.flatnonzero(seam[voxel] & (piece[:-1] > 0))
     sums = (np.bincount(piece[:-1], weights * own, len(classes) + 1)[1:] for weights in (1.0, points, sure / 100))
-    cells = inputs.voxels.cells[voxel[on_seam]] + inputs.voxels.corner
+    cells = inputs.cells[voxel[on_seam]] + inputs.corner
     keys = np.column_stack([cells, kind[on_seam]]) @ _HASH
     voxels, point_sums, confidence_sums = sums
     return piece.take(part_of), Pieces(
@@ -118,7 +117,7 @@ def _group(
 
 
 def _group_from_above(
-    inputs: Inputs,
+    inputs: VoxelSummary,
     found: Outputs,
     card: Card,
     voxel: ndarray,
@@ -129,11 +128,11 @@ def _group_from_above(
 ) -> ndarray:
     """Columns are anchored to absolute coordinates, so that two tiles have the same ones."""
     step = max(round(COLUMN / card.voxel_size), 1)
-    shift = (inputs.voxels.corner % step + WINDOW * step).astype(np.int32)
-    view = PlanView.of((positions + shift.astype(np.float32)) / step, (inputs.voxels.cells + shift) // step)
+    shift = (inputs.corner % step + WINDOW * step).astype(np.int32)
+    view = PlanView.of((positions + shift.astype(np.float32)) / step, (inputs.cells + shift) // step)
     if size.from_above == "building":
         return roofs(view)
-    is_terrain = np.zeros(len(inputs.voxels), bool)
+    is_terrain = np.zeros(len(inputs), bool)
     is_terrain[voxel_of[np.isin([*card.classes.codes, -1], ASPRS_TERRAIN).take(kinds)]] = True
     terrain = (inputs.centres(np.flatnonzero(is_terrain)) + shift) / step
     offsets = _rows(found.votes[:, :2], found.voters, voxel).numpy() * (size.radius / card.voxel_size / step)

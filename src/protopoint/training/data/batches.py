@@ -168,7 +168,7 @@ class Batches:
         point = inputs.voxels.order[inputs.voxels.starts[:-1]]  # a voxel takes after its first point
         rows = np.flatnonzero((crop.objects[point] > 0) & self.voting.take(crop.classes[point], mode="clip"))
         ids, objects, sizes = np.unique(crop.objects[point[rows]], return_inverse=True, return_counts=True)
-        positions = inputs.centres(rows)
+        positions = inputs.summary().centres(rows)
         centres = centres_of(positions, objects)
         rivals, spread = nearest_objects(centres, centres, np.inf), radii_of(positions, objects, centres)
         rivals[rng.permutation(len(ids))[self.recipe.objects.per_crop :]] = -1
