@@ -1,7 +1,7 @@
 """The table of formats, and reading and writing by suffix."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
@@ -22,7 +22,7 @@ from protopoint.result import HEIGHT, OUTPUT_FIELDS, Result
 log = logging.getLogger("protopoint")
 
 # Suffix -> module, imported when first used. It has `read(path, options)` and `write(path, cloud, result,
-# overwrite)`, or for streaming `read_chunks(path, options, points)` and `Writer(file, path)`.
+# overwrite)`, or for streaming `read_chunks(path, options, points, attributes, cache)` and `Writer(file, path)`.
 READERS = {
     ".las": "las", ".laz": "las", ".ply": "ply", ".pcd": "pcd", ".e57": "e57", ".ptx": "ptx",
     ".csv": "text", ".tsv": "text", ".txt": "text", ".xyz": "text", ".asc": "text", ".pts": "text",
@@ -65,9 +65,19 @@ def read(path: str | Path, options: ReadOptions | None = None, **settings: Any) 
 
 
 def read_chunks(
-    path: str | Path, options: ReadOptions | None = None, points: int | None = CHUNK_POINTS
+    path: str | Path,
+    options: ReadOptions | None = None,
+    points: int | None = CHUNK_POINTS,
+    *,
+    attributes: Collection[str] | None = None,
+    cache: Path | None = None,
 ) -> Iterator[PointCloud]:
-    """A file in order, as at least one cloud. LAS and LAZ come `points` at a time; other formats whole."""
+    """A file in order, as at least one cloud. LAS and LAZ come `points` at a time; other formats whole.
+
+    With `attributes` ("colour", "intensity" or names of fields), others may be left out where that saves decoding them.
+    Positions, returns, flags, labels, objects and the fields of an earlier run are always there.
+    `cache` names a scratch file for LAZ's decoded records: the first reading fills it, and later ones use it.
+    """
     path, options = Path(path), options or ReadOptions()
     with reading(path):
         if path.is_dir():
@@ -75,7 +85,7 @@ def read_chunks(
         path.stat()
         module = module_for(path, READERS)
         if hasattr(module, "read_chunks"):
-            yield from module.read_chunks(path, options, points)
+            yield from module.read_chunks(path, options, points, attributes, cache)
         else:
             yield place(module.read(path, options), options)
 

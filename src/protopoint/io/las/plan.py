@@ -73,7 +73,7 @@ def content_of(path: Path, cloud: PointCloud, result: Result | None, point_forma
         roles = {column: role for role, column in cloud.column_names.items()}
         return known[name].encode(rest.inputs[name], MISSING.get(roles.get(name, ""), np.nan))
 
-    in_place = fields is not None and fields.layout.number == point_format
+    in_place = fields is not None and fields.layout.number == point_format and not fields.skipped
     columns = _core_columns(cloud, standard, fields.lent if fields and in_place else {})
     extras: list[ExtraDimension] = []
     new: Columns = {n: v for n, v in columns.items() if n not in standard.standard}

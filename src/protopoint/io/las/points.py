@@ -22,8 +22,9 @@ _STRAY_EXTENTS = 10  # uncounted points lie within this many times the header's 
 
 
 class PointStream:
-    def __init__(self, path: Path, file: BinaryIO, header: LasHeader, dtype: np.dtype) -> None:
+    def __init__(self, path: Path, file: BinaryIO, header: LasHeader, dtype: np.dtype, layers: int) -> None:
         self.path, self.file, self.header, self.dtype = path, file, header, dtype
+        self.layers = layers  # those that `read` decodes; the rest of each record means nothing
         self.start, self.size = int(header.fixed["points_start"]), path.stat().st_size
         self.blocks = np.zeros((0, 3), np.int64)  # of LAZ: points, position, bytes
         self.parallel = False
@@ -82,7 +83,7 @@ class PointStream:
     def _open(self) -> Any:
         self.file.seek(self.start)
         kind = lazrs.ParLasZipDecompressor if self.parallel else lazrs.LasZipDecompressor
-        return kind(self.file, self.header.find(LASZIP)[0])
+        return kind(self.file, self.header.find(LASZIP)[0], lazrs.DecompressionSelection(self.layers))
 
     def _check_room(self, room: int) -> None:
         if max(self.claims) > room and room not in self.claims:

@@ -1,7 +1,7 @@
 """LAS point records as clouds. These are views of the records, which the writer can then copy in one block."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,8 +10,10 @@ import numpy as np
 
 from protopoint.cloud import PointCloud
 from protopoint.io.columns import blocks, chosen_roles, codes_in, usual_roles
+from protopoint.io.las.cache import cached
 from protopoint.io.las.georeference import has_unreadable_crs, read_georeference
 from protopoint.io.las.header import LasHeader, read_header
+from protopoint.io.las.layers import layers_for, skipped_dimensions
 from protopoint.io.las.point_format import CORE, PointFormat
 from protopoint.io.las.points import PointStream
 from protopoint.io.options import ReadOptions
@@ -21,33 +23,36 @@ log = logging.getLogger("protopoint")
 MISSING = {"label": np.int8(-1), "instance": np.uint8(0)}  # what a descriptor's no_data is read as
 
 
-def read_chunks(path: Path, options: ReadOptions, points: int | None) -> Iterator[PointCloud]:
+def read_chunks(
+    path: Path, options: ReadOptions, points: int | None, attributes: Collection[str] | None, cache: Path | None
+) -> Iterator[PointCloud]:
     with path.open("rb") as file:
         header = read_header(path, file)
         layout = PointFormat.of(path, header)
-        stream = PointStream(path, file, header, layout.dtype)
+        stream = PointStream(path, file, header, layout.dtype, layers_for(header, layout, attributes, options))
+        skipped = skipped_dimensions(layout, stream.layers)
         whole = points is None or header.count <= points
-
-        # Whatever depends on the data is decided once: on all of it, or on a sample from all over the file.
-        records = stream.read(header.count) if whole else stream.sample()
-        first = LasCloud.of(path, header, layout, records, _roles(path, layout, records, options))
-        first.crs, first.units = read_georeference(header)
-        if has_unreadable_crs(header) and not (options.crs or options.units):
-            log.warning("%s: its CRS can't be read; --crs or --units gives the units", path)
-        place(first, options)
-        if whole:
-            yield first
-            return
-        first.traits = first.find_traits()
-        for chunk in blocks(header.count, points or 1):
-            yield chunk_like(first, stream.read(chunk.stop - chunk.start))
+        with cached(stream, cache) as read:
+            # Whatever depends on the data is decided once: on all of it, or on a sample from all over the file.
+            records = read(header.count) if whole else stream.sample()
+            first = LasCloud.of(path, header, layout, records, _roles(path, layout, records, options), skipped)
+            first.crs, first.units = read_georeference(header)
+            if has_unreadable_crs(header) and not (options.crs or options.units):
+                log.warning("%s: its CRS can't be read; --crs or --units gives the units", path)
+            place(first, options)
+            if whole:
+                yield first
+                return
+            first.traits = first.find_traits()
+            for chunk in blocks(header.count, points or 1):
+                yield chunk_like(first, read(chunk.stop - chunk.start))
 
 
 def chunk_like(chunk: PointCloud, records: np.ndarray) -> PointCloud:
     """Another chunk of the same file, from its records."""
     assert isinstance(chunk.source, LasHeader) and isinstance(chunk.fields, LasFields)
     roles = {"label": "classification", **chunk.column_names}
-    cloud = LasCloud.of(Path(chunk.name), chunk.source, chunk.fields.layout, records, roles)
+    cloud = LasCloud.of(Path(chunk.name), chunk.source, chunk.fields.layout, records, roles, chunk.fields.skipped)
     cloud.crs, cloud.units, cloud.up, cloud.traits = chunk.crs, chunk.units, chunk.up, chunk.traits
     return cloud
 
@@ -57,6 +62,7 @@ class LasFields(Mapping[str, np.ndarray]):
     layout: PointFormat
     records: np.ndarray
     lent: dict[str, np.ndarray]  # by dimension, the arrays that the cloud holds as attributes instead
+    skipped: frozenset[str]  # the dimensions that were not decoded
 
     def __iter__(self) -> Iterator[str]:
         return (name for name in (*self.layout.standard, *self.layout.extras) if name in self)
@@ -66,7 +72,7 @@ class LasFields(Mapping[str, np.ndarray]):
 
     def __contains__(self, name: object) -> bool:
         held = name in self.layout.standard or name in self.layout.extras
-        return held and name not in CORE and name not in self.lent
+        return held and name not in CORE and name not in self.lent and name not in self.skipped
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self:
@@ -85,18 +91,24 @@ class LasCloud(PointCloud):
 
     @classmethod
     def of(
-        cls, path: Path, header: LasHeader, layout: PointFormat, records: np.ndarray, roles: dict[str, str]
+        cls,
+        path: Path,
+        header: LasHeader,
+        layout: PointFormat,
+        records: np.ndarray,
+        roles: dict[str, str],
+        skipped: frozenset[str],
     ) -> "LasCloud":
-        lent = {"intensity": records["intensity"]}
+        lent = {} if "intensity" in skipped else {"intensity": records["intensity"]}
         for role, name in roles.items():
             lent[name] = np.ascontiguousarray(_codes(path, layout, records, name, role))
-        if "red" in layout.standard:
+        if "red" in layout.standard and "red" not in skipped:
             red = records["red"]
             lent["red"] = np.lib.stride_tricks.as_strided(red, (len(red), 3), (layout.dtype.itemsize, 2))
         cloud = cls.__new__(cls)  # the constructor would decode everything
         cloud.source = cloud._header = header
-        cloud.fields = cloud._fields = LasFields(layout, records, lent)
-        cloud.rgb, cloud.intensity = lent.get("red"), lent["intensity"]
+        cloud.fields = cloud._fields = LasFields(layout, records, lent, skipped)
+        cloud.rgb, cloud.intensity = lent.get("red"), lent.get("intensity")
         cloud.label, cloud.instance = lent[roles["label"]], lent.get(roles.get("instance", ""))
         cloud.name, cloud.asprs = str(path), roles["label"] == "classification"
         cloud.column_names = {role: name for role, name in roles.items() if name != "classification"}
