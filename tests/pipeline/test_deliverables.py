@@ -113,6 +113,13 @@ def test_files_on_different_maps_are_refused(aerial, delivery, tiles, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["in"]
 
 
+def test_files_with_different_vertical_datums_are_refused(aerial, delivery, tiles, tmp_path):
+    for name, crs in {"y": "EPSG:2154+5720", "z": "EPSG:2154+5721"}.items():
+        pp.write(tiles / f"{name}.laz", pp.PointCloud(delivery.xyz[:100], crs=crs))
+    with pytest.raises(pp.DataError, match=r"z\.laz: has another vertical datum than .*y\.laz"):
+        pp.segment_files(tiles, model=aerial, dtm=tmp_path / "dtm.tif")
+
+
 def test_the_command_needs_no_output(delivery, tmp_path):
     arguments = [delivery.name, "--dtm", tmp_path / "a.tif", "--objects", tmp_path / "a.csv", "--resolution", 2]
     ran = CliRunner().invoke(app, ["segment", "--model", "aerial", "--freeze", "2,9", *map(str, arguments)])

@@ -5,8 +5,9 @@ from contextlib import suppress
 
 import numpy as np
 
+from protopoint.cloud import PointCloud
 from protopoint.errors import DataError, ProtopointError
-from protopoint.frame import parse_crs
+from protopoint.io.frame_key import FrameKey, same_frame_key
 from protopoint.products.lattice import Lattice
 from protopoint.survey.job import Job
 from protopoint.survey.plan import FilePair
@@ -31,13 +32,13 @@ def survey_density(job: Job, items: list[FilePair]) -> float:
 
 
 def shared_lattice(job: Job, items: list[FilePair]) -> Lattice | None:
-    """Refuses files that are not on one map. One with no CRS is taken to have that of the others."""
-    chosen = None
+    """Refuses files that are not on one map. One with no CRS or vertical datum is taken to have that of the others."""
+    clouds: dict[FrameKey, PointCloud] = {}
     for cloud in (source.first for source in _opened(job, items, chunk=1000) if source.count):
-        chosen = cloud if chosen is None else chosen
-        systems = [parse_crs(one.crs).to_2d() for one in (chosen, cloud) if one.crs]
-        same = len({system.name for system in systems}) < 2 or systems[0].equals(systems[1], ignore_axis_order=True)
-        if not (same and cloud.coordinate_units.like(chosen.coordinate_units)):
-            raise DataError(f"{cloud.name}: has another CRS or unit than {chosen.name}, so they make no one raster")
-        chosen = chosen if chosen.crs else cloud
-    return None if chosen is None else job.lattice(chosen)
+        key = same_frame_key(cloud.crs, cloud.coordinate_units)
+        for known, other in clouds.items():
+            if part := key.conflict_with(known):
+                raise DataError(f"{cloud.name}: has another {part} than {other.name}, so they make no one raster")
+        clouds.setdefault(key, cloud)
+    fullest = max(clouds, key=lambda key: (bool(key.horizontal), bool(key.vertical)), default=None)
+    return None if fullest is None else job.lattice(clouds[fullest])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import ndarray
 
-from protopoint.frame import parse_crs
+from protopoint.io.frame_key import same_frame_key
 from protopoint.segment.tiles import box_of, inside
 from protopoint.survey.job import Job
 from protopoint.survey.plan import FilePair
@@ -40,8 +40,7 @@ def outline(job: Job, item: FilePair) -> Outline | None:
         return None
     cloud = source.first
     frame = (
-        cloud.crs and parse_crs(cloud.crs).name,
-        str(cloud.coordinate_units),
+        same_frame_key(cloud.crs, cloud.coordinate_units),
         cloud.up or "z",
         cloud.find_traits().meridian,
     )
