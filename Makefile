@@ -31,16 +31,20 @@ pins-for/%:
 # A ready model takes 9 to 17 minutes on an H100 with 16 cores, and 4 to 8 hours on 2 cores without one.
 model: model-aerial model-indoor model-street
 
+# A ready model is one file, with its exemplars inside.
+bundle = $(BIN)/protopoint export --model runs/$(1).safetensors --exemplars -o runs/$(1)-ready.safetensors --overwrite \
+	&& cp runs/$(1)-ready.safetensors src/protopoint/bundled/$(1).safetensors
+
 model-aerial: $(VENV)/installed
 	$(BIN)/protopoint train $(DATA)/aerial/train $(DATA)/aerial/extra $(DATA)/world/train $(DATA)/trees/train --recipe aerial \
 		--classes src/protopoint/bundled/aerial-classes.toml -o runs/aerial.safetensors --overwrite
-	cp runs/aerial.safetensors src/protopoint/bundled/
+	$(call bundle,aerial)
 
 # These learn from simulation alone. The files only start the run, which draws fresh scenes as it goes.
 model-indoor model-street: model-%: $(VENV)/installed
 	$(BIN)/protopoint simulate $* -o runs/$* --scenes 24 --overwrite
 	$(BIN)/protopoint train runs/$* --classes runs/$*/classes.toml --recipe $* -o runs/$*.safetensors --overwrite
-	cp runs/$*.safetensors src/protopoint/bundled/
+	$(call bundle,$*)
 
 benchmarks: .venv-benchmarks/installed
 	.venv-benchmarks/bin/python benchmarks/against_peers.py $(DATA)

@@ -41,8 +41,9 @@ def test_from_a_folder_of_tiles_to_an_explained_and_taught_model(run, tmp_path):
     quick = [f"--set={key}={value}" for key, value in QUICK.items()]
 
     status, text = run("train", "tiles é", "-o", "m.safetensors", "--epochs", 10, *quick)
-    assert status == 0 and "patches of the training scans" in text
-    assert {path.name for path in tmp_path.glob("m.*")} == {"m.safetensors", "m.curves.png"}
+    assert status == 0 and "holds no points of your scans" in text
+    (private,) = tmp_path.glob("m.*.private")
+    assert {path.name for path in tmp_path.glob("m.*")} == {"m.safetensors", private.name, "m.curves.png"}
     assert "already exists" in run("train", "tiles é", "-o", "m.safetensors")[0]
     assert "patches of training points" in run("info", "m.safetensors")[1]
 

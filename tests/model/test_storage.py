@@ -41,10 +41,11 @@ def test_a_model_holds_no_place_path_or_file_name(tmp_path):
     cloud, path = yard(), tmp_path / "secret-site" / "tile_0563_6449.laz"
     cloud.xyz += [563_000, 6_449_000, 900]
     pp.write(path, cloud)
-    quick_train([path]).save(tmp_path / "model.safetensors")
-    content = (tmp_path / "model.safetensors").read_bytes()
+    private = quick_train([path]).save(tmp_path / "model.safetensors")
+    assert all(name.startswith("network.") for name in load_file(tmp_path / "model.safetensors"))
+    content = (tmp_path / "model.safetensors").read_bytes() + private.read_bytes()
     assert not any(word in content for word in (b"secret-site", b"tile_0563", str(tmp_path).encode()))
-    tensors = load_file(tmp_path / "model.safetensors")
+    tensors = load_file(tmp_path / "model.safetensors") | load_file(private)
     assert tensors["exemplars.xyz"].abs().max() < 5
     assert all(tensor.abs().max() < 100_000 for tensor in tensors.values() if tensor.is_floating_point())
 

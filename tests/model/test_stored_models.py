@@ -11,6 +11,7 @@ from scenes import BALL, yard
 
 import protopoint as pp
 from protopoint.card import FORMAT_VERSION
+from protopoint.model.storage import read_model
 
 STORED = Path(__file__).parent / "stored"
 
@@ -37,7 +38,7 @@ def test_an_older_file_is_saved_again_whole_in_the_present_format(tmp_path):
     old = pp.load(STORED / "format-2.safetensors", "cpu")
     old.save(tmp_path / "new.safetensors")
     assert pp.load(tmp_path / "new.safetensors").card == old.card and old.card.format_version == FORMAT_VERSION
-    before, after = load_file(STORED / "format-2.safetensors"), load_file(tmp_path / "new.safetensors")
+    before, after = load_file(STORED / "format-2.safetensors"), read_model(tmp_path / "new.safetensors")[1]
     torch.testing.assert_close(before, after, rtol=0, atol=0)
 
 

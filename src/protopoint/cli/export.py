@@ -32,7 +32,7 @@ def export(
     o.guard([output], overwrite, model)
     loaded, patches = o.model_for([], model, "cpu"), 0
     if suffix == SUFFIX:
-        loaded.save(output, overwrite=overwrite, exemplars=exemplars)
+        loaded.save(output, overwrite=overwrite, exemplars=exemplars, embed=True)
         patches = len(loaded.exemplars()) if exemplars else 0
     else:
         from protopoint.export.graph import write_onnx

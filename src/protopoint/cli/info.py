@@ -27,8 +27,9 @@ def info(path: Described, device: o.Device = "auto", *, options: "o.ReadOptions"
 
     if path in ready_models() or Path(path).suffix.lower() == SUFFIX:
         from protopoint.model.model import load
+        from protopoint.model.storage import private_file
 
-        print_facts({"Model": path} | _model_facts(load(path, "cpu")))
+        print_facts({"Model": path} | _model_facts(load(path, "cpu"), private_file(Path(path))))
         return
     for number, file in enumerate(io.find_clouds(path, options)):
         out.line(min(number, 1))
@@ -61,7 +62,7 @@ def _cloud_facts(cloud: "CloudInfo") -> dict[str, object]:
     }
 
 
-def _model_facts(model: "o.LoadedModel") -> dict[str, object]:
+def _model_facts(model: "o.LoadedModel", private_file: Path | None) -> dict[str, object]:
     card, counts = model.card, model.card.counts
     patches = sum(len(one.xyz) > 0 for one in model.exemplars())
     classes = (
@@ -71,7 +72,7 @@ def _model_facts(model: "o.LoadedModel") -> dict[str, object]:
     )
     settings = card.recipe | card.architecture.model_dump()
     recipe = (f"{name}: {_listed(v) if isinstance(v, dict) else v}" for name, v in settings.items() if v is not None)
-    held = f"{patches} small patches of training points, with no place or file name"
+    held = f"{patches} small patches of training points, in {private_file or 'the model file'}"
     return {
         "Format": card.format_version,
         "Classes": "\n".join(classes),

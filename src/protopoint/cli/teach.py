@@ -32,6 +32,7 @@ def teach(
     from protopoint.datasets.discovery import files_in
 
     o.guard([output], overwrite, model, files_in(data, options))
+    from protopoint.explain.exemplars import sharing_note
     from protopoint.teach.examples import Example
 
     code, examples = int(digits), []
@@ -43,6 +44,7 @@ def teach(
     if not examples:
         raise DataError(f"{', '.join(map(str, data))}: no point is labelled {code}")
     loaded = o.model_for([example.cloud for example in examples], model, device)
-    loaded.teach_all(examples, name, code).save(output, overwrite=overwrite)
+    private_file = loaded.teach_all(examples, name, code).save(output, overwrite=overwrite)
     points = sum(int(example.mask.sum()) for example in examples)
-    out.print(f"Taught {name} from {points:,} points. Saved {output}, which holds small patches around some of them.")
+    out.print(f"Taught {name} from {points:,} points. Saved {output}.")
+    out.print(sharing_note(private_file))

@@ -66,6 +66,7 @@ def train(
             f"{checkpoint}: an unfinished run; carry it on with --resume, or start again with --overwrite"
         )
 
+    from protopoint.explain.exemplars import sharing_note
     from protopoint.pictures import plot_curves
     from protopoint.training import run
     from protopoint.training.recipe import parse_change
@@ -91,11 +92,11 @@ def train(
         )
     if os.environ.get("RANK", "0") != "0":
         return
-    model.save(output, overwrite=replace)
+    private_file = model.save(output, overwrite=replace)
     scores = "".join(f", {name} {value:g}" for name, value in model.card.scores.items())
     out.print(f"Saved {output}: {model.card.training['steps']:,.0f} steps{scores}.")
     out.print(f"Scores are over the classes present, of {', '.join(map(printable, model.classes.names))}.")
-    out.print(f"It holds {len(model.exemplars())} small patches of the training scans; `export` makes a copy without.")
+    out.print(sharing_note(private_file))
     if model.history and (replace or not plot.exists()):
         plot_curves(model.history, plot, overwrite=True)
         out.print(f"Training curves: {plot}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,14 @@ class Exemplar:
     @staticmethod
     def missing(class_name: str) -> "Exemplar":
         return Exemplar(class_name, np.zeros((0, 3), np.float32), None, np.zeros(0, bool))
+
+
+def sharing_note(private_file: Path | None) -> str:
+    """For whoever has just saved a model."""
+    note = "The model file holds no points of your scans."
+    if private_file:
+        note += f" Their patches, which explain and teach use, are in {private_file.name}; share the model without it."
+    return note
 
 
 def pack(exemplars: Sequence[Exemplar]) -> dict[str, np.ndarray]:

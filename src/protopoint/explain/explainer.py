@@ -59,7 +59,9 @@ class Explanation:
         if self.runner_up and self.runner_up.similarity > self.winner.similarity + 1e-4:
             return "Another class is more similar: this one comes from the point's height, or from its object."
         if self.winner.exemplar is None:
-            return "This model was shared without its exemplars."
+            return "This model is without its exemplars, which stay in a .private file beside the original."
+        if not len(self.winner.exemplar.xyz):
+            return "The model has no exemplar for this prototype."
         if self.anchored:
             return "Each prototype is a training point."
         return "Prototypes are not training points in this model: each is shown by its nearest real one."

@@ -146,21 +146,22 @@ class Model:
         examples = [replace(example, cloud=self._admit(example.cloud)) for example in examples]
         return Model(*teach(self.card, self.network, self._exemplars, self.memory, examples, name, code))
 
-    def save(self, path: str | Path, *, overwrite: bool = True, exemplars: bool = True) -> None:
-        """With `exemplars=False` the file holds no patch, and no remembered features, of the training data."""
-        parts: dict[str, dict[str, Any]] = {"network": self.network.state_dict()}
+    def save(
+        self, path: str | Path, *, overwrite: bool = True, exemplars: bool = True, embed: bool = False
+    ) -> Path | None:
+        """The model file can be shared. The patches and features of the training scans go to a private file beside it,
+        whose path is returned. `exemplars=False` leaves them out, and `embed=True` puts them in the model file.
+        """
+        public = {f"network.{name}": value for name, value in self.network.state_dict().items()}
+        private = {}
         if exemplars and self._exemplars:
-            parts["exemplars"] = {
-                name: torch.from_numpy(array) for name, array in patches.pack(self._exemplars).items()
-            }
+            arrays = patches.pack(self._exemplars)
+            private |= {f"exemplars.{name}": torch.from_numpy(array) for name, array in arrays.items()}
         if exemplars and self.memory:
-            parts["memory"] = asdict(self.memory)
-        write_model(
-            path,
-            self.card,
-            {f"{part}.{name}": value for part in parts for name, value in parts[part].items()},
-            overwrite,
-        )
+            private |= {f"memory.{name}": value for name, value in asdict(self.memory).items()}
+        if embed:
+            public, private = public | private, {}
+        return write_model(Path(path), self.card, public, private, overwrite)
 
 
 def _as_cloud(cloud: CloudLike) -> PointCloud:

@@ -1,8 +1,15 @@
-"""A model in one .safetensors file. Nothing is ever unpickled."""
+"""A model in a .safetensors file, and what it holds of the user's scans in a private file beside it.
+
+The model file records its private file's checksum, and the private file has the start of that in its name. So a model
+finds its own after it is renamed, and never takes another's. Nothing is ever unpickled.
+"""
 
 import hashlib
 import json
+import logging
+import shutil
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +22,11 @@ from torch import Tensor
 from protopoint.card import FORMAT_VERSION, Card
 from protopoint.errors import ModelError
 from protopoint.io.atomic import whole_file
+from protopoint.model.ready import SUFFIX
 from protopoint.settings import first_fault
 
 _KEY, _CHECKSUM = "protopoint", "sha256"
+_PRIVATE_KEY, _PRIVATE_CHECKSUM = "protopoint-private", "private-sha256"
 _FIRST_WITH_CHECKSUM = 3
 
 Tensors = dict[str, Tensor]
@@ -40,17 +49,23 @@ def _checksum(text: str, tensors: Tensors) -> str:
     return digest.hexdigest()
 
 
-def write_tensors(path: str | Path, tensors: Mapping[str, Tensor], key: str, text: str, overwrite: bool) -> None:
-    plain = {
-        name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format) for name, tensor in tensors.items()
-    }
-    content = save(plain, {key: text, _CHECKSUM: _checksum(text, plain)})
+def _plain(tensors: Mapping[str, Tensor]) -> Tensors:
+    return {name: one.detach().cpu().clone(memory_format=torch.contiguous_format) for name, one in tensors.items()}
+
+
+def _encode(tensors: Mapping[str, Tensor], key: str, text: str, more: Mapping[str, str] | None = None) -> bytes:
+    plain = _plain(tensors)
+    content = save(plain, {key: text, _CHECKSUM: _checksum(text, plain), **(more or {})})
     # safetensors orders the metadata at random, and a survey's rerun knows its model by the bytes.
     end = 8 + int.from_bytes(content[:8], "little")
     header = json.dumps(json.loads(content[8:end]), sort_keys=True).encode()
     header += b" " * (-len(header) % 8)
-    with whole_file(Path(path), overwrite) as temporary:
-        temporary.write_bytes(len(header).to_bytes(8, "little") + header + content[end:])
+    return len(header).to_bytes(8, "little") + header + content[end:]
+
+
+def write_tensors(path: str | Path, tensors: Mapping[str, Tensor], key: str, text: str, overwrite: bool) -> None:
+    with whole_file(path, overwrite) as draft:
+        draft.write_bytes(_encode(tensors, key, text))
 
 
 def read_tensors(path: Path, key: str, what: str) -> tuple[str, Tensors, bool]:
@@ -68,12 +83,68 @@ def read_tensors(path: Path, key: str, what: str) -> tuple[str, Tensors, bool]:
     return metadata[key], tensors, _CHECKSUM in metadata
 
 
-def write_model(path: str | Path, card: Card, tensors: Tensors, overwrite: bool) -> None:
-    write_tensors(path, tensors, _KEY, card.model_dump_json(), overwrite)
+def write_model(path: Path, card: Card, public: Tensors, private: Tensors, overwrite: bool) -> Path | None:
+    """Gives the private file, if one was needed. A model that is replaced stays whole until the new one is."""
+    replaced = private_file(path)
+    checksum = _checksum("", _plain(private)) if private else None
+    beside = path.with_name(f"{path.stem[:50]}.{checksum[:8]}.private") if checksum else None
+    link = {_PRIVATE_CHECKSUM: checksum} if checksum else {}
+    with whole_file(path, overwrite) as draft:
+        draft.write_bytes(_encode(public, _KEY, card.model_dump_json(), link))
+        if beside:
+            write_tensors(beside, private, _PRIVATE_KEY, "", overwrite=True)  # the same name means the same content
+            if path.exists():
+                shutil.copymode(path, beside)  # no more readable than its model
+    if replaced and replaced != beside:
+        _remove_if_unused(replaced)
+    return beside
+
+
+def private_file(path: Path) -> Path | None:
+    """The model's own, if it has one and that is in its folder."""
+    if checksum := _private_checksum(path):
+        for folder in (path.parent, path.resolve().parent):
+            for found in sorted(folder.glob(f"*.{checksum[:8]}.private")):
+                if _metadata(found).get(_CHECKSUM) == checksum:
+                    return found
+    return None
+
+
+def _private_checksum(path: Path) -> str | None:
+    checksum = _metadata(path).get(_PRIVATE_CHECKSUM, "")
+    return checksum if checksum.isalnum() else None  # it becomes part of a path
+
+
+def _metadata(path: Path) -> dict[str, str]:
+    with suppress(SafetensorError, OSError):
+        if path.is_file():
+            with safe_open(path, "pt") as file:
+                return file.metadata() or {}
+    return {}
+
+
+def _remove_if_unused(private: Path) -> None:
+    """The private file of a model that was replaced. A backup of that model still needs it."""
+    checksum = _metadata(private).get(_CHECKSUM)
+    if not any(_private_checksum(model) == checksum for model in private.parent.glob(f"*{SUFFIX}*")):
+        with suppress(OSError):
+            private.unlink()
+
+
+def _read_private(path: Path) -> Tensors:
+    """A model labels scans as well without them, so a damaged file doesn't stop it."""
+    if found := private_file(path):
+        try:
+            return read_tensors(found, _PRIVATE_KEY, "private file")[1]
+        except ModelError as error:
+            logging.getLogger("protopoint").warning("%s. The model is used without its exemplars.", error)
+    return {}
 
 
 def read_model(path: Path) -> tuple[Card, Tensors]:
+    """With the tensors of its private file, if that is there."""
     text, tensors, vouched = read_tensors(path, _KEY, "model")
+    tensors = _read_private(path) | tensors
     try:
         values = json.loads(text)
         if (version := values["format_version"]) not in (*MIGRATIONS, FORMAT_VERSION):

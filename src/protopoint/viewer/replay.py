@@ -69,7 +69,7 @@ class Replay:
 
     def learning(self, model: Model) -> Step:
         with TemporaryDirectory() as folder:
-            model.save(path := Path(folder, f"learnt{SUFFIX}"))
+            model.save(path := Path(folder, f"learnt{SUFFIX}"), embed=True)
             return Step("learn", self._start, data=path.read_bytes())
 
     @property

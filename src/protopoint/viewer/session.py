@@ -13,6 +13,7 @@ from protopoint.classes import ASPRS_UNLABELLED, MAX_CODE, ClassSet
 from protopoint.cloud import PointCloud
 from protopoint.datasets.dataset import Scan
 from protopoint.errors import DataError, FileError, SettingError
+from protopoint.explain.exemplars import sharing_note
 from protopoint.explain.explainer import Explainer, Explanation
 from protopoint.frame_check import check_frame
 from protopoint.io.atomic import unused, whole_file
@@ -194,8 +195,8 @@ class Session:
     def save_model(self, report: Report = silent) -> str:
         # Not named after the scan: models get shared, and survey files are named by their coordinates.
         model, path = self.taught_model(report), unused(self.folder / f"taught{SUFFIX}")
-        model.save(path, overwrite=False)
-        return f"Saved {path}. It holds small patches of this scan."
+        private_file = model.save(path, overwrite=False)
+        return f"Saved {path}. {sharing_note(private_file)}"
 
     def save_cloud(self) -> str:
         if self.legend.classes is None:
