@@ -18,8 +18,8 @@ from protopoint.ops import shapes
 from protopoint.ops.inputs import POINT_INPUTS, Inputs, voxel_inputs
 from protopoint.ops.scene import Scene, transfer
 from protopoint.points import Points
-from protopoint.unknown.calibration import FAMILIAR, FAMILIARITY
-from protopoint.unknown.familiarity import Familiarity
+from protopoint.unknown.calibration import DEFAULT_METHOD
+from protopoint.unknown.score import UnknownScore
 
 CPU = torch.device("cpu")
 _LESSON_DIMENSIONS = 16  # are added at a time, which keeps the embedding's width one that the kernels take
@@ -28,12 +28,28 @@ _TAUGHT_STRENGTH = 0.5
 _SUREST = (-4.0, 6.0)  # log odds that count around a voxel
 _SPREADING_STEPS = 30
 _TRAINED_WITH = {
-    FAMILIARITY: "the default recipe",
+    DEFAULT_METHOD: "the default recipe",
     "apf": "--set head.name=apf",
     "real": "--set head.name=real",
     "dmlnet": "--set head.name=dmlnet",
     "mc-dropout": "--set head.name=linear --set head.dropout=0.2",
 }
+_STORED_NAMES = {"unknown_score.": "familiarity."}  # of modules that model files know by another name
+
+
+def _rename(state: dict[str, Tensor], old: str, new: str) -> None:
+    for key in [key for key in state if key.startswith(old)]:
+        state[new + key.removeprefix(old)] = state.pop(key)
+
+
+def _to_stored_names(network: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    for name, stored in _STORED_NAMES.items():
+        _rename(state, prefix + name, prefix + stored)
+
+
+def _from_stored_names(network: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    for name, stored in _STORED_NAMES.items():
+        _rename(state, prefix + stored, prefix + name)
 
 
 @dataclass(frozen=True)
@@ -54,18 +70,13 @@ class Outputs:
     nearest: Tensor  # (N,) int16: the best class
     margin: Tensor  # (N,) its lead over the runner-up
     unknown_score: Tensor  # (N,)
-    untaught_score: Tensor  # (N,) the default one as it was before the lessons; None without any
+    exempt: Tensor  # (N,) bool, with the score: the point is never unknown, by its class or by a lesson
     class_scores: Tensor  # (N, C) logits
     embeddings: Tensor  # (N, D)
     taught: Tensor  # (N,) bool: a lesson has given the class; None without lessons
     voters: Tensor  # (M,) the voxels that vote for an object, in order
     votes: Tensor  # (M, 16)
     levels: list[Tensor]
-
-    @property
-    def score_to_judge(self) -> Tensor:
-        """A scan is judged as it was before any lesson, or teaching one thing would make others unknown."""
-        return self.unknown_score if self.untaught_score is None else self.untaught_score
 
 
 class Network(nn.Module):
@@ -87,21 +98,24 @@ class Network(nn.Module):
         self.width = widths[0] + card.lessons + self.spare  # of an embedding
         self.head = parts.head.build(self.width, card.counts)
         self.objects = ObjectBranch(widths, parts.objects) if card.learns_objects else None
-        self.familiarity = None
+        self.unknown_score = None
         if self.head.unit_prototypes() is not None:
-            self.familiarity = Familiarity(widths, parts.head.counts(card.shares[: len(classes) - card.taught_classes]))
+            trained_shares = card.shares[: len(classes) - card.taught_classes]
+            self.unknown_score = UnknownScore(widths, parts.head.counts(trained_shares))
         voting = [name in card.objects and card.objects[name].votes for name in classes.names]
         self.register_buffer("kin", torch.from_numpy(classes.kin(bool(card.vegetation_heights))), persistent=False)
         self.register_buffer("voting", torch.tensor(voting), persistent=False)
         self.register_buffer("always_known", torch.tensor(np.isin(classes.codes, card.always_known)), persistent=False)
+        self.register_state_dict_post_hook(_to_stored_names)
+        self.register_load_state_dict_pre_hook(_from_stored_names)
 
     def forward(self, scene: Scene, wanted: Wanted, voters: Tensor | None = None) -> Outputs:
         """`voters` are by default the voxels with a point of a class that votes."""
         # Voxels: features on each level, and what the lessons and the default unknown score read from them
         levels = self.backbone(scene.inputs, scene.pyramid)
         unfamiliar = None
-        if self.familiarity is not None and (wanted.unknown == FAMILIARITY or self.blends):
-            unfamiliar = self.familiarity(levels, scene.pyramid, self.refiner)
+        if self.unknown_score is not None and (wanted.unknown == DEFAULT_METHOD or self.blends):
+            unfamiliar = self.unknown_score(levels, scene.pyramid, self.refiner)
         lessons = [self._read_by_lesson(number, levels, scene, unfamiliar) for number in range(len(self.lessons))]
 
         # Points: an embedding each, which takes the class of its most similar prototype
@@ -114,14 +128,13 @@ class Network(nn.Module):
             found["nearest"], found["margin"] = ops.top_two(scores, self.kin)
             if self.lessons:
                 found["taught"] = embeddings[:, self.backbone.widths[0] :].amax(1) > _TAUGHT_STRENGTH
-            if unfamiliar is not None and wanted.unknown == FAMILIARITY:
-                # However odd their place: points of a class with no usual look, and those of a lesson
-                known = self.always_known.index_select(0, found["nearest"].int())
-                found["unknown_score"] = score = unfamiliar.index_select(0, voxel_of).masked_fill_(known, FAMILIAR)
-                if self.lessons:
-                    found |= {"unknown_score": score.masked_fill(found["taught"], FAMILIAR), "untaught_score": score}
+            if unfamiliar is not None and wanted.unknown == DEFAULT_METHOD:
+                found["unknown_score"] = unfamiliar.index_select(0, voxel_of)
+                exempt = self.always_known.index_select(0, found["nearest"].int())
+                found["exempt"] = exempt | found["taught"] if self.lessons else exempt
             elif wanted.unknown:
                 found["unknown_score"] = self.head.unknown_scores()[wanted.unknown](embeddings, scores)
+                found["exempt"] = torch.zeros_like(found["nearest"], dtype=torch.bool)
             return found | ({"class_scores": scores.T} if wanted.class_scores else {})
 
         parts = scene.for_points(answer)
@@ -163,7 +176,7 @@ class Network(nn.Module):
 
     def unknown_methods(self) -> list[str]:
         """The model's own comes first."""
-        return [FAMILIARITY] * (self.familiarity is not None) + list(self.head.unknown_scores())
+        return [DEFAULT_METHOD] * (self.unknown_score is not None) + list(self.head.unknown_scores())
 
     def unknown_method(self, name: str | None) -> str:
         name, own = (name or "default").lower().replace("_", "-"), self.unknown_methods()

@@ -4,10 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from protopoint.errors import SettingError
+from protopoint.segment.wholes import judged
 from protopoint.unknown.calibration import (
-    FAMILIAR,
-    FAMILIARITY,
+    DEFAULT_METHOD,
     Calibration,
+    VoxelScores,
     fit_confidence,
     fit_thresholds,
     ordinary_of,
@@ -50,16 +51,18 @@ def test_one_odd_scan_among_many_does_not_set_the_threshold():
     assert with_odd == pytest.approx(usual, abs=0.2)
 
 
-def marked(scores, leeway=0.0):
+def marked(scores, leeway=0.0, exempt=None, rate=None):
     """By a model whose known points have standard normal scores."""
     known = np.random.default_rng(0).normal(size=50_000)
-    thresholds = {FAMILIARITY: fit_thresholds([known - ordinary_of(known)])}
+    thresholds = {DEFAULT_METHOD: fit_thresholds([known - ordinary_of(known)])}
     calibration, scores = (
         Calibration(thresholds=thresholds, ordinary=ordinary_of(known), leeway=leeway),
         scores.astype("f4"),
     )
-    standard = calibration.standard([(scores, np.ones(len(scores)))], FAMILIARITY, None)
-    return standard.relative(scores) > standard.threshold
+    exempt = np.zeros(len(scores), bool) if exempt is None else exempt
+    voxels = VoxelScores.of(scores, ~exempt, np.arange(len(scores)))
+    threshold = calibration.scan_threshold([voxels], DEFAULT_METHOD, rate)._replace(whole=np.inf)
+    return judged(threshold, scores, exempt, None, *[None] * 4)[1]
 
 
 @given(st.floats(-2, 4), st.integers(0, 99))
@@ -77,10 +80,24 @@ def test_leeway_keeps_the_rate_but_cannot_hide_what_is_far_out():
     assert marked(np.append(scores, rng.normal(9, 1, 1000)), leeway=1)[-1000:].all()
 
 
-def test_a_scrap_is_held_to_the_usual_standard():
+def test_a_scrap_is_held_to_the_usual_threshold():
     assert marked(np.full(100, 5.0)).all() and not marked(np.full(10_000, 5.0)).any()
 
 
-def test_a_point_that_is_never_unknown_stays_so_in_a_very_familiar_scan():
-    scores = np.append(np.random.default_rng(0).normal(-5, 1, 5000), FAMILIAR)
-    assert not marked(scores)[-1]
+@given(st.floats(-5, 4), st.floats(0, 0.9), st.sampled_from([0.01, 0.75]))
+def test_exempt_points_are_never_marked_and_change_no_other_mark(shift, share, rate):
+    rng = np.random.default_rng(0)
+    scores, exempt = rng.normal(shift, 1, 5000), rng.random(5000) < share
+    assert np.array_equal(marked(scores, exempt=exempt, rate=rate), marked(scores, rate=rate) & ~exempt)
+
+
+def test_the_order_of_a_scans_voxels_does_not_move_its_threshold():
+    scores = np.random.default_rng(0).normal(size=200_000)
+    assert ordinary_of(scores) == ordinary_of(scores[::-1])
+
+
+def test_confidence_pools_the_margins_at_which_accuracy_falls():
+    margin, correct = np.repeat([1.0, 2.0, 3.0], 300), np.repeat([True, False, True], 300)
+    margins, accuracies = fit_confidence(margin, correct)
+    assert margins[0] == pytest.approx(1.5) and accuracies[0] == pytest.approx(0.5) and accuracies[-1] > 0.98
+    assert fit_confidence(np.ones(3), np.ones(3, bool)) == ((1.0,), (0.8,))

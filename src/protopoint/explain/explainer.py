@@ -14,7 +14,7 @@ from protopoint.ops.cpu.morton import cell_bounds
 from protopoint.points import Points
 from protopoint.segment.label import Look, Segmenter, TileAnswers
 from protopoint.segment.tiles import tiles_of
-from protopoint.unknown.calibration import Standard
+from protopoint.unknown.calibration import Threshold
 
 
 @dataclass(frozen=True)
@@ -86,14 +86,14 @@ class Explainer:
         self.segmenter, self.exemplars, self.cloud = segmenter, exemplars, cloud
         self.card, self.head, self.points = segmenter.card, segmenter.network.head, Points.of(cloud)
         self.tiles = list(tiles_of(self.points, self.card.voxel_size, segmenter.fixed_grid, self.card.wide_context))
-        self._last: tuple[int, Points, TileAnswers, Standard] | None = None
+        self._last: tuple[int, Points, TileAnswers, Threshold] | None = None
 
     def _look(self, number: int) -> tuple[Points, list[Look]]:
         tile, _, make_points = self.tiles[number]
         points = make_points()
         return points, self.segmenter.look(points.only(self.card.attributes), tile)
 
-    def _label(self, number: int) -> tuple[Points, TileAnswers, Standard]:
+    def _label(self, number: int) -> tuple[Points, TileAnswers, Threshold]:
         segmenter = self.segmenter
         if self._last is None or self._last[0] != number:
             with segmenter.threads():
@@ -138,7 +138,7 @@ class Explainer:
             unknown=bool(answer["unknown"]),
             confidence=int(answer["confidence"]),
             unknown_score=float(answer["score"]),
-            threshold=standard.threshold,
+            threshold=standard.value,
             matches=matches,
             query=Exemplar.cut(matches[0].class_name, points, np.ones(len(points), bool), row, self.card.voxel_size),
             anchored=self.card.anchored,

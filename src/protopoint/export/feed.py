@@ -17,7 +17,7 @@ from protopoint.unknown.calibration import Calibration
 
 METADATA_KEY = "protopoint"
 SHAPES = ("shapes_1", "likeness_1")
-OUTPUTS = ("label", "nearest_class", "unknown_score", "untaught_score")
+OUTPUTS = ("label", "nearest_class", "unknown_score", "untaught_score", "exempt", "taught")
 
 
 class Feed(NamedTuple):

@@ -19,7 +19,7 @@ from protopoint.network import Wanted
 from protopoint.ops import Pyramid, Taps
 from protopoint.ops.scene import Scene
 from protopoint.ops.voxels import Tables
-from protopoint.unknown.calibration import FAMILIARITY
+from protopoint.unknown.calibration import DEFAULT_METHOD
 
 OPSET = 18  # the first with ScatterElements' maximum
 
@@ -31,7 +31,7 @@ class Graph(nn.Module):
         super().__init__()
         self.network, self.unknown_code = copy.deepcopy(model.network).cpu(), model.classes.unknown_code
         calibration = model.card.calibration  # the graph takes every scan for a usual one
-        self.threshold = calibration.threshold(FAMILIARITY, false_alarm) + (calibration.ordinary or 0)
+        self.threshold = calibration.threshold(DEFAULT_METHOD, false_alarm) + (calibration.ordinary or 0)
         codes = model.classes.written_codes, model.classes.codes
         self.register_buffer("codes", torch.tensor(codes, dtype=torch.int32))
 
@@ -45,10 +45,13 @@ class Graph(nn.Module):
         pyramid = Pyramid(neighbours, children, parents, unused, [])
         shapes = [feed[name] for name in SHAPES if name in feed]
         scene = Scene(pyramid, feed["voxel_inputs"], voxel_of, feed["point_inputs"], shapes)
-        found = self.network(scene, Wanted(FAMILIARITY))
+        found = self.network(scene, Wanted(DEFAULT_METHOD))
         label, nearest = self.codes.index_select(1, found.nearest.long())
-        label = label.masked_fill(found.unknown_score > self.threshold, self.unknown_code)
-        return label, nearest, found.unknown_score, found.score_to_judge.clone()
+        unknown = (found.unknown_score > self.threshold) & ~found.exempt
+        label = label.masked_fill(unknown, self.unknown_code)
+        shown_score = found.unknown_score.masked_fill(found.exempt, 0.0)
+        taught = torch.zeros_like(unknown) if found.taught is None else found.taught
+        return label, nearest, shown_score, found.unknown_score, found.exempt, taught
 
 
 def _rows_of(name: str) -> str:
@@ -62,14 +65,14 @@ def _rows_of(name: str) -> str:
 def write_onnx(model: Model, path: str | Path, *, false_alarm: float | None = None, overwrite: bool = False) -> None:
     """The file holds weights, prototypes and credits, and no exemplar. Its `label` is for `false_alarm`."""
     card, parts = model.card, model.card.architecture
-    if not model.network.backbone.exports or FAMILIARITY not in model.network.unknown_methods():
+    if not model.network.backbone.exports or DEFAULT_METHOD not in model.network.unknown_methods():
         raise ModelError(
             f"{path}: ONNX export takes the unet backbone with the protoseg head, "
             f"not {parts.backbone.name} with {parts.head.name}"
         )
     if not find_spec("onnxscript"):
         raise SettingError(f"{path}: ONNX export needs an extra: pip install '.[onnx]'")
-    is_relative = card.calibration.is_relative(FAMILIARITY)
+    is_relative = card.calibration.is_relative(DEFAULT_METHOD)
     unknown = {"calibration": card.calibration, "false_alarm": false_alarm} if is_relative else {}
     preprocessor = Preprocessor(
         **card.input_settings | unknown,

@@ -10,8 +10,8 @@ from protopoint.cloud import PointCloud
 from protopoint.errors import ModelError
 from protopoint.export.feed import METADATA_KEY, Preprocessor
 from protopoint.ops.heights import with_measured_bands
-from protopoint.segment.wholes import by_voxel, judged
-from protopoint.unknown.calibration import FAMILIARITY
+from protopoint.segment.wholes import judged
+from protopoint.unknown.calibration import DEFAULT_METHOD, VoxelScores, markable
 
 # ONNX Runtime reports its use to Microsoft. Only this, set before it loads, also stops its first event.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -49,17 +49,19 @@ class OnnxModel:
         nearest, marked = np.full(len(cloud), classes.unknown_code, np.int32), np.ones(len(cloud), bool)
         scores = np.full(len(cloud), np.nan, np.float32)
         for rows, inputs in settings.feeds(cloud, tile_size):
-            label, codes, own, *untaught = self.session.run(None, inputs)
+            label, codes, own, *judging = self.session.run(None, inputs)
             things = kin.take(classes.encode(codes)), inputs["voxel_of"], inputs["parents_0"], inputs["neighbours_1"]
-            seen += [(rows, before, things) for before in untaught if settings.calibration]
+            if len(judging) == 1:  # an older export, which has no masks, and a score of 0 on exempt points
+                judging += [own == 0, own != judging[0]]
+            if settings.calibration:
+                seen.append((rows, judging, things))
             if settings.vegetation_heights:
                 codes = with_measured_bands(codes, xyz, rows, settings.vegetation_heights, settings.voxel_size)
             nearest[rows], marked[rows], scores[rows] = codes, label == classes.unknown_code, own
         if settings.calibration:  # the graph judges each point alone
-            voxels = [by_voxel(before, things[1]) for _, before, things in seen]
-            standard = settings.calibration.standard(voxels, FAMILIARITY, settings.false_alarm)
-            for rows, before, things in seen:
-                scores[rows] = judged(standard, before, scores[rows], *things)
-            marked = ~(scores <= standard.threshold)
+            voxels = [VoxelScores.of(raw, markable(*masks), things[1]) for _, (raw, *masks), things in seen]
+            threshold = settings.calibration.scan_threshold(voxels, DEFAULT_METHOD, settings.false_alarm)
+            for rows, (raw, exempt, taught), things in seen:
+                scores[rows], marked[rows] = judged(threshold, raw, exempt, taught, *things)
         written = np.array(classes.written_codes, np.int32).take(classes.encode(nearest))
         return Labels(np.where(marked, np.int32(classes.unknown_code), written), nearest, scores)

@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from protopoint.heads.base import BaseHeadSettings, Head, Loss, Step, UnknownScore
+from protopoint.heads.base import BaseHeadSettings, Head, Loss, Scorer, Step
 
 EPSILON = 1e-8
 
@@ -105,7 +105,7 @@ class ApfHead(Head):
         """Eq. 13, with the calibrated divisor in place of the scan's maximum."""
         return 1 - self.distance_sums(embeddings) / self.divisor
 
-    def unknown_scores(self) -> dict[str, UnknownScore]:
+    def unknown_scores(self) -> dict[str, Scorer]:
         return {"apf": lambda embeddings, _: self.unseen_probability(embeddings), **super().unknown_scores()}
 
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from protopoint.settings import Settings
 
-UnknownScore = Callable[[Tensor, Tensor], Tensor]  # of embeddings and their (C, N) class scores; higher is odder
+Scorer = Callable[[Tensor, Tensor], Tensor]  # of embeddings and their (C, N) class scores; higher is odder
 Step = Callable[[Tensor, Tensor], object]  # of embeddings and their labels
 
 
@@ -61,7 +61,7 @@ class Head(nn.Module):
             self.load_state_dict(other.state_dict())
 
     def unit_prototypes(self) -> Tensor | None:
-        """(P, D), where prototypes are unit embeddings: such a head can be taught, and has the familiarity score."""
+        """(P, D), where prototypes are unit embeddings: such a head can be taught, and has the default score."""
         return None
 
     def set_prototypes(self, rows: Tensor, embeddings: Tensor) -> None:
@@ -76,7 +76,7 @@ class Head(nn.Module):
         """(P, N) in class order; a class's score is the best of its prototypes'."""
         return self.class_scores(embeddings)
 
-    def unknown_scores(self) -> dict[str, UnknownScore]:
+    def unknown_scores(self) -> dict[str, Scorer]:
         """By name, its own first. MSP is summed from the small probabilities, so that float32 keeps it."""
         return {
             "maxlogit": lambda _, scores: -scores.amax(0),

@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from protopoint.heads.base import BaseHeadSettings, Head, Loss, UnknownScore
+from protopoint.heads.base import BaseHeadSettings, Head, Loss, Scorer
 
 
 class DmlNetSettings(BaseHeadSettings):
@@ -35,5 +35,5 @@ class DmlNetHead(Head):
         variance = -logits.gather(1, labels[:, None]).mean()
         return Loss(functional.cross_entropy(logits, labels) + self.settings.variance_weight * variance)
 
-    def unknown_scores(self) -> dict[str, UnknownScore]:
+    def unknown_scores(self) -> dict[str, Scorer]:
         return {"dmlnet": lambda _, scores: scores.sum(0), **super().unknown_scores()}

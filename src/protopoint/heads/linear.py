@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from protopoint.heads.base import BaseHeadSettings, Head, Loss, UnknownScore
+from protopoint.heads.base import BaseHeadSettings, Head, Loss, Scorer
 
 _DROPOUT_PASSES = 10
 
@@ -38,7 +38,7 @@ class LinearHead(Head):
             embeddings = embeddings * self.dropout_masks(len(embeddings), generator)
         return Loss(functional.cross_entropy(self(embeddings), labels))
 
-    def unknown_scores(self) -> dict[str, UnknownScore]:
+    def unknown_scores(self) -> dict[str, Scorer]:
         def entropy_of_mean(embeddings: Tensor, _: Tensor) -> Tensor:
             """All points share the masks, so a point's score is its own."""
             masks = self.dropout_masks(_DROPOUT_PASSES, torch.Generator().manual_seed(0))

@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from protopoint.heads.base import BaseHeadSettings, Head, Loss, UnknownScore
+from protopoint.heads.base import BaseHeadSettings, Head, Loss, Scorer
 
 
 class RealSettings(BaseHeadSettings):
@@ -43,7 +43,7 @@ class RealHead(Head):
         calibration = -masked.log_softmax(1)[:, unknown].sum() / real.sum().clamp_min(1)
         return Loss(functional.cross_entropy(logits, labels) + self.settings.calibration_weight * calibration)
 
-    def unknown_scores(self) -> dict[str, UnknownScore]:
+    def unknown_scores(self) -> dict[str, Scorer]:
         def log_odds(embeddings: Tensor, scores: Tensor) -> Tensor:
             return self.spare(embeddings).amax(1) - scores.logsumexp(0)
 

@@ -25,7 +25,7 @@ from protopoint.segment.tiles import MARGIN, POINTS_PER_TILE, Grid, Tile, TileKe
 from protopoint.sorting import order_by_group
 from protopoint.spill import Spill, Stored
 from protopoint.threads import kernel
-from protopoint.unknown.calibration import Standard
+from protopoint.unknown.calibration import Threshold
 
 OVERFULL = 2 * POINTS_PER_TILE  # such a tile is cut again, since a stream's density is only a guess
 _FOREST = 4.0  # voxels in a column; a shuffled chunk is too thin to tell how many there are
@@ -48,7 +48,7 @@ def label_points(
     spill: Spill,
     lent: Iterable[Points] | None = None,
     report: Report = silent,
-    standard: Standard | None = None,
+    standard: Threshold | None = None,
 ) -> CloudAnswers:
     """Chunks are of one size, but for the last. A file in a survey is `lent` its neighbours' points, and shares
     their `standard` for unknown ones."""
@@ -107,7 +107,7 @@ def label_points(
                 )
             yield ordered
 
-    return CloudAnswers(answers(), whole, held_to.threshold)
+    return CloudAnswers(answers(), whole, held_to.value)
 
 
 def label_cloud(segmenter: Segmenter, points: Points, report: Report = silent) -> Result:

@@ -24,9 +24,9 @@ from protopoint.segment.objects import find_objects, merging_classes, object_siz
 from protopoint.segment.predict import predict
 from protopoint.segment.stitch import BAND, Pieces, stitch
 from protopoint.segment.tiles import Grid, Tile, smaller_tiles
-from protopoint.segment.wholes import by_voxel, judged
+from protopoint.segment.wholes import judged
 from protopoint.threads import R, T, each, thread_count
-from protopoint.unknown.calibration import Standard
+from protopoint.unknown.calibration import Threshold, VoxelScores, markable
 
 _JUDGED_POINTS = 3_000_000  # of a scan, that set its standard for unknown points
 _NO_ROWS = np.zeros(0, np.int64)
@@ -63,10 +63,15 @@ class Look:
     seam: ndarray
     edge: ndarray | None  # of a file in a survey
 
-    def voxel_scores(self) -> tuple[ndarray, ndarray]:
-        """Of the core, with each voxel's number of points."""
-        columns = self.found.score_to_judge.numpy(), self.voxel_of
-        return by_voxel(*(column if self.own is None else column.take(self.own) for column in columns))
+    @property
+    def masks(self) -> tuple[ndarray, ndarray | None]:
+        """The exempt points, and the taught ones."""
+        return self.found.exempt.numpy(), None if self.found.taught is None else self.found.taught.numpy()
+
+    def voxel_scores(self) -> VoxelScores:
+        """Of the core."""
+        columns = self.found.unknown_score.numpy(), markable(*self.masks), self.voxel_of
+        return VoxelScores.of(*(column if self.own is None else column.take(self.own) for column in columns))
 
 
 @dataclass(frozen=True)
@@ -101,7 +106,7 @@ class Segmenter:
         self.bands = card.classes.vegetation_bands(vegetation_heights or card.vegetation_heights)
         method = network.unknown_method(unknown_method)
         self.is_relative = card.calibration.is_relative(method)
-        self.standard_of = partial(card.calibration.standard, method=method, false_alarm=false_alarm)
+        self.standard_of = partial(card.calibration.scan_threshold, method=method, false_alarm=false_alarm)
         self.standard([])  # refuses a bad rate
         self.fixed_grid = None if tile_size is None else Grid.of_metres(card.voxel_size, tile_size)
         self.freeze = tuple(freeze)
@@ -144,7 +149,7 @@ class Segmenter:
         spread = np.searchsorted(ends, (np.arange(count) + 0.5) * ends[-1] / count)
         return list(range(len(sizes))) if count >= len(sizes) else np.unique(spread).tolist()
 
-    def standard(self, tiles: Iterable[list[Look]]) -> Standard:
+    def standard(self, tiles: Iterable[list[Look]]) -> Threshold:
         """From the looks at the `sample` of tiles."""
         return self.standard_of([look.voxel_scores() for tile in tiles for look in tile])
 
@@ -160,18 +165,18 @@ class Segmenter:
             for look in self.look(points.take(rows), part, share and Share(share.area, share.own[rows]))
         ]
 
-    def answer(self, looks: list[Look], standard: Standard) -> TileAnswers:
+    def answer(self, looks: list[Look], standard: Threshold) -> TileAnswers:
         """Marks a tile's unknown points, and then finds its objects."""
         if not looks:
             return TileAnswers(_NO_ROWS, blank_answers(0, self.dtype), Pieces.none(), _NO_ROWS)
         return reduce(TileAnswers.followed_by, (self._answer(look, standard) for look in looks))
 
-    def _answer(self, look: Look, standard: Standard) -> TileAnswers:
+    def _answer(self, look: Look, standard: Threshold) -> TileAnswers:
         answers, pieces, at_edge = look.answers, Pieces.none(), _NO_ROWS
         kinds = self.kin.numpy().take(look.found.nearest.numpy())
-        own, untaught = look.found.unknown_score.numpy(), look.found.score_to_judge.numpy()
-        scores = judged(standard, untaught, own, kinds, look.voxel_of, *look.links)
-        answers["score"], answers["unknown"] = scores, answers["unknown"] & (scores > standard.threshold)
+        scores = look.found.unknown_score.numpy()
+        scores, unknown = judged(standard, scores, *look.masks, kinds, look.voxel_of, *look.links)
+        answers["score"], answers["unknown"] = scores, answers["unknown"] & unknown
         if self.objects:
             answers["piece"], pieces = find_objects(
                 look.inputs,

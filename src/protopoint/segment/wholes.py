@@ -10,30 +10,33 @@ from numpy import ndarray
 from protopoint.instances.components import parts_of, root_of, roots_of
 from protopoint.sorting import order_by_group
 from protopoint.threads import kernel
-from protopoint.unknown.calibration import FAMILIAR, Standard, rounded
+from protopoint.unknown.calibration import Threshold, markable, rounded
 
 _TELLING = 0.75  # the quantile of a thing's scores that it is judged by
 
 
-def judged(standard: Standard, untaught: ndarray, own: ndarray, *things: ndarray) -> ndarray:
-    """The scores that users get, from the network's `own` and those before any lesson. `things` are as below."""
+def judged(
+    threshold: Threshold, scores: ndarray, exempt: ndarray, taught: ndarray | None, *things: ndarray
+) -> tuple[ndarray, ndarray]:
+    """The scores that users get, and which points are unknown, from the network's outputs. `things` are as below."""
     kinds, voxel_of, parents, around = things
-    scores = judged_as_wholes(standard.relative(untaught), kinds, voxel_of, parents, around, standard.whole_bar)
-    scores[own != untaught] = FAMILIAR  # a taught point, whatever it is part of
-    return scores
+    members = markable(exempt, taught)
+    scores = judged_as_wholes(threshold.relative(scores), members, kinds, voxel_of, parents, around, threshold.whole)
+    unknown = (scores > threshold.value) & ~exempt
+    return np.where(exempt, np.float32(0), scores), unknown
 
 
 def judged_as_wholes(
-    scores: ndarray, kinds: ndarray, voxel_of: ndarray, parents: ndarray, around: ndarray, bar: float
+    scores: ndarray, members: ndarray, kinds: ndarray, voxel_of: ndarray, parents: ndarray, around: ndarray, bar: float
 ) -> ndarray:
-    """Raises each point to its thing's score, where that is over the `bar`. Scores are relative to the scan.
+    """Raises each of the `members` to its thing's score, where that is over the `bar`. Scores are relative to the scan.
 
-    The first three are by point, voxel by voxel. `parents` and `around` are the tables of levels 0 and 1.
+    The first four are by point, voxel by voxel. `parents` and `around` are the tables of levels 0 and 1.
     """
-    if not (scores > bar).any():
+    if not ((scores > bar) & members).any():
         return scores
-    apart = kinds.max(initial=0) + 1  # of the points that are never unknown
-    kinds, grouped = np.where(scores == FAMILIAR, apart, kinds), np.arange(apart + 1) < apart
+    apart = kinds.max(initial=0) + 1  # the kind of the points that belong to no thing
+    kinds, grouped = np.where(members, kinds, apart), np.arange(apart + 1) < apart
     part_of, cell, kind, points, sums = parts_of(_cells(voxel_of, parents), kinds, scores, grouped)
     own = rounded(sums / points)
     wholes = _telling(own, cell, kind, around)
@@ -50,12 +53,6 @@ def _telling(scores: ndarray, cell: ndarray, kind: ndarray, around: ndarray) -> 
     rank = (sizes.cumsum() - sizes + _TELLING * (sizes - 1)).astype(np.int64)
     by_score = scores.argsort()
     return scores.take(by_score.take(order_by_group(thing.take(by_score)).take(rank.take(thing))))
-
-
-def by_voxel(scores: ndarray, voxel_of: ndarray) -> tuple[ndarray, ndarray]:
-    """The first score in each voxel, and its number of points."""
-    first = np.flatnonzero(np.append(len(scores) > 0, voxel_of[1:] != voxel_of[:-1]))
-    return scores.take(first), np.diff(first, append=len(scores))
 
 
 @kernel

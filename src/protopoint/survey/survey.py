@@ -16,7 +16,7 @@ from protopoint.survey.job import Job
 from protopoint.survey.ledger import FileRecord
 from protopoint.survey.numbering import last_id_in, number_objects
 from protopoint.survey.workers import Workers
-from protopoint.unknown.calibration import Standard
+from protopoint.unknown.calibration import Threshold
 
 # A batch bounds the scratch space. Within one, objects of any shape and size are joined exactly.
 BATCH_FILES, BATCH_POINTS = 1024, 5_000_000_000
@@ -26,7 +26,7 @@ _JUDGED_FILES = 4
 class Survey:
     def __init__(self, job: Job, entries: list[FileRecord], finished: set[int], workers: Workers) -> None:
         self.job, self.entries, self.finished, self.workers = job, entries, finished, workers
-        self.standards: dict[int, Standard] = {}
+        self.standards: dict[int, Threshold] = {}
         self.reach = context_reach(job.segmenter.card.voxel_size, job.segmenter.card.wide_context)
 
     def run(self, output: Path) -> None:

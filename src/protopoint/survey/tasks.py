@@ -23,7 +23,7 @@ from protopoint.survey.job import Job
 from protopoint.survey.ledger import FileRecord, stamp
 from protopoint.survey.source import Source
 from protopoint.survey.writing import Written, label_and_write, label_file, sort_points, write_file
-from protopoint.unknown.calibration import Standard
+from protopoint.unknown.calibration import Threshold
 
 
 def segment_alone(job: Job, entry: FileRecord) -> None:
@@ -63,7 +63,7 @@ def sample_scores(job: Job, entry: FileRecord) -> list[tuple[ndarray, ndarray]]:
         return [look.voxel_scores() for tile, _, points in fullest for look in segmenter.look(points(), tile)]
 
 
-def label(job: Job, entry: FileRecord, lenders: list[FileRecord], standard: Standard | None) -> None:
+def label(job: Job, entry: FileRecord, lenders: list[FileRecord], standard: Threshold | None) -> None:
     """Leaves the answers, the pieces of objects, and the cells of the terrain."""
     source = _open(job, entry)
     job.admit(source, adjoins_others=bool(lenders))

@@ -25,7 +25,7 @@ from protopoint.survey.job import Job
 from protopoint.survey.objects import ObjectCollector
 from protopoint.survey.source import Source, ahead
 from protopoint.survey.summary import Tally
-from protopoint.unknown.calibration import Standard
+from protopoint.unknown.calibration import Threshold
 
 if TYPE_CHECKING:
     import polars as pl
@@ -39,7 +39,7 @@ def label_file(
     spill: Spill,
     lent: Iterable[Points] | None = None,
     report: Report = silent,
-    standard: Standard | None = None,
+    standard: Threshold | None = None,
 ) -> CloudAnswers:
     """A file that is gone through again keeps its records in `spill`."""
 

@@ -82,9 +82,9 @@ def _blend(network: Network, probe: Probe, sites: list[Site], lean: float) -> Bl
         entries = np.union1d(entries, np.flatnonzero(site.roles[inputs.voxels.order] == MARKED)[:1])
         scene = Scene.of(inputs, entries, network.device)
         found = network(scene, Wanted(embeddings=True, levels=True))
-        assert network.familiarity is not None and scene.shapes
+        assert network.unknown_score is not None and scene.shapes
         context = probe.context(found.levels, scene.pyramid, scene.shapes[0])
-        unfamiliar = network.familiarity(found.levels, scene.pyramid, network.refiner)
+        unfamiliar = network.unknown_score(found.levels, scene.pyramid, network.refiner)
         surroundings = torch.stack(network.surroundings(probe, _TRUST, context, found.levels[0], unfamiliar, scene), 1)
         unit = normalize(found.embeddings[:, : network.backbone.widths[0]], dim=1)
         parts = probe(context[scene.voxel_of], unit)[:, None], surroundings[scene.voxel_of]

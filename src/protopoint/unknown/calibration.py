@@ -12,12 +12,11 @@ from protopoint.settings import Settings
 
 DEFAULT_FALSE_ALARM = 0.01
 RATES = (0.0001, 0.0003, 0.001, 0.003, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
-FAMILIARITY = "familiarity"  # the default score, and the only one that is judged against its scan
-FAMILIAR = 0.0  # its value on points that are never unknown
+DEFAULT_METHOD = "familiarity"  # the name of `UnknownScore`, the only score that is judged against its scan
 _ORDINARY = (0.5, 0.7, 0.9)  # quantiles, since an unfamiliar scan's scores spread wider too
 _FAR_OUT = 2.0  # above the median: such points are left out, or a large unknown thing would make itself ordinary
 _WHOLE_RATE = 0.003  # a whole thing needs this threshold, since a mistake then marks up to four times as much
-_FEWEST_TO_JUDGE, _SAMPLE = 500, 50_000  # voxels
+_FEWEST_TO_JUDGE = 500  # voxels
 _SCORE_BITS = np.uint32(0xFFFFF000)  # 11 bits of mantissa are plenty, and LAZ packs the zeros quickly
 _BINS = 40
 _TABLE = 1024
@@ -26,15 +25,30 @@ _WIDEST_MARGIN = 1e4
 Thresholds = Annotated[tuple[float, ...], Field(min_length=len(RATES), max_length=len(RATES))]
 
 
-class Standard(NamedTuple):
-    """What one scan's points are held to."""
+class Threshold(NamedTuple):
+    """What one scan's unknown scores are compared with."""
 
     ordinary: float  # the score of its usual point, which becomes 0
-    threshold: float
-    whole_bar: float = np.inf  # a thing that scores more is judged as a whole
+    value: float  # a point that then scores more is unknown
+    whole: float = np.inf  # a thing that scores more is judged as a whole
 
     def relative(self, scores: np.ndarray) -> np.ndarray:
-        return rounded(scores - np.float32(self.ordinary) * (scores != FAMILIAR))
+        return rounded(scores - np.float32(self.ordinary))
+
+
+class VoxelScores(NamedTuple):
+    """A part of a scan, voxel by voxel, from which the scan's threshold is found."""
+
+    scores: np.ndarray
+    points: np.ndarray
+    markable: np.ndarray  # how many of those points may be marked unknown
+
+    @staticmethod
+    def of(scores: np.ndarray, markable: np.ndarray, voxel_of: np.ndarray) -> "VoxelScores":
+        """From arrays by point, voxel by voxel. The default score is the same for all points of a voxel."""
+        first = np.flatnonzero(np.append(len(scores) > 0, voxel_of[1:] != voxel_of[:-1]))
+        points = np.diff(first, append=len(scores))
+        return VoxelScores(scores.take(first), points, np.add.reduceat(markable, first, dtype=np.int64))
 
 
 class Calibration(Settings):
@@ -59,24 +73,31 @@ class Calibration(Settings):
         return float(np.interp(np.log(rate), np.log(RATES), self.thresholds[method])) if rate else np.inf
 
     def is_relative(self, method: str) -> bool:
-        return method == FAMILIARITY and self.ordinary is not None
+        return method == DEFAULT_METHOD and self.ordinary is not None
 
-    def standard(
-        self, seen: Sequence[tuple[np.ndarray, np.ndarray]], method: str, false_alarm: float | None
-    ) -> Standard:
-        """For a scan of which these parts were `seen`: their voxels' scores, and numbers of points."""
-        threshold, rate = self.threshold(method, false_alarm), _rate(false_alarm)
+    def scan_threshold(self, parts: Sequence[VoxelScores], method: str, false_alarm: float | None) -> Threshold:
+        """For the scan that these parts stand for."""
+        value = self.threshold(method, false_alarm)
         if not self.is_relative(method):
-            return Standard(0.0, threshold)
-        standard = Standard(self.ordinary or 0.0, threshold, self.threshold(method, _WHOLE_RATE))
-        if sum(len(scores) for scores, _ in seen) < _FEWEST_TO_JUDGE:
-            return standard
-        scores, points = map(np.concatenate, zip(*seen, strict=True))
-        standard = standard._replace(ordinary=ordinary_of(scores))
-        marked = np.flatnonzero((scores := standard.relative(scores)) > threshold)
+            return Threshold(0.0, value)
+        whole = self.threshold(method, _WHOLE_RATE)
+        if sum(len(part.scores) for part in parts) < _FEWEST_TO_JUDGE:
+            return Threshold(self.ordinary or 0.0, value, whole)
+        scores, points, markable = map(np.concatenate, zip(*parts, strict=True))
+        threshold = Threshold(ordinary_of(scores), value, whole)
+
+        # It rises, within the leeway, until no more than the rate is marked.
+        scores = threshold.relative(scores)
+        marked = np.flatnonzero(scores > value)
         marked = marked[np.argsort(-scores[marked])]
-        too_many = scores[marked[points[marked].cumsum() > rate * points.sum()]]
-        return standard._replace(threshold=min(float(too_many.max(initial=threshold)), threshold + self.leeway))
+        too_many = marked[markable[marked].cumsum() > _rate(false_alarm) * points.sum()]
+        needed = float(scores[too_many].max(initial=value))
+        return threshold._replace(value=min(needed, value + self.leeway))
+
+
+def markable(exempt: np.ndarray, taught: np.ndarray | None) -> np.ndarray:
+    """The points that count when a scan is judged. Taught ones do, or teaching one thing would make others unknown."""
+    return ~exempt if taught is None else ~exempt | taught
 
 
 def rounded(scores: np.ndarray) -> np.ndarray:
@@ -92,8 +113,8 @@ def _rate(false_alarm: float | None) -> float:
 
 def ordinary_of(scores: np.ndarray) -> float:
     """From those of a scan's voxels."""
-    sample = scores[:: len(scores) // _SAMPLE + 1]
-    return float(np.quantile(sample[sample <= np.median(sample) + _FAR_OUT], _ORDINARY).mean())
+    near = scores[scores <= np.median(scores) + _FAR_OUT]
+    return float(np.quantile(near, _ORDINARY).mean())
 
 
 @lru_cache(16)
@@ -104,15 +125,14 @@ def _confidence_table(margins: tuple[float, ...], accuracies: tuple[float, ...])
 
 def fit_confidence(margin: np.ndarray, correct: np.ndarray) -> tuple[tuple[float, ...], tuple[float, ...]]:
     """Isotonic regression of accuracy on the margin. Bins are finer where the mistakes are."""
+    from scipy.optimize import isotonic_regression  # slow to import, and only training needs it
+
     order = np.argsort(margin)
-    edges = np.unique((np.linspace(0, 1, _BINS + 1) ** 2 * len(order)).astype(int) // 30 * 30)[1:-1]
-    pools: list[np.ndarray] = []  # (points, summed margin, right answers)
-    for rows in np.split(order, edges):
-        summed = np.minimum(margin[rows], _WIDEST_MARGIN).sum(dtype=float)
-        pools.append(np.array([len(rows), summed, correct[rows].sum()]))
-        while len(pools) > 1 and pools[-2][2] / pools[-2][0] > pools[-1][2] / pools[-1][0]:
-            pools.append(pools.pop() + pools.pop())
-    points, margins, right = np.array(pools).T
+    starts = np.unique((np.linspace(0, 1, _BINS + 1) ** 2 * len(order)).astype(int) // 30 * 30)[:-1]
+    columns = np.stack([np.ones(len(order)), np.minimum(margin, _WIDEST_MARGIN), correct], axis=1)
+    bins = np.add.reduceat(columns[order], np.union1d(0, starts))
+    blocks = isotonic_regression(bins[:, 2] / bins[:, 0], weights=bins[:, 0]).blocks
+    points, margins, right = np.add.reduceat(bins, blocks[:-1]).T
     # By the rule of succession, a few points that are all right promise less than certainty.
     return tuple((margins / points).tolist()), tuple(np.maximum.accumulate((right + 1) / (points + 2)).tolist())
 

@@ -79,13 +79,13 @@ class Finisher:
         anchors = anchors or self.anchors()
         if anchored:
             anchors.follow()
-        memory = self._learn_what_is_familiar()
+        memory = self._fit_unknown_score()
         card = self._calibrated().model_copy(update={"anchored": anchored})
         return Model(card, self.network, anchors.exemplars(self.corpus), memory)
 
-    def _learn_what_is_familiar(self) -> Memory | None:
+    def _fit_unknown_score(self) -> Memory | None:
         network, prototypes = self.network, self.network.head.unit_prototypes()
-        if (familiarity := network.familiarity) is None or prototypes is None:
+        if (score := network.unknown_score) is None or prototypes is None:
             return None
         weights, classes = self.corpus.class_weights, len(self.card.classes)
         places = spread_over(self.scans, 2 * self.count, weights, np.random.default_rng([self.seed, 1]))
@@ -97,10 +97,10 @@ class Finisher:
         def features_of(windows: list[Window]) -> torch.Tensor:
             return torch.cat(list(each(lambda window: network.features(window.inputs, window.entries), windows)))
 
-        windows, levels = self.training_windows + varied, slice(sum(familiarity.widths))
+        windows, levels = self.training_windows + varied, slice(sum(score.widths))
         features, labels = features_of(windows), torch.from_numpy(labels_of(windows))
         known, odd = (rows[:, levels].to(network.device) for rows in (features, features_of(strange or windows)))
-        familiarity.fit(
+        score.fit(
             known, labels.to(network.device), odd, self.corpus.recipe.unknown_weights, network.refiner, prototypes
         )
 
@@ -108,9 +108,9 @@ class Finisher:
         def unscaled(window: Window) -> torch.Tensor:
             scene = Scene.of(window.inputs, window.entries, network.device)
             found = network(scene, Wanted(levels=True))
-            return familiarity.unscaled(found.levels, scene.pyramid, network.refiner)[scene.voxel_of]
+            return score.unscaled(found.levels, scene.pyramid, network.refiner)[scene.voxel_of]
 
-        familiarity.scale.fit(*torch.cat(list(each(unscaled, windows))).T)
+        score.scale.fit(*torch.cat(list(each(unscaled, windows))).T)
         remembered = torch.randperm(len(labels))[:_REMEMBERED]
         return Memory.of(features[remembered], labels[remembered])
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from protopoint.network import Network, Outputs, Wanted
 from protopoint.training.calibrate.windows import Window
-from protopoint.unknown.calibration import FAMILIARITY, Standard, fit_thresholds, ordinary_of
+from protopoint.unknown.calibration import DEFAULT_METHOD, Threshold, fit_thresholds, ordinary_of
 
 _FEWEST_OF_A_SCAN = 1000  # points, for a quantile of its own
 _WELL_SEEN = 9000  # points of a training scan: several windows, so that no one odd place decides
@@ -20,26 +20,27 @@ class Sight:
     source: int
     labels: np.ndarray
     found: Outputs  # on the network's device
-    familiarity: np.ndarray
+    unknown_score: np.ndarray  # the default one, relative to the window
     ordinary: float
 
     @staticmethod
     def of(window: Window, network: Network) -> "Sight":
         wanted, voxels = Wanted(class_scores=True, embeddings=True), window.inputs.voxels
-        if network.familiarity is None:
+        if network.unknown_score is None:
             return Sight(window.source, window.labels, window.seen_by(network, wanted), np.zeros(0), 0.0)
         entries = np.union1d(window.entries, voxels.starts[:-1])  # a point of every voxel tells what is ordinary
-        found = network.infer(window.inputs, entries, replace(wanted, unknown=FAMILIARITY))
+        found = network.infer(window.inputs, entries, replace(wanted, unknown=DEFAULT_METHOD))
         scores = found.unknown_score.numpy()
         own, firsts = entries.searchsorted(window.entries), entries.searchsorted(voxels.starts[:-1])
         kept = {name: values[own].to(network.device) for name, values in vars(found).items() if values is not None}
-        standard = Standard(ordinary_of(scores[firsts]), np.inf)
-        relative = standard.relative(scores[own])
-        return Sight(window.source, window.labels, replace(found, **kept), relative, standard.ordinary)
+        threshold = Threshold(ordinary_of(scores[firsts]), np.inf)
+        relative = threshold.relative(scores[own])
+        relative[found.exempt.numpy()[own]] = relative.min()  # they count as known points that no threshold marks
+        return Sight(window.source, window.labels, replace(found, **kept), relative, threshold.ordinary)
 
     def scores(self, network: Network, method: str) -> np.ndarray:
-        if method == FAMILIARITY:
-            return self.familiarity
+        if method == DEFAULT_METHOD:
+            return self.unknown_score
         score = network.head.unknown_scores()[method](self.found.embeddings, self.found.class_scores.T)
         return score.float().cpu().numpy()
 

@@ -20,7 +20,7 @@ _CENTRES = 192
 _STEPS = 4000  # of a discriminator that had all the weight
 
 
-class Familiarity(nn.Module):
+class UnknownScore(nn.Module):
     """The prototypes are a copy, so that teaching a class doesn't move the calibrated score."""
 
     prototypes: Tensor
