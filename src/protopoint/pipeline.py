@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from protopoint import io
 from protopoint.datasets.discovery import files_read
 from protopoint.errors import FileError, SettingError
-from protopoint.io.atomic import check_outputs
+from protopoint.io.atomic import check_apart, check_outputs
 from protopoint.io.files import walk
 from protopoint.model.ready import locate, ready_models
 from protopoint.products.cells import FileCells, SpillStore
@@ -128,7 +128,7 @@ def segment_files(
             items = plan.mirror(paths, output, split, job.options, inside_inputs=not job.writes_points)
         read = chain(model_files, *(files_read(item.path) for item in items))
         if submission is not None:  # whose layout may put a file anywhere in the folder
-            check_outputs(walk(output) if output.is_dir() else [], read, overwrite=True)
+            check_apart(walk(output) if output.is_dir() else [], read)
             job = with_ready_model(job, items) if model is None else job
             return replace(submit(job, items, submission, output, overwrite, ray, progress), ready_model=job.kind)
         # A folder's records say which of its files may be replaced.

@@ -168,7 +168,7 @@ def test_every_real_format_keeps_its_points(aerial, real_data, tmp_path):
     pytest.importorskip("pye57")
     folder = real_data / "formats"
     inputs = sorted(folder.glob("*/*"))
-    assert set(inputs) <= set(find_clouds(folder))
+    assert set(inputs) - set(find_clouds(folder)) == {folder / "las/laspy_simple.copc.laz"}  # it repeats another
     summary = segment_files(inputs, tmp_path, aerial)
     assert not summary.failed
     for path in inputs:

@@ -19,8 +19,9 @@ from protopoint.datasets import s3dis, scannet, semantickitti
 from protopoint.datasets.dataset import Benchmark, Dataset, Scan
 from protopoint.errors import DataError, SettingError
 from protopoint.io.columns import CLASS_NAMES
-from protopoint.io.files import walk
+from protopoint.io.files import walk, without_copies
 from protopoint.io.kitti import labels_path
+from protopoint.io.sidecars import LAS_SUFFIXES
 from protopoint.io.summary import counts_of
 from protopoint.safe_text import decoded
 
@@ -80,7 +81,9 @@ def find_scans(
     if split is not None and not any(origins):
         names = ", ".join(benchmark.name for benchmark in BENCHMARKS)
         raise SettingError(f"--split {split}: only a benchmark's own folder has splits ({names})")
-    return _named_apart(list(scans.values())), origins[0] if all(o is origins[0] for o in origins) else None
+    originals = {None, *without_copies([scan.path for scan in scans.values() if scan.path], options)}
+    distinct = [scan for scan in scans.values() if scan.path in originals]
+    return _named_apart(distinct), origins[0] if all(o is origins[0] for o in origins) else None
 
 
 def _scans_at(path: Path, split: str | None, options: io.ReadOptions) -> tuple[list[Scan], Benchmark | None]:
@@ -114,7 +117,7 @@ def _named_apart(scans: list[Scan]) -> list[Scan]:
 def _holds_asprs_codes(scan: Scan, options: io.ReadOptions | None) -> bool:
     if scan.path is None:
         return scan.load().asprs
-    if scan.path.suffix.lower() in (".las", ".laz"):
+    if scan.path.suffix.lower() in LAS_SUFFIXES:
         return next(io.read_chunks(scan.path, options, points=1000)).asprs
     return False
 

@@ -14,7 +14,7 @@ from protopoint.cloud import PointCloud
 from protopoint.datasets import Dataset, Scan
 from protopoint.errors import DataError, FileError
 from protopoint.evaluation.matching import in_order_of
-from protopoint.io.files import walk
+from protopoint.io.files import walk, without_copies
 from protopoint.io.formats import READERS, reading
 from protopoint.io.kitti import labels_path, read_labels
 from protopoint.result import Result
@@ -92,7 +92,7 @@ class PredictedFiles:
         wanted = _parts(scan.path or Path(scan.name))
         likeness = [sum(takewhile(bool, map(str.__eq__, wanted, _parts(file)))) for file in candidates]
         best = [file for file, like in zip(candidates, likeness, strict=True) if like == max(likeness)]
-        if len(best) > 1:
+        if len(best := without_copies(best)) > 1:
             raise DataError(f"{scan.name}: both {best[0]} and {best[1]} could be its prediction")
         return best[0]
 

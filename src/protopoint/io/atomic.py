@@ -1,8 +1,10 @@
 """Outputs: which may be written, and how each appears whole or not at all."""
 
+import logging
 import os
 import secrets
 import shutil
+import sys
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,33 +15,43 @@ from pathlib import Path
 from filelock import FileLock
 
 from protopoint.errors import FileError
+from protopoint.io import sidecars
 
+log = logging.getLogger("protopoint")
 _LOCK = ".protopoint-lock"
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None], overwrite: bool) -> None:
-    """The guard before any work. Whatever `overwrite` says, no output may be an input or another output.
-
-    `inputs` is gone through only if an output exists, so it can be a lazy listing.
-    """
+    """The guard before any work. Whatever `overwrite` says, no output may be an input or another output."""
     paths = list(filter(None, outputs))
-    taken: dict[object, Path] = {}
-    for path in paths:
-        for identity in _identities(path):
-            if identity in taken:
-                raise FileError(f"{path}: two outputs would go to this one file ({taken[identity]} is the other)")
-            taken[identity] = path
-    for source in filter(None, inputs if any(map(os.path.exists, paths)) else ()):
-        for identity in taken.keys() & _identities(source):
-            raise FileError(f"{taken[identity]}: is an input, and inputs are never replaced; choose another output")
+    taken = check_apart(paths, inputs)
     for path in paths:
         check_free(path, overwrite)
     for parent, path in {path.absolute().parent: path for path in paths}.items():
         for folder in (parent, *parent.parents):
-            if os.path.lexists(folder) or taken.keys() & _identities(folder):
+            if os.path.lexists(folder) or taken.intersection(_identities(folder)):
                 break
         if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):  # noqa: PTH112
             raise FileError(f"{path}: can't be written: {folder} is not a folder that you may write to")
+
+
+def check_apart(outputs: list[Path], inputs: Iterable[Path | None]) -> set[object]:
+    """No output may be an input or another output. Returns the outputs' identities.
+
+    `inputs` is gone through only if an output exists, so it can be a lazy listing.
+    """
+    taken: dict[object, Path] = {}
+    for path in outputs:
+        for identity in _identities(path):
+            if identity in taken:
+                raise FileError(f"{path}: two outputs would go to this one file ({taken[identity]} is the other)")
+            taken[identity] = path
+    copies = filter(None, map(sidecars.stale_copy_of, outputs))
+    displaced = {identity: copy for copy in copies for identity in _identities(copy)} | taken
+    for source in filter(None, inputs if any(map(os.path.exists, outputs)) else ()):
+        for identity in displaced.keys() & _identities(source):
+            raise FileError(f"{displaced[identity]}: is an input, and inputs are never replaced; choose another output")
+    return set(taken)
 
 
 def _identities(path: Path) -> Iterator[object]:
@@ -55,6 +67,24 @@ def check_free(path: Path, overwrite: bool) -> None:
         raise FileError(f"{path}: is {'a folder' if path.is_dir() else 'not a regular file'}")
     if os.path.lexists(path) and not overwrite:
         raise FileError(f"{path}: already exists; use --overwrite to replace it")
+    for journal in sidecars.journals_of(path):
+        if journal.stat().st_size and not overwrite:
+            raise FileError(f"{journal}: holds edits to an earlier {path.name}; use --overwrite to discard them")
+    for old in (path, *sidecars.journals_of(path), *sidecars.caches_of(path), sidecars.stale_copy_of(path)):
+        if old and os.path.lexists(old):
+            _check_replaceable(old)
+
+
+def _check_replaceable(path: Path) -> None:
+    """Windows replaces no file that is open or read-only. Opening it would not tell: most programs allow that."""
+    try:
+        path.rename(path)  # needs the same access as replacing it does, and changes nothing
+    except PermissionError:
+        raise FileError(f"{path}: can't be replaced; close it in any program that has it open") from None
+    except OSError as error:
+        raise FileError(f"{path}: can't be replaced: {error.strerror}") from None
+    if sys.platform == "win32" and not os.access(path, os.W_OK):
+        raise FileError(f"{path}: can't be replaced, as it is read-only")
 
 
 def unused(path: Path) -> Path:
@@ -76,14 +106,28 @@ def whole_file(path: str | Path, overwrite: bool = False) -> Iterator[Path]:
             yield draft
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())
-            check_free(path, overwrite)  # the block may have taken minutes
-            if path.exists():
-                shutil.copymode(path, draft)  # a private file stays private
-            draft.replace(path)
+            _put_in_place(draft, path, overwrite)
     except OSError as error:
         raise FileError(f"{path}: can't be written: {error.strerror or error}") from None
     finally:
         _discard(draft)
+
+
+def _put_in_place(draft: Path, path: Path, overwrite: bool) -> None:
+    if path.is_file():
+        shutil.copymode(path, draft)  # a private file stays private
+    try:
+        check_free(path, overwrite)  # the work may have taken hours
+    except FileError as error:
+        kept = draft.replace(unused(path.with_stem(f"{path.stem}-new")))
+        raise FileError(f"{error}. The new file is kept as {kept.name}") from None
+    if copy := sidecars.stale_copy_of(path):
+        kept = copy.replace(unused(copy.with_name(f"{copy.name}.old")))
+        log.warning("%s: QGIS would show it in place of the new %s, so it is now %s", copy, path.name, kept.name)
+    # These go first. If the run were killed between the two steps, the new file must not have the old one's parts.
+    for stale in (*sidecars.caches_of(path), *sidecars.journals_of(path)):
+        stale.unlink(missing_ok=True)
+    draft.replace(path)
 
 
 def sweep(folder: Path) -> None:

@@ -4,9 +4,12 @@ import logging
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
+
 from protopoint.errors import FileError
-from protopoint.io.formats import READERS, WRITTEN_AS, module_for, reading
+from protopoint.io.formats import READERS, WRITTEN_AS, module_for, read, reading
 from protopoint.io.options import ReadOptions
+from protopoint.io.sidecars import LAS_SUFFIXES, copc_names
 
 log = logging.getLogger("protopoint")
 
@@ -24,7 +27,32 @@ def find_clouds(paths: Iterable[str | Path] | str | Path, options: ReadOptions |
                 raise FileError(f"{path}: has no point clouds ({' '.join(READERS)})")
         for file in files:
             found.setdefault(file.resolve(), file)
-    return list(found.values())
+    return without_copies(list(found.values()), options)
+
+
+def without_copies(files: list[Path], options: ReadOptions | None = None) -> list[Path]:
+    """Leaves out each COPC file that repeats another of `files`, as QGIS makes one of every cloud that it opens."""
+    listed = {file.absolute(): file for file in files}
+    copies = set()
+    for file in files:
+        for copy in filter(None, map(listed.get, copc_names(file.absolute()))):
+            if copy not in copies and _repeats(copy, file, options):
+                log.info("%s: skipped, as it has the same points as %s", copy, file.name)
+                copies.add(copy)
+    return [file for file in files if file not in copies]
+
+
+def _repeats(copy: Path, file: Path, options: ReadOptions | None) -> bool:
+    from protopoint.io.las.copies import holds_same_points, is_copc_of
+
+    if file.suffix.lower() in LAS_SUFFIXES:
+        return holds_same_points(copy, file)
+    try:
+        xyz = read(file, options).xyz
+    except FileError:  # it is reported when its turn comes
+        return False
+    xyz = xyz[np.isfinite(xyz).all(axis=1)]
+    return len(xyz) > 0 and is_copc_of(copy, len(xyz), np.array([xyz.min(axis=0), xyz.max(axis=0)]))
 
 
 def walk(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:

@@ -17,6 +17,7 @@ from protopoint.io.atomic import check_free, whole_file
 from protopoint.io.columns import CLASS_NAMES
 from protopoint.io.options import ReadOptions
 from protopoint.io.placing import place
+from protopoint.io.sidecars import COPC
 from protopoint.result import HEIGHT, OUTPUT_FIELDS, Result
 
 log = logging.getLogger("protopoint")
@@ -31,7 +32,6 @@ READERS = {
 # A format that is only read -> the one that a folder's run writes for it.
 WRITTEN_AS = {".e57": ".laz", ".ptx": ".laz", ".pts": ".csv"}
 WRITERS = {suffix: name for suffix, name in READERS.items() if suffix not in WRITTEN_AS} | {".label": "kitti"}
-COPC = ".copc.laz"
 CHUNK_POINTS = 2_000_000
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from protopoint import io
 from protopoint.datasets import Scan, find_scans
 from protopoint.errors import FileError, SettingError
+from protopoint.io.files import without_copies
 from protopoint.io.formats import WRITERS
 
 
@@ -37,7 +38,8 @@ def mirror(
         raise FileError(f"{folder}: is a file; for a folder or several files the output is a folder")
     if not folder.exists() and folder.suffix.lower() in WRITERS:
         raise SettingError(f"{folder}: for a folder or several files the output is a folder, not a file")
-    return list(items.values())
+    originals = set(without_copies([item.path for item in items.values()], options))
+    return [item for item in items.values() if item.path in originals]
 
 
 def files_written(output: Path) -> list[Path]:

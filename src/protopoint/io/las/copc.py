@@ -17,7 +17,7 @@ import numpy as np
 from protopoint.cloud import PointCloud
 from protopoint.io.columns import blocks
 from protopoint.io.las import octree
-from protopoint.io.las.header import COPC_INFO, WAVEFORM_BITS, WAVEFORMS, Vlr
+from protopoint.io.las.header import COPC_INFO, SOFTWARE, WAVEFORM_BITS, WAVEFORMS, Vlr
 from protopoint.io.las.octree import CELL_BITS, Node, Octree, VoxelKey
 from protopoint.io.las.writer import Writer
 from protopoint.result import Result
@@ -48,6 +48,7 @@ class CopcWriter(Writer):
             log.warning("%s: COPC can't hold waveforms, so they are left out; plain .laz keeps them", self.path)
         header.evlrs, header.waveforms = kept, b""
         header.fixed["encoding"] &= 0xFFFF ^ WAVEFORM_BITS
+        header.fixed["software"] = SOFTWARE  # which tells this file from the copy that QGIS makes of a LAZ
         # Readers look for the info record at byte 375.
         header.fixed["minor"], header.after_header, header.after_vlrs = 4, b"", header.after_header + header.after_vlrs
         header.vlrs.insert(0, Vlr(*COPC_INFO, bytes(_INFO.size), b"COPC info"))

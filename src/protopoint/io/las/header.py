@@ -25,6 +25,8 @@ FIXED = np.dtype([
 COMPRESSED_BIT = 0x80  # of the point format
 STANDARD_TIME_BIT, WAVEFORM_FILE_BIT, WKT_BIT = 0x01, 0x04, 0x10  # of the global encoding
 WAVEFORM_BITS = 0x06  # inside the file, or beside it
+SOFTWARE = b"protopoint"
+MAX_VLR_BYTES = 65535
 MAX_RECORDS = 100_000
 _VLR, _EVLR = struct.Struct("<H16sHH32s"), struct.Struct("<H16sHQ32s")
 

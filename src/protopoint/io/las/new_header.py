@@ -10,21 +10,32 @@ import numpy as np
 from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.io.las.georeference import declare_crs
-from protopoint.io.las.header import EXTRA_BYTES, FIXED, LASZIP, STANDARD_TIME_BIT, LasHeader, Vlr
+from protopoint.io.las.header import (
+    EXTRA_BYTES,
+    FIXED,
+    LASZIP,
+    MAX_VLR_BYTES,
+    SOFTWARE,
+    STANDARD_TIME_BIT,
+    WKT,
+    LasHeader,
+    Vlr,
+)
 from protopoint.io.las.plan import Content
 from protopoint.io.las.point_format import MAX_DIMENSIONS, NAME_BYTES
 
 log = logging.getLogger("protopoint")
 _METRES_PER_DEGREE = 111_320
 _WEEK_SECONDS = 604_800
+_LASTOOLS_INDEX, _QGIS_STATISTICS = (b"LAStools", 30), (b"qgis", 0)
+_STALE = (LASZIP, EXTRA_BYTES, _LASTOOLS_INDEX, _QGIS_STATISTICS)
 
 
 def header_for(path: Path, cloud: PointCloud, content: Content) -> LasHeader:
     """The input's header where it has one, less the records that describe its old bytes."""
 
     def still_true(records: list[Vlr]) -> list[Vlr]:
-        stale = (LASZIP, EXTRA_BYTES, (b"LAStools", 30))  # the last is a spatial index, like COPC's
-        return [r for r in records if r.kind not in stale and r.kind[0] not in (b"copc", b"entwine")]
+        return [r for r in records if r.kind not in _STALE and r.kind[0] not in (b"copc", b"entwine")]
 
     source, layout = cloud.source, content.layout
     if isinstance(source, LasHeader):
@@ -33,7 +44,7 @@ def header_for(path: Path, cloud: PointCloud, content: Content) -> LasHeader:
         )
     else:
         header, today = LasHeader(np.zeros((), FIXED)), datetime.date.today()
-        start = {"signature": b"LASF", "major": 1, "system": b"OTHER", "software": b"protopoint"}
+        start = {"signature": b"LASF", "major": 1, "system": b"OTHER", "software": SOFTWARE}
         for name, value in (start | {"day": today.timetuple().tm_yday, "year": today.year}).items():
             header.fixed[name] = value
         assert content.xyz is not None
@@ -43,6 +54,7 @@ def header_for(path: Path, cloud: PointCloud, content: Content) -> LasHeader:
     if layout.number >= 6:
         header.move_to_1_4()
     declare_crs(path, header, cloud)
+    _move_crs_forward(header)
     if not had_time_type and header.fixed["minor"] >= 2 and "gps_time" in content.columns:
         # Seconds of the week may run on into the next, but no further.
         times = content.columns["gps_time"]
@@ -56,6 +68,15 @@ def header_for(path: Path, cloud: PointCloud, content: Content) -> LasHeader:
         descriptors = b"".join(extra.descriptor for extra in layout.extras.values())
         header.vlrs.append(Vlr(*EXTRA_BYTES, descriptors, b"Extra bytes"))
     return header
+
+
+def _move_crs_forward(header: LasHeader) -> None:
+    """The standard allows a CRS in an extended record, after the points, but QGIS doesn't look there."""
+    early = {record.kind for record in header.vlrs}
+    for record in [record for record in header.evlrs if record.kind[0] == WKT[0]]:
+        if record.kind not in early and len(record.data) <= MAX_VLR_BYTES:
+            header.evlrs.remove(record)
+            header.vlrs.append(record)
 
 
 def _choose_grid(path: Path, cloud: PointCloud, xyz: np.ndarray) -> tuple[list[float], list[float]]:
