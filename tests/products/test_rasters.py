@@ -12,7 +12,7 @@ from scipy.interpolate import LinearNDInterpolator
 
 import protopoint as pp
 from protopoint.frame import METRES_PER, parse_crs
-from protopoint.products import morphology
+from protopoint.ops import morphology
 from protopoint.products.lattice import BLOCK, Lattice, pulse_density
 from protopoint.products.overview import unknown_objects
 from protopoint.products.rasters import heights_above_ground

@@ -9,9 +9,9 @@ import numpy as np
 from numpy import ndarray
 
 from protopoint.errors import DataError
+from protopoint.ops.morphology import closed, pooled, trimmed
 from protopoint.products.cells import HALO, Cells, around
 from protopoint.products.lattice import BLOCK, Lattice
-from protopoint.products.morphology import closed, pooled, trimmed
 from protopoint.products.terrain import RIM, Terrain
 from protopoint.segment.tiles import TileKey
 from protopoint.threads import R, each

@@ -8,9 +8,9 @@ import numpy as np
 from numpy import ndarray
 
 from protopoint.cloud import PointCloud
+from protopoint.ops.morphology import closed, eroded, pooled, trimmed
 from protopoint.products.cells import HALO
 from protopoint.products.lattice import BLOCK, positions
-from protopoint.products.morphology import closed, eroded, pooled, trimmed
 from protopoint.products.mosaic import Block, Mosaic, mean_over
 from protopoint.products.terrain import RIM
 from protopoint.result import Result

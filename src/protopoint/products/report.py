@@ -12,9 +12,9 @@ from numpy import ndarray
 from protopoint.classes import ClassSet
 from protopoint.frame import parse_crs, unit_name
 from protopoint.io.atomic import whole_file
+from protopoint.ops.morphology import dilated
 from protopoint.pictures import palette
 from protopoint.products.cells import DOUBTFUL
-from protopoint.products.morphology import dilated
 from protopoint.products.overview import LISTED, OBJECTS_KEPT, SPIKE, Overview, Place, largest_objects
 from protopoint.safe_text import printable
 

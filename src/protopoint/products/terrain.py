@@ -14,9 +14,9 @@ from functools import lru_cache
 import numpy as np
 from numpy import ndarray
 
+from protopoint.ops.morphology import closed, dilated, eroded, pooled, trimmed
 from protopoint.products.cells import HALO, STEPS, ArrayStore, Cells, FileCells, SortedPoints, around
 from protopoint.products.lattice import BLOCK, Lattice
-from protopoint.products.morphology import closed, dilated, eroded, pooled, trimmed
 from protopoint.products.tin import Tin, draw_quads
 from protopoint.segment.tiles import TileKey
 from protopoint.spill import Stored
