@@ -16,6 +16,8 @@ from typing import Any, TypeVar
 import numba
 from numba.core import event
 
+from protopoint.kernel_cache import DependencyCache
+
 T = TypeVar("T")
 R = TypeVar("R")
 Kernel = Callable[..., Any]  # numba converts between number types itself
@@ -25,11 +27,12 @@ _count = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
 def kernel(function: Kernel) -> Kernel:
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
     try:
-        return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+        compiled._cache = DependencyCache(compiled)  # what `cache=True` does, with our own key
     except RuntimeError:  # neither the install nor the user's cache folder can be written
         _CompilingNotice.later = "Set NUMBA_CACHE_DIR to a folder that can be written, to keep them."
-        return numba.njit(nogil=True, error_model="numpy")(function)
+    return compiled
 
 
 def inlined(function: Kernel) -> Kernel:
