@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 import tomllib
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -19,6 +21,8 @@ MAX_CODE = 65535
 MAX_CLASSES = 1000
 MAX_FILE_BYTES = 1 << 20
 SETTINGS = ("things", "unseen", "unknown_code", "asprs")
+MAX_NAME_LETTERS = 100
+NO_CLASS_WORDS = {"", "na", "n/a", "none", "null", "unlabelled", "unlabeled", "unclassified", "never-classified"}
 
 ASPRS_UNLABELLED = (0, 1)
 ASPRS_GROUND = 2
@@ -35,7 +39,12 @@ ASPRS_NAMES = {
 }  # fmt: skip
 
 Code = Annotated[int, Field(strict=True, ge=0, le=MAX_CODE)]
-Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f\x7f]+$")]
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LETTERS, pattern=r"^[^\x00-\x1f\x7f]+$")]
+
+
+def spelling(name: str) -> str:
+    """Names are one name if they differ only in case, or in whether spaces, `_` or `-` join their words."""
+    return re.sub(r"[\s_-]+", "-", unicodedata.normalize("NFC", name.strip().lower()))
 
 
 class ClassSet(BaseModel):
@@ -132,8 +141,14 @@ class ClassSet(BaseModel):
             raw_codes = raw_codes.astype(np.int64).clip(-1, MAX_CODE + 1)
         return table[raw_codes]
 
+    def own_name(self, name: str) -> str:
+        """`name` as these classes spell it, or unchanged if it is none of theirs."""
+        alike = (own for own in self.classes if spelling(own) == spelling(name))
+        return name if name in self.classes else next(alike, name)
+
     def with_class(self, name: str, code: int) -> ClassSet:
         """These classes, with `code` read as `name`. A new class comes last; existing indices stay."""
+        name = self.own_name(name)
         codes = self.classes.get(name, ())
         if code in codes:
             return self
@@ -149,7 +164,7 @@ class ClassSet(BaseModel):
     def hiding(self, names: Iterable[str]) -> ClassSet:
         """These classes, with the named ones unseen. Unseen codes have no names, so where there are some, a
         name that is no class's is taken to be among them."""
-        hidden = {name: self.classes.get(name, ()) for name in names}
+        hidden = {name: self.classes.get(name, ()) for name in map(self.own_name, names)}
         if not self.unseen and (strangers := [name for name in hidden if name not in self.classes]):
             raise SettingError(f"unseen: no class is called {strangers[0]}; there are {', '.join(self.names)}")
         changes = {
@@ -181,20 +196,28 @@ class ClassSet(BaseModel):
         if isinstance(table, dict) and (misplaced := [key for key in table if key in SETTINGS]):
             raise SettingError(f"{path}: {misplaced[0]} is a setting, and must come before [classes]")
         found = cls._validated(settings, path)
+        first_spelt: dict[str, str] = {}
+        for name in found.names:
+            if (other := first_spelt.setdefault(spelling(name), name)) != name:
+                raise SettingError(f"{path}: {other!r} and {name!r} are one name; list their codes together")
         own_scheme = found.ground is not None and ASPRS_GROUND not in found.classes[found.names[found.ground]]
         return cls._validated({"asprs": asprs and not own_scheme} | settings, path)
 
     @classmethod
-    def from_labels(cls, codes_found: Iterable[int], asprs: bool) -> ClassSet:
-        """One class for each code. Negative codes, and ASPRS's 0, 1 and overlap, say nothing of a point;
-        but beside bare earth alone, the unclassified points are what stands on it."""
+    def from_labels(cls, codes_found: Iterable[int], asprs: bool, names: Mapping[int, str] = {}) -> ClassSet:
+        """One class for each code, or for each of the `names` that files give them. Negative codes, and ASPRS's 0, 1
+        and overlap, say nothing of a point; but beside bare earth alone, unclassified points are what stands on it."""
         found = {int(code) for code in codes_found}
         no_class = (*ASPRS_UNLABELLED, ASPRS_OVERLAP) if asprs else ()
-        codes = sorted(code for code in found if code >= 0 and code not in no_class)
+        named = {code: spelling(name) for code, name in names.items()} | (ASPRS_NAMES if asprs else {})
+        named = {code: named.get(code, f"class-{code}") for code in found if code >= 0 and code not in no_class}
+        codes = sorted(code for code, name in named.items() if name not in NO_CLASS_WORDS)
         if not codes:
             raise DataError("no point is labelled" + (" (0 and 1 mean unlabelled)" if asprs else ""))
-        names = ASPRS_NAMES if asprs else {}
-        classes = {names.get(code, f"class-{code}"): (code,) for code in codes}
+        classes: dict[str, tuple[int, ...]] = {}
+        for code in codes:
+            name = "".join(filter(str.isprintable, named[code]))[:MAX_NAME_LETTERS] or f"class-{code}"
+            classes[name] = (*classes.get(name, ()), code)
         if asprs and ASPRS_GROUND in codes and _BARE_EARTH.issuperset(codes) and found & {0, 1}:
             classes["not-ground"] = (max(found & {0, 1}),)
         things = ["building"] if "building" in classes else []

@@ -49,6 +49,7 @@ class PointCloud:
     up: str | None = None  # by default z
     name: str = "cloud"  # for messages
     asprs: bool = False  # the labels are ASPRS codes
+    class_names: Mapping[int, str] = field(default_factory=dict)  # by label, where the file names them
     column_names: Mapping[str, str] = field(default_factory=dict)  # the file's names, e.g. instance: treeID
     source: FileExtras | None = None
     traits: Traits | None = None  # the whole file's, when this is a part of it

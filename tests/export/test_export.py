@@ -1,6 +1,10 @@
+import re
 import subprocess
 import sys
+import tomllib
 from dataclasses import replace
+from importlib.metadata import packages_distributions
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -69,6 +73,23 @@ def test_an_exported_model_runs_without_pytorch_warnings_or_telemetry(onnx_file,
     )
     run = subprocess.run([sys.executable, "-c", script, onnx_file], capture_output=True, text=True)
     assert (run.stdout, run.stderr) == ("3\n", "")
+
+
+def test_the_documented_packages_are_enough_to_run_an_exported_model(onnx_file, tmp_path):
+    root = Path(__file__).parents[2]
+    documented = re.search(r"pip install (onnxruntime .*)", (root / "docs/export.md").read_text("utf-8"))[1]
+    required = tomllib.loads((root / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
+    absent = {re.match(r"[\w-]+", line)[0] for line in required} - set(re.findall(r"[\w-]+", documented))
+    modules = [module for module, packages in packages_distributions().items() if absent.intersection(packages)]
+    assert {"torch", "polars"} <= set(modules)
+    pp.write(tmp_path / "a.laz", replace(cloud := yard(34), crs="EPSG:2154"))
+    script = (
+        f"import sys; sys.modules.update(dict.fromkeys({modules})); import protopoint as pp;"
+        "from protopoint.export.runtime import OnnxModel;"
+        "print(len(OnnxModel(sys.argv[1]).segment(pp.read(sys.argv[2])).label))"
+    )
+    run = subprocess.run([sys.executable, "-c", script, onnx_file, tmp_path / "a.laz"], capture_output=True, text=True)
+    assert run.stdout == f"{len(cloud)}\n", run.stderr
 
 
 def test_an_onnx_file_holds_no_path_of_the_machine(onnx_file):

@@ -168,8 +168,10 @@ def test_every_real_format_keeps_its_points(aerial, real_data, tmp_path):
     pytest.importorskip("pye57")
     folder = real_data / "formats"
     inputs = sorted(folder.glob("*/*"))
-    assert set(inputs) - set(find_clouds(folder)) == {folder / "las/laspy_simple.copc.laz"}  # it repeats another
+    copy = folder / "las/laspy_simple.copc.laz"  # it has the points of laspy_simple.las
+    assert set(inputs) - set(find_clouds(folder)) == {copy}
     summary = segment_files(inputs, tmp_path, aerial)
+    segment_files(copy, tmp_path / copy.name, aerial)
     assert not summary.failed
     for path in inputs:
         before, after = pp.read(path), pp.read(tmp_path / output_name(path).name)

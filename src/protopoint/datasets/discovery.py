@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -13,22 +13,21 @@ import numpy as np
 from pydantic import ValidationError
 
 from protopoint import io
-from protopoint.classes import ClassSet
+from protopoint.classes import NO_CLASS_WORDS, ClassSet, spelling
 from protopoint.cloud import PointCloud
 from protopoint.datasets import s3dis, scannet, semantickitti
 from protopoint.datasets.dataset import Benchmark, Dataset, Scan
 from protopoint.errors import DataError, SettingError
-from protopoint.io.columns import CLASS_NAMES
+from protopoint.io.class_names import names_in, words_of
+from protopoint.io.columns import WORDS
 from protopoint.io.files import walk, without_copies
 from protopoint.io.kitti import labels_path
 from protopoint.io.sidecars import LAS_SUFFIXES
 from protopoint.io.summary import counts_of
-from protopoint.safe_text import decoded
 
 log = logging.getLogger("protopoint")
 Data = str | Path | PointCloud
 BENCHMARKS = (semantickitti.BENCHMARK, scannet.BENCHMARK, s3dis.BENCHMARK)
-_NO_CLASS = {"", "na", "n/a", "none", "null", "unlabelled", "unlabeled", "unclassified", "never-classified"}
 
 
 def open_dataset(
@@ -122,25 +121,14 @@ def _holds_asprs_codes(scan: Scan, options: io.ReadOptions | None) -> bool:
     return False
 
 
-def _spelling(name: str) -> str:
-    return re.sub(r"[\s_-]+", "-", name.strip().lower())
-
-
-def _words_of(cloud: PointCloud) -> tuple[list[str], np.ndarray]:
-    """The labels of a cloud that has words for them, and each point's index among those."""
-    index: dict[str | bytes, int] = {}
-    rows = [index.setdefault(word, len(index)) for word in cloud.fields[cloud.column_names[CLASS_NAMES]].tolist()]
-    return [_spelling(decoded(word) if isinstance(word, bytes) else word) for word in index], np.array(rows, np.intp)
-
-
 def _with_codes(load: Callable[[], PointCloud], classes: ClassSet) -> PointCloud:
     """A label that is a word gets the code of the class of that name."""
     cloud = load()
-    if cloud.label is not None or CLASS_NAMES not in cloud.column_names:
+    if cloud.label is not None or WORDS not in cloud.column_names:
         return cloud
-    words, rows = _words_of(cloud)
-    codes = dict(zip(map(_spelling, classes.names), classes.codes, strict=True))
-    if others := sorted({*words} - {*codes, *_NO_CLASS}):
+    words, rows = words_of(cloud)
+    codes = dict(zip(map(spelling, classes.names), classes.codes, strict=True))
+    if others := sorted({*words} - {*codes, *NO_CLASS_WORDS}):
         log.warning("%s: labels %s are ignored, as no class has such a name", cloud.name, ", ".join(others[:10]))
     return replace(cloud, label=np.array([codes.get(word, -1) for word in words], np.int32)[rows])
 
@@ -149,33 +137,46 @@ def _classes_found(scans: list[Scan]) -> tuple[ClassSet, bool]:
     """And whether the labels are words. Reads every scan. A class is a thing if most of its points have ids."""
     points: Counter[Any] = Counter()  # by code, or by word
     with_ids: Counter[Any] = Counter()
+    named: dict[int, dict[str, str]] = defaultdict(dict)  # by code: each name for it, and a file that gives it
     asprs = True
     for scan in scans:
         cloud = scan.load()
-        if cloud.label is None and CLASS_NAMES not in cloud.column_names:
+        if cloud.label is None and WORDS not in cloud.column_names:
             fields = f"; it has {', '.join(cloud.fields)}" if cloud.fields else ""
             raise DataError(f"{cloud.name}: has no labels; --label-field names their field{fields}")
         asprs &= cloud.asprs
-        label = np.take(*_words_of(cloud)) if cloud.label is None else cloud.label
+        label = np.take(*words_of(cloud)) if cloud.label is None else cloud.label
         live = True if (withheld := cloud.withheld()) is None else ~withheld
-        points.update(counts_of(label[live]))
+        points.update(counts := counts_of(label[live]))
+        for code, name in names_in(cloud).items():
+            if code in counts:
+                named[code].setdefault(spelling(name), cloud.name)
         if cloud.instance is not None:
             with_ids.update(counts_of(label[(cloud.instance > 0) & live]))
     codes = [label for label in points if not isinstance(label, str)]
-    words = sorted(label for label in points if isinstance(label, str) and label not in _NO_CLASS)
+    words = sorted(label for label in points if isinstance(label, str) and label not in NO_CLASS_WORDS)
     try:
         if codes and words:
             raise DataError("some labels are words and some are codes; --classes can give each word its code")
-        classes = ClassSet.from_labels(codes or range(1, len(words) + 1), asprs)
+        classes = ClassSet.from_labels(codes or range(1, len(words) + 1), asprs, _agreed(named, asprs))
         if words:
             classes = ClassSet(classes=dict(zip(words, classes.classes.values(), strict=True)))
     except (DataError, SettingError, ValidationError) as error:
         others = f" and {len(scans) - 1} more" if len(scans) > 1 else ""
         cause = "its labels are too long for the names of classes" if isinstance(error, ValidationError) else error
         raise DataError(f"{scans[0].path or scans[0].name}{others}: {cause}") from None
-    labels = zip(classes.names, words or classes.codes, strict=True)
-    things = [name for name, label in labels if 2 * with_ids[label] > points[label]]
+    labels = {word: (word,) for word in words} or classes.classes
+    things = [name for name, own in labels.items() if sum(2 * with_ids[label] - points[label] for label in own) > 0]
     return classes.model_copy(update={"things": tuple(things)}) if things else classes, bool(words)
+
+
+def _agreed(named: dict[int, dict[str, str]], asprs: bool) -> dict[int, str]:
+    """Each code's name. Producers of ASPRS-coded files word the same class in their own ways."""
+    for code, files in named.items():
+        if len(files) > 1 and not asprs:
+            meanings = " and ".join(f"{name} in {Path(file).name}" for name, file in files.items())
+            raise DataError(f"code {code} is {meanings}; give the files the same codes, or name them with --classes")
+    return {code: next(iter(files)) for code, files in named.items()}
 
 
 def files_read(path: Path) -> Iterator[Path | None]:

@@ -16,7 +16,7 @@ BLOCK_POINTS = 1 << 14
 AXES = ("x", "y", "z")
 CHANNELS = ("red", "green", "blue")
 LONGITUDES = ("longitude", "lon", "long", "lng")
-CLASS_NAMES = "class_names"  # in a cloud's `column_names`: the field whose labels are words
+WORDS = "words"  # in a cloud's `column_names`: the field whose labels are words
 _HARMONIC_0 = 0.28209479177387814  # the constant spherical harmonic, which scales a Gaussian splat's base colour
 
 _UNIT_SPELLINGS = {
@@ -121,7 +121,7 @@ def cloud_from_columns(
     if missing := [axis for axis in AXES if axis not in roles]:
         raise FileError(f"{path}: has no {missing[0]} among its fields ({', '.join(columns)})")
     # Words stay a field. Only a set of classes can give them codes.
-    class_names = roles.pop("label") if roles.get("label") in words else usual_roles(words).get("label")
+    worded = roles.pop("label") if roles.get("label") in words else usual_roles(words).get("label")
 
     attributes: dict[str, Any] = {"xyz": stacked([columns[roles[axis]] for axis in AXES], np.float64)}
     if "red" in roles:
@@ -142,7 +142,9 @@ def cloud_from_columns(
         if not (options.units or options.crs):
             about["units"] = _stated_units(path, [roles[axis] for axis in AXES], unit_row)
     fields = {name: values for name, values in columns.items() if name not in roles.values()}
-    roles |= {CLASS_NAMES: class_names} if class_names else {}
+    roles |= {WORDS: worded} if worded else {}
+    if roles.get("label") != usual_roles(numeric).get("label"):
+        about.pop("class_names", None)  # they name the usual column's codes
     return PointCloud(**attributes, fields=fields, name=str(path), column_names=roles, **about)
 
 

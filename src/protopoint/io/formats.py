@@ -1,6 +1,5 @@
 """The table of formats, and reading and writing by suffix."""
 
-import logging
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,13 +13,11 @@ import numpy as np
 from protopoint.cloud import ATTRIBUTES, PointCloud
 from protopoint.errors import FileError, ProtopointError
 from protopoint.io.atomic import check_free, whole_file
-from protopoint.io.columns import CLASS_NAMES
+from protopoint.io.class_names import numbered
 from protopoint.io.options import ReadOptions
 from protopoint.io.placing import place
 from protopoint.io.sidecars import COPC
 from protopoint.result import HEIGHT, OUTPUT_FIELDS, Result
-
-log = logging.getLogger("protopoint")
 
 # Suffix -> module, imported when first used. It has `read(path, options)` and `write(path, cloud, result,
 # overwrite)`, or for streaming `read_chunks(path, options, points, attributes, cache)` and `Writer(file, path)`.
@@ -102,26 +99,17 @@ def write(path: str | Path, cloud: PointCloud, result: Result | None = None, *, 
         add(cloud, result)
 
 
-def _numbered(path: Path, cloud: PointCloud) -> PointCloud:
-    """Labels that are words, for a format that holds only numbers."""
-    if (name := cloud.column_names.get(CLASS_NAMES)) is None or WRITERS[path.suffix.lower()] in ("text", "arrays"):
-        return cloud
-    words, numbers = np.unique(cloud.fields[name], return_inverse=True)
-    key = ", ".join(f"{number} is {word!r}" for number, word in enumerate(words[:256].tolist(), 1))
-    log.warning("%s: can't hold the words in %s, so they are numbered: %s", path, name, key)
-    return replace(cloud, fields={**cloud.fields, name: (numbers + 1).astype(np.min_scalar_type(len(words)))})
-
-
 @contextmanager
 def open_writer(path: str | Path, *, overwrite: bool = False) -> Iterator[Callable[..., None]]:
     """Yields `add(chunk, result=None)`. LAS and LAZ go to disk as they come; other formats wait in memory."""
     path = Path(path)
     check_writable(path, overwrite)
     module = module_for(path, WRITERS)
+    numbers: dict[str, int] = {}  # of labels that are words
     if hasattr(module, "Writer"):
         with whole_file(path, overwrite) as draft, draft.open("wb+") as file:
             writer = (module.CopcWriter if path.name.lower().endswith(COPC) else module.Writer)(file, path)
-            yield lambda chunk, result=None: writer.add(_numbered(path, chunk), result)
+            yield lambda chunk, result=None: writer.add(numbered(path, chunk, result, numbers), result)
             writer.finish()
     else:
         parts: list[tuple[PointCloud, Result | None]] = []
@@ -129,7 +117,8 @@ def open_writer(path: str | Path, *, overwrite: bool = False) -> Iterator[Callab
         if not parts:
             raise FileError(f"{path}: nothing was given to write")
         cloud, result = _joined(parts)
-        module.write(path, _numbered(path, cloud), result, overwrite)
+        holds_words = WRITERS[path.suffix.lower()] in ("text", "arrays")
+        module.write(path, cloud if holds_words else numbered(path, cloud, result, numbers), result, overwrite)
 
 
 def _joined(parts: list[tuple[PointCloud, Result | None]]) -> tuple[PointCloud, Result | None]:

@@ -12,11 +12,13 @@ from protopoint import frame
 from protopoint.cloud import PointCloud
 from protopoint.errors import SettingError
 from protopoint.frame import Units
+from protopoint.io.class_names import names_to_write
 from protopoint.io.options import ReadOptions
 from protopoint.result import Result
 
 log = logging.getLogger("protopoint")
 NOTE_MARK = "protopoint "
+_CRS_LETTERS = 480  # in one comment; RPly, the PLY reader of CloudCompare and Open3D, refuses lines of 1,024
 
 
 def place(cloud: PointCloud, options: ReadOptions) -> PointCloud:
@@ -72,13 +74,16 @@ def _looks_like_degrees(cloud: PointCloud) -> bool:
 
 
 def notes_on(cloud: PointCloud, result: Result | None) -> list[str]:
-    """A header comment for what the format has no place for."""
-    facts: dict[str, Any] = {"crs": cloud.crs, "up": cloud.up}
+    """Header comments for what the format has no place for."""
+    facts: dict[str, Any] = {"up": cloud.up}
     facts["asprs"] = cloud.asprs if result is None else result.classes.asprs
     if isinstance(cloud.units, Units):
         facts["units"] = [cloud.units.horizontal, cloud.units.vertical]
-    facts = {name: value for name, value in facts.items() if value}
-    return [NOTE_MARK + json.dumps(facts)] if facts else []
+    crs = cloud.crs or ""
+    notes = [{"crs": crs[start : start + _CRS_LETTERS]} for start in range(0, len(crs), _CRS_LETTERS)]
+    notes.append({name: value for name, value in facts.items() if value})
+    classes = [{"class": code, "name": name} for code, name in sorted(names_to_write(cloud, result).items())]
+    return [NOTE_MARK + json.dumps(note) for note in (*notes, *classes) if note]
 
 
 def warn_if_units_are_lost(path: Path, cloud: PointCloud) -> None:
@@ -88,9 +93,10 @@ def warn_if_units_are_lost(path: Path, cloud: PointCloud) -> None:
 
 def read_notes(comments: Iterable[str]) -> dict[str, Any]:
     """What `notes_on` wrote, as arguments for a PointCloud."""
-    for comment in comments:
-        if comment.startswith(NOTE_MARK + "{"):
-            facts = json.loads(comment.removeprefix(NOTE_MARK))
-            about = {name: facts[name] for name in ("crs", "up", "asprs") if name in facts}
-            return about | ({"units": Units(*facts["units"])} if "units" in facts else {})
-    return {}
+    notes = [json.loads(line.removeprefix(NOTE_MARK)) for line in comments if line.startswith(NOTE_MARK + "{")]
+    about = {name: note[name] for note in notes for name in ("up", "asprs", "units") if name in note}
+    if "units" in about:
+        about["units"] = Units(*about["units"])
+    about["crs"] = "".join(note.get("crs", "") for note in notes) or None
+    about["class_names"] = {int(note["class"]): str(note["name"]) for note in notes if "class" in note}
+    return about

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from protopoint.classes import ASPRS_NAMES
 from protopoint.cloud import ATTRIBUTES, PointCloud
 from protopoint.frame import parse_crs
+from protopoint.io.class_names import names_in
 from protopoint.io.formats import read_chunks
 from protopoint.io.options import ReadOptions
+from protopoint.safe_text import printable
 
 CELL_METRES = 2.0  # density is over the cells of this size that hold a point, so gaps and strays don't count
 
@@ -31,7 +32,7 @@ class CloudInfo:
     size_metres: tuple[float, ...] | None  # with z up
     density: float | None  # points per square metre, seen from above
     class_counts: dict[int, int]
-    class_names: dict[int, str]  # of the codes that have a standard name
+    class_names: dict[int, str]  # of the codes that the file or ASPRS names
     objects: int
 
 
@@ -73,7 +74,7 @@ def describe(path: str | Path, options: ReadOptions | None = None) -> CloudInfo:
         size_metres=tuple(size.tolist()) if placed else None,
         density=float(placed / area) if area else None,
         class_counts=dict(sorted(counts.items())),
-        class_names={code: ASPRS_NAMES[code] for code in counts if cloud.asprs and code in ASPRS_NAMES},
+        class_names={code: printable(name) for code, name in names_in(cloud).items() if code in counts},
         objects=len(objects),
     )
 

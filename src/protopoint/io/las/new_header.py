@@ -21,8 +21,10 @@ from protopoint.io.las.header import (
     LasHeader,
     Vlr,
 )
+from protopoint.io.las.lookup import declare_class_names
 from protopoint.io.las.plan import Content
 from protopoint.io.las.point_format import MAX_DIMENSIONS, NAME_BYTES
+from protopoint.result import Result
 
 log = logging.getLogger("protopoint")
 _METRES_PER_DEGREE = 111_320
@@ -31,7 +33,7 @@ _LASTOOLS_INDEX, _QGIS_STATISTICS = (b"LAStools", 30), (b"qgis", 0)
 _STALE = (LASZIP, EXTRA_BYTES, _LASTOOLS_INDEX, _QGIS_STATISTICS)
 
 
-def header_for(path: Path, cloud: PointCloud, content: Content) -> LasHeader:
+def header_for(path: Path, cloud: PointCloud, result: Result | None, content: Content) -> LasHeader:
     """The input's header where it has one, less the records that describe its old bytes."""
 
     def still_true(records: list[Vlr]) -> list[Vlr]:
@@ -55,6 +57,8 @@ def header_for(path: Path, cloud: PointCloud, content: Content) -> LasHeader:
         header.move_to_1_4()
     declare_crs(path, header, cloud)
     _move_crs_forward(header)
+    if "classification" in content.columns and (result is not None or "classification" not in cloud.fields):
+        declare_class_names(header, cloud, result)
     if not had_time_type and header.fixed["minor"] >= 2 and "gps_time" in content.columns:
         # Seconds of the week may run on into the next, but no further.
         times = content.columns["gps_time"]

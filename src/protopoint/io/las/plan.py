@@ -45,7 +45,7 @@ def point_format_for(cloud: PointCloud, result: Result | None) -> int:
     if not isinstance(cloud.source, LasHeader):
         return 6 if cloud.rgb is None else 8 if "nir" in cloud.fields else 7
     point_format = cloud.source.point_format
-    label = result.label if result is not None else cloud.label if cloud.asprs else None
+    label = result.label if result is not None else None if "classification" in cloud.fields else cloud.label
     # Every code that the model could give counts, since later chunks have yet to be seen.
     largest = max(0 if label is None else label.max(initial=0), 0 if result is None else result.largest_code)
     new_colour = cloud.rgb is not None and point_format in (0, 1, 4, 6, 9)

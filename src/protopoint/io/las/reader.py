@@ -14,6 +14,7 @@ from protopoint.io.las.cache import cached
 from protopoint.io.las.georeference import has_unreadable_crs, read_georeference
 from protopoint.io.las.header import LasHeader, read_header
 from protopoint.io.las.layers import layers_for, skipped_dimensions
+from protopoint.io.las.lookup import read_class_names
 from protopoint.io.las.point_format import CORE, PointFormat
 from protopoint.io.las.points import PointStream
 from protopoint.io.options import ReadOptions
@@ -110,7 +111,8 @@ class LasCloud(PointCloud):
         cloud.fields = cloud._fields = LasFields(layout, records, lent, skipped)
         cloud.rgb, cloud.intensity = lent.get("red"), lent.get("intensity")
         cloud.label, cloud.instance = lent[roles["label"]], lent.get(roles.get("instance", ""))
-        cloud.name, cloud.asprs = str(path), roles["label"] == "classification"
+        cloud.name = str(path)
+        cloud.class_names, cloud.asprs = read_class_names(header) if roles["label"] == "classification" else ({}, False)
         cloud.column_names = {role: name for role, name in roles.items() if name != "classification"}
         return cloud
 

@@ -43,7 +43,7 @@ class Writer:
         if self.started:
             self._check_like_first(content)
         else:
-            self.header, self.layout = header_for(self.path, chunk, content), content.layout
+            self.header, self.layout = header_for(self.path, chunk, result, content), content.layout
             self.origin, self.started = Path(chunk.name), True
             self._open()
         if len(self.buffer) < min(len(chunk), _BATCH_POINTS):
