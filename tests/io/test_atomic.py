@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import unicodedata
+from pathlib import Path
 
 import pytest
 
@@ -20,6 +21,7 @@ def test_a_live_runs_draft_stays_and_a_killed_runs_goes_with_the_next_write(tmp_
         sweep(tmp_path)
         assert [path.read_text() for path in tmp_path.glob(".a.*.part.laz")] == ["half"]
         run.kill()
+    Path(f"{next(tmp_path.glob('.a.*.part.laz'))}.tmp").touch()  # as GDAL makes beside a file that it writes
     with whole_file(tmp_path / "b.laz") as draft:
         draft.write_text("whole")
         sweep(tmp_path)

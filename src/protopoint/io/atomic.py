@@ -1,5 +1,6 @@
 """Outputs: which may be written, and how each appears whole or not at all."""
 
+import glob
 import logging
 import os
 import secrets
@@ -135,7 +136,9 @@ def sweep(folder: Path) -> None:
     for lock in folder.glob(f".*.part*{_LOCK}"):
         with suppress(OSError):  # as is filelock's Timeout
             with FileLock(lock, timeout=0):
-                lock.with_suffix("").unlink(missing_ok=True)
+                # The draft, and the files that its writer named after it
+                for left in set(folder.glob(f"{glob.escape(lock.stem)}*")) - {lock}:
+                    left.unlink()
             lock.unlink()
 
 

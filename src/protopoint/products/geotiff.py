@@ -1,18 +1,30 @@
-"""Tiled, compressed GeoTIFFs, written a window at a time."""
+"""Cloud-optimised GeoTIFFs, written a window at a time."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
 from protopoint.errors import FileError, SettingError
 from protopoint.io.atomic import whole_file
+from protopoint.products.geotiff_crs import storable_wkt
 from protopoint.products.lattice import require
+from protopoint.threads import thread_count
 
 NO_DATA = -9999.0
 Where = tuple[slice, slice]
+
+_GDAL_SETTINGS = {
+    "GDAL_CACHEMAX": 128 << 20,
+    "GDAL_PAM_ENABLED": False,  # an .aux.xml would keep the draft's name
+    "ZSTD_LEVEL_OVERVIEW": 1,  # of the temporary file in which GDAL makes the overviews
+}
+_COG_OPTIONS = {"compress": "deflate", "level": 1, "predictor": "yes", "resampling": "average", "bigtiff": "if_safer"}
 
 
 def check_geotiff(path: Path) -> None:
@@ -28,6 +40,8 @@ def open_geotiff(
     """Yields `put(where, values)`. NaN, and whatever is never put, is no data."""
     check_geotiff(path)
     import rasterio
+    import rasterio.shutil
+    from rasterio._err import CPLE_BaseError
     from rasterio.windows import Window
 
     written: list[tuple[Window, int]] = []
@@ -35,25 +49,33 @@ def open_geotiff(
     def put(where: Where, values: ndarray) -> None:
         if count := int(np.count_nonzero(known := ~np.isnan(values))):
             written.append((Window.from_slices(*where), count))
-            raster.write(np.where(known, values, np.float32(NO_DATA)), 1, window=written[-1][0])
+            staged.write(np.where(known, values, np.float32(NO_DATA)), 1, window=written[-1][0])
 
-    layout = {
-        "tiled": True,
-        "compress": "deflate",
-        "predictor": 3,
-        "zlevel": 1,
-        "sparse_ok": True,
-        "bigtiff": "if_safer",
-    }
-    # With no .aux.xml beside it, which would keep the draft's name
-    with whole_file(path, overwrite) as draft, rasterio.Env(GDAL_CACHEMAX=256 << 20, GDAL_PAM_ENABLED=False):
-        with rasterio.open(
-            draft.absolute(), "w", "GTiff", shape[1], shape[0], 1, crs, rasterio.Affine(*transform), "float32", NO_DATA,
-            **layout,
-        ) as raster:  # fmt: skip
-            raster.units = [unit]
+    with whole_file(path, overwrite) as draft, rasterio.Env(**_GDAL_SETTINGS):
+        draft = draft.absolute()
+        with _staging_file(draft, shape, transform, crs) as staged:
+            staged.units = [unit]
             yield put
-        # GDAL only logs a failure to write its last tiles, which are still in its cache when the file is closed.
-        with rasterio.open(draft.absolute()) as raster:
+            try:
+                rasterio.shutil.copy(staged, draft, driver="COG", num_threads=thread_count(), **_COG_OPTIONS)
+            except CPLE_BaseError as error:
+                raise FileError(f"{path}: can't be written; is the disk full? GDAL says: {error}") from None
+        # GDAL only logs a failure to write the tiles that it had kept in its cache.
+        with rasterio.open(draft) as raster:
             if any(np.count_nonzero(raster.read(1, window=window) != NO_DATA) != count for window, count in written):
                 raise FileError(f"{path}: can't be written; is the disk full?")
+
+
+@contextmanager
+def _staging_file(draft: Path, shape: tuple[int, ...], transform: tuple[float, ...], crs: str | None) -> Iterator[Any]:
+    """GDAL makes a cloud-optimised file only as a copy of a whole raster, so the pixels gather in this one first."""
+    import rasterio
+
+    path = draft.with_name(f"{draft.name}.raw")
+    place = {"crs": crs and storable_wkt(crs), "transform": rasterio.Affine(*transform)}
+    band = {"height": shape[0], "width": shape[1], "count": 1, "dtype": "float32", "nodata": NO_DATA}
+    try:
+        with rasterio.open(path, "w+", "GTiff", **place, **band, tiled=True, sparse_ok=True, bigtiff="yes") as staged:
+            yield staged
+    finally:
+        path.unlink(missing_ok=True)

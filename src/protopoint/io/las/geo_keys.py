@@ -54,6 +54,10 @@ def unit_size(keys: Keys, key: int) -> float | None:
     return _unit_sizes("linear").get(keys.get(key, 0))
 
 
+def unit_code(metres: float) -> int | None:
+    return next((code for code, size in _unit_sizes("linear").items() if abs(size / metres - 1) < 1e-8), None)
+
+
 def horizontal_system(keys: Keys) -> pyproj.CRS | None:
     """None where the keys don't say enough."""
     projected = keys.get(MODEL, MODEL_PROJECTED if PROJECTED in keys else 0) == MODEL_PROJECTED
@@ -98,9 +102,6 @@ def packed_keys(system: pyproj.CRS | None, units: Units) -> bytes | None:
 
     def code_of(part: Any) -> int | None:
         return (part.source_crs if part.is_bound else part).to_epsg()
-
-    def unit_code(metres: float) -> int | None:
-        return next((code for code, size in _unit_sizes("linear").items() if abs(size / metres - 1) < 1e-8), None)
 
     keys: Keys = {MODEL: MODEL_PROJECTED if units.horizontal else MODEL_GEOGRAPHIC}
     keys |= {PLANE_UNIT: unit_code(units.horizontal)} if units.horizontal else {}
