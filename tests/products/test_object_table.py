@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pyogrio
 import pyproj
 import pytest
@@ -192,7 +193,7 @@ def test_a_geopackage_has_a_layer_for_each_class_in_the_surveys_crs(site, tmp_pa
     assert layers["unknown"][2]["id"].tolist() == [4, 3]
 
 
-@pytest.mark.parametrize(("crs", "written"), [(3857, 3857), (4326, 4326), (4978, 4326)])
+@pytest.mark.parametrize(("crs", "written"), [(3857, 3857), (4087, 4087), (6933, 6933), (4326, 4326), (4978, 4326)])
 def test_areas_are_the_grounds_in_a_crs_whose_lengths_are_not(site, tmp_path, crs, written):
     cloud, result = site
     moved = pyproj.Transformer.from_crs(2154, crs, always_xy=True).transform(*cloud.xyz.T)
@@ -213,6 +214,23 @@ def test_any_class_name_gets_its_own_layer_and_so_does_a_second_crs(site, tmp_pa
     write_parts(tmp_path / "a.gpkg", parts, keys=("scope", "id"))
     found = Counter((crs, kind) for crs, _, row in layers_of(tmp_path / "a.gpkg").values() for kind in row["class"])
     assert found == {(crs, kind): n for crs, n in [("EPSG:2154", 4), (None, 2)] for kind in (name, "unknown")}
+
+
+@pytest.mark.parametrize("name", ["new!/a.gpkg", "a!b.gpkg", "a;b.gpkg", "x.zip!/é #1%20.gpkg"])
+def test_a_geopackage_goes_to_any_path(site, tmp_path, name):
+    write_objects(tmp_path / "out" / name, *site)
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == [tmp_path / "out" / name]
+    assert list(layers_of((tmp_path / "out" / name).rename(tmp_path / "plain.gpkg"))) == ["building", "unknown"]
+
+
+def test_layers_part_by_vertical_datum_and_not_by_spelling(site, tmp_path):
+    cloud, result = site
+    systems = ["EPSG:2154+5720", pyproj.CRS("EPSG:2154+5720").to_wkt("WKT1_ESRI"), "EPSG:2154+5721"]
+    parts = [parts_for("a.gpkg", replace(cloud, crs=crs), result).with_columns(scope=pl.lit(crs)) for crs in systems]
+    write_parts(tmp_path / "a.gpkg", parts, keys=("scope", "id"))
+    layers = layers_of(tmp_path / "a.gpkg")
+    sizes = {pyproj.CRS(crs).sub_crs_list[1].name: len(shapes) for crs, shapes, _ in layers.values()}
+    assert sizes == {"NGF-IGN69 height": 4, "NGF-IGN78 height": 2} and len(layers) == 4
 
 
 def test_a_geopackage_without_its_library_gives_the_install_line(site, tmp_path, monkeypatch):

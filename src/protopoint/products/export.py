@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+import shutil
 import warnings
 from functools import partial
 from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from protopoint import frame
 from protopoint.cloud import PointCloud
 from protopoint.errors import DataError, SettingError
 from protopoint.io.atomic import whole_file
+from protopoint.io.frame_key import FrameKey, same_frame_key
 from protopoint.products.plane import Plane
 from protopoint.products.table import MEASURES, join_parts, object_parts
 from protopoint.result import Result
@@ -70,7 +73,11 @@ def write_parts(
         if suffix == ".csv":
             without_formulas(table.drop("plane", "form")).write_csv(temporary, quote_style="non_numeric")
         elif suffix == ".gpkg":
-            _write_geopackage(temporary, table, outlines)
+            # pyogrio reads a path as a URI, and cuts it at `!` or `;`. So it never sees the user's.
+            with TemporaryDirectory() as folder:
+                plain = Path(folder, "objects.gpkg")
+                _write_geopackage(plain, table, outlines)
+                shutil.copyfile(plain, temporary)
         else:
             _write_geojson(temporary, table, outlines)
     return table.drop("plane", "form")
@@ -102,15 +109,16 @@ def _write_geopackage(path: Path, table: pl.DataFrame, outlines: np.ndarray) -> 
     import polars as pl
     import shapely
 
-    systems: list[Any] = []
+    systems: dict[FrameKey, Any] = {}
     system_of = np.zeros(len(table), int)
     for plane, rows in _planes(table):
         system = frame.parse_crs(plane.map_crs) if plane.map_crs else None
         outlines[rows] = shapely.transform(outlines[rows], plane.on_map)
         if system and system.is_geographic:
             outlines[rows] = _cut_at_antimeridian(outlines[rows])
-        systems += [] if system in systems else [system]
-        system_of[rows] = systems.index(system)
+        key = same_frame_key(plane.map_crs, plane.map_units)
+        systems.setdefault(key, system)
+        system_of[rows] = list(systems).index(key)
 
     taken = set[str]()
     layers = table.with_row_index().with_columns(system=system_of).partition_by("class", "system")
@@ -121,7 +129,8 @@ def _write_geopackage(path: Path, table: pl.DataFrame, outlines: np.ndarray) -> 
         taken.add(name.lower())
         foreign = [column for form in MEASURES if form != layer["form"][0] for column in MEASURES[form]]
         fields = layer.drop("index", "system", "plane", "form", *foreign).cast({pl.UInt32: pl.Int64})
-        _write_layer(path, name, fields, outlines[layer["index"].to_numpy()], systems[layer["system"][0]])
+        system = list(systems.values())[layer["system"][0]]
+        _write_layer(path, name, fields, outlines[layer["index"].to_numpy()], system)
     if not layers:  # GDAL opens no file that lacks a layer
         _write_layer(path, "objects", table.drop("plane", "form"), outlines, None)
 

@@ -36,10 +36,15 @@ class Plane:
             return "EPSG:4326"
         return self.crs if system and len(system.axis_info) > 1 else None
 
+    @property
+    def map_units(self) -> frame.Units:
+        """Those of `map_crs`; with none, the input's."""
+        return frame.Units.of_crs(self.map_crs) if self.map_crs else frame.Units(self.unit)
+
     def on_map(self, metres: np.ndarray) -> np.ndarray:
-        """In the units of `map_crs`; with none, in the input's."""
+        """In `map_units`."""
         if self.meridian is None:
-            return metres / ((self.map_crs and frame.Units.of_crs(self.map_crs).horizontal) or self.unit or 1)
+            return metres / (self.map_units.horizontal or self.unit or 1)
         import pyproj
 
         degrees = pyproj.Proj(proj="tmerc", lon_0=self.meridian, ellps="WGS84")(
