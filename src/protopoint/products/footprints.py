@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from protopoint.ops.morphology import closed
 from protopoint.threads import kernel
 
 _CELL_IN_POINT_SPACINGS = 1.5
@@ -45,7 +46,7 @@ def footprints(xy: np.ndarray, row: np.ndarray, finest: float) -> np.ndarray:
         drawn = np.flatnonzero((width == image_width)[row])
         image[cells[drawn, 1] + first_line[row[drawn]], cells[drawn, 0]] = True
 
-        parts = _trace(_closed(image))
+        parts = _trace(_without_small_holes(closed(image, 1)))
         owner = np.searchsorted(first_line[objects], shapely.bounds(parts)[:, 1], side="right") - 1
         order = np.argsort(owner, kind="stable")
         shapes = shapely.simplify(shapely.multipolygons(parts[order], indices=owner[order]), _SIMPLIFY_WITHIN)
@@ -72,14 +73,13 @@ def _grids(xy: np.ndarray, row: np.ndarray, finest: float) -> _Grids:
     return _Grids((low + high - shape * cell[:, None]) / 2, cell, shape)
 
 
-def _closed(image: np.ndarray) -> np.ndarray:
+def _without_small_holes(image: np.ndarray) -> np.ndarray:
     from scipy import ndimage
 
-    closed = ndimage.minimum_filter(ndimage.maximum_filter(image, 3), 3)
-    gaps = ndimage.label(~closed)[0]
+    gaps = ndimage.label(~image)[0]
     is_small = np.bincount(gaps.ravel()) < _SMALLEST_COURTYARD
     is_small[gaps[0, 0]] = False  # the outside
-    return closed | is_small[gaps]
+    return image | is_small[gaps]
 
 
 def _trace(image: np.ndarray) -> np.ndarray:

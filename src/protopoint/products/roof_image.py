@@ -3,6 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
+from protopoint.ops.morphology import closed, dilated
 from protopoint.threads import kernel
 
 _CLOSING = 4  # pixels, each half a point spacing or more
@@ -32,20 +33,23 @@ def drawn(xy: ndarray, z: ndarray, spacing: float) -> tuple[ndarray, ndarray, in
         tops = np.full(xy.max(1)[::-1] // scale + 2 * BORDER + 1, -np.inf)
         np.maximum.at(tops, tuple(xy[::-1] // scale + BORDER), z)
         seen = tops > -np.inf
-        outline = _closed(seen, _CLOSING)
-        if scale > 1 or np.count_nonzero(_closed(seen, 2 * _CLOSING)) < _STRIPED * np.count_nonzero(outline):
+        outline = closed(seen, _CLOSING, octagon=True)
+        if scale > 1:
+            return tops, outline, scale
+        wider = closed(seen, 2 * _CLOSING, octagon=True)
+        if np.count_nonzero(wider) < _STRIPED * np.count_nonzero(outline):
             return tops, outline, scale
         scale = 2
 
 
 def shaved(outline: ndarray) -> ndarray:
     """Without the walls and fences that lead away."""
-    return ~_closed(~outline, 1)
+    return ~closed(~outline, 1)
 
 
 def eave_and_ridge(tops: ndarray, outline: ndarray, pixel: float) -> tuple[float, float]:
     roof = _without_walls(tops, _WALL_DROP + 2 * pixel)
-    rim = roof & _grown(~outline, 2)
+    rim = roof & dilated(~outline, 2, octagon=True)
     eave, ridge = _quantile(tops[rim if rim.any() else roof], _EAVE), _quantile(tops[roof], _RIDGE)
     return min(eave, ridge), ridge
 
@@ -53,28 +57,6 @@ def eave_and_ridge(tops: ndarray, outline: ndarray, pixel: float) -> tuple[float
 def _quantile(values: ndarray, share: float) -> float:
     """NumPy's own takes longer to start than this does to finish."""
     return float(np.interp(share * (len(values) - 1), np.arange(len(values)), np.sort(values)))
-
-
-def _closed(mask: ndarray, steps: int) -> ndarray:
-    return ~_grown(~_grown(mask, steps), steps)
-
-
-@kernel
-def _grown(mask: ndarray, steps: int) -> ndarray:
-    """By an octagon: a square and a cross in turns."""
-    (rows, columns), before, after = mask.shape, mask.copy(), mask.copy()
-    for step in range(steps):
-        before, after = after, before
-        for row in range(rows):
-            below, level, above = before[max(row - 1, 0)], before[row], before[min(row + 1, rows - 1)]
-            out, corners = after[row], step % 2 == 0
-            for column in range(columns):
-                out[column] = below[column] | level[column] | above[column]
-            for column in range(columns - 1):
-                out[column] |= level[column + 1] | corners & (below[column + 1] | above[column + 1])
-            for column in range(columns - 1):
-                out[column + 1] |= level[column] | corners & (below[column] | above[column])
-    return after
 
 
 @kernel
