@@ -75,6 +75,23 @@ def test_the_canopy_has_no_pits(site):
     assert chm.values.max() > 19.3
 
 
+@pytest.mark.parametrize(("seed", "resolution"), [(0, None), (1, None), (2, 0.25)])
+def test_narrow_gaps_between_conifers_stay_open(seed, resolution):
+    """Crowns of 3 m stand 3.8 m apart, and one pulse in ten goes through them."""
+
+    def from_stem(xy):
+        return np.hypot(*np.moveaxis((xy + 1.9) % 3.8 - 1.9, -1, 0))
+
+    xy = scatter(40, 12, seed)
+    hit = (from_stem(xy) < 1.5) & (np.random.default_rng(9).random(len(xy)) < 0.9)
+    cloud, result = labelled(xy, slope(xy) + hit * (18 - 4 * from_stem(xy)), np.where(hit, 5, 2))
+    chm = pp.make_rasters(cloud, result, resolution).chm
+    covered, distance = chm.values > 2, from_stem(centres(chm))
+    # A pixel holds its highest point, so a crown reaches up to half a pixel farther than it really does.
+    assert np.mean(distance < 1.45) < covered.mean() < np.mean(distance < 1.5 + chm.transform[0] / 2)
+    assert covered[distance < 1].mean() > 0.98 and covered[distance > 2].mean() < 0.05
+
+
 @pytest.mark.parametrize("resolution", [None, 0.2, 3, 10])
 def test_heights_are_right_at_any_resolution(site, resolution):
     cloud, result, above = site
@@ -209,6 +226,15 @@ def test_the_filters_agree_with_scipy(seed, radius):
     assert np.array_equal(
         morphology.closed(values, radius), ndimage.grey_closing(values, 2 * radius + 1, mode="nearest")
     )
+
+
+@given(st.integers(0, 99), st.integers(1, 8))
+def test_the_octagon_is_a_square_and_a_cross_in_turns(seed, radius):
+    grown = mask = np.random.default_rng(seed).random((37, 45)) < 0.01
+    for step in range(radius):
+        grown = ndimage.binary_dilation(grown, ndimage.generate_binary_structure(2, 2 - step % 2))
+    assert np.array_equal(morphology.dilated(mask, radius, octagon=True), grown)
+    assert np.array_equal(morphology.eroded(~mask, radius, octagon=True), ~grown)
 
 
 def test_a_full_disk_leaves_no_raster(site, tmp_path):

@@ -10,6 +10,7 @@ from numpy import ndarray
 
 from protopoint.errors import DataError
 from protopoint.ops.morphology import closed, pooled, trimmed
+from protopoint.products.canopy_surface import canopy_surface
 from protopoint.products.cells import HALO, Cells, around
 from protopoint.products.lattice import BLOCK, Lattice
 from protopoint.products.terrain import RIM, Terrain
@@ -52,8 +53,7 @@ class Block:
 
     @cached_property
     def chm(self) -> ndarray:
-        """A pit is where a pulse went deep into a crown, or none hit it. Closing fills those and widens no crown."""
-        canopy = closed(self.cells.canopy, min(self.lattice.spacing, HALO // 2))
+        canopy = canopy_surface(self.cells, self.lattice.spacing)
         return np.maximum(trimmed(canopy, HALO) - self.dtm, 0)
 
     def pixels(self, kind: str) -> ndarray:
