@@ -85,10 +85,20 @@ def test_a_scrap_is_held_to_the_usual_threshold():
 
 
 @given(st.floats(-5, 4), st.floats(0, 0.9), st.sampled_from([0.01, 0.75]))
-def test_exempt_points_are_never_marked_and_change_no_other_mark(shift, share, rate):
+def test_exempt_points_are_never_marked_and_their_scores_change_no_other_mark(shift, share, rate):
     rng = np.random.default_rng(0)
-    scores, exempt = rng.normal(shift, 1, 5000), rng.random(5000) < share
-    assert np.array_equal(marked(scores, exempt=exempt, rate=rate), marked(scores, rate=rate) & ~exempt)
+    scores, exempt = rng.normal(size=5000), rng.random(5000) < share
+    found = marked(scores + shift * exempt, exempt=exempt, rate=rate)
+    assert np.array_equal(found, marked(scores, exempt=exempt, rate=rate)) and not found[exempt].any()
+
+
+def test_a_lone_thing_on_bare_ground_does_not_become_ordinary():
+    exempt = np.arange(20_000) >= 1000
+    assert np.array_equal(marked(np.where(exempt, -1.0, 4.0), exempt=exempt), ~exempt)
+
+
+def test_a_score_of_0_is_a_score_like_any_other():
+    assert marked(np.append(np.random.default_rng(0).normal(-5, 1, 5000), 0))[-1]
 
 
 def test_the_order_of_a_scans_voxels_does_not_move_its_threshold():

@@ -84,7 +84,7 @@ class Calibration(Settings):
         if sum(len(part.scores) for part in parts) < _FEWEST_TO_JUDGE:
             return Threshold(self.ordinary or 0.0, value, whole)
         scores, points, markable = map(np.concatenate, zip(*parts, strict=True))
-        threshold = Threshold(ordinary_of(scores), value, whole)
+        threshold = Threshold(ordinary_of(scores, markable > 0), value, whole)
 
         # It rises, within the leeway, until no more than the rate is marked.
         scores = threshold.relative(scores)
@@ -111,10 +111,16 @@ def _rate(false_alarm: float | None) -> float:
     return rate
 
 
-def ordinary_of(scores: np.ndarray) -> float:
-    """From those of a scan's voxels."""
-    near = scores[scores <= np.median(scores) + _FAR_OUT]
-    return float(np.quantile(near, _ORDINARY).mean())
+def ordinary_of(scores: np.ndarray, markable: np.ndarray | None = None) -> float:
+    """From those of a scan's voxels. Only the markable ones tell, and they move it from 0 by their share of the scan.
+
+    So plain ground doesn't make all that stands on it unknown, nor does a lone thing on it become ordinary.
+    """
+    telling = scores if markable is None else scores[markable]
+    if not len(telling):
+        return 0.0
+    near = telling[telling <= np.median(telling) + _FAR_OUT]
+    return float(np.quantile(near, _ORDINARY).mean()) * len(telling) / len(scores)
 
 
 @lru_cache(16)

@@ -30,12 +30,12 @@ class Sight:
             return Sight(window.source, window.labels, window.seen_by(network, wanted), np.zeros(0), 0.0)
         entries = np.union1d(window.entries, voxels.starts[:-1])  # a point of every voxel tells what is ordinary
         found = network.infer(window.inputs, entries, replace(wanted, unknown=DEFAULT_METHOD))
-        scores = found.unknown_score.numpy()
+        scores, exempt = found.unknown_score.numpy(), found.exempt.numpy()
         own, firsts = entries.searchsorted(window.entries), entries.searchsorted(voxels.starts[:-1])
         kept = {name: values[own].to(network.device) for name, values in vars(found).items() if values is not None}
-        threshold = Threshold(ordinary_of(scores[firsts]), np.inf)
+        threshold = Threshold(ordinary_of(scores[firsts], ~exempt[firsts]), np.inf)
         relative = threshold.relative(scores[own])
-        relative[found.exempt.numpy()[own]] = relative.min()  # they count as known points that no threshold marks
+        relative[exempt[own]] = relative.min()  # they count as known points that no threshold marks
         return Sight(window.source, window.labels, replace(found, **kept), relative, threshold.ordinary)
 
     def scores(self, network: Network, method: str) -> np.ndarray:
