@@ -1,16 +1,16 @@
 """Where the network runs, and with how many of PyTorch's own threads."""
 
-import copy
 import logging
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from importlib.util import find_spec
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils import parameters_to_vector
 
 from protopoint import ops
 from protopoint.card import Architecture, Card
@@ -23,6 +23,7 @@ from protopoint.points import Points
 
 log = logging.getLogger("protopoint")
 _TOLERANCE = 0.01  # of a tensor's norm; rounding stays far below it, even in TF32
+_MIXED_TOLERANCE = 0.1  # bfloat16 has three digits, which tips some units over zero
 _lock = threading.Lock()
 _users = 0
 _former_threads = 0
@@ -45,38 +46,68 @@ def _has_triton(device: torch.device) -> bool:
 
 @cache
 def _checked(device: torch.device) -> torch.device:
-    """Compares a small network's answers and gradients with the CPU's: first with Triton's kernels, then without."""
-    classes = ClassSet(classes={"a": (1,), "b": (2,)})
-    inputs = {"voxel_size": 1.0, "attributes": (), "wide_context": False, "vegetation_heights": None}
-    with torch.random.fork_rng([]):
-        torch.manual_seed(0)
-        network = Network(Card(classes=classes, shares=(0.5, 0.5), architecture=Architecture(), **inputs)).eval()
-    expected = _trial(network, CPU)
+    """The device if its trial agrees with the CPU's: first with Triton's kernels, then without. Or else the CPU."""
     for triton in [True, False] if _has_triton(device) else [False]:
         (triton_devices.add if triton else triton_devices.discard)(device)
-        try:
-            pairs = zip(_trial(network, device), expected, strict=True)
-            if all((found - right).norm() <= _TOLERANCE * right.norm() for found, right in pairs):
-                return device
-            fault = "gave other answers than the CPU"
-        except Exception as error:  # drivers and compilers fail in ways of their own
-            fault = f"failed ({str(error).strip().partition(chr(10))[0]})"
+        if not (fault := _fault(device, _TOLERANCE)):
+            return device
         path, instead = (f"Triton on {device}", "PyTorch's own kernels") if triton else (device, "the CPU")
         log.warning("%s %s on a trial scene, so the work goes to %s.", path, fault, instead)
     return CPU
 
 
+@cache
+def trains_in_bfloat16(device: torch.device) -> bool:
+    """Whether a chosen device has that type, as NVIDIA's cards do from Ampere on, and passes the trial in it."""
+    if not _has_bfloat16(device):
+        return False
+    if fault := _fault(device, _MIXED_TOLERANCE, mixed_precision=True):
+        log.warning("%s %s on a trial scene in bfloat16, so it trains in float32.", device, fault)
+    return not fault
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    if device.type != "cuda":
+        return False
+    with torch.cuda.device(device):
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def _fault(device: torch.device, tolerance: float, mixed_precision: bool = False) -> str | None:
+    """What went wrong in the device's trial, if anything."""
+    expected = _trial(CPU, mixed_precision=False)
+    try:
+        found = _trial(device, mixed_precision)
+    except Exception as error:  # drivers and compilers fail in ways of their own
+        return f"failed ({str(error).strip().partition(chr(10))[0]})"
+    if mixed_precision:  # a coarse level has so few voxels that its own gradients are noisy, so all count as one
+        found, expected = ([*trial[:3], parameters_to_vector(trial[3:])] for trial in (found, expected))
+    agrees = all((ours - right).norm() <= tolerance * right.norm() for ours, right in zip(found, expected, strict=True))
+    return None if agrees else "gave other answers than the CPU"
+
+
 @torch.enable_grad()
-def _trial(network: Network, device: torch.device) -> list[Tensor]:
-    network = copy.deepcopy(network).to(device)
-    inputs = network.prepare(Points(np.random.default_rng(0).random((600, 3)) * [20, 12, 2]))
-    scene = Scene.of(inputs, np.arange(600), device)
-    found = network(scene, Wanted(class_scores=True, embeddings=True, levels=True))
+def _trial(device: torch.device, mixed_precision: bool) -> list[Tensor]:
+    """A small network's answers in inference, and its gradients in training, which runs other kernels."""
+    classes = ClassSet(classes={"a": (1,), "b": (2,)})
+    settings = {"voxel_size": 1.0, "attributes": (), "wide_context": False, "vegetation_heights": None}
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        network = Network(Card(classes=classes, shares=(0.5, 0.5), architecture=Architecture(), **settings))
+    network.to(device)
+    inputs, entries = network.prepare(Points(np.random.default_rng(0).random((600, 3)) * [20, 12, 2])), np.arange(600)
+    inferred = network.eval().infer(inputs, entries, Wanted(class_scores=True))
+
+    scene = Scene.of(inputs, entries, device)
     weight = torch.linspace(-1, 1, 27 * 32 * 32).sin().view(27, 32, 32).to(device).requires_grad_()
-    mixed = ops.convolve_fully(found.levels[0], scene.pyramid.around(0), weight)  # as the papers' backbones do
+    with torch.autocast(device.type, torch.bfloat16) if mixed_precision else nullcontext():
+        found = network.train()(scene, Wanted(embeddings=True, levels=True))
+        mixed = ops.convolve_fully(found.levels[0], scene.pyramid.around(0), weight)  # as the papers' backbones do
     weights = [weight, *network.backbone.parameters()]
     gradients = torch.autograd.grad(found.embeddings.square().mean() + mixed.square().mean(), weights)
-    return [tensor.detach().cpu() for tensor in (found.class_scores, found.margin, mixed, *gradients)]
+    return [
+        tensor.detach().cpu().contiguous() for tensor in (inferred.class_scores, inferred.margin, mixed, *gradients)
+    ]
 
 
 @contextmanager

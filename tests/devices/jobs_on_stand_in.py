@@ -60,7 +60,7 @@ def test_a_tile_goes_up_once_from_pinned_memory_and_only_its_answers_come_back(m
     cloud, segmenter = yard(100), models[0].segmenter(objects=objects)
     stand_in.events.clear()
     segmenter.answer(segmenter.look(pp.points.Points.of(cloud), None), segmenter.standard([]))
-    answers = 10 * len(cloud)  # bytes: a class, its margin and the unknown score
+    answers = 11 * len(cloud)  # bytes: a class, its margin, the unknown score and its mask
     votes = objects * 68 * np.count_nonzero(cloud.instance)  # at most: an index and 16 floats for each
     assert answers <= stand_in.events.pop("bytes downloaded") <= answers + votes + 100
     # With objects, the host waits twice for the number of voters.
@@ -94,11 +94,17 @@ def test_a_device_that_disagrees_with_the_cpu_is_not_used(unchecked, monkeypatch
     assert "other answers than the CPU" in unchecked.text
 
 
+def plain_block(x, links, weight, *mix):
+    return primitives.plain.mlp(primitives.plain.convolve(x, links, weight, None), *mix, x)
+
+
 @pytest.mark.parametrize("error", [0, 0.1])
 def test_triton_is_the_default_unless_it_disagrees(unchecked, monkeypatch, error):
     triton = pytest.importorskip("protopoint.ops.triton.autograd")
     monkeypatch.setattr(devices, "_has_triton", lambda device: True)
     monkeypatch.setattr(triton, "convolve", primitives.plain.convolve)
+    monkeypatch.setattr(triton, "mlp", primitives.plain.mlp)
+    monkeypatch.setattr(triton, "block", plain_block)
     monkeypatch.setattr(triton, "convolve_fully", lambda *given: primitives.plain.convolve_fully(*given) * (1 + error))
     assert devices.choose_device("standin") == stand_in.DEVICE
     assert (stand_in.DEVICE in primitives.triton_devices) == (not error) == ("Triton" not in unchecked.text)

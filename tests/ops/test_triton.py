@@ -10,9 +10,10 @@ if DEVICE == "cpu":
     os.environ["TRITON_INTERPRET"] = "1"  # read as Triton is imported
 pytest.importorskip("triton")
 
-from protopoint.ops import Links, plain  # noqa: E402
+from protopoint.ops import Links, plain, primitives  # noqa: E402
 from protopoint.ops.plain.cells import adjacent, strided, within  # noqa: E402
 from protopoint.ops.triton import autograd as triton_form  # noqa: E402
+from protopoint.ops.triton import kernels  # noqa: E402
 
 
 def links_of(kind, side):
@@ -58,3 +59,20 @@ def test_the_mix_and_its_gradients_match_the_plain_form(rows, widths, starts):
     for found, right in zip(*((out, *torch.autograd.grad(out, leaves, incoming)) for out in outs), strict=True):
         # A GPU multiplies in TF32, which tips a few units over zero.
         assert (found - right).norm() <= (1e-5 if DEVICE == "cpu" else 0.04) * right.norm()
+
+
+def test_inference_takes_the_fused_block_and_mix_which_match_the_plain_form(monkeypatch):
+    links, rows = links_of("around", 5)
+    shapes = (rows, 48), (9, 48), (48, 96), (1, 96), (96, 48)
+    x, weight, *mix = (torch.randn(shape, device=DEVICE) for shape in shapes)
+    expected = plain.mlp(plain.convolve(x, links, weight, None), *mix, x), plain.mlp(x, *mix, None)
+    launches = []
+    for name in ("block", "mlp", "depthwise"):
+        monkeypatch.setattr(
+            getattr(kernels, name), "pre_run_hooks", [lambda *_, name=name, **__: launches.append(name)]
+        )
+    monkeypatch.setattr(primitives, "triton_devices", {x.device})
+    with torch.no_grad():
+        found = primitives.block(x, links, weight, *mix), primitives.mlp(x, *mix)
+    assert launches == ["block", "mlp"]
+    torch.testing.assert_close(found, expected, atol=2e-3, rtol=1e-4)

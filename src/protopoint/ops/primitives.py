@@ -60,16 +60,18 @@ def linear(x: Tensor, weight: Tensor, start: Tensor | None = None) -> Tensor:
 
 def mlp(x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, start: Tensor | None = None) -> Tensor:
     """start + relu(b1 + rms_normalised(x) @ w1) @ w2"""
-    # Its products are rounded, so it is for mixed precision alone.
-    fuses = torch.is_autocast_enabled("cuda") and len(x) and max(len(w1), w2.shape[1]) <= _WIDEST_FUSED
+    # Triton's gradients are from rounded products, so training uses it under mixed precision alone.
+    fuses = torch.is_autocast_enabled("cuda") or not torch.is_grad_enabled()
+    fuses = fuses and len(x) > 0 and max(len(w1), w2.shape[1]) <= _WIDEST_FUSED
     form = (_triton_form if fuses else _form)(x, *w1.shape, w2.shape[1])
     return form.mlp(x, w1, b1, w2, _start(form, start, w2))
 
 
 def block(x: Tensor, links: Links, weight: Tensor, w1: Tensor, b1: Tensor, w2: Tensor) -> Tensor:
-    """x + mlp(convolve(x)). Where no gradient is kept, the CPU does it in one pass over memory."""
-    if _form(x, *w1.shape) is cpu and not torch.is_grad_enabled():
-        return cpu.block(x, links, weight, w1, b1, w2)
+    """x + mlp(convolve(x)). Where no gradient is kept, the CPU and Triton do it in one pass over memory."""
+    form = (_triton_form if len(w1) <= _WIDEST_FUSED else _form)(x, *w1.shape)
+    if form is not plain and not torch.is_grad_enabled():
+        return form.block(x, links, weight, w1, b1, w2)
     return mlp(convolve(x, links, weight), w1, b1, w2, x)
 
 

@@ -64,14 +64,20 @@ class _TritonConvolution(torch.autograd.Function):
         return d_x, None, parts.sum(0)
 
 
+def _build(width: int) -> dict[str, Any]:
+    """How a mix's kernels are compiled for rows of this width."""
+    span = max(next_power_of_2(width), WIDE)
+    return {"SPAN": span, "num_warps": min(span // 16, 8), "num_stages": 1}
+
+
 class _TritonMlp(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, start: Tensor) -> Tensor:
         context.save_for_backward(x, w1, b1, w2)
-        out, span = x.new_empty(len(x), w2.shape[1]), max(next_power_of_2(max(len(w1), w2.shape[1])), WIDE)
+        out = x.new_empty(len(x), w2.shape[1])
         factor = language.bfloat16 if torch.is_autocast_enabled(x.device.type) else language.float32
         context.sizes, context.is_residual = (*x.shape, *w2.shape), len(start) == len(x)
-        context.build = {"SPAN": span, "FACTOR": factor, "num_warps": min(span // 16, 8), "num_stages": 1}
+        context.build = _build(max(len(w1), w2.shape[1])) | {"FACTOR": factor}
         with torch.cuda.device_of(x):
             sizes = *context.sizes, int(context.is_residual)
             kernels.mlp[(cdiv(len(x), MIX_ROWS),)](x, w1, b1, w2, start, out, *sizes, **context.build)
@@ -93,6 +99,15 @@ class _TritonMlp(torch.autograd.Function):
 def mlp(x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, start: Tensor | None) -> Tensor:
     start = w2.new_zeros(1, w2.shape[1]) if start is None else start
     return _TritonMlp.apply(x.float().contiguous(), w1, b1, w2, start.float().contiguous())
+
+
+def block(x: Tensor, links: Links, weight: Tensor, w1: Tensor, b1: Tensor, w2: Tensor) -> Tensor:
+    """Has no gradient."""
+    x, table = x.float().contiguous(), links.forward.table
+    out, sizes = torch.empty_like(x), (len(x), *w1.shape, table.shape[1])
+    with torch.cuda.device_of(x):
+        kernels.block[(cdiv(len(x), MIX_ROWS),)](x, table, weight, w1, b1, w2, out, *sizes, **_build(len(w1)))
+    return out
 
 
 def convolve(x: Tensor, links: Links, weight: Tensor, start: Tensor | None) -> Tensor:

@@ -86,13 +86,18 @@ def full_weight_gradient(x, table, gradient, out, sources, height, outputs, INPU
 
 
 # The mix. SPAN is a power of two that holds its inputs and its outputs; products are of the type FACTOR.
+# Float32 factors are multiplied as three TF32 products, which is about as exact as float32 itself.
+
+
+@triton.jit
+def _normalise(values, width):
+    gain = tl.rsqrt(tl.sum(values * values, 1) / width + _EPSILON)[:, None]
+    return values * gain, gain
 
 
 @triton.jit
 def _normalised(x, rows, height, width, SPAN: tl.constexpr):
-    values = _read(x, rows, tl.arange(0, SPAN), height, width)
-    gain = tl.rsqrt(tl.sum(values * values, 1) / width + _EPSILON)[:, None]
-    return values * gain, gain
+    return _normalise(_read(x, rows, tl.arange(0, SPAN), height, width), width)
 
 
 @triton.jit
@@ -103,16 +108,36 @@ def _layers(w1, b1, w2, units, width, hidden, outputs, SPAN: tl.constexpr, FACTO
     return widen.to(FACTOR), tl.load(b1 + units, units < hidden, 0.0)[None, :], narrow.to(FACTOR)
 
 
+@triton.jit
+def _mixed(values, w1, b1, w2, sums, width, hidden, outputs, SPAN: tl.constexpr, FACTOR: tl.constexpr):
+    normal = _normalise(values, width)[0].to(FACTOR)
+    for first in range(0, hidden, WIDE):
+        widen, bias, narrow = _layers(w1, b1, w2, first + tl.arange(0, WIDE), width, hidden, outputs, SPAN, FACTOR)
+        active = tl.maximum(tl.dot(normal, widen, input_precision="tf32x3") + bias, 0.0)
+        sums += tl.dot(active.to(FACTOR), narrow, input_precision="tf32x3")
+    return sums
+
+
 @launched
 def mlp(x, w1, b1, w2, start, out, height, width, hidden, outputs, starts, SPAN: tl.constexpr, FACTOR: tl.constexpr):
     """`starts` is 1 where `start` has a row for each output, and 0 where it has one for all."""
     rows, columns = _span(tl.program_id(0), MIX_ROWS), tl.arange(0, SPAN)
-    normal = _normalised(x, rows, height, width, SPAN)[0].to(FACTOR)
-    sums = _read(start, rows * starts, columns, height, outputs)
-    for first in range(0, hidden, WIDE):
-        widen, bias, narrow = _layers(w1, b1, w2, first + tl.arange(0, WIDE), width, hidden, outputs, SPAN, FACTOR)
-        sums += tl.dot(tl.maximum(tl.dot(normal, widen) + bias, 0.0).to(FACTOR), narrow)
+    values, sums = _read(x, rows, columns, height, width), _read(start, rows * starts, columns, height, outputs)
+    sums = _mixed(values, w1, b1, w2, sums, width, hidden, outputs, SPAN, FACTOR)
     _write(out, rows, columns, height, outputs, sums)
+
+
+@launched
+def block(x, table, weight, w1, b1, w2, out, height, width, hidden, TAPS: tl.constexpr, SPAN: tl.constexpr):
+    """x + mlp(depthwise(x)) in float32, with nothing written to memory between them."""
+    rows, columns = _span(tl.program_id(0), MIX_ROWS), tl.arange(0, SPAN)
+    gathered = tl.zeros((MIX_ROWS, SPAN), tl.float32)
+    for tap in range(TAPS):
+        values = _read(x, _sources(table, rows, height, tap, TAPS), columns, height, width)
+        gathered += values * tl.load(weight + tap * width + columns, columns < width, 0.0)[None, :]
+    own = _read(x, rows, columns, height, width)
+    sums = _mixed(gathered, w1, b1, w2, own, width, hidden, width, SPAN, tl.float32)
+    _write(out, rows, columns, height, width, sums)
 
 
 @launched

@@ -11,6 +11,7 @@ from torch import Tensor, distributed, nn
 from torch.nn import functional
 from torch.nn.parallel import DistributedDataParallel
 
+from protopoint.devices import trains_in_bfloat16
 from protopoint.heads import Loss
 from protopoint.instances.branch import Votes
 from protopoint.network import Network, Wanted
@@ -67,7 +68,7 @@ class Trainer:
         self.rank, self.ranks = (
             (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
         )
-        self.objective: nn.Module = Objective(network, self.recipe.mixed_precision and device.type == "cuda")
+        self.objective: nn.Module = Objective(network, self.recipe.mixed_precision and trains_in_bfloat16(device))
         if self.ranks > 1:
             self.objective = DistributedDataParallel(
                 self.objective, broadcast_buffers=False, find_unused_parameters=True
