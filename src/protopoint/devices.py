@@ -105,9 +105,8 @@ def _trial(device: torch.device, mixed_precision: bool) -> list[Tensor]:
         mixed = ops.convolve_fully(found.levels[0], scene.pyramid.around(0), weight)  # as the papers' backbones do
     weights = [weight, *network.backbone.parameters()]
     gradients = torch.autograd.grad(found.embeddings.square().mean() + mixed.square().mean(), weights)
-    return [
-        tensor.detach().cpu().contiguous() for tensor in (inferred.class_scores, inferred.margin, mixed, *gradients)
-    ]
+    results = inferred.class_scores, inferred.margin, mixed, *gradients
+    return [tensor.detach().cpu().contiguous() for tensor in results]
 
 
 @contextmanager
