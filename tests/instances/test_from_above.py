@@ -17,12 +17,7 @@ def model():
     return pp.load("aerial")
 
 
-MARGINAL = pytest.mark.xfail(
-    strict=True, reason="files are sampled without their neighbours, which tips a few unknowns"
-)
-
-
-@pytest.mark.parametrize("rate", [0, pytest.param(None, marks=MARGINAL)])
+@pytest.mark.parametrize("rate", [0, None])
 def test_files_and_tiles_cut_no_building_or_tree(model, rate, tmp_path):
     scene = simulate("aerial", 9104, world="suburb", scanner="linear", size=80, density=5)
     xyz = (scene.xyz + np.array([650_000, 6_860_000, 0])).round(2)

@@ -16,6 +16,7 @@ from protopoint.classes import ASPRS_NOISE, ASPRS_TERRAIN, ASPRS_VEGETATION, MAX
 from protopoint.cloud import PointCloud
 from protopoint.errors import ModelError
 from protopoint.ops.cpu.morton import GRID_SHIFT
+from protopoint.ops.ground import NO_VERTEX, STEPS, vertex_of
 from protopoint.products.lattice import BLOCK, Lattice, first_returns, positions
 from protopoint.result import Result
 from protopoint.segment.tiles import Grid, TileKey
@@ -23,11 +24,9 @@ from protopoint.spill import Spill, Stored
 from protopoint.threads import each, kernel
 
 HALO = 40  # cells around a block that are looked at with it
-STEPS = 128  # positions along a cell's side, so that a block's fill 16 bits
 DOUBTFUL = 60  # a confidence below this
 _GROUND, _CANOPY, _SURFACE = 1, 2, 4  # a point's roles; noise has none
-_NO_GROUND = np.iinfo(np.int32).max
-# A point, or one that stands for its cell.
+# A point, or one that stands for its cell. A block's steps just fill 16 bits.
 _RECORD = np.dtype(
     [("z", "f4"), ("x", "u2"), ("y", "u2"), ("pulses", "u2"), ("doubts", "u2"), ("code", "u2"), ("roles", "u2")]
 )
@@ -59,7 +58,7 @@ class Cells(NamedTuple):
     """Squares by row from the south, and column. A height is -inf where there is no such point."""
 
     ground: ndarray
-    place: ndarray  # of that ground point: its squared distance from the centre, then 7 bits each of y and x
+    place: ndarray  # of that ground point, as `vertex_of` packs it
     top: ndarray
     code: ndarray  # the top's class
     canopy: ndarray
@@ -68,7 +67,7 @@ class Cells(NamedTuple):
 
     @staticmethod
     def blank(side: int) -> "Cells":
-        starts = (-np.inf, "f4"), (_NO_GROUND, "i4"), (-np.inf, "f4"), (0, "u2"), (-np.inf, "f4"), (0, "u4"), (0, "u4")
+        starts = (-np.inf, "f4"), (NO_VERTEX, "i4"), (-np.inf, "f4"), (0, "u2"), (-np.inf, "f4"), (0, "u4"), (0, "u4")
         return Cells(*(np.full((side, side), value, dtype) for value, dtype in starts))
 
     def vertices(self, chosen: ndarray) -> ndarray:
@@ -226,10 +225,7 @@ def _enter(
         if record.roles & _CANOPY:
             canopy[at] = max(canopy[at], z)
         if record.roles & _GROUND:
-            x, y = x % STEPS, y % STEPS
-            here = (((2 * x + 1 - STEPS) ** 2 + (2 * y + 1 - STEPS) ** 2) * STEPS + y) * STEPS + x
-            if here < place[at] or (here == place[at] and z < ground[at]):
-                place[at], ground[at] = here, z
+            place[at], ground[at] = vertex_of(place[at], ground[at], x, y, z)
 
 
 @kernel

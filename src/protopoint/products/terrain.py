@@ -1,4 +1,4 @@
-"""The terrain of a whole survey, a block at a time: one TIN through each cell's most central ground point.
+"""The ground surface of `ops.ground` over a whole survey, a block at a time, and across gaps of any width.
 
 A Delaunay triangle depends only on the points in its circumcircle. So small triangles are found from a block
 and its halo alone. The corners of larger ones are the shores of gaps, such as lakes and roofs, and are few
@@ -14,10 +14,11 @@ from functools import lru_cache
 import numpy as np
 from numpy import ndarray
 
-from protopoint.ops.morphology import closed, dilated, eroded, pooled, trimmed
-from protopoint.products.cells import HALO, STEPS, ArrayStore, Cells, FileCells, SortedPoints, around
+from protopoint.ops.ground import STEPS, between_centres, read_tin
+from protopoint.ops.morphology import closed, dilated, pooled, trimmed
+from protopoint.products.cells import HALO, ArrayStore, Cells, FileCells, SortedPoints, around
 from protopoint.products.lattice import BLOCK, Lattice
-from protopoint.products.tin import Tin, draw_quads
+from protopoint.products.tin import Tin
 from protopoint.segment.tiles import TileKey
 from protopoint.spill import Stored
 from protopoint.threads import each, kernel
@@ -25,6 +26,7 @@ from protopoint.threads import each, kernel
 RIM = 4  # cells beyond a block for which its terrain is given too
 REACH = 1000.0  # metres: the widest gap that is surely filled
 _NEAR = (HALO - RIM) // 2  # cells: the radius of the largest circle, or square, that a halo shows whole
+_SMALL = 6  # cells: a triangle whose circle is no wider is settled by the cells around it
 _PATCH = 8  # cells: voids are followed across blocks in squares of this side
 _MOST_RINGS = 8
 
@@ -103,9 +105,12 @@ class Terrain:
         name = f"{key[0]} {key[1]} {hashlib.sha256(repr(files).encode()).hexdigest()[:16]}"
         if not self.cache.has(f"outline {name}"):
             cells = self.window(key)
-            known, heights = cells.ground > -np.inf, np.full(cells.ground.shape, np.nan, np.float32)
-            draw_quads(cells.ground, cells.place, STEPS, heights)
-            tin = Tin(cells.vertices(known & ~trimmed(eroded(np.pad(known, 1), 1), 1)))
+            known = cells.ground > -np.inf
+            # A wider circle than _SMALL holds 3 x 3 empty cells, within 4 cells of each vertex that it touches.
+            by_gaps = known & trimmed(dilated(~dilated(np.pad(known, 2), 1), 4), 2)
+            heights, settled = read_tin(cells.ground, cells.place, dilated(known & ~by_gaps, _SMALL), _SMALL)
+            heights[~settled] = np.nan
+            tin = Tin(cells.vertices(by_gaps))
             tin.draw(heights, _NEAR)
             shore = tin.shore(_NEAR, known) - (HALO, HALO, 0, 0)
             shore = shore[((shore[:, :2] >= 0) & (shore[:, :2] < BLOCK)).all(axis=1)]
@@ -159,12 +164,9 @@ class Terrain:
 
 @kernel
 def _above(records: ndarray, ground: ndarray) -> ndarray:
-    """Bilinear between the cells' centres. Rounded to a thousandth of the unit or so, which LAZ packs better."""
+    """Rounded to a thousandth of the unit or so, which LAZ packs better."""
     heights = np.empty(len(records), np.float32)
     for i, record in enumerate(records):
-        x, y = (record.x + 0.5) / STEPS + RIM - 0.5, (record.y + 0.5) / STEPS + RIM - 0.5
-        column, row, u, v = int(x), int(y), x - int(x), y - int(y)
-        south = ground[row, column] * (1 - u) + ground[row, column + 1] * u
-        north = ground[row + 1, column] * (1 - u) + ground[row + 1, column + 1] * u
-        heights[i] = np.rint((record.z - south * (1 - v) - north * v) * 1024) / 1024
+        x, y = (record.x + 0.5) / STEPS + RIM, (record.y + 0.5) / STEPS + RIM
+        heights[i] = np.rint((record.z - between_centres(ground, x, y)) * 1024) / 1024
     return heights

@@ -1,8 +1,10 @@
-"""Triangulates ground points and draws the triangles on a raster. x and y are in cells."""
+"""Triangulates the ground around gaps and draws the triangles on a raster. x and y are in cells."""
 
 import numpy as np
 from numpy import ndarray
 
+from protopoint.ops.ground import circumcircle
+from protopoint.ops.morphology import dilated
 from protopoint.threads import inlined, kernel
 
 _SPREAD = sum((np.arange(1 << 16) >> bit & 1) << 2 * bit for bit in range(16))  # for Morton codes
@@ -40,35 +42,9 @@ class Tin:
 
         `known` marks the cells that hold ground, which may have been left out of the triangulation.
         """
-        radii = _clearances(self.xyz, self.triangles, self.circles, least, known)
+        radii = _clearances(self.xyz, self.triangles, self.circles, least, dilated(known, 2))
         radii[self.hull] = np.inf
         return np.column_stack([self.xyz[radii > 0], radii[radii > 0]])
-
-
-@kernel
-def draw_quads(ground: ndarray, place: ndarray, steps: int, heights: ndarray) -> None:
-    """Four cells that all hold ground need no search: their points make two triangles, by the shorter diagonal."""
-
-    def corner(row: int, column: int) -> tuple[float, float, float]:
-        x, y = place[row, column] % steps, place[row, column] // steps % steps
-        return column + (x + 0.5) / steps, row + (y + 0.5) / steps, np.float64(ground[row, column])
-
-    for row in range(len(ground) - 1):
-        for column in range(len(ground) - 1):
-            a, b, c, d = (
-                corner(row, column),
-                corner(row, column + 1),
-                corner(row + 1, column + 1),
-                corner(row + 1, column),
-            )
-            if min(a[2], b[2], c[2], d[2]) == -np.inf:
-                continue
-            if _squared(a, c) > _squared(b, d):
-                a, b, c, d = b, c, d, a
-            for i, j in ((row, column), (row, column + 1), (row + 1, column), (row + 1, column + 1)):
-                if np.isnan(heights[i, j]):
-                    z = _height(a, b, c, j + 0.5, i + 0.5)
-                    heights[i, j] = _height(a, c, d, j + 0.5, i + 0.5) if np.isnan(z) else z
 
 
 @inlined
@@ -96,21 +72,19 @@ def _circles(xyz: ndarray, triangles: ndarray) -> ndarray:
     """Each triangle's circumcentre and circumradius."""
     circles = np.empty((len(triangles), 3))
     for t in range(len(triangles)):
-        a, b, c = _corners(xyz, triangles, t)
-        bx, by, cx, cy, ab, ac = b[0] - a[0], b[1] - a[1], c[0] - a[0], c[1] - a[1], _squared(a, b), _squared(a, c)
-        x, y = (cy * ab - by * ac) / (2 * (bx * cy - by * cx)), (bx * ac - cx * ab) / (2 * (bx * cy - by * cx))
-        circles[t, 0], circles[t, 1], circles[t, 2] = a[0] + x, a[1] + y, np.sqrt(x * x + y * y)
+        x, y, squared_radius = circumcircle(xyz, triangles[t, 0], triangles[t, 1], triangles[t, 2])
+        circles[t, 0], circles[t, 1], circles[t, 2] = x, y, np.sqrt(squared_radius)
     return circles
 
 
 @kernel
-def _clearances(xyz: ndarray, triangles: ndarray, circles: ndarray, least: float, known: ndarray) -> ndarray:
+def _clearances(xyz: ndarray, triangles: ndarray, circles: ndarray, least: float, near_ground: ndarray) -> ndarray:
     radii = np.zeros(len(xyz))
     for t in np.flatnonzero(circles[:, 2] > least):
         for i in triangles[t]:
-            inwards = 2.5 / circles[t, 2]  # the whole of that cell lies in the circle
+            inwards = 6 / circles[t, 2]  # that cell lies in the circle, with two more on every side
             x, y = xyz[i, 0] + inwards * (circles[t, 0] - xyz[i, 0]), xyz[i, 1] + inwards * (circles[t, 1] - xyz[i, 1])
-            if not (0 <= x < len(known) and 0 <= y < len(known) and known[int(y), int(x)]):
+            if not (0 <= x < len(near_ground) and 0 <= y < len(near_ground) and near_ground[int(y), int(x)]):
                 radii[i] = max(radii[i], circles[t, 2])
     return radii
 
