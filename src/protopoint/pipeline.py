@@ -169,7 +169,7 @@ def _segment_alone(
     job: Job, item: FilePair, overwrite: bool, report: Report = silent, source: Source | None = None
 ) -> Tally:
     source = source or Source(item, job.options)
-    job = replace(job, density=source.density()) if job.needs_terrain else job
+    job = replace(job, density=source.density()) if job.objects or job.needs_terrain else job
     job.admit(source)  # which refuses what it can before PyTorch is imported
     from protopoint.survey.writing import label_and_write
 

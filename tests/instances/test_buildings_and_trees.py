@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import shapely
@@ -12,6 +14,7 @@ from protopoint.instances.canopy import trees
 from protopoint.instances.plan_view import COLUMN, WINDOW, PlanView, roofs
 from protopoint.instances.sizes import centres_of
 from protopoint.products.buildings import building_of, roof_cells
+from protopoint.products.rasters import heights_above_ground
 from protopoint.products.table import join_parts, object_parts, object_table
 from protopoint.result import Result
 
@@ -106,12 +109,18 @@ def test_a_house_and_a_tree_are_measured_and_scraps_get_no_footprint(garden):
     assert (tree["crown_area"], tree["crown_diameter"]) == approx((np.pi * 9, 6), rel=0.1)
 
 
+@pytest.fixture(scope="module")
+def measured_garden(garden):
+    cloud, result = garden
+    return cloud, replace(result, height_above_ground=heights_above_ground(cloud, result))
+
+
 @settings(max_examples=10, deadline=None)
 @given(st.floats(-6, 17), st.floats(-4, 4))
-def test_rows_and_outlines_are_the_same_wherever_tiles_cut_them(garden, x, y):
-    cloud, result = garden
+def test_rows_and_outlines_are_the_same_wherever_tiles_cut_them(measured_garden, x, y):
+    cloud, result = measured_garden
     tile = (cloud.xyz[:, :2] > (x, y)) @ np.array([1, 2])
-    rows = [(tile == number) | (result.label == 2) for number in range(4)]  # ground comes with a margin
+    rows = [tile == number for number in range(4)]
     cut, outlines = join_parts([object_parts(cloud.select(own), result.select(own)) for own in rows], outlines=True)
     whole, expected = join_parts([object_parts(cloud, result)], outlines=True)
     assert cut.drop("x", "y", "z", "plane").rows() == whole.drop("x", "y", "z", "plane").rows()

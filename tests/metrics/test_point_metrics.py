@@ -109,18 +109,21 @@ def test_a_roof_taken_for_ground_shows_in_the_terrain_error():
 
 
 @given(st.integers(0, 1000))
-def test_terrain_error_matches_cell_by_cell_means(seed):
+def test_terrain_error_is_that_of_each_cells_most_central_point(seed):
     rng = np.random.default_rng(seed)
-    true, predicted = rng.uniform(-1, 1, (2, 80, 3))
-
-    def mean_height(points, cell):
-        return points[(np.floor(points[:, :2]) == cell).all(axis=1), 2].mean()
-
-    cells = [(-1, -1), (-1, 0), (0, -1), (0, 0)]
+    centres, (true, predicted) = np.mgrid[-2.5:3, -2.5:3].reshape(2, -1).T, rng.uniform(-1, 1, (2, 36))
+    others = np.column_stack([centres + rng.uniform(0.1, 0.4, (36, 2)), np.full(36, 9)])
     meter = TerrainMeter()
-    meter.add(true, predicted)
-    errors = [abs(mean_height(true, cell) - mean_height(predicted, cell)) for cell in cells]
-    assert meter.scores().terrain_mae == approx(np.mean(errors))
+    meter.add(np.vstack([others, np.column_stack([centres, true])]), np.column_stack([centres, predicted]))
+    assert meter.scores().terrain_mae == approx(abs(true - predicted).mean(), abs=0.02)
+
+
+def test_ground_far_from_the_true_ground_counts_with_its_full_height():
+    x, y = np.mgrid[0.5:200, 0.5:5].reshape(2, -1)
+    scene = np.column_stack([x + 5e5, y + 6e6, np.where(abs(x - 100) < 50, 18, 10)])
+    meter = TerrainMeter()
+    meter.add(scene[scene[:, 2] == 10], np.vstack([scene, [0, 0, 18]]))
+    assert meter.scores().terrain_mae == approx(8 * 501 / 1001, abs=0.01)
 
 
 def test_a_scan_with_no_predicted_ground_has_no_cell_within_tolerance():

@@ -51,6 +51,11 @@ def test_order_duplicates_and_cuts_change_no_band(seed, density):
     assert np.array_equal(with_measured_bands(codes[rows], xyz, rows, (0.5, 1.5), 0.75)[core], whole[rows[core]])
 
 
+def test_absurd_coordinates_have_no_height():
+    far = np.array([[1e30, -1e30, 0]])
+    assert np.isnan(heights_above(far, far, 0.75)).all()
+
+
 @given(seeds)
 def test_only_points_above_the_ceiling_go_unmeasured(seed):
     rng = np.random.default_rng(seed)

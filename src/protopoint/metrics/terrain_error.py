@@ -4,9 +4,12 @@ import numpy as np
 from pydantic import BaseModel
 
 from protopoint.metrics.shares import percent, share
-from protopoint.terrain import Terrain
+from protopoint.ops.cpu.morton import number_squares
+from protopoint.ops.heights import heights_above
 
+CELL = 1.0  # metres
 TOLERANCE = 0.2  # metres
+_BLOCK_BITS = 10  # a block is 1024 cells wide
 
 
 class TerrainScores(BaseModel):
@@ -22,16 +25,12 @@ class TerrainMeter:
 
     def add(self, true_ground: np.ndarray, predicted_ground: np.ndarray) -> None:
         """Both are (N, 3) metres. Every cell with ground in either counts, so a roof taken for it shows."""
-        true, predicted = Terrain.from_points(true_ground), Terrain.from_points(predicted_ground)
-        if not len(true):
+        if not len(true_ground):
             return
-        # As complex numbers, cells sort by x and then y, far quicker than as rows.
-        cells = np.concatenate([true.centres, predicted.centres]) @ np.array([1, 1j])
-        cells, row = np.unique(cells, return_inverse=True)
-        self.cells += len(cells)
-        if len(predicted):
-            true_heights = _heights(true, cells, row[: len(true)])
-            error = np.abs(_heights(predicted, cells, row[len(true) :]) - true_heights)
+        centres = _centres(np.concatenate([true_ground, predicted_ground]))
+        self.cells += len(centres)
+        if len(predicted_ground):
+            error = np.abs(_terrain_at(predicted_ground, centres) - _terrain_at(true_ground, centres))
             self.measured += len(error)
             self.close += int((error <= TOLERANCE).sum())
             self.absolute += float(error.sum())
@@ -45,9 +44,20 @@ class TerrainMeter:
         )
 
 
-def _heights(terrain: Terrain, cells: np.ndarray, own_rows: np.ndarray) -> np.ndarray:
-    heights = np.full(len(cells), np.nan)
-    heights[own_rows] = terrain.heights
-    gaps = np.isnan(heights)
-    heights[gaps] = terrain.height_at(np.column_stack([cells.real[gaps], cells.imag[gaps]]))
+def _centres(xyz: np.ndarray) -> np.ndarray:
+    """(M, 3): of the cells that hold these points, at height 0."""
+    # As complex numbers, cells sort far quicker than as rows.
+    cells = np.unique(np.floor(xyz[:, 0] / CELL) + 1j * np.floor(xyz[:, 1] / CELL))
+    return np.column_stack([cells.real + 0.5, cells.imag + 0.5, np.zeros(len(cells))]) * CELL
+
+
+def _terrain_at(ground: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """The ground surface, a block at a time. Far from any ground it is read on ever coarser cells."""
+    heights = np.full(len(centres), np.nan)
+    for cell in CELL * 2.0 ** np.arange(32):
+        if not len(missing := np.flatnonzero(np.isnan(heights))):
+            break
+        _, block_of = number_squares(centres[missing], 1 / cell, _BLOCK_BITS)
+        for rows in np.split(missing[block_of.argsort()], np.bincount(block_of).cumsum()[:-1]):
+            heights[rows] = -heights_above(ground, centres[rows], cell)
     return heights

@@ -54,7 +54,8 @@ def _rule_out(xyz: ndarray, cell: float, corner: ndarray, highest: ndarray, ceil
     heights, wanted = np.zeros(len(xyz)), np.zeros(highest.shape, np.bool_)
     for i in range(len(xyz)):
         x, y = xyz[i, 0] / cell - corner[0], xyz[i, 1] / cell - corner[1]
-        top = highest[int(y), int(x)]
+        is_placed = 1 <= x < highest.shape[1] - 1 and 1 <= y < highest.shape[0] - 1  # not so for absurd coordinates
+        top = highest[int(y), int(x)] if is_placed else -np.inf
         if top == -np.inf:
             heights[i] = np.nan
         elif xyz[i, 2] - top > ceiling:

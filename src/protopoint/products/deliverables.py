@@ -12,7 +12,7 @@ from protopoint.classes import ClassSet
 from protopoint.errors import SettingError
 from protopoint.frame import unit_name
 from protopoint.products.geotiff import check_geotiff, open_geotiff
-from protopoint.products.lattice import check_resolution, require
+from protopoint.products.lattice import check_resolution
 from protopoint.products.mosaic import Block, Mosaic
 from protopoint.products.overview import Overview
 from protopoint.products.report import Delivery, write_report
@@ -31,8 +31,6 @@ def check_deliverables(paths: Paths, height: bool, resolution: float | None) -> 
             check_geotiff(path)
         elif path.suffix.lower() not in (".html", ".htm"):
             raise SettingError(f"{path}: the report is a web page, so its name must end in .html")
-    if paths or height:
-        require(f"--{next(iter(paths), 'height')}", "startinpy")
 
 
 def write_deliverables(

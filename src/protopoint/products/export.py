@@ -23,7 +23,6 @@ from protopoint.products.plane import Plane
 from protopoint.products.table import MEASURES, join_parts, object_parts
 from protopoint.result import Result
 from protopoint.safe_text import without_formulas
-from protopoint.terrain import Terrain
 
 if TYPE_CHECKING:
     import polars as pl
@@ -51,10 +50,10 @@ def write_objects(path: str | Path, cloud: PointCloud, result: Result, overwrite
     return write_parts(path, [parts_for(path, cloud, result)], overwrite)
 
 
-def parts_for(path: str | Path, cloud: PointCloud, result: Result, terrain: Terrain | None = None) -> pl.DataFrame:
+def parts_for(path: str | Path, cloud: PointCloud, result: Result) -> pl.DataFrame:
     """What these points hold of each object, with an outline where the format has one."""
     suffix = Path(path).suffix.lower()
-    parts = object_parts(cloud, result, suffix != ".csv", terrain)
+    parts = object_parts(cloud, result, suffix != ".csv")
     if suffix in _GEOJSON and len(parts):  # while the file that is at fault is known
         tops = frame.scale_and_turn(parts.select("top_x", "top_y", "top_z").to_numpy(), frame.Units(), cloud.up or "z")
         if not (np.abs(frame.in_degrees(tops, str(cloud.crs), cloud.coordinate_units)[:, :2]) <= (360, 90)).all():

@@ -12,7 +12,7 @@ from protopoint.errors import DataError
 from protopoint.frame import unit_name
 from protopoint.products.cells import FileCells, SortedPoints, SpillStore
 from protopoint.products.geotiff import open_geotiff
-from protopoint.products.lattice import Lattice, check_on_a_map, check_resolution, pulse_density, require
+from protopoint.products.lattice import Lattice, check_on_a_map, check_resolution, pulse_density
 from protopoint.products.mosaic import Mosaic
 from protopoint.products.terrain import Terrain
 from protopoint.result import Result
@@ -67,7 +67,6 @@ def heights_above_ground(cloud: PointCloud, result: Result, resolution: float | 
 
 
 def _terrain(cloud: PointCloud, result: Result, resolution: float | None) -> tuple[Terrain, SortedPoints]:
-    require("the terrain", "startinpy")
     check_resolution(resolution)
     if len(result) != len(cloud):
         raise DataError(f"{cloud.name}: has {len(cloud):,} points, but the result has {len(result):,}")

@@ -12,9 +12,10 @@ from protopoint.instances.sizes import form_of
 from protopoint.products.buildings import building_of, roof_cells
 from protopoint.products.crowns import CORNERS, outermost
 from protopoint.products.footprints import footprints, ring_areas
+from protopoint.products.lattice import is_geocentric
 from protopoint.products.plane import Plane
+from protopoint.products.rasters import heights_above_ground
 from protopoint.result import Result
-from protopoint.terrain import Terrain
 
 if TYPE_CHECKING:
     import polars as pl
@@ -37,7 +38,8 @@ def object_table(cloud: PointCloud, result: Result) -> pl.DataFrame:
     """Unknown objects first, the least familiar on top, then the rest by id.
 
     The centre (x, y, z), the box and the top are in the cloud's own coordinates, and all sizes in metres. `height` is
-    the top above the ground where there is a ground class, else the object's own extent. `confidence` is 0 to 100.
+    the greatest height of its points above the ground where there is a ground class, else the object's own extent.
+    `confidence` is 0 to 100.
     """
     return join_parts([object_parts(cloud, result)])[0].drop("plane", "form")
 
@@ -118,6 +120,7 @@ def _joined(rows: pl.DataFrame, keys: tuple[str, ...]) -> pl.DataFrame:
         "points": pl.col("points").sum(),
         **{name: at_top(name) for name in ("top", "top_x", "top_y", "top_z", "ground")},
         "plan": pl.col("plan"),
+        "height": pl.col("height").max(),
         "bottom": pl.col("bottom").min(),
         "unknown_score": weighted("unknown_score").fill_nan(None).cast(pl.Float32),
     }
@@ -126,29 +129,34 @@ def _joined(rows: pl.DataFrame, keys: tuple[str, ...]) -> pl.DataFrame:
         .group_by(keys)
         .agg(**{name: rule for name, rule in rules.items() if name not in keys})
         .sort(~pl.col("unknown"), pl.when("unknown").then(-pl.col("unknown_score")), *keys)
-        .with_columns(height=(pl.col("top") - pl.col("ground").fill_null(pl.col("bottom"))).round(3))
+        .with_columns(height=pl.col("height").fill_null(pl.col("top") - pl.col("bottom")).round(3))
     )
 
 
-def terrain_of(metres: np.ndarray, result: Result) -> Terrain:
-    """Empty without a ground class."""
-    is_ground = (result.classes.encode(result.label) == result.classes.ground) & _placed(metres)
-    return Terrain.from_points(metres.take(np.flatnonzero(is_ground), axis=0))
+def _heights(cloud: PointCloud, result: Result, index: np.ndarray) -> np.ndarray:
+    """These points' heights above the ground in metres; NaN without a ground class."""
+    if result.classes.ground is None or not len(index):
+        return np.full(len(index), np.nan)
+    heights = heights_above_ground(cloud, result) if result.height_above_ground is None else result.height_above_ground
+    return heights.take(index).astype(float) * (1 if is_geocentric(cloud) else cloud.coordinate_units.vertical)
 
 
-def object_parts(
-    cloud: PointCloud, result: Result, outlines: bool = False, terrain: Terrain | None = None
-) -> pl.DataFrame:
-    """What these points hold of each object, for `join_parts`. The `terrain` is by default that of their own ground."""
+def object_parts(cloud: PointCloud, result: Result, outlines: bool = False) -> pl.DataFrame:
+    """What these points hold of each object, for `join_parts`.
+
+    Heights are the result's `height_above_ground`, or if it has none, are measured from these points' own ground.
+    """
     import polars as pl
 
     index, metres, classes = _object_points(cloud, result), cloud.metres(), result.classes
+    heights = _heights(cloud, result, index)
     points = pl.LazyFrame(
         {
             "id": result.instance[index],
             "index": index,
             "unknown": result.unknown[index],
             "level": metres[index, 2],
+            "height": pl.Series(heights, nan_to_null=True),
             **{name: getattr(result, name)[index] for name in ("nearest_class", "confidence", "unknown_score")},
             **{axis: cloud.xyz[index, column] for column, axis in enumerate("xyz")},
         }
@@ -160,6 +168,7 @@ def object_parts(
             pl.col("x", "y", "z").min().name.prefix("min_"),
             pl.col("x", "y", "z").max().name.prefix("max_"),
             pl.col("nearest_class").mode().min(),
+            pl.col("height").max(),
             points=pl.len(),
             unknown=pl.col("unknown").mean() > 0.5,
             top=pl.col("index").filter(pl.col("level") == pl.col("level").max()),
@@ -174,7 +183,7 @@ def object_parts(
     counts = objects["top"].list.len().to_numpy().astype(int)
     tops = tops[np.lexsort((*cloud.xyz[tops].T[1::-1], np.arange(len(counts)).repeat(counts)))][counts.cumsum() - 1]
     top = metres[tops]
-    ground = (terrain_of(metres, result) if terrain is None else terrain).height_at(top[:, :2])
+    ground = top[:, 2] - heights[np.searchsorted(index, tops)]
     names = pl.Series([*classes.names, None]).gather(classes.encode(objects["nearest_class"].to_numpy()).clip(-1))
     confidence = _confidences(result, objects["id"].to_numpy(), objects["confidence"].to_numpy() / 100)
     forms = names.replace_strict({name: form_of(classes, name) for name in classes.names}, return_dtype=pl.String)
@@ -186,7 +195,7 @@ def object_parts(
         names.alias("nearest_class"),
         "points",
         *(f"{prefix}{axis}" for prefix in ("", "min_", "max_") for axis in "xyz"),
-        height=pl.lit(None, pl.Float64),
+        height="height",
         confidence=pl.Series(100 * confidence).round(1),
         unknown_score="unknown_score",
         **{f"top_{axis}": pl.Series(cloud.xyz[tops, column]) for column, axis in enumerate("xyz")},

@@ -49,8 +49,12 @@ class Job:
     density: float | None = field(default=None, repr=False)  # a survey's, so that its files share one lattice
 
     @property
+    def needs_heights(self) -> bool:
+        return self.height or bool(self.objects and self.segmenter.card.classes.ground is not None)
+
+    @property
     def needs_terrain(self) -> bool:
-        return self.height or bool(self.deliverables)
+        return self.needs_heights or bool(self.deliverables)
 
     def lattice(self, cloud: PointCloud) -> Lattice:
         assert self.density is not None

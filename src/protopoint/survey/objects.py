@@ -10,12 +10,10 @@ import numpy as np
 
 from protopoint.cloud import PointCloud
 from protopoint.products.export import parts_for
-from protopoint.products.table import terrain_of
 from protopoint.result import Result
 from protopoint.segment.buckets import Buckets
 from protopoint.segment.tiles import Grid, TileKey
 from protopoint.spill import Spill
-from protopoint.terrain import Terrain
 from protopoint.threads import each
 
 if TYPE_CHECKING:
@@ -27,10 +25,10 @@ _FIELDS = ("label", "nearest_class", "confidence", "unknown_score", "instance")
 class ObjectCollector:
     def __init__(self, path: Path, spill: Spill, grid: Grid | None) -> None:
         self.path = path
-        # Ground comes with a margin, for the heights of objects at a tile's edge.
-        self.objects, self.ground = Buckets(spill, grid, margin=0), Buckets(spill, grid)
+        self.objects = Buckets(spill, grid, margin=0)
 
-    def add(self, chunk: PointCloud, result: Result) -> None:
+    def add(self, chunk: PointCloud, result: Result, heights: np.ndarray | None) -> None:
+        """`heights` are the points' above the ground, which a model with a ground class needs."""
         self.frame = PointCloud(
             np.zeros((0, 3)), crs=chunk.crs, units=chunk.units, up=chunk.up, name=chunk.name, traits=chunk.find_traits()
         )
@@ -39,19 +37,19 @@ class ObjectCollector:
         columns = {name: getattr(result, name).take(rows) for name in _FIELDS}
         # Kept labels can widen the type in one chunk and not in the next.
         columns |= {"xyz": chunk.xyz.take(rows, axis=0), "label": result.class_code.take(rows).astype(np.int32)}
+        if heights is not None:
+            columns["height_above_ground"] = heights.take(rows)
         self.objects.add(columns["xyz"] if metres is chunk.xyz else metres.take(rows, axis=0), columns)
-        cells = np.column_stack([(terrain := terrain_of(metres, result)).centres, terrain.heights])
-        self.ground.add(cells, {"ground": cells, "counts": terrain.counts})
 
     def parts(self, ids: np.ndarray, confidence: np.ndarray) -> pl.DataFrame:
         """`confidence` is that of each of `ids`, from 0 to 1."""
         import polars as pl
 
         def measure(key: TileKey) -> pl.DataFrame:
-            columns, ground = self.objects.take(key), self.ground.take(key) or {"ground": self.frame.xyz}
+            columns = self.objects.take(key)
             cloud = replace(self.frame, xyz=columns.pop("xyz"))
             result = replace(self.blank, input_class=None, flagged=None, **cast(dict[str, Any], columns))
-            return parts_for(self.path, cloud, result, Terrain.from_points(**ground))
+            return parts_for(self.path, cloud, result)
 
         parts = [parts_for(self.path, self.frame, self.blank), *each(measure, self.objects.counts())]
         ids, first = np.unique(ids, return_index=True)

@@ -45,7 +45,8 @@ class Survey:
             due = {n for n in self._to_do(batch) if not self.entries[n].has("ids")}
             labelled = {n: self.entries[n] for n in self._sound(around) if self.entries[n].has("pieces")}
             last_id = number_objects(self.job.segmenter, labelled, self.links, due, last_id)
-            calls = {n: (self.entries[n], self._ground_near(n) if self.job.height else []) for n in self._to_do(batch)}
+            measures = self.job.needs_heights
+            calls = {n: (self.entries[n], self._ground_near(n) if measures else []) for n in self._to_do(batch)}
             self.finished |= set(self._each("Writing", tasks.write, calls))
 
     def _ground_near(self, number: int) -> list[FileCells]:

@@ -87,8 +87,8 @@ def write(job: Job, entry: FileRecord, near: list[FileCells]) -> None:
     if not entry.finished:
         source, draft, numbers = _open(job, entry), entry.draft(), entry.arrays("ids")
         with Spill(draft) as spill, _answers(entry).open("rb") as file:
-            chunks, heights = _answered(source.chunks(keep_on=spill if job.height else None), file), None
-            if job.height:
+            chunks, heights = _answered(source.chunks(keep_on=spill if job.needs_heights else None), file), None
+            if job.needs_heights:
                 points = sort_points(job, source, chunks, numbers["ids"], spill)
                 heights = Terrain(points.lattice, near, entry.terrain_cache).heights_of(points)
                 chunks = _answered(source.again(spill), file)

@@ -59,7 +59,7 @@ def _result(job: Job, chunk: PointCloud, answers: ndarray, ids: ndarray) -> Resu
 def sort_points(
     job: Job, source: Source, chunks: Iterator[tuple[PointCloud, ndarray]], ids: ndarray, spill: Spill
 ) -> SortedPoints:
-    points = SortedPoints(job.lattice(source.first), job.segmenter.card.classes, spill, with_rows=job.height)
+    points = SortedPoints(job.lattice(source.first), job.segmenter.card.classes, spill, with_rows=job.needs_heights)
     for chunk, result in ahead((chunk, _result(job, chunk, answers, ids)) for chunk, answers in chunks):
         points.add(chunk, result)
     return points
@@ -81,7 +81,7 @@ def label_and_write(
             terrain = Terrain(points.lattice, [points.reduce(cells)], cache)
             answers, heights = (
                 (spill.take([stored]) for stored in kept),
-                terrain.heights_of(points) if job.height else None,
+                terrain.heights_of(points) if job.needs_heights else None,
             )
             report("Measuring the terrain", 1, 1)
         chunks, confidence = zip(source.again(spill), answers, strict=True), np.append(0, confidence)[ids]
@@ -107,12 +107,13 @@ def write_file(
     def results() -> Iterator[tuple[PointCloud, Result]]:
         for chunk, answers in chunks:
             result = _result(job, chunk, answers, ids)
-            result.height_above_ground = next(heights) if heights else None
+            above = next(heights) if heights else None
+            result.height_above_ground = above if job.height else None
             tally.add(result)
             if "report" in job.deliverables:
                 tally.unknown_objects = unknown_objects(chunk, result, tally.unknown_objects)
             if objects:
-                objects.add(chunk, result)
+                objects.add(chunk, result, above)
             yield chunk, result
 
     with io.open_writer(path, overwrite=overwrite) if job.writes_points else nullcontext(lambda *_: None) as add:
