@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pyproj
 import pytest
 import rasterio
 from hypothesis import given
@@ -14,8 +15,9 @@ import protopoint as pp
 from protopoint.frame import METRES_PER, parse_crs
 from protopoint.ops import morphology
 from protopoint.products.lattice import BLOCK, Lattice, pulse_density
-from protopoint.products.overview import unknown_objects
-from protopoint.products.rasters import heights_above_ground
+from protopoint.products.mosaic import Mosaic
+from protopoint.products.overview import Overview, unknown_objects
+from protopoint.products.rasters import _terrain, heights_above_ground
 from protopoint.products.report import Delivery
 from protopoint.simulation import class_file
 
@@ -214,6 +216,9 @@ def test_what_makes_no_raster_is_refused(site):
             pp.make_rasters(cloud, result, resolution)
     with pytest.raises(pp.DataError, match="geocentric"):
         pp.make_rasters(replace(cloud, crs="EPSG:4978"), result)
+    far_apart = replace(cloud, xyz=cloud.xyz + np.outer(np.arange(len(cloud)) % 2, (300_000, 300_000, 0)))
+    with pytest.raises(pp.DataError, match=r"spans 300 km.*coarser --resolution"):
+        pp.make_rasters(far_apart, result)
     with pytest.raises(pp.DataError, match="no points"):
         pp.make_rasters(cloud.select(slice(0)), result.select(slice(0)))
     with pytest.raises(pp.ModelError, match="ground"):
@@ -247,6 +252,40 @@ def test_a_full_disk_leaves_no_raster(site, tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert not list(tmp_path.iterdir())
+
+
+def overview_of(cloud, result):
+    mosaic = Mosaic(_terrain(cloud, result, None)[0], "site")
+    overview = Overview(mosaic)
+    for key, glance in mosaic.each(overview.glance):
+        overview.add(key, glance)
+    return overview
+
+
+@pytest.mark.parametrize(("width", "rise"), [(3, 3.7), (5, -3.7), (8, 3.7), (15, 3.7), (28, -3.7), (45, 3.7)])
+def test_a_lump_of_any_width_is_listed_once_even_on_a_slope_and_across_blocks(width, rise):
+    xy, middle = scatter(max(40, 4.5 * width), 2.5), np.random.default_rng(int(width)).uniform(-2, 2, 2)
+    z = slope(xy) + rise * (np.hypot(*(xy - middle).T) < width / 2)
+    (spike,) = overview_of(*labelled(xy, z)).spikes()
+    assert np.hypot(*(spike[1:3] - CORNER - middle)) < width and spike.size == pytest.approx(3.7, abs=0.4)
+
+
+def test_hills_and_an_embankment_are_no_spikes():
+    xy = scatter(200, 2.5)
+    assert not overview_of(*labelled(xy, hills(xy) + (3 - abs(xy[:, 0] - 50) / 2).clip(0, 2))).spikes()
+
+
+@pytest.mark.parametrize(
+    ("crs", "latitude"), [(3857, 60), (3857, -35), (3395, 70), (4087, 55), (6933, 50), (4326, 65), (32631, 50)]
+)
+def test_area_density_and_resolution_are_the_grounds_in_any_projection(crs, latitude):
+    xy = scatter(100, 3)
+    onto_map = pyproj.Transformer.from_crs(f"+proj=aeqd +lat_0={latitude} +lon_0=3 +ellps=WGS84", crs, always_xy=True)
+    overview = overview_of(
+        *labelled(np.column_stack(onto_map.transform(*xy.T)), slope(xy), corner=0, crs=f"EPSG:{crs}")
+    )
+    assert overview.totals["area"] == pytest.approx(10_000, rel=0.05) and overview.totals["pulses"] == len(xy)
+    assert 2 <= np.nanmean(overview.maps["pulses"]) < 2 * 2.5**2  # the step from a pixel of 2 to one of 5
 
 
 def test_an_unknown_object_is_one_place_across_chunks_and_files():

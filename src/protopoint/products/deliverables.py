@@ -37,8 +37,11 @@ def write_deliverables(
     paths: Paths, terrain: Terrain, classes: ClassSet, delivery: Delivery, overwrite: bool, progress: Report
 ) -> None:
     mosaic, lattice = Mosaic(terrain, delivery.name), terrain.lattice
+    kinds = [kind for kind in paths if kind != "report"]
+    overview = Overview(mosaic) if "report" in paths else None
+    if kinds:
+        mosaic.check_size()
     frame, unit = mosaic.frame(lattice.merged), unit_name(lattice.units.vertical)
-    kinds, overview = [kind for kind in paths if kind != "report"], Overview(mosaic) if "report" in paths else None
 
     def draw(block: Block) -> tuple[list[np.ndarray], Any, bool]:
         return list(map(block.pixels, kinds)), overview and overview.glance(block), not np.isnan(block.dtm).all()

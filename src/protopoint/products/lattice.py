@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from importlib.util import find_spec
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -50,9 +51,34 @@ def first_returns(cloud: PointCloud) -> ndarray:
     return np.ones(len(cloud), bool) if echoes is None else echoes[0] <= 1
 
 
-def pulse_density(first: PointCloud, count: int, box: ndarray | None = None) -> float:
-    """Pulses a square metre, from the first chunk of `count` points and the box in metres that they are said to fill.
+class GroundCell(NamedTuple):
+    """What a square of the map covers on the ground, in metres."""
 
+    width: float
+    depth: float
+    area: float
+
+
+def _map_metres(units: Units) -> float:
+    return units.horizontal or _METRES_PER_DEGREE
+
+
+def _on_ground(place: ndarray, side: float, crs: str | None, units: Units) -> GroundCell:
+    corners = np.array([*place[:2], 0.0]) + side * np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0]])
+    is_map = crs is None or not frame.parse_crs(crs).is_geocentric
+    meridian = frame.meridian_for(corners, crs, units) if is_map else None
+    if meridian is None:
+        metres = side * _map_metres(units)
+        return GroundCell(metres, metres, metres**2)
+    start, *ends = frame.project(corners, crs, units, meridian)[:, :2]
+    edges = np.subtract(ends, start)
+    return GroundCell(math.hypot(*edges[0]), math.hypot(*edges[1]), abs(float(np.linalg.det(edges))))
+
+
+def pulse_density(first: PointCloud, count: int, box: ndarray | None = None) -> float:
+    """Pulses a square metre of the map, which in Web Mercator or in degrees is less than one of the ground.
+
+    `first` is the first chunk of `count` points, and `box` is what they are said to fill, in metres on the ground.
     The chunk tells the density of a file in spatial order, and the box that of a shuffled one.
     """
     xy = first.metres()[:, :2].compress(first_returns(first), axis=0)
@@ -66,7 +92,9 @@ def pulse_density(first: PointCloud, count: int, box: ndarray | None = None) -> 
         keys, parent = np.unique(keys >> 33 << 32 | (keys & 0xFFFFFFFF) >> 1, return_inverse=True)
         counts, side = np.bincount(parent, counts), 2 * side
     claimed = 0 if box is None else count * len(xy) / len(first) / max(np.prod(box[1] - box[0]), 1)
-    return float(max(counts.mean() / side**2, claimed))
+    units = first.coordinate_units
+    square_metre = _on_ground(frame.middle_of(first.xyz)[0], 1 / _map_metres(units), first.crs, units)
+    return float(max(counts.mean() / side**2, claimed)) * square_metre.area
 
 
 @dataclass(frozen=True)
@@ -81,9 +109,9 @@ class Lattice:
 
     @staticmethod
     def of(cloud: PointCloud, density: float, resolution: float | None = None) -> "Lattice":
-        """`density` is in pulses a square metre, and `resolution` in metres."""
+        """`density` is in pulses a square metre of the map, and `resolution` in the map's metres."""
         units = Units() if is_geocentric(cloud) else cloud.coordinate_units
-        metres, counted_in = units.horizontal or _METRES_PER_DEGREE, units.horizontal or 1
+        metres, counted_in = _map_metres(units), units.horizontal or 1
         least = min(max(math.sqrt(_PULSES_A_CELL / max(density, 1e-9)), _FINEST), _COARSEST)
         default = counted_in * next(size for size in (0.25, 0.5, *_ROUND_SIZES) if size * counted_in >= least)
         if resolution and resolution**2 * max(density, 1 / _COARSEST) * _MOST_CELLS_A_PULSE < 1:
@@ -102,12 +130,12 @@ class Lattice:
 
     @property
     def metres(self) -> float:
-        """A cell's side; in degrees, its side from south to north."""
-        return self.cell * (self.units.horizontal or _METRES_PER_DEGREE)
+        """A cell's side in the map's metres, which a projection may stretch."""
+        return self.cell * _map_metres(self.units)
 
-    def width_at(self, row: float) -> float:
-        """A cell's side from west to east, in metres."""
-        return self.metres * (1 if self.units.horizontal else math.cos(math.radians(row * self.cell)))
+    def on_ground(self, place: ndarray) -> GroundCell:
+        """The cell at this x and y."""
+        return _on_ground(place, self.cell, self.crs, self.units)
 
     def wkt(self, heights: bool = True) -> str | None:
         """The system in the units in use. Without `heights`, only its horizontal part."""

@@ -1,5 +1,6 @@
 """A survey's terrain, surface and canopy, a block at a time."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -18,7 +19,8 @@ from protopoint.segment.tiles import TileKey
 from protopoint.threads import R, each
 
 _STRAY_CELLS = 10  # fewer than this, far from all others, don't stretch a raster
-_MOST_BLOCKS = 4_000_000  # in a raster's rectangle; its table of tiles alone is then 250 MB
+# Empty pixels take time and space too. A raster is refused if it is this large and this empty.
+_MANY_PIXELS, _LEAST_SHARE_HELD = 2**30, 0.001
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ def mean_over(values: ndarray, side: int) -> ndarray:
 
 class Mosaic:
     def __init__(self, terrain: Terrain, name: str) -> None:
-        self.terrain, self.lattice = terrain, terrain.lattice
+        self.terrain, self.lattice, self.name = terrain, terrain.lattice, name
         index, held = np.concatenate(terrain.indices), Counter[TileKey]()
         if not len(index):
             raise DataError(f"{name}: has no points to make a raster from")
@@ -82,9 +84,6 @@ class Mosaic:
         keys = {key for key in held if sum(held[near] for near in around(key, 1)) >= _STRAY_CELLS} or set(held)
         index = index[[(x, y) in keys for x, y in index[:, :2].tolist()]]
         self.low, self.high = index[:, 3:5].min(0), index[:, 5:].max(0)  # cells, as x and y
-        if np.prod((self.high - self.low) / BLOCK + 1) > _MOST_BLOCKS:
-            across = max(self.high - self.low) * self.lattice.metres / 1000
-            raise DataError(f"{name}: spans {across:,.0f} km, too far for one raster; do each place by itself")
         # A lake may hold whole blocks.
         for x, y in list(keys):
             east = next((step for step in range(1, terrain.rings + 2) if (x + step, y) in held), 0)
@@ -99,6 +98,13 @@ class Mosaic:
 
         self.terrain.prepare(self.keys)
         return each(run, self.keys)
+
+    def check_size(self) -> None:
+        frame, cells = self.frame(self.lattice.merged), self.high - self.low
+        if math.prod(frame.shape) > _MANY_PIXELS and len(self.keys) < _LEAST_SHARE_HELD * np.prod(cells / BLOCK):
+            across = max(cells) * self.lattice.metres / 1000
+            advice = "do each place by itself, or give a coarser --resolution"
+            raise DataError(f"{self.name}: spans {across:,.0f} km, too far for one raster; {advice}")
 
     def frame(self, side: int) -> "Frame":
         return Frame(self.low // side, -(-self.high // side), side, side * self.lattice.cell)

@@ -12,12 +12,12 @@ from protopoint.ops.morphology import closed, eroded, pooled, trimmed
 from protopoint.products.cells import HALO
 from protopoint.products.lattice import BLOCK, positions
 from protopoint.products.mosaic import Block, Mosaic, mean_over
+from protopoint.products.spikes import Spike, apart, coarse_terrain, narrow_spikes, wide_spikes
 from protopoint.products.terrain import RIM
 from protopoint.result import Result
 from protopoint.segment.tiles import TileKey
 
 LISTED = 10  # places of each kind
-SPIKE = 0.5  # metres above or below all the terrain around
 _LARGEST_MAP = 1400  # pixels
 _PLACE = 16  # cells along the square that counts as one place
 _FEWEST_DOUBTS = 20
@@ -37,7 +37,9 @@ class Glance:
 
     maps: dict[str, ndarray]
     totals: dict[str, float]
-    places: dict[str, list[Place]]
+    doubts: list[Place]
+    spikes: list[Spike]
+    coarse_terrain: ndarray
 
 
 class Overview:
@@ -46,17 +48,18 @@ class Overview:
         self.frame = mosaic.frame(1 << int(max(mosaic.high - mosaic.low) // _LARGEST_MAP).bit_length())
         names = "terrain", "surface", "code", "pulses", "area", "void"
         self.maps = {name: np.full(self.frame.shape, np.nan, np.float32) for name in names}
-        self.totals, self.places = Counter[str](), {"doubt": list[Place](), "spike": list[Place]()}
+        self.totals = Counter[str]()
+        self._doubts: list[Place] = []
+        self._spikes: list[Spike] = []
+        self._coarse_terrain: dict[TileKey, ndarray] = {}
 
     def glance(self, block: Block) -> Glance:
         side, lattice, inside = min(self.frame.side, BLOCK), self.lattice, block.inside
         hit, pulses = block.cells.top > -np.inf, trimmed(block.cells.pulses, HALO)
         void = trimmed(eroded(block.surveyed, 2), RIM) & ~trimmed(closed(hit, min(lattice.spacing, HALO // 2)), HALO)
         codes = np.where(inside & trimmed(hit, HALO), trimmed(block.cells.code, HALO), np.float32(np.nan))
-        middle, area = (
-            codes[side // 2 :: side, side // 2 :: side],
-            lattice.metres * lattice.width_at(block.key[1] * BLOCK),
-        )
+        middle = codes[side // 2 :: side, side // 2 :: side]
+        area = lattice.on_ground((np.array(block.key) + 0.5) * BLOCK * lattice.cell).area
         maps = {
             "terrain": mean_over(block.dtm, side),
             "surface": mean_over(block.dsm, side),
@@ -66,46 +69,40 @@ class Overview:
             "void": mean_over(void.astype(np.float32), side),
         }
         totals = {"area": area * inside.sum(), "void": area * void.sum(), "pulses": float(pulses.sum())}
-        doubts = trimmed(block.cells.doubts, HALO)
-        places = {
-            "doubt": _worst(block, pooled(doubts, _PLACE, np.add), _FEWEST_DOUBTS, doubts, block.dsm),
-            "spike": _worst(block, pooled(spikes := _spikes(block), _PLACE, np.fmax), SPIKE, spikes, block.dtm),
-        }
-        return Glance(maps, totals, places)
+        return Glance(maps, totals, _doubtful_places(block), narrow_spikes(block), coarse_terrain(block))
 
     def add(self, key: TileKey, glance: Glance) -> None:
         for name, pixels in glance.maps.items():
             where, pixels = self.frame.place(key, pixels)
             self.maps[name][where] = pixels
         self.totals.update(glance.totals)  # type: ignore[arg-type]
-        for kind, found in glance.places.items():
-            self.places[kind] = sorted(self.places[kind] + found, reverse=True)[: 10 * LISTED]
+        self._doubts = sorted(self._doubts + glance.doubts, reverse=True)[: 10 * LISTED]
+        self._spikes = apart(self._spikes + glance.spikes)
+        self._coarse_terrain[key] = glance.coarse_terrain
 
-    def listed(self, kind: str) -> list[Place]:
+    def spikes(self) -> list[Place]:
+        found = apart(self._spikes + wide_spikes(self._coarse_terrain, self.lattice))
+        return [Place(spike.size, spike.x, spike.y, spike.z) for spike in found[:LISTED]]
+
+    def doubts(self) -> list[Place]:
         """The worst, without those beside a worse one."""
         kept: list[Place] = []
-        for place in self.places[kind]:
+        for place in self._doubts:
             if all(np.hypot(place.x - other.x, place.y - other.y) > 2 * _PLACE * self.lattice.cell for other in kept):
                 kept.append(place)
         return kept[:LISTED]
 
 
-def _spikes(block: Block) -> ndarray:
-    """In metres: how far each cell stands above the highest, or below the lowest, of a ring around it."""
-    steps = [(RIM + 3 * row, RIM + 3 * column) for row in (-1, 0, 1) for column in (-1, 0, 1) if row or column]
-    ring = np.array([block.ground[row : row + BLOCK, column : column + BLOCK] for row, column in steps])
-    return np.nan_to_num(np.maximum(block.dtm - ring.max(0), ring.min(0) - block.dtm)) * block.lattice.units.vertical
-
-
-def _worst(block: Block, sizes: ndarray, least: float, by_cell: ndarray, heights: ndarray) -> list[Place]:
-    """The squares of the largest `sizes`, each at its worst cell."""
-    places = []
+def _doubtful_places(block: Block) -> list[Place]:
+    """The squares with the most doubtful pulses, each at its worst cell."""
+    doubts, places = trimmed(block.cells.doubts, HALO), []
+    sizes = pooled(doubts, _PLACE, np.add)
     for square in np.argsort(sizes, axis=None)[-3 * LISTED :]:
-        if sizes.flat[square] >= least:
+        if sizes.flat[square] >= _FEWEST_DOUBTS:
             south, west = np.multiply(divmod(square, len(sizes)), _PLACE)
-            row, column = divmod(by_cell[south : south + _PLACE, west : west + _PLACE].argmax(), _PLACE)
+            row, column = divmod(doubts[south : south + _PLACE, west : west + _PLACE].argmax(), _PLACE)
             x, y = (np.multiply(block.key, BLOCK) + np.add((west, south), (column, row)) + 0.5) * block.lattice.cell
-            places.append(Place(float(sizes.flat[square]), x, y, float(heights[south + row, west + column])))
+            places.append(Place(float(sizes.flat[square]), x, y, float(block.dsm[south + row, west + column])))
     return places
 
 

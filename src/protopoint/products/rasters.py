@@ -50,6 +50,7 @@ def make_rasters(cloud: PointCloud, result: Result, resolution: float | None = N
     """Terrain, surface and canopy height. `resolution` is in metres, and by default follows the density."""
     check_on_a_map(cloud)
     mosaic = Mosaic(_terrain(cloud, result, resolution)[0], cloud.name)
+    mosaic.check_size()
     lattice, kinds = mosaic.lattice, Rasters._fields
     frame, unit = mosaic.frame(lattice.merged), unit_name(lattice.units.vertical)
     rasters = {kind: np.full(frame.shape, np.nan, np.float32) for kind in kinds}

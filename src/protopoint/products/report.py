@@ -15,7 +15,9 @@ from protopoint.io.atomic import whole_file
 from protopoint.ops.morphology import dilated
 from protopoint.pictures import palette
 from protopoint.products.cells import DOUBTFUL
-from protopoint.products.overview import LISTED, OBJECTS_KEPT, SPIKE, Overview, Place, largest_objects
+from protopoint.products.lattice import GroundCell
+from protopoint.products.overview import LISTED, OBJECTS_KEPT, Overview, Place, largest_objects
+from protopoint.products.spikes import LEAST_RISE
 from protopoint.safe_text import printable
 
 _SPARSE, _DENSE = (240, 244, 250), (20, 60, 130)
@@ -64,11 +66,18 @@ def write_report(path: Path, overview: Overview, classes: ClassSet, delivery: De
     kinds = [
         ("U", "Unknown objects", "The largest that are like nothing the model was trained on.", "Points", 0),
         ("D", "Doubt", f"Where the most pulses have a confidence below {DOUBTFUL}.", "Pulses", 0),
-        ("S", "Terrain spikes", f"Ground over {SPIKE} m above or below all that is around it.", "Metres", 1),
+        (
+            "S",
+            "Terrain spikes",
+            f"Spikes, lumps and pits, from {LEAST_RISE} m above or below the terrain around.",
+            "Metres",
+            1,
+        ),
     ]
-    places = delivery.unknown_places(), overview.listed("doubt"), overview.listed("spike")
+    places = delivery.unknown_places(), overview.doubts(), overview.spikes()
     pixel, _, west, _, _, north = frame.transform
     width, depth = frame.shape[1] * pixel, frame.shape[0] * pixel
+    cell = lattice.on_ground(np.array([west + width / 2, north - depth / 2]))
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""), autoescape=True, undefined=jinja2.StrictUndefined
     )
@@ -79,15 +88,15 @@ def write_report(path: Path, overview: Overview, classes: ClassSet, delivery: De
         shown={name: colours[name] for name in (*classes.names, "(unknown)", _OTHER) if whole[name]},
         totals=totals,
         density=density,
-        maps=_maps(overview, classes, density),
-        aspect=frame.shape[1] / frame.shape[0] * lattice.width_at(north / lattice.cell) / lattice.metres,
+        maps=_maps(overview, classes, density, cell),
+        aspect=frame.shape[1] / frame.shape[0] * cell.width / cell.depth,
         box=(west, north - depth, west + width, north),
         kinds=list(zip(kinds, places, strict=True)),
         decimals=1 if lattice.units.horizontal else 6,
         system=parse_crs(lattice.crs).name if lattice.crs else "no CRS",
         units=lattice.units,
         height_unit=unit_name(lattice.units.vertical),
-        resolution=lattice.metres * lattice.merged,
+        resolution=cell.depth * lattice.merged,
         palette=palette,
         ramp=(_SPARSE, _DENSE),
     )
@@ -95,11 +104,11 @@ def write_report(path: Path, overview: Overview, classes: ClassSet, delivery: De
         draft.write_text(page, encoding="utf-8")
 
 
-def _maps(overview: Overview, classes: ClassSet, density: float) -> dict[str, str]:
+def _maps(overview: Overview, classes: ClassSet, density: float, cell: GroundCell) -> dict[str, str]:
     from scipy.ndimage import uniform_filter
 
     maps, lattice, side = overview.maps, overview.lattice, overview.frame.side
-    inside, width = maps["area"] > 0, lattice.width_at(overview.frame.low[1] * side)
+    inside = maps["area"] > 0
     codes = np.where(np.isnan(maps["code"]), dilated(np.nan_to_num(maps["code"], nan=-1), 1), maps["code"])
     window = _DENSITY_WINDOW * lattice.spacing // side | 1
     pulses, area = (uniform_filter(np.nan_to_num(maps[name]), window) for name in ("pulses", "area"))
@@ -107,7 +116,7 @@ def _maps(overview: Overview, classes: ClassSet, density: float) -> dict[str, st
     ramp = _SPARSE + (share * 32).round() / 32 * np.subtract(_DENSE, _SPARSE)
 
     def shaded(heights: ndarray) -> str:
-        shade = hillshade(heights * lattice.units.vertical, side * width, side * lattice.metres)
+        shade = hillshade(heights * lattice.units.vertical, side * cell.width, side * cell.depth)
         return _png(np.dstack([shade * 255] * 3), ~np.isnan(heights))
 
     return {
