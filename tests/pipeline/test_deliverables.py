@@ -120,6 +120,21 @@ def test_files_with_different_vertical_datums_are_refused(aerial, delivery, tile
         pp.segment_files(tiles, model=aerial, dtm=tmp_path / "dtm.tif")
 
 
+def test_the_command_keeps_a_producers_riverbed_as_terrain(delivery, tmp_path):
+    x = delivery.xyz[:, 0] - CORNER[0]
+    bed = replace(delivery.select(abs(x + 40) < 6), source=None)
+    surface = np.arange(len(bed)) % 2 == 0
+    bed.xyz[:, 2], bed.label = np.where(surface, 97, 94), np.where(surface, 9, 40)
+    pp.write(tmp_path / "in" / "river.laz", bed)
+    pp.write(tmp_path / "in" / "land.laz", delivery.select((x > -34) & (x < -24)))
+    ran = CliRunner().invoke(
+        app, ["segment", str(tmp_path / "in"), "--model", "aerial", "--dtm", str(tmp_path / "a.tif")]
+    )
+    assert ran.exit_code == 0
+    with rasterio.open(tmp_path / "a.tif") as file:
+        assert np.mean(file.read(1)[2:-2, 2:10] == 94) > 0.99
+
+
 def test_the_command_needs_no_output(delivery, tmp_path):
     arguments = [delivery.name, "--dtm", tmp_path / "a.tif", "--objects", tmp_path / "a.csv", "--resolution", 2]
     ran = CliRunner().invoke(app, ["segment", "--model", "aerial", "--freeze", "2,9", *map(str, arguments)])

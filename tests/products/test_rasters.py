@@ -132,6 +132,30 @@ def test_a_lake_without_returns_is_flat_and_the_outside_has_no_data():
         assert np.array_equal(np.isnan(raster.values)[1:-1, 1:-1], outside[1:-1, 1:-1])
 
 
+@pytest.mark.parametrize(("surface", "share_on_bed"), [(9, 0.1), (9, 0.5), (41, 0.1), (2, 0.5)])
+def test_the_terrain_follows_a_surveyed_riverbed_and_not_the_water_over_it(surface, share_on_bed):
+    """A river 30 m wide and 3 m deep. Its surface is labelled as water in either of two ways, or wrongly as ground."""
+
+    def channel(xy):
+        return 50 - 3 * (1 - (xy[..., 0] / 15) ** 2).clip(0)
+
+    xy, rng = scatter(60, 10), np.random.default_rng(1)
+    label = np.select([abs(xy[:, 0]) > 15, rng.random(len(xy)) < share_on_bed], [2, 40], surface)
+    cloud, result = labelled(xy, np.where(label == 40, channel(xy), 50), label)
+    dtm, dsm, _ = pp.make_rasters(cloud, result)
+    assert abs(dtm.values - channel(centres(dtm)))[4:-4].max() < 0.25 and np.median(dsm.values[:, 50:70]) == 50
+    order = rng.permutation(len(xy))
+    assert np.array_equal(pp.make_rasters(cloud.select(order), result.select(order)).dtm.values, dtm.values)
+
+
+@pytest.mark.parametrize("code", [8, 11])
+def test_a_producers_key_points_and_roads_are_terrain(code):
+    xy = scatter(40, 4)
+    on_bank = abs(xy[:, 0]) < 5
+    dtm = pp.make_rasters(*labelled(xy, 50 + 2 * on_bank, np.where(on_bank, code, 2))).dtm
+    assert (dtm.values[abs(centres(dtm)[..., 0]) < 4] == 52).all()
+
+
 def test_no_sliver_bridges_a_valley_along_the_edge():
     xy = scatter(200, 2.5)
     dtm = pp.make_rasters(*labelled(xy, hills(xy))).dtm

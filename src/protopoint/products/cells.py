@@ -12,11 +12,21 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy import ndarray
 
-from protopoint.classes import ASPRS_NOISE, ASPRS_TERRAIN, ASPRS_VEGETATION, MAX_CODE, ClassSet
+from protopoint.classes import (
+    ASPRS_NOISE,
+    ASPRS_OTHER_GROUND,
+    ASPRS_RIVERBED,
+    ASPRS_TERRAIN,
+    ASPRS_VEGETATION,
+    ASPRS_WATER,
+    MAX_CODE,
+    ClassSet,
+)
 from protopoint.cloud import PointCloud
 from protopoint.errors import ModelError
 from protopoint.ops.cpu.morton import GRID_SHIFT
 from protopoint.ops.ground import NO_VERTEX, STEPS, vertex_of
+from protopoint.ops.morphology import closed, dilated
 from protopoint.products.lattice import BLOCK, Lattice, first_returns, positions
 from protopoint.result import Result
 from protopoint.segment.tiles import Grid, TileKey
@@ -26,6 +36,8 @@ from protopoint.threads import each, kernel
 HALO = 40  # cells around a block that are looked at with it
 DOUBTFUL = 60  # a confidence below this
 _GROUND, _CANOPY, _SURFACE = 1, 2, 4  # a point's roles; noise has none
+_WATER, _BED = 8, 16  # roles that say which kind of ground a point is
+_WATER_REACH, _BED_GAP = 16, 2  # cells
 # A point, or one that stands for its cell. A block's steps just fill 16 bits.
 _RECORD = np.dtype(
     [("z", "f4"), ("x", "u2"), ("y", "u2"), ("pulses", "u2"), ("doubts", "u2"), ("code", "u2"), ("roles", "u2")]
@@ -59,6 +71,7 @@ class Cells(NamedTuple):
 
     ground: ndarray
     place: ndarray  # of that ground point, as `vertex_of` packs it
+    kind: ndarray  # of the same: _WATER, _BED, or 0 for land
     top: ndarray
     code: ndarray  # the top's class
     canopy: ndarray
@@ -67,8 +80,28 @@ class Cells(NamedTuple):
 
     @staticmethod
     def blank(side: int) -> "Cells":
-        starts = (-np.inf, "f4"), (NO_VERTEX, "i4"), (-np.inf, "f4"), (0, "u2"), (-np.inf, "f4"), (0, "u4"), (0, "u4")
-        return Cells(*(np.full((side, side), value, dtype) for value, dtype in starts))
+        shape = (side, side)
+        return Cells(
+            ground=np.full(shape, -np.inf, np.float32),
+            place=np.full(shape, NO_VERTEX, np.int32),
+            kind=np.zeros(shape, np.uint8),
+            top=np.full(shape, -np.inf, np.float32),
+            code=np.zeros(shape, np.uint16),
+            canopy=np.full(shape, -np.inf, np.float32),
+            pulses=np.zeros(shape, np.uint32),
+            doubts=np.zeros(shape, np.uint32),
+        )
+
+    def drain(self) -> None:
+        """Where a riverbed was surveyed, the water over it is no terrain.
+
+        Nor is ground in the small gaps between the bed's points: that is the water's surface, mislabelled.
+        """
+        is_bed = self.kind == _BED
+        if is_bed.any():
+            is_water = (self.kind == _WATER) & dilated(is_bed, _WATER_REACH)
+            over_bed = is_water | (closed(is_bed, _BED_GAP) & ~is_bed)
+            self.ground[over_bed], self.place[over_bed] = -np.inf, NO_VERTEX
 
     def vertices(self, chosen: ndarray) -> ndarray:
         """(N, 3): these cells' ground points, with x and y in cells."""
@@ -112,14 +145,19 @@ def _roles(classes: ClassSet) -> ndarray:
         ]
 
     check_has_ground(classes)
-    ground = [*classes.classes[classes.names[classes.ground or 0]], *classes.classes.get("water", ())]
+    ground = [*classes.classes[classes.names[classes.ground or 0]], *ASPRS_TERRAIN * classes.asprs]
+    water = [*classes.classes.get("water", ()), *[ASPRS_WATER] * classes.asprs]
     plants = named("vegetation", "tree", "canopy") + [
         c for c in classes.codes if classes.asprs and c in ASPRS_VEGETATION
     ]
     roles = np.full(MAX_CODE + 1, _SURFACE if plants else _SURFACE | _CANOPY, np.uint8)
     roles[plants + list(ASPRS_VEGETATION * classes.asprs)] = _SURFACE | _CANOPY
     roles[named("building")] = _SURFACE
-    roles[ground + list(ASPRS_TERRAIN * classes.asprs)] = _SURFACE | _GROUND
+    roles[ground] = _SURFACE | _GROUND
+    roles[water] = _SURFACE | _GROUND | _WATER
+    if classes.asprs:  # a producer's classes that the model doesn't know, and so keeps
+        roles[list(ASPRS_OTHER_GROUND)] = _SURFACE | _GROUND
+        roles[ASPRS_RIVERBED] = _SURFACE | _GROUND | _BED
     roles[named("noise") + list(ASPRS_NOISE * classes.asprs)] = 0
     return roles
 
@@ -207,6 +245,7 @@ def _enter(
     north: int,
     ground: ndarray,
     place: ndarray,
+    kind: ndarray,
     top: ndarray,
     code: ndarray,
     canopy: ndarray,
@@ -225,13 +264,23 @@ def _enter(
         if record.roles & _CANOPY:
             canopy[at] = max(canopy[at], z)
         if record.roles & _GROUND:
-            place[at], ground[at] = vertex_of(place[at], ground[at], x, y, z)
+            own_kind = record.roles & (_WATER | _BED)
+            if (own_kind == _BED) != (kind[at] == _BED):  # the bed comes first, however far from the centre
+                if own_kind != _BED:
+                    continue
+                place[at] = NO_VERTEX
+            vertex = vertex_of(NO_VERTEX, z, x, y, z)
+            if vertex == (place[at], ground[at]):
+                kind[at] = min(kind[at], own_kind)
+            elif vertex == vertex_of(place[at], ground[at], x, y, z):
+                (place[at], ground[at]), kind[at] = vertex, own_kind
 
 
 @kernel
 def _leaders(
     ground: ndarray,
     place: ndarray,
+    kind: ndarray,
     top: ndarray,
     code: ndarray,
     canopy: ndarray,
@@ -248,7 +297,7 @@ def _leaders(
             if top[at] == -np.inf or rim != (min(row, column, BLOCK - 1 - row, BLOCK - 1 - column) < HALO):
                 continue
             first = records[count]
-            for z, role in ((top[at], _SURFACE), (canopy[at], _CANOPY), (ground[at], _GROUND)):
+            for z, role in ((top[at], _SURFACE), (canopy[at], _CANOPY), (ground[at], _GROUND | kind[at])):
                 if role != _SURFACE and z == top[at]:
                     first.roles |= role
                 elif z > -np.inf:

@@ -50,6 +50,7 @@ class Terrain:
         for near in around(key, 1):
             for file in self.holders.get(near, ()):
                 file.add_to(cells, near, key)
+        cells.drain()
         return cells
 
     def prepare(self, keys: Iterable[TileKey]) -> None:
