@@ -58,3 +58,33 @@ def make_las():
         return las
 
     return make
+
+
+@pytest.fixture(scope="session")
+def write_scan(make_las):
+    def write(path, point_format=6, points=200, extras=(), channels=4):
+        las, random = make_las(point_format, points=points, extras=extras), np.random.default_rng(points)
+        las.scanner_channel = random.integers(0, channels, points)
+        las.classification = random.choice([1, 2, 12, 40], points)  # 12 sets the overlap flag
+        for extra in extras:
+            las[extra.name] = random.integers(0, 999, np.shape(las[extra.name]))
+        las.write(path)
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def in_turn():
+    def make(result):
+        """A `result_of` that hands out consecutive rows."""
+        done = 0
+
+        def result_of(chunk):
+            nonlocal done
+            done += len(chunk)
+            return result.select(slice(done - len(chunk), done))
+
+        return result_of
+
+    return make

@@ -1,6 +1,8 @@
 from dataclasses import replace
+from io import BytesIO
 
 import laspy
+import lazrs
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -11,6 +13,7 @@ from protopoint import io, spill
 from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.io.las import copc, octree
+from protopoint.io.las.header import LASZIP
 
 
 @pytest.fixture(autouse=True)
@@ -168,3 +171,27 @@ def test_a_failure_while_sorting_leaves_nothing(tmp_path, make_cloud, monkeypatc
     with pytest.raises(FileError, match="temporary points"):
         io.write(tmp_path / "a.copc.laz", make_cloud(5000))
     assert not list(tmp_path.iterdir())
+
+
+def test_labelling_copc_keeps_its_octree_with_the_plain_encoder_s_blocks(tmp_path, write_scan, make_result, in_turn):
+    extras = [laspy.ExtraBytesParams("deviation", "u2")]
+    io.write(source := tmp_path / "a.copc.laz", io.read(write_scan(tmp_path / "scan.laz", 8, 1500, extras)))
+    for output in (tmp_path / "b.copc.laz", tmp_path / "c.copc.laz"):
+        cloud = io.read(source)
+        io.write_labelled(source, output, in_turn(result := make_result(cloud)), points=170)
+        io.write(tmp_path / "plain.las", cloud, result, overwrite=True)
+        records = laspy.read(tmp_path / "plain.las").points.array
+        assert check_tree(output).array.tobytes() == records.tobytes()
+
+        header, content = io.read(output).source, output.read_bytes()
+        laszip, start = lazrs.LazVlr(header.find(LASZIP)[0]), int(header.fixed["points_start"])
+        (stream := BytesIO(content)).seek(start)
+        counts = [count for count, _ in lazrs.read_chunk_table(stream, laszip)]
+        assert len(set(counts)) > 3
+        (plain := BytesIO()).write(content[:start])
+        compressor = lazrs.ParLasZipCompressor(plain, laszip)
+        compressor.reserve_offset_to_chunk_table()
+        compressor.compress_chunks([part.view(np.uint8) for part in np.split(records, np.cumsum(counts)[:-1])])
+        compressor.done()
+        assert content[: int(header.fixed["evlr_start"])] == plain.getvalue()
+        source = output

@@ -222,3 +222,11 @@ def test_a_waveform_file_comes_along(tmp_path, make_las, make_result):
     (tmp_path / "in.wdp").write_bytes(b"waves")
     through(tmp_path, las, make_result)
     assert (tmp_path / "out.wdp").read_bytes() == b"waves"
+
+
+def test_an_extra_field_called_red_is_kept_in_a_format_without_colour(tmp_path, make_las):
+    las = make_las(6, extras=[laspy.ExtraBytesParams("red", "u2")])
+    las.points.array["red"] = np.arange(200)
+    las.write(tmp_path / "a.las")
+    io.write(tmp_path / "b.las", io.read(tmp_path / "a.las"))
+    assert io.read(tmp_path / "b.las").fields["input_red"].tolist() == list(range(200))

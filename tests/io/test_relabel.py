@@ -8,22 +8,12 @@ from protopoint import io
 from protopoint.io.las.points import PointStream
 
 
-def in_turn(result):
-    """A `result_of` that hands out consecutive rows."""
-    done = 0
-
-    def result_of(chunk):
-        nonlocal done
-        done += len(chunk)
-        return result.select(slice(done - len(chunk), done))
-
-    return result_of
-
-
 @pytest.mark.parametrize(
     ("source", "output"), [("a.laz", "b.laz"), ("a.las", "b.laz"), ("a.laz", "b.ply"), ("a.ply", "b.las")]
 )
-def test_writing_from_the_source_gives_what_writing_the_cloud_does(tmp_path, make_cloud, make_result, source, output):
+def test_writing_from_the_source_gives_what_writing_the_cloud_does(
+    tmp_path, make_cloud, make_result, in_turn, source, output
+):
     io.write(source := tmp_path / source, make_cloud(300))
     cloud = io.read(source)
     io.write(tmp_path / f"plain-{output}", cloud, result := make_result(cloud))

@@ -3,5 +3,5 @@
 from protopoint.io.files import find_clouds, output_name
 from protopoint.io.formats import check_writable, open_writer, read, read_chunks, write
 from protopoint.io.options import ReadOptions
-from protopoint.io.relabel import write_labelled
+from protopoint.io.relabel import attributes_to_cache, write_labelled
 from protopoint.io.summary import CloudInfo, describe

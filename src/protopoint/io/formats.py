@@ -6,7 +6,7 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from protopoint.io.atomic import check_free, whole_file
 from protopoint.io.class_names import numbered
 from protopoint.io.options import ReadOptions
 from protopoint.io.placing import place
-from protopoint.io.sidecars import COPC
+from protopoint.io.sidecars import is_copc
 from protopoint.result import HEIGHT, OUTPUT_FIELDS, Result
 
 # Suffix -> module, imported when first used. It has `read(path, options)` and `write(path, cloud, result,
@@ -107,10 +107,8 @@ def open_writer(path: str | Path, *, overwrite: bool = False) -> Iterator[Callab
     module = module_for(path, WRITERS)
     numbers: dict[str, int] = {}  # of labels that are words
     if hasattr(module, "Writer"):
-        with whole_file(path, overwrite) as draft, draft.open("wb+") as file:
-            writer = (module.CopcWriter if path.name.lower().endswith(COPC) else module.Writer)(file, path)
-            yield lambda chunk, result=None: writer.add(numbered(path, chunk, result, numbers), result)
-            writer.finish()
+        with streamed(path, module.CopcWriter if is_copc(path) else module.Writer, overwrite) as add:
+            yield lambda chunk, result=None: add(numbered(path, chunk, result, numbers), result)
     else:
         parts: list[tuple[PointCloud, Result | None]] = []
         yield lambda chunk, result=None: parts.append((chunk, result))
@@ -119,6 +117,14 @@ def open_writer(path: str | Path, *, overwrite: bool = False) -> Iterator[Callab
         cloud, result = _joined(parts)
         holds_words = WRITERS[path.suffix.lower()] in ("text", "arrays")
         module.write(path, cloud if holds_words else numbered(path, cloud, result, numbers), result, overwrite)
+
+
+@contextmanager
+def streamed(path: Path, writer_for: Callable[[BinaryIO, Path], Any], overwrite: bool) -> Iterator[Callable[..., None]]:
+    with whole_file(path, overwrite) as draft, draft.open("wb+") as file:
+        writer = writer_for(file, path)
+        yield writer.add
+        writer.finish()
 
 
 def _joined(parts: list[tuple[PointCloud, Result | None]]) -> tuple[PointCloud, Result | None]:

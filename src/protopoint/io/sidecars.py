@@ -7,6 +7,10 @@ COPC = ".copc.laz"
 LAS_SUFFIXES = (".las", ".laz")
 
 
+def is_copc(path: Path) -> bool:
+    return path.name.lower().endswith(COPC)
+
+
 def caches_of(path: Path) -> list[Path]:
     """Overviews, statistics and indexes, which their programs can make again."""
     suffix = path.suffix.lower()
@@ -43,7 +47,7 @@ def stale_copy_of(path: Path) -> Path | None:
 
 def copc_names(path: Path) -> list[Path]:
     """Where QGIS puts its copy of a cloud. Older versions cut the name at its first dot."""
-    if path.name.lower().endswith(COPC):
+    if is_copc(path):
         return []
     stems = dict.fromkeys([path.stem, path.name.partition(".")[0]])
     return [path.with_name(stem + COPC) for stem in stems]

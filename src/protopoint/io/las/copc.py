@@ -6,10 +6,10 @@ back, sorted and compressed.
 
 import logging
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import lazrs
 import numpy as np
@@ -17,8 +17,9 @@ import numpy as np
 from protopoint.cloud import PointCloud
 from protopoint.io.columns import blocks
 from protopoint.io.las import octree
-from protopoint.io.las.header import COPC_INFO, SOFTWARE, WAVEFORM_BITS, WAVEFORMS, Vlr
+from protopoint.io.las.header import COPC_INFO, SOFTWARE, WAVEFORM_BITS, WAVEFORMS, LasHeader, Vlr
 from protopoint.io.las.octree import CELL_BITS, Node, Octree, VoxelKey
+from protopoint.io.las.splice import Source, SplicingWriter
 from protopoint.io.las.writer import Writer
 from protopoint.result import Result
 from protopoint.spill import Spill
@@ -28,6 +29,7 @@ _FORMATS = {0: 6, 1: 6, 2: 7, 3: 7, 4: 6, 5: 7, 6: 6, 7: 7, 8: 8, 9: 6, 10: 8}  
 _HIERARCHY = (b"copc", 1000)
 _INFO = struct.Struct("<5d2Q2d88x")  # centre, half the side, spacing; the index's position and size; range of GPS time
 _ENTRY = struct.Struct("<4iQ2i")  # key; the block's position, bytes and points
+_PAGE = -1  # in place of a count: the entry leads to another page of the index
 _SAMPLED = 1 / 1024
 
 
@@ -42,16 +44,7 @@ class CopcWriter(Writer):
         return _FORMATS[super()._point_format(chunk, result)]
 
     def _open(self) -> None:
-        header = self.header
-        kept = [record for record in header.evlrs if record.kind != WAVEFORMS]
-        if header.waveforms or kept != header.evlrs or header.fixed["encoding"] & WAVEFORM_BITS:
-            log.warning("%s: COPC can't hold waveforms, so they are left out; plain .laz keeps them", self.path)
-        header.evlrs, header.waveforms = kept, b""
-        header.fixed["encoding"] &= 0xFFFF ^ WAVEFORM_BITS
-        header.fixed["software"] = SOFTWARE  # which tells this file from the copy that QGIS makes of a LAZ
-        # Readers look for the info record at byte 375.
-        header.fixed["minor"], header.after_header, header.after_vlrs = 4, b"", header.after_header + header.after_vlrs
-        header.vlrs.insert(0, Vlr(*COPC_INFO, bytes(_INFO.size), b"COPC info"))
+        _declare_copc(self.path, self.header)
         self.laszip = self._declare_laszip(variable_blocks=True)
 
     def _store(self, records: np.ndarray) -> None:
@@ -71,18 +64,10 @@ class CopcWriter(Writer):
 
         self.file.seek(start)
         sizes = (size for _, size in lazrs.read_chunk_table(self.file, self.laszip))
-        position, entries = start + 8, {}  # the points open with the position of LAZ's own table of blocks
-        for key, count in counts.items():
-            size = next(sizes) if count else 0
-            entries[key] = _ENTRY.pack(*key, position if count else 0, size, count)
-            position += size
-        page = b"".join(entries[key] for key in sorted(entries))
-        index = Vlr(*_HIERARCHY, page, b"COPC hierarchy")
-        self.header.evlrs.insert(0, index)
-        page_start = self.file.seek(0, 2) + len(index.packed(extended=True)) - len(page)
+        nodes_and_sizes = [(key, count, next(sizes) if count else 0) for key, count in counts.items()]
         half, times = tree.side / 2, self.times if np.isfinite(self.times[0]) else (0, 0)
-        info = _INFO.pack(*(tree.corner + half), half, tree.side / 2**CELL_BITS, page_start, len(page), *times)
-        self.header.vlrs[0] = replace(self.header.vlrs[0], data=info)
+        cube = (*(tree.corner + half), half, tree.side / 2**CELL_BITS)
+        _add_index(self.header, nodes_and_sizes, start, self.file.seek(0, 2), cube, times)
 
     def _stored(self) -> Iterator[np.ndarray]:
         self.file.seek(0)
@@ -108,3 +93,68 @@ class CopcWriter(Writer):
                 waiting, waiting_bytes = [], 0
         self._compress("done")
         return counts
+
+
+class SplicingCopcWriter(SplicingWriter):
+    """Keeps the octree of a source that is COPC too."""
+
+    def _declare(self) -> Any:
+        _declare_copc(self.path, self.header)
+        return self._declare_laszip(variable_blocks=True)
+
+    def _close(self) -> None:
+        super()._close()
+        sizes = (size for _, size in self.table)
+        nodes = [(key, count, next(sizes) if count else 0) for key, _, _, count in _entries(self.source.header)]
+        info = _INFO.unpack(self.source.header.find(COPC_INFO)[0])
+        _add_index(self.header, nodes, self.start, self.file.tell(), info[:5], info[7:])
+
+
+def has_reusable_octree(source: Source) -> bool:
+    """Whether it is COPC, with an index that lists each of its blocks once."""
+    header = source.header
+    if header.point_format not in _FORMATS.values() or list(map(len, header.find(COPC_INFO))) != [_INFO.size]:
+        return False
+    entries = _entries(header)
+    listed = [[count, position, size] for _, position, size, count in entries if count]
+    return listed == source.blocks and len({key for key, *_ in entries}) == len(entries)
+
+
+def _entries(header: LasHeader) -> list[tuple[VoxelKey, int, int, int]]:
+    """The nodes on all pages of the index, in the file's order: key, position, bytes and points."""
+    pages = b"".join(header.find(_HIERARCHY))
+    rows = _ENTRY.iter_unpack(pages[: len(pages) // _ENTRY.size * _ENTRY.size])
+    entries = [(VoxelKey(*key), position, size, count) for *key, position, size, count in rows if count != _PAGE]
+    return sorted(entries, key=lambda entry: entry[1])
+
+
+def _declare_copc(path: Path, header: LasHeader) -> None:
+    kept = [record for record in header.evlrs if record.kind != WAVEFORMS]
+    if header.waveforms or kept != header.evlrs or header.fixed["encoding"] & WAVEFORM_BITS:
+        log.warning("%s: COPC can't hold waveforms, so they are left out; plain .laz keeps them", path)
+    header.evlrs, header.waveforms = kept, b""
+    header.fixed["encoding"] &= 0xFFFF ^ WAVEFORM_BITS
+    header.fixed["software"] = SOFTWARE  # which tells this file from the copy that QGIS makes of a LAZ
+    # Readers look for the info record at byte 375.
+    header.fixed["minor"], header.after_header, header.after_vlrs = 4, b"", header.after_header + header.after_vlrs
+    header.vlrs.insert(0, Vlr(*COPC_INFO, bytes(_INFO.size), b"COPC info"))
+
+
+def _add_index(
+    header: LasHeader,
+    nodes: list[tuple[VoxelKey, int, int]],
+    start: int,
+    end: int,
+    cube: Sequence[float],
+    times: Sequence[float],
+) -> None:
+    """`nodes` has the key, points and bytes of each, in the order in which they lie between `start` and `end`."""
+    position, entries = start + 8, {}  # the points open with the position of LAZ's own table of blocks
+    for key, count, size in nodes:
+        entries[key] = _ENTRY.pack(*key, position if count else 0, size, count)
+        position += size
+    page = b"".join(entries[key] for key in sorted(entries))
+    index = Vlr(*_HIERARCHY, page, b"COPC hierarchy")
+    header.evlrs.insert(0, index)
+    page_start = end + len(index.packed(extended=True)) - len(page)
+    header.vlrs[0] = replace(header.vlrs[0], data=_INFO.pack(*cube, page_start, len(page), *times))

@@ -102,7 +102,7 @@ class PointFormat:
         spare = int(header.fixed["record_size"]) - standard.size
         if spare < 0:
             raise FileError(f"{path}: damaged: its records are too short for point format {standard.id}")
-        taken = {*standard.dimension_names, *standard.dtype().names}
+        taken = {*CORE, *standard.dimension_names, *standard.dtype().names}
         return cls(standard.id, _parse_extras(header.find(EXTRA_BYTES), spare, taken))
 
     def holds(self, name: str, values: np.ndarray) -> bool:
@@ -129,6 +129,13 @@ class PointFormat:
             records[byte] = (records[byte].copy() & (0xFF ^ mask)) | (values.astype(np.uint8) * (mask & -mask))
         else:
             records[name] = values
+
+
+def byte_range(records: np.ndarray, part: slice) -> np.ndarray:
+    """These bytes of each record as one item, which NumPy copies much faster than a row of bytes."""
+    start, stop, _ = part.indices(records.itemsize)
+    layout = {"names": ["part"], "formats": [f"V{stop - start}"], "offsets": [start], "itemsize": records.itemsize}
+    return records.view(np.dtype(layout))["part"]  # type: ignore[call-overload]
 
 
 def _shift(mask: int) -> int:

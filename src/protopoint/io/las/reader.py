@@ -49,13 +49,19 @@ def read_chunks(
                 yield chunk_like(first, read(chunk.stop - chunk.start))
 
 
-def chunk_like(chunk: PointCloud, records: np.ndarray) -> PointCloud:
+def chunk_like(chunk: PointCloud, records: np.ndarray, skipped: frozenset[str] | None = None) -> PointCloud:
     """Another chunk of the same file, from its records."""
     assert isinstance(chunk.source, LasHeader) and isinstance(chunk.fields, LasFields)
     roles = {"label": "classification", **chunk.column_names}
-    cloud = LasCloud.of(Path(chunk.name), chunk.source, chunk.fields.layout, records, roles, chunk.fields.skipped)
+    skipped = chunk.fields.skipped if skipped is None else skipped
+    cloud = LasCloud.of(Path(chunk.name), chunk.source, chunk.fields.layout, records, roles, skipped)
     cloud.crs, cloud.units, cloud.up, cloud.traits = chunk.crs, chunk.units, chunk.up, chunk.traits
     return cloud
+
+
+def as_stored(chunk: PointCloud) -> PointCloud:
+    """The chunk with nothing decoded and nothing skipped, so that a writer copies its records' bytes as they are."""
+    return chunk_like(chunk, chunk.fields.records, frozenset()) if isinstance(chunk.fields, LasFields) else chunk
 
 
 @dataclass(eq=False)

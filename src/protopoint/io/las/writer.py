@@ -16,10 +16,11 @@ from protopoint.io.columns import blocks
 from protopoint.io.las.header import COMPRESSED_BIT, LASZIP, WAVEFORM_FILE_BIT, WAVEFORMS, LasHeader, Vlr
 from protopoint.io.las.new_header import header_for
 from protopoint.io.las.plan import Content, content_of, point_format_for
-from protopoint.io.las.point_format import PointFormat
+from protopoint.io.las.point_format import PointFormat, byte_range
 from protopoint.result import Result
 
 _BATCH_POINTS = 1_600_000  # 32 of LAZ's blocks, which are compressed side by side
+_WAVEFORM_BYTES = 29  # which end the standard part of a record
 _INT32 = np.iinfo(np.int32)
 
 
@@ -33,13 +34,12 @@ class Writer:
         self.compressor: Any = None
         self.buffer = np.empty(0)
         self.count = 0
+        self.channels: set[int] = set()
         self.by_return = np.zeros(16, np.int64)
         self.low, self.high = np.full(3, np.inf), np.full(3, -np.inf)
 
     def add(self, chunk: PointCloud, result: Result | None = None) -> None:
-        point_format = self.layout.number if self.started else self._point_format(chunk, result)
-        same_grid = isinstance(chunk.source, LasHeader) and (not self.started or self.header.grid == chunk.source.grid)
-        content = content_of(self.path, chunk, result, point_format, same_grid)
+        content = self._content(chunk, result)
         if self.started:
             self._check_like_first(content)
         else:
@@ -94,7 +94,12 @@ class Writer:
         steps = np.array([self.low, self.high]) if self.count else np.zeros((2, 3))
         return np.sort(steps * self.header.fixed["scales"] + self.header.fixed["offsets"], axis=0)
 
-    # COPC has its own form of the next four steps.
+    # The writers of COPC and of reused layers have their own forms of the next five steps.
+    def _content(self, chunk: PointCloud, result: Result | None) -> Content:
+        point_format = self.layout.number if self.started else self._point_format(chunk, result)
+        same_grid = isinstance(chunk.source, LasHeader) and (not self.started or self.header.grid == chunk.source.grid)
+        return content_of(self.path, chunk, result, point_format, same_grid)
+
     def _point_format(self, chunk: PointCloud, result: Result | None) -> int:
         return point_format_for(chunk, result)
 
@@ -105,8 +110,11 @@ class Writer:
             self.compressor = lazrs.ParLasZipCompressor(self.file, laszip)
 
     def _store(self, records: np.ndarray) -> None:
-        data = records.view(np.uint8)
-        self._compress("compress_many", data) if self.compressor else self.file.write(data.data)
+        if self.compressor:
+            self._check_waveforms(records)
+            self._compress("compress_many", records.view(np.uint8))
+        else:
+            self.file.write(records.view(np.uint8).data)
 
     def _close(self) -> None:
         if self.compressor:
@@ -125,6 +133,15 @@ class Writer:
         except lazrs.LazrsError as error:  # it stands for the file's own error, such as a full disk
             raise FileError(f"{self.path}: can't be written; is the disk full? ({error})") from None
 
+    def _check_waveforms(self, records: np.ndarray) -> None:
+        """lazrs 0.8 garbles the waveform fields after a change of scanner channel, and says nothing."""
+        if self.layout.number in (9, 10):
+            self.channels.update(np.unique(self.layout.get(records, "scanner_channel")).tolist())
+            end = self.layout.standard_size
+            waveforms = byte_range(records, slice(end - _WAVEFORM_BYTES, end))
+            if len(self.channels) > 1 and waveforms.copy().view(np.uint8).any():
+                raise FileError(f"{self.path}: can't compress the waveforms of several scanner channels; write .las")
+
     def _check_like_first(self, content: Content) -> None:
         if list(content.layout.extras) != list(self.layout.extras):
             raise FileError(f"{self.path}: a chunk has other fields than the first")
@@ -139,7 +156,8 @@ class Writer:
         if content.records is None or content.shared_bytes < self.layout.standard_size:
             records.view(np.uint8)[:] = 0  # for the dimensions that the cloud lacks
         if content.records is not None:
-            _leading(records, content.shared_bytes)[:] = _leading(content.records[rows], content.shared_bytes)
+            shared = slice(content.shared_bytes)
+            byte_range(records, shared)[:] = byte_range(content.records[rows], shared)
         for axis, (name, scale, offset) in enumerate(zip("XYZ", *self.header.grid, strict=True)):
             # NumPy finds a range several times faster in a copy than between the other dimensions.
             steps = records[name].copy() if content.xyz is None else np.rint((content.xyz[rows, axis] - offset) / scale)
@@ -154,8 +172,3 @@ class Writer:
         returns = self.layout.get(records, "return_number")
         for number in range(1, int(returns.max()) + 1):  # faster than bincount, as there are few
             self.by_return[number] += np.count_nonzero(returns == number)
-
-
-def _leading(records: np.ndarray, size: int) -> np.ndarray:
-    """The first `size` bytes of each record, as one item."""
-    return records.view(np.dtype({"names": ["head"], "formats": [f"V{size}"], "itemsize": records.itemsize}))["head"]
