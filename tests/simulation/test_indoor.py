@@ -22,7 +22,7 @@ GREY = Paint(0.5, 0.5, 0.5)
 
 
 def surfaces(interior, density):
-    shapes = interior.shapes()
+    shapes = interior.as_arrays()
     areas = np.repeat(4 * shapes.halves.prod(axis=1, keepdims=True) / shapes.halves, 2, axis=1)
     return shapes, *sample(shapes, (areas * density).astype(np.int64), 1.0, np.random.default_rng(0))
 

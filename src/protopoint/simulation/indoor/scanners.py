@@ -13,7 +13,7 @@ from protopoint.simulation.indoor.fields import local_means, pattern
 from protopoint.simulation.indoor.paints import Paint
 from protopoint.simulation.indoor.photographs import exposed, lighting, painted
 from protopoint.simulation.indoor.sight import View, sample, visible
-from protopoint.simulation.indoor.solids import CEILING, COLUMN, DOOR, Interior, Shapes
+from protopoint.simulation.indoor.solids import CEILING, COLUMN, DOOR, Interior, Solids
 from protopoint.simulation.rng import Rng
 
 _MOST_SAMPLES = 650_000  # before any is hidden; a large scene is scanned more sparsely
@@ -107,18 +107,18 @@ SCANNERS: dict[str, Callable[[Rng], Scanner]] = {"fused": _fused, "hand-held": _
 
 
 def capture(interior: Interior, scanner: Scanner, rng: Rng) -> PointCloud:
-    shapes = interior.shapes(scanner.thinnest)
-    labels, instances = shapes.records["label"].astype(np.uint8), shapes.records["instance"].astype(np.uint32)
+    solids = interior.as_arrays(scanner.thinnest)
+    labels, instances = solids.records["label"].astype(np.uint8), solids.records["instance"].astype(np.uint32)
     paints = dict(zip(Paint._fields, np.array(interior.paints, np.float32).T, strict=True))
     stations = _stations(interior, scanner, rng)
     loose, opaque = labels > COLUMN, paints["cover"] > 0.5
 
     # Bars and dark things lose patches.
-    bars = loose & (np.sort(shapes.halves)[:, 1] < 0.501 * scanner.thinnest)
+    bars = loose & (np.sort(solids.halves)[:, 1] < 0.501 * scanner.thinnest)
     lost = scanner.holes * (0.03 + loose * (0.25 + 0.7 * (paints["green"] < 0.2)) + 3 * bars)
     densities = (paints["cover"] > 0) * 2 / (1 + scanner.flat_share) / scanner.spacing**2
-    counts = _counts(shapes, densities, np.array([place for place, _ in stations]), rng)
-    xyz, normals, owners = sample(shapes, counts, float(scanner.disorder), rng.many)
+    counts = _counts(solids, densities, np.array([place for place, _ in stations]), rng)
+    xyz, normals, owners = sample(solids, counts, float(scanner.disorder), rng.many)
     patches = pattern(xyz, rng.scale(0.3, 0.9), rng)
     kept = 1 / (1 + np.exp(-1.9 * patches[:, 0])) < (paints["cover"] * (1 - lost))[owners]
     for axis, (least, most) in enumerate(interior.extent.T):
@@ -130,14 +130,14 @@ def capture(interior: Interior, scanner: Scanner, rng: Rng) -> PointCloud:
         kept &= xyz[:, 2] < rng.uniform(0.55, 1.5) + rng.scale(0.03, 0.25) * pattern(xyz, 1.5, rng)[:, 0]
     points = xyz, normals, owners, patches[:, 1] * np.float32(0.04)
 
-    rows, shifts = _gather(shapes, opaque, points, np.flatnonzero(kept), stations, scanner, rng)
-    light = lighting(interior, shapes, opaque, points, rows, rng)
+    rows, shifts = _gather(solids, opaque, points, np.flatnonzero(kept), stations, scanner, rng)
+    light = lighting(interior, solids, opaque, points, rows, rng)
     xyz, normals, owners = (values.take(rows, axis=0) for values in (xyz, normals, owners))
     light *= np.where(labels == CEILING, rng.uniform(0.65, 1.45), 1).astype(np.float32)[owners]
     colour = painted(xyz, owners, light, paints, rng)
 
     # Small, dark things come out roughest.
-    small = np.where((np.sort(shapes.halves)[:, 1] < 0.33) & (labels != DOOR), 1, 0.1) * loose
+    small = np.where((np.sort(solids.halves)[:, 1] < 0.33) & (labels != DOOR), 1, 0.1) * loose
     rough = small * scanner.blur * rng.uniform(0, 0.16) * np.where(paints["green"] < 0.3, 1.5, 0.7)
     rough += scanner.carried * rng.uniform(0, 0.012) * (paints["green"] < 0.22)  # depth cameras misjudge the dark
     rough = np.hypot(rough + paints["lumps"] * rng.uniform(0.4, 1.2), scanner.ripple).astype(np.float32)[owners]
@@ -189,18 +189,18 @@ def _stations(interior: Interior, scanner: Scanner, rng: Rng) -> list[tuple[ndar
     return stations
 
 
-def _counts(shapes: Shapes, densities: ndarray, stations: ndarray, rng: Rng) -> ndarray:
+def _counts(solids: Solids, densities: ndarray, stations: ndarray, rng: Rng) -> ndarray:
     """How many points to draw on each face; none on those that turn their back on every station."""
-    eyes = np.einsum("nij,snj->sni", shapes.axes, stations[:, None] - shapes.centres)
-    facing = np.stack([-eyes.min(axis=0), eyes.max(axis=0)], axis=2) > (shapes.halves - shapes.radii)[..., None]
-    facing |= (shapes.radii > 0.03)[..., None]
-    areas = 4 * shapes.halves.prod(axis=1, keepdims=True) / shapes.halves
+    eyes = np.einsum("nij,snj->sni", solids.axes, stations[:, None] - solids.centres)
+    facing = np.stack([-eyes.min(axis=0), eyes.max(axis=0)], axis=2) > (solids.halves - solids.radii)[..., None]
+    facing |= (solids.radii > 0.03)[..., None]
+    areas = 4 * solids.halves.prod(axis=1, keepdims=True) / solids.halves
     counts = (facing * areas[..., None]).reshape(-1, 6) * densities[:, None]
     return (counts * min(1, _MOST_SAMPLES / counts.sum()) + rng.many.random(counts.shape)).astype(np.int64)
 
 
 def _gather(
-    shapes: Shapes, opaque: ndarray, points: tuple, rows: ndarray, stations: list, scanner: Scanner, rng: Rng
+    solids: Solids, opaque: ndarray, points: tuple, rows: ndarray, stations: list, scanner: Scanner, rng: Rng
 ) -> tuple[ndarray, ndarray]:
     """The rows that are seen, and how far each is moved. Passes that disagree each have their own points."""
     passes = [stations]
@@ -214,7 +214,7 @@ def _gather(
         left = rows[number % 2 :: 2] if number and not scanner.step else rows
         offset = scanner.misfit * rng.many.normal(0, 0.6, 3) * (number > 0)
         for place, view in some:
-            seen = visible(shapes, opaque, points, left, place, view)
+            seen = visible(solids, opaque, points, left, place, view)
             hits, left = left[seen], left[~seen]
             moves = np.zeros((len(hits), 3))
             if scanner.step:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from protopoint.simulation.indoor.solids import Shapes
+from protopoint.simulation.indoor.solids import Solids
 from protopoint.simulation.shapes import enter_rounded
 from protopoint.threads import inlined, kernel
 
@@ -33,12 +33,12 @@ def _past(value: float, half: float, radius: float) -> float:
 
 
 @kernel
-def sample(shapes: Shapes, counts: ndarray, disorder: float, rng: np.random.Generator) -> tuple:
+def sample(solids: Solids, counts: ndarray, disorder: float, rng: np.random.Generator) -> tuple:
     """Points, normals and solids. `counts` (N, 6) are drawn on each face of a solid's box, and dropped onto it.
 
     Keeping each with the cosine of its fall makes the density even, as the three squared cosines add up to 1.
     """
-    centres, axes, halves, radii, _ = shapes
+    centres, axes, halves, radii, _ = solids
     total, kept = counts.sum(), 0
     xyz, normals, owners = np.empty((total, 3), np.float32), np.empty((total, 3), np.float32), np.empty(total, np.int32)
     for s in range(len(counts)):
@@ -130,10 +130,10 @@ def _look(
     return seen
 
 
-def visible(shapes: Shapes, opaque: ndarray, points: tuple, rows: ndarray, station: ndarray, view: View) -> ndarray:
+def visible(solids: Solids, opaque: ndarray, points: tuple, rows: ndarray, station: ndarray, view: View) -> ndarray:
     """Which `rows` of `points` (places, normals, solids, and how far each frays the view's limits) are seen."""
-    offsets, extents = shapes.centres - station, np.einsum("nij,ni->nj", np.abs(shapes.axes), shapes.halves)
+    offsets, extents = solids.centres - station, np.einsum("nij,ni->nj", np.abs(solids.axes), solids.halves)
     gaps = np.linalg.norm((np.abs(offsets) - extents).clip(0), axis=1)
     order = np.argsort(gaps, kind="stable")
     cube = _sort_by_direction(offsets - extents, offsets + extents, order[opaque[order]])
-    return _look(shapes.records, gaps, cube, points, rows, station, view)
+    return _look(solids.records, gaps, cube, points, rows, station, view)

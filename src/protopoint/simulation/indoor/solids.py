@@ -25,7 +25,9 @@ def about(middle: float, size: float) -> Span:
     return middle - size / 2, middle + size / 2
 
 
-class Shapes(NamedTuple):
+class Solids(NamedTuple):
+    """An interior's solids, a row for each."""
+
     centres: np.ndarray
     axes: np.ndarray  # (N, 3, 3): each row is one of a solid's own directions
     halves: np.ndarray
@@ -42,7 +44,7 @@ class Interior:
         self.standpoints: list[np.ndarray] = []  # for each room, the places on its floor that are clear
         self.extent = np.zeros((2, 2))  # the least and the greatest x, y within the outer walls
 
-    def shapes(self, thinnest: float = 0.0) -> Shapes:
+    def as_arrays(self, thinnest: float = 0.0) -> Solids:
         """With bars, such as legs and handles, made at least this thick."""
         table = np.array(self.solids, np.float32).view([(name, "f4") for name in Rounded._fields])[:, 0]
         bars = (table["label"] > COLUMN) & (np.median([table[axis] for axis in "abc"], axis=0) < thinnest / 2)
@@ -53,7 +55,7 @@ class Interior:
             np.column_stack([records[name] for name in names])
             for names in ("xyz", "abc", ("round_a", "round_b", "round_c"))
         )
-        return Shapes(centres, records["axes"].copy(), halves, radii, records)
+        return Solids(centres, records["axes"].copy(), halves, radii, records)
 
 
 class Place(NamedTuple):

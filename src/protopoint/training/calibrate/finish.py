@@ -15,7 +15,7 @@ from protopoint.teach.memory import Memory
 from protopoint.threads import each
 from protopoint.training.calibrate.anchors import Anchors
 from protopoint.training.calibrate.object_sizes import with_confidence_floors
-from protopoint.training.calibrate.thresholds import Sight, thresholds_of
+from protopoint.training.calibrate.thresholds import WindowScores, thresholds_of
 from protopoint.training.calibrate.windows import CORE_VOXELS, Window, Windows, labels_of, spread_over
 from protopoint.training.data.corpus import Corpus
 from protopoint.training.data.scans import BlockedScan
@@ -114,30 +114,30 @@ class Finisher:
         remembered = torch.randperm(len(labels))[:_REMEMBERED]
         return Memory.of(features[remembered], labels[remembered])
 
-    def _look(self, window: Window) -> Sight:
-        return Sight.of(window, self.network)
+    def _look(self, window: Window) -> WindowScores:
+        return WindowScores.of(window, self.network)
 
     @torch.no_grad()
     def _calibrated(self) -> Card:
         corpus, even = self.corpus, np.ones(len(self.card.classes))
 
-        def seen(scans: list[BlockedScan], stream: int, vary: bool) -> list[Sight]:
+        def seen(scans: list[BlockedScan], stream: int, vary: bool) -> list[WindowScores]:
             places = spread_over(scans, self.count, even, np.random.default_rng([self.seed, stream]))
             return list(each(self._look, self._open(places, even, vary, _WIDE_VOXELS)))
 
         held = seen(corpus.mixed(corpus.held_out) or self.scans, 2, vary=False)
         embeddings, nearest, margins = (
-            torch.cat([getattr(sight.found, name) for sight in held]) for name in ("embeddings", "nearest", "margin")
+            torch.cat([getattr(window.found, name) for window in held]) for name in ("embeddings", "nearest", "margin")
         )
         self.network.head.calibrate(embeddings)
-        labels, margin = np.concatenate([sight.labels for sight in held]), margins.cpu().numpy()
+        labels, margin = np.concatenate([window.labels for window in held]), margins.cpu().numpy()
         kin, methods = self.network.kin.cpu().numpy(), self.network.unknown_methods()
         correct = kin[nearest.cpu().numpy()] == kin[labels]
         # For the thresholds only: training places as they are, and as other sensors would see them
         others = seen(self.scans, 4, vary=False), seen(self.scans, 3, vary=True)
         thresholds = {name: thresholds_of(self.network, name, held, *others) for name in methods}
         steps, accuracies = fit_confidence(margin, correct)
-        usual = float(np.median([sight.ordinary for sight in held]))
+        usual = float(np.median([window.ordinary for window in held]))
         calibration = Calibration(
             margins=steps, accuracies=accuracies, thresholds=thresholds, ordinary=usual, leeway=self.leeway
         )

@@ -14,7 +14,7 @@ _WELL_SEEN = 9000  # points of a training scan: several windows, so that no one 
 
 
 @dataclass(frozen=True)
-class Sight:
+class WindowScores:
     """What the network makes of a window's points. The window stands for their scan."""
 
     source: int
@@ -24,10 +24,10 @@ class Sight:
     ordinary: float
 
     @staticmethod
-    def of(window: Window, network: Network) -> "Sight":
+    def of(window: Window, network: Network) -> "WindowScores":
         wanted, voxels = Wanted(class_scores=True, embeddings=True), window.inputs.voxels
         if network.unknown_score is None:
-            return Sight(window.source, window.labels, window.seen_by(network, wanted), np.zeros(0), 0.0)
+            return WindowScores(window.source, window.labels, window.seen_by(network, wanted), np.zeros(0), 0.0)
         entries = np.union1d(window.entries, voxels.starts[:-1])  # a point of every voxel tells what is ordinary
         found = network.infer(window.inputs, entries, replace(wanted, unknown=DEFAULT_METHOD))
         scores, exempt = found.unknown_score.numpy(), found.exempt.numpy()
@@ -36,7 +36,7 @@ class Sight:
         threshold = Threshold(ordinary_of(scores[firsts], ~exempt[firsts]), np.inf)
         relative = threshold.relative(scores[own])
         relative[exempt[own]] = relative.min()  # they count as known points that no threshold marks
-        return Sight(window.source, window.labels, replace(found, **kept), relative, threshold.ordinary)
+        return WindowScores(window.source, window.labels, replace(found, **kept), relative, threshold.ordinary)
 
     def scores(self, network: Network, method: str) -> np.ndarray:
         if method == DEFAULT_METHOD:
@@ -46,14 +46,14 @@ class Sight:
 
 
 def thresholds_of(
-    network: Network, method: str, held: list[Sight], plain: list[Sight], varied: list[Sight]
+    network: Network, method: str, held: list[WindowScores], plain: list[WindowScores], varied: list[WindowScores]
 ) -> tuple[float, ...]:
     """From held-out places, and from training places as they are and as other sensors would see them."""
 
-    def by_scan(sights: list[Sight]) -> list[np.ndarray]:
+    def by_scan(windows: list[WindowScores]) -> list[np.ndarray]:
         scores = defaultdict(list)
-        for sight in sights:
-            scores[sight.source].append(sight.scores(network, method))
+        for window in windows:
+            scores[window.source].append(window.scores(network, method))
         return [np.concatenate(parts) for parts in scores.values()]
 
     held_out, trained_on = by_scan(held), by_scan(plain)
