@@ -5,13 +5,14 @@ from numpy import ndarray
 
 from protopoint.cloud import PointCloud
 from protopoint.errors import DataError
+from protopoint.normals import fit_planes
 
 _SAMPLE = 4000  # points; fewer prove nothing
 _SPARSE, _TOO_SPARSE = 2, 24  # voxels between points
 _TOO_TALL = 200  # metres: no tree is, and few towers are
 _STOREY = (1.2, 3.5)  # metres that a scan of a room is high
 _LEVEL = np.cos(np.radians(18))
-NEIGHBOURS = 12
+_NEIGHBOURS = 12
 
 
 def check_frame(cloud: PointCloud, voxel_size: float) -> None:
@@ -58,7 +59,7 @@ def _has_y_up(xyz: ndarray) -> bool:
     too_tall, storey_deep = height >= max(_STOREY[1] + 0.7, 0.5 * depth), _STOREY[0] < depth < _STOREY[1]
     if not (too_tall or storey_deep):
         return False
-    normals, flat = surface_normals(xyz, xyz[::4])
+    normals, flat = _normals(xyz, xyz[::4])
     facing = (np.abs(normals) > _LEVEL) & flat[:, None]
     _, y, z = facing.mean(axis=0)
     if storey_deep and max(0.08, (0.7 if too_tall else 7) * z) < y < 0.55 and height > _STOREY[0]:
@@ -72,11 +73,10 @@ def _has_y_up(xyz: ndarray) -> bool:
     return bool(height > max(80, 2.5 * depth) or (y > max(0.08, 2 * z) and height > 10 and depth > 2))
 
 
-def surface_normals(xyz: ndarray, at: ndarray, flatness: float = 0.15) -> tuple[ndarray, ndarray]:
+def _normals(xyz: ndarray, at: ndarray) -> tuple[ndarray, ndarray]:
     """The normal of the points around each of `at`, and whether they lie flat."""
     from scipy.spatial import KDTree
 
-    patches = xyz[KDTree(xyz).query(at, NEIGHBOURS)[1]]
-    patches -= patches.mean(axis=1, keepdims=True)
-    spread, axes = np.linalg.eigh(patches.transpose(0, 2, 1) @ patches)
-    return axes[:, :, 0], spread[:, 0] < flatness * spread[:, 1]
+    _, near = KDTree(xyz).query(at, _NEIGHBOURS)
+    _, normals, variances = fit_planes(xyz - np.median(xyz, axis=0), lambda values: values[near].mean(axis=1))
+    return normals, variances[:, 0] < 0.15 * variances[:, 1]

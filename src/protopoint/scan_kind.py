@@ -7,6 +7,8 @@ from itertools import islice
 import numpy as np
 from numpy import ndarray
 
+from protopoint.normals import fit_planes
+
 FEWEST = 2000  # points; fewer show little but their size
 _SAMPLE, _CLOSE_SAMPLE = 30_000, 120_000  # points, of the whole and of a window
 _LARGE = 1_000_000  # points; so many may be the thin first part of a dense file
@@ -151,16 +153,15 @@ def _measure(xyz: ndarray) -> tuple[float, ...]:
 
 def _planes(xyz: ndarray, cube_of: ndarray, counts: ndarray, size: float) -> tuple[ndarray, ndarray]:
     """Each cube's mean point, and its normal, which is NaN unless its points lie flat."""
-    centres = np.column_stack([np.bincount(cube_of, axis) for axis in xyz.T]) / counts[:, None]
+
+    def average(values: ndarray) -> ndarray:
+        return np.column_stack([np.bincount(cube_of, column) for column in values.T]) / counts[:, None]
+
     full = np.flatnonzero(counts >= 8)
-    offsets = (xyz - centres[cube_of]).T.copy()
-    moments = np.zeros((len(full), 3, 3))
-    for row, column in zip(*np.tril_indices(3), strict=True):
-        moments[:, row, column] = np.bincount(cube_of, offsets[row] * offsets[column])[full] / counts[full]
-    spread, axes = np.linalg.eigh(moments)
+    _, fitted, spread = fit_planes(xyz, lambda values: average(values)[full])
     flat = (spread[:, 0] < 0.08 * spread[:, 1]) & (spread[:, 1] > (size / 10) ** 2)  # a scan line is no plane
-    normals = np.full_like(centres, np.nan)
-    normals[full[flat]] = axes[flat, :, 0]
+    centres, normals = average(xyz), np.full((len(counts), 3), np.nan)
+    normals[full[flat]] = fitted[flat]
     return centres, normals
 
 

@@ -1,9 +1,10 @@
 """From the voxels of one class to its objects."""
 
 import numpy as np
+import torch
 from numpy import ndarray
 
-from protopoint.instances.branch import ObjectSettings, Votes
+from protopoint.instances.branch import ObjectSettings, Votes, object_prototypes
 from protopoint.instances.components import peaks
 from protopoint.instances.sizes import centres_of
 from protopoint.ops.cpu.dense import NO_FLOOR, product
@@ -39,13 +40,22 @@ def assign_objects(
         return seeds
     order = order_by_group(seeds)
     starts, embeddings = np.append(0, sizes.cumsum()), votes.embeddings.numpy().take(order, axis=0)  # seed by seed
-    prototypes = np.empty((len(large), settings.prototypes, embeddings.shape[1]), np.float32)
-    _form_prototypes(embeddings, starts, large, np.float32(settings.kappa), prototypes)
-    prototypes /= np.linalg.norm(prototypes, axis=2, keepdims=True)
+    rows, owner = _sample(starts, large)
+    prototypes = object_prototypes(torch.from_numpy(embeddings[rows]), torch.from_numpy(owner), len(large), settings)
     centres, objects = centres_of(votes.centres.numpy(), seeds), np.empty_like(seeds)
     candidates = nearest_objects(centres, centres[large], settings.reach * radius)
-    objects[order] = _most_similar(embeddings, starts, large, prototypes, candidates)
+    objects[order] = _most_similar(embeddings, starts, large, prototypes.numpy(), candidates)
     return (np.cumsum(np.bincount(objects) > 0) - 1).take(objects)
+
+
+def _sample(starts: ndarray, seeds: ndarray) -> tuple[ndarray, ndarray]:
+    """Evenly spaced rows of each of these seeds, and each row's place among the seeds."""
+    sizes = starts[seeds + 1] - starts[seeds]
+    owner = np.arange(len(seeds)).repeat(sizes)
+    steps = np.maximum(sizes // _PROTOTYPE_VOXELS, 1)
+    taken = np.flatnonzero(np.arange(len(owner)) % steps[owner] == 0)
+    skipped = starts[seeds + 1] - sizes.cumsum()  # the rows of other seeds before each
+    return taken + skipped[owner[taken]], owner[taken]
 
 
 @kernel
@@ -67,41 +77,6 @@ def _greatest(values: ndarray, row: int, count: int) -> int:
     for column in range(1, count):
         best, top = column if values[row, column] > top else best, max(top, values[row, column])
     return best
-
-
-@kernel
-def _form_prototypes(embeddings: ndarray, starts: ndarray, large: ndarray, kappa: np.float32, out: ndarray) -> None:
-    """`object_prototypes` of a sample of each large seed. An object at a time stays in the cache."""
-    (_, each, width), passed, numbers = out.shape, 0, np.arange(len(large))
-    for number, seed in enumerate(large):
-        size = starts[seed + 1] - starts[seed]
-        step = max(size // _PROTOTYPE_VOXELS, 1)
-        own, passed = embeddings[starts[seed] + -passed % step : starts[seed + 1] : step].copy(), passed + size
-        for t, k in np.ndindex(each, width):
-            out[number, t, k] = own[len(own) * (2 * t + 1) // (2 * each), k]
-        transport = _cosines(own, out, numbers[number : number + 1])
-        _balance(transport, each, kappa)
-        for t, k in np.ndindex(each, width):
-            out[number, t, k] *= 1e-6
-        for i in range(len(own)):
-            t = _greatest(transport, i, each)
-            for k in range(width):
-                out[number, t, k] += own[i, k]
-
-
-@kernel
-def _balance(transport: ndarray, each: int, kappa: np.float32) -> None:
-    """`associate`'s Sinkhorn-Knopp, from cosines, in place."""
-    for i, t in np.ndindex(len(transport), each):
-        transport[i, t] = np.exp((transport[i, t] - np.float32(1)) / kappa)
-    for _ in range(3):
-        for lines in (transport[:, :each].T, transport[:, :each]):
-            for i in range(len(lines)):
-                total = np.float32(1e-30)
-                for j in range(lines.shape[1]):
-                    total += lines[i, j]
-                for j in range(lines.shape[1]):
-                    lines[i, j] /= total
 
 
 @kernel

@@ -1,9 +1,9 @@
 """Which ready model a scan gets. It needs no PyTorch, so a scan of no known kind is refused at once."""
 
 import logging
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from heapq import nlargest
 from itertools import chain
 from typing import TypeVar
 
@@ -69,30 +69,40 @@ def spread(scans: Sequence[T]) -> list[T]:
     return [scans[place] for place in dict.fromkeys(int(share * len(scans)) for share in shares)][:_TRIED]
 
 
-def telling(verdicts: Iterable[Verdict]) -> Iterator[Verdict]:
-    """The first few on scans that are large enough to tell, or else the one on the largest."""
-    small, told = [], 0
-    for verdict in verdicts:
-        if verdict.points < FEWEST:
-            small.append(verdict)
-            continue
-        yield verdict
-        if (told := told + 1) == _ASKED:
-            return
-    if small and not told:
-        yield max(small, key=lambda verdict: verdict.points)
+@dataclass(frozen=True)
+class Vote:
+    """On the kind of many scans, among a few of them."""
 
+    verdicts: list[Verdict]
 
-def commonest(verdicts: Sequence[Verdict]) -> Verdict:
-    """Among equals, the first with a kind."""
-    votes = Counter(verdict.kind for verdict in verdicts)
-    return max(verdicts, key=lambda verdict: votes[verdict.kind] * (verdict.kind is not None))
+    @staticmethod
+    def among(scans: Sequence[T], judge: Callable[[T], Verdict | None]) -> "Vote":
+        """The first few scans that are large enough to tell, or else the largest. `judge` may pass over a scan."""
+        large, small = list[Verdict](), list[Verdict]()
+        for verdict in filter(None, map(judge, spread(scans))):
+            (large if verdict.points >= FEWEST else small).append(verdict)
+            if len(large) == _ASKED:
+                break
+        return Vote(large or nlargest(1, small, key=lambda verdict: verdict.points))
+
+    @property
+    def winner(self) -> Verdict:
+        """Of the commonest kind. Among equals, it is the first with a kind."""
+        return max(self.verdicts, key=lambda verdict: 0 if verdict.kind is None else self._votes_for(verdict))
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether the winner is large enough to tell, and has most of the votes."""
+        return self.winner.points >= FEWEST and 2 * self._votes_for(self.winner) > len(self.verdicts)
+
+    def _votes_for(self, verdict: Verdict) -> int:
+        return sum(other.kind == verdict.kind for other in self.verdicts)
 
 
 def ready_model_for(scans: Sequence[Scan | PointCloud], options: io.ReadOptions | None = None) -> str:
     """The name of the one that fits them all, going by a few."""
-    seen = (Verdict.of([one]) if isinstance(one, PointCloud) else verdict_on(one, options) for one in spread(scans))
-    chosen = commonest(verdicts := list(telling(seen)))
-    for verdict in verdicts if chosen.kind else ():
-        verdict.check_is(str(chosen.kind))
-    return chosen.ready_model(of_others=len(scans) > 1)
+    vote = Vote.among(scans, lambda one: Verdict.of([one]) if isinstance(one, PointCloud) else verdict_on(one, options))
+    if kind := vote.winner.kind:
+        for verdict in vote.verdicts:
+            verdict.check_is(kind)
+    return vote.winner.ready_model(of_others=len(scans) > 1)

@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from protopoint.instances.components import root_of, roots_of
+from protopoint.normals import fit_planes
 from protopoint.points import Points
 from protopoint.teach.nodes import Nodes
 from protopoint.threads import kernel, thread_count
@@ -90,13 +91,15 @@ def _averaging(near: ndarray, weights: ndarray) -> sparse.csr_array:
 
 def _shapes(xyz: ndarray, around: sparse.csr_array, steps: int) -> tuple[ndarray, ndarray]:
     """The normal of what lies within so many steps; and how level, thick and wide that is, and the height in it."""
-    moments = np.column_stack([xyz, (xyz[:, :, None] * xyz[:, None]).reshape(-1, 9)])
-    for _ in range(steps):
-        moments = around @ moments
-    mean = moments[:, :3]
-    variances, axes = np.linalg.eigh(moments[:, 3:].reshape(-1, 3, 3) - mean[:, :, None] * mean[:, None])
+
+    def average(values: ndarray) -> ndarray:
+        for _ in range(steps):
+            values = around @ values
+        return values
+
+    centres, normals, variances = fit_planes(xyz, average)
     thickness, width, length = np.sqrt(np.maximum(variances, _TINY)).T
-    normals, above = axes[:, :, 0], ((xyz - mean)[:, 2] / length).clip(-4, 4)
+    above = ((xyz - centres)[:, 2] / length).clip(-4, 4)
     return normals, np.column_stack([abs(normals[:, 2]), 2 * thickness / length, width / length, above / 2])
 
 

@@ -4,7 +4,7 @@ import logging
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.nn import functional
 
 from protopoint.card import Card
@@ -13,6 +13,7 @@ from protopoint.errors import SettingError
 from protopoint.model.model import Model
 from protopoint.network import Network
 from protopoint.ops.cpu.features import ATTRIBUTE_COLUMNS
+from protopoint.ops.k_means import k_means
 from protopoint.training.calibrate.finish import Finisher
 from protopoint.training.calibrate.windows import embeddings_of, labels_of
 from protopoint.training.data.corpus import Corpus
@@ -67,7 +68,7 @@ def inherit(network: Network, card: Card, start: Model, corpus: Corpus) -> None:
         rows, own = torch.from_numpy(np.flatnonzero(network.head.owners == index)), unit[labels == index]
         some = own[np.linspace(0, len(own) - 1, len(rows)).astype(int)]
         first = _OWN_WEIGHT * prototypes[rows] if index in same else some
-        network.head.set_prototypes(rows, _clustered(own, first))
+        network.head.set_prototypes(rows, k_means(own, first, _ROUNDS, spherical=True))
     new = [name for index, name in enumerate(card.classes.names) if index not in same]
     log.info("Classes: %d known to that model%s", len(same), f"; seeded from the data: {', '.join(new)}" * bool(new))
 
@@ -78,11 +79,3 @@ def _copy(ours: nn.Module | None, theirs: nn.Module | None) -> None:
         shapes = [{name: value.shape for name, value in part.state_dict().items()} for part in (ours, theirs)]
         if shapes[0] == shapes[1]:
             ours.load_state_dict(theirs.state_dict())
-
-
-def _clustered(unit: Tensor, first: Tensor) -> Tensor:
-    """Spherical k-means. Each of the `first` centres counts for as many points as it is long."""
-    centres = first
-    for _ in range(_ROUNDS):
-        centres = first.index_add(0, (unit @ functional.normalize(centres, dim=1).T).argmax(1), unit)
-    return centres

@@ -11,11 +11,10 @@ from protopoint.classes import ASPRS_GROUND
 from protopoint.datasets import Dataset
 from protopoint.errors import DataError
 from protopoint.io import ReadOptions
-from protopoint.model.choice import commonest, spread, telling, verdict_on
+from protopoint.model.choice import Vote, verdict_on
 from protopoint.model.model import Model, load
 from protopoint.model.ready import AUTO, SCRATCH, ready_models
 from protopoint.ops.heights import heights_above
-from protopoint.scan_kind import FEWEST
 from protopoint.training.data.corpus import Corpus
 from protopoint.training.recipe import Recipe
 
@@ -57,10 +56,9 @@ def ready_start(dataset: Dataset, recipe: Recipe, own_backbone: bool, options: R
 def _kind_of(dataset: Dataset, options: ReadOptions | None) -> str | None:
     """That of most of a few scans."""
     with suppress(DataError):  # the corpus tests the units, against its own voxels
-        verdicts = list(telling(verdict_on(scan, options) for scan in spread(dataset.scans)))
-        usual = commonest(verdicts)
-        if usual.points >= FEWEST and 2 * sum(verdict.kind == usual.kind for verdict in verdicts) > len(verdicts):
-            return usual.kind
+        vote = Vote.among(dataset.scans, lambda scan: verdict_on(scan, options))
+        if vote.is_clear:
+            return vote.winner.kind
     return None
 
 

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from protopoint import ops
 from protopoint.backbones import PointRefiner
 from protopoint.backbones.probe import LEVELS, Probe, Term
+from protopoint.ops.k_means import group_means, k_means
 from protopoint.unknown.density import DensityScale, local_density, neighbourhood_mean
 
 _CENTRES = 192
@@ -101,17 +102,9 @@ class UnknownScore(nn.Module):
 
     def _fit_centres(self, features: Tensor, labels: Tensor) -> None:
         """Whitens the spread within classes, then runs k-means."""
-        within = features - _means(features, labels, features.new_zeros(self.classes, features.shape[1]))[labels]
+        class_means = group_means(features, labels, features.new_zeros(self.classes, features.shape[1]))
+        within = features - class_means[labels]
         variances, axes = torch.linalg.eigh((within.T @ within / len(within)).cpu())  # MPS has none
         self.whitening.copy_(axes / (variances + 1e-3 * variances.mean() + 1e-7).sqrt())
         white = self._whitened(features[torch.randperm(len(features))[:20_000]])
-        centres = white[torch.arange(_CENTRES) % len(white)]
-        for _ in range(6):
-            centres = _means(white, (white @ centres.T - centres.square().sum(1) / 2).argmax(1), centres)
-        self.centres.copy_(centres)
-
-
-def _means(rows: Tensor, group: Tensor, if_empty: Tensor) -> Tensor:
-    counts = group.bincount(minlength=len(if_empty))[:, None]
-    sums = torch.zeros_like(if_empty).index_add_(0, group, rows)
-    return torch.where(counts > 0, sums / counts.clamp_min(1), if_empty)
+        self.centres.copy_(k_means(white, white[torch.arange(_CENTRES) % len(white)], rounds=6))
