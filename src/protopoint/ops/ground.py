@@ -31,7 +31,7 @@ def vertex_of(place: int, height: float, x: int, y: int, z: float) -> tuple[int,
     squared = (2 * x + 1 - STEPS) ** 2 + (2 * y + 1 - STEPS) ** 2
     here = (squared * STEPS + y) * STEPS + x
     is_better = here < place or (here == place and z < height)
-    return (here, z) if is_better else (np.int64(place), height)
+    return (here, z) if is_better else (place, height)
 
 
 @inlined
