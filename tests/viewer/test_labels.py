@@ -133,15 +133,6 @@ def test_a_step_that_cannot_be_journalled_is_not_taken(session, open_scan, sourc
         open_scan(source, yard_model)
 
 
-def test_a_journal_is_not_replayed_on_another_scan_or_onto_other_classes(session, open_scan, source, yard_model):
-    session.label(session.cloud.label == BALL, BOX, teach=True)
-    assert open_scan(source, None).legend.names == {BOX: "box"}
-    with pytest.raises(pp.FileError, match="code 2 was box, and is now ground"):
-        open_scan(source, None, classes=pp.ClassSet(classes={"ground": (2,)}))
-    pp.write(source, replace(session.cloud, xyz=session.cloud.xyz + 1), overwrite=True)
-    assert not open_scan(source, yard_model).steps
-
-
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGKILL")
 def test_the_command_loses_nothing_when_it_is_killed(open_scan, yard_model, source, tmp_path, connect):
     command = [sys.executable, "-m", "protopoint", "view", source, "-o", "saved", "--labels", "none", "--no-browser"]
@@ -152,5 +143,64 @@ def test_the_command_loses_nothing_when_it_is_killed(open_scan, yard_model, sour
                 own = client.lasso(left=120, bottom=80, act="teach", code=20).json()["own"]
         finally:
             process.send_signal(signal.SIGKILL)
-    session = open_scan(source, yard_model)
+    session = open_scan(source, yard_model, labels="none")
     assert session.legend.names[20] == "corner" and (session.labelling.marks.codes == 20).sum() == own > 0
+
+
+@pytest.mark.parametrize("labels", ["model", "file", "none"])
+def test_erasing_in_a_reopened_cloud_gives_what_it_would_have_before_saving(open_scan, yard_model, source, labels):
+    model = yard_model if labels == "model" else None
+    session = open_scan(source, model, labels=labels)
+    cloud, before = session.cloud, session.labelling
+    half_a_box = (cloud.instance == 1) & (cloud.xyz[:, 2] > 0.7)
+    mine = half_a_box | (cloud.label == BALL)
+    session.label(mine, code := session.add_class("mine"), teach=False)
+    session.save_cloud()
+
+    again = open_scan(session.folder / "yard-labelled.ply", model)
+    again.erase(mine)
+    assert np.array_equal(again.labelling.codes, before.codes) and not again.labelling.own.any()
+    pairs = np.unique([again.labelling.instance, before.instance], axis=1)
+    assert len(set(pairs[0])) == len(set(pairs[1])) == pairs.shape[1] or labels == "file"  # the same objects
+    again.save_cloud()
+    assert np.array_equal(pp.read(session.folder / "yard-labelled-2.ply").label, before.codes)
+    again.undo()
+    assert np.array_equal(again.labelling.codes == code, mine)
+
+
+def test_erase_says_how_many_points_changed_class(client, session):
+    client.lasso(left=100, act="edit", code=FLOOR)
+    changed = np.count_nonzero(session.labelling.changed)
+    assert f"{changed:,} of them changed class" in client.lasso(act="erase").json()["message"] and changed
+
+
+@pytest.mark.parametrize("labels", ["model", "file"])
+def test_another_programs_edits_get_objects_of_their_new_class_and_can_be_erased(
+    open_scan, yard_model, tmp_path, labels
+):
+    cloud = yard(50)
+    pp.write(path := tmp_path / "out.ply", cloud, result := yard_model.segment(cloud))
+    edited = pp.read(path)
+    to_box, to_floor = (cloud.label == POLE) & (result.label == POLE), (cloud.instance == 1) & (result.label == BOX)
+    edited.label[to_box], edited.label[to_floor] = BOX, FLOOR
+    pp.write(path := tmp_path / "edited.ply", edited)
+    session = open_scan(path, yard_model, labels=labels)
+    session.save_cloud()
+    instance = pp.read(session.folder / "edited-labelled.ply").instance
+    assert instance[to_box].all() and not instance[to_floor].any()
+    session.erase(to_box | to_floor)
+    assert np.array_equal(session.labelling.codes, result.label)
+
+
+@pytest.mark.parametrize("labels", ["model", "file", "none"])
+def test_a_point_that_is_labelled_building_is_in_a_building_when_saved(open_scan, tmp_path, labels):
+    pp.write(tmp_path / "town.laz", town := replace(make_town(size=30), instance=None))
+    session = open_scan(tmp_path / "town.laz", pp.load("aerial") if labels == "model" else None, labels=labels)
+    if labels == "none":
+        session.add_class("building", 6, insist=True)
+    mine = np.isin(town.label, (5, 6)) | (np.arange(len(town)) % 500 == 0)
+    session.label(mine, 6, teach=False)
+    session.save_cloud()
+    saved = pp.read(session.folder / "town-labelled.laz")
+    assert saved.instance[mine].all() and (saved.label[np.isin(saved.instance, saved.instance[mine])] == 6).all()
+    assert "building" in session.legend.classes.things  # so Learn keeps them

@@ -137,8 +137,28 @@ def test_the_files_own_labels_can_be_the_start(open_scan, source, yard_model):
     assert np.array_equal(session.labelling.codes, session.cloud.label)
 
 
+def test_a_model_that_has_learnt_nothing_is_not_saved(client, session):
+    assert "model is unchanged" in client.act("save", what="model").text
+    session.label(session.cloud.label == BALL, BOX, teach=False)
+    refusal = client.act("save", what="model")
+    assert refusal.status_code == 400 and "Save cloud keeps your 500 edited points" in refusal.text
+    session.label((session.cloud.label == FLOOR) & (session.labelling.codes == FLOOR), FLOOR, teach=True)
+    assert "already agrees" in client.act("save", what="model").text
+    assert not list(session.folder.glob("*.safetensors"))
+
+
+def test_a_small_correction_is_saved_though_wide_strokes_only_confirm_its_class(session):
+    cloud, before = session.cloud, session.labelling.codes
+    corrected = (cloud.label == POLE) & (cloud.xyz[:, 2] < 1) & (before != FLOOR)
+    session.label((before == FLOOR) | corrected, FLOOR, teach=True)
+    session.label(cloud.label == BALL, BOX, teach=False)
+    assert "Save cloud keeps your 500 edited points" in session.save_model()
+    answers = pp.load(session.folder / "taught.safetensors").segment(replace(cloud, label=None)).label
+    assert corrected.sum() < 0.05 * (before == FLOOR).sum() and np.mean(answers[corrected] == FLOOR) > 0.88
+
+
 def test_saving_never_replaces_a_file(client, session):
-    session.folder.mkdir()
+    session.label(session.cloud.label == BALL, BOX, teach=True)
     for name in ("taught.safetensors", "yard-labelled.ply"):
         (session.folder / name).write_text("mine")
     assert "taught-2.safetensors" in client.act("save", what="model").json()["message"]

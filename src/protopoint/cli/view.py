@@ -62,8 +62,8 @@ def view(
                 cloud, loaded, source=source, folder=output, labels=labels.value if labels else None, classes=named,
                 false_alarm=false_alarm, report=report,
             )  # fmt: skip
-        if session.steps:
-            notes.print(f"Carrying on from {session.journal.path}; delete it to start afresh.")
+        for note in session.notes:
+            notes.print(note)
         viewer = Viewer(session, listener)
         out.print(f"The viewer is at {viewer.url}")
         notes.print("Anyone on this machine who has that address can see the scan. Ctrl-C stops it.")
@@ -71,7 +71,7 @@ def view(
             viewer.open_browser()
         viewer.serve()
     if not session.saved:
-        notes.print(f"Your work is in {session.journal.path}. Run the same command to carry on, and to save it.")
+        notes.print(f"Your work is in {session.journal.files[0]}. Run the same command to carry on, and to save it.")
 
 
 def _model_for(cloud: "PointCloud", model: str | None, device: str) -> "Model | None":

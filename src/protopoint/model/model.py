@@ -153,7 +153,7 @@ class Model:
         whose path is returned. `exemplars=False` leaves them out, and `embed=True` puts them in the model file.
         """
         public = {f"network.{name}": value for name, value in self.network.state_dict().items()}
-        private = {}
+        private: dict[str, Tensor] = {}
         if exemplars and self._exemplars:
             arrays = patches.pack(self._exemplars)
             private |= {f"exemplars.{name}": torch.from_numpy(array) for name, array in arrays.items()}

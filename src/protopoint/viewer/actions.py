@@ -64,20 +64,22 @@ class Labels(Action):
     act: Literal["edit", "teach", "erase"] | None = None
     code: int = -1
 
-    def label(self, session: Session, mask: np.ndarray) -> Answer:
+    def label(self, session: Session, mask: np.ndarray, report: Report) -> Answer:
         before = session.labelling
         if self.act == "erase":
-            session.erase(mask)
+            session.erase(mask, report)
         else:
             session.label(mask, self.code, teach=self.act == "teach")
-        others = np.count_nonzero((session.labelling.codes != before.codes) & ~mask)
+        changed = session.labelling.codes != before.codes
+        others, erased = np.count_nonzero(changed & ~mask), np.count_nonzero(changed & mask & before.own)
+        reverted = f" {erased:,} of them changed class." if self.act == "erase" else ""
         followed = f" {counted(others, 'other point')} changed." if others or self.act == "teach" else ""
-        return {"message": f"You {described(session.steps[-1])}.{followed}"}
+        return {"message": f"You {described(session.steps[-1])}.{reverted}{followed}"}
 
 
 class Apply(Labels):
     def run(self, session: Session, report: Report) -> Answer:
-        answer = self.label(session, session.selection)
+        answer = self.label(session, session.selection, report)
         session.select(np.zeros_like(session.selection))
         return overview(session) | answer
 
@@ -92,7 +94,7 @@ class Stroke(Labels):
     def run(self, session: Session, report: Report) -> Answer:
         taken = self.sight.takes(session.points.xyz, session.labelling.codes, session.display, **self.reach(session))
         if self.act and taken.any():
-            answer = self.label(session, taken)
+            answer = self.label(session, taken, report)
             return overview(session) | answer
         if not self.act:
             session.select(taken, self.combine)

@@ -11,7 +11,7 @@ from protopoint.errors import DataError
 from protopoint.model.model import Model
 from protopoint.points import Points
 from protopoint.progress import Report
-from protopoint.result import TAUGHT_FIELD, Result, earlier_fields, written_class_of
+from protopoint.result import TAUGHT_FIELD, Result, earlier_fields, input_class_of, written_class_of
 from protopoint.segment.driver import label_cloud
 from protopoint.teach.spread import UNMARKED
 from protopoint.viewer.legend import Legend
@@ -70,7 +70,7 @@ class Baseline:
         return Baseline(codes, *answers, kept, "model", model, result.threshold)
 
     @staticmethod
-    def of_file(cloud: PointCloud, legend: Legend) -> "Baseline":
+    def of_file(cloud: PointCloud, legend: Legend, edited: np.ndarray) -> "Baseline":
         assert cloud.label is not None
         codes, sure = legend.read(cloud.label), np.full(len(cloud), _FILE_CONFIDENCE, np.uint8)
         label = np.where(cloud.label < 0, legend.blank, cloud.label)
@@ -81,13 +81,15 @@ class Baseline:
         nearest = legend.read(cloud.fields[names["nearest_class"]])
         clutter = [code for code, name in legend.names.items() if legend.classes and name in legend.classes.clutter]
         instance = cloud.fields.get(names.get("instance", ""), cloud.instance)
+        # Another program's edit leaves a point in the object of its old class. The viewer's sets the nearest class too.
+        stale = edited & (nearest != codes) if TAUGHT_FIELD in cloud.fields else edited
         return replace(
             found,
             codes=np.where((codes == legend.blank) & np.isin(nearest, clutter), nearest, codes),
             nearest=nearest,
             confidence=cloud.fields[names["confidence"]].astype(np.uint8),
             unknown_score=cloud.fields[names["unknown_score"]].astype(np.float32),
-            instance=found.instance if instance is None else instance.astype(np.uint32),
+            instance=found.instance if instance is None else np.where(stale, 0, instance).astype(np.uint32),
         )
 
     def keeping(self, kept: np.ndarray, cloud: PointCloud, legend: Legend) -> "Baseline":
@@ -97,17 +99,30 @@ class Baseline:
         instance = np.where(codes == self.codes, self.instance, 0)
         return replace(self, codes=codes, label=np.where(kept, cloud.label, self.label), instance=instance, kept=kept)
 
+    def taking(self, other: "Baseline", where: np.ndarray) -> "Baseline":
+        """With the other's answers for these points. They join the objects that their fellows there have here."""
+        ids = np.arange(other.instance.max() + 1, dtype=np.uint32) + self.instance.max()
+        fellows = ~where & (self.codes == other.codes) & (self.instance > 0)
+        ids[other.instance[fellows]] = self.instance[fellows]
+        ids[0] = 0
+        other = replace(other, instance=ids[other.instance])
+        names = "codes", "label", "nearest", "confidence", "instance", "kept"
+        taken: dict = {name: np.where(where, getattr(other, name), getattr(self, name)) for name in names}
+        return replace(self, **taken)
 
-def answers_of(model: Model, points: Points, false_alarm: float | None, report: Report) -> tuple[Result, Baseline]:
-    result = label_cloud(model.segmenter(false_alarm=false_alarm), points, report)
-    return result, Baseline.of_result(result, model)
+
+@dataclass(frozen=True)
+class Start:
+    """A scan before any of the journal's strokes."""
+
+    legend: Legend
+    baseline: Baseline
+    marks: Marks  # the file's
 
 
-def usual_origin(cloud: PointCloud, model: Model | None) -> Origin:
+def usual_origin(cloud: PointCloud) -> Origin:
     """A cloud that the viewer saved reopens as it was left."""
-    if TAUGHT_FIELD in cloud.fields and earlier_fields(cloud):
-        return "file"
-    return "model" if model else "none"
+    return "file" if TAUGHT_FIELD in cloud.fields and earlier_fields(cloud) else "model"
 
 
 def open_scan(
@@ -118,7 +133,9 @@ def open_scan(
     classes: ClassSet | None,
     false_alarm: float | None,
     report: Report,
-) -> tuple[Legend, Baseline, Marks]:
+    kept: np.ndarray | None = None,
+) -> Start:
+    """`kept` says where the file's labels stand against the model's. By default `segment`'s rules do."""
     own = model.classes if model else None
     marks = Marks.in_file(cloud, classes or own)
     edited, placed = marks.codes != UNMARKED, np.isfinite(points.xyz).all(axis=1)
@@ -129,21 +146,41 @@ def open_scan(
     if origin == "model":
         if model is None:
             raise DataError(f"{cloud.name}: no model is at hand to label it; name one with --model")
-        result, baseline = answers_of(model, points, false_alarm, report)
-        kept = (result.keeping(cloud).label != result.label) & ~edited
+        result = label_cloud(model.segmenter(false_alarm=false_alarm), points, report)
+        if kept is None:
+            kept = (result.keeping(cloud).label != result.label) & ~edited
         legend = Legend.of(own, cloud.asprs).with_codes(classes.codes if classes else (), classes)
         legend = with_file_codes(legend, (kept & placed) | edited)
-        baseline = baseline.keeping(kept, cloud, legend)
+        baseline = Baseline.of_result(result, model).keeping(kept, cloud, legend)
     elif origin == "file":
         if cloud.label is None:
             raise DataError(f"{cloud.name}: has no labels to start from; name their field with --label-field")
         same_codes = own and (earlier_fields(cloud) or (cloud.asprs and own.asprs))
         legend = with_file_codes(Legend.of(classes or (own if same_codes else None), cloud.asprs), placed | edited)
-        baseline = replace(Baseline.of_file(cloud, legend), model=model if own and legend.has(own) else None)
+        baseline = replace(Baseline.of_file(cloud, legend, edited), model=model if own and legend.has(own) else None)
     else:
         legend = with_file_codes(Legend.of(classes, cloud.asprs), edited)
         baseline = Baseline.blank(len(cloud), legend)
     if (withheld := cloud.withheld()) is not None:
         baseline = baseline.keeping(baseline.kept | withheld, cloud, legend)
     marks.codes[edited] = legend.read(marks.codes[edited])
-    return legend, baseline, replace(marks, taught=marks.taught & (marks.codes != legend.blank))
+    return Start(legend, baseline, replace(marks, taught=marks.taught & (marks.codes != legend.blank)))
+
+
+def before_marks(
+    cloud: PointCloud, points: Points, start: Start, false_alarm: float | None, report: Report
+) -> Baseline:
+    """What a file's labels were before the user's own took their place. The viewer's files don't hold that."""
+    legend, model, label = start.legend, start.baseline.model, input_class_of(cloud)
+    assert legend.classes
+    origin: Origin = "none"
+    if TAUGHT_FIELD not in cloud.fields:  # edited in another program
+        origin, label = "file", written_class_of(cloud, legend.classes)
+    elif model and np.isfinite(start.baseline.unknown_score).any():
+        origin = "model"
+    elif label is not None and np.mean(label == cloud.label) > 0.5:
+        origin = "file"
+    original = replace(cloud, label=label, instance=None, fields={})
+    found = open_scan(original, points, model, origin, legend.classes, false_alarm, report).baseline
+    codes = legend.read(found.codes)
+    return replace(found, codes=codes, label=np.where(codes == legend.blank, legend.blank, found.label))

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from protopoint.classes import MAX_CODE
+from protopoint.classes import MAX_CODE, ClassSet
 from protopoint.instances.components import components
 from protopoint.pictures.palette import NO_CLASS, UNKNOWN, class_colours
 from protopoint.products.table import UNKNOWN_NAME
@@ -111,14 +111,21 @@ class Labelling:
 
     @cached_property
     def instance(self) -> np.ndarray:
-        """A relabelled clump joins the object of its new class that it touches, or else is an object of its own."""
+        """A relabelled clump joins the object of its new class that it touches, or else is an object of its own.
+
+        So does a clump that the user has confirmed as a thing, if it had none.
+        """
         instance, model = np.where(self.changed, np.uint32(0), self.baseline.instance), self.baseline.model
-        stuff = set(model.classes.names).difference(model.classes.things) if model else set()
-        for code in np.unique(self.codes[self.changed]).tolist():
-            if code == self.legend.blank or self.legend.names[code] in stuff:
+        stuff = set(model.classes.codes) - _thing_codes(model.classes) if model else set()
+        placed, loose = self.node_of >= 0, self.changed.copy()
+        confirmed = np.flatnonzero(self.own & (instance == 0))
+        loose[confirmed] |= np.isin(self.codes[confirmed], list(_thing_codes(self.legend.classes)))
+        loose &= placed
+        for code in np.unique(self.codes[loose]).tolist():
+            if code == self.legend.blank or code in stuff:
                 continue
             own = self.codes == code
-            rows, old = np.flatnonzero(own & self.changed), np.flatnonzero(own & (instance > 0) & (self.node_of >= 0))
+            rows, old = np.flatnonzero(own & loose), np.flatnonzero(own & (instance > 0) & placed)
             clumps = components(self.xyz[rows], self.link)
             ids = np.arange(clumps.max() + 1) + max(instance.max(), self.baseline.instance.max()) + 1
             if len(old):
@@ -158,3 +165,7 @@ class Labelling:
         nearest = np.where(self.codes == blank, written.take(baseline.nearest), self.codes)
         answers = label, nearest, self.confidence, baseline.unknown_score, self.instance
         return Result(*answers, classes, flagged=self.codes == blank, edited=self.own, taught=self.marks.taught)
+
+
+def _thing_codes(classes: ClassSet | None) -> set[int]:
+    return {classes.classes[name][0] for name in classes.things} if classes else set()

@@ -13,22 +13,46 @@ from protopoint.progress import Report
 from protopoint.teach.examples import Example
 from protopoint.training.run import train
 from protopoint.viewer.labelling import EDITED, Labelling
+from protopoint.viewer.legend import Legend, renamed
 
 _LEAST_RECALL = 0.88  # of a class's taught points; a model that gets fewer right is given a lesson
 _LEAST_LEAD = 0.1  # a label that is in more doubt is not trained on
+
+
+def named_as(model: Model, legend: Legend) -> Model:
+    """A class may have been renamed since the model was saved."""
+    if legend.has(model.classes):
+        return model
+    classes = renamed(model.classes, legend.names)
+    new = dict(zip(model.classes.names, classes.names, strict=True))
+    objects = {new[name]: size for name, size in model.card.objects.items()}
+    exemplars = [replace(one, class_name=new[one.class_name]) for one in model.exemplars()]
+    card = model.card.model_copy(update={"classes": classes, "objects": objects})
+    return Model(card, model.network, exemplars, model.memory)
 
 
 def with_lessons(model: Model, cloud: PointCloud, labelling: Labelling, digest: str, report: Report) -> Model:
     """It is taught each class whose taught points it misses; and once more, as one lesson may undo another."""
     lessons, names = labelling.marks.lessons, labelling.legend.names
     marked, codes = _labelled(cloud, lessons), np.unique(lessons[lessons >= 0]).tolist()
+    first = None
     for _ in range(min(len(codes), 2)):
         answers = model.segment(replace(marked, label=None), objects=False, report=report).class_code
-        missed = [code for code in codes if np.mean(answers[lessons == code] == code) < _LEAST_RECALL]
-        for number, code in enumerate(missed):
+        first = answers if first is None else first
+        missed = {code: mask for code in codes if (mask := _missed(lessons == code, first, answers, code)) is not None}
+        for number, (code, mask) in enumerate(missed.items()):
             report(f"Teaching {names[code]}", number, len(missed))
-            model = model.teach_all([Example(marked, lessons == code, digest)], names[code], code)
+            model = model.teach_all([Example(marked, mask, digest)], names[code], code)
     return model
+
+
+def _missed(taught: np.ndarray, first: np.ndarray, answers: np.ndarray, code: int) -> np.ndarray | None:
+    """The points for a lesson, if one is needed. A correction counts however much else the strokes only confirmed."""
+    corrected = taught & (first != code)
+    for mask in (taught, corrected):
+        if mask.any() and np.mean(answers[mask] == code) < _LEAST_RECALL:
+            return mask
+    return None
 
 
 def trained(start: Model | None, cloud: PointCloud, labelling: Labelling, minutes: float, report: Report) -> Model:

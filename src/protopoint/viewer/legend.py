@@ -1,7 +1,7 @@
 """The classes on the page: a model's, the file's and the user's. There may be none yet."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
@@ -11,6 +11,7 @@ import numpy as np
 
 from protopoint.classes import ASPRS_NAMES, ASPRS_OVERLAP, ASPRS_UNLABELLED, MAX_CLASSES, MAX_CODE, SETTINGS, ClassSet
 from protopoint.errors import SettingError
+from protopoint.instances.sizes import form_of
 from protopoint.products.table import UNKNOWN_NAME
 
 UNLABELLED_NAME = "unlabelled"
@@ -46,13 +47,19 @@ class Legend:
         classes = self.classes.classes if self.classes else {}
         return next((name for name, codes in classes.items() if code in codes), None)
 
+    def code_of(self, name: str) -> int | None:
+        return next((code for code, other in self.names.items() if other.casefold() == name.casefold()), None)
+
+    def is_free(self, code: int) -> bool:
+        return not (self._means_nothing(code) or self.owner(code))
+
     def free_code(self, taken: Iterable[int]) -> int:
         taken = {*taken, self.blank, ASPRS_OVERLAP}
         start = _FIRST_USER_CODE if self.asprs else 1
         return next(code for code in count(start) if code not in taken and not self.owner(code))
 
     def with_class(self, name: str, code: int) -> "Legend":
-        self._check_name(name)
+        self.check_name(name)
         if owner := self.owner(code):
             raise SettingError(f"code {code} already belongs to {owner}; choose another, or rename that class")
         if self._means_nothing(code):
@@ -60,30 +67,27 @@ class Legend:
         if len(self.names) == MAX_CLASSES:
             raise SettingError(f"{MAX_CLASSES:,} classes is the limit")
         if self.classes is None:
-            return replace(self, classes=ClassSet(classes={name: (code,)}, unknown_code=self.blank, asprs=self.asprs))
-        return replace(self, classes=self.classes.with_class(name, code))
+            classes = ClassSet(classes={name: (code,)}, unknown_code=self.blank, asprs=self.asprs)
+        else:
+            classes = self.classes.with_class(name, code)
+        if form_of(classes, name) == "building":  # so that each has an object after Learn too
+            classes = classes.model_copy(update={"things": (*classes.things, name)})
+        return replace(self, classes=classes)
 
     def with_codes(self, codes: Iterable[int], named_by: ClassSet | None) -> "Legend":
         """With a class for each of a file's codes that has none."""
         legend, given = self, Legend.of(named_by, self.asprs).names
         for code in codes:
-            if not (legend._means_nothing(code) or legend.owner(code)):
+            if legend.is_free(code):
                 taken = {name.casefold() for name in (*legend.names.values(), UNKNOWN_NAME, UNLABELLED_NAME)}
                 usual = ASPRS_NAMES.get(code) if self.asprs else None
                 names = filter(None, (given.get(code), usual, f"class-{code}", f"class-{code}-of-the-file"))
                 legend = legend.with_class(next(name for name in names if name.casefold() not in taken), code)
         return legend
 
-    def renamed(self, code: int, name: str) -> "Legend":
-        assert self.classes
-        self._check_name(name, code)
-
-        def new(old: str) -> str:
-            return name if old == self.names[code] else old
-
-        changes: dict = {part: tuple(map(new, getattr(self.classes, part))) for part in ("things", "clutter")}
-        changes["classes"] = {new(old): codes for old, codes in self.classes.classes.items()}
-        return replace(self, classes=self.classes.model_copy(update=changes))
+    def renamed(self, names: Mapping[int, str]) -> "Legend":
+        """All at once, so that two classes may swap their names."""
+        return replace(self, classes=self.classes and renamed(self.classes, names))
 
     def has(self, classes: ClassSet) -> bool:
         return all(self.names.get(code) == name for name, code in zip(classes.names, classes.codes, strict=True))
@@ -101,14 +105,32 @@ class Legend:
     def _means_nothing(self, code: int) -> bool:
         return code == self.blank or not 0 <= code <= MAX_CODE or (self.asprs and code in ASPRS_UNLABELLED)
 
-    def _check_name(self, name: str, own_code: int | None = None) -> None:
+    def check_name(self, name: str, own_code: int | None = None) -> None:
         if not (0 < len(name) <= _LONGEST_NAME and name.isprintable()):
             raise SettingError(f"a class needs a name, of up to {_LONGEST_NAME} letters on one line")
         if name.casefold() in (UNKNOWN_NAME, UNLABELLED_NAME, *SETTINGS):
             raise SettingError(f"the word {name} has a meaning of its own here; choose another name")
-        for code, other in self.names.items():
-            if other.casefold() == name.casefold() and code != own_code:
-                raise SettingError(f"there is already a class called {other}, with code {code}")
+        if (code := self.code_of(name)) not in (None, own_code):
+            raise SettingError(f"there is already a class called {self.names[code]}, with code {code}")
+
+
+def is_placeholder(name: str, code: int) -> bool:
+    """It is what a file's code is called when nothing names it."""
+    return name in (f"class-{code}", f"class-{code}-of-the-file")
+
+
+def renamed(classes: ClassSet, names: Mapping[int, str]) -> ClassSet:
+    """With these names, which are by code."""
+    new = {old: names.get(code, old) for old, code in zip(classes.names, classes.codes, strict=True)}
+    if len(set(new.values())) < len(new):
+        raise SettingError(f"two of the classes {', '.join(new)} would have one name")
+    changes = {
+        "classes": {new[name]: codes for name, codes in classes.classes.items()},
+        "things": tuple(new[name] for name in classes.things),
+        "clutter": tuple(new[name] for name in classes.clutter),
+        "negated": {new[name]: codes for name, codes in classes.negated.items()},
+    }
+    return classes.model_copy(update=changes)
 
 
 def class_file_of(cloud: Path) -> Path:

@@ -42,6 +42,7 @@ def overview(session: Session) -> dict[str, Any]:
         "undo": described(session.steps[-1]) if journal.done else None,
         "redo": described(journal.steps[journal.done]) if journal.steps[journal.done :] else None,
         "saved": session.saved,
+        "notes": [] if session.revision else session.notes,
     } | selection(session)
 
 

@@ -1,7 +1,7 @@
 """The labels after any list of steps. Undoing, redoing and reopening are all a replay, so they agree."""
 
-import hashlib
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,7 +9,6 @@ import numpy as np
 
 from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
-from protopoint.errors import SettingError
 from protopoint.model.model import Model, load
 from protopoint.model.ready import SUFFIX
 from protopoint.points import Points
@@ -17,10 +16,11 @@ from protopoint.progress import Report
 from protopoint.teach.graph import ScanGraph
 from protopoint.teach.nodes import Nodes, features_of
 from protopoint.teach.spread import UNMARKED, Prior, Spread, spread
-from protopoint.viewer.baseline import Baseline, Marks, Origin, answers_of, open_scan
+from protopoint.viewer.baseline import Baseline, Marks, Origin, Start, before_marks, open_scan
 from protopoint.viewer.journal import Step
 from protopoint.viewer.labelling import Footing, Labelling
 from protopoint.viewer.legend import Legend
+from protopoint.viewer.reconcile import reconciled
 
 
 class Replay:
@@ -30,35 +30,38 @@ class Replay:
         model: Model | None,
         origin: Origin,
         classes: ClassSet | None,
+        file_codes: Collection[int],
         false_alarm: float | None,
         report: Report,
     ) -> None:
         self.cloud, self.points, self.model = cloud, Points.of(cloud), model
-        self.origin, self.false_alarm = origin, false_alarm
-        self._legend, baseline, self._marks = open_scan(cloud, self.points, model, origin, classes, false_alarm, report)
-        self._first = self._footing(baseline, self.model, report)
+        self._classes, self._file_codes, self._false_alarm = classes, file_codes, false_alarm
+        self._opened = open_scan(cloud, self.points, model, origin, classes, false_alarm, report)
+        self._before_marks: Baseline | None = None
         # Only the latest of each, to bound the memory
-        self._learnt: tuple[Step, Footing] | None = None
+        self._learnt: tuple[Step, Start] | None = None
+        self._footings: dict[bool, tuple[Start, np.ndarray, Footing]] = {}  # by whether it is before any Learn
         self._spread: tuple[Footing, np.ndarray, Spread] | None = None
 
     def after(self, steps: list[Step], report: Report) -> Labelling:
-        legend, marks = self._legend, Marks(self._marks.codes.copy(), self._marks.taught.copy())
-        learnt, spreads = None, self.origin != "file"  # a saved cloud's labels have had its lessons already
+        start, legend, steps = self.fitted(steps, report)
+        marks = Marks(start.marks.codes.copy(), start.marks.taught.copy())
+        from_file = start.baseline.origin == "file"
+        spreads = not from_file  # a saved cloud's labels have had its lessons already
+        erased = np.zeros(len(self.cloud), bool)  # of the marks that the baseline holds too
         # An edit changes no other point, so one that overwrites a lesson withdraws it only with the next lesson.
         last = max((at for at, step in enumerate(steps) if step.act in ("teach", "erase", "learn")), default=-1)
         lessons = marks.lessons if spreads else np.full(len(self.cloud), UNMARKED, np.int32)
         for at, step in enumerate(steps):
-            if step.act == "learn":
-                learnt = step if step.name == self._start else learnt
-            elif step.name:
-                legend = _with_class_of(step, legend)
             if step.has_points:
                 rows, code = step.rows, step.code if step.name else legend.blank
                 marks.codes[rows], marks.taught[rows] = UNMARKED if step.act == "erase" else code, step.act == "teach"
-            spreads |= step.act in ("teach", "learn")
+                if step.act == "erase" and from_file:
+                    erased[rows] = start.marks.codes[rows] != UNMARKED
+            spreads |= step.act == "teach"
             lessons = marks.lessons if spreads and at == last else lessons
 
-        footing = self._first if learnt is None else self._after_learning(learnt, legend, report)
+        footing = self._footing(start, erased, report)
         if not (self._spread and self._spread[0] is footing and np.array_equal(self._spread[1], lessons)):
             strokes = _corrections(steps, lessons, footing.baseline)
             found = (
@@ -67,37 +70,53 @@ class Replay:
             self._spread = footing, lessons, found
         return Labelling(legend, footing, marks, self._spread[2], self.points.xyz)
 
-    def learning(self, model: Model) -> Step:
-        with TemporaryDirectory() as folder:
-            model.save(path := Path(folder, f"learnt{SUFFIX}"), embed=True)
-            return Step("learn", self._start, data=path.read_bytes())
+    def fitted(self, steps: list[Step], report: Report) -> tuple[Start, Legend, list[Step]]:
+        """What the steps start from, all the classes, and the steps in terms of those."""
+        learn = next((step for step in reversed(steps) if step.act == "learn"), None)
+        start = self._after_learning(learn, report) if learn else self._opened
+        model_codes = start.baseline.model.classes.codes if start.baseline.model else ()
+        return start, *reconciled(start.legend, steps, model_codes, self._file_codes)
 
-    @property
-    def _start(self) -> str:
-        """What was learnt on top of one model is not replayed on top of another."""
-        card = self.model.card.model_dump_json() if self.model else ""
-        return hashlib.sha256(f"{self.origin} {card}".encode()).hexdigest()
-
-    def _after_learning(self, step: Step, legend: Legend, report: Report) -> Footing:
+    def _after_learning(self, step: Step, report: Report) -> Start:
+        """The step holds a whole model, so it stands whichever one the scan was opened with."""
         if self._learnt is None or self._learnt[0] is not step:
             with TemporaryDirectory() as folder:
                 (path := Path(folder, f"learnt{SUFFIX}")).write_bytes(step.data)
                 model = load(path, self.model.network.device if self.model else "auto")
-            _, baseline = answers_of(model, self.points, self.false_alarm, report)
-            baseline = baseline.keeping(self._first.baseline.kept, self.cloud, legend)
-            self._learnt = step, self._footing(baseline, model, report)
+            kept = self._opened.baseline.kept
+            start = open_scan(self.cloud, self.points, model, "model", self._classes, self._false_alarm, report, kept)
+            self._learnt = step, start
         return self._learnt[1]
 
-    def _footing(self, baseline: Baseline, model: Model | None, report: Report) -> Footing:
-        report("Finding surfaces", 0, 1)
-        nodes, graph, blank = Nodes.of(self.points.xyz, baseline.codes), None, self._legend.blank
-        if len(nodes):
-            seen = self.points.only(model.card.attributes) if model else self.points
-            features = features_of(model.network, seen, nodes.rows) if model else None
-            graph = ScanGraph.of(self.points, nodes, features)
-        settled = set(baseline.model.classes.codes if baseline.model else np.unique(baseline.codes).tolist()) - {blank}
-        report("Finding surfaces", 1, 1)
-        return Footing(baseline, nodes, graph, Prior.of(nodes, baseline.codes, baseline.confidence, blank, settled))
+    def _footing(self, start: Start, erased: np.ndarray, report: Report) -> Footing:
+        known = self._footings.get(start is self._opened)
+        if known and known[0] is start and np.array_equal(known[1], erased):
+            return known[2]
+        baseline = start.baseline
+        if erased.any():
+            if self._before_marks is None:
+                self._before_marks = before_marks(self.cloud, self.points, start, self._false_alarm, report)
+            baseline = baseline.taking(self._before_marks, erased)
+        footing = _footing_of(self.points, baseline, baseline.model or self.model, start.legend.blank, report)
+        self._footings[start is self._opened] = start, erased, footing
+        return footing
+
+
+def learning(model: Model) -> Step:
+    with TemporaryDirectory() as folder:
+        model.save(path := Path(folder, f"learnt{SUFFIX}"), embed=True)
+        return Step("learn", data=path.read_bytes())
+
+
+def _footing_of(points: Points, baseline: Baseline, model: Model | None, blank: int, report: Report) -> Footing:
+    report("Finding surfaces", 0, 1)
+    nodes, graph = Nodes.of(points.xyz, baseline.codes), None
+    if len(nodes):
+        features = features_of(model.network, points.only(model.card.attributes), nodes.rows) if model else None
+        graph = ScanGraph.of(points, nodes, features)
+    settled = set(baseline.model.classes.codes if baseline.model else np.unique(baseline.codes).tolist()) - {blank}
+    report("Finding surfaces", 1, 1)
+    return Footing(baseline, nodes, graph, Prior.of(nodes, baseline.codes, baseline.confidence, blank, settled))
 
 
 def _corrections(steps: list[Step], lessons: np.ndarray, baseline: Baseline) -> Counter[int]:
@@ -108,14 +127,3 @@ def _corrections(steps: list[Step], lessons: np.ndarray, baseline: Baseline) -> 
             old = baseline.codes[(rows := step.rows)[lessons[rows] == step.code]]
             counts.update(np.unique(old[old != step.code]).tolist())
     return counts
-
-
-def _with_class_of(step: Step, legend: Legend) -> Legend:
-    """Any step brings its class along, since the scan may have been opened with another model this time."""
-    if step.code not in legend.names:
-        return legend.with_class(step.name, step.code)
-    if step.act == "rename":
-        return legend.renamed(step.code, step.name)
-    if step.act != "add" and legend.names[step.code] != step.name:
-        raise SettingError(f"code {step.code} was {step.name}, and is now {legend.names[step.code]}")
-    return legend

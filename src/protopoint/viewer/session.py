@@ -24,10 +24,11 @@ from protopoint.result import input_class_of
 from protopoint.viewer.baseline import Origin, usual_origin
 from protopoint.viewer.display import MOST_SHOWN, Display
 from protopoint.viewer.journal import Journal, Step
+from protopoint.viewer.journal_files import JournalFiles
 from protopoint.viewer.labelling import Labelling
-from protopoint.viewer.learning import trained, with_lessons
+from protopoint.viewer.learning import named_as, trained, with_lessons
 from protopoint.viewer.legend import Legend, class_file_of
-from protopoint.viewer.replay import Replay
+from protopoint.viewer.replay import Replay, learning
 
 Combine = Literal["replace", "add", "remove"]
 _QUICK_MINUTES = 0.5
@@ -61,15 +62,16 @@ class Session:
         self.cloud, self.source, self.folder, self.false_alarm = cloud, source, folder.absolute(), false_alarm
         if classes is None and source and class_file_of(source).is_file():
             classes = ClassSet.read(class_file_of(source))
-        self._replay = Replay(cloud, model, labels or usual_origin(cloud, model), classes, false_alarm, report)
-        self.points, self.origin, self.name = self._replay.points, self._replay.origin, Path(source or cloud.name).name
+        asked = labels or usual_origin(cloud)
+        origin: Origin = "none" if asked == "model" and not (labels or model) else asked
+        self._replay = Replay(cloud, model, origin, classes, self.file_codes, false_alarm, report)
+        self.points, self.name = self._replay.points, Path(source or cloud.name).name
 
-        self.journal = Journal(self.folder / f"{self.name[:50]}.{self._digest[:8]}.journal")
-        try:
-            self.labelling = self._replay.after(self.steps, report)
-        except SettingError as error:
-            advice = "open the scan with the model that it was made with, or delete it to start afresh"
-            raise FileError(f"{self.journal.path}: your earlier work doesn't fit ({error}); {advice}") from None
+        files = JournalFiles.of(cloud, self.folder, self.name, asked, self._digest)
+        self.journal = Journal(files.own, files.older)
+        self.labelling = self._resumed(report)
+        # What the user should know as the scan opens
+        self.notes = self._on_resuming() if self.steps else files.hints([Path(), *([source.parent] if source else [])])
         self.display = Display.of(self.points.xyz, self.labelling.codes == self.legend.blank, most_shown)
         self._explainer: Explainer | None = None
         self._model: tuple[Labelling, Model] | None = None
@@ -147,7 +149,8 @@ class Session:
         old, model = self._name_of(code), self.labelling.baseline.model
         if code == self.legend.blank or (model and code in model.classes.codes):
             raise SettingError(f"{old or 'that'} is a name that the model uses, so it stays")
-        self._do(Step("rename", name, code))
+        self.legend.check_name(name, code)
+        self._do(Step("rename", name, code, old.encode()))
 
     def label(self, mask: np.ndarray, code: int, teach: bool) -> None:
         """These points get the class and keep it. Only with `teach` does any other point change."""
@@ -156,15 +159,15 @@ class Session:
             raise SettingError("only a class can be taught; choose one, or use Edit to take the points' class away")
         self._do(Step.on_points("teach" if teach else "edit", name, code, self._some(mask)))
 
-    def erase(self, mask: np.ndarray) -> None:
+    def erase(self, mask: np.ndarray, report: Report = silent) -> None:
         """Takes the user's own labels off these points."""
         if not (own := self._some(mask) & self.labelling.own).any():
             raise DataError("none of these points has a label of yours")
-        self._do(Step.on_points("erase", "", 0, own))
+        self._do(Step.on_points("erase", "", 0, own), report)
 
     def learn(self, minutes: float, report: Report = silent) -> None:
         """Trains the whole network, and labels the scan afresh with it."""
-        self._do(self._replay.learning(self._trained(minutes, report)), report)
+        self._do(learning(self._trained(minutes, report)), report)
 
     def undo(self, report: Report = silent) -> Step:
         if not self.journal.done:
@@ -187,16 +190,23 @@ class Session:
             has_lessons = labelling.marks.taught.any()
             if model is None or (has_lessons and model.network.head.unit_prototypes() is None):
                 model = self._trained(_QUICK_MINUTES, report)
+            model = named_as(model, self.legend)
             if has_lessons and model.network.head.unit_prototypes() is not None:
                 model = with_lessons(model, self.cloud, labelling, self._digest, report)
             self._model = labelling, model
         return self._model[1]
 
     def save_model(self, report: Report = silent) -> str:
+        model, marks = self.taught_model(report), self.labelling.marks
+        edited = np.count_nonzero(self.labelling.own & ~marks.taught)
+        edits = f" No model learns from Edit: Save cloud keeps your {edited:,} edited points." if edited else ""
+        if model is self._replay.model:
+            cause = "it already agrees with all that you taught" if marks.taught.any() else "Teach it or Learn first"
+            raise DataError(f"nothing was saved, as the model is unchanged: {cause}.{edits}")
         # Not named after the scan: models get shared, and survey files are named by their coordinates.
-        model, path = self.taught_model(report), unused(self.folder / f"taught{SUFFIX}")
+        path = unused(self.folder / f"taught{SUFFIX}")
         private_file = model.save(path, overwrite=False)
-        return f"Saved {path}. {sharing_note(private_file)}"
+        return f"Saved {path}.{edits} {sharing_note(private_file)}"
 
     def save_cloud(self) -> str:
         if self.legend.classes is None:
@@ -209,6 +219,29 @@ class Session:
         return f"Saved {path}, with the classes' names beside it."
 
     # How
+
+    def _resumed(self, report: Report) -> Labelling:
+        if any(step.has_points and step.rows[-1] >= len(self.cloud) for step in self.journal.steps):
+            raise FileError(f"{self.journal.files[0]}: is the journal of a scan with more points than {self.name}")
+        try:
+            return self._replay.after(self.steps, report)
+        except SettingError as error:
+            advice = "open the scan with the model that it was made with, or keep new work apart with -o"
+            raise FileError(f"{self.journal.files[0]}: your earlier work doesn't fit ({error}); {advice}") from None
+
+    def _on_resuming(self) -> list[str]:
+        first, *older = self.journal.files
+        also = f" and {older[0].name}" if older else ""
+        notes = [f"Carrying on from {first}. To start afresh, move it{also} away."]
+        if any(step.act == "learn" for step in self.steps):
+            notes.append("The labels come from the model that Learn made, whichever model the scan is opened with.")
+        *_, fitted = self._replay.fitted(self.steps, silent)
+        recoded = {now.name: (was.code, now.code) for was, now in zip(self.steps, fitted, strict=True)}
+        return notes + [
+            f"Your class {name} had code {was}, and has {now} here."
+            for name, (was, now) in recoded.items()
+            if was != now
+        ]
 
     def _do(self, step: Step, report: Report = silent) -> None:
         self._change([*self.steps, step], lambda: self.journal.add(step), report)
@@ -245,6 +278,6 @@ class Session:
 
     @cached_property
     def _digest(self) -> str:
-        """It finds the scan's journal. With it, `explain --data` also finds the file of a taught exemplar."""
+        """With it, `explain --data` finds the file of a taught exemplar."""
         path = self.source if self.source and self.source.is_file() else None
         return Scan(self.cloud.name, path, "", lambda: self.cloud).digest()

@@ -18,6 +18,7 @@ work("Loading the scan", async () => {
   Object.assign(state, { overview, scene: new Scene($("scan"), positions, overview) });
   for (const start of [startHeader, startLegend, startPlaces, startLabelling, startEvidence, startCut, startTools, startKeys]) start();
   await absorb(overview);
+  return overview.notes.join(" ");
 });
 
 // Another tab may be at work on the same scan.
