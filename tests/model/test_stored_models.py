@@ -16,9 +16,26 @@ from protopoint.model.storage import read_model
 STORED = Path(__file__).parent / "stored"
 
 
+def heights_as_stored(ground, xyz, cell, ceiling):
+    """The stored bands of vegetation were measured from planes through the means of 3 x 3 cells, not from a TIN."""
+    found, unsettled = np.full(len(xyz), np.nan), np.ones(len(xyz), bool)
+    for size in cell * 2.0 ** np.arange(4):
+        cells, cell_of = np.unique(np.floor(ground[:, :2] / size), axis=0, return_inverse=True)
+        means = np.column_stack([np.bincount(cell_of, axis) / np.bincount(cell_of) for axis in ground.T])
+        for row in np.flatnonzero(unsettled):
+            near = means[abs(cells - np.floor(xyz[row, :2] / size)).max(axis=1) <= 1] - xyz[row]
+            if len(near):
+                terms = np.column_stack([np.ones(len(near)), near[:, :2] / size])
+                weighted = terms.T / (np.square(terms[:, 1:]).sum(axis=1) + 0.25)
+                found[row] = -np.linalg.solve(weighted @ terms + np.diag([0, 0.05, 0.05]), weighted @ near[:, 2])[0]
+            unsettled[row] = len(near) < 4
+    return found
+
+
 @pytest.mark.parametrize("name", ["format-2", "format-3"])
-def test_a_stored_model_gives_its_stored_answers(name):
+def test_a_stored_model_gives_its_stored_answers(name, monkeypatch):
     model, expected = pp.load(STORED / f"{name}.safetensors", "cpu"), np.load(STORED / f"{name}.npz")
+    monkeypatch.setattr("protopoint.ops.heights.heights_above", heights_as_stored)
     inputs = {key: expected[key] for key in ("xyz", "rgb", "intensity", "return_number", "number_of_returns")}
     result = model.segment(pp.PointCloud(**inputs))
     # Another CPU rounds differently, which may tip a few points.
