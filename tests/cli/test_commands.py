@@ -176,3 +176,15 @@ def test_a_checkpoint_given_in_python_replaces_no_input(tmp_path):
     pp.write(tmp_path / "a.ply", yard(lots=1))
     with pytest.raises(pp.FileError, match="is an input"):
         pp.train(tmp_path, epochs=1, checkpoint=tmp_path / "a.ply")
+
+
+def test_explain_says_where_segment_keeps_the_files_label(run, yard_model, yard_model_file, tmp_path):
+    pp.write("out.ply", cloud := yard(5, lots=2), yard_model.segment(cloud))
+    edited = pp.read("out.ply")
+    edited.label[7] = 77
+    pp.write("edited.ply", edited)
+    written = yard_model.segment(pp.read("edited.ply")).label
+    for point in (7, 8):
+        _, text = run("explain", "edited.ply", "--model", yard_model_file, "--point", point, "--json", f"{point}.json")
+        assert ("segment writes 77 here" in text) == (point == 7)
+        assert json.loads((tmp_path / f"{point}.json").read_text())["written_label"] == written[point]

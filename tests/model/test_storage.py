@@ -1,3 +1,4 @@
+import hashlib
 import json
 import pickle
 from contextlib import suppress
@@ -37,15 +38,20 @@ def test_a_saved_model_is_the_same_model(yard_model, yard_model_file):
         np.testing.assert_allclose(ours.xyz, theirs.xyz, atol=0.005)
 
 
-def test_a_model_holds_no_place_path_or_file_name(tmp_path):
+def test_a_model_holds_no_place_path_or_file_name(tmp_path, monkeypatch):
+    monkeypatch.setattr("protopoint.training.optim.loop._CHECKPOINT_SECONDS", 0)
     cloud, path = yard(), tmp_path / "secret-site" / "tile_0563_6449.laz"
     cloud.xyz += [563_000, 6_449_000, 900]
     pp.write(path, cloud)
-    private = quick_train([path]).save(tmp_path / "model.safetensors")
+    private = quick_train([path], checkpoint=(checkpoint := tmp_path / "run.checkpoint")).save(
+        tmp_path / "model.safetensors"
+    )
     assert all(name.startswith("network.") for name in load_file(tmp_path / "model.safetensors"))
-    content = (tmp_path / "model.safetensors").read_bytes() + private.read_bytes()
+    shared = (tmp_path / "model.safetensors").read_bytes() + checkpoint.read_bytes()
+    assert hashlib.sha256(path.read_bytes()).hexdigest().encode() not in shared
+    content = shared + private.read_bytes()
     assert not any(word in content for word in (b"secret-site", b"tile_0563", str(tmp_path).encode()))
-    tensors = load_file(tmp_path / "model.safetensors") | load_file(private)
+    tensors = load_file(tmp_path / "model.safetensors") | load_file(private) | load_file(checkpoint)
     assert tensors["exemplars.xyz"].abs().max() < 5
     assert all(tensor.abs().max() < 100_000 for tensor in tensors.values() if tensor.is_floating_point())
 

@@ -204,3 +204,17 @@ def test_a_point_that_is_labelled_building_is_in_a_building_when_saved(open_scan
     saved = pp.read(session.folder / "town-labelled.laz")
     assert saved.instance[mine].all() and (saved.label[np.isin(saved.instance, saved.instance[mine])] == 6).all()
     assert "building" in session.legend.classes.things  # so Learn keeps them
+
+
+def test_heights_above_the_ground_follow_a_corrected_ground(open_scan, tmp_path):
+    town, model = make_town(size=30), pp.load("aerial")
+    pp.write(tmp_path / "town.laz", town, before := model.segment(town, height=True))
+    session = open_scan(tmp_path / "town.laz", None, labels="file")
+    roofs = before.label == 6
+    session.label(roofs, 2, teach=False)
+    session.save_cloud()
+    heights = pp.read(session.folder / "town-labelled.laz").fields["height_above_ground"]
+    assert np.median(before.height_above_ground[roofs]) > 2 and np.median(np.abs(heights[roofs])) < 0.5
+    session.label(session.labelling.codes == 2, 6, teach=False)
+    session.save_cloud()
+    assert np.isnan(pp.read(session.folder / "town-labelled-2.laz").fields["height_above_ground"]).all()

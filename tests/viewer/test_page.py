@@ -240,7 +240,9 @@ def test_a_scan_with_no_model_is_labelled_by_keyboard_alone(show, open_scan, sou
 
 
 def test_the_page_stops_learning_follows_other_changes_and_reports_a_server_that_is_gone(show, session):
+    session.notes = ["A word on the journal."]
     page = show(session)
+    expect(page("#message")).to_have_text("A word on the journal.")
     page("#learn").click()
     page("#stop").wait_for()
     page.press("Escape")

@@ -11,6 +11,8 @@ from protopoint.cli.console import out, print_facts
 from protopoint.errors import SettingError
 
 if TYPE_CHECKING:
+    from protopoint.classes import ClassSet
+    from protopoint.cloud import PointCloud
     from protopoint.datasets import Scan
     from protopoint.explain.explainer import Explanation
 
@@ -56,7 +58,7 @@ def explain(
     else:
         settings = {"false_alarm": false_alarm, "unknown_method": unknown_method, "tile_size": tile_size}
         found = loaded.explain(cloud, point, **settings)
-        content = found.as_dict()
+        content = found.as_dict() | {"written_label": _written_label(found, cloud, loaded.classes)}
         if data:
             _add_origins(content, open_dataset(data, classes=loaded.classes, options=options).scans)
         _print_explanation(found, content)
@@ -68,6 +70,17 @@ def explain(
     if json_file:
         with whole_file(json_file, overwrite) as draft:
             draft.write_text(json.dumps(content, indent=1) + "\n", "utf-8")
+
+
+def _written_label(found: "Explanation", cloud: "PointCloud", classes: "ClassSet") -> int:
+    """What `segment` writes for the point, since the file's own label may stand."""
+    import numpy as np
+
+    from protopoint.result import Result
+
+    label, zero = np.array([found.label]), np.zeros(1, np.uint8)
+    result = Result(label, label, confidence=zero, unknown_score=zero, instance=zero, classes=classes)
+    return int(result.keeping(cloud.select(np.array([found.point]))).label[0])
 
 
 def _add_origins(content: dict[str, Any], scans: "list[Scan]") -> None:
@@ -114,9 +127,11 @@ def _print_explanation(found: "Explanation", content: dict[str, Any]) -> None:
     winner, code = found.winner.class_name, f"(code {found.label})"
     decision = f"unknown {code}; nearest is {winner}" if found.unknown else f"{winner} {code}"
     marking = "marking is off" if content["threshold"] is None else f"unknown above {found.threshold:.3f}"
+    written = content["written_label"]
     facts: dict[str, object] = {
         "Point": f"{found.point}, at {place(found.position)}",
         "Decision": f"{decision}, confidence {found.confidence}",
+        "Kept": None if written == found.label else f"segment writes {written} here, as the file's own label stands",
         "Winner": told(content["winner"]),
         "Runner-up": told(content["runner_up"]),
         "All classes": ", ".join(f"{match.class_name} {match.similarity:.3f}" for match in found.matches),

@@ -46,5 +46,6 @@ def teach(
     loaded = o.model_for([example.cloud for example in examples], model, device)
     private_file = loaded.teach_all(examples, name, code).save(output, overwrite=overwrite)
     points = sum(int(example.mask.sum()) for example in examples)
-    out.print(f"Taught {name} from {points:,} points. Saved {output}.")
+    limit = f", in the first {_MOST_SCANS} files that have it" if len(examples) == _MOST_SCANS else ""
+    out.print(f"Taught {name} from {points:,} points{limit}. Saved {output}.")
     out.print(sharing_note(private_file))

@@ -19,8 +19,9 @@ from protopoint.frame_check import check_frame
 from protopoint.io.atomic import unused, whole_file
 from protopoint.model.model import Model
 from protopoint.model.ready import SUFFIX
+from protopoint.products.rasters import heights_above_ground
 from protopoint.progress import Report, silent
-from protopoint.result import input_class_of
+from protopoint.result import HEIGHT, earlier_fields, input_class_of
 from protopoint.viewer.baseline import Origin, usual_origin
 from protopoint.viewer.display import MOST_SHOWN, Display
 from protopoint.viewer.journal import Journal, Step
@@ -212,6 +213,8 @@ class Session:
         if self.legend.classes is None:
             raise DataError("there is nothing to save yet; add a class and label some points")
         path, result = unused(self.folder / self._cloud_name), self.labelling.result()
+        if HEIGHT in self.cloud.fields and earlier_fields(self.cloud) and result.classes.ground is not None:
+            result.height_above_ground = heights_above_ground(self.cloud, result)  # the ground may have been corrected
         io.write(path, self.cloud, result)
         with whole_file(class_file_of(path), overwrite=True) as draft:  # it belongs to a cloud that is gone
             draft.write_text(self.legend.as_class_file(), "utf-8")
