@@ -151,7 +151,6 @@ class ClassSet(BaseModel):
 
     def with_class(self, name: str, code: int) -> ClassSet:
         """These classes, with `code` read as `name`. A new class comes last; existing indices stay."""
-        name = self.own_name(name)
         codes = self.classes.get(name, ())
         if code in codes:
             return self

@@ -125,7 +125,7 @@ def test_words_that_differ_only_in_spelling_get_one_code(tmp_path, suffix):
 
 
 def test_a_class_is_found_under_any_spelling_of_its_name(tmp_path):
-    assert ROOM.with_class("Fire Extinguisher", 30).classes == ROOM.classes | {"fire-extinguisher": (7, 30)}
+    assert [ROOM.own_name(name) for name in ("Fire Extinguisher", "Crane")] == ["fire-extinguisher", "Crane"]
     assert ROOM.hiding(["WALL"]).unseen == (2,)
     (tmp_path / "classes.toml").write_text('[classes]\n"tall tree" = [1]\n"Tall Tree" = [2]')
     with pytest.raises(SettingError, match="are one name"):

@@ -44,6 +44,7 @@ def teach(
     if not examples:
         raise DataError(f"{', '.join(map(str, data))}: no point is labelled {code}")
     loaded = o.model_for([example.cloud for example in examples], model, device)
+    name = loaded.classes.own_name(name)
     private_file = loaded.teach_all(examples, name, code).save(output, overwrite=overwrite)
     points = sum(int(example.mask.sum()) for example in examples)
     limit = f", in the first {_MOST_SCANS} files that have it" if len(examples) == _MOST_SCANS else ""

@@ -29,7 +29,7 @@ READERS = {
 # A format that is only read -> the one that a folder's run writes for it.
 WRITTEN_AS = {".e57": ".laz", ".ptx": ".laz", ".pts": ".csv"}
 WRITERS = {suffix: name for suffix, name in READERS.items() if suffix not in WRITTEN_AS} | {".label": "kitti"}
-CHUNK_POINTS = 2_000_000
+CHUNK_POINTS = 1_000_000
 
 
 def module_for(path: Path, table: dict[str, str]) -> ModuleType:

@@ -140,7 +140,7 @@ class Model:
 
     def teach(self, cloud: Any, mask: np.ndarray, name: str, code: int | None = None) -> "Model":
         """A new model in which the points under `mask` are of class `name`. An existing class needs no code."""
-        return self.teach_all([Example(cloud, mask)], name, code)
+        return self.teach_all([Example(cloud, mask)], self.classes.own_name(name), code)
 
     def teach_all(self, examples: Sequence[Example], name: str, code: int | None = None) -> "Model":
         examples = [replace(example, cloud=self._admit(example.cloud)) for example in examples]

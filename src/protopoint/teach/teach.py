@@ -38,7 +38,6 @@ def teach(
         raise ModelError("only a model with the ProtoSEG head can be taught; train one with the default recipe")
     if old_card.lessons == MOST_LESSONS:
         raise ModelError(f"this model has had {MOST_LESSONS} lessons, the limit; fine-tune it instead")
-    name = old_card.classes.own_name(name)
     classes = _with_class(old_card.classes, name, code)
     index = classes.names.index(name)
     sites, marked, negatives = study(examples, old_card, old, classes, classes.codes[index])

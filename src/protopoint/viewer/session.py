@@ -140,7 +140,7 @@ class Session:
         is_las = self._cloud_name.suffix.lower() in (".las", ".laz")
         if not 0 <= code <= (largest := 255 if is_las else MAX_CODE):
             raise SettingError(f"code {code} doesn't fit: in this kind of file, codes run from 0 to {largest:,}")
-        self.legend.with_class(name, code)
+        self.legend.with_class(self.legend.classes.own_name(name) if self.legend.classes else name, code)
         if code in self.file_codes and not insist:
             raise CodeInUse(f"the file already gives code {code} to {self.file_codes[code]:,} points")
         self._do(Step("add", name, code))
