@@ -69,7 +69,7 @@ def _horizontal(system: pyproj.CRS) -> str:
     if not datum:
         shift = system.coordinate_operation.towgs84 if system.is_bound and system.coordinate_operation else []
         shape = f"{plain.ellipsoid.semi_major_metre:.2f} {plain.ellipsoid.semi_minor_metre:.2f}"
-        datum = f"{shape} {plain.prime_meridian.longitude:.6f} {np.trim_zeros(shift, 'b')}"
+        datum = f"{shape} {plain.prime_meridian.longitude:.6f} {np.trim_zeros(list(shift), 'b')}"
     if plain.is_projected:
         return f"{datum}: {_projection(plain.to_2d())}"
     return f"{datum}: {'geocentric' if plain.is_geocentric else 'geographic'}"
@@ -81,7 +81,7 @@ def _projection(system: pyproj.CRS) -> str:
 
     conversion, geographic = system.coordinate_operation, system.geodetic_crs
     assert conversion is not None and geographic is not None
-    values = {parameter.code: parameter.value * parameter.unit_conversion_factor for parameter in conversion.params}
+    values = {term.code: float(term.value) * term.unit_conversion_factor for term in conversion.params}
     try:
         inverse = pyproj.Transformer.from_crs(system, geographic, always_xy=True)
     except pyproj.exceptions.ProjError:  # PROJ can name more methods than it can compute

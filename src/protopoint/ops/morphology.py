@@ -51,8 +51,9 @@ def pooled(values: ndarray, side: int, pick: np.ufunc) -> ndarray:
     """One value for each square of `side` cells."""
     if side == 1:
         return values
-    rows = pick.reduce(values.reshape(-1, side, values.shape[1]), axis=1)
-    return pick.reduce(rows.reshape(len(rows), -1, side), axis=2)
+    for _ in range(2):  # NumPy is slow along a short last axis, so the columns are pooled as rows
+        values = pick.reduce(values.reshape(-1, side, values.shape[1]), axis=1).T.copy()
+    return values
 
 
 def trimmed(values: ndarray, rim: int) -> ndarray:

@@ -33,7 +33,7 @@ def storable_wkt(wkt: str) -> str:
 
 def _datum_code(name: str) -> int | None:
     try:
-        nearest = Datum.from_name(name, auth_name="EPSG", datum_type="VERTICAL_REFERENCE_FRAME")
+        nearest = Datum.from_name(name, "EPSG", "VERTICAL_REFERENCE_FRAME")  # type: ignore[call-arg]
     except pyproj.exceptions.CRSError:
         return None
     return int(nearest.to_json_dict()["id"]["code"]) if nearest.name == name else None
