@@ -62,7 +62,7 @@ def mlp(x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, start: Tensor | None = No
     """start + relu(b1 + rms_normalised(x) @ w1) @ w2"""
     # Triton's gradients are from rounded products, so training uses it under mixed precision alone.
     fuses = torch.is_autocast_enabled("cuda") or not torch.is_grad_enabled()
-    fuses = fuses and len(x) > 0 and max(len(w1), w2.shape[1]) <= _WIDEST_FUSED
+    fuses = fuses and x.shape[0] > 0 and max(len(w1), w2.shape[1]) <= _WIDEST_FUSED
     form = (_triton_form if fuses else _form)(x, *w1.shape, w2.shape[1])
     return form.mlp(x, w1, b1, w2, _start(form, start, w2))
 
