@@ -53,9 +53,12 @@ class PointRefiner(nn.Module):
         self.detail = Linear(point_inputs, width, gain=0.3)
         self.mix = Mlp(width, width, width)
 
+    @property
+    def weights(self) -> tuple[Tensor, ...]:
+        return self.detail.weight, self.mix.widen, self.mix.bias, self.mix.narrow
+
     def forward(self, voxel_features: Tensor, voxel_of: Tensor, point_inputs: Tensor) -> Tensor:
-        x = self.detail(point_inputs, voxel_features.index_select(0, voxel_of))  # (N, width)
-        return self.mix(x, x)
+        return ops.refine(voxel_features, voxel_of, point_inputs, self.weights)
 
     def of_voxels(self, voxel_features: Tensor) -> Tensor:
         """The embedding of a point that differs in nothing from its voxel."""

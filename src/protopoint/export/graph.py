@@ -45,7 +45,7 @@ class Graph(nn.Module):
         pyramid = Pyramid(neighbours, children, parents, unused, [])
         shapes = [feed[name] for name in SHAPES if name in feed]
         scene = Scene(pyramid, feed["voxel_inputs"], voxel_of, feed["point_inputs"], shapes)
-        found = self.network(scene, Wanted(DEFAULT_METHOD))
+        found = self.network.answer(scene, Wanted(DEFAULT_METHOD))
         label, nearest = self.codes.index_select(1, found.nearest.long())
         unknown = (found.unknown_score > self.threshold) & ~found.exempt
         label = label.masked_fill(unknown, self.unknown_code)
@@ -78,7 +78,7 @@ def write_onnx(model: Model, path: str | Path, *, false_alarm: float | None = No
         **card.input_settings | unknown,
         classes=card.classes,
         levels=model.network.backbone.levels,
-        shapes=model.network.reads_shapes,
+        shapes=model.network.lessons.reads_shapes,
     )
     # Wide enough that no level has a lone voxel, whose count the tracer would take for a constant
     sample = PointCloud(np.random.default_rng(0).random((200, 3)) * 300 * card.voxel_size)

@@ -18,6 +18,13 @@ class Loss(NamedTuple):
     tally: Tensor | None = None  # for `Head.update`; the tallies of several batches add up
 
 
+class Prototypes(NamedTuple):
+    """A class's logit is the greatest product of a unit embedding with one of its vectors."""
+
+    vectors: Tensor  # (P, D), in class order
+    owner: Tensor  # (P,) each one's class
+
+
 class BaseHeadSettings(Settings):
     def counts(self, shares: Sequence[float]) -> list[int]:
         """How many prototypes each class gets, from its share of the points."""
@@ -62,6 +69,10 @@ class Head(nn.Module):
 
     def unit_prototypes(self) -> Tensor | None:
         """(P, D), where prototypes are unit embeddings: such a head can be taught, and has the default score."""
+        return None
+
+    def cosine_prototypes(self) -> Prototypes | None:
+        """Where `class_scores` is no more than this comparison, which can then be fused with the layers before it."""
         return None
 
     def set_prototypes(self, rows: Tensor, embeddings: Tensor) -> None:

@@ -10,7 +10,7 @@ from torch import Tensor, distributed
 from torch.nn import functional
 
 from protopoint import ops
-from protopoint.heads.base import BaseHeadSettings, Head, Loss
+from protopoint.heads.base import BaseHeadSettings, Head, Loss, Prototypes
 
 _TINY = 1e-30
 
@@ -62,6 +62,9 @@ class ProtoSegHead(Head):
     def unit_prototypes(self) -> Tensor:
         return self.prototypes
 
+    def cosine_prototypes(self) -> Prototypes:
+        return Prototypes(self.settings.scale * self.prototypes, self.owner)
+
     def set_prototypes(self, rows: Tensor, embeddings: Tensor) -> None:
         self.prototypes[rows], self.seeded[rows] = functional.normalize(embeddings.to(self.prototypes)), True
 
@@ -84,8 +87,7 @@ class ProtoSegHead(Head):
         return self.settings.scale * self.similarities(embeddings).amax(1).T
 
     def class_scores(self, embeddings: Tensor) -> Tensor:
-        cosines = ops.best_matches(embeddings.float(), self.prototypes, self.owner, len(self.slots))
-        return cosines.mul_(self.settings.scale)
+        return ops.best_matches(embeddings.float(), *self.cosine_prototypes(), len(self.counts))
 
     def loss(self, embeddings: Tensor, labels: Tensor, generator: torch.Generator | None = None) -> Loss:
         settings, point = self.settings, torch.arange(len(labels), device=labels.device)

@@ -9,15 +9,30 @@ from protopoint.ops.memory import empty
 from protopoint.ops.shapes import Shapes, shapes_of
 from protopoint.ops.voxels import Tables, Voxels, link_levels, voxelise
 from protopoint.points import Points
-from protopoint.threads import in_parts
+from protopoint.threads import in_parts, kernel
 
 FEWEST_LEVELS = 3  # the inputs look at level 2
 LARGEST_SPAN = 4096  # voxels across a scene, which bounds the grids of columns
 POINT_INPUTS = features.POINT_WIDTH
+_RUN = 512  # voxels
 
 
 def voxel_inputs(wide_context: bool) -> int:
     return features.VOXEL_WIDTH + (context.WIDTH + floors.WIDTH) * wide_context
+
+
+@kernel
+def _relate_widely(first: int, stop: int, near: tuple, surfaces: tuple, coarse: np.ndarray, planes: np.ndarray) -> None:
+    """`features.relate` and the wide context, a run of voxels at a time, so that their rows stay in the cache."""
+    codes, cells, table, masks, columns, bottoms, inputs, around = near
+    for start in range(first, stop, _RUN):
+        end = min(start + _RUN, stop)
+        features.relate(start, end, codes, cells, table, masks, columns, bottoms, inputs, around)
+        floors.fit_floors(start, end, table, masks, bottoms, inputs, planes)
+        context.heights(start, end, cells, surfaces[0], surfaces[1], inputs)
+        for v in range(start, end):
+            for scale in range(floors.WIDTH):
+                inputs[v, floors.FIRST + scale] = coarse[scale, v]
 
 
 @dataclass(frozen=True)
@@ -66,14 +81,17 @@ class Inputs:
         )
         inputs, around = empty((len(voxels), voxel_inputs(wide_context))), empty((len(voxels), 2))
         grid = voxels.corner, voxels.cells, voxels.order, voxels.starts
-        in_parts(features.summarise, len(voxels), arrays, grid, 1 / voxel_size, inputs)
+        bottoms = empty((len(voxels), 3))
+        in_parts(features.summarise, len(voxels), arrays, grid, 1 / voxel_size, inputs, bottoms)
         columns = features.columns(voxels.codes, voxels.cells, tables.neighbours[2][1], inputs)
-        taps = tables.neighbours[0]
-        in_parts(features.relate, len(voxels), voxels.codes, voxels.cells, *taps, columns, inputs, around)
+        near = voxels.codes, voxels.cells, *tables.neighbours[0], columns, bottoms, inputs, around
         planes = None
         if wide_context:
-            bottoms, planes = floors.describe(points.xyz, voxels, taps, inputs)
-            context.describe(points.surround, voxels, bottoms, inputs)
+            planes, coarse = empty((len(voxels), 3)), floors.coarse_heights(voxels.cells, bottoms)
+            surfaces = context.surfaces_of(points.surround, voxels, bottoms)
+            in_parts(_relate_widely, len(voxels), near, surfaces, coarse, planes)
+        else:
+            in_parts(features.relate, len(voxels), *near)
         return Inputs(voxels, tables, inputs, arrays, around, planes)
 
     def with_shapes(self) -> "Inputs":

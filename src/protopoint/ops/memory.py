@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-_SIZES = [1 << bits for bits in range(16, 25)]  # larger arrays come in huge pages, and rounding them up wastes too much
-_MOST_KEPT = 1 << 27  # bytes
+_SIZES = [1 << bits for bits in range(16, 28)]  # rounding up costs little: pages that are never touched take no memory
+_MOST_KEPT = 1 << 29  # bytes, which is about what a tile needs
 _LINE = 64
 
 _idle: dict[int, list[np.ndarray]] = {size: [] for size in _SIZES}

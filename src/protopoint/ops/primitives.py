@@ -62,7 +62,7 @@ def mlp(x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, start: Tensor | None = No
     """start + relu(b1 + rms_normalised(x) @ w1) @ w2"""
     # Triton's gradients are from rounded products, so training uses it under mixed precision alone.
     fuses = torch.is_autocast_enabled("cuda") or not torch.is_grad_enabled()
-    fuses = fuses and x.shape[0] > 0 and max(len(w1), w2.shape[1]) <= _WIDEST_FUSED
+    fuses = fuses and x.device in triton_devices and len(x) > 0 and max(len(w1), w2.shape[1]) <= _WIDEST_FUSED
     form = (_triton_form if fuses else _form)(x, *w1.shape, w2.shape[1])
     return form.mlp(x, w1, b1, w2, _start(form, start, w2))
 
@@ -78,11 +78,48 @@ def block(x: Tensor, links: Links, weight: Tensor, w1: Tensor, b1: Tensor, w2: T
 def best_matches(x: Tensor, prototypes: Tensor, group: Tensor, groups: int, offsets: Tensor | None = None) -> Tensor:
     """(groups, N): the best match of each row of x among each group's prototypes. Has no gradient.
 
-    `group` is sorted. A match is the cosine with a unit prototype or, given offsets, x . prototype + offset.
+    `group` is sorted. A match is x . prototype / |x| or, given offsets, x . prototype + offset. Where the prototypes
+    are wider than x, it is taken to be 0 along the rest.
     """
+    prototypes = prototypes[:, : x.shape[1]]
     unit = offsets is None
     offsets = prototypes.new_zeros(len(prototypes)) if offsets is None else offsets
     return _form(x, x.shape[1]).best_matches(x.detach(), prototypes, offsets, group, groups, unit)
+
+
+def refine(features: Tensor, voxel_of: Tensor, point_inputs: Tensor, weights: tuple[Tensor, ...]) -> Tensor:
+    """x + mlp(x), where x = features[voxel_of] + point_inputs @ weights[0]. The other weights are the mlp's."""
+    detail, w1, b1, w2 = weights
+    x = linear(point_inputs, detail, features.index_select(0, voxel_of))
+    return mlp(x, w1, b1, w2, x)
+
+
+def classify(
+    features: Tensor,
+    voxel_of: Tensor,
+    point_inputs: Tensor,
+    weights: tuple[Tensor, ...],
+    prototypes: Tensor,
+    group: Tensor,
+    kin: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """top_two(best_matches(refine(...))), for points that come voxel by voxel, and prototypes of one length.
+
+    The CPU writes no embedding to memory, and answers once for a voxel whose lead is far more than its points can
+    change. They all get that lead.
+    """
+    if _form(features, features.shape[1]) is cpu and point_inputs.shape[1] == LANES:
+        prototypes = prototypes[:, : features.shape[1]]
+        return cpu.classify(features, voxel_of, point_inputs, weights, prototypes, group, kin)
+    embeddings = refine(features, voxel_of, point_inputs, weights).float()
+    return top_two(best_matches(embeddings, prototypes, group, kin.shape[0]), kin)
+
+
+def voxels_with(chosen: Tensor, nearest: Tensor, voxel_of: Tensor) -> Tensor:
+    """Of points that come voxel by voxel, the voxels that hold one whose `nearest` class is `chosen`."""
+    if voxel_of.is_cpu:
+        return torch.from_numpy(points.voxels_with(chosen.numpy(), nearest.numpy(), voxel_of.numpy()))
+    return voxel_of[chosen.index_select(0, nearest.int())].unique_consecutive()
 
 
 def top_two(scores: Tensor, kin: Tensor) -> tuple[Tensor, Tensor]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from protopoint.ops.inputs import Inputs
 from protopoint.ops.pyramid import Pyramid
 from protopoint.threads import R, T, each
 
-_CACHED_POINTS = 16384  # whose embeddings stay in the CPU's cache
+_CACHED_POINTS = 32768  # whose embeddings stay in the CPU's cache
+_CACHED_VOXELS = 8192
 _ALIGNMENT = 16  # bytes
 
 
@@ -42,8 +44,18 @@ class Scene:
         """`job(voxel_of, point_inputs)` on all the points: at once, or without gradients in parts."""
         if isinstance(describe := self.point_inputs, Tensor):
             return [job(self.voxel_of, describe)]
-        parts = (slice(start, start + _CACHED_POINTS) for start in range(0, len(self.voxel_of), _CACHED_POINTS))
+        voxel_of = self.voxel_of.numpy()
+        edges = np.union1d(voxel_of.searchsorted(voxel_of[::_CACHED_POINTS]), [0, len(voxel_of)])  # no voxel is cut
+        parts = [slice(start, stop) for start, stop in pairwise(edges.tolist())]
         return list(each(torch.no_grad()(lambda rows: job(self.voxel_of[rows], describe(rows))), parts))
+
+
+def in_cached_parts(job: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
+    """`job(rows)`. In inference on the CPU it takes a part at a time, so that its steps stay in the cache."""
+    in_inference = not torch.is_grad_enabled() and not torch.compiler.is_exporting()
+    if not (in_inference and rows.is_cpu and len(rows) > _CACHED_VOXELS):
+        return job(rows)
+    return torch.cat(list(each(torch.no_grad()(job), rows.split(_CACHED_VOXELS))))
 
 
 def voxel_centres(cells: Tensor, inputs: Tensor) -> Tensor:

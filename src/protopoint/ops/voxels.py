@@ -40,6 +40,7 @@ def frame(xyz: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
 
 def voxelise(xyz: np.ndarray, size: float) -> Voxels:
     """xyz is (N, 3) float64, finite and not empty. The grid is anchored to absolute coordinates."""
+    xyz = np.ascontiguousarray(xyz)
     corner, span = frame(xyz, size)
     index_bits = len(xyz).bit_length()
     packed = 3 * int(span.max()).bit_length() + index_bits < 64
@@ -74,9 +75,9 @@ def link_levels(voxels: Voxels, levels: int) -> Tables:
         parents.append(above)
         codes = coarser
     neighbours = [(np.array([[-1] * 13 + [0] + [-1] * 13], np.int32), np.array([1 << 13], np.int32))]
-    for (child_table, _), (parent_table, _) in zip(children[::-1], parents[::-1], strict=True):
+    for (child_table, child_masks), (parent_table, _) in zip(children[::-1], parents[::-1], strict=True):
         found = _blank(len(parent_table), 27)
-        in_parts(morton.inherit_neighbours, len(child_table), *neighbours[0], child_table, *found)
+        in_parts(morton.inherit_neighbours, len(child_table), neighbours[0][0], child_masks, child_table, *found)
         neighbours.insert(0, found)
     return Tables(neighbours[:levels], children[: levels - 1], parents[: levels - 1])
 

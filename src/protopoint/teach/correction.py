@@ -26,7 +26,7 @@ def correction(
     """`marked` and `remembered` are features: of the marked points, and of training points of the other classes."""
     plain, every = views_of(card, network, sites, _VIEWS)
     sample = negatives.features[_drawn(np.sqrt(negatives.shares), _SAMPLE)]
-    probe, typical = network.new_lesson(), torch.cat([marked, sample, every[UNSAID]])
+    probe, typical = network.lessons.new_probe(), torch.cat([marked, sample, every[UNSAID]])
     others = torch.cat([every[UNSAID], sample, remembered])
     terms = [Term(True, 2.0, marked), Term(True, 0.3, torch.cat([plain[MARKED], plain[GROWN]]))]
     terms += [Term(False, 4.0, rows) for rows in (sample, every[OTHER], others)]

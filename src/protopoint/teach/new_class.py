@@ -11,12 +11,14 @@ from torch.nn.functional import normalize
 from protopoint.backbones.probe import Probe, Term
 from protopoint.card import Blend, Card
 from protopoint.network import Network, Wanted
+from protopoint.network.lessons import surroundings
 from protopoint.ops.scene import Scene
 from protopoint.teach.examples import GROWN, MARKED, OTHER, RIM, UNSAID, Site
 from protopoint.teach.lesson import Lesson, noise_for, resampled
 from protopoint.teach.memory import Memory
 from protopoint.teach.views import Palette, views_of
 from protopoint.threads import each
+from protopoint.unknown.calibration import DEFAULT_METHOD
 
 _VIEWS, _STEPS = 64, 500
 _NOISE = 1.4, 0.3, 1.0  # on features, shapes and colours; with less, it learns the one example by heart
@@ -40,7 +42,7 @@ def new_class(card: Card, network: Network, sites: list[Site], memory: Memory | 
     terms += [Term(False, 2.0, rows) for rows in (every[RIM], every[OTHER], remembered)]
     terms.append(Term(False, 2.0, every[UNSAID], lenient=True))
     rest = torch.cat([every[UNSAID], every[RIM], every[OTHER], remembered])
-    probe, typical = network.new_lesson(), torch.cat([every[MARKED][:2000], rest])
+    probe, typical = network.lessons.new_probe(), torch.cat([every[MARKED][:2000], rest])
     odds = probe.fit(typical, terms, _STEPS // 2, noise := noise_for(probe, *_NOISE))
     # Again, with more of those that it would take. Unmarked things of the class are too few among them to matter.
     terms.append(Term(False, 0.5, rest[odds(rest).topk(len(rest) // 10).indices]))
@@ -81,25 +83,23 @@ def _blend(network: Network, probe: Probe, sites: list[Site], lean: float) -> Bl
         entries = np.arange(0, len(site.points), len(site.points) // 50_000 + 1)
         entries = np.union1d(entries, np.flatnonzero(site.roles[inputs.voxels.order] == MARKED)[:1])
         scene = Scene.of(inputs, entries, network.device)
-        found = network(scene, Wanted(embeddings=True, levels=True))
-        assert network.unknown_score is not None and scene.shapes
+        found = network(scene, Wanted(DEFAULT_METHOD, embeddings=True, levels=True))
+        assert scene.shapes
         context = probe.context(found.levels, scene.pyramid, scene.shapes[0])
-        unfamiliar = network.unknown_score(found.levels, scene.pyramid, network.refiner)
-        surroundings = torch.stack(network.surroundings(probe, _TRUST, context, found.levels[0], unfamiliar, scene), 1)
-        unit = normalize(found.embeddings[:, : network.backbone.widths[0]], dim=1)
-        parts = probe(context[scene.voxel_of], unit)[:, None], surroundings[scene.voxel_of]
+        around = torch.stack(surroundings(probe, _TRUST, context, found, scene, network.refiner), dim=1)
+        parts = probe(context[scene.voxel_of], normalize(found.embeddings, dim=1))[:, None], around[scene.voxel_of]
         marked = torch.from_numpy(site.roles[inputs.voxels.order[entries]] == MARKED)
         return torch.cat([torch.cat(parts, dim=1).cpu(), marked[:, None]], dim=1)
 
     probe.to(network.device)
-    own, *surroundings, is_marked = torch.cat(list(each(look, sites))).T
-    marked, unfamiliar = is_marked > 0, surroundings[-1]
-    usual = 0.5 if marked.all() else float(unfamiliar[~marked].mean())
+    own, around, unknown_score, is_marked = torch.cat(list(each(look, sites))).T
+    marked = is_marked > 0
+    usual = 0.5 if marked.all() else float(unknown_score[~marked].mean())
 
     def tried(smoothing: float) -> tuple[Blend, float]:
         """With its IoU on the sites."""
         blend = Blend(smoothing=smoothing, trust=_TRUST, offset=lean - _TRUST * usual)
-        odds = (1 - smoothing) * own + blend.added(*surroundings)
+        odds = (1 - smoothing) * own + blend.added(around, unknown_score)
         lift = max(1 - float(odds[marked].quantile(0.1)), 0)
         taken = odds + lift > 0.5
         iou = float((taken & marked).sum() / (taken | marked).sum())

@@ -51,7 +51,7 @@ def features_of(network: Network, points: Points, rows: ndarray, with_shapes: bo
     """`Network.features` of these distinct rows, each in the tile that `segment` sees it in."""
     stands_for = np.full(len(points), -1, np.int32)
     stands_for[rows] = np.arange(len(rows))
-    features = np.zeros((len(rows), network.new_lesson(with_shapes).width), np.float32)
+    features = np.zeros((len(rows), network.lessons.new_probe(with_shapes).width), np.float32)
 
     def look(job: tuple[Tile | None, ndarray, Callable[[], Points]]) -> None:
         tile, seen, make_points = job

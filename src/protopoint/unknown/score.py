@@ -15,6 +15,7 @@ from protopoint import ops
 from protopoint.backbones import PointRefiner
 from protopoint.backbones.probe import LEVELS, Probe, Term
 from protopoint.ops.k_means import group_means, k_means
+from protopoint.ops.scene import in_cached_parts
 from protopoint.unknown.density import DensityScale, local_density, neighbourhood_mean
 
 _CENTRES = 192
@@ -56,13 +57,14 @@ class UnknownScore(nn.Module):
 
     def _unscaled(self, levels: list[Tensor], pyramid: ops.Pyramid, refiner: PointRefiner) -> tuple[Tensor, Tensor]:
         parent = pyramid.parent_of(1)
-        finest, distance, density = levels[0], self._distance(levels[self.coarse]), local_density(pyramid)[parent]
+        distance, density = self._distance(levels[self.coarse]), local_density(pyramid).index_select(0, parent)
         if self.fine:
-            finest, distance = finest.index_select(0, pyramid.children[0].table.amax(1)), distance[parent]
+            distance = distance.index_select(0, parent)
+            children = pyramid.children[0].table.amax(1)  # one stands for each cell
+            flatness = in_cached_parts(lambda some: self._flatness(levels[0].index_select(0, some), refiner), children)
         else:
-            density = density[pyramid.parent_of(0)]
-        oddness = self.discriminator(self.discriminator.context(levels, pyramid))
-        flatness = self._flatness(finest, refiner)
+            density, flatness = density[pyramid.parent_of(0)], self._flatness(levels[0], refiner)
+        oddness = in_cached_parts(self.discriminator, self.discriminator.context(levels, pyramid))
         score = self.gains[0] * flatness + self.gains[1] * distance + self.gains[2] * oddness
         return neighbourhood_mean(score, pyramid.around(self.fine), steps=2), density
 

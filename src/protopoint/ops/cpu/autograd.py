@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from protopoint.ops.cpu import dense, full, shapes, sparse
+from protopoint.ops.cpu import dense, full, matching, shapes, sparse
 from protopoint.ops.memory import empty
 from protopoint.ops.pyramid import Links, Taps
 from protopoint.threads import in_parts
@@ -142,9 +142,31 @@ def block(x: Tensor, links: Links, weight: Tensor, *mix: Tensor) -> Tensor:
 
 def best_matches(x: Tensor, prototypes: Tensor, offsets: Tensor, group: Tensor, groups: int, unit: bool) -> Tensor:
     out = empty((groups, len(x)))
-    arrays, runs = _arrays(x, prototypes, offsets), np.searchsorted(group.numpy(), np.arange(groups + 1))
-    in_parts(dense.best_matches, len(x), *arrays, runs, unit, out, grain=_grain(prototypes.numel()))
+    arrays = *_arrays(x, prototypes, offsets), _runs(group, groups)
+    in_parts(matching.best_matches, len(x), *arrays, unit, out, grain=_grain(prototypes.numel()))
     return torch.from_numpy(out)
+
+
+def classify(
+    features: Tensor,
+    voxel_of: Tensor,
+    point_inputs: Tensor,
+    weights: tuple[Tensor, ...],
+    prototypes: Tensor,
+    group: Tensor,
+    kin: Tensor,
+) -> tuple[Tensor, Tensor]:
+    scene = _arrays(features, voxel_of, point_inputs)
+    layers = _arrays(*weights), *_arrays(prototypes), _runs(group, len(kin))
+    nearest, margin = np.empty(len(voxel_of), np.int16), np.empty(len(voxel_of), np.float32)
+    arrays = scene, layers, *_arrays(kin), nearest, margin
+    in_parts(matching.classify, len(margin), *arrays, grain=_grain(prototypes.numel()))
+    return torch.from_numpy(nearest), torch.from_numpy(margin)
+
+
+def _runs(group: Tensor, groups: int) -> np.ndarray:
+    """Where each group's prototypes start, and where the last one's stop."""
+    return np.searchsorted(group.numpy(), np.arange(groups + 1))
 
 
 def diffuse(x: Tensor, links: Links, weights: Tensor, steps: int) -> Tensor:

@@ -10,9 +10,9 @@ from numpy import ndarray
 
 from protopoint.ops.cpu import features
 from protopoint.ops.cpu.morton import GRID_SHIFT, cell_of
-from protopoint.ops.cpu.simd import prefetch
+from protopoint.ops.cpu.simd import LANES, fma, full, inverse_root, load, maximum, minimum, store, times
 from protopoint.ops.voxels import Voxels
-from protopoint.threads import in_parts, inlined, kernel
+from protopoint.threads import inlined, kernel
 
 WIDTH = 13
 CELL = 4  # voxels across a cell of the raster of lowest points
@@ -25,8 +25,8 @@ _EMPTY = np.float32(np.inf)
 _HIGHEST = 1e6
 
 
-def describe(surround: ndarray | None, voxels: Voxels, bottoms: ndarray, inputs: ndarray) -> None:
-    """Fills the WIDTH columns that follow a voxel's own inputs. `bottoms` is each voxel's lowest point."""
+def surfaces_of(surround: ndarray | None, voxels: Voxels, bottoms: ndarray) -> tuple[ndarray, ndarray]:
+    """What `heights` reads: a raster of surfaces, and its first cell. `bottoms` is each voxel's lowest point."""
     per_metre, cells = 1 / voxels.size, voxels.cells
     first, last = (np.array([bound(cells[:, axis]) for axis in (0, 1)]) // CELL for bound in (np.min, np.max))
     first, shape = first - _RIM, last - first + 2 * _RIM + 1
@@ -34,7 +34,7 @@ def describe(surround: ndarray | None, voxels: Voxels, bottoms: ndarray, inputs:
     if surround is not None:
         _lower(lowest, surround, per_metre, origin)
     _lower_by_voxels(lowest, cells, bottoms, first)
-    in_parts(_heights, len(voxels), cells, _surfaces(lowest), first + _RIM, inputs)
+    return _surfaces(lowest), first + _RIM
 
 
 def _around(raster: ndarray, radius: int, extreme: Callable[..., ndarray]) -> ndarray:
@@ -58,7 +58,7 @@ def _greatest(raster: ndarray, radius: int) -> ndarray:
 
 
 def _surfaces(lowest: ndarray) -> ndarray:
-    """(X, Y, WIDTH) for the cells within the rim."""
+    """(X, Y, LANES) for the cells within the rim. The first WIDTH layers are filled."""
     inner = lowest[_RIM:-_RIM, _RIM:-_RIM]
     # Low outliers would pull a wide opening down with them, so pits are filled first.
     closed = _around(_greatest(lowest, 1), 1, np.minimum)
@@ -69,7 +69,7 @@ def _surfaces(lowest: ndarray) -> ndarray:
     # Shadows beside walls, and water, take the level of their lower bank.
     bank = _around(closed, 3, np.minimum)
     filled = np.where(_middle(closed, bank) < _EMPTY, _middle(closed, bank), bank)
-    out = np.empty((*inner.shape, WIDTH), np.float32)
+    out = np.zeros((*inner.shape, LANES), np.float32)
     out[..., : len(layers)] = np.stack([_middle(layer, inner) for layer in layers], axis=2)
     _look_around(filled, lowest[_RIM - 3 : 3 - _RIM, _RIM - 3 : 3 - _RIM].copy(), out[..., len(layers) :])
     return out
@@ -163,13 +163,14 @@ def _lower_by_voxels(raster: ndarray, cells: ndarray, bottoms: ndarray, first: n
 
 
 @kernel
-def _heights(first: int, stop: int, cells: ndarray, surfaces: ndarray, origin: ndarray, inputs: ndarray) -> None:
-    for v in range(first, stop):
-        prefetch(inputs, v + 32)
+def heights(first: int, stop: int, cells: ndarray, surfaces: ndarray, origin: ndarray, inputs: ndarray) -> None:
+    """Fills the WIDTH columns that follow a voxel's own inputs, and overwrites the rest of their vector."""
+    layers, one, minus_one = surfaces.reshape(-1, LANES), full(1.0), full(-1.0)
+    for v in range(np.uintp(first), np.uintp(stop)):
         z = np.float32(cells[v, 2] + 0.5 + inputs[v, features.MEAN + 2] * (1 / features.OFFSET_GAIN))
-        own = surfaces[cells[v, 0] // CELL - origin[0], cells[v, 1] // CELL - origin[1]]
-        out = inputs[v, features.VOXEL_WIDTH :]
-        for k in range(WIDTH):
-            height = min(max(z - own[k], np.float32(-100)), np.float32(100))
-            squashed = height / np.sqrt(abs(height) + np.float32(1)) * np.float32(0.4)
-            out[k] = squashed if k < _HEIGHTS else own[k]
+        cell = (cells[v, 0] // CELL - origin[0]) * surfaces.shape[1] + cells[v, 1] // CELL - origin[1]
+        height = minimum(maximum(fma(load(layers, cell, 0), minus_one, full(z)), full(-100.0)), full(100.0))
+        size = maximum(fma(height, one, one), fma(height, minus_one, one))  # |height| + 1
+        store(inputs, v, features.VOXEL_WIDTH, times(times(height, inverse_root(size)), full(0.4)))
+        for k in range(_HEIGHTS, WIDTH):
+            inputs[v, features.VOXEL_WIDTH + k] = layers[np.uintp(cell), k]

@@ -16,7 +16,7 @@ _ROWS = 8 if "+avx512f" in simd.FEATURES else 6 if "+avx" in simd.FEATURES else 
 _PANELS = (48, 32, 16) if "+avx512f" in simd.FEATURES else (16,)
 SLAB = 48
 NO_FLOOR = np.float32(-np.inf)
-_RELU = np.float32(0)
+RELU = np.float32(0)
 
 
 @simd.emitted(types.void)
@@ -53,7 +53,7 @@ def _slab_of(start: ndarray, first: int, stop: int) -> ndarray:
 
 
 @inlined
-def _row_dot(a: ndarray, b: ndarray, row: int) -> float:
+def row_dot(a: ndarray, b: ndarray, row: int) -> float:
     sums = full(0.0)
     for j in range(0, a.shape[1], LANES):
         sums = fma(load(a, row, j), load(b, row, j), sums)
@@ -63,7 +63,7 @@ def _row_dot(a: ndarray, b: ndarray, row: int) -> float:
 @kernel
 def _normalise(x: ndarray, scales: ndarray, out: ndarray) -> None:
     for i in range(len(x)):
-        scales[i] = _row_dot(x, x, i)
+        scales[i] = row_dot(x, x, i)
     for i in range(len(x)):
         scales[i] = np.float32(1) / np.sqrt(scales[i] / np.float32(x.shape[1]) + np.float32(NORM_EPSILON))
     for i in range(len(x)):
@@ -94,7 +94,7 @@ def mlp(first: int, stop: int, x: ndarray, w1: ndarray, b1: ndarray, w2: ndarray
     for a in range(first, stop, SLAB):
         b = min(a + SLAB, stop)
         _normalise(x[a:b], scales, normal)
-        product(normal[: b - a], w1, b1, _RELU, hidden)
+        product(normal[: b - a], w1, b1, RELU, hidden)
         product(hidden[: b - a], w2, _slab_of(start, a, b), NO_FLOOR, out[a:b])
 
 
@@ -115,7 +115,7 @@ def mlp_gradients(
         b = min(a + SLAB, stop)
         rows = b - a
         _normalise(x[a:b], scales, normal)
-        product(normal[:rows], w1, b1, _RELU, hidden)
+        product(normal[:rows], w1, b1, RELU, hidden)
         product(hidden[:rows].T, gradient[a:b], d_w2, NO_FLOOR, d_w2)
         product(gradient[a:b], w2_transposed, zero, NO_FLOOR, d_hidden)
         for i in range(rows):
@@ -126,41 +126,8 @@ def mlp_gradients(
         product(normal[:rows].T, d_hidden, d_w1, NO_FLOOR, d_w1)
         product(d_hidden[:rows], w1_transposed, zero, NO_FLOOR, d_normal)
         for i in range(rows):
-            along = full(-_row_dot(normal, d_normal, i) / np.float32(width))
+            along = full(-row_dot(normal, d_normal, i) / np.float32(width))
             for j in range(0, width, LANES):
                 across = fma(load(normal, i, j), along, load(d_normal, i, j))
                 store(d_x, a + i, j, times(across, full(scales[i])))
     return d_w1, d_b1, d_w2
-
-
-@kernel
-def best_matches(
-    first: int, stop: int, x: ndarray, prototypes: ndarray, offsets: ndarray, runs: ndarray, unit: bool, out: ndarray
-) -> None:
-    """out[g] = the greatest x . prototype + offset in run g. Points lie along the lanes: none is idle."""
-    columns, dots, last = scratch(x.shape[1], SLAB), scratch(len(prototypes), SLAB), scratch(1, LANES)
-    start = scratch(len(prototypes), SLAB)
-    for p in range(len(prototypes)):
-        for i in range(0, SLAB, LANES):
-            store(start, p, i, full(offsets[p]))
-    for a in range(first, stop, SLAB):
-        rest = x[a:]
-        for i in range(0, SLAB, 8):
-            for k in range(0, x.shape[1], 8):
-                simd.transpose(rest, i, k, columns)
-        product(prototypes, columns, start, NO_FLOOR, dots)
-        for i in range(0, min(SLAB, stop - a), LANES):
-            squares = full(1e-24 if unit else 1.0)
-            for k in range(x.shape[1] if unit else 0):
-                squares = fma(load(columns, k, i), load(columns, k, i), squares)
-            scale = simd.inverse_root(squares)
-            for g in range(len(out)):
-                best = full(-np.inf)
-                for p in range(runs[g], runs[g + 1]):
-                    best = maximum(load(dots, p, i), best)
-                if a + i + LANES <= stop:
-                    store(out, g, a + i, times(best, scale))
-                else:
-                    store(last, 0, 0, times(best, scale))
-                    for lane in range(stop - a - i):
-                        out[g, a + i + lane] = last[0, lane]

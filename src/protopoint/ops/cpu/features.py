@@ -26,7 +26,7 @@ HUE_GAIN = 1 / 24
 NARROW, WIDE = 2, 4  # log2 of a column's width
 RIM = 2
 SURFACE_SIDES = 4  # of the 8 columns around a cell, those that a surface reaches into
-TAP_RISE = (OFFSET_GAIN * (np.arange(27) % 3 - 1)).astype(np.float32)
+TAP_RISE = (np.arange(27) % 3 - 1).astype(np.float32)
 FAR = np.float32(1e9)
 
 
@@ -56,8 +56,8 @@ def shade(value: float) -> float:
 
 
 @kernel
-def _height(voxels: float) -> float:
-    return np.sqrt(min(max(voxels, 0.0), 200.0)) * 0.35
+def _height(voxels: float) -> np.float32:
+    return np.sqrt(min(max(np.float32(voxels), np.float32(0)), np.float32(200))) * np.float32(0.35)
 
 
 @kernel
@@ -68,8 +68,12 @@ def summarise(
     grid: tuple[ndarray, ndarray, ndarray, ndarray],
     per_metre: float,
     out: ndarray,
+    bottoms: ndarray,
 ) -> None:
-    """Each voxel's own statistics. Duplicated points count once."""
+    """Each voxel's own statistics, and its lowest point from its middle, or the mean of several that are equally low.
+
+    Duplicated points count once.
+    """
     xyz, colour, intensity, returns = points
     corner, cells, order, starts = grid
     longest = 1
@@ -82,7 +86,7 @@ def summarise(
     bits, intensity_bits = xyz.view(np.int64), intensity.view(np.int32)
     for v in range(first, stop):
         n = sx = sy = sz = xx = yy = zz = xy = xz = yz = red = green = blue = bright = later = earlier = 0.0
-        bottom, top = 0.5, -0.5
+        bottom, top, low_x, low_y, lows = 0.5, -0.5, 0.0, 0.0, 0.0
         for at in range(starts[v], starts[v + 1]):
             p = np.uintp(order[at])
             _look_ahead(xyz, colour, intensity, returns, order, at)
@@ -102,6 +106,8 @@ def summarise(
             x = _offset(xyz, p, 0, per_metre, corner[0] + cells[v, 0])
             y = _offset(xyz, p, 1, per_metre, corner[1] + cells[v, 1])
             z = _offset(xyz, p, 2, per_metre, corner[2] + cells[v, 2])
+            kept, joins = 1.0 if z >= bottom else 0.0, 1.0 if z <= bottom else 0.0
+            low_x, low_y, lows = kept * low_x + joins * x, kept * low_y + joins * y, kept * lows + joins
             n, sx, sy, sz, bottom, top = n + 1, sx + x, sy + y, sz + z, min(bottom, z), max(top, z)
             xx, yy, zz, xy, xz, yz = xx + x * x, yy + y * y, zz + z * z, xy + x * y, xz + x * z, yz + y * z
             if len(colour):
@@ -110,6 +116,7 @@ def summarise(
                 bright += intensity[p]
             if len(returns):
                 later, earlier = later + (returns[p] & 1), earlier + (returns[p] >> 1)
+        bottoms[v, 0], bottoms[v, 1], bottoms[v, 2] = low_x / lows, low_y / lows, bottom
         share = 1 / n
         x, y, z = sx * share, sy * share, sz * share
         out[v, COUNT] = 2 - 3 * np.sqrt(share)
@@ -198,6 +205,7 @@ def relate(
     table: ndarray,
     masks: ndarray,
     grids: tuple[ndarray, ndarray],
+    bottoms: ndarray,
     inputs: ndarray,
     context: ndarray,
 ) -> None:
@@ -206,7 +214,7 @@ def relate(
     low0 = high0 = low1 = high1 = low2 = high2 = usual = 0.0
     for v in range(first, stop):
         x, y = cells[v, 0], cells[v, 1]
-        prefetch(inputs, v + 768)
+        prefetch(inputs, v + 32)
         prefetch(table, v + 32)
         if v == first or codes[v] >> 3 * NARROW != codes[v - 1] >> 3 * NARROW:
             low0, high0, _ = _window(narrow, x >> NARROW, y >> NARROW, 0)
@@ -217,15 +225,15 @@ def relate(
         while taps:
             tap = np.uintp(lowest_bit(taps))
             taps &= taps - 1
-            lowest = min(lowest, inputs[np.uintp(table[v, tap]), BOTTOM] + TAP_RISE[tap])
+            lowest = min(lowest, bottoms[np.uintp(table[v, tap]), 2] + TAP_RISE[tap])
         rise = inputs[v, MEAN + 2] * (1 / OFFSET_GAIN)
         z = cells[v, 2] + rise
-        inputs[v, ABOVE_NEIGHBOURS] = (inputs[v, MEAN + 2] - lowest) * (1 / OFFSET_GAIN)
+        inputs[v, ABOVE_NEIGHBOURS] = rise - lowest
         inputs[v, ABOVE], inputs[v, BELOW] = _height(z - low0), _height(high0 - z)
         inputs[v, ABOVE + 1], inputs[v, BELOW + 1] = _height(z - low1), _height(high1 - z)
         inputs[v, ABOVE + 2], inputs[v, BELOW + 2] = _height(z - low2), _height(high2 - z)
         bright = inputs[v, ATTRIBUTES + 3]
-        context[v, 0], context[v, 1] = lowest * (1 / OFFSET_GAIN), usual if usual >= 0 else bright
+        context[v, 0], context[v, 1] = lowest, usual if usual >= 0 else bright
         inputs[v, ATTRIBUTES + 3] = relative(bright, context[v, 1])
 
 

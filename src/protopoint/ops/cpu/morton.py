@@ -9,6 +9,7 @@ from protopoint.threads import kernel
 # Stored coordinates are round numbers. A grid a little off them keeps points away from cell faces,
 # where a change of units would tip them over.
 GRID_SHIFT = 0.00137
+_RUN = 256  # points
 
 
 @kernel
@@ -37,12 +38,13 @@ def cell_of(coordinate: float, per_metre: float) -> int:
 
 @kernel
 def cell_bounds(xyz: ndarray, per_metre: float) -> tuple[ndarray, ndarray]:
-    low, high = np.empty(3, np.int64), np.empty(3, np.int64)
-    for axis in range(3):
-        least = most = xyz[0, axis]
-        for i in range(len(xyz)):
-            least, most = min(least, xyz[i, axis]), max(most, xyz[i, axis])
-        low[axis], high[axis] = cell_of(least, per_metre), cell_of(most, per_metre)
+    x0, y0, z0 = x1, y1, z1 = xyz[0, 0], xyz[0, 1], xyz[0, 2]
+    for i in range(len(xyz)):
+        x0, x1 = min(x0, xyz[i, 0]), max(x1, xyz[i, 0])
+        y0, y1 = min(y0, xyz[i, 1]), max(y1, xyz[i, 1])
+        z0, z1 = min(z0, xyz[i, 2]), max(z1, xyz[i, 2])
+    low = np.array([cell_of(x0, per_metre), cell_of(y0, per_metre), cell_of(z0, per_metre)])
+    high = np.array([cell_of(x1, per_metre), cell_of(y1, per_metre), cell_of(z1, per_metre)])
     return low, high
 
 
@@ -76,12 +78,20 @@ def encode_points(
     first: int, stop: int, xyz: ndarray, per_metre: float, corner: ndarray, span: ndarray, shift: int, keys: ndarray
 ) -> None:
     """With a shift, each key carries its point's index in the low bits."""
-    index_mask = (1 << shift) - 1
-    for i in range(first, stop):
-        x = min(max(cell_of(xyz[i, 0], per_metre) - corner[0], 0), span[0])
-        y = min(max(cell_of(xyz[i, 1], per_metre) - corner[1], 0), span[1])
-        z = min(max(cell_of(xyz[i, 2], per_metre) - corner[2], 0), span[2])
-        keys[i] = (dilate(x) << 2 | dilate(y) << 1 | dilate(z)) << shift | i & index_mask
+    index_mask, coordinates = (1 << shift) - 1, xyz.reshape(-1)
+    # Runs of plain numbers, so that each loop is compiled to vector instructions
+    corners, spans = np.empty(3 * _RUN, np.float64), np.empty(3 * _RUN, np.float64)
+    for axis in range(3):
+        corners[axis::3], spans[axis::3] = corner[axis], span[axis]
+    dilated = np.empty(3 * _RUN, np.int64)
+    for start in range(first, stop, _RUN):
+        run, out = coordinates[3 * start : 3 * min(start + _RUN, stop)], keys[start : min(start + _RUN, stop)]
+        for i in range(len(run)):
+            cell = np.floor(run[i] * per_metre + GRID_SHIFT) - corners[i]
+            dilated[i] = dilate(np.int64(np.int32(min(max(cell, 0.0), spans[i]))))
+        for i in range(len(out)):
+            code = dilated[3 * i] << 2 | dilated[3 * i + 1] << 1 | dilated[3 * i + 2]
+            out[i] = code << shift | start + i & index_mask
 
 
 @kernel
@@ -124,35 +134,37 @@ def link_family(
         child_masks[parent] = mask
 
 
-def _block_offsets(size: int, step: int, first: int = 0) -> ndarray:
-    """Where the cells of a cube lie in a flattened 6 x 6 x 6 block."""
-    along = first + step * np.arange(size)
-    return (36 * along[:, None, None] + 6 * along[:, None] + along).ravel().astype(np.uint64)
+def _places_among_uncles() -> ndarray:
+    """(8, 27): for a voxel in each octant, where its neighbours are among the (27, 8) children around its parent."""
+    octants, taps = np.indices((2, 2, 2)).reshape(3, -1).T, np.indices((3, 3, 3)).reshape(3, -1).T - 1
+    cells = octants[:, None] + taps
+    return (8 * ((cells >> 1) + 1) @ (9, 3, 1) + (cells & 1) @ (4, 2, 1)).astype(np.uint8)
 
 
-_PARENT_AT, _OCTANT_AT, _TAP_AT = _block_offsets(3, 2), _block_offsets(2, 1), _block_offsets(3, 1, 1)
+_PLACES = _places_among_uncles()
 
 
 @kernel
 def inherit_neighbours(
-    first: int, stop: int, above: ndarray, above_masks: ndarray, children: ndarray, table: ndarray, masks: ndarray
+    first: int, stop: int, above: ndarray, child_masks: ndarray, children: ndarray, table: ndarray, masks: ndarray
 ) -> None:
     """A voxel's neighbours are among the children of its parent's neighbours."""
-    block = np.empty(216, np.int32)
-    for parent in range(first, stop):
-        block.fill(-1)
-        taps = np.intp(above_masks[parent])
-        while taps:
-            tap = np.uintp(lowest_bit(taps))
-            taps &= taps - 1
-            uncle = np.uintp(above[parent, tap])
-            for octant in range(8):
-                block[_PARENT_AT[tap] + _OCTANT_AT[octant]] = children[uncle, octant]
-        for octant in range(8):
-            if children[parent, octant] >= 0:
-                child, mask = np.uintp(children[parent, octant]), 0
-                for k in range(27):
-                    found = block[_OCTANT_AT[octant] + _TAP_AT[k]]
-                    table[child, k] = found
-                    mask |= (found >= 0) << k
-                masks[child] = mask
+    block, pairs = np.empty(216, np.int32), children.view(np.int64)
+    block_pairs = block.view(np.int64)
+    for parent in range(np.uintp(first), np.uintp(stop)):
+        for tap in range(27):
+            uncle = above[parent, tap]
+            row, absent = np.uintp(max(uncle, 0)), np.int64(uncle) >> 63
+            a, b, c, d = pairs[row, 0], pairs[row, 1], pairs[row, 2], pairs[row, 3]
+            block_pairs[4 * tap], block_pairs[4 * tap + 1] = a | absent, b | absent
+            block_pairs[4 * tap + 2], block_pairs[4 * tap + 3] = c | absent, d | absent
+        octants = np.intp(child_masks[parent])
+        while octants:
+            octant = np.uintp(lowest_bit(octants))
+            octants &= octants - 1
+            child, mask = np.uintp(children[parent, octant]), 0
+            for k in range(27):
+                found = block[_PLACES[octant, k]]
+                table[child, k] = found
+                mask |= (found >= 0) << k
+            masks[child] = mask

@@ -55,6 +55,17 @@ def winners(x: ndarray, group: ndarray, groups: int) -> ndarray:
 
 
 @kernel
+def voxels_with(chosen: ndarray, nearest: ndarray, voxel_of: ndarray) -> ndarray:
+    voxels, count, last = np.empty(len(voxel_of), voxel_of.dtype), 0, -1
+    for i in range(len(voxel_of)):
+        voxels[count] = voxel_of[i]  # kept only if the count moves on: no branch to mispredict
+        is_new = chosen[np.uintp(nearest[i])] & (voxel_of[i] != last)
+        last = voxel_of[i] if is_new else last
+        count += is_new
+    return voxels[:count].copy()
+
+
+@kernel
 def top_two(scores: ndarray, kin: ndarray) -> tuple[ndarray, ndarray]:
     points = scores.shape[1]
     nearest, family = np.zeros(points, np.int32), np.full(points, kin[0], np.int32)

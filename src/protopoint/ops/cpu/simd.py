@@ -170,6 +170,11 @@ def maximum(code: Any, a: Any, b: Any) -> Any:
 
 
 @emitted(vector)
+def minimum(code: Any, a: Any, b: Any) -> Any:
+    return code.select(code.fcmp_ordered("<", a, b), a, b)
+
+
+@emitted(vector)
 def where_positive(code: Any, test: Any, value: Any) -> Any:
     """value where test > 0, else 0."""
     return code.select(code.fcmp_ordered(">", test, test.type(None)), value, value.type(None))

@@ -1,0 +1,164 @@
+"""The network, and the one pass through it."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from protopoint import ops
+from protopoint.backbones import Backbone, PointRefiner
+from protopoint.backbones.probe import ancestry
+from protopoint.card import Card
+from protopoint.errors import ModelError, SettingError
+from protopoint.instances.branch import ObjectBranch
+from protopoint.network.lessons import Lessons
+from protopoint.network.outputs import Outputs, Wanted
+from protopoint.network.stored_names import keep_stored_names
+from protopoint.ops.inputs import POINT_INPUTS, Inputs, voxel_inputs
+from protopoint.ops.scene import Scene, in_cached_parts, transfer
+from protopoint.points import Points
+from protopoint.unknown.calibration import DEFAULT_METHOD
+from protopoint.unknown.score import UnknownScore
+
+CPU = torch.device("cpu")
+_TRAINED_WITH = {
+    DEFAULT_METHOD: "the default recipe",
+    "apf": "--set head.name=apf",
+    "real": "--set head.name=real",
+    "dmlnet": "--set head.name=dmlnet",
+    "mc-dropout": "--set head.name=linear --set head.dropout=0.2",
+}
+
+
+class Network(nn.Module):
+    kin: Tensor  # (C,) the same for classes between which a measurement decides
+    voting: Tensor  # (C,) whether the class's objects are found by votes
+    always_known: Tensor  # (C,)
+
+    def __init__(self, card: Card, backbone: Backbone | None = None) -> None:
+        super().__init__()
+        parts, classes = card.architecture, card.classes
+        self.voxel_size, self.wide_context = card.voxel_size, card.wide_context
+        self.backbone = parts.backbone.build(voxel_inputs(card.wide_context)) if backbone is None else backbone
+        widths = self.backbone.widths
+        self.refiner = PointRefiner(POINT_INPUTS, widths[0])
+        self.lessons = Lessons(card, widths)
+        self.width = widths[0] + self.lessons.width  # of an embedding
+        self.head = parts.head.build(self.width, card.counts)
+        self.objects = ObjectBranch(widths, parts.objects) if card.learns_objects else None
+        self.unknown_score = None
+        if self.head.unit_prototypes() is not None:
+            trained_shares = card.shares[: len(classes) - card.taught_classes]
+            self.unknown_score = UnknownScore(widths, parts.head.counts(trained_shares))
+        voting = [name in card.objects and card.objects[name].votes for name in classes.names]
+        self.register_buffer("kin", torch.from_numpy(classes.kin(bool(card.vegetation_heights))), persistent=False)
+        self.register_buffer("voting", torch.tensor(voting), persistent=False)
+        self.register_buffer("always_known", torch.tensor(np.isin(classes.codes, card.always_known)), persistent=False)
+        keep_stored_names(self)
+
+    def forward(self, scene: Scene, wanted: Wanted, voters: Tensor | None = None) -> Outputs:
+        """`voters` are by default the voxels with a point of a class that votes."""
+        # Voxels: features on each level of the pyramid
+        levels = self.backbone(scene.inputs, scene.pyramid)
+
+        # Points: an embedding each, which takes the class of its most similar prototype
+        found = Outputs.join(scene.for_points(partial(self._answer_points, wanted, levels[0])))
+
+        # Unknowns: how unlike the training data each voxel's surroundings are
+        voxel_scores: Any = None
+        if wanted.unknown == DEFAULT_METHOD and self.unknown_score is not None:
+            voxel_scores = self.unknown_score(levels, scene.pyramid, self.refiner)
+            unknown_score = voxel_scores.index_select(0, scene.voxel_of)
+            found = replace(found, unknown_score=unknown_score, exempt=self._is_always_known(found.nearest))
+
+        # Objects: where each voxel puts its object's centre, and what that object looks like
+        if wanted.votes:
+            found = self._with_votes(found, levels, scene, voters)
+        return replace(found, levels=levels, voxel_scores=voxel_scores) if wanted.levels else found
+
+    def answer(self, scene: Scene, wanted: Wanted) -> Outputs:
+        """`forward`, and then the lessons of a model that was taught."""
+        if not self.lessons:
+            return self(scene, wanted)
+        before = self(scene, Wanted(DEFAULT_METHOD, levels=True))
+        found = self.lessons(before, scene, self.refiner, partial(self._classify, wanted=wanted))
+        if wanted.unknown == DEFAULT_METHOD:
+            exempt = self._is_always_known(found.nearest) | found.taught
+            found = replace(found, unknown_score=before.unknown_score, exempt=exempt)
+        if wanted.votes:  # by the classes that the lessons have left
+            found = self._with_votes(found, before.levels, scene)
+        return replace(found, levels=before.levels) if wanted.levels else found
+
+    def _answer_points(self, wanted: Wanted, features: Tensor, voxel_of: Tensor, point_inputs: Tensor) -> Outputs:
+        prototypes = self.head.cosine_prototypes()
+        needs_more = wanted.embeddings or wanted.class_scores or wanted.unknown not in (None, DEFAULT_METHOD)
+        if prototypes is not None and not (needs_more or self.training):  # the steps below as one kernel
+            return Outputs(*ops.classify(features, voxel_of, point_inputs, self.refiner.weights, *prototypes, self.kin))
+        embeddings = self.refiner(features, voxel_of, point_inputs).float()
+        # In training, the head's loss does its own comparing.
+        return Outputs(embeddings=embeddings) if self.training else self._classify(embeddings, wanted)
+
+    def _classify(self, embeddings: Tensor, wanted: Wanted) -> Outputs:
+        """What the head makes of these points."""
+        scores = self.head.class_scores(embeddings)
+        found = Outputs(*ops.top_two(scores, self.kin))
+        if wanted.unknown and wanted.unknown != DEFAULT_METHOD:
+            unknown_score = self.head.unknown_scores()[wanted.unknown](embeddings, scores)
+            exempt = torch.zeros_like(unknown_score, dtype=torch.bool)
+            found = replace(found, unknown_score=unknown_score, exempt=exempt)
+        if wanted.class_scores:
+            found = replace(found, class_scores=scores.T)
+        return replace(found, embeddings=embeddings) if wanted.embeddings else found
+
+    def _is_always_known(self, nearest: Tensor) -> Tensor:
+        return self.always_known.index_select(0, nearest.int())
+
+    def _with_votes(self, found: Outputs, levels: list[Tensor], scene: Scene, voters: Tensor | None = None) -> Outputs:
+        if self.objects is None:
+            return found
+        if voters is None:
+            voters = ops.voxels_with(self.voting, found.nearest, scene.voxel_of)
+        votes = in_cached_parts(partial(self.objects, levels, scene.pyramid), voters)
+        return replace(found, voters=voters, votes=votes)
+
+    @property
+    def device(self) -> torch.device:
+        return self.kin.device
+
+    def prepare(self, points: Points) -> Inputs:
+        inputs = Inputs.build(points, self.voxel_size, self.backbone.levels, self.wide_context)
+        return inputs.with_shapes() if self.lessons.reads_shapes else inputs
+
+    @torch.no_grad()
+    def infer(self, inputs: Inputs, entries: np.ndarray, wanted: Wanted) -> Outputs:
+        """One copy to the device, and one back."""
+        return transfer(self.answer(Scene.of(inputs, entries, self.device), wanted), CPU)
+
+    @torch.no_grad()
+    def features(self, inputs: Inputs, entries: np.ndarray, with_shapes: bool = True) -> Tensor:
+        """What a lesson reads, on the CPU: a point's voxel and its ancestors, its unit embedding, and its shapes."""
+        scene = Scene.of(inputs.with_shapes() if with_shapes else inputs, entries, self.device)
+        found = self(scene, Wanted(embeddings=True, levels=True))
+        unit = functional.normalize(found.embeddings, dim=1)
+        parts = [ancestry(found.levels, scene.pyramid, scene.voxel_of), unit]
+        if with_shapes and scene.shapes:
+            parts.append(scene.shapes[0].index_select(0, scene.pyramid.parent_of(0).index_select(0, scene.voxel_of)))
+        return torch.cat(parts, dim=1).cpu()
+
+    def unknown_methods(self) -> list[str]:
+        """The model's own comes first."""
+        return [DEFAULT_METHOD] * (self.unknown_score is not None) + list(self.head.unknown_scores())
+
+    def unknown_method(self, name: str | None) -> str:
+        name, own = (name or "default").lower().replace("_", "-"), self.unknown_methods()
+        if name in ("default", *own):
+            return own[0] if name == "default" else name
+        if name not in _TRAINED_WITH:
+            choices = ", ".join(_TRAINED_WITH)
+            raise SettingError(f"no unknown method is called {name}; choose from default, {choices}, maxlogit, msp")
+        advice = f"train one that can with {_TRAINED_WITH[name]}"
+        raise ModelError(f"this model can't give the {name} score, only {', '.join(own)}; {advice}")

@@ -1,0 +1,50 @@
+"""What a network is asked for, and what it gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_ABSENT: Any = None
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What the network should give beside each point's class."""
+
+    unknown: str | None = None  # the name of a score
+    votes: bool = False
+    class_scores: bool = False
+    embeddings: bool = False
+    levels: bool = False
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What was not wanted is None."""
+
+    # By point
+    nearest: Tensor = _ABSENT  # (N,) int16: the best class
+    margin: Tensor = _ABSENT  # (N,) its lead over the runner-up
+    unknown_score: Tensor = _ABSENT  # (N,)
+    exempt: Tensor = _ABSENT  # (N,) bool, with the score: the point is never unknown, by its class or by a lesson
+    class_scores: Tensor = _ABSENT  # (N, C) logits
+    embeddings: Tensor = _ABSENT  # (N, D)
+    taught: Tensor = _ABSENT  # (N,) bool: a lesson has given the class; None without lessons
+
+    # By voxel
+    voters: Tensor = _ABSENT  # (M,) the voxels that vote for an object, in order
+    votes: Tensor = _ABSENT  # (M, 16)
+    levels: list[Tensor] = _ABSENT
+    voxel_scores: Tensor = _ABSENT  # (V,) the default unknown score, if both it and the levels are wanted
+
+    @staticmethod
+    def join(parts: Sequence["Outputs"]) -> "Outputs":
+        """From those of successive runs of points."""
+        if len(parts) == 1:
+            return parts[0]
+        names = [name for name, values in vars(parts[0]).items() if values is not None]
+        columns: dict[str, Any] = {name: torch.cat([getattr(part, name) for part in parts]) for name in names}
+        return Outputs(**columns)
