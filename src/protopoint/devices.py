@@ -17,9 +17,10 @@ from protopoint.card import Architecture, Card
 from protopoint.classes import ClassSet
 from protopoint.errors import SettingError
 from protopoint.network import CPU, Network, Wanted
+from protopoint.ops.device import RawTiles
 from protopoint.ops.primitives import triton_devices
 from protopoint.ops.scene import Scene
-from protopoint.points import Points
+from protopoint.points import ATTRIBUTES, Points
 
 log = logging.getLogger("protopoint")
 _TOLERANCE = 0.01  # of a tensor's norm; rounding stays far below it, even in TF32
@@ -90,15 +91,18 @@ def _fault(device: torch.device, tolerance: float, mixed_precision: bool = False
 def _trial(device: torch.device, mixed_precision: bool) -> list[Tensor]:
     """A small network's answers in inference, and its gradients in training, which runs other kernels."""
     classes = ClassSet(classes={"a": (1,), "b": (2,)})
-    settings = {"voxel_size": 1.0, "attributes": (), "wide_context": False, "vegetation_heights": None}
+    settings = {"voxel_size": 1.0, "attributes": ATTRIBUTES, "wide_context": True, "vegetation_heights": None}
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
         network = Network(Card(classes=classes, shares=(0.5, 0.5), architecture=Architecture(), **settings))
     network.to(device)
-    inputs, entries = network.prepare(Points(np.random.default_rng(0).random((600, 3)) * [20, 12, 2])), np.arange(600)
-    inferred = network.eval().infer(inputs, entries, Wanted(class_scores=True))
+    rng = np.random.default_rng(0)
+    colour, returns = rng.integers(256, size=(600, 3), dtype=np.uint8), rng.integers(4, size=600, dtype=np.uint8)
+    points = Points(rng.random((600, 3)) * [20, 12, 2], colour, rng.random(600, np.float32), returns)
+    raw = RawTiles.of([points], [None], network.voxel_size)
+    inferred = network.eval().infer_raw(raw, Wanted(class_scores=True))[1]
 
-    scene = Scene.of(inputs, entries, device)
+    scene = Scene.of(network.prepare(points), np.arange(600), device)
     weight = torch.linspace(-1, 1, 27 * 32 * 32).sin().view(27, 32, 32).to(device).requires_grad_()
     with torch.autocast(device.type, torch.bfloat16) if mixed_precision else nullcontext():
         found = network.train()(scene, Wanted(embeddings=True, levels=True))

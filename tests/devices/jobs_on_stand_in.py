@@ -10,7 +10,12 @@ from scenes import BALL, quick_train, yard
 
 import protopoint as pp
 from protopoint import devices
+from protopoint.network import Wanted
 from protopoint.ops import primitives
+from protopoint.ops.inputs import Inputs
+from protopoint.points import Points
+from protopoint.segment.predict import predict, tiles_per_call
+from protopoint.segment.tiles import Tile
 
 pp.set_threads(1)
 
@@ -55,16 +60,37 @@ def test_segment(models):
     np.testing.assert_allclose(there.probabilities, here.probabilities, atol=1e-3)
 
 
-@pytest.mark.parametrize("objects", [False, True])
-def test_a_tile_goes_up_once_from_pinned_memory_and_only_its_answers_come_back(models, objects):
-    cloud, segmenter = yard(100), models[0].segmenter(objects=objects)
+@pytest.mark.parametrize("count", [1, 3])
+def test_tiles_go_up_together_as_raw_points_and_get_the_answers_of_the_cpu(models, count, monkeypatch):
+    there, here = (model.network for model in models)
+    tiles = [(Points.of(yard(100 + number)), Tile((0, 0), (32, 64)) if number else None) for number in range(count)]
+    wanted, points = Wanted("familiarity", votes=True), sum(len(points) for points, _ in tiles)
+    assert tiles_per_call(there, [len(points) for points, _ in tiles]) == count
+    expected = predict(here, tiles, wanted, band=4)
+
+    monkeypatch.delattr(Inputs, "build")  # the host finds no voxels
     stand_in.events.clear()
-    segmenter.answer(segmenter.look(pp.points.Points.of(cloud), None), segmenter.standard([]))
-    answers = 11 * len(cloud)  # bytes: a class, its margin, the unknown score and its mask
-    votes = objects * 68 * np.count_nonzero(cloud.instance)  # at most: an index and 16 floats for each
-    assert answers <= stand_in.events.pop("bytes downloaded") <= answers + votes + 100
-    # With objects, the host waits twice for the number of voters.
-    assert +stand_in.events == {"pinned upload": 1, "download": 1} | ({"wait": 2} if objects else {})
+    found = predict(there, tiles, wanted, band=4)
+    assert stand_in.events.pop("bytes uploaded") <= 32 * points + 300  # a position, a colour, an intensity and returns
+    # The host waits to hear how many rows there are, but no more often for more tiles.
+    assert +stand_in.events == {"pinned upload": 1, "download": 2, "wait": there.backbone.levels + 4}
+    for ours, right in zip(found, expected, strict=True):
+        order, right_order = ours.rows.argsort(), right.rows.argsort()
+        assert np.array_equal(ours.rows[order], right.rows[right_order]) and len(order) > 100
+        assert (ours.outputs.nearest[order] == right.outputs.nearest[right_order]).float().mean() > 0.999
+
+
+def test_a_batch_is_bounded_by_its_points_and_its_tiles(models):
+    network = models[0].network
+    assert [tiles_per_call(network, [size] * 40) for size in (10, 600_000, 5_000_000)] == [16, 3, 1]
+
+
+def test_the_wide_context_is_found_on_the_device():
+    cloud = pp.PointCloud(4 * yard(100).xyz)
+    there, here = (
+        pp.load("aerial", device).segment(cloud, tile_size=48, objects=False) for device in ("standin", "cpu")
+    )
+    assert np.mean(there.label == here.label) > 0.999
 
 
 def test_explain(models):

@@ -61,10 +61,9 @@ class OnDevice(torch.Tensor):
         masked = name in _INDEXING and any(x is not None and x.dtype == torch.bool for x in args[1])
         events["wait"] += name in _WAITING or masked
         events["download"] += leaves and name == "_to_copy"
-        events["bytes downloaded"] += args[0].nbytes if leaves and name == "_to_copy" else 0
         found = operation(*tree_map(_on_host, args), **tree_map(_on_host, kwargs))
         found = faults.get(name, lambda same: same)(found)
-        if name.endswith("_") and isinstance(found, torch.Tensor):
+        if operation._schema.is_mutable and isinstance(found, torch.Tensor):
             return args[0]
         return found if leaves else tree_map(lambda x: OnDevice(x) if isinstance(x, torch.Tensor) else x, found)
 
@@ -76,8 +75,9 @@ def _on_host(value):
 def _copy(source, target, non_blocking=False):
     if not isinstance(source, OnDevice):
         events["pinned upload" if source.data_ptr() in _pinned else "upload"] += 1
+        events["bytes uploaded"] += source.nbytes
     elif not isinstance(target, OnDevice):
-        events.update({"download": 1, "bytes downloaded": source.nbytes})
+        events["download"] += 1
     _on_host(target).copy_(_on_host(source))
     return target
 

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
+import torch
 
 import protopoint as pp
 from protopoint.demo.town import make_town
 from protopoint.network import Wanted
 from protopoint.points import Points
-from protopoint.segment.predict import predict, tiles_per_call
+from protopoint.segment.predict import _predict_batch, predict, tiles_per_call
 from protopoint.segment.tiles import Tile
 
 
@@ -41,3 +42,43 @@ def test_a_tile_with_no_point_near_its_core_has_no_answers(network, points):
 
 def test_a_cpu_takes_one_tile_at_a_time(network):
     assert tiles_per_call(network, [10, 10, 10]) == 1
+
+
+def in_their_order(prediction, name):
+    return getattr(prediction.outputs, name).numpy()[prediction.rows.argsort()]
+
+
+def test_answering_once_for_a_voxel_keeps_the_labels(network, points):
+    [quick], [each_point] = (predict(network, [(points, None)], Wanted(class_scores=ask), 0) for ask in (False, True))
+    assert (quick.outputs.nearest == each_point.outputs.nearest).float().mean() > 0.9995
+    change = (quick.outputs.margin - each_point.outputs.margin).abs()
+    assert (change > 1e-3).float().mean() > 0.2  # so that many points did take their voxel's answer
+    assert change[each_point.outputs.margin < 1].quantile(0.99) < 1e-3  # a point in doubt is answered for itself
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_answers_depend_on_neither_order_nor_duplicates_nor_the_part_that_is_asked_for(network, points, seed):
+    rng, tile = np.random.default_rng(seed), tile_within(points, network, 32)
+    rows = rng.permutation(np.append(np.arange(len(points)), rng.integers(len(points), size=50_000)))
+    [whole], [changed] = (predict(network, [one], Wanted(), 16) for one in ((points, None), (points.take(rows), tile)))
+    same = rows[np.sort(changed.rows)]
+    assert np.array_equal(in_their_order(changed, "nearest"), in_their_order(whole, "nearest")[same])
+    assert np.mean(np.abs(in_their_order(changed, "margin") - in_their_order(whole, "margin")[same]) < 1e-3) > 0.9999
+
+
+def test_a_batch_of_raw_tiles_gets_the_predictions_of_each_tile_alone(network, points):
+    cells, tile = points.xyz[:, :2] / network.voxel_size, tile_within(points, network, 16)
+    near = points.take(np.flatnonzero((np.abs(cells - tile.low) < 20).all(1)))
+    far = Tile((1 << 24, 0), ((1 << 24) + 32, 32))
+    tiles = [(near, tile), (near.take(np.arange(1)), None), (near.take(np.arange(300)), far), (near, None)]
+    wanted = Wanted("familiarity", votes=True, class_scores=True)
+    for found, right in zip(_predict_batch(network, tiles, wanted, 4), predict(network, tiles, wanted, 4), strict=True):
+        for name in ("nearest", "exempt", "unknown_score", "class_scores"):
+            np.testing.assert_allclose(in_their_order(found, name), in_their_order(right, name), atol=0.01)
+        torch.testing.assert_close(found.outputs.votes, right.outputs.votes, atol=0.01, rtol=0)
+        np.testing.assert_allclose(found.voxels.moments, right.voxels.moments[:, :10], atol=1e-4)
+        described = [
+            (np.sort(one.rows), one.voxel_of, one.depth, one.voxels.cells, *one.links, one.outputs.voters.numpy())
+            for one in (found, right)
+        ]
+        np.testing.assert_equal(*described)

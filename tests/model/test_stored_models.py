@@ -12,6 +12,9 @@ from scenes import BALL, yard
 import protopoint as pp
 from protopoint.card import FORMAT_VERSION
 from protopoint.model.storage import read_model
+from protopoint.network import CPU, Wanted
+from protopoint.ops.scene import Scene
+from protopoint.points import Points
 
 STORED = Path(__file__).parent / "stored"
 
@@ -65,3 +68,16 @@ def test_a_format_2_model_takes_another_lesson_and_keeps_its_first(tmp_path):
     before, after = (model.segment(cloud).nearest_class for model in (old, pp.load(tmp_path / "new.safetensors")))
     assert np.mean(after[cloud.label == BALL] == 77) > 0.85
     assert np.array_equal(before[after != 77], after[after != 77])
+
+
+@pytest.mark.parametrize("name", ["format-2", "format-3"])
+def test_lessons_change_only_the_points_that_they_take_and_forward_ignores_them(name):
+    network, stored = pp.load(STORED / f"{name}.safetensors", "cpu").network, np.load(STORED / f"{name}.npz")
+    points = Points.of(pp.PointCloud(**{key: stored[key] for key in ("xyz", "rgb", "intensity")}))
+    scene, wanted = Scene.of(network.prepare(points), np.arange(len(points)), CPU), Wanted(class_scores=True)
+    with torch.no_grad():
+        after = network.answer(scene, wanted)
+        del network.lessons
+        before = network(scene, wanted)
+    changed = before.nearest != after.nearest
+    assert before.taught is None and changed.any() and after.taught[changed].float().mean() > 0.9

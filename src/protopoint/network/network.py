@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -18,6 +18,7 @@ from protopoint.instances.branch import ObjectBranch
 from protopoint.network.lessons import Lessons
 from protopoint.network.outputs import Outputs, Wanted
 from protopoint.network.stored_names import keep_stored_names
+from protopoint.ops.device import Batch, RawTiles, scene_of
 from protopoint.ops.inputs import POINT_INPUTS, Inputs, voxel_inputs
 from protopoint.ops.scene import Scene, in_cached_parts, transfer
 from protopoint.points import Points
@@ -137,6 +138,13 @@ class Network(nn.Module):
     def infer(self, inputs: Inputs, entries: np.ndarray, wanted: Wanted) -> Outputs:
         """One copy to the device, and one back."""
         return transfer(self.answer(Scene.of(inputs, entries, self.device), wanted), CPU)
+
+    @torch.no_grad()
+    def infer_raw(self, raw: RawTiles, wanted: Wanted) -> tuple[Batch, Outputs]:
+        """As `prepare` and `infer`, but all on the device. It can't give the shapes that some lessons read."""
+        scene, batch = scene_of(transfer(raw, self.device), self.backbone.levels, self.wide_context)
+        batch, found = transfer(cast(Any, [batch, self.answer(scene, wanted)]), CPU)
+        return batch, found
 
     @torch.no_grad()
     def features(self, inputs: Inputs, entries: np.ndarray, with_shapes: bool = True) -> Tensor:

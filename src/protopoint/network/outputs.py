@@ -40,6 +40,15 @@ class Outputs:
     levels: list[Tensor] = _ABSENT
     voxel_scores: Tensor = _ABSENT  # (V,) the default unknown score, if both it and the levels are wanted
 
+    def of_tile(self, points: slice, voxels: slice) -> "Outputs":
+        """The part of a batch's outputs that is for these points and voxels, without the levels."""
+        names = "nearest", "margin", "unknown_score", "exempt", "class_scores", "embeddings", "taught"
+        columns = {name: values[points] for name in names if (values := getattr(self, name)) is not None}
+        if self.voters is not None:
+            own = (self.voters >= voxels.start) & (self.voters < voxels.stop)
+            columns |= {"voters": self.voters[own] - voxels.start, "votes": self.votes[own]}
+        return Outputs(**columns)
+
     @staticmethod
     def join(parts: Sequence["Outputs"]) -> "Outputs":
         """From those of successive runs of points."""

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 from numpy import ndarray
 
 from protopoint.network import Network, Outputs, Wanted
+from protopoint.ops.device import RawTiles
 from protopoint.ops.inputs import VoxelSummary
 from protopoint.points import Points
 from protopoint.segment.tiles import MARGIN, Tile
 
 _POINTS_PER_CALL = 2_000_000  # keep a GPU busy, and fit a small one
+_TILES_PER_CALL = 16  # each has rasters as large as the largest tile's
 
 
 @dataclass(frozen=True)
@@ -34,23 +37,71 @@ def predict(
     A tile's points include its margin, are finite, and are at least one. A tile of None is a whole cloud.
     Raises `torch.OutOfMemoryError` if the tiles don't fit the network's device together.
     """
-    return [_predict_tile(network, points, tile, wanted, band) for points, tile in tiles]
+    if not _takes_raw_points(network):
+        return [_predict_tile(network, points, tile, wanted, band) for points, tile in tiles]
+    batches = (list(alike) for _, alike in groupby(tiles, lambda tile: tile[0].attributes))
+    return [prediction for batch in batches for prediction in _predict_batch(network, batch, wanted, band)]
 
 
 def tiles_per_call(network: Network, sizes: Sequence[int]) -> int:
     """Of tiles with these numbers of points, how many of the first should go to `predict` together. At least one."""
-    if network.device.type == "cpu":
+    if not _takes_raw_points(network):
         return 1
-    return max(1, int(np.searchsorted(np.cumsum(sizes), _POINTS_PER_CALL, side="right")))
+    return max(1, int(np.searchsorted(np.cumsum(sizes[:_TILES_PER_CALL]), _POINTS_PER_CALL, side="right")))
+
+
+def _takes_raw_points(network: Network) -> bool:
+    """The CPU has faster kernels of its own, and only it finds the shapes that lessons read."""
+    return network.device.type != "cpu" and not network.lessons.reads_shapes
+
+
+def _depth(tile: Tile | None, voxels: VoxelSummary) -> ndarray:
+    return np.full(len(voxels), MARGIN) if tile is None else tile.depth(voxels.cells, voxels.corner)
 
 
 def _predict_tile(network: Network, points: Points, tile: Tile | None, wanted: Wanted, band: int) -> Prediction:
     inputs = network.prepare(points)
     voxels = inputs.voxels
-    depth = np.full(len(voxels), MARGIN) if tile is None else tile.depth(voxels.cells, voxels.corner)
+    depth = _depth(tile, inputs.summary())
     entries = np.flatnonzero((depth >= -band).take(voxels.voxel_of))
     outputs = network.infer(inputs, entries, wanted)
     links = inputs.tables.parents[0][0], inputs.tables.neighbours[1][0]
     return Prediction(
         inputs.summary(), depth, voxels.order.take(entries), voxels.voxel_of.take(entries), links, outputs
     )
+
+
+def _predict_batch(
+    network: Network, tiles: Sequence[tuple[Points, Tile | None]], wanted: Wanted, band: int
+) -> list[Prediction]:
+    """The tiles go up to the device together as raw points, and all that is found there comes back together."""
+    boxes = [tile and (np.subtract(tile.low, band), np.add(tile.high, band)) for _, tile in tiles]
+    raw = RawTiles.of([points for points, _ in tiles], boxes, network.voxel_size)
+    batch, outputs = network.infer_raw(raw, wanted)
+    rows, voxel_of, parents, around = (
+        part.numpy() for part in (batch.rows, batch.voxel_of, batch.parents, batch.around)
+    )
+
+    predictions = []
+    first_row = first_voxel = first_parent = 0
+    for (points, tile), corner, size in zip(tiles, raw.corners, batch.sizes, strict=True):
+        own = slice(first_voxel, first_voxel + size)
+        own_parents = slice(first_parent, int(parents[own.stop - 1].max()) + 1)
+        answered = slice(*voxel_of.searchsorted([own.start, own.stop]).tolist())
+        voxels = VoxelSummary(corner, batch.cells[own].numpy(), batch.moments[own].numpy())
+        predictions.append(
+            Prediction(
+                voxels=voxels,
+                depth=_depth(tile, voxels),
+                rows=rows[answered].astype(np.int64) - first_row,
+                voxel_of=voxel_of[answered] - first_voxel,
+                links=(_counted_from(first_parent, parents[own]), _counted_from(first_parent, around[own_parents])),
+                outputs=outputs.of_tile(answered, own),
+            )
+        )
+        first_row, first_voxel, first_parent = first_row + len(points), own.stop, own_parents.stop
+    return predictions
+
+
+def _counted_from(first: int, table: ndarray) -> ndarray:
+    return np.maximum(table - first, -1)  # -1 stays -1

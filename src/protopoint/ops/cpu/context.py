@@ -16,25 +16,27 @@ from protopoint.threads import inlined, kernel
 
 WIDTH = 13
 CELL = 4  # voxels across a cell of the raster of lowest points
-_RIM = 64  # cells
-REACH = CELL * (_RIM + 1)
+RIM = 64  # cells
+REACH = CELL * (RIM + 1)
 _HEIGHTS = 11  # of the inputs are heights above a surface; the others are the cell's own
-_LEAST_STEP = 1.2
-_SIGHT = 48  # cells along a line
+LEAST_STEP = 1.2
+SIGHT = 48  # cells along a line
+OPENINGS = (1, 3), (6, 14, 30)  # radii in cells: of the lowest points, and of those with their pits filled
+VALLEY, BANK = 14, 3  # radii within which the lowest cell is looked for
 _EMPTY = np.float32(np.inf)
-_HIGHEST = 1e6
+HIGHEST = 1e6
 
 
 def surfaces_of(surround: ndarray | None, voxels: Voxels, bottoms: ndarray) -> tuple[ndarray, ndarray]:
     """What `heights` reads: a raster of surfaces, and its first cell. `bottoms` is each voxel's lowest point."""
     per_metre, cells = 1 / voxels.size, voxels.cells
     first, last = (np.array([bound(cells[:, axis]) for axis in (0, 1)]) // CELL for bound in (np.min, np.max))
-    first, shape = first - _RIM, last - first + 2 * _RIM + 1
+    first, shape = first - RIM, last - first + 2 * RIM + 1
     lowest, origin = np.full(shape, _EMPTY), voxels.corner + np.append(first * CELL, 0)
     if surround is not None:
         _lower(lowest, surround, per_metre, origin)
     _lower_by_voxels(lowest, cells, bottoms, first)
-    return _surfaces(lowest), first + _RIM
+    return _surfaces(lowest), first + RIM
 
 
 def _around(raster: ndarray, radius: int, extreme: Callable[..., ndarray]) -> ndarray:
@@ -59,19 +61,19 @@ def _greatest(raster: ndarray, radius: int) -> ndarray:
 
 def _surfaces(lowest: ndarray) -> ndarray:
     """(X, Y, LANES) for the cells within the rim. The first WIDTH layers are filled."""
-    inner = lowest[_RIM:-_RIM, _RIM:-_RIM]
+    inner = lowest[RIM:-RIM, RIM:-RIM]
     # Low outliers would pull a wide opening down with them, so pits are filled first.
     closed = _around(_greatest(lowest, 1), 1, np.minimum)
     layers = [closed]
-    for surface, radii in ((lowest, (1, 3)), (closed, (6, 14, 30))):
+    for surface, radii in zip((lowest, closed), OPENINGS, strict=True):
         layers += [_greatest(_around(surface, radius, np.minimum), radius) for radius in radii]
-    layers.append(_around(closed, 14, np.minimum))
+    layers.append(_around(closed, VALLEY, np.minimum))
     # Shadows beside walls, and water, take the level of their lower bank.
-    bank = _around(closed, 3, np.minimum)
+    bank = _around(closed, BANK, np.minimum)
     filled = np.where(_middle(closed, bank) < _EMPTY, _middle(closed, bank), bank)
     out = np.zeros((*inner.shape, LANES), np.float32)
     out[..., : len(layers)] = np.stack([_middle(layer, inner) for layer in layers], axis=2)
-    _look_around(filled, lowest[_RIM - 3 : 3 - _RIM, _RIM - 3 : 3 - _RIM].copy(), out[..., len(layers) :])
+    _look_around(filled, lowest[RIM - 3 : 3 - RIM, RIM - 3 : 3 - RIM].copy(), out[..., len(layers) :])
     return out
 
 
@@ -95,7 +97,7 @@ def _look_around(surface: ndarray, lowest: ndarray, out: ndarray) -> None:
         for way in range(8):
             sign, stride = np.float32(1 - 2 * (way & 1)), strides[way >> 1]
             level[:] = 0
-            for far in range(_SIGHT if way < 4 else int(_SIGHT / 2**0.5)):
+            for far in range(SIGHT if way < 4 else int(SIGHT / 2**0.5)):
                 at = start - (far + 1) * stride if way & 1 else start + far * stride
                 change, drop = steps[way >> 1, at:], drops[way]
                 for y in range(length):
@@ -143,7 +145,7 @@ def _find_steps(flat: ndarray, stride: int, edge: int, out: ndarray) -> None:
     for i in range(len(inner)):
         low, high = max(min(a[i], b[i]), min(d[i], e[i])), min(max(a[i], b[i]), max(d[i], e[i]))
         step = c[i] - max(min(low, high), min(max(low, high), c[i]))  # less the median of the five
-        inner[i] = step if abs(step) > _LEAST_STEP else 0
+        inner[i] = step if abs(step) > LEAST_STEP else 0
 
 
 @kernel
@@ -151,7 +153,7 @@ def _lower(raster: ndarray, xyz: ndarray, per_metre: float, origin: ndarray) -> 
     for i in range(len(xyz)):
         x, y = (cell_of(xyz[i, 0], per_metre) - origin[0]) // CELL, (cell_of(xyz[i, 1], per_metre) - origin[1]) // CELL
         z = xyz[i, 2] * per_metre + GRID_SHIFT - origin[2]
-        if 0 <= x < raster.shape[0] and 0 <= y < raster.shape[1] and abs(z) < _HIGHEST:
+        if 0 <= x < raster.shape[0] and 0 <= y < raster.shape[1] and abs(z) < HIGHEST:
             raster[x, y] = min(raster[x, y], z)
 
 

@@ -12,6 +12,7 @@ from protopoint.threads import inlined, kernel
 # A voxel's inputs, by column.
 COUNT, MEAN, SPREAD, BOTTOM, TOP, ABOVE_NEIGHBOURS = 0, 1, 4, 10, 11, 12
 ABOVE, BELOW, HAS, ATTRIBUTES, ONE = 13, 16, 19, 22, 28
+MOMENTS = BOTTOM  # the columns before it hold the count, the means and the spreads
 VOXEL_WIDTH, POINT_WIDTH = 32, 16
 POINT_ONE = 14  # the column of a point's inputs that is always 1
 ATTRIBUTE_COLUMNS = {  # of a voxel, and of a point: they are 0 without the attribute

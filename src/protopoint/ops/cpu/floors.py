@@ -11,8 +11,9 @@ from protopoint.threads import inlined, kernel
 
 WIDTH = 3  # planes through cells of 2, 4 and 8 voxels, in the columns after the wide context's
 FIRST = features.VOXEL_WIDTH + context.WIDTH  # of those columns
-_FLOOR = features.ONE + 1  # three spare columns of a voxel's own inputs, for the plane through its neighbours
-_FITS = 3
+FLOOR = features.ONE + 1  # three spare columns of a voxel's own inputs, for the plane through its neighbours
+FITS = 3
+RIDGE = 0.05  # levels a plane that its points don't settle
 
 
 @inlined
@@ -27,7 +28,7 @@ def fit_plane(sums: tuple) -> tuple:
     """By least squares: its height at the origin, its two slopes, and the points' spread around it."""
     n, sx, sy, sz, xx, yy, zz, xy, xz, yz = sums
     x, y, z = sx / n, sy / n, sz / n
-    ridge = np.float32(0.05)  # levels a plane that its points don't settle
+    ridge = np.float32(RIDGE)
     xx, yy, zz = xx - sx * x + ridge, yy - sy * y + ridge, zz - sz * z
     xy, xz, yz = xy - sx * y, xz - sx * z, yz - sy * z
     a, b = (xz * yy - yz * xy) / (xx * yy - xy * xy), (yz * xx - xz * xy) / (xx * yy - xy * xy)
@@ -93,7 +94,7 @@ def _lower_planes(numbers: ndarray, along: int, places: ndarray, lowest: ndarray
                 near[tap, 2, lane] = lowest[other, 2] - lowest[start + lane, 2] if other else np.float32(0)
                 near[tap, 3, lane] = np.float32(0.1 if tap == 4 else other > 0)  # a point can't vouch for itself
         fitted[:] = 0
-        for fit in range(_FITS):
+        for fit in range(FITS):
             _refit(near.ravel(), np.float32(1 + 20 * fit * fit), fitted.ravel())
         planes[:, start : start + _BATCH] = fitted
     return planes
@@ -135,9 +136,9 @@ def fit_floors(
         height, a, b, spread = fit_plane(sums)
         floors[v, 0], floors[v, 1], floors[v, 2] = height, a, b
         x, y, z = inputs[v, features.MEAN], inputs[v, features.MEAN + 1], inputs[v, features.MEAN + 2]
-        inputs[v, _FLOOR] = _stretched((z - a * x - b * y) * _PER_GAIN - height)
-        inputs[v, _FLOOR + 1] = _stretched(spread)
-        inputs[v, _FLOOR + 2] = min(np.sqrt(a * a + b * b), np.float32(2))
+        inputs[v, FLOOR] = _stretched((z - a * x - b * y) * _PER_GAIN - height)
+        inputs[v, FLOOR + 1] = _stretched(spread)
+        inputs[v, FLOOR + 2] = min(np.sqrt(a * a + b * b), np.float32(2))
 
 
 @kernel

@@ -4,6 +4,7 @@ A cell is a row of int64: its cloud, then three coordinates.
 """
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import product
 
 import torch
@@ -27,6 +28,7 @@ def _keys(cells: Tensor) -> tuple[Tensor, Tensor]:
     return (cells * steps).sum(1), steps
 
 
+@cache  # so that it goes up to a device only once
 def _offsets(device: torch.device) -> Tensor:
     """(27, 4), with the last axis fastest."""
     return torch.tensor([(0, *offset) for offset in product((-1, 0, 1), repeat=3)], device=device)
