@@ -99,6 +99,11 @@ class ClassSet(BaseModel):
         return tuple(self.unknown_code if name in self.clutter else codes[0] for name, codes in self.classes.items())
 
     @property
+    def largest_label(self) -> int:
+        """The largest code that a model with these classes can give."""
+        return max(*self.written_codes, self.unknown_code)
+
+    @property
     def ground(self) -> int | None:
         """The index of the class that a terrain model is made from."""
         for index, (name, codes) in enumerate(self.classes.items()):

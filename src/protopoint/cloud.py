@@ -49,6 +49,7 @@ class PointCloud:
     up: str | None = None  # by default z
     name: str = "cloud"  # for messages
     asprs: bool = False  # the labels are ASPRS codes
+    input_asprs: bool = False  # so are those in the field input_class, of a file that was segmented before
     class_names: Mapping[int, str] = field(default_factory=dict)  # by label, where the file names them
     column_names: Mapping[str, str] = field(default_factory=dict)  # the file's names, e.g. instance: treeID
     source: FileExtras | None = None
@@ -140,6 +141,23 @@ class PointCloud:
             flags != 0 if flags is not None and flags.ndim == 1 and flags.dtype.kind in "biuf" and flags.any() else None
         )
 
+    def ignored(self) -> np.ndarray | None:
+        """(N,) bool, true for the points that are not really there, or None when there are none.
+
+        Those are the withheld ones, and missing returns, which sensors store as (0, 0, 0). One such point may be real.
+        """
+        ignored, zeros = self.withheld(), np.flatnonzero(self.xyz[:, 0] == 0)
+        zeros = zeros[~self.xyz[zeros].any(axis=1)]
+        if len(zeros) > 1:
+            ignored = np.zeros(len(self), bool) if ignored is None else ignored
+            ignored[zeros] = True
+        return ignored
+
+    def positions(self) -> np.ndarray:
+        """`metres`, but NaN for the ignored points. Whatever is decided from a cloud's shape goes by these."""
+        ignored = self.ignored()
+        return self.metres() if ignored is None else np.where(ignored[:, None], np.nan, self.metres())
+
     def find_traits(self) -> Traits:
         return self.traits or Traits(self._white(), self._intensity_floor(), self._has_returns(), self._meridian())
 
@@ -154,32 +172,43 @@ class PointCloud:
             traits=self.find_traits(),
         )
 
+    def _live(self, values: np.ndarray) -> np.ndarray:
+        """Those of the points that are there: a missing return's intensity may be anything."""
+        ignored = self.ignored()
+        if not np.isfinite(self.xyz.sum()):
+            ignored = ~np.isfinite(self.xyz).all(axis=1) | (False if ignored is None else ignored)
+        return values if ignored is None or ignored.all() else values[~ignored]
+
     def _white(self) -> float | None:
         if self.rgb is None:
             return None
+        rgb = self._live(self.rgb)
         # One value above 255 settles it, and most 16-bit files have one near the start.
-        if _finite_range(self.rgb[:10_000])[1] > 255:
+        if _finite_range(rgb[:10_000])[1] > 255:
             return 65535
-        brightest = _finite_range(self.rgb)[1]
+        brightest = _finite_range(rgb)[1]
         if brightest <= 0:
             return None
-        return 65535 if brightest > 255 else 1 if brightest <= 1 and self.rgb.dtype.kind == "f" else 255
+        return 65535 if brightest > 255 else 1 if brightest <= 1 and rgb.dtype.kind == "f" else 255
 
     def _intensity_floor(self) -> float | None:
         if self.intensity is None:
             return None
-        if self.intensity.dtype.kind == "u" and (self.intensity[:10_000] != self.intensity[:1]).any():
+        intensity = self._live(self.intensity)
+        if intensity.dtype.kind == "u" and (intensity[:10_000] != intensity[:1]).any():
             return 0.0
-        low, high = _finite_range(self.intensity)
+        low, high = _finite_range(intensity)
         return min(low, 0.0) if high > low else None
 
     def _has_returns(self) -> bool:
         if self.return_number is None or self.number_of_returns is None:
             return False
-        return _finite_range(self.number_of_returns)[1] > 1
+        return _finite_range(self._live(self.number_of_returns))[1] > 1
 
     def _meridian(self) -> int | None:
-        return frame.meridian_for(self.xyz, self.crs, self.coordinate_units)
+        if self.crs is None and self.coordinate_units.horizontal is not None:
+            return None
+        return frame.meridian_for(self._live(self.xyz), self.crs, self.coordinate_units)
 
 
 def whole_numbers(values: np.ndarray, missing: int) -> np.ndarray | None:

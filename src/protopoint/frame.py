@@ -125,11 +125,15 @@ def in_degrees(positions: np.ndarray, crs: str, units: Units) -> np.ndarray:
     return np.column_stack(transformer.transform(*columns * scale))
 
 
-def middle_of(xyz: np.ndarray) -> np.ndarray:
-    """(1, 3): a place among the bulk of the points."""
+def _sample_of(xyz: np.ndarray) -> np.ndarray:
     sample = xyz[:: max(1, len(xyz) // 10_000)]
     sample = sample[np.isfinite(sample).all(axis=1)]
-    return np.quantile(sample, [0.5], axis=0, method="lower") if len(sample) else np.zeros((1, 3))
+    return sample if len(sample) else np.zeros((1, 3))
+
+
+def middle_of(xyz: np.ndarray) -> np.ndarray:
+    """(1, 3): a place among the bulk of the points."""
+    return np.quantile(_sample_of(xyz), [0.5], axis=0, method="lower")
 
 
 def is_in_area(place: np.ndarray, crs: str, units: Units) -> bool:
@@ -149,23 +153,34 @@ def is_in_area(place: np.ndarray, crs: str, units: Units) -> bool:
 def meridian_for(xyz: np.ndarray, crs: str | None, units: Units) -> int | None:
     """Where to centre a projection, or None if a scale factor gives metres on level ground.
 
-    It is the nearest whole degree of longitude, which neighbouring tiles then mostly share.
+    It is the whole degree of longitude nearest to the points' western end. So that of a survey is the least of its
+    files', however the points are dealt among them.
     """
     if units.horizontal is None:
-        return round(middle_of(xyz)[0, 0])
+        return _western_meridian(_sample_of(xyz)[:, 0])
     if crs is None or parse_crs(crs).is_geographic or to_wgs84(crs) is None:
         return None
+    if not (parse_crs(crs).is_geocentric or _distorts(middle_of(xyz), crs, units)):
+        return None
+    return _western_meridian(in_degrees(_sample_of(xyz), crs, units)[:, 0])
+
+
+def _distorts(place: np.ndarray, crs: str, units: Units) -> bool:
+    """Mercator's metres, and those of other maps of the world, are far from the ground's. Measures 100 each way."""
     import pyproj
 
-    middle = middle_of(xyz)
-    corners = in_degrees(middle + np.eye(3) * 100 / units.horizontal, crs, units)[[0, 2, 1]]
-    if parse_crs(crs).is_geocentric:
-        return round(corners[1, 0])
-    # Mercator's metres, and those of other maps of the world, are far from the ground's. Measure 100 each way.
+    corners = in_degrees(place + np.eye(3) * 100 / (units.horizontal or 1), crs, units)[[0, 2, 1]]
     lengths = np.array(pyproj.Geod(ellps="WGS84").line_lengths(*corners.T))
-    distorts = (abs(lengths / 100 - 1) > _SCALE_TOLERANCE).any()
     # Outside its area they are local coordinates under a map's name.
-    return round(corners[1, 0]) if distorts and is_in_area(middle, crs, units) else None
+    return bool((abs(lengths / 100 - 1) > _SCALE_TOLERANCE).any()) and is_in_area(place, crs, units)
+
+
+def _western_meridian(longitudes: np.ndarray) -> int:
+    longitudes = longitudes[np.isfinite(longitudes)]
+    middle = np.quantile(longitudes, 0.5, method="lower") if len(longitudes) else 0.0
+    offsets = (longitudes - middle + 180) % 360 - 180
+    western = round(middle + offsets[np.abs(offsets) < 1].min(initial=0))  # a point further off is a stray
+    return 180 - (180 - western) % 360
 
 
 def project(xyz: np.ndarray, crs: str | None, units: Units, meridian: int) -> np.ndarray:

@@ -19,13 +19,17 @@ def check_frame(cloud: PointCloud, voxel_size: float) -> None:
     """Raises a DataError that names `--units` or `--up`. In doubt it passes: a wrong refusal stops honest work."""
     if cloud.crs or len(cloud) < _SAMPLE or cloud.coordinate_units.horizontal is None:
         return
-    xyz = cloud.xyz[np.random.default_rng(0).choice(len(cloud), _SAMPLE, replace=False)]
+    ignored = cloud.ignored()
+    live = cloud.xyz if ignored is None else cloud.xyz[~ignored]
+    if len(live) < _SAMPLE:
+        return
+    xyz = live[np.random.default_rng(0).choice(len(live), _SAMPLE, replace=False)]
     xyz = xyz[np.isfinite(xyz).all(axis=1)]
-    xyz = xyz[np.unique(xyz @ [1, np.pi, np.e], return_index=True)[1]]  # such as a scanner's misses, all at 0
+    xyz = xyz[np.unique(xyz @ [1, np.pi, np.e], return_index=True)[1]]
     if len(xyz) < _SAMPLE / 4:
         return
     xyz = PointCloud(xyz, units=cloud.units, up=cloud.up).metres()
-    if cloud.units is None and (spacing := _telltale_spacing(xyz, _SAMPLE / len(cloud), voxel_size)):
+    if cloud.units is None and (spacing := _telltale_spacing(xyz, _SAMPLE / len(live), voxel_size)):
         raise DataError(
             f"{cloud.name}: can't be in metres, with points {spacing:,.1f} apart over a height of"
             f" {_extent(xyz)[2]:,.0f}, for {voxel_size:g} m voxels; give --units mm or --units cm (--units m insists)"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from itertools import chain
@@ -18,24 +18,19 @@ from protopoint.errors import FileError, SettingError
 from protopoint.io.atomic import check_apart, check_outputs
 from protopoint.io.files import walk
 from protopoint.model.ready import locate, ready_models
-from protopoint.products.cells import FileCells, SpillStore
-from protopoint.products.deliverables import check_deliverables, write_deliverables
-from protopoint.products.export import check_objects_file, write_parts
-from protopoint.products.report import Delivery
-from protopoint.products.terrain import Terrain
+from protopoint.products.deliverables import check_deliverables
+from protopoint.products.export import check_objects_file
 from protopoint.progress import Report, silent
-from protopoint.spill import Spill
+from protopoint.segment.options import SegmentOptions
 from protopoint.survey import plan
 from protopoint.survey.choice import with_ready_model
-from protopoint.survey.folder import segment_folder
 from protopoint.survey.job import Job
-from protopoint.survey.ledger import FOLDER
+from protopoint.survey.ledger import FOLDER, open_ledger, temporary_ledger
 from protopoint.survey.plan import FilePair
+from protopoint.survey.run import run_job
 from protopoint.survey.source import Source
 from protopoint.survey.submission import submit
-from protopoint.survey.summary import RunSummary, Tally
-from protopoint.survey.workers import open_workers
-from protopoint.threads import on_its_own
+from protopoint.survey.summary import RunSummary
 
 if TYPE_CHECKING:
     from protopoint.model.model import Model
@@ -61,6 +56,7 @@ def segment_files(
     keep_classes: Iterable[int] = (),
     only_unclassified: bool = False,
     freeze: Iterable[int] = (),
+    separate: bool = False,
     split: str | None = None,
     submission: str | None = None,
     overwrite: bool = False,
@@ -97,24 +93,26 @@ def segment_files(
             if height or submission
             else "nothing to write: give -o, or --dtm, --dsm, --chm, --objects or --report"
         )
+    labelling = SegmentOptions(
+        false_alarm=false_alarm,
+        unknown_method=unknown_method,
+        tile_size=tile_size,
+        votes=votes,
+        vegetation_heights=vegetation_heights,
+        keep_classes=keep_classes,
+        only_unclassified=only_unclassified,
+        freeze=freeze,
+    )
     job = Job(
         model,
         options or io.ReadOptions(),
-        {
-            "false_alarm": false_alarm,
-            "unknown_method": unknown_method,
-            "tile_size": tile_size,
-            "votes": votes,
-            "vegetation_heights": vegetation_heights,
-            "freeze": tuple(sorted(freeze)),
-        },
-        tuple(sorted(keep_classes)),
-        only_unclassified,
+        labelling,
         listing,
         device,
         writes_points=output is not None,
         height=height,
         resolution=resolution,
+        separate=separate,
         deliverables=deliverables,
     )
     # With no points to write, a survey's records wait in a hidden folder until it is done.
@@ -123,9 +121,10 @@ def segment_files(
     one_file &= not (job.writes_points and output.is_dir())
     with _each_remark_once():
         if one_file:
-            items = [FilePair(paths[0], (output if job.writes_points else paths[0]).name, output)]
+            target = output if job.writes_points else output / paths[0].name
+            items = [FilePair(paths[0], target.name, target)]
         else:
-            items = plan.mirror(paths, output, split, job.options, inside_inputs=not job.writes_points)
+            items = plan.mirror(paths, output, split, job.read_options, inside_inputs=not job.writes_points)
         read = chain(model_files, *(files_read(item.path) for item in items))
         if submission is not None:  # whose layout may put a file anywhere in the folder
             check_apart(walk(output) if output.is_dir() else [], read)
@@ -134,56 +133,22 @@ def segment_files(
         # A folder's records say which of its files may be replaced.
         written = [path for item in items for path in plan.files_written(item.output) if job.writes_points]
         check_outputs([*written, *others], read, overwrite or not one_file)
-        if one_file:
-            return _segment_file(job, items[0], overwrite, ray, progress)
+        if one_file and job.writes_points:
+            io.check_writable(output, overwrite)
+
+        sources = [Source(item, job.read_options, holds_on=one_file) for item in items]
+        ready_model = None
+        if model is None and one_file:
+            job = replace(job, model=(ready_model := sources[0].verdict().ready_model()))
+        elif model is None:
+            ready_model = (job := with_ready_model(job, items)).kind
         name = paths[0].resolve().name + (f" and {len(paths) - 1} more" if paths[1:] else "")
-        job = with_ready_model(job, items) if model is None else job
-        summary = replace(segment_folder(job, items, name, output, overwrite, ray, progress), ready_model=job.kind)
-        if not job.writes_points:
-            summary.written, summary.skipped = [], []
-            if not summary.failed:
-                shutil.rmtree(output)
-        return summary
-
-
-def _segment_file(job: Job, item: FilePair, overwrite: bool, ray: str | None, report: Report) -> RunSummary:
-    if job.writes_points:
-        io.check_writable(item.output, overwrite)
-    source = Source(item, job.options) if job.model is None or ray is None else None
-    if source and job.model is None:
-        job = replace(job, model=(kind := source.verdict.ready_model()), kind=kind)
-    if ray is None:
-        tally = _segment_alone(job, item, overwrite, report, source)
-    else:
-        with open_workers(job, ray, report) as workers:
-            done = workers.each("Segmenting", _segment_alone, {item: (item, overwrite)})
-        if not done:
-            raise FileError(workers.failed[item.path])
-        tally = done[item]
-    summary = RunSummary(written=[item.output] if job.writes_points else [], ready_model=job.kind)
-    summary.add(tally)
-    return summary
-
-
-def _segment_alone(
-    job: Job, item: FilePair, overwrite: bool, report: Report = silent, source: Source | None = None
-) -> Tally:
-    source = source or Source(item, job.options)
-    job = replace(job, density=source.density()) if job.objects or job.needs_terrain else job
-    job.admit(source)  # which refuses what it can before PyTorch is imported
-    from protopoint.survey.writing import label_and_write
-
-    with Spill(item.output) as spill, ExitStack() as aside:
-        cells = FileCells(item.name, store := SpillStore(spill))
-        tally, parts = label_and_write(job, source, item.output, cells, store, overwrite, report)
-        if job.objects and parts is not None:
-            # Drawing footprints keeps only one core busy, so the rasters are made meanwhile.
-            aside.callback(on_its_own(write_parts, job.objects, [parts], overwrite).result)
-        if job.deliverables:
-            terrain, delivery = Terrain(job.lattice(source.first), [cells], store), Delivery(item.path.name)
-            delivery.add(item.name, tally.points, tally.shares(), tally.unknown_objects)
-            write_deliverables(job.deliverables, terrain, job.segmenter.card.classes, delivery, overwrite, report)
-    return tally
+        folder = output / FOLDER if job.writes_points else output
+        with temporary_ledger(output) if one_file else open_ledger(folder, job.fingerprint) as ledger:
+            summary = run_job(job, sources, name, ledger, overwrite, ray, progress)
+        if not (job.writes_points or summary.failed):
+            shutil.rmtree(folder, ignore_errors=True)
+        return replace(summary, ready_model=ready_model)
 
 
 @contextmanager

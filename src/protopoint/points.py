@@ -19,14 +19,12 @@ class Points:
     intensity: np.ndarray | None = None  # (N,) float32, on any scale from 0
     returns: np.ndarray | None = None  # (N,) uint8: bit 0, an echo came before; bit 1, one came after
     surround: np.ndarray | None = None  # (M, 3): the lowest points far around, for a network that sees wide context
-    frozen: np.ndarray | None = None  # (N,) int16: the class that the point must have, or a negative number
 
     @staticmethod
     def of(cloud: PointCloud, attributes: tuple[str, ...] = ATTRIBUTES) -> "Points":
-        """A withheld point counts as deleted, so it has no position here."""
-        echoes, withheld = cloud.returns() if "returns" in attributes else None, cloud.withheld()
+        echoes = cloud.returns() if "returns" in attributes else None
         return Points(
-            cloud.metres() if withheld is None else np.where(withheld[:, None], np.nan, cloud.metres()),
+            cloud.positions(),
             cloud.colour() if "colour" in attributes else None,
             cloud.brightness() if "intensity" in attributes else None,
             None if echoes is None else (echoes[0] > 1) + np.uint8(2) * (echoes[0] < echoes[1]),
@@ -42,7 +40,7 @@ class Points:
     @property
     def columns(self) -> dict[str, np.ndarray]:
         """The arrays that have a row for each point."""
-        return {name: values for name in ("xyz", *ATTRIBUTES, "frozen") if (values := getattr(self, name)) is not None}
+        return {name: values for name in ("xyz", *ATTRIBUTES) if (values := getattr(self, name)) is not None}
 
     def take(self, rows: np.ndarray) -> "Points":
         return replace(self, **{name: values.take(rows, axis=0) for name, values in self.columns.items()})

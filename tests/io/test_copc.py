@@ -167,7 +167,7 @@ def test_no_more_than_a_pile_is_in_memory_despite_a_stray(tmp_path, make_cloud, 
 
 
 def test_a_failure_while_sorting_leaves_nothing(tmp_path, make_cloud, monkeypatch):
-    monkeypatch.setenv("TMPDIR", str(tmp_path / "missing"))
+    monkeypatch.setenv("PROTOPOINT_SCRATCH", str(tmp_path / "missing"))
     with pytest.raises(FileError, match="temporary points"):
         io.write(tmp_path / "a.copc.laz", make_cloud(5000))
     assert not list(tmp_path.iterdir())

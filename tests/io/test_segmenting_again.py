@@ -39,7 +39,6 @@ def test_a_user_s_edits_survive_every_later_run(tmp_path, suffix):
     for answer in (5, 2, 1, 6):  # some runs agree with an edit, which must not make it theirs
         cloud = run(path, cloud, answer)
         assert cloud.label.tolist() == [*mine, answer]
-        assert cloud.instance.tolist() == [int(code == answer) for code in cloud.label]
         assert cloud.fields["input_class"].tolist() == [1, 1, 2, 1, 1, 7, 1]
 
 
@@ -63,7 +62,7 @@ def test_an_unlabelled_input_never_gets_our_answers_as_its_input_class(tmp_path,
 
 def test_options_go_by_the_labels_as_they_now_are(tmp_path):
     cloud = edited(run(tmp_path / "a.laz", survey([1, 1, 1, 1]), [6, 6, 1, 2]), [6, 1, 1, 2])
-    assert run(tmp_path / "b.laz", cloud, 5, only_unclassified=True).label.tolist() == [6, 5, 5, 2]
+    assert run(tmp_path / "b.laz", cloud, 5, only_unclassified=True).label.tolist() == [6, 1, 5, 2]
     kept = run(tmp_path / "b.laz", cloud, 5, keep_classes=[2])
     assert kept.label.tolist() == [5, 1, 5, 2]
     assert run(tmp_path / "b.laz", kept, 6).label.tolist() == [6, 1, 6, 6]

@@ -8,7 +8,9 @@ from protopoint.ops.heights import heights_above
 from protopoint.ops.inputs import Inputs
 from protopoint.ops.surround import Surround
 from protopoint.points import Points
-from protopoint.segment.tiles import Grid, tiles_of
+from protopoint.segment.driver import tiles_of
+from protopoint.segment.records import View
+from protopoint.segment.tiles import Grid
 
 STEPS_ALL_ROUND, STEPS_HALF_ROUND = features.VOXEL_WIDTH + 7, features.VOXEL_WIDTH + 9
 
@@ -44,14 +46,14 @@ def test_steps_tell_a_wide_roof_from_a_terrace_and_a_hill(height, all_round, hal
 def test_the_inputs_are_the_same_in_any_tile(seed, origin):
     xyz = land(lambda x, y: 9 * np.sin(x / 30) + 5 * (np.sin(x / 17 + seed) * np.sin(y / 23) > 0.3), 330, seed)
     points = Points(xyz + np.array([origin, origin, 500]))
-    whole = by_point(points)
-    for tile, rows, make_points in list(tiles_of(points, 1.0, Grid(1.0, 64), wide_context=True))[seed % 5 :: 5]:
+    [load] = tiles_of(points, View(1.0, wide_context=True))
+    _, order, every = load()
+    whole = by_point(every)[order.argsort()]
+    for load in list(tiles_of(points, View(1.0, wide_context=True), Grid(1.0, 64)))[seed % 5 :: 5]:
+        tile, rows, seen = load()
         core = tile.depth(np.floor(points.xyz[rows]).astype(int), np.zeros(3, int)) > 0
         wide = slice(features.ONE + 1, None)
-        assert (
-            np.mean(np.abs(by_point(make_points())[core, wide] - whole[rows[core], wide]) > 0.01 if core.any() else 0)
-            < 1e-3
-        )
+        assert np.mean(np.abs(by_point(seen)[core, wide] - whole[rows[core], wide]) > 0.01 if core.any() else 0) < 1e-3
 
 
 @given(st.integers(0, 1000), st.integers(1, 5))

@@ -15,10 +15,10 @@ from protopoint.cli.app import app
 from protopoint.io import find_clouds, output_name
 from protopoint.pipeline import segment_files
 from protopoint.products.table import object_table
-from protopoint.segment import driver
-from protopoint.segment.buckets import Buckets
+from protopoint.segment import tiling
 from protopoint.segment.tiles import Grid
 from protopoint.survey import source
+from protopoint.survey.buckets import Buckets
 
 
 def assert_holds(path, result):
@@ -60,7 +60,8 @@ def test_a_shuffled_file_streams_through_the_disk_to_the_same_result(aerial, tow
 
 
 def test_an_overfull_tile_is_cut_again(aerial, town, town_result, tmp_path, streamed, monkeypatch):
-    monkeypatch.setattr(driver, "OVERFULL", len(town) * 0.9)
+    monkeypatch.setattr(tiling, "MOST_ALONE", 0)
+    monkeypatch.setattr(tiling, "MOST_POINTS", len(town) // 8)
     segment_files(town.name, tmp_path / "out.laz", aerial)
     found = pp.read(tmp_path / "out.laz")
     assert np.isfinite(found.fields["unknown_score"]).all()
@@ -87,7 +88,7 @@ def test_buckets_give_back_each_tiles_rows_in_order(tmp_path_factory, seed, memo
         buckets = Buckets(store, grid)
         for part in np.split(xyz, np.sort(rng.integers(0, 200, 3))):
             buckets.add(part, {"xyz": part})
-        for key, rows in grid.cut(xyz):
+        for key, rows in grid.cut(xyz, margin=0):
             np.testing.assert_array_equal(buckets.take(key)["xyz"], xyz[rows])
         assert not buckets.counts()
 

@@ -6,7 +6,7 @@ import sys
 import time
 from contextlib import suppress
 from importlib.util import find_spec
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
@@ -16,11 +16,12 @@ import pytest
 from typer.testing import CliRunner
 
 import protopoint as pp
+from protopoint import spill
 from protopoint.cli.app import app
 from protopoint.pipeline import segment_files
 from protopoint.survey import cluster
 from protopoint.survey import survey as batches
-from protopoint.survey.ledger import FileRecord
+from protopoint.survey.ledger import FileRecord, unlimited
 
 
 def contents(folder):
@@ -68,7 +69,7 @@ def test_tiles_cut_with_a_buffer_are_one_survey(aerial, cut, town_result, tmp_pa
 
 
 def test_ids_carry_over_from_batch_to_batch(aerial, survey, town_result, tmp_path, monkeypatch):
-    monkeypatch.setattr(batches, "BATCH_FILES", 1)
+    monkeypatch.setattr(batches, "BATCH_POINTS", 1)
     segment_files(survey, tmp_path / "out", aerial)
     assert_one_survey(tmp_path / "out", town_result)
 
@@ -93,7 +94,7 @@ def test_files_that_merely_share_coordinates_lend_nothing(aerial, town, tmp_path
     clouds = [pp.PointCloud(patch[:: n + 1] + np.array([x, starts[0], n])) for n, x in enumerate(starts)]
     for number, cloud in enumerate(clouds):
         pp.write(tmp_path / "in" / f"{number}.ply", cloud)
-    segment_files(tmp_path / "in", tmp_path / "out", aerial)
+    segment_files(tmp_path / "in", tmp_path / "out", aerial, separate=starts[0] > 10_000)
     for number, cloud in enumerate(clouds):
         found = pp.read(tmp_path / "out" / f"{number}.ply").fields["unknown_score"]
         np.testing.assert_allclose(found, aerial.segment(cloud).unknown_score, rtol=2e-3, atol=1e-3)
@@ -154,10 +155,10 @@ def test_a_full_disk_leaves_no_file(town, tmp_path):
     resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     code = (
-        "import resource, sys; from protopoint.cli import main; from protopoint.survey import writing;"
-        "write = writing.write_file;"
+        "import resource, sys; from protopoint.cli import main; from protopoint.survey import survey;"
+        "write = survey.write_file;"
         f"fill = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (99999, {limits[1]}));"
-        "writing.write_file = lambda *arguments: fill() or write(*arguments);"
+        "survey.write_file = lambda *arguments: fill() or write(*arguments);"
         "main()"
     )
     command = [sys.executable, "-c", code, "segment", town.name, "-o", tmp_path / "out.laz"]
@@ -211,7 +212,7 @@ def test_ray_gives_the_same_files_though_a_worker_is_killed(reference, tmp_path)
         ) as run:
             while run.poll() is None and not killed:
                 time.sleep(0.02)
-                if not any(tmp_path.glob("out/.protopoint/*/scratch/*.npz")):
+                if not any(tmp_path.glob("out/.protopoint/*/index.npz")):
                     continue
                 for child in psutil.Process(run.pid).children(recursive=True):
                     with suppress(psutil.Error):
@@ -228,3 +229,39 @@ def test_ray_gives_the_same_files_though_a_worker_is_killed(reference, tmp_path)
     assert contents(tmp_path / "out") == contents(reference[0] / "out")
     assert (tmp_path / "o.csv").read_text() == (reference[0] / "objects.csv").read_text()
     assert (tmp_path / "chm.tif").read_bytes() == (reference[0] / "chm.tif").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("device", "has_gpus", "expected"),
+    [
+        ("auto", True, ("auto", 1)),
+        ("auto", False, ("cpu", 0)),
+        ("cuda:1", True, ("cuda", 1)),
+        ("cpu", True, ("cpu", 0)),
+    ],
+)
+def test_a_worker_opens_only_a_gpu_that_it_has_reserved(device, has_gpus, expected):
+    assert cluster.worker_device(device, has_gpus) == expected
+
+
+def test_records_are_free_of_the_length_limit_of_windows():
+    assert unlimited(PureWindowsPath(r"D:\out\.protopoint")) == r"\\?\D:\out\.protopoint"
+    assert unlimited(PureWindowsPath(r"\\server\share\out")) == r"\\?\UNC\server\share\out"
+    assert unlimited(PureWindowsPath(r"\\?\D:\out")) == r"\\?\D:\out"
+
+
+def test_temporary_points_go_beside_the_output_unless_our_own_variable_names_a_folder(
+    aerial, small, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(spill, "MEMORY", 0)
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "absent"))
+    assert segment_files(small, tmp_path / "a.laz", aerial).written
+    monkeypatch.setenv("PROTOPOINT_SCRATCH", str(tmp_path / "absent"))
+    with pytest.raises(pp.FileError, match="absent: can't hold temporary points"):
+        segment_files(small, tmp_path / "b.laz", aerial)
+
+
+def test_the_next_run_removes_what_a_killed_run_on_one_file_left(aerial, small, tmp_path):
+    (tmp_path / "out" / ".0123abcd.protopoint-part" / "scratch").mkdir(parents=True)
+    segment_files(small, tmp_path / "out" / "a.laz", aerial)
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["a.laz"]

@@ -14,7 +14,8 @@ from scipy.interpolate import LinearNDInterpolator
 import protopoint as pp
 from protopoint.frame import METRES_PER, parse_crs
 from protopoint.ops import morphology
-from protopoint.products.lattice import BLOCK, Lattice, pulse_density
+from protopoint.products.density import Pulses
+from protopoint.products.lattice import BLOCK, Lattice
 from protopoint.products.mosaic import Mosaic
 from protopoint.products.overview import Overview, unknown_objects
 from protopoint.products.rasters import _terrain, heights_above_ground
@@ -177,7 +178,7 @@ def test_order_strays_and_withheld_points_change_nothing(site):
 def test_the_default_resolution_follows_the_density(density, pixel):
     xy = scatter((30_000 / density) ** 0.5, density)
     cloud, _ = labelled(xy, slope(xy))
-    assert pulse_density(cloud, len(cloud)) == pytest.approx(density, rel=0.15)
+    assert Pulses.of(cloud).density() == pytest.approx(density, rel=0.15)
     assert Lattice.of(cloud, density).pixel == pixel
 
 

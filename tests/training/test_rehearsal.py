@@ -19,7 +19,7 @@ def test_namesakes_stay_and_the_rest_follows_what_the_model_called_our_points():
 
 
 def test_a_scene_takes_our_classes_and_keeps_its_objects():
-    scene = pp.PointCloud(np.eye(5, 3), label=np.array([2, 7, 4, 0, 99]), instance=np.array([0, 5, 0, 0, 0]))
+    scene = pp.PointCloud(np.eye(5, 3) + 1, label=np.array([2, 7, 4, 0, 99]), instance=np.array([0, 5, 0, 0, 0]))
     scan = Meanings.of(THEIRS, {0: 0, 1: 1}, CALLED).labelled(scene, OURS)
     assert scan.classes.tolist() == [0, 1, 0, IGNORED, IGNORED] and scan.objects.tolist() == [0, 1, 0, 0, 0]
     assert scan.negations.tolist() == [0, 2, 0, 0, 0]

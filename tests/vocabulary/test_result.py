@@ -22,7 +22,6 @@ def all_building(labels, dtype="u1", asprs=True, fields=None, **rules):
 def test_noise_and_classes_the_model_lacks_keep_their_class(dtype):
     result = all_building([0, 1, 2, 3, 7, 12, 14, 18], dtype)
     assert result.label.tolist() == [6, 6, 6, 6, 7, 6, 14, 18]
-    assert result.instance.tolist() == [1, 1, 1, 1, 0, 1, 0, 0]
     assert result.input_class.tolist() == [0, 1, 2, 3, 7, 12, 14, 18]
 
 
@@ -39,7 +38,7 @@ def test_other_codes_keep_nothing_unless_asked():
 
 def test_only_unclassified_points_can_be_the_ones_labelled():
     result = all_building([0, 1, 2, 6], only_unclassified=True)
-    assert (result.label.tolist(), result.instance.tolist()) == ([6, 6, 2, 6], [1, 1, 0, 1])
+    assert result.label.tolist() == [6, 6, 2, 6]
     assert all_building([-1, 0, 1, 255], "i2", asprs=False, only_unclassified=True).label.tolist() == [6, 6, 1, 6]
 
 

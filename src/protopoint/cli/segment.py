@@ -52,6 +52,9 @@ def segment(
     freeze: Annotated[
         str | None, Option(metavar="CODES", help="These input classes neither lose points nor gain them, such as 2,9.")
     ] = None,
+    separate: Annotated[
+        bool, Option("--separate", help="Overlapping files are repeat surveys of one place, not parts of one cloud.")
+    ] = False,
     tile_size: o.TileSize = None,
     votes: o.Votes = 1,
     split: o.Split = None,
@@ -71,7 +74,7 @@ def segment(
     *,
     options: "ReadOptions",
 ) -> None:
-    """Label every point with a class and an object. Adjacent tiles are one survey; a rerun carries on.
+    """Label every point with a class and an object. A folder's tiles and strips are one survey; a rerun carries on.
 
     \b
     protopoint segment tile.laz -o labelled.laz --objects objects.csv
@@ -102,6 +105,7 @@ def segment(
             keep_classes=kept,
             freeze=frozen,
             only_unclassified=only_unclassified,
+            separate=separate,
             split=split,
             submission=submission,
             overwrite=overwrite,

@@ -12,9 +12,11 @@ from protopoint.errors import DataError
 from protopoint.explain.exemplars import Exemplar
 from protopoint.ops.cpu.morton import cell_bounds
 from protopoint.points import Points
-from protopoint.segment.label import Look, Segmenter, TileAnswers
-from protopoint.segment.tiles import tiles_of
-from protopoint.unknown.calibration import Threshold
+from protopoint.segment.answers import UNKNOWN, Columns
+from protopoint.segment.driver import in_memory, label_tiles
+from protopoint.segment.records import Chunk
+from protopoint.segment.segmenter import Segmenter
+from protopoint.segment.tiling import PlannedTile, Site
 
 
 @dataclass(frozen=True)
@@ -85,45 +87,40 @@ class Explainer:
     def __init__(self, segmenter: Segmenter, exemplars: Sequence[Exemplar], cloud: PointCloud) -> None:
         self.segmenter, self.exemplars, self.cloud = segmenter, exemplars, cloud
         self.card, self.head, self.points = segmenter.card, segmenter.network.head, Points.of(cloud)
-        self.tiles = list(tiles_of(self.points, self.card.voxel_size, segmenter.fixed_grid, self.card.wide_context))
-        self._last: tuple[int, Points, TileAnswers, Threshold] | None = None
+        seen = Chunk(self.points.only(self.card.attributes))
+        self.records, self.sites = in_memory(seen, segmenter.view, segmenter.grid)
+        self._last: tuple[PlannedTile, Columns] | None = None
 
-    def _look(self, number: int) -> tuple[Points, list[Look]]:
-        tile, _, make_points = self.tiles[number]
-        points = make_points()
-        return points, self.segmenter.look(points.only(self.card.attributes), tile)
+    def _answers(self, site: Site, tile: PlannedTile) -> Columns:
+        """For the points of the tile's core, whose places in the cloud are in `row`."""
+        if self._last is None or self._last[0] != tile:
+            [found] = label_tiles(self.segmenter, self.records, [site], wanted={tile})
+            self._last = tile, {name: self.records.store.peek(stored) for name, stored in found.columns.items()}
+        return self._last[1]
 
-    def _label(self, number: int) -> tuple[Points, TileAnswers, Threshold]:
-        segmenter = self.segmenter
-        if self._last is None or self._last[0] != number:
-            with segmenter.threads():
-                points, looks = self._look(number)
-                sample = [] if self._last else segmenter.sample([len(rows) for _, rows, _ in self.tiles])
-                seen = (looks if n == number else self._look(n)[1] for n in sample)  # as `segment` finds the standard
-                standard = self._last[3] if self._last else segmenter.standard(seen)
-                self._last = number, points, segmenter.answer(looks, standard), standard
-        return self._last[1:]
-
-    def _tile_of(self, point: int) -> int:
+    def _tile_of(self, point: int) -> tuple[Site, PlannedTile]:
         name, count = self.cloud.name, len(self.cloud)
         if not 0 <= point < count:
             raise DataError(f"{name}: has no point {point}; its {count:,} points are numbered from 0")
-        if not np.isfinite(self.points.xyz[point]).all():
-            raise DataError(f"{name}: point {point} is withheld or has no position, so it has no label")
-        cell, _ = cell_bounds(self.points.xyz[point : point + 1], 1 / self.card.voxel_size)
-        origin = np.zeros((1, 3), np.int64)
-        return next(n for n, (tile, *_) in enumerate(self.tiles) if tile is None or tile.depth(origin, cell) >= 0)
+        if np.isfinite(xyz := self.points.xyz[point : point + 1]).all():
+            cell, origin = cell_bounds(xyz, 1 / self.card.voxel_size)[0], np.zeros((1, 3), np.int64)
+            for site in self.sites:
+                for tile in site.tiles:
+                    if tile.core.depth(origin, cell) >= 0:
+                        return site, tile
+        raise DataError(f"{name}: point {point} is withheld or has no position, so it has no label")
 
     @torch.no_grad()
-    def _similarities(self, answers: np.ndarray) -> np.ndarray:
-        embeddings = torch.from_numpy(answers["embeddings"].copy()).to(self.segmenter.network.device)
-        return self.head.prototype_scores(embeddings).cpu().numpy()
+    def _similarities(self, embeddings: np.ndarray) -> np.ndarray:
+        return self.head.prototype_scores(torch.from_numpy(embeddings).to(self.segmenter.network.device)).cpu().numpy()
 
     def explain(self, point: int) -> Explanation:
-        number, classes = self._tile_of(point), self.card.classes
-        row, (points, found, standard) = int(np.searchsorted(self.tiles[number][1], point)), self._label(number)
-        answers = found.answers[found.rows == row]
-        answer, similarities = answers[0], self._similarities(answers)[:, 0]
+        (site, tile), classes = self._tile_of(point), self.card.classes
+        answers = self._answers(site, tile)
+        [place] = np.flatnonzero(answers["row"] == point)
+        answer = {name: values[place] for name, values in answers.items()}
+        similarities, unknown = self._similarities(answer["embeddings"][None])[:, 0], bool(answer["flags"] & UNKNOWN)
+        assert site.threshold is not None
 
         matches = []
         for index, (name, code) in enumerate(zip(classes.names, classes.codes, strict=True)):
@@ -131,16 +128,17 @@ class Explainer:
             exemplar = self.exemplars[best] if self.exemplars else None
             matches.append(Match(name, code, best, float(similarities[best]), exemplar))
         matches.sort(key=lambda match: (match.code != classes.codes[answer["nearest"]], -match.similarity))
+        every = np.ones(len(self.points), bool)
         return Explanation(
             point=int(point),
             position=tuple(self.cloud.xyz[point].tolist()),
-            label=classes.unknown_code if answer["unknown"] else classes.written_codes[answer["nearest"]],
-            unknown=bool(answer["unknown"]),
+            label=classes.unknown_code if unknown else classes.written_codes[answer["nearest"]],
+            unknown=unknown,
             confidence=int(answer["confidence"]),
             unknown_score=float(answer["score"]),
-            threshold=standard.value,
+            threshold=site.threshold.value,
             matches=matches,
-            query=Exemplar.cut(matches[0].class_name, points, np.ones(len(points), bool), row, self.card.voxel_size),
+            query=Exemplar.cut(matches[0].class_name, self.points, every, point, self.card.voxel_size),
             anchored=self.card.anchored,
             measure=self.head.measure,
         )
@@ -148,7 +146,8 @@ class Explainer:
     def similarities(self) -> np.ndarray:
         """(prototypes, points); NaN for a point with no position."""
         every = np.full((len(self.head.owners), len(self.points)), np.nan, np.float32)
-        for number, (_, rows, _) in enumerate(self.tiles):
-            found = self._label(number)[1]
-            every[:, rows[found.rows]] = self._similarities(found.answers)
+        for site in self.sites:
+            for tile in site.tiles:
+                answers = self._answers(site, tile)
+                every[:, answers["row"]] = self._similarities(answers["embeddings"])
         return every

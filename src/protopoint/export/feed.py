@@ -8,10 +8,12 @@ from pydantic import Field
 
 from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
-from protopoint.ops.inputs import Inputs
+from protopoint.ops.inputs import Inputs, VoxelSummary
 from protopoint.ops.shapes import shapes_of
 from protopoint.points import Attribute, Points
-from protopoint.segment.tiles import Grid, tiles_of
+from protopoint.segment.driver import tiles_of
+from protopoint.segment.records import View
+from protopoint.segment.tiles import MARGIN, Grid, Tile
 from protopoint.settings import Settings
 from protopoint.unknown.calibration import Calibration
 
@@ -35,23 +37,32 @@ class Preprocessor(Settings):
     wide_context: bool = False
     vegetation_heights: tuple[float, float] | None = None
     shapes: bool = False  # for lessons
+    lessons_overrule_bands: bool = True
     calibration: Calibration | None = None  # where the unknown score is relative to the scan
     false_alarm: float | None = None
 
+    @property
+    def view(self) -> View:
+        return View(self.voxel_size, self.wide_context)
+
     def feeds(self, cloud: PointCloud, tile_size: float | None = None) -> Iterator[Feed]:
         """One for each tile. Every point that has a position is in exactly one."""
-        points = Points.of(cloud, self.attributes)
         grid = None if tile_size is None else Grid.of_metres(self.voxel_size, tile_size)
-        for tile, seen, make_points in tiles_of(points, self.voxel_size, grid, self.wide_context):
-            inputs = Inputs.build(make_points(), self.voxel_size, self.levels, self.wide_context)
-            voxels, entries = inputs.voxels, np.arange(len(seen))
-            if tile is not None:
-                entries = entries[(tile.depth(voxels.cells, voxels.corner) >= 0)[voxels.voxel_of]]
-            if len(entries):
-                arrays = {"voxel_inputs": inputs.of_voxels, "point_inputs": inputs.of_points(entries)}
-                arrays["voxel_of"] = voxels.voxel_of[entries]
-                for kind, levels in inputs.tables._asdict().items():
-                    arrays |= {f"{kind}_{level}": table for level, (table, _) in enumerate(levels)}
-                if self.shapes:
-                    arrays |= dict(zip(SHAPES, shapes_of(voxels, inputs.tables, inputs.of_voxels), strict=True))
-                yield Feed(seen[voxels.order[entries]], arrays)
+        for load in tiles_of(Points.of(cloud, self.attributes), self.view, grid):
+            tile, seen, points = load()
+            feed = self.feed(points, tile, band=0)[0]
+            yield Feed(seen[feed.rows], feed.inputs)
+
+    def feed(self, points: Points, tile: Tile | None, band: int) -> tuple[Feed, VoxelSummary, np.ndarray]:
+        """For the points in the tile's core or within `band` voxels of it. With the voxels, and their depths in it."""
+        inputs = Inputs.build(points, self.voxel_size, self.levels, self.wide_context)
+        voxels = inputs.voxels
+        depth = np.full(len(voxels), MARGIN) if tile is None else tile.depth(voxels.cells, voxels.corner)
+        entries = np.flatnonzero((depth >= -band).take(voxels.voxel_of))
+        arrays = {"voxel_inputs": inputs.of_voxels, "point_inputs": inputs.of_points(entries)}
+        arrays["voxel_of"] = voxels.voxel_of[entries]
+        for kind, levels in inputs.tables._asdict().items():
+            arrays |= {f"{kind}_{level}": table for level, (table, _) in enumerate(levels)}
+        if self.shapes:
+            arrays |= dict(zip(SHAPES, shapes_of(voxels, inputs.tables, inputs.of_voxels), strict=True))
+        return Feed(voxels.order[entries], arrays), inputs.summary(), depth

@@ -79,6 +79,7 @@ def write_onnx(model: Model, path: str | Path, *, false_alarm: float | None = No
         classes=card.classes,
         levels=model.network.backbone.levels,
         shapes=model.network.lessons.reads_shapes,
+        lessons_overrule_bands=card.lessons_overrule_bands,
     )
     # Wide enough that no level has a lone voxel, whose count the tracer would take for a constant
     sample = PointCloud(np.random.default_rng(0).random((200, 3)) * 300 * card.voxel_size)

@@ -1,6 +1,8 @@
 """Runs an exported model in ONNX Runtime, with no PyTorch."""
 
 import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,9 +11,15 @@ import numpy as np
 from protopoint.cloud import PointCloud
 from protopoint.errors import ModelError
 from protopoint.export.feed import METADATA_KEY, Preprocessor
-from protopoint.ops.heights import with_measured_bands
-from protopoint.segment.wholes import judged
-from protopoint.unknown.calibration import DEFAULT_METHOD, VoxelScores, markable
+from protopoint.points import Points
+from protopoint.segment.driver import label_points
+from protopoint.segment.labeller import Labeller
+from protopoint.segment.options import SegmentOptions
+from protopoint.segment.prediction import Prediction
+from protopoint.segment.refine import Rules
+from protopoint.segment.tiles import Tile
+from protopoint.threads import R, T
+from protopoint.unknown.calibration import DEFAULT_METHOD, Calibration, Threshold, rounded
 
 # ONNX Runtime reports its use to Microsoft. Only this, set before it loads, also stops its first event.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -44,24 +52,41 @@ class OnnxModel:
             raise ModelError(f"{path}: missing, damaged, or not an ONNX model from protopoint") from None
 
     def segment(self, cloud: PointCloud, tile_size: float | None = None) -> Labels:
-        settings, xyz, seen = self.preprocessor, cloud.metres(), []
-        classes, kin = settings.classes, settings.classes.kin(bool(settings.vegetation_heights))
-        nearest, marked = np.full(len(cloud), classes.unknown_code, np.int32), np.ones(len(cloud), bool)
-        scores = np.full(len(cloud), np.nan, np.float32)
-        for rows, inputs in settings.feeds(cloud, tile_size):
-            label, codes, own, *judging = self.session.run(None, inputs)
-            things = kin.take(classes.encode(codes)), inputs["voxel_of"], inputs["parents_0"], inputs["neighbours_1"]
-            if len(judging) == 1:  # an older export, which has no masks, and a score of 0 on exempt points
-                judging += [own == 0, own != judging[0]]
-            if settings.calibration:
-                seen.append((rows, judging, things))
-            if settings.vegetation_heights:
-                codes = with_measured_bands(codes, xyz, rows, settings.vegetation_heights, settings.voxel_size)
-            nearest[rows], marked[rows], scores[rows] = codes, label == classes.unknown_code, own
-        if settings.calibration:  # the graph judges each point alone
-            voxels = [VoxelScores.of(raw, markable(*masks), things[1]) for _, (raw, *masks), things in seen]
-            threshold = settings.calibration.scan_threshold(voxels, DEFAULT_METHOD, settings.false_alarm)
-            for rows, (raw, exempt, taught), things in seen:
-                scores[rows], marked[rows] = judged(threshold, raw, exempt, taught, *things)
-        written = np.array(classes.written_codes, np.int32).take(classes.encode(nearest))
-        return Labels(np.where(marked, np.int32(classes.unknown_code), written), nearest, scores)
+        labeller = _OnnxLabeller(self.session, self.preprocessor, tile_size)
+        result = label_points(labeller, Points.of(cloud, labeller.attributes))
+        return Labels(result.label.astype(np.int32), result.nearest_class.astype(np.int32), result.unknown_score)
+
+
+class _OnnxLabeller(Labeller):
+    def __init__(self, session: Any, settings: Preprocessor, tile_size: float | None) -> None:
+        self.session, self.settings = session, settings
+        classes, bands = settings.classes, settings.vegetation_heights or ()
+        kin, calibration = classes.kin(bool(bands)), settings.calibration or Calibration()
+        rules = Rules(classes, calibration, settings.voxel_size, kin, bands, settings.lessons_overrule_bands)
+        options = SegmentOptions(false_alarm=settings.false_alarm, tile_size=tile_size, objects=False)
+        super().__init__(rules, settings.view, settings.attributes, DEFAULT_METHOD, options)
+
+    def run(self, job: Callable[[T], R], items: list[T]) -> Iterator[R]:
+        """ONNX Runtime has threads of its own."""
+        return map(job, items)
+
+    def threshold(self, predictions: Iterable[Prediction]) -> Threshold:
+        return super().threshold(predictions) if self.settings.calibration else Threshold(0.0, np.inf)
+
+    def predict(self, tiles: Sequence[tuple[Points, Tile | None]]) -> list[list[Prediction]]:
+        return [[self._predict(points, tile)] for points, tile in tiles]
+
+    def _predict(self, points: Points, tile: Tile | None) -> Prediction:
+        (rows, inputs), voxels, depth = self.settings.feed(points, tile, self.band)
+        label, codes, shown, *judging = self.session.run(None, inputs)
+        score = judging[0] if judging else shown
+        # An older export has no masks, but a score of 0 on exempt points.
+        exempt, taught = judging[1:] or (shown == 0, shown != score)
+        nearest = self.rules.classes.encode(codes)
+        links, no_margin = (inputs["parents_0"], inputs["neighbours_1"]), np.zeros(len(rows), np.float32)
+        found = Prediction(voxels, depth, links, rows, inputs["voxel_of"], nearest, no_margin, score, exempt, taught)
+        if self.settings.calibration:
+            return found
+        marked = label != np.take(self.rules.classes.written_codes, nearest)
+        lowest = rounded(score[marked]).min(initial=np.inf)
+        return replace(found, threshold=Threshold(0.0, float(np.nextafter(lowest, np.float32(-np.inf)))))

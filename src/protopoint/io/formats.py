@@ -17,7 +17,8 @@ from protopoint.io.class_names import numbered
 from protopoint.io.options import ReadOptions
 from protopoint.io.placing import place
 from protopoint.io.sidecars import is_copc
-from protopoint.result import HEIGHT, OUTPUT_FIELDS, Result
+from protopoint.kept import HEIGHT, OUTPUT_FIELDS
+from protopoint.result import Result
 
 # Suffix -> module, imported when first used. It has `read(path, options)` and `write(path, cloud, result,
 # overwrite)`, or for streaming `read_chunks(path, options, points, attributes, cache)` and `Writer(file, path)`.

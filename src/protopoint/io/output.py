@@ -11,7 +11,8 @@ import numpy as np
 from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.io.columns import AXES, BLOCK_POINTS, CHANNELS, blocks
-from protopoint.result import HEIGHT, TAUGHT_FIELD, Result, earlier_fields, input_class_of, written_class_of
+from protopoint.kept import HEIGHT, earlier_fields, input_class_of, written_class_of
+from protopoint.result import TAUGHT_FIELD, Result
 
 Columns = dict[str, np.ndarray]
 ByteOrder = Literal["<", ">", "="]
@@ -36,7 +37,7 @@ def attributes_of(cloud: PointCloud, result: Result | None, taken: Collection[st
     # What an earlier run wrote is replaced, so that segmenting again doesn't pile up fields.
     again = {} if result is None else earlier_fields(cloud)
     replaced = (
-        {*again.values(), "instance", *taken, *{HEIGHT, TAUGHT_FIELD}.intersection(ours)}
+        {*again.values(), "instance", *taken, *{TAUGHT_FIELD}.intersection(ours)}
         if again
         else {"input_class"}.intersection(ours)
     )

@@ -34,7 +34,7 @@ class Verdict:
         """Reads no more chunks than it needs. A cloud in other units, or on its side, is refused."""
         first = next(rest := iter(chunks))
         check_frame(first, _COARSEST_VOXEL)
-        parts = (chunk.metres() for chunk in chain([first], rest))
+        parts = (chunk.positions() for chunk in chain([first], rest))
         return Verdict(first.name, kind_of_parts(parts, units_known=bool(first.crs or first.units)), len(first))
 
     def ready_model(self, of_others: bool = False) -> str:

@@ -24,6 +24,7 @@ from protopoint.frame_check import check_frame
 from protopoint.instances.branch import Votes
 from protopoint.instances.components import components, peaks
 from protopoint.instances.grouping import assign_objects
+from protopoint.kept import HEIGHT, earlier_fields
 from protopoint.model.choice import ready_model_for
 from protopoint.model.ready import locate
 from protopoint.model.storage import read_model, write_model
@@ -31,7 +32,8 @@ from protopoint.network import Network
 from protopoint.progress import Report, silent
 from protopoint.result import Result
 from protopoint.segment.driver import label_cloud
-from protopoint.segment.label import Segmenter
+from protopoint.segment.options import SegmentOptions
+from protopoint.segment.segmenter import Segmenter
 from protopoint.teach.examples import Example
 from protopoint.teach.memory import Memory
 from protopoint.teach.teach import teach
@@ -65,7 +67,7 @@ class Model:
         return self
 
     def segmenter(self, **options: Any) -> Segmenter:
-        return Segmenter(self.card, self.network, **options)
+        return Segmenter(self.card, self.network, SegmentOptions(**options))
 
     def segment(
         self,
@@ -86,14 +88,22 @@ class Model:
         report: Report = silent,
     ) -> Result:
         """Labels every point. `false_alarm` is the share of known points that may be marked unknown: 1% by default."""
-        segmenter = Segmenter(
-            self.card, self.network, false_alarm, unknown_method, tile_size, objects, votes, vegetation_heights,
-            probabilities, embeddings, freeze,
-        )  # fmt: skip
-        cloud = self._admit(cloud)
-        result = label_cloud(segmenter, segmenter.points_of(cloud), report)
-        result = result.keeping(cloud, keep_classes, only_unclassified, segmenter.freeze)
-        if height:
+        options = SegmentOptions(
+            false_alarm=false_alarm,
+            unknown_method=unknown_method,
+            tile_size=tile_size,
+            objects=objects,
+            votes=votes,
+            vegetation_heights=vegetation_heights,
+            probabilities=probabilities,
+            embeddings=embeddings,
+            keep_classes=keep_classes,
+            only_unclassified=only_unclassified,
+            freeze=freeze,
+        )
+        segmenter, cloud = Segmenter(self.card, self.network, options), self._admit(cloud)
+        result = label_cloud(segmenter, cloud, report)
+        if height or (HEIGHT in earlier_fields(cloud) and self.classes.ground is not None):  # or they would go stale
             from protopoint.products.rasters import heights_above_ground
 
             result.height_above_ground = heights_above_ground(cloud, result)

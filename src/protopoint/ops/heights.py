@@ -15,19 +15,17 @@ _GRASS = (-0.3, 0.08)  # metres: the heights at which a plant counts as the grou
 _MARGIN = REACH + 2  # cells
 
 
-def with_measured_bands(
-    codes: ndarray, xyz: ndarray, rows: ndarray, limits: Sequence[float], cell: float, grass: int = ASPRS_GROUND
-) -> ndarray:
+def with_measured_bands(codes: ndarray, xyz: ndarray, rows: ndarray, limits: Sequence[float], cell: float) -> ndarray:
     """The ASPRS `codes` of these rows, with vegetation in the band of its height above their terrain.
 
-    With no terrain near, a code stands. A plant as low as the ground becomes `grass`.
+    With no terrain near, a code stands. A plant as low as the ground becomes ground.
     """
     plants = np.flatnonzero((codes >= ASPRS_VEGETATION[0]) & (codes <= ASPRS_VEGETATION[-1]))
     terrain = rows[(codes == ASPRS_TERRAIN[0]) | (codes == ASPRS_TERRAIN[1])]
     ceiling = max(*limits, _GRASS[1])
     heights = heights_above(xyz.take(terrain, axis=0), xyz.take(rows.take(plants), axis=0), cell, ceiling)
     banded = codes.copy()
-    _set_bands(banded, plants, heights, float(limits[0]), float(limits[1]), grass)
+    _set_bands(banded, plants, heights, float(limits[0]), float(limits[1]))
     return banded
 
 
@@ -76,9 +74,9 @@ def _measure(xyz: ndarray, cell: float, corner: ndarray, surface: ndarray, heigh
 
 
 @kernel
-def _set_bands(codes: ndarray, plants: ndarray, heights: ndarray, lower: float, upper: float, grass: int) -> None:
+def _set_bands(codes: ndarray, plants: ndarray, heights: ndarray, lower: float, upper: float) -> None:
     for i, height in enumerate(heights):
         if _GRASS[0] < height < _GRASS[1]:
-            codes[plants[i]] = grass
+            codes[plants[i]] = ASPRS_GROUND
         elif not np.isnan(height):
             codes[plants[i]] = ASPRS_VEGETATION[0] + (height > lower) + (height > upper)

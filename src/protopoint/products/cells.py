@@ -170,7 +170,8 @@ class SortedPoints:
         self.sizes: list[int] = []  # of the chunks
         self.blocks: defaultdict[TileKey, list[tuple[int, Stored, Stored]]] = defaultdict(list)  # chunk, records, rows
 
-    def add(self, chunk: PointCloud, result: Result) -> None:
+    def add(self, chunk: PointCloud, result: Result, repeats: ndarray | None = None) -> None:
+        """`repeats` marks the points that another file of the survey counts."""
         codes, unknown = result.class_code, np.flatnonzero(result.unknown)
         codes = (codes if codes.dtype == np.uint8 else codes.astype(np.int64).clip(-1, MAX_CODE)).astype(np.uint16)
         codes[codes == result.classes.unknown_code] = MAX_CODE  # merely unclassified
@@ -178,8 +179,10 @@ class SortedPoints:
         roles, pulses = self._roles.take(codes), first_returns(chunk)
         # An odd treetop is still canopy and odd noise still noise, but no unknown point is trusted as ground.
         roles[unknown] = self._roles.take(result.nearest_class[unknown]) & (_SURFACE | _CANOPY)
-        if (withheld := chunk.withheld()) is not None:
-            roles[withheld] = 0
+        if (ignored := chunk.ignored()) is not None:
+            roles[ignored] = 0
+        if repeats is not None:
+            pulses &= ~repeats
         xyz, doubts = positions(chunk), pulses & (result.confidence < DOUBTFUL)
         for key, rows in Grid(1.0, BLOCK).cut(_in_cells(xyz, self.lattice.cell), margin=0):
             records = np.empty(len(rows), _RECORD)

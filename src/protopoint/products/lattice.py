@@ -75,26 +75,10 @@ def _on_ground(place: ndarray, side: float, crs: str | None, units: Units) -> Gr
     return GroundCell(math.hypot(*edges[0]), math.hypot(*edges[1]), abs(float(np.linalg.det(edges))))
 
 
-def pulse_density(first: PointCloud, count: int, box: ndarray | None = None) -> float:
-    """Pulses a square metre of the map, which in Web Mercator or in degrees is less than one of the ground.
-
-    `first` is the first chunk of `count` points, and `box` is what they are said to fill, in metres on the ground.
-    The chunk tells the density of a file in spatial order, and the box that of a shuffled one.
-    """
-    xy = first.metres()[:, :2].compress(first_returns(first), axis=0)
-    if not np.isfinite(xy.sum()):
-        xy = xy[np.isfinite(xy).all(axis=1)]
-    if not len(xy):
-        return 0.0
-    cells, side = (xy * 2).clip(-1e9, 1e9).astype(np.int64), 0.5
-    keys, counts = np.unique(cells[:, 0] << 32 | cells[:, 1] & 0xFFFFFFFF, return_counts=True)
-    while np.average(counts, weights=counts) < 32 and side < 64:  # until a cell spans several scan lines
-        keys, parent = np.unique(keys >> 33 << 32 | (keys & 0xFFFFFFFF) >> 1, return_inverse=True)
-        counts, side = np.bincount(parent, counts), 2 * side
-    claimed = 0 if box is None else count * len(xy) / len(first) / max(np.prod(box[1] - box[0]), 1)
-    units = first.coordinate_units
-    square_metre = _on_ground(frame.middle_of(first.xyz)[0], 1 / _map_metres(units), first.crs, units)
-    return float(max(counts.mean() / side**2, claimed)) * square_metre.area
+def map_stretch(cloud: PointCloud, place: ndarray) -> float:
+    """The square metres of ground under one of the cloud's map, at this x and y."""
+    units = cloud.coordinate_units
+    return _on_ground(place, 1 / _map_metres(units), cloud.crs, units).area
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from protopoint.cloud import PointCloud
 from protopoint.errors import DataError
 from protopoint.frame import unit_name
 from protopoint.products.cells import FileCells, SortedPoints, SpillStore
+from protopoint.products.density import Pulses
 from protopoint.products.geotiff import open_geotiff
-from protopoint.products.lattice import Lattice, check_on_a_map, check_resolution, pulse_density
+from protopoint.products.lattice import Lattice, check_on_a_map, check_resolution
 from protopoint.products.mosaic import Mosaic
 from protopoint.products.terrain import Terrain
 from protopoint.result import Result
@@ -71,7 +72,7 @@ def _terrain(cloud: PointCloud, result: Result, resolution: float | None) -> tup
     check_resolution(resolution)
     if len(result) != len(cloud):
         raise DataError(f"{cloud.name}: has {len(cloud):,} points, but the result has {len(result):,}")
-    lattice, store = Lattice.of(cloud, pulse_density(cloud, len(cloud)), resolution), SpillStore(Spill(None))
+    lattice, store = Lattice.of(cloud, Pulses.of(cloud).density(), resolution), SpillStore(Spill(None))
     points = SortedPoints(lattice, result.classes, store.spill, with_rows=True)
     points.add(cloud, result)
     return Terrain(lattice, [points.reduce(FileCells("", store))], store), points

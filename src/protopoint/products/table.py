@@ -133,6 +133,12 @@ def _joined(rows: pl.DataFrame, keys: tuple[str, ...]) -> pl.DataFrame:
     )
 
 
+def _class_codes(result: Result, index: np.ndarray) -> np.ndarray:
+    """These points' labels, which a user may have given; or their nearest classes where they have none."""
+    label = result.label.take(index)
+    return np.where(result.classes.encode(label) >= 0, label, result.nearest_class.take(index))
+
+
 def _heights(cloud: PointCloud, result: Result, index: np.ndarray) -> np.ndarray:
     """These points' heights above the ground in metres; NaN without a ground class."""
     if result.classes.ground is None or not len(index):
@@ -155,6 +161,7 @@ def object_parts(cloud: PointCloud, result: Result, outlines: bool = False) -> p
             "id": result.instance[index],
             "index": index,
             "unknown": result.unknown[index],
+            "code": _class_codes(result, index),
             "level": metres[index, 2],
             "height": pl.Series(heights, nan_to_null=True),
             **{name: getattr(result, name)[index] for name in ("nearest_class", "confidence", "unknown_score")},
@@ -167,7 +174,7 @@ def object_parts(cloud: PointCloud, result: Result, outlines: bool = False) -> p
             pl.col("x", "y", "z", "confidence", "unknown_score").mean(),
             pl.col("x", "y", "z").min().name.prefix("min_"),
             pl.col("x", "y", "z").max().name.prefix("max_"),
-            pl.col("nearest_class").mode().min(),
+            pl.col("nearest_class", "code").mode().min(),
             pl.col("height").max(),
             points=pl.len(),
             unknown=pl.col("unknown").mean() > 0.5,
@@ -184,7 +191,10 @@ def object_parts(cloud: PointCloud, result: Result, outlines: bool = False) -> p
     tops = tops[np.lexsort((*cloud.xyz[tops].T[1::-1], np.arange(len(counts)).repeat(counts)))][counts.cumsum() - 1]
     top = metres[tops]
     ground = top[:, 2] - heights[np.searchsorted(index, tops)]
-    names = pl.Series([*classes.names, None]).gather(classes.encode(objects["nearest_class"].to_numpy()).clip(-1))
+    every_name = pl.Series([*classes.names, None])
+    names, nearest = (
+        every_name.gather(classes.encode(objects[column].to_numpy()).clip(-1)) for column in ("code", "nearest_class")
+    )
     confidence = _confidences(result, objects["id"].to_numpy(), objects["confidence"].to_numpy() / 100)
     forms = names.replace_strict({name: form_of(classes, name) for name in classes.names}, return_dtype=pl.String)
     forms = forms.scatter(objects["unknown"].arg_true(), None)
@@ -192,7 +202,7 @@ def object_parts(cloud: PointCloud, result: Result, outlines: bool = False) -> p
     return objects.select(
         "id",
         pl.when("unknown").then(pl.lit(UNKNOWN_NAME)).otherwise(names).alias("class"),
-        names.alias("nearest_class"),
+        nearest.alias("nearest_class"),
         "points",
         *(f"{prefix}{axis}" for prefix in ("", "min_", "max_") for axis in "xyz"),
         height="height",

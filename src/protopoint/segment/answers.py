@@ -1,43 +1,148 @@
-"""What is known of each point before objects are joined across tiles."""
+"""Each point's answer: packed by the tile that gives it, and put back in the order of its file."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
 from protopoint.classes import ClassSet
+from protopoint.kept import FREE
 from protopoint.result import Result
+from protopoint.segment.records import TileRecords
+from protopoint.segment.refine import NO_CLASS, Facts, Labels
+from protopoint.segment.stitch import Pieces
+from protopoint.spill import Spill, Stored
 
-ANSWER = np.dtype([("score", "f4"), ("piece", "u4"), ("nearest", "i2"), ("confidence", "u1"), ("unknown", "?")])
-_NO_POSITION = -1
+Columns = dict[str, ndarray]
+UNKNOWN, UNCLASSIFIED, REPEAT = 1, 2, 4  # flags. A repeat is a point that an earlier file holds too
+# The answer of a point with no position
+_BLANK = {
+    "nearest": np.int16(NO_CLASS),
+    "confidence": np.uint8(0),
+    "score": np.float32(np.nan),
+    "flags": np.uint8(UNKNOWN),
+    "piece": np.uint32(0),
+}
 
 
-def _details(dtype: np.dtype) -> list[str]:
-    return [name for name, *_ in dtype.descr[len(ANSWER.descr) :]]
+class Span(NamedTuple):
+    """The answers that one tile has for one chunk of a file."""
+
+    file: int
+    chunk: int
+    start: int
+    stop: int
+    anchors: ndarray  # (2, A): each piece that has points here, and the row in the file of one of them
 
 
-def blank_answers(count: int, dtype: np.dtype = ANSWER) -> ndarray:
-    """As for points that have no position. `dtype` may have arrays of floats after ANSWER's fields."""
-    blank = np.array([(np.nan, 0, _NO_POSITION, 0, False, *(np.nan for _ in _details(dtype)))], dtype)
-    return np.repeat(blank.view(f"V{dtype.itemsize}"), count).view(dtype)
+@dataclass(frozen=True)
+class TileAnswers:
+    """For the records in a tile's core."""
+
+    columns: dict[str, Stored]  # those of _BLANK, `row`, and a prediction's details
+    spans: list[Span]
+    pieces: Pieces
 
 
-def as_result(answers: ndarray, classes: ClassSet, ids: ndarray, object_confidence: ndarray) -> Result:
-    """`ids` are by the number of a piece."""
-    codes = np.array([*classes.codes, classes.unknown_code])  # _NO_POSITION takes the last
+def pack(records: TileRecords, parts: Sequence[tuple[Facts, Labels]], store: Spill) -> TileAnswers:
+    """`parts` share out the tile's core: there is one, unless the tile overflowed a GPU."""
+    place_of, by_part, pieces, start = np.full(len(records.points), -1, np.int32), [], Pieces.none(), 0
+    for facts, labels in parts:
+        core = facts.prediction.in_core()
+        place_of[facts.prediction.rows.take(core)] = core + start
+        by_part.append(_columns(facts, labels, earlier_pieces=len(pieces.classes)))
+        pieces = pieces.followed_by(labels.pieces) if start else labels.pieces
+        start += len(labels.piece)
+    if records.point_of is not None:
+        place_of = place_of.take(records.point_of)
+
+    own = np.flatnonzero(place_of >= 0)
+    places = place_of.take(own).astype(np.intp)
+    columns = {name: reduce(_joined, (part[name] for part in by_part)).take(places, axis=0) for name in by_part[0]}
+    columns["row"] = records.rows.take(own)
+    if records.repeats is not None:
+        columns["flags"] |= records.repeats.take(own) * np.uint8(REPEAT)
+    spans, stops = [], np.searchsorted(own, records.ends).tolist()
+    for (file, chunk), start, stop in zip(records.chunks, [0, *stops], stops, strict=False):
+        if stop > start:
+            anchors = _anchors(columns["piece"][start:stop], columns["row"][start:stop], len(pieces.classes))
+            spans.append(Span(file, chunk, start, stop, anchors))
+    return TileAnswers({name: store.put(values) for name, values in columns.items()}, spans, pieces)
+
+
+def _joined(first: ndarray, second: ndarray) -> ndarray:
+    return np.concatenate([first, second])
+
+
+def _columns(facts: Facts, labels: Labels, earlier_pieces: int) -> Columns:
+    prediction, nearest, confidence = facts.prediction, labels.classes, labels.confidence
+    flags = labels.unknown.view(np.uint8)
+    if facts.locked is not None or facts.barred is not None:
+        # Beside a kept label, or none, the network's own view is worth having. A frozen label is its class.
+        unclassified = nearest == NO_CLASS
+        kept = False if facts.locked is None else (facts.locked != FREE) & ~np.isin(facts.locked, facts.rules.freeze)
+        rows = np.flatnonzero(unclassified | kept)
+        nearest, confidence, flags = nearest.copy(), confidence.copy(), flags | unclassified * np.uint8(UNCLASSIFIED)
+        nearest[rows] = prediction.nearest[rows]
+        confidence[rows] = facts.rules.calibration.confidence(prediction.margin[rows])
+    piece = labels.piece + np.uint32(earlier_pieces) * (labels.piece > 0) if earlier_pieces else labels.piece
+    columns = {"nearest": nearest, "confidence": confidence, "score": labels.score, "flags": flags, "piece": piece}
+    return columns | prediction.details
+
+
+def _anchors(piece: ndarray, rows: ndarray, pieces: int) -> ndarray:
+    row_of = np.full(pieces + 1, -1, np.int64)
+    row_of[piece] = rows
+    held = np.flatnonzero(row_of[1:] >= 0) + 1
+    return np.stack([held, row_of[held]])
+
+
+@dataclass(frozen=True)
+class FileAnswers:
+    """Where all the answers for one file are."""
+
+    sizes: list[int]  # of its chunks
+    parts: list[list[tuple[dict[str, Stored], Span, ndarray]]]  # by chunk; the last gives each piece's object
+
+    def chunks(self, store: Spill, details: dict[str, int] | None = None) -> Iterator[Columns]:
+        """In the file's order, with each point's object in place of its piece. `details` has columns' widths."""
+        first_row = 0
+        for size, parts in zip(self.sizes, self.parts, strict=True):
+            columns = {name: np.full(size, blank) for name, blank in _BLANK.items()}
+            columns |= {name: np.full((size, width), np.nan, np.float32) for name, width in (details or {}).items()}
+            for stored, span, object_of in parts:
+                rows = np.subtract(store.peek(stored["row"], span.start, span.stop), first_row, dtype=np.intp)
+                for name, column in columns.items():
+                    values = store.peek(stored[name], span.start, span.stop)
+                    column[rows] = object_of.take(values) if name == "piece" else values
+            first_row += size
+            yield columns
+
+
+def by_file(
+    tiles: Sequence[TileAnswers], ids: Sequence[ndarray], sizes: dict[int, list[int]]
+) -> dict[int, FileAnswers]:
+    """For the files whose chunks have these `sizes`. `ids` has a table for each tile, from piece to object."""
+    files = {file: FileAnswers(chunks, [[] for _ in chunks]) for file, chunks in sizes.items()}
+    for tile, table in zip(tiles, ids, strict=True):
+        for span in tile.spans:
+            if span.file in files:
+                files[span.file].parts[span.chunk].append((tile.columns, span, table))
+    return files
+
+
+def as_result(answers: Columns, classes: ClassSet) -> Result:
+    codes = np.array([*classes.codes, classes.unknown_code])  # NO_CLASS takes the last
     codes = codes.astype(np.min_scalar_type(codes.max()))
-    nearest, unclassified = codes.take(answers["nearest"]), codes[-1]
-    written = np.array([*classes.written_codes, unclassified], codes.dtype)
-    unknown = answers["unknown"] | (answers["nearest"] == _NO_POSITION)
-    label = np.where(unknown, unclassified, written.take(answers["nearest"]))
-    confidence, score = answers["confidence"].copy(), answers["score"].copy()
-    details: dict = {name: answers[name].copy() for name in _details(answers.dtype)}
+    written = np.array([*classes.written_codes, classes.unknown_code], codes.dtype)
+    nearest, flags = answers["nearest"].astype(np.intp), answers["flags"]
+    label = written.take(nearest)
+    label[flags & UNKNOWN + UNCLASSIFIED > 0] = classes.unknown_code
+    details: dict[str, Any] = {name: values for name, values in answers.items() if name not in _BLANK}
+    scores = answers["confidence"], answers["score"]
     return Result(
-        label,
-        nearest,
-        confidence,
-        score,
-        ids.take(answers["piece"]),
-        classes,
-        object_confidence,
-        flagged=unknown,
-        **details,
+        label, codes.take(nearest), *scores, answers["piece"], classes, flagged=flags & UNKNOWN > 0, **details
     )

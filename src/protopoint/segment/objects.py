@@ -13,10 +13,10 @@ from protopoint.instances.grouping import assign_objects, seed_objects
 from protopoint.instances.merging import merge_objects
 from protopoint.instances.plan_view import COLUMN, WINDOW, PlanView, roofs
 from protopoint.instances.sizes import ObjectSize
-from protopoint.network import Outputs
 from protopoint.ops.heights import heights_above
 from protopoint.ops.inputs import VoxelSummary
-from protopoint.segment.stitch import Pieces
+from protopoint.segment.prediction import Prediction
+from protopoint.segment.stitch import BAND, Pieces
 
 _ROOF_THICKNESS = 0.03  # metres
 _ROUGH_DOUBT = 5  # more times that doubt counts on a rough surface: a clipped evergreen can look much like a roof
@@ -37,26 +37,17 @@ def merging_classes(card: Card) -> ndarray:
 
 
 def find_objects(
-    inputs: VoxelSummary,
-    found: Outputs,
-    waves: torch.Tensor | None,
-    card: Card,
-    voxel_of: ndarray,
-    answers: ndarray,
-    core: ndarray,
-    seam: ndarray,
-    merging: ndarray,
-) -> tuple[ndarray, Pieces]:
-    """Each point's piece from 1, or 0, and the pieces. Points come voxel by voxel. `core` and `seam` mark voxels.
+    card: Card, waves: torch.Tensor | None, merging: ndarray, found: Prediction, kinds: ndarray, confidence: ndarray
+) -> tuple[ndarray, ndarray, Pieces]:
+    """Each point's piece from 1, or 0; its kind once objects have taken each other's points; and the pieces.
 
-    `merging` marks the classes whose objects may take each other's points. Those points' `answers` are changed.
+    A point's kind is its class, one more than the last for unknown, or -1 for none. `merging` marks the classes
+    whose objects may take each other's points.
     """
-    sizes, confidence = object_sizes(card), answers["confidence"].copy()
-    kinds = np.where(answers["unknown"], np.int16(len(card.classes)), answers["nearest"])
-    part_of, voxel, kind, points, sure = parts_of(
-        voxel_of, kinds, confidence, np.array([size is not None for size in sizes])
-    )
-    positions = inputs.centres(voxel)
+    sizes, inputs, voxel_of = object_sizes(card), found.voxels, found.voxel_of
+    is_grouped = np.array([*(size is not None for size in sizes), False])  # the last is for no kind
+    part_of, voxel, kind, points, sure = parts_of(voxel_of, kinds, confidence, is_grouped)
+    positions, core, seam = inputs.centres(voxel), found.depth >= 0, found.depth < BAND
 
     # Group each kind by itself
     classes: list[int] = []
@@ -76,16 +67,14 @@ def find_objects(
 
     # Eq. 1 across classes
     if waves is not None and len(parts := np.flatnonzero(np.append(merging, False).take(kind))):
-        pieces, first, groups = np.unique(piece[parts], return_index=True, return_inverse=True)
+        numbers, first, groups = np.unique(piece[parts], return_index=True, return_inverse=True)
         limits = [(size.radius / card.voxel_size, size.fewest_voxels) if size else (0, 0) for size in sizes]
         radius, fewest = np.array(limits)[kind[parts[first]]].T
         sureness = np.bincount(groups, sure[parts]) / np.bincount(groups, points[parts]) / 100
-        outputs, settings = _rows(found.votes, found.voters, voxel[parts]), card.architecture.objects
+        outputs, settings = _votes_of(found, voxel[parts]), card.architecture.objects
         ends_in = merge_objects(outputs, positions[parts], groups, radius, fewest, sureness, waves, settings)[groups]
-        piece[parts], kind[parts] = pieces[ends_in], kind[parts[first]][ends_in]
-        moved = np.flatnonzero((part_of >= 0) & (kind.take(part_of) != kinds))
-        answers["nearest"][moved] = kind[part_of[moved]]
-        answers["confidence"][moved] = np.minimum(confidence[moved], 100 - confidence[moved])
+        piece[parts], kind[parts] = numbers[ends_in], kind[parts[first]][ends_in]
+        kinds = np.where(part_of >= 0, kind.take(part_of), kinds).astype(kinds.dtype)
 
     # Sum each piece over the core, and name its voxels near the seams
     own, on_seam = core[voxel], np.flatnonzero(seam[voxel] & (piece[:-1] > 0))
@@ -93,13 +82,13 @@ def find_objects(
     cells = inputs.cells[voxel[on_seam]] + inputs.corner
     keys = np.column_stack([cells, kind[on_seam]]) @ _HASH
     voxels, point_sums, confidence_sums = sums
-    return piece.take(part_of), Pieces(
-        np.array(classes, np.int64), voxels, point_sums, confidence_sums, keys, piece[on_seam].astype(np.int32)
-    )
+    seam_pieces = piece[on_seam].astype(np.int32)
+    pieces = Pieces(np.array(classes, np.int64), voxels, point_sums, confidence_sums, keys, seam_pieces)
+    return piece.take(part_of), kinds, pieces
 
 
 def _group(
-    found: Outputs,
+    found: Prediction,
     waves: torch.Tensor | None,
     card: Card,
     voxel: ndarray,
@@ -110,7 +99,7 @@ def _group(
     radius, settings = size.radius / card.voxel_size, card.architecture.objects
     if waves is None or not size.vote_cell or not size.learnt or not settings.learn:
         return components(positions + corner, size.link / card.voxel_size)
-    outputs = _rows(found.votes, found.voters, voxel)
+    outputs = _votes_of(found, voxel)
     votes = Votes.of(outputs, torch.from_numpy(positions), torch.full((len(voxel),), radius), waves)
     seeds = seed_objects(votes.centres.numpy() + corner, size.vote_cell * radius)
     return assign_objects(votes, seeds, radius, size.fewest_voxels, settings) if settings.assign else seeds
@@ -118,7 +107,7 @@ def _group(
 
 def _group_from_above(
     inputs: VoxelSummary,
-    found: Outputs,
+    found: Prediction,
     card: Card,
     voxel: ndarray,
     positions: ndarray,
@@ -135,11 +124,14 @@ def _group_from_above(
     is_terrain = np.zeros(len(inputs), bool)
     is_terrain[voxel_of[np.isin([*card.classes.codes, -1], ASPRS_TERRAIN).take(kinds)]] = True
     terrain = (inputs.centres(np.flatnonzero(is_terrain)) + shift) / step
-    offsets = _rows(found.votes[:, :2], found.voters, voxel).numpy() * (size.radius / card.voxel_size / step)
+    offsets = _votes_of(found, voxel, columns=2).numpy() * (size.radius / card.voxel_size / step)
     return trees(view, offsets, lambda tops: heights_above(terrain, tops, 1.0))
 
 
-def _rows(outputs: torch.Tensor, voters: torch.Tensor, voxel: ndarray) -> torch.Tensor:
-    """A voxel that came to its class by its height, or in other views, has no vote but its own place."""
-    every = outputs.new_zeros(max(voxel[-1], *voters[-1:].tolist(), 0) + 1, outputs.shape[1])
-    return every.index_copy_(0, voters.long(), outputs).index_select(0, torch.from_numpy(voxel))
+def _votes_of(found: Prediction, voxel: ndarray, columns: int | None = None) -> torch.Tensor:
+    """A voxel that came to its class by its height, by a kept label or in other views has no vote but its own place."""
+    assert found.votes is not None and found.voters is not None
+    votes = found.votes[:, :columns]
+    every = np.zeros((max(voxel[-1], found.voters.max(initial=0)) + 1, votes.shape[1]), votes.dtype)
+    every[found.voters] = votes
+    return torch.from_numpy(every.take(voxel, axis=0))

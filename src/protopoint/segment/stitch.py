@@ -45,7 +45,7 @@ def stitch(tiles: list[Pieces], sizes: Sequence[ObjectSize | None]) -> tuple[lis
     """
     if not tiles:
         return [], np.zeros(0, np.float32)
-    tables, whole = merge(tiles)
+    tables, whole = _merge(tiles)
     limits = np.array([(size.fewest_voxels, size.least_confidence) if size else (0, 0) for size in sizes])
     fewest, least_sure = limits[whole.classes].T
     voxels, sure = whole.voxels, whole.confidence / np.maximum(whole.points, 1)
@@ -56,11 +56,8 @@ def stitch(tiles: list[Pieces], sizes: Sequence[ObjectSize | None]) -> tuple[lis
     return [ids[table] for table in tables], (sure[kept] * trust).astype(np.float32)
 
 
-def merge(tiles: list[Pieces], at_edge: Sequence[ndarray] = ()) -> tuple[list[ndarray], Pieces]:
-    """Several tiles as one, with a table from each tile's piece numbers to the new ones.
-
-    `at_edge` lists each tile's pieces that may go on beyond all these tiles. Only those keep their seams.
-    """
+def _merge(tiles: list[Pieces]) -> tuple[list[ndarray], Pieces]:
+    """Several tiles as one with no seams, and a table from each tile's piece numbers to the new ones."""
     firsts = np.cumsum([0, *(len(tile.classes) for tile in tiles)])
     whole = _join(tiles, firsts)
     tables = [np.append(0, whole[first:stop] + 1).astype(np.uint32) for first, stop in pairwise(firsts)]
@@ -70,12 +67,7 @@ def merge(tiles: list[Pieces], at_edge: Sequence[ndarray] = ()) -> tuple[list[nd
     )
     classes = np.zeros(len(voxels), np.int64)
     classes[whole] = np.concatenate([tile.classes for tile in tiles])
-    seams = [np.zeros((2, 0), np.int64)]
-    for tile, table, numbers in zip(tiles, tables, at_edge, strict=False):
-        seams.append(np.stack([tile.seam_keys, table[tile.seam_pieces]])[:, np.isin(tile.seam_pieces, numbers)])
-    keys, pieces = np.concatenate(seams, axis=1)
-    keys, first_seen = np.unique(keys, return_index=True)
-    return tables, Pieces(classes, voxels, points, confidence, keys, pieces[first_seen])
+    return tables, replace(Pieces.none(), classes=classes, voxels=voxels, points=points, confidence=confidence)
 
 
 def _join(tiles: list[Pieces], firsts: ndarray) -> ndarray:

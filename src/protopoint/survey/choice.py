@@ -15,7 +15,7 @@ def with_ready_model(job: Job, items: list[FilePair]) -> Job:
 
     def judge(item: FilePair) -> Verdict | None:
         with suppress(ProtopointError):
-            return Source(item, job.options).verdict
+            return Source(item, job.read_options).verdict()
         return None
 
     vote = Vote.among(items, judge)

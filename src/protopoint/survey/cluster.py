@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -10,8 +11,7 @@ from typing import Any
 from unittest.mock import patch
 
 from protopoint.errors import FileError, SettingError
-from protopoint.survey.job import Calls, Job, Outcomes, Task
-from protopoint.survey.plan import FilePair
+from protopoint.survey.job import Call, Job, Task
 from protopoint.threads import set_threads, thread_count
 
 _RETRIES = 3  # of a task whose worker died
@@ -31,41 +31,45 @@ _ONE_CORE = dict.fromkeys(("OMP_NUM_THREADS", "RAYON_NUM_THREADS", "POLARS_MAX_T
 _jobs: dict[tuple[object, ...], Job] = {}  # a worker's latest, whose model stays loaded
 
 
+def worker_device(device: str, cluster_has_gpus: bool) -> tuple[str, int]:
+    """The device of a task, and the GPUs to reserve for it. Ray shows a task only the GPU that it has reserved."""
+    if device.startswith("cuda"):
+        return "cuda", 1
+    if device == "auto":
+        return ("auto", 1) if cluster_has_gpus else ("cpu", 0)
+    return device, 0
+
+
 @contextmanager
-def open_cluster(job: Job, address: str) -> Iterator[Callable[[Task, Calls], Outcomes]]:
+def open_cluster(job: Job, address: str) -> Iterator[Callable[[Task, list[Call]], Iterator[Any]]]:
     with _connected(address) as ray:
-        sent = ray.put(job.portable())
-        gpus = int(job.device.startswith("cuda"))
+        device, gpus = worker_device(job.device, ray.cluster_resources().get("GPU", 0) > 0)
+        sent = ray.put(job.portable(device))
         remote = ray.remote(num_cpus=1, num_gpus=gpus, max_calls=0, max_retries=_RETRIES)(_work)
 
-        def run(task: Task, calls: Calls) -> Outcomes:
-            waiting = iter(calls)
-            running: dict[Any, FilePair] = {}
-            while True:
-                for item in islice(waiting, _QUEUED - len(running)):
-                    running[remote.remote(task, sent, item, calls[item])] = item
-                if not running:
-                    return
-                (ready,), _ = ray.wait(list(running))
-                item = running.pop(ready)
+        def run(task: Task, calls: list[Call]) -> Iterator[Any]:
+            started = (remote.remote(task, sent, call) for call in calls)
+            running = deque(islice(started, _QUEUED))
+            for call in calls:
                 try:
-                    outcome = ray.get(ready)
+                    outcome = ray.get(running.popleft())
                 except ray.exceptions.RayTaskError:  # a fault of ours, which shows as it would without Ray
                     raise
                 except ray.exceptions.RayError as error:
-                    outcome = FileError(f"{item.path}: its worker kept dying ({type(error).__name__})")
-                yield item, outcome
+                    outcome = FileError(f"{call.name}: its worker kept dying ({type(error).__name__})")
+                running.extend(islice(started, 1))
+                yield outcome
 
         yield run
 
 
-def _work(task: Task, job: Job, item: FilePair, arguments: tuple[Any, ...]) -> Any:
+def _work(task: Task, job: Job, call: Call) -> Any:
     os.environ.update(_ONE_CORE)
     set_threads(1)
-    key = (job.fingerprint, job.device, job.kind, job.objects, job.density, *job.deliverables.items())
+    key = (job.fingerprint, job.device, job.kind, *job.products.items())
     if key not in _jobs:
         _jobs.clear()
-    return _jobs.setdefault(key, job).attempt(task, item, arguments)
+    return _jobs.setdefault(key, job).attempt(task, call)
 
 
 @contextmanager

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from protopoint.cloud import PointCloud
 from protopoint.errors import FileError, ProtopointError
@@ -19,34 +19,42 @@ from protopoint.model.ready import SUFFIX, locate
 from protopoint.products.cells import check_has_ground
 from protopoint.products.export import check_objects_file
 from protopoint.products.lattice import Lattice, check_on_a_map
-from protopoint.survey.plan import FilePair
+from protopoint.segment.options import SegmentOptions
 from protopoint.survey.source import Source
 
 if TYPE_CHECKING:
     from protopoint.model.model import Model
-    from protopoint.segment.label import Segmenter
+    from protopoint.segment.segmenter import Segmenter
 
-Task = Callable[..., Any]  # of a job and one file's arguments
-Calls = dict[FilePair, tuple[Any, ...]]
-Outcomes = Iterator[tuple[FilePair, Any]]
+Task = Callable[..., Any]  # of a job and a call's arguments
 _SCRAP = 50_000  # points
+_LEDGER_FORMAT = 2
+
+
+class Call(NamedTuple):
+    name: str  # of what it works on, for messages
+    arguments: tuple[Any, ...]
+    is_large: bool  # enough to keep all of a machine's threads busy
 
 
 @dataclass(frozen=True)
 class Job:
     model: Model | str | Path | bytes | None = field(repr=False)  # None until a ready one is chosen
-    options: ReadOptions
-    settings: dict[str, Any]  # the Segmenter's
-    keep_classes: tuple[int, ...]
-    only_unclassified: bool
+    read_options: ReadOptions
+    options: SegmentOptions
     objects: Path | None = field(repr=False)
     device: str = field(repr=False)
     kind: str | None = field(default=None, repr=False)  # where that chose the model: files of another are refused
     writes_points: bool = True
     height: bool = False
     resolution: float | None = None
+    separate: bool = False
     deliverables: dict[str, Path] = field(default_factory=dict, repr=False)  # by kind: dtm, dsm, chm or report
-    density: float | None = field(default=None, repr=False)  # a survey's, so that its files share one lattice
+
+    @property
+    def products(self) -> dict[str, Path]:
+        """The files that are made from all the inputs, by kind."""
+        return self.deliverables | ({"objects": self.objects} if self.objects else {})
 
     @property
     def needs_heights(self) -> bool:
@@ -56,15 +64,15 @@ class Job:
     def needs_terrain(self) -> bool:
         return self.needs_heights or bool(self.deliverables)
 
-    def lattice(self, cloud: PointCloud) -> Lattice:
-        assert self.density is not None
-        return Lattice.of(cloud, self.density, self.resolution)
+    def lattice(self, cloud: PointCloud, density: float) -> Lattice:
+        return Lattice.of(cloud, density, self.resolution)
 
-    def admit(self, source: Source, adjoins_others: bool = False) -> None:
+    def admit(self, source: Source, cloud: PointCloud, is_tile: bool = False) -> None:
         """Refuses a file on its first chunk. A survey's rim is cut into scraps, which may look like anything."""
-        cloud = source.first
-        if self.kind and not (adjoins_others and (len(cloud) < _SCRAP or source.verdict.kind is None)):
-            source.verdict.check_is(self.kind)
+        if self.kind and not (is_tile and len(cloud) < _SCRAP):
+            verdict = source.verdict(cloud)
+            if verdict.kind or not is_tile:
+                verdict.check_is(self.kind)
         if self.objects:
             check_objects_file(self.objects, cloud)
         if self.deliverables:
@@ -72,32 +80,32 @@ class Job:
         check_frame(cloud, self.segmenter.card.voxel_size)
         if self.needs_terrain:
             check_has_ground(self.segmenter.card.classes)
-            self.lattice(cloud)
 
-    def attempt(self, task: Task, item: FilePair, arguments: tuple[Any, ...]) -> Any:
+    def attempt(self, task: Task, call: Call) -> Any:
         """What the task gives, or the error that stopped it, without the points that its traceback holds."""
         try:
-            return task(self, *arguments)
+            return task(self, *call.arguments)
         except ProtopointError as error:
             return type(error)(str(error))
         except OSError as error:
-            return FileError(f"{error.filename or item.path}: {error.strerror or error}")
+            return FileError(f"{error.filename or call.name}: {error.strerror or error}")
         except MemoryError:
-            return FileError(f"{item.path}: too large for this machine's memory")
+            return FileError(f"{call.name}: too large for this machine's memory")
 
     @cached_property
     def segmenter(self) -> Segmenter:
         """PyTorch is first imported here."""
         from protopoint.model.model import Model, load
+        from protopoint.segment.segmenter import Segmenter
 
         assert self.model is not None
-        if isinstance(self.model, Model):
-            return self.model.segmenter(**self.settings)
         if isinstance(self.model, bytes):
             with TemporaryDirectory() as folder:
                 (path := Path(folder, f"model{SUFFIX}")).write_bytes(self.model)
-                return load(path, self.device).segmenter(**self.settings)
-        return load(self.model, self.device).segmenter(**self.settings)
+                model = load(path, self.device)
+        else:
+            model = self.model if isinstance(self.model, Model) else load(self.model, self.device)
+        return Segmenter(model.card, model.network, self.options)
 
     @cached_property
     def model_bytes(self) -> bytes:
@@ -113,9 +121,9 @@ class Job:
     @cached_property
     def fingerprint(self) -> str:
         """The same for two jobs that write the same."""
-        facts = f"{version('protopoint')} {self!r} {self.objects and self.objects.suffix.lower()}"
-        facts += f" {self.needs_terrain} {'report' in self.deliverables}"
+        facts = f"{version('protopoint')} {_LEDGER_FORMAT} {self!r} {self.objects and self.objects.suffix.lower()}"
+        facts += f" {bool(self.deliverables)} {'report' in self.deliverables}"
         return hashlib.sha256(facts.encode() + self.model_bytes).hexdigest()
 
-    def portable(self) -> Job:
-        return replace(self, model=self.model_bytes)
+    def portable(self, device: str) -> Job:
+        return replace(self, model=self.model_bytes, device=device)

@@ -1,63 +1,66 @@
-"""Object ids that are unique across a survey, and the same on both sides of a file's edge."""
+"""Object ids that are unique across a folder, and the same in every file that holds a part of the object."""
 
-from collections.abc import Iterator
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy import ndarray
 
 from protopoint.errors import DataError
-from protopoint.segment.label import Segmenter
-from protopoint.segment.stitch import Pieces
-from protopoint.survey.ledger import FOLDER, FileRecord, RecordFolder
-from protopoint.survey.neighbours import Links
+from protopoint.segment.answers import TileAnswers
+from protopoint.segment.labeller import Labeller
+from protopoint.spill import Spill
 
 _LAST_ID = 2**32 - 1
 
 
-def last_id_in(output: Path) -> int:
-    """Of all the files in an output folder, also those of other runs."""
-    tables = (RecordFolder(path.parent).arrays("ids")["ids"] for path in (output / FOLDER).glob("*/ids.npz"))
-    return max((int(ids.max()) for ids in tables), default=0)
+class FileObjects(NamedTuple):
+    """A point of each piece of an object in one file. A later run finds the object again by it."""
+
+    rows: ndarray
+    ids: ndarray
+    confidence: ndarray  # of the object, from 0 to 1
+    are_shared: bool = True  # with the other files of the folder
 
 
 def number_objects(
-    segmenter: Segmenter, entries: dict[int, FileRecord], links: Links, due: set[int], last_id: int
-) -> int:
-    """Gives ids to the pieces of the files `due`, and returns the new last id.
+    labeller: Labeller,
+    tiles: Sequence[TileAnswers],
+    store: Spill,
+    earlier: dict[int, FileObjects],
+    due: Collection[int],
+    last_id: int,
+) -> tuple[list[ndarray], dict[int, FileObjects], int]:
+    """For each tile, a table from piece to id; the objects of the files `due`; and the new last id.
 
-    `entries` has them and their neighbours. An object that a neighbour has numbered already keeps that id.
+    An object that holds a point of a file's `earlier` objects keeps that id. Others in the due files get new ones.
     """
-    for group in _connected(set(entries), links):
-        if due.isdisjoint(group):
-            continue
-        tables, confidence = segmenter.stitch([Pieces(**entries[n].arrays("pieces")) for n in group])
-        ids, confidence = np.zeros(len(confidence) + 1, np.int64), np.append(0, confidence)
-        needed = np.zeros(len(ids), bool)
-        for number, table in zip(group, tables, strict=True):
-            needed[table] |= number in due
-            if entries[number].has("ids"):
-                earlier = entries[number].arrays("ids")
-                known = (earlier["ids"] > 0) & (table > 0)
-                ids[table[known]], confidence[table[known]] = earlier["ids"][known], earlier["confidence"][known]
-        new = np.flatnonzero(needed & (ids == 0))[1:]  # 0 stays 0
-        ids[new], last_id = last_id + 1 + np.arange(len(new)), last_id + len(new)
-        if last_id > _LAST_ID:
-            raise DataError(f"{entries[group[0]].item.path}: the survey has more than {_LAST_ID:,} objects")
-        for number, table in zip(group, tables, strict=True):
-            if number in due:
-                entries[number].set_arrays(
-                    "ids", {"ids": ids[table].astype(np.uint32), "confidence": confidence[table]}
-                )
-    return last_id
+    tables, confidence = labeller.stitch([tile.pieces for tile in tiles])
+    ids, confidence = np.zeros(len(confidence) + 1, np.int64), np.append(0, confidence)
+    anchors = defaultdict(list)  # by file: rows, and their objects
+    for tile, table in zip(tiles, tables, strict=True):
+        for span in tile.spans:
+            if span.file in due:
+                anchors[span.file].append((span.anchors[1], table[span.anchors[0]]))
+            if (known := earlier.get(span.file)) is not None:
+                rows, pieces = (store.peek(tile.columns[name], span.start, span.stop) for name in ("row", "piece"))
+                found = np.flatnonzero(np.isin(rows, known.rows))
+                places, objects = np.searchsorted(known.rows, rows[found]), table[pieces[found]]
+                ids[objects], confidence[objects] = known.ids[places], known.confidence[places]
+    held = {file: np.concatenate(parts, axis=1) for file, parts in anchors.items()}
 
+    is_new = np.zeros(len(ids), bool)
+    for _, objects in held.values():
+        is_new[objects] = ids[objects] == 0
+    ids[0], is_new[0] = 0, False
+    ids[is_new] = last_id + 1 + np.arange(is_new.sum())
+    if (last_id := last_id + int(is_new.sum())) > _LAST_ID:
+        raise DataError(f"the survey has more than {_LAST_ID:,} objects")
 
-def _connected(numbers: set[int], links: Links) -> Iterator[list[int]]:
-    """Files that are not linked are never joined, even where they hold the same ground."""
-    left = set(numbers)
-    while left:
-        group = [min(left)]
-        left.remove(group[0])
-        for number in group:
-            group += sorted(links[number] & left)
-            left -= links[number]
-        yield sorted(group)
+    ids, nothing = ids.astype(np.uint32), np.zeros(0, np.int64)
+    numbered = dict.fromkeys(due, FileObjects(nothing, nothing, nothing))
+    for file, (rows, objects) in held.items():
+        order = np.flatnonzero(objects)[rows[objects > 0].argsort()]
+        numbered[file] = FileObjects(rows[order], ids[objects[order]], confidence[objects[order]])
+    return [ids[table] for table in tables], numbered, last_id

@@ -11,24 +11,24 @@ import numpy as np
 from protopoint.cloud import PointCloud
 from protopoint.products.export import parts_for
 from protopoint.result import Result
-from protopoint.segment.buckets import Buckets
 from protopoint.segment.tiles import Grid, TileKey
 from protopoint.spill import Spill
+from protopoint.survey.buckets import Buckets
 from protopoint.threads import each
 
 if TYPE_CHECKING:
     import polars as pl
 
 _FIELDS = ("label", "nearest_class", "confidence", "unknown_score", "instance")
+_AT_ONCE, _TILE = 2_000_000, 384  # a file with more points is measured in tiles of so many voxels
 
 
 class ObjectCollector:
-    def __init__(self, path: Path, spill: Spill, grid: Grid | None) -> None:
-        self.path = path
-        self.objects = Buckets(spill, grid, margin=0)
+    def __init__(self, path: Path, spill: Spill, voxel_size: float, points: int) -> None:
+        self.path, self.objects = path, Buckets(spill, Grid(voxel_size, _TILE) if points > _AT_ONCE else None)
 
-    def add(self, chunk: PointCloud, result: Result, heights: np.ndarray | None) -> None:
-        """`heights` are the points' above the ground, which a model with a ground class needs."""
+    def add(self, chunk: PointCloud, result: Result) -> None:
+        """With a model that has a ground class, the result has heights above the ground."""
         self.frame = PointCloud(
             np.zeros((0, 3)), crs=chunk.crs, units=chunk.units, up=chunk.up, name=chunk.name, traits=chunk.find_traits()
         )
@@ -37,8 +37,8 @@ class ObjectCollector:
         columns = {name: getattr(result, name).take(rows) for name in _FIELDS}
         # Kept labels can widen the type in one chunk and not in the next.
         columns |= {"xyz": chunk.xyz.take(rows, axis=0), "label": result.class_code.take(rows).astype(np.int32)}
-        if heights is not None:
-            columns["height_above_ground"] = heights.take(rows)
+        if result.height_above_ground is not None:
+            columns["height_above_ground"] = result.height_above_ground.take(rows)
         self.objects.add(columns["xyz"] if metres is chunk.xyz else metres.take(rows, axis=0), columns)
 
     def parts(self, ids: np.ndarray, confidence: np.ndarray) -> pl.DataFrame:

@@ -1,89 +1,88 @@
-"""An input file as chunks, which can be gone through twice while decompressing once."""
+"""An input file, which is gone through a chunk at a time."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
-from typing import TYPE_CHECKING
-
-import numpy as np
+from pathlib import Path
+from typing import Any
 
 from protopoint import io
 from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.io.las.header import LasHeader
-from protopoint.io.las.reader import LasFields, chunk_like
+from protopoint.io.relabel import attributes_to_cache, write_labelled
 from protopoint.model.choice import Verdict
-from protopoint.products.lattice import pulse_density
-from protopoint.segment.tiles import Grid, box_of
-from protopoint.spill import Spill, Stored
+from protopoint.result import Result
 from protopoint.survey.plan import FilePair
 from protopoint.threads import T, thread_count
-
-if TYPE_CHECKING:
-    from protopoint.segment.label import Segmenter
 
 CHUNK = 1_200_000  # points; a whole number of LAZ's usual blocks
 MOST_POINTS = 4_000_000_000  # in a file: rows are 32-bit
 
 
+@dataclass
 class Source:
-    """Opening it reads the first chunk, so that a damaged or unsuitable file is refused at once."""
+    item: FilePair
+    options: io.ReadOptions
+    meridian: int | None = None  # of its survey's projection to metres, where one is needed
+    holds_on: bool = False  # to a format that is read whole, so that it is read once
+    _whole: PointCloud | None = field(default=None, init=False, repr=False)
 
-    def __init__(self, item: FilePair, options: io.ReadOptions, chunk: int | None = None) -> None:
-        self._rest = iter([item.scan.load()]) if item.scan else io.read_chunks(item.path, options, chunk or CHUNK)
-        self.first, self._path, self._options = next(self._rest), item.path, options
-        self.header = self.first.source if isinstance(self.first.source, LasHeader) else None
-        self.count = self.header.count if self.header else len(self.first)
-        self.step = max(len(self.first), 1)  # points in every chunk but the last
-        self._kept: list[Stored] = []
-        self._grid: list[Grid | None] = []  # once chosen
-        if self.count > MOST_POINTS:
-            raise FileError(f"{item.path}: has {self.count:,} points; the limit is {MOST_POINTS:,} a file")
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Source, (self.item, self.options, self.meridian)
 
-    def chunks(self, keep_on: Spill | None = None) -> Iterator[PointCloud]:
-        yield self.first
-        for chunk in self._rest:
-            if keep_on:
-                assert isinstance(chunk.fields, LasFields)
-                self._kept.append(keep_on.put(chunk.fields.records))
-            yield chunk
+    @property
+    def streams(self) -> bool:
+        return self.item.scan is None and self.item.path.suffix.lower() in (".las", ".laz")
 
-    def again(self, kept_on: Spill, last_time: bool = True) -> Iterator[PointCloud]:
-        yield self.first
-        for stored in self._kept:
-            yield chunk_like(self.first, kept_on.take([stored]) if last_time else kept_on.peek(stored))
+    def chunks(
+        self, attributes: Collection[str] | None = (), cache: Path | None = None, points: int | None = None
+    ) -> Iterator[PointCloud]:
+        """At least one. `attributes` and `cache` are as in `io.read_chunks`."""
+        if not self.streams:
+            yield self._in_survey(self._read_whole())
+            return
+        for chunk in io.read_chunks(self.item.path, self.options, points or CHUNK, attributes=attributes, cache=cache):
+            if (count := count_of(chunk)) > MOST_POINTS:
+                raise FileError(f"{self.item.path}: has {count:,} points; the limit is {MOST_POINTS:,} a file")
+            yield self._in_survey(chunk)
 
-    @cached_property
-    def verdict(self) -> Verdict:
-        """On its kind. Should that take more chunks, the file is opened again."""
-        later = islice(io.read_chunks(self._path, self._options, self.step), 1, None) if self.count > self.step else ()
-        return Verdict.of(chain([self.first], later))
+    def to_cache(self, attributes: Collection[str]) -> Collection[str] | None:
+        """What to read beside these, so that `write` can use the cache."""
+        return attributes_to_cache(self.item.path, self.item.output, attributes)
 
-    def grid(self, segmenter: Segmenter) -> Grid | None:
-        """Its tiles, which both the labels and the table of objects go by."""
-        from protopoint.segment.driver import choose_grid
+    def verdict(self, first: PointCloud | None = None) -> Verdict:
+        """On its kind. Should that take more than the `first` chunk, the file is opened again."""
+        if first is None:
+            return Verdict.of(self.chunks())
+        return Verdict.of(chain([first], islice(self.chunks(), 1, None) if count_of(first) > len(first) else ()))
 
-        if not self._grid:
-            self._grid = [choose_grid(segmenter, self.first.metres(), self.count, self.claimed_box())]
-        return self._grid[0]
+    def write(self, path: Path, result_of: Callable[[PointCloud], Result], overwrite: bool, cache: Path | None) -> None:
+        def of_chunk(chunk: PointCloud) -> Result:
+            return result_of(self._in_survey(chunk))
 
-    def density(self) -> float:
-        """Pulses a square metre."""
-        return pulse_density(self.first, self.count, self.claimed_box() if self.count > self.step else None)
+        if self.streams:
+            write_labelled(self.item.path, path, of_chunk, self.options, overwrite=overwrite, points=CHUNK, cache=cache)
+        else:
+            io.write(path, cloud := self._read_whole(), of_chunk(cloud), overwrite=overwrite)
 
-    def claimed_box(self) -> np.ndarray | None:
-        """The header's box in metres, unless the first chunk belies it."""
-        if self.header is None or not len(self.first):
-            return None
-        first, limits = self.first, self.header.fixed["max_min"]
-        corners = np.stack(np.meshgrid(*limits), axis=-1).reshape(-1, 3)
-        frame = PointCloud(corners, crs=first.crs, units=first.units, up=first.up, traits=first.find_traits())
-        box = box_of(frame.metres())
-        seen = box_of(first.select(slice(None, None, len(first) // 1000 + 1)).metres())
-        return box if (box[0] - 1 <= seen[0]).all() and (seen[1] <= box[1] + 1).all() else None
+    def _read_whole(self) -> PointCloud:
+        if (cloud := self._whole) is None:
+            cloud = self.item.scan.load() if self.item.scan else io.read(self.item.path, self.options)
+            cloud.traits = cloud.find_traits()
+        self._whole = cloud if self.holds_on else None
+        return cloud
+
+    def _in_survey(self, chunk: PointCloud) -> PointCloud:
+        if self.meridian is not None:
+            chunk.traits = replace(chunk.find_traits(), meridian=self.meridian)
+        return chunk
+
+
+def count_of(chunk: PointCloud) -> int:
+    """The points in its whole file."""
+    return chunk.source.count if isinstance(chunk.source, LasHeader) else len(chunk)
 
 
 def ahead(items: Iterator[T]) -> Iterator[T]:

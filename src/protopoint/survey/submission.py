@@ -9,6 +9,7 @@ from protopoint.errors import FileError, SettingError
 from protopoint.io import read
 from protopoint.points import Points
 from protopoint.progress import Report
+from protopoint.segment.driver import label_points
 from protopoint.survey.job import Job
 from protopoint.survey.plan import FilePair
 from protopoint.survey.source import Source
@@ -21,19 +22,19 @@ def submit(
 ) -> RunSummary:
     if kind not in KINDS:
         raise SettingError(f"--submission {kind}: is not one of {', '.join(KINDS)}")
-    if job.objects or job.keep_classes or job.only_unclassified:
+    if job.objects or job.options.keep_classes or job.options.only_unclassified:
         raise SettingError("--submission doesn't go with --objects, --keep-classes or --only-unclassified")
-    if job.needs_terrain or job.settings["freeze"]:
+    if job.height or job.deliverables or job.options.freeze:
         raise SettingError("--submission doesn't go with --freeze, --height, --report or rasters")
     if not overwrite and output.is_dir() and any(output.iterdir()):
         raise FileError(f"{output}: is not empty; choose a new folder for a submission, or use --overwrite")
     calls = {item: (item, kind, output) for item in items}
     with open_workers(job, ray, report) as workers:
         # What is wrong with the first, such as the model's classes, is likely wrong with all.
-        done = workers.each("Checking", _submit_scan, {items[0]: calls.pop(items[0])})
+        done = workers.for_files("Checking", _submit_scan, {items[0]: calls.pop(items[0])})
         if done:
-            done |= workers.each("Segmenting", _submit_scan, calls)
-    summary = RunSummary(failed=workers.failed)
+            done |= workers.for_files("Segmenting", _submit_scan, calls)
+    summary = RunSummary(failed={path: str(error) for path, error in workers.failed.items()})
     for path, tally in done.values():
         summary.written.append(path)
         summary.add(tally)
@@ -41,12 +42,10 @@ def submit(
 
 
 def _submit_scan(job: Job, item: FilePair, kind: str, output: Path) -> tuple[Path, Tally]:
-    scan = item.scan or Scan(item.name, item.path, item.name, lambda: read(item.path, job.options))
-    from protopoint.segment.driver import label_cloud
-
-    source, tally = Source(replace(item, scan=scan), job.options), Tally()
-    job.admit(source)
-    result = label_cloud(job.segmenter, Points.of(source.first))
+    scan = item.scan or Scan(item.name, item.path, item.name, lambda: read(item.path, job.read_options))
+    source, tally = Source(replace(item, scan=scan), job.read_options), Tally()
+    job.admit(source, cloud := next(source.chunks()))
+    result = label_points(job.segmenter, Points.of(cloud))
     result.label = result.nearest_class  # the servers have no unknown
     tally.add(result)
     return write_submission(output, kind, scan, result, overwrite=True), tally

@@ -1,124 +1,119 @@
-"""A file's chunks and their answers, into the output."""
+"""The measure and write stages for one file: from its chunks and answers to cells, objects' parts and an output."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
-from protopoint import io
 from protopoint.cloud import PointCloud
-from protopoint.points import Points
-from protopoint.products.cells import ArrayStore, FileCells, SortedPoints
+from protopoint.errors import FileError
+from protopoint.products.cells import FileCells, SortedPoints
 from protopoint.products.overview import OBJECTS_KEPT, unknown_objects
 from protopoint.products.terrain import Terrain
-from protopoint.progress import Report, silent
+from protopoint.progress import Report
 from protopoint.result import Result
-from protopoint.segment.answers import as_result
-from protopoint.segment.driver import CloudAnswers, label_points
+from protopoint.segment.answers import REPEAT, Columns, FileAnswers, as_result
 from protopoint.spill import Spill
 from protopoint.survey.job import Job
+from protopoint.survey.ledger import FileRecord
+from protopoint.survey.numbering import FileObjects
 from protopoint.survey.objects import ObjectCollector
 from protopoint.survey.source import Source, ahead
 from protopoint.survey.summary import Tally
-from protopoint.unknown.calibration import Threshold
-
-if TYPE_CHECKING:
-    import polars as pl
-
-Written = tuple[Tally, "pl.DataFrame | None"]  # with the parts of objects, if the job lists them
 
 
-def label_file(
-    job: Job,
-    source: Source,
-    spill: Spill,
-    lent: Iterable[Points] | None = None,
-    report: Report = silent,
-    standard: Threshold | None = None,
-) -> CloudAnswers:
-    """A file that is gone through again keeps its records in `spill`."""
+@dataclass(frozen=True)
+class Labelled:
+    """A file, and where its answers are."""
 
-    def chunks() -> Iterator[Points]:
-        for number, chunk in enumerate(source.chunks(keep_on=spill if lent is None or job.needs_terrain else None)):
-            yield job.segmenter.points_of(chunk)
-            report("Reading", number * source.step + len(chunk), source.count)
+    source: Source
+    answers: FileAnswers
+    store: Spill
+    cache: Path | None
 
-    return label_points(job.segmenter, ahead(chunks()), source.grid(job.segmenter), spill, lent, report, standard)
+    @property
+    def filled_cache(self) -> Path | None:
+        return self.cache if self.cache and self.cache.exists() else None
 
 
-def _result(job: Job, chunk: PointCloud, answers: ndarray, ids: ndarray) -> Result:
-    result = as_result(answers, job.segmenter.card.classes, ids, np.zeros(0, np.float32))
-    return result.keeping(chunk, job.keep_classes, job.only_unclassified, job.segmenter.freeze)
+class Ground(NamedTuple):
+    """What a file's heights are measured from."""
+
+    points: SortedPoints  # the file's own
+    cells: list[FileCells]  # of the files near it, itself among them
+    is_written: bool  # as a field; otherwise only the objects need them
 
 
-def sort_points(
-    job: Job, source: Source, chunks: Iterator[tuple[PointCloud, ndarray]], ids: ndarray, spill: Spill
-) -> SortedPoints:
-    points = SortedPoints(job.lattice(source.first), job.segmenter.card.classes, spill, with_rows=job.needs_heights)
-    for chunk, result in ahead((chunk, _result(job, chunk, answers, ids)) for chunk, answers in chunks):
-        points.add(chunk, result)
-    return points
+class _Answers:
+    """Deals a file's answers out to its chunks, whatever their lengths."""
+
+    def __init__(self, job: Job, file: Labelled, heights: Iterator[ndarray] | None = None) -> None:
+        chunks = file.answers.chunks(file.store)
+        if heights is not None:
+            chunks = (chunk | {"height_above_ground": above} for chunk, above in zip(chunks, heights, strict=True))
+        self.job, self._chunks = job, ahead(chunks)
+        self._left: Columns = next(self._chunks)
+
+    def result_of(self, chunk: PointCloud) -> tuple[Result, ndarray]:
+        """With the points that an earlier file holds too."""
+        while len(self._left["flags"]) < len(chunk):
+            if (more := next(self._chunks, None)) is None:
+                raise FileError(f"{chunk.name}: changed while it was being segmented")
+            is_used_up = not len(self._left["flags"])
+            self._left = more if is_used_up else {name: np.append(self._left[name], more[name]) for name in more}
+        answers = {name: values[: len(chunk)] for name, values in self._left.items()}
+        self._left = {name: values[len(chunk) :] for name, values in self._left.items()}
+        options, result = self.job.options, as_result(answers, self.job.segmenter.card.classes)
+        return result.keeping(chunk, options.kept_classes, options.only_unclassified), answers["flags"] & REPEAT > 0
 
 
-def label_and_write(
-    job: Job, source: Source, path: Path, cells: FileCells, cache: ArrayStore, overwrite: bool, report: Report = silent
-) -> Written:
-    """A file on its own, with ids from 1. If the job needs the terrain, this fills `cells`."""
-    with Spill(path) as spill:
-        labelled = label_file(job, source, spill, report=report)
-        (ids,), confidence = job.segmenter.stitch([labelled.pieces])
-        answers, heights = labelled.chunks, None
-        if job.needs_terrain:
-            report("Measuring the terrain", 0, 1)
-            kept = list(map(spill.put, answers))
-            chunks = zip(source.again(spill, last_time=False), map(spill.peek, kept), strict=True)
-            points = sort_points(job, source, chunks, ids, spill)
-            terrain = Terrain(points.lattice, [points.reduce(cells)], cache)
-            answers, heights = (
-                (spill.take([stored]) for stored in kept),
-                terrain.heights_of(points) if job.needs_heights else None,
-            )
-            report("Measuring the terrain", 1, 1)
-        chunks, confidence = zip(source.again(spill), answers, strict=True), np.append(0, confidence)[ids]
-        return write_file(job, source, chunks, ids, confidence, heights, path, spill, overwrite, report)
+def measure_file(job: Job, file: Labelled, cells: FileCells, density: float, for_heights: bool) -> SortedPoints | None:
+    """Fills `cells`. Gives the sorted points if their heights are to be measured."""
+    answers, points = _Answers(job, file), None
+    for chunk in ahead(file.source.chunks(cache=file.filled_cache)):
+        points = points or SortedPoints(
+            job.lattice(chunk, density), job.segmenter.card.classes, file.store, for_heights
+        )
+        points.add(chunk, *answers.result_of(chunk))
+    assert points is not None
+    points.reduce(cells)
+    return points if for_heights else None
 
 
 def write_file(
-    job: Job,
-    source: Source,
-    chunks: Iterator[tuple[PointCloud, ndarray]],
-    ids: ndarray,
-    confidence: ndarray,
-    heights: Iterator[ndarray] | None,
-    path: Path,
-    spill: Spill,
-    overwrite: bool = False,
-    report: Report = silent,
-) -> Written:
-    """`ids` and `confidence` are by the number of a piece."""
-    tally = Tally()
-    objects = job.objects and ObjectCollector(job.objects, spill, source.grid(job.segmenter))
+    job: Job, file: Labelled, record: FileRecord, objects: FileObjects, ground: Ground | None, report: Report
+) -> None:
+    if record.finished:  # by a worker that was killed before it could say so
+        return
+    record.check_unchanged()
+    heights = ground and Terrain(ground.points.lattice, ground.cells, record.terrain_cache).heights_of(ground.points)
+    answers, tally, draft = _Answers(job, file, heights), Tally(), record.draft()
+    with Spill(record.folder) as spill:
+        total = sum(file.answers.sizes)
+        collector = job.objects and ObjectCollector(job.objects, spill, job.segmenter.card.voxel_size, total)
 
-    def results() -> Iterator[tuple[PointCloud, Result]]:
-        for chunk, answers in chunks:
-            result = _result(job, chunk, answers, ids)
-            above = next(heights) if heights else None
-            result.height_above_ground = above if job.height else None
+        def result_of(chunk: PointCloud) -> Result:
+            result, repeats = answers.result_of(chunk)
             tally.add(result)
+            counted = replace(result, instance=result.instance * ~repeats) if repeats.any() else result
             if "report" in job.deliverables:
-                tally.unknown_objects = unknown_objects(chunk, result, tally.unknown_objects)
-            if objects:
-                objects.add(chunk, result, above)
-            yield chunk, result
+                tally.unknown_objects = unknown_objects(chunk, counted, tally.unknown_objects)
+            if collector:
+                collector.add(chunk, counted)
+            report("Writing", tally.points, total)
+            return result if ground and ground.is_written else replace(result, height_above_ground=None)
 
-    with io.open_writer(path, overwrite=overwrite) if job.writes_points else nullcontext(lambda *_: None) as add:
-        for chunk, result in ahead(results()):
-            add(chunk, result)
-            report("Writing", tally.points, source.count)
+        if job.writes_points:
+            file.source.write(draft, result_of, record.overwrite, file.filled_cache)
+        else:
+            for chunk in ahead(file.source.chunks(cache=file.filled_cache)):
+                result_of(chunk)
         del tally.unknown_objects[OBJECTS_KEPT:]
-        return tally, objects.parts(ids, confidence) if objects else None
+        if collector:
+            record.set_objects(collector.parts(objects.ids, objects.confidence))
+    record.deliver(draft, tally, objects.are_shared)
+    if file.cache:
+        file.cache.unlink(missing_ok=True)

@@ -12,13 +12,15 @@ from protopoint.card import Card
 from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
 from protopoint.errors import DataError
+from protopoint.kept import written_class_of
 from protopoint.network import Network
 from protopoint.ops import shapes
 from protopoint.ops.surround import Surround
 from protopoint.points import Points
-from protopoint.result import Result, written_class_of
-from protopoint.segment.driver import label_cloud
-from protopoint.segment.label import Segmenter
+from protopoint.result import Result
+from protopoint.segment.driver import label_points
+from protopoint.segment.options import SegmentOptions
+from protopoint.segment.segmenter import Segmenter
 from protopoint.segment.tiles import MARGIN, box_of
 from protopoint.teach.graph import ScanGraph
 from protopoint.teach.nodes import Nodes, features_of
@@ -112,7 +114,7 @@ def study(
         rows = np.flatnonzero(near)
         surround = Surround(card.voxel_size).add(points.xyz) if card.wide_context else None
         points = points.take(rows)
-        result = label_cloud(Segmenter(card, network, objects=False), points)
+        result = label_points(Segmenter(card, network, SegmentOptions(objects=False)), points)
         roles, marked, others = _spread(points, marks[rows], result, card, network, code)
         positives.append(marked)
         negatives.append(replace(others, groups=others.groups + number * len(classes)))

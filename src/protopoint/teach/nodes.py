@@ -10,7 +10,8 @@ from protopoint.devices import torch_threads
 from protopoint.network import Network
 from protopoint.ops.voxels import Voxels, voxelise
 from protopoint.points import Points
-from protopoint.segment.tiles import Tile, tiles_of
+from protopoint.segment.driver import SeenTile, tiles_of
+from protopoint.segment.records import View
 from protopoint.threads import each
 
 MOST_NODES = 80_000  # or more, where each would otherwise hold over _MOST_POINTS
@@ -53,9 +54,9 @@ def features_of(network: Network, points: Points, rows: ndarray, with_shapes: bo
     stands_for[rows] = np.arange(len(rows))
     features = np.zeros((len(rows), network.lessons.new_probe(with_shapes).width), np.float32)
 
-    def look(job: tuple[Tile | None, ndarray, Callable[[], Points]]) -> None:
-        tile, seen, make_points = job
-        inputs = network.prepare(make_points())
+    def fill(load: Callable[[], SeenTile]) -> None:
+        tile, seen, tile_points = load()
+        inputs = network.prepare(tile_points)
         voxels = inputs.voxels
         places = stands_for[seen[voxels.order]]
         entries = np.flatnonzero(places >= 0)
@@ -65,7 +66,7 @@ def features_of(network: Network, points: Points, rows: ndarray, with_shapes: bo
             features[places[entries]] = network.features(inputs, entries, with_shapes).numpy()
 
     with torch_threads(1):
-        list(each(look, tiles_of(points, network.voxel_size, None, network.wide_context)))
+        list(each(fill, tiles_of(points, View(network.voxel_size, network.wide_context))))
     return features
 
 

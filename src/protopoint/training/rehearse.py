@@ -6,7 +6,7 @@ import numpy as np
 
 from protopoint.model.model import Model, load
 from protopoint.progress import Report
-from protopoint.segment.driver import label_cloud
+from protopoint.segment.driver import label_points
 from protopoint.threads import each
 from protopoint.training.calibrate.windows import spread_over
 from protopoint.training.data.corpus import Corpus
@@ -59,7 +59,7 @@ def _called(corpus: Corpus, ready: Model) -> np.ndarray:
 
     def count(place: tuple[BlockedScan, int]) -> np.ndarray:
         crop = place[0].crop(place[0].rows_of(place[0].blocks_around(place[1], _CROP_VOXELS)))
-        theirs = ready.classes.encode(label_cloud(segmenter, crop.points).class_code).astype(np.int64)
+        theirs = ready.classes.encode(label_points(segmenter, crop.points).class_code).astype(np.int64)
         return np.bincount(theirs * columns + crop.classes % columns, minlength=len(ready.classes) * columns)
 
     places = spread_over(corpus.scans, _CROPS, corpus.class_weights, np.random.default_rng(corpus.seed))

@@ -8,11 +8,12 @@ import numpy as np
 from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
 from protopoint.errors import DataError
+from protopoint.kept import earlier_fields, input_class_of, written_class_of
 from protopoint.model.model import Model
 from protopoint.points import Points
 from protopoint.progress import Report
-from protopoint.result import TAUGHT_FIELD, Result, earlier_fields, input_class_of, written_class_of
-from protopoint.segment.driver import label_cloud
+from protopoint.result import TAUGHT_FIELD, Result
+from protopoint.segment.driver import label_points
 from protopoint.teach.spread import UNMARKED
 from protopoint.viewer.legend import Legend
 
@@ -146,7 +147,7 @@ def open_scan(
     if origin == "model":
         if model is None:
             raise DataError(f"{cloud.name}: no model is at hand to label it; name one with --model")
-        result = label_cloud(model.segmenter(false_alarm=false_alarm), points, report)
+        result = label_points(model.segmenter(false_alarm=false_alarm), points, report)
         if kept is None:
             kept = (result.keeping(cloud).label != result.label) & ~edited
         legend = Legend.of(own, cloud.asprs).with_codes(classes.codes if classes else (), classes)

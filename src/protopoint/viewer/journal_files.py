@@ -10,7 +10,7 @@ import numpy as np
 
 from protopoint.cloud import PointCloud
 from protopoint.io.columns import blocks
-from protopoint.result import earlier_fields
+from protopoint.kept import earlier_fields
 from protopoint.viewer.baseline import Origin
 
 _DIGITS = 8  # of a digest, in a name

@@ -17,11 +17,11 @@ from protopoint.explain.exemplars import sharing_note
 from protopoint.explain.explainer import Explainer, Explanation
 from protopoint.frame_check import check_frame
 from protopoint.io.atomic import unused, whole_file
+from protopoint.kept import HEIGHT, earlier_fields, input_class_of
 from protopoint.model.model import Model
 from protopoint.model.ready import SUFFIX
 from protopoint.products.rasters import heights_above_ground
 from protopoint.progress import Report, silent
-from protopoint.result import HEIGHT, earlier_fields, input_class_of
 from protopoint.viewer.baseline import Origin, usual_origin
 from protopoint.viewer.display import MOST_SHOWN, Display
 from protopoint.viewer.journal import Journal, Step

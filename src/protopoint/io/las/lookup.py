@@ -10,6 +10,7 @@ from protopoint.classes import ASPRS_GROUND, ASPRS_NAMES, spelling
 from protopoint.cloud import PointCloud
 from protopoint.io.class_names import names_to_write
 from protopoint.io.las.header import MAX_VLR_BYTES, SOFTWARE, LasHeader, Vlr
+from protopoint.kept import earlier_fields, input_class_of
 from protopoint.result import Result
 
 LOOKUP = (b"LASF_Spec", 0)
@@ -20,9 +21,9 @@ _CODES = range(256)
 _NOT_ASPRS = b"Class names; not ASPRS's codes"  # the record's description, as the standard has no flag for this
 
 
-def read_class_names(header: LasHeader) -> tuple[dict[int, str], bool]:
+def read_class_names(header: LasHeader, kind: tuple[bytes, int] = LOOKUP) -> tuple[dict[int, str], bool]:
     """The names by code, and whether the codes are ASPRS's."""
-    record = next((record for record in (*header.vlrs, *header.evlrs) if record.kind == LOOKUP), None)
+    record = next((record for record in (*header.vlrs, *header.evlrs) if record.kind == kind), None)
     if record is None:
         return {}, True
     names, full_names = {}, _full_names(header)
@@ -36,8 +37,22 @@ def read_class_names(header: LasHeader) -> tuple[dict[int, str], bool]:
     return names, not own_scheme
 
 
+def input_is_asprs(header: LasHeader) -> bool:
+    """Whether the codes in `input_class` are ASPRS's."""
+    return read_class_names(header, _INPUT_LOOKUP)[1]
+
+
 def declare_class_names(header: LasHeader, cloud: PointCloud, result: Result | None) -> None:
-    """Makes a header name the codes that its classification is about to get."""
+    """Makes a header name the codes that its classification and `input_class` are about to get."""
+    _declare_classification(header, cloud, result)
+    is_again = "input_class" in cloud.fields or bool(earlier_fields(cloud))
+    has_input = input_class_of(cloud) is not None and (is_again or result is not None)
+    if has_input and not (cloud.input_asprs if is_again else cloud.asprs) and input_is_asprs(header):
+        header.vlrs = [record for record in header.vlrs if record.kind != _INPUT_LOOKUP]
+        header.vlrs.append(Vlr(*_INPUT_LOOKUP, b"", _NOT_ASPRS))
+
+
+def _declare_classification(header: LasHeader, cloud: PointCloud, result: Result | None) -> None:
     names = {code: name for code, name in names_to_write(cloud, result).items() if code in _CODES}
     asprs = (cloud.asprs or not names) if result is None else result.classes.asprs
     if (names, asprs) == read_class_names(header):
@@ -45,7 +60,7 @@ def declare_class_names(header: LasHeader, cloud: PointCloud, result: Result | N
     theirs = [record for record in (*header.vlrs, *header.evlrs) if record.kind == LOOKUP]
     header.vlrs = [record for record in header.vlrs if record.kind not in (LOOKUP, _FULL_NAMES)]
     header.evlrs = [record for record in header.evlrs if record.kind not in (LOOKUP, _FULL_NAMES)]
-    if theirs and result is not None and "nearest_class" not in cloud.fields:
+    if theirs and result is not None and not earlier_fields(cloud):
         user, number = _INPUT_LOOKUP
         header.vlrs.append(replace(theirs[0], user=user, number=number, data=theirs[0].data[: 256 * _ENTRY.size]))
     if names:

@@ -12,7 +12,8 @@ from protopoint.io.las.header import LasHeader
 from protopoint.io.las.point_format import CORE, ExtraDimension, PointFormat
 from protopoint.io.las.reader import MISSING, LasCloud, LasFields
 from protopoint.io.output import Columns
-from protopoint.result import LARGEST_LEGACY_CODE, Result
+from protopoint.kept import LARGEST_LEGACY_CODE
+from protopoint.result import Result
 
 _WIDER_FORMAT = {0: 6, 1: 6, 2: 7, 3: 7, 4: 9, 5: 10}  # the same dimensions, with class codes above 31
 _DEGREES_PER_SCAN_STEP = 0.006
@@ -47,7 +48,7 @@ def point_format_for(cloud: PointCloud, result: Result | None) -> int:
     point_format = cloud.source.point_format
     label = result.label if result is not None else None if "classification" in cloud.fields else cloud.label
     # Every code that the model could give counts, since later chunks have yet to be seen.
-    largest = max(0 if label is None else label.max(initial=0), 0 if result is None else result.largest_code)
+    largest = max(0 if label is None else label.max(initial=0), 0 if result is None else result.classes.largest_label)
     new_colour = cloud.rgb is not None and point_format in (0, 1, 4, 6, 9)
     if point_format < 6 and (new_colour or largest > LARGEST_LEGACY_CODE):
         point_format = _WIDER_FORMAT[point_format]

@@ -14,11 +14,12 @@ from protopoint.io.las.cache import cached
 from protopoint.io.las.georeference import has_unreadable_crs, read_georeference
 from protopoint.io.las.header import LasHeader, read_header
 from protopoint.io.las.layers import layers_for, skipped_dimensions
-from protopoint.io.las.lookup import read_class_names
+from protopoint.io.las.lookup import input_is_asprs, read_class_names
 from protopoint.io.las.point_format import CORE, PointFormat
 from protopoint.io.las.points import PointStream
 from protopoint.io.options import ReadOptions
 from protopoint.io.placing import place
+from protopoint.kept import is_output
 
 log = logging.getLogger("protopoint")
 MISSING = {"label": np.int8(-1), "instance": np.uint8(0)}  # what a descriptor's no_data is read as
@@ -119,6 +120,7 @@ class LasCloud(PointCloud):
         cloud.label, cloud.instance = lent[roles["label"]], lent.get(roles.get("instance", ""))
         cloud.name = str(path)
         cloud.class_names, cloud.asprs = read_class_names(header) if roles["label"] == "classification" else ({}, False)
+        cloud.input_asprs = input_is_asprs(header)
         cloud.column_names = {role: name for role, name in roles.items() if name != "classification"}
         return cloud
 
@@ -156,7 +158,7 @@ def _roles(path: Path, layout: PointFormat, records: np.ndarray, options: ReadOp
         if role in usual and _codes(path, layout, records, usual[role], role, insist=False) is not None
     }
     # An extra dimension holds the labels only where the standard one is unused.
-    segmented = "nearest_class" in layout.extras
+    segmented = is_output(layout.extras)
     if "label" not in roles or segmented or layout.get(records, "classification").max(initial=0) > 1:
         roles["label"] = "classification"
     return roles | chosen

@@ -1,11 +1,10 @@
 """Rows put aside by tile."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 from numpy import ndarray
 
-from protopoint.segment.tiles import MARGIN, Grid, TileKey
+from protopoint.segment.tiles import Grid, TileKey
 from protopoint.spill import Spill, Stored
 
 Columns = dict[str, ndarray]
@@ -14,15 +13,15 @@ Columns = dict[str, ndarray]
 class Buckets:
     """Rows that come in any order, sorted by tile. With no grid there is one bucket."""
 
-    def __init__(self, spill: Spill, grid: Grid | None, margin: int = MARGIN) -> None:
-        self.spill, self.grid, self.margin = spill, grid, margin
+    def __init__(self, spill: Spill, grid: Grid | None) -> None:
+        self.spill, self.grid = spill, grid
         self._parts: defaultdict[TileKey, list[dict[str, Stored]]] = defaultdict(list)
 
     def add(self, metres: ndarray, columns: Columns) -> None:
         if self.grid is None:
             self._put((0, 0), columns)
             return
-        for key, rows in self.grid.cut(metres, self.margin):
+        for key, rows in self.grid.cut(metres, margin=0):
             self._put(key, {name: values.take(rows, axis=0) for name, values in columns.items()})
 
     def _put(self, key: TileKey, columns: Columns) -> None:
@@ -38,7 +37,3 @@ class Buckets:
         """A tile's rows in the order they came; no columns if it has none."""
         parts = self._parts.pop(key, [{}])
         return {name: self.spill.take([part[name] for part in parts]) for name in parts[0]}
-
-    def take_in_parts(self, key: TileKey) -> Iterator[Columns]:
-        for part in self._parts.pop(key):
-            yield {name: self.spill.take([stored]) for name, stored in part.items()}

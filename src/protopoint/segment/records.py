@@ -1,0 +1,190 @@
+"""A survey's points, read once into records that are sorted by block, from which any tile can be put together."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from protopoint.kept import FREE
+from protopoint.ops.cpu.context import CELL, REACH
+from protopoint.points import ATTRIBUTES, Points
+from protopoint.segment.blocks import BLOCK, CELLS, Blocks, Merger, places_of, runs_within, sort_by_block
+from protopoint.segment.repeats import first_equal
+from protopoint.segment.tiles import MARGIN
+from protopoint.segment.tiling import PlannedTile
+from protopoint.spill import Spill, Stored
+
+_UNMERGED = 16  # chunks whose tables of blocks may wait to be merged
+_MOSTLY = 0.9  # of a tile's points must have colour or intensity, for the network to be shown it
+
+
+class View(NamedTuple):
+    """How a network sees points."""
+
+    voxel_size: float
+    wide_context: bool
+
+    @property
+    def reach(self) -> int:
+        """In voxels: how far from a tile's core a point can matter to it."""
+        return MARGIN + REACH * self.wide_context
+
+
+class Chunk(NamedTuple):
+    """Consecutive points of a file."""
+
+    points: Points
+    locked: ndarray | None = None  # (N,) int32: the code that each point must keep, or FREE
+
+
+@dataclass(frozen=True)
+class ChunkRecords:
+    file: int  # its number in the survey
+    number: int  # in that file
+    keys: ndarray  # (B,) of its blocks
+    starts: ndarray  # (B + 1,) where each block's records start
+    columns: dict[str, Stored]  # those of `Points`, `row` (in the file) and perhaps `locked`
+
+
+@dataclass(frozen=True)
+class FileRecords:
+    sizes: list[int]  # of its chunks, with the points that have no position
+    chunks: list[ChunkRecords]  # those that hold any point
+    keys: ndarray  # (B,) of its blocks
+    lows: Stored  # (B, CELLS, CELLS)
+    barred: bool = False  # its free points may not join a frozen class
+
+
+def read_records(
+    chunks: Iterable[Chunk], voxel_size: float, store: Spill | None, file: int = 0
+) -> tuple[Blocks, FileRecords | None]:
+    """With no `store`, only the table of blocks is made."""
+    sizes, sorted_chunks, tables, lows = list[int](), [], [], []
+    for points, locked in chunks:
+        found = sort_by_block(points.xyz, voxel_size)
+        if store and len(found.rows):
+            given = points.columns | ({} if locked is None else {"locked": locked})
+            columns = {name: values.take(found.rows, axis=0) for name, values in given.items() if name != "xyz"}
+            columns |= {"xyz": found.xyz, "row": found.rows + np.uint32(sum(sizes))}
+            starts = np.append(0, found.blocks.counts.cumsum()).astype(np.uint32)
+            stored = {name: store.put(values) for name, values in columns.items()}
+            sorted_chunks.append(ChunkRecords(file, len(sizes), found.blocks.keys, starts, stored))
+        sizes.append(len(points))
+        tables.append(found.blocks)
+        lows.append(found.lows)
+        if len(tables) > _UNMERGED:
+            tables, lows = [Blocks.union(tables)], [_lowest(tables, lows)]
+    blocks = Blocks.union(tables)
+    if store is None:
+        return blocks, None
+    return blocks, FileRecords(sizes, sorted_chunks, blocks.keys, store.put(_lowest(tables, lows)))
+
+
+def _lowest(tables: list[Blocks], lows: list[ndarray]) -> ndarray:
+    return Merger([table.keys for table in tables])(np.minimum, lows) if lows[1:] else lows[0]
+
+
+@dataclass(frozen=True)
+class TileRecords:
+    """A tile's records with its margin, chunk after chunk. A point that is recorded twice is in `points` once."""
+
+    points: Points
+    locked: ndarray | None  # by point
+    barred: ndarray | None  # by point, bool
+    point_of: ndarray | None  # by record; None where no point is recorded twice
+    repeats: ndarray | None  # by record, bool: an earlier file holds the same point
+    rows: ndarray  # by record: its row in its file
+    chunks: list[tuple[int, int]]  # the numbers of each one's file, and of the chunk in that file
+    ends: ndarray  # where each chunk's records end
+
+
+class Records:
+    """The records of some of a survey's files."""
+
+    def __init__(self, files: dict[int, FileRecords], store: Spill, view: View, has_returns: bool = False) -> None:
+        """Where the survey `has_returns`, the points of a file with none are single echoes."""
+        self.files, self.store, self.view, self.has_returns = files, store, view, has_returns
+        self._chunks = [chunk for _, file in sorted(files.items()) for chunk in file.chunks]
+        places = [places_of(chunk.keys) for chunk in self._chunks]
+        self._boxes = np.array([(xy.min(axis=0), xy.max(axis=0) + 1) for xy in places]).reshape(-1, 2, 2)
+
+    def near(self, tiles: Sequence[PlannedTile]) -> "Records":
+        """Only what these tiles need, which is little enough to send to another machine."""
+        reach = self.view.reach
+        touched = {(chunk.file, chunk.number): chunk for tile in tiles for chunk in self._touching(tile, reach)}
+        chunks: dict[int, list[ChunkRecords]] = {}
+        for (file, _), chunk in sorted(touched.items()):
+            chunks.setdefault(file, []).append(chunk)
+        files = {file: replace(self.files[file], chunks=own) for file, own in chunks.items()}
+        return Records(files, self.store, self.view, self.has_returns)
+
+    def load(self, tile: PlannedTile) -> TileRecords:
+        low, high = tile.blocks(MARGIN)
+        runs = []
+        for chunk in self._touching(tile, MARGIN):
+            first, stop = runs_within(chunk.keys, low, high)
+            if len(first):
+                runs.append((chunk, chunk.starts[first].astype(np.int64), chunk.starts[stop].astype(np.int64)))
+        sizes = np.array([(stops - starts).sum() for _, starts, stops in runs])
+        columns = {name: self._column(name, runs, sizes) for name in _shown_columns(runs, sizes)}
+        rows, files = columns.pop("row"), [chunk.file for chunk, *_ in runs]
+        if self.has_returns and "returns" not in columns:
+            columns["returns"] = np.zeros(len(rows), np.uint8)
+        if any(self.files[file].barred for file in files):
+            columns["barred"] = np.repeat([self.files[file].barred for file in files], sizes)
+
+        first = first_equal(list(columns.values()))
+        is_first, point_of, repeats = first == np.arange(len(first), dtype=first.dtype), None, None
+        if not is_first.all():
+            kept = np.flatnonzero(is_first)
+            columns = {name: values.take(kept, axis=0) for name, values in columns.items()}
+            point_of = (is_first.cumsum(dtype=np.int32) - 1).take(first)
+            file_starts = (sizes.cumsum() - sizes)[np.searchsorted(files, files)]
+            repeats = first < file_starts.repeat(sizes)
+
+        locked, barred = columns.pop("locked", None), columns.pop("barred", None)
+        surround = self._surround(tile) if self.view.wide_context and not tile.alone else None
+        chunks = [(chunk.file, chunk.number) for chunk, *_ in runs]
+        points = Points(**columns, surround=surround)
+        return TileRecords(points, locked, barred, point_of, repeats, rows, chunks, sizes.cumsum())
+
+    def _touching(self, tile: PlannedTile, margin: int) -> list[ChunkRecords]:
+        low, high = tile.blocks(margin)
+        touches = (self._boxes[:, 0] < high).all(axis=1) & (self._boxes[:, 1] > low).all(axis=1)
+        return [self._chunks[number] for number in np.flatnonzero(touches)]
+
+    def _column(self, name: str, runs: list[tuple[ChunkRecords, ndarray, ndarray]], sizes: ndarray) -> ndarray:
+        like = next(chunk.columns[name] for chunk, *_ in runs if name in chunk.columns)
+        column = np.empty((sizes.sum(), *like.shape[1:]), like.dtype)
+        for (chunk, starts, stops), part in zip(runs, np.split(column, sizes.cumsum()[:-1]), strict=True):
+            if name in chunk.columns:
+                self.store.read_runs(chunk.columns[name], starts, stops, part)
+            else:
+                part.fill(FREE if name == "locked" else 0)
+        return column
+
+    def _surround(self, tile: PlannedTile) -> ndarray:
+        """(M, 3): the lowest point of each cell within reach, as if it were in the cell's middle."""
+        low, high = tile.blocks(self.view.reach)
+        parts = []
+        for file in self.files.values():
+            starts, stops = runs_within(file.keys, low, high)
+            lows = np.empty(((stops - starts).sum(), CELLS, CELLS), np.float32)
+            self.store.read_runs(file.lows, starts, stops, lows)
+            keys = np.concatenate([file.keys[:0], *map(file.keys.__getitem__, map(slice, starts, stops))])
+            block, x, y = np.nonzero(lows < np.inf)
+            voxels = places_of(keys).take(block, axis=0) * BLOCK + (np.column_stack([x, y]) + 0.5) * CELL
+            parts.append(np.column_stack([voxels * self.view.voxel_size, lows[block, x, y]]))
+        return np.concatenate(parts)
+
+
+def _shown_columns(runs: list[tuple[ChunkRecords, ndarray, ndarray]], sizes: ndarray) -> list[str]:
+    """A few points that lack an attribute get zeros."""
+    names = []
+    for name in ("xyz", *ATTRIBUTES, "locked", "row"):
+        held = sizes[[name in chunk.columns for chunk, *_ in runs]].sum()
+        if held > (_MOSTLY * sizes.sum() if name in ("colour", "intensity") else 0):
+            names.append(name)
+    return names

@@ -1,0 +1,101 @@
+"""The labeller that runs a PyTorch network."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+from numpy import ndarray
+
+from protopoint import ops
+from protopoint.card import Card
+from protopoint.devices import torch_threads
+from protopoint.errors import DataError
+from protopoint.network import Network, Wanted
+from protopoint.points import Points, turning
+from protopoint.segment.labeller import Labeller
+from protopoint.segment.objects import find_objects, merging_classes, object_sizes
+from protopoint.segment.options import SegmentOptions
+from protopoint.segment.predict import Prediction as Raw
+from protopoint.segment.predict import predict, tiles_per_call
+from protopoint.segment.prediction import Prediction
+from protopoint.segment.records import View
+from protopoint.segment.refine import Rules
+from protopoint.segment.stitch import Pieces, stitch
+from protopoint.segment.tiles import Tile, smaller_tiles
+from protopoint.threads import R, T, thread_count
+
+
+class Segmenter(Labeller):
+    """A network, with the options of one run."""
+
+    def __init__(self, card: Card, network: Network, options: SegmentOptions) -> None:
+        self.card, self.network = card, network
+        bands = card.classes.vegetation_bands(options.vegetation_heights or card.vegetation_heights)
+        kin, freeze = network.kin.cpu().numpy(), tuple(options.freeze)
+        rules = Rules(card.classes, card.calibration, card.voxel_size, kin, bands, card.lessons_overrule_bands, freeze)
+        frozen = rules.frozen[:-1]
+        if options.objects:
+            waves = network.objects.waves.detach().cpu() if network.objects else None
+            rules = replace(rules, group=partial(find_objects, card, waves, merging_classes(card) & ~frozen))
+        method = network.unknown_method(options.unknown_method)
+        super().__init__(rules, View(card.voxel_size, card.wide_context), card.attributes, method, options)
+
+        needs_scores = options.probabilities or options.votes > 1 or bool(frozen.any())
+        self.wanted = Wanted(method, options.objects, needs_scores, options.embeddings)
+        widths = {"probabilities": len(card.classes), "embeddings": network.width}
+        self.details = {name: width for name, width in widths.items() if getattr(options, name)}
+
+    def threads(self) -> AbstractContextManager[None]:
+        return torch_threads(thread_count() if self.network.backbone.uses_torch_threads else 1)
+
+    def run(self, job: Callable[[T], R], items: list[T]) -> Iterator[R]:
+        """A backbone with threads of its own gets all of them for each item."""
+        in_turn = self.network.backbone.uses_torch_threads and self.network.device.type == "cpu"
+        return map(job, items) if in_turn else super().run(job, items)
+
+    def stitch(self, pieces: list[Pieces]) -> tuple[list[ndarray], ndarray]:
+        return stitch(pieces, object_sizes(self.card))
+
+    def tiles_per_call(self, sizes: Sequence[int]) -> int:
+        return tiles_per_call(self.network, sizes)
+
+    def predict(self, tiles: Sequence[tuple[Points, Tile | None]]) -> list[list[Prediction]]:
+        """Tiles that overflow a GPU go one at a time, and then in smaller parts."""
+        with suppress(torch.OutOfMemoryError):  # leaving the block frees what the attempt held
+            found = predict(self.network, tiles, self.wanted, self.band)
+            return [[self._prediction(raw, points)] for raw, (points, _) in zip(found, tiles, strict=True)]
+        if len(tiles) > 1:
+            return [self.predict([tile])[0] for tile in tiles]
+        [(points, tile)] = tiles
+        if not (parts := smaller_tiles(points.xyz, self.card.voxel_size, tile)):
+            raise DataError(f"{self.network.device}: out of memory even on the smallest tile; use --device cpu")
+        predictions = []
+        for part, rows in parts:
+            [found_in_part] = self.predict([(points.take(rows), part)])
+            predictions += [replace(one, rows=rows.take(one.rows)) for one in found_in_part]
+        return [predictions]
+
+    def _prediction(self, raw: Raw, points: Points) -> Prediction:
+        found, views = raw.outputs, self.options.votes
+        details = {"embeddings": found.embeddings} if self.options.embeddings else {}
+        if self.options.probabilities or views > 1:
+            others = (self._from_another_view(points, raw.rows, view) for view in range(1, views))
+            probabilities = sum(others, found.class_scores.softmax(1)) / views
+            details |= {"probabilities": probabilities} if self.options.probabilities else {}
+        if views > 1:
+            scores = probabilities.clamp_min(1e-30).log()
+            nearest, margin = ops.top_two(scores.T.contiguous(), torch.from_numpy(self.rules.kin))
+            found = replace(found, nearest=nearest, margin=margin, class_scores=scores)
+        names = "nearest", "margin", "unknown_score", "exempt", "taught", "class_scores", "voters", "votes"
+        arrays = {name: tensor.numpy() for name in names if (tensor := getattr(found, name)) is not None}
+        arrays["details"] = {name: tensor.numpy() for name, tensor in details.items()}
+        return Prediction(raw.voxels, raw.depth, raw.links, raw.rows, raw.voxel_of, **arrays)
+
+    def _from_another_view(self, points: Points, rows: ndarray, view: int) -> torch.Tensor:
+        """(rows, C) class probabilities of the points turned, mirrored, scaled and shifted."""
+        matrix = turning(view * np.pi / 2) * [[(-1) ** (view // 4)], [1], [1]] * (1, 1.05, 0.95)[view // 8 % 3]
+        inputs = self.network.prepare(points.moved(matrix, view * np.array([5.37, 3.61, 2.29]) * self.card.voxel_size))
+        return self.network.infer(inputs, inputs.entries_of(rows), Wanted(class_scores=True)).class_scores.softmax(1)

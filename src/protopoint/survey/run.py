@@ -1,0 +1,167 @@
+"""One run: its files' records, the surveys among them, and what is made from them all."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from os.path import lexists
+from pathlib import Path
+
+from protopoint.errors import FileError, ProtopointError
+from protopoint.io.atomic import check_free, sweep, whole_file
+from protopoint.products.deliverables import write_deliverables
+from protopoint.products.density import Pulses
+from protopoint.products.export import write_parts
+from protopoint.products.report import Delivery
+from protopoint.products.terrain import Terrain
+from protopoint.progress import Report
+from protopoint.survey.frames import families, placement_of
+from protopoint.survey.job import Job
+from protopoint.survey.lattice import map_of
+from protopoint.survey.ledger import FileRecord, Ledger, stamp
+from protopoint.survey.source import Source
+from protopoint.survey.summary import RunSummary, Tally
+from protopoint.survey.survey import Survey, SurveyFile
+from protopoint.survey.workers import Workers, open_workers
+from protopoint.threads import on_its_own
+
+_SAMPLED = 7  # rooms or sweeps, that set the cells of their rasters
+
+
+def run_job(
+    job: Job, sources: list[Source], name: str, ledger: Ledger, overwrite: bool, ray: str | None, report: Report
+) -> RunSummary:
+    """Skips what an earlier run finished. `name` is the survey's, for messages and the report."""
+    records = [FileRecord.of(source.item, ledger, overwrite) for source in sources]
+    # With overwrite everything is done again, unless this same job was cut short.
+    afresh = overwrite and ledger.note("unfinished") != ledger.fingerprint
+    due = [afresh or not record.finished for record in records]
+    for record, is_due in zip(records, due, strict=True):
+        if is_due and not overwrite and lexists(record.item.output):
+            raise FileError(
+                f"{record.item.output}: already exists, and is not what this input, model and options gave;"
+                " use --overwrite to replace it"
+            )
+    for kind, path in job.products.items():
+        check_free(path, overwrite or _is_ours(ledger, kind, path))
+    the_map = map_of(sources) if job.deliverables else None
+
+    failed = {}
+    if any(due):
+        with open_workers(job, ray, report) as workers:
+            for record, is_due in zip(records, due, strict=True):
+                if is_due and (afresh or not record.current):
+                    record.begin()
+            if afresh:
+                ledger.drop_note("density")
+            ledger.set_note("unfinished", ledger.fingerprint)
+            _segment_all(job, list(map(SurveyFile, sources, records, due)), ledger, workers)
+        ledger.drop_note("unfinished")  # needs no space on a full disk
+        failed = workers.failed
+    if ledger.is_temporary and failed:
+        raise failed[sources[0].item.path]
+    for folder in {record.item.output.parent for record in records}:
+        sweep(folder)  # after workers that were killed
+
+    summary, delivery, done = _summarise(records, due, failed, name)
+    summary.written, summary.skipped = (summary.written, summary.skipped) if job.writes_points else ([], [])
+    with ExitStack() as aside:
+        if job.objects and done:
+            # Drawing footprints keeps only one core busy, so the rasters are made meanwhile.
+            aside.callback(on_its_own(_write_objects, job.objects, done, ledger, overwrite).result)
+        if the_map is not None and done:
+            lattice = job.lattice(the_map, ledger.settle_density(0.0))
+            terrain = Terrain(lattice, [record.cells for record in done], done[0].terrain_cache)
+            with ExitStack() as files:
+                paths = job.deliverables.items()
+                drafts = {kind: files.enter_context(_ours(ledger, kind, path, overwrite)) for kind, path in paths}
+                write_deliverables(drafts, terrain, job.segmenter.card.classes, delivery, False, report)
+    return summary
+
+
+def _segment_all(job: Job, files: list[SurveyFile], ledger: Ledger, workers: Workers) -> None:
+    if ledger.is_temporary:
+        Survey(job, files, ledger, workers, shares_ids=False).run(separate=False)
+        return
+
+    # A benchmark's scans and KITTI's sweeps each have coordinates of their own.
+    items = [file.source.item for file in files]
+    placed = {n: item for n, item in enumerate(items) if not item.scan and item.path.suffix.lower() != ".bin"}
+    found = workers.for_files("Surveying", placement_of, {item: (files[n].source,) for n, item in placed.items()})
+    placements = {number: found[item] for number, item in placed.items() if item in found}
+    alone = {number for number, item in enumerate(items) if files[number].is_due and item.path not in workers.failed}
+    for family in families(placements):
+        members = []
+        for number in family.files:
+            source = Source(items[number], job.read_options, family.meridian)
+            members.append(SurveyFile(source, files[number].record, files[number].is_due, placements[number].points))
+        if not alone.isdisjoint(family.files):
+            # In local coordinates, files that overlap are different places.
+            Survey(job, members, ledger, workers, shares_ids=True).run(job.separate or not family.on_map)
+        alone.difference_update(family.files)
+
+    if alone and job.deliverables and not ledger.has_density:
+        ledger.settle_density(_usual_density([files[number].source for number in sorted(alone)]))
+    workers.for_files("Segmenting", _segment_alone, {items[n]: (files[n].record, ledger) for n in sorted(alone)})
+
+
+def _segment_alone(job: Job, record: FileRecord, ledger: Ledger) -> None:
+    """A room or a sweep, as one task."""
+    if not record.finished:
+        file, workers = SurveyFile(Source(record.item, job.read_options, holds_on=True), record), Workers.here(job)
+        Survey(job, [file], ledger, workers, shares_ids=False).run(separate=False)
+        for error in workers.failed.values():
+            raise error
+
+
+def _usual_density(sources: list[Source]) -> float:
+    """A file that can't be read is left for its own task to report."""
+    densities = []
+    for source in sources[:: -(-len(sources) // _SAMPLED)]:
+        with suppress(ProtopointError):
+            densities.append(Pulses.union([Pulses.of(chunk) for chunk in source.chunks()]).density())
+    densities = sorted(filter(None, densities)) or [0.0]
+    return densities[len(densities) // 2]
+
+
+def _summarise(
+    records: list[FileRecord], due: list[bool], failed: dict[Path, ProtopointError], name: str
+) -> tuple[RunSummary, Delivery, list[FileRecord]]:
+    """With the records of the finished files."""
+    summary, delivery, done = RunSummary(), Delivery(name), []
+    for record, was_due in zip(records, due, strict=True):
+        item = record.item
+        if record.finished:
+            receipt = record.note("receipt")
+            summary.add(tally := Tally(**receipt["tally"]), receipt["shares_ids"])
+            delivery.add(item.name, tally.points, tally.shares(), tally.unknown_objects, receipt["shares_ids"])
+            (summary.written if was_due else summary.skipped).append(item.output)
+            done.append(record)
+        elif item.path in failed:
+            summary.failed[item.path] = record.abandon(str(failed[item.path]))
+            delivery.failed[item.name] = summary.failed[item.path].removeprefix(f"{item.path}: ")
+    return summary, delivery, done
+
+
+def _is_ours(ledger: Ledger, kind: str, path: Path) -> bool:
+    """Whether this job wrote the file, and nobody has changed it."""
+    return [ledger.fingerprint, stamp(path)] in (ledger.note(kind) or [])
+
+
+@contextmanager
+def _ours(ledger: Ledger, kind: str, path: Path, overwrite: bool) -> Iterator[Path]:
+    """Where to write a file of the whole survey, so that a rerun may replace it."""
+    ours = _is_ours(ledger, kind, path)
+    with whole_file(path, overwrite or ours) as draft:
+        yield draft
+        ledger.set_note(kind, [[ledger.fingerprint, stamp(file)] for file in ([draft, path] if ours else [draft])])
+
+
+def _write_objects(path: Path, done: list[FileRecord], ledger: Ledger, overwrite: bool) -> None:
+    import polars as pl
+
+    parts = []
+    for number, record in enumerate(done):
+        columns = {"scope": pl.lit(-1 if record.note("receipt")["shares_ids"] else number)}
+        columns = columns if ledger.is_temporary else {"file": pl.lit(record.item.name)} | columns
+        parts.append(record.objects().with_columns(**columns))
+    with _ours(ledger, "objects", path, overwrite) as draft:
+        write_parts(draft, parts, keys=("scope", "id"))
