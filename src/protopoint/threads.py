@@ -27,7 +27,7 @@ _count = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
 def kernel(function: Kernel) -> Kernel:
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
     try:
         compiled._cache = DependencyCache(compiled)  # what `cache=True` does, with our own key
     except RuntimeError:  # neither the install nor the user's cache folder can be written

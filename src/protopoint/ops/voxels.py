@@ -26,6 +26,10 @@ class Voxels:
     def __len__(self) -> int:
         return len(self.codes)
 
+    def entries_in(self, chosen: np.ndarray) -> np.ndarray:
+        """The places in `order` of the points of the chosen voxels."""
+        return morton.runs_of_chosen(self.starts, chosen)
+
 
 def frame(xyz: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
     """The corner, and the last cell from it along each axis."""

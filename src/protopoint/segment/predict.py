@@ -63,7 +63,7 @@ def _predict_tile(network: Network, points: Points, tile: Tile | None, wanted: W
     inputs = network.prepare(points)
     voxels = inputs.voxels
     depth = _depth(tile, inputs.summary())
-    entries = np.flatnonzero((depth >= -band).take(voxels.voxel_of))
+    entries = voxels.entries_in(depth >= -band)
     outputs = network.infer(inputs, entries, wanted)
     links = inputs.tables.parents[0][0], inputs.tables.neighbours[1][0]
     return Prediction(
@@ -75,7 +75,7 @@ def _predict_batch(
     network: Network, tiles: Sequence[tuple[Points, Tile | None]], wanted: Wanted, band: int
 ) -> list[Prediction]:
     """The tiles go up to the device together as raw points, and all that is found there comes back together."""
-    boxes = [tile and (np.subtract(tile.low, band), np.add(tile.high, band)) for _, tile in tiles]
+    boxes = [None if tile is None else (np.subtract(tile.low, band), np.add(tile.high, band)) for _, tile in tiles]
     raw = RawTiles.of([points for points, _ in tiles], boxes, network.voxel_size)
     batch, outputs = network.infer_raw(raw, wanted)
     rows, voxel_of, parents, around = (

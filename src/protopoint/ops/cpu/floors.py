@@ -142,7 +142,7 @@ def fit_floors(
 
 
 @kernel
-def _stretched(height: float) -> float:
+def _stretched(height: np.float32) -> np.float32:
     """Centimetres count near the floor."""
     return np.float32(3) * height / (abs(height) + np.float32(0.25))
 

@@ -119,6 +119,19 @@ def runs(keys: ndarray, shift: int) -> tuple[ndarray, ndarray, ndarray]:
 
 
 @kernel
+def runs_of_chosen(starts: ndarray, chosen: ndarray) -> ndarray:
+    """All the places in the chosen runs. Those mostly follow one another, and are then listed in one sweep."""
+    places, count, first = np.empty(starts[-1], np.int64), 0, 0
+    for run in range(len(chosen) + 1):
+        if run == len(chosen) or not chosen[run]:
+            for place in range(starts[first], starts[run]):
+                places[np.uintp(count)] = place
+                count += 1
+            first = run + 1
+    return places[:count]
+
+
+@kernel
 def link_family(
     codes: ndarray, starts: ndarray, children: ndarray, child_masks: ndarray, parents: ndarray, parent_masks: ndarray
 ) -> None:
