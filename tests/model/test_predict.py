@@ -3,6 +3,7 @@ import pytest
 import torch
 
 import protopoint as pp
+from protopoint import ops
 from protopoint.demo.town import make_town
 from protopoint.network import Wanted
 from protopoint.points import Points
@@ -49,11 +50,13 @@ def in_their_order(prediction, name):
 
 
 def test_answering_once_for_a_voxel_keeps_the_labels(network, points):
-    [quick], [each_point] = (predict(network, [(points, None)], Wanted(class_scores=ask), 0) for ask in (False, True))
-    assert (quick.outputs.nearest == each_point.outputs.nearest).float().mean() > 0.9995
-    change = (quick.outputs.margin - each_point.outputs.margin).abs()
+    [quick], [full] = (predict(network, [(points, None)], Wanted(class_scores=ask), 0) for ask in (False, True))
+    assert quick.outputs.nearest.equal(full.outputs.nearest) and quick.outputs.margin.equal(full.outputs.margin)
+    nearest, margin = ops.top_two(full.outputs.class_scores.T.contiguous(), network.kin)  # of each point for itself
+    assert (quick.outputs.nearest == nearest).float().mean() > 0.9995
+    change = (quick.outputs.margin - margin).abs()
     assert (change > 1e-3).float().mean() > 0.2  # so that many points did take their voxel's answer
-    assert change[each_point.outputs.margin < 1].quantile(0.99) < 1e-3  # a point in doubt is answered for itself
+    assert change[margin < 1].quantile(0.99) < 1e-3  # a point in doubt is answered for itself
 
 
 @pytest.mark.parametrize("seed", [0, 1])

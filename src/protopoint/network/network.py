@@ -95,13 +95,17 @@ class Network(nn.Module):
         return replace(found, levels=before.levels) if wanted.levels else found
 
     def _answer_points(self, wanted: Wanted, features: Tensor, voxel_of: Tensor, point_inputs: Tensor) -> Outputs:
-        prototypes = self.head.cosine_prototypes()
-        needs_more = wanted.embeddings or wanted.class_scores or wanted.unknown not in (None, DEFAULT_METHOD)
-        if prototypes is not None and not (needs_more or self.training):  # the steps below as one kernel
-            return Outputs(*ops.classify(features, voxel_of, point_inputs, self.refiner.weights, *prototypes, self.kin))
-        embeddings = self.refiner(features, voxel_of, point_inputs).float()
-        # In training, the head's loss does its own comparing.
-        return Outputs(embeddings=embeddings) if self.training else self._classify(embeddings, wanted)
+        embed = partial(self.refiner, features, voxel_of, point_inputs)
+        if self.training:  # the head's loss does its own comparing
+            return Outputs(embeddings=embed().float())
+        if (prototypes := self.head.cosine_prototypes()) is None:
+            return self._classify(embed().float(), wanted)
+
+        # One kernel gives the class and its margin, which are then the same whatever else is wanted.
+        nearest, margin = ops.classify(features, voxel_of, point_inputs, self.refiner.weights, *prototypes, self.kin)
+        if wanted.embeddings or wanted.class_scores or wanted.unknown not in (None, DEFAULT_METHOD):
+            return replace(self._classify(embed().float(), wanted), nearest=nearest, margin=margin)
+        return Outputs(nearest, margin)
 
     def _classify(self, embeddings: Tensor, wanted: Wanted) -> Outputs:
         """What the head makes of these points."""
