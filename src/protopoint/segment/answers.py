@@ -15,6 +15,7 @@ from protopoint.segment.records import TileRecords
 from protopoint.segment.refine import NO_CLASS, Facts, Labels
 from protopoint.segment.stitch import Pieces
 from protopoint.spill import Spill, Stored
+from protopoint.threads import kernel
 
 Columns = dict[str, ndarray]
 UNKNOWN, UNCLASSIFIED, REPEAT = 1, 2, 4  # flags. A repeat is a point that an earlier file holds too
@@ -51,16 +52,13 @@ def pack(records: TileRecords, parts: Sequence[tuple[Facts, Labels]], store: Spi
     """`parts` share out the tile's core: there is one, unless the tile overflowed a GPU."""
     place_of, by_part, pieces, start = np.full(len(records.points), -1, np.int32), [], Pieces.none(), 0
     for facts, labels in parts:
-        core = facts.prediction.in_core()
-        place_of[facts.prediction.rows.take(core)] = core + start
+        prediction = facts.prediction
+        _place_core(prediction.rows, prediction.voxel_of, prediction.depth, start, place_of)
         by_part.append(_columns(facts, labels, earlier_pieces=len(pieces.classes)))
         pieces = pieces.followed_by(labels.pieces) if start else labels.pieces
         start += len(labels.piece)
-    if records.point_of is not None:
-        place_of = place_of.take(records.point_of)
 
-    own = np.flatnonzero(place_of >= 0)
-    places = place_of.take(own).astype(np.intp)
+    own, places = _answered(records.point_of, place_of)
     columns = {name: reduce(_joined, (part[name] for part in by_part)).take(places, axis=0) for name in by_part[0]}
     columns["row"] = records.rows.take(own)
     if records.repeats is not None:
@@ -93,11 +91,31 @@ def _columns(facts: Facts, labels: Labels, earlier_pieces: int) -> Columns:
     return columns | prediction.details
 
 
+@kernel
+def _place_core(rows: ndarray, voxel_of: ndarray, depth: ndarray, start: int, place_of: ndarray) -> None:
+    """Notes where the answer of each of the core's points is."""
+    for place, row in enumerate(rows):
+        if depth[voxel_of[place]] >= 0:
+            place_of[row] = start + place
+
+
+@kernel
+def _answered(point_of: ndarray, place_of: ndarray) -> tuple[ndarray, ndarray]:
+    """The records that have an answer, and where it is."""
+    records, places, count = np.empty(len(point_of), np.intp), np.empty(len(point_of), np.intp), 0
+    for record, point in enumerate(point_of):
+        records[count], places[count] = record, place_of[point]
+        count += place_of[point] >= 0
+    return records[:count], places[:count]
+
+
+@kernel
 def _anchors(piece: ndarray, rows: ndarray, pieces: int) -> ndarray:
     row_of = np.full(pieces + 1, -1, np.int64)
-    row_of[piece] = rows
+    for i in range(len(piece)):
+        row_of[piece[i]] = rows[i]
     held = np.flatnonzero(row_of[1:] >= 0) + 1
-    return np.stack([held, row_of[held]])
+    return np.stack((held, row_of[held]))
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
+from protopoint.frame import middle_of
 from protopoint.ops.cpu.context import CELL
 from protopoint.ops.cpu.morton import GRID_SHIFT, number_squares
 from protopoint.segment.sketch import REGISTERS, register_of
 from protopoint.threads import kernel
 
-_BLOCK_BITS, _STEP_BITS = 5, 14
+_BLOCK_BITS, _STEP_BITS = 5, 11
 BLOCK = 1 << _BLOCK_BITS  # voxels along a side
 CELLS = BLOCK // CELL  # along a side, of the raster of lowest points
 _STEPS = 1 << _STEP_BITS  # positions along a voxel
 _FARTHEST = 1 << 30  # blocks from the origin; a point beyond has no position
 _HIGHEST = 2.0**40  # voxels; a point beyond is put there
+_TALLEST = (1 << 31) - 1  # steps above or below the usual height of a chunk; so is one beyond this
 
 
 @dataclass(frozen=True)
@@ -91,14 +93,15 @@ class ByBlock(NamedTuple):
     """The points that have a position, block by block."""
 
     rows: ndarray  # (N,) uint32: where each was among those given
-    xyz: ndarray  # (N, 3)
+    steps: ndarray  # (N, 3) int32: x and y, which wrap around, and z from the floor. `positions` reads them
+    floor: int  # in steps
     blocks: Blocks
     lows: ndarray  # (B, CELLS, CELLS) float32: the lowest point in each cell; inf where it has none
 
 
 def sort_by_block(xyz: ndarray, voxel_size: float) -> ByBlock:
-    """Positions are rounded to a tiny step within their voxel, so that a point which two files hold is the same
-    point, however each of them scales its coordinates."""
+    """Positions are rounded to a tiny step within their voxel. That halves their size, and a point that two files
+    hold is then the same point, however each of them scales its coordinates."""
     places, square_of = number_squares(xyz, 1 / voxel_size, _BLOCK_BITS)
     near = np.flatnonzero(np.abs(places).max(axis=1, initial=0) < _FARTHEST)
     keys = keys_of(*places[near].T)
@@ -107,12 +110,29 @@ def sort_by_block(xyz: ndarray, voxel_size: float) -> ByBlock:
     block_of_square[near[order]] = np.arange(len(near))
 
     counts = _count(square_of, block_of_square, len(near))
-    rows, sorted_xyz = np.empty(counts.sum(), np.uint32), np.empty((counts.sum(), 3))
+    rows, steps = np.empty(counts.sum(), np.uint32), np.empty((counts.sum(), 3), np.int32)
+    floor = _step_of(middle_of(xyz[:: len(xyz) // 100 + 1])[0, 2], 1 / voxel_size)
     sketches = np.zeros((len(near), 2, REGISTERS), np.uint8)
     lows = np.full((len(near), CELLS, CELLS), np.inf, np.float32)
-    _deal(xyz, voxel_size, square_of, block_of_square, counts.cumsum() - counts, rows, sorted_xyz, sketches, lows)
+    starts = counts.cumsum() - counts
+    _deal(xyz, voxel_size, floor, square_of, block_of_square, starts, rows, steps, sketches, lows)
     marks = (lows.view(np.uint32) % np.uint32(251) + 1).astype(np.uint8) * (lows < np.inf)
-    return ByBlock(rows, sorted_xyz, Blocks(keys[order], counts, sketches, marks), lows)
+    return ByBlock(rows, steps, floor, Blocks(keys[order], counts, sketches, marks), lows)
+
+
+@kernel
+def positions(steps: ndarray, floor: int, near: ndarray, voxel_size: float, xyz: ndarray) -> None:
+    """Fills `xyz` in metres, for points of a tile that has the block `near`."""
+    west, south = near[0] * BLOCK * _STEPS, near[1] * BLOCK * _STEPS
+    for i in range(len(steps)):
+        xyz[i, 0] = _metres(west + np.int32(steps[i, 0] - west), voxel_size)
+        xyz[i, 1] = _metres(south + np.int32(steps[i, 1] - south), voxel_size)
+        xyz[i, 2] = _metres(floor + steps[i, 2], voxel_size)
+
+
+@kernel
+def _metres(step: int, voxel_size: float) -> float:
+    return ((step + 0.5) / _STEPS - GRID_SHIFT) * voxel_size
 
 
 @kernel
@@ -133,11 +153,12 @@ def _step_of(coordinate: float, per_metre: float) -> int:
 def _deal(
     xyz: ndarray,
     voxel_size: float,
+    floor: int,
     square_of: ndarray,
     block_of_square: ndarray,
     next_place: ndarray,
     rows: ndarray,
-    sorted_xyz: ndarray,
+    sorted_steps: ndarray,
     sketches: ndarray,
     lows: ndarray,
 ) -> None:
@@ -150,8 +171,8 @@ def _deal(
         next_place[block] += 1
         steps = _step_of(xyz[i, 0], per_metre), _step_of(xyz[i, 1], per_metre), _step_of(xyz[i, 2], per_metre)
         rows[place] = i
-        for axis in range(3):
-            sorted_xyz[place, axis] = ((steps[axis] + 0.5) / _STEPS - GRID_SHIFT) * voxel_size
+        sorted_steps[place, 0], sorted_steps[place, 1] = steps[0], steps[1]
+        sorted_steps[place, 2] = min(max(steps[2] - floor, -_TALLEST), _TALLEST)
 
         x, y, z = steps[0] >> _STEP_BITS, steps[1] >> _STEP_BITS, steps[2] >> _STEP_BITS
         register, value = register_of(*steps)
@@ -159,4 +180,4 @@ def _deal(
         register, value = register_of(x, y, z)
         sketches[block, 1, register] = max(sketches[block, 1, register], value)
         cell = block, (x & BLOCK - 1) // CELL, (y & BLOCK - 1) // CELL
-        lows[cell] = min(lows[cell], sorted_xyz[place, 2])
+        lows[cell] = min(lows[cell], _metres(steps[2], voxel_size))

@@ -106,7 +106,7 @@ def tiles_of(points: Points, view: View, grid: Grid | None = None) -> Iterator[C
 
     def load(tile: PlannedTile) -> SeenTile:
         found = records.load(tile)
-        seen = found.points if found.point_of is None else found.points.take(found.point_of)
+        seen = found.points if len(found.points) == len(found.rows) else found.points.take(found.point_of)
         return None if tile.alone else tile.core, found.rows.astype(np.int64), seen
 
     return (partial(load, tile) for site in sites for tile in site.tiles)

@@ -9,9 +9,10 @@ from numpy import ndarray
 
 from protopoint.kept import FREE
 from protopoint.ops.cpu.context import CELL, REACH
+from protopoint.ops.memory import empty
 from protopoint.points import ATTRIBUTES, Points
-from protopoint.segment.blocks import BLOCK, CELLS, Blocks, Merger, places_of, runs_within, sort_by_block
-from protopoint.segment.repeats import first_equal
+from protopoint.segment.blocks import BLOCK, CELLS, Blocks, Merger, places_of, positions, runs_within, sort_by_block
+from protopoint.segment.repeats import drop_repeats
 from protopoint.segment.tiles import MARGIN
 from protopoint.segment.tiling import PlannedTile
 from protopoint.spill import Spill, Stored
@@ -45,7 +46,8 @@ class ChunkRecords:
     number: int  # in that file
     keys: ndarray  # (B,) of its blocks
     starts: ndarray  # (B + 1,) where each block's records start
-    columns: dict[str, Stored]  # those of `Points`, `row` (in the file) and perhaps `locked`
+    floor: int  # of their steps
+    columns: dict[str, Stored]  # `steps`, `row` (in the file), the attributes of `Points` and perhaps `locked`
 
 
 @dataclass(frozen=True)
@@ -67,10 +69,10 @@ def read_records(
         if store and len(found.rows):
             given = points.columns | ({} if locked is None else {"locked": locked})
             columns = {name: values.take(found.rows, axis=0) for name, values in given.items() if name != "xyz"}
-            columns |= {"xyz": found.xyz, "row": found.rows + np.uint32(sum(sizes))}
+            columns |= {"steps": found.steps, "row": found.rows + np.uint32(sum(sizes))}
             starts = np.append(0, found.blocks.counts.cumsum()).astype(np.uint32)
             stored = {name: store.put(values) for name, values in columns.items()}
-            sorted_chunks.append(ChunkRecords(file, len(sizes), found.blocks.keys, starts, stored))
+            sorted_chunks.append(ChunkRecords(file, len(sizes), found.blocks.keys, starts, found.floor, stored))
         sizes.append(len(points))
         tables.append(found.blocks)
         lows.append(found.lows)
@@ -93,7 +95,7 @@ class TileRecords:
     points: Points
     locked: ndarray | None  # by point
     barred: ndarray | None  # by point, bool
-    point_of: ndarray | None  # by record; None where no point is recorded twice
+    point_of: ndarray  # by record
     repeats: ndarray | None  # by record, bool: an earlier file holds the same point
     rows: ndarray  # by record: its row in its file
     chunks: list[tuple[int, int]]  # the numbers of each one's file, and of the chunk in that file
@@ -128,27 +130,31 @@ class Records:
             if len(first):
                 runs.append((chunk, chunk.starts[first].astype(np.int64), chunk.starts[stop].astype(np.int64)))
         sizes = np.array([(stops - starts).sum() for _, starts, stops in runs])
+        ends = sizes.cumsum()
         columns = {name: self._column(name, runs, sizes) for name in _shown_columns(runs, sizes)}
         rows, files = columns.pop("row"), [chunk.file for chunk, *_ in runs]
+        xyz = columns["xyz"] = empty((len(rows), 3), np.float64)
+        steps = np.split(columns.pop("steps"), ends[:-1])
+        for (chunk, *_), own, part in zip(runs, steps, np.split(xyz, ends[:-1]), strict=True):
+            positions(own, chunk.floor, low, self.view.voxel_size, part)
         if self.has_returns and "returns" not in columns:
             columns["returns"] = np.zeros(len(rows), np.uint8)
         if any(self.files[file].barred for file in files):
             columns["barred"] = np.repeat([self.files[file].barred for file in files], sizes)
 
-        first = first_equal(list(columns.values()))
-        is_first, point_of, repeats = first == np.arange(len(first), dtype=first.dtype), None, None
-        if not is_first.all():
-            kept = np.flatnonzero(is_first)
-            columns = {name: values.take(kept, axis=0) for name, values in columns.items()}
-            point_of = (is_first.cumsum(dtype=np.int32) - 1).take(first)
-            file_starts = (sizes.cumsum() - sizes)[np.searchsorted(files, files)]
-            repeats = first < file_starts.repeat(sizes)
+        point_of, count = drop_repeats(list(columns.values()))
+        columns = {name: values[:count] for name, values in columns.items()}
+        repeats = None
+        if count < len(rows) and files[0] != files[-1]:
+            first_of_file = (ends - sizes)[np.searchsorted(files, files)]
+            points_before = np.append(0, np.maximum.accumulate(point_of) + 1)[first_of_file]
+            repeats = point_of < points_before.repeat(sizes)
 
         locked, barred = columns.pop("locked", None), columns.pop("barred", None)
         surround = self._surround(tile) if self.view.wide_context and not tile.alone else None
         chunks = [(chunk.file, chunk.number) for chunk, *_ in runs]
         points = Points(**columns, surround=surround)
-        return TileRecords(points, locked, barred, point_of, repeats, rows, chunks, sizes.cumsum())
+        return TileRecords(points, locked, barred, point_of, repeats, rows, chunks, ends)
 
     def _touching(self, tile: PlannedTile, margin: int) -> list[ChunkRecords]:
         low, high = tile.blocks(margin)
@@ -183,7 +189,7 @@ class Records:
 def _shown_columns(runs: list[tuple[ChunkRecords, ndarray, ndarray]], sizes: ndarray) -> list[str]:
     """A few points that lack an attribute get zeros."""
     names = []
-    for name in ("xyz", *ATTRIBUTES, "locked", "row"):
+    for name in ("steps", *ATTRIBUTES, "locked", "row"):
         held = sizes[[name in chunk.columns for chunk, *_ in runs]].sum()
         if held > (_MOSTLY * sizes.sum() if name in ("colour", "intensity") else 0):
             names.append(name)

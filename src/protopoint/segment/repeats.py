@@ -12,12 +12,19 @@ from protopoint.threads import kernel
 _AHEAD = 16  # rows
 
 
-def first_equal(columns: Sequence[ndarray]) -> ndarray:
-    """For each row, the first that is the same in all these columns. Rows are compared by a hash of 64 bits."""
+def drop_repeats(columns: Sequence[ndarray]) -> tuple[ndarray, int]:
+    """Moves the first of each set of equal rows up, in place. Gives each row's new place, and the rows that are left.
+
+    Rows are compared by a hash of 64 bits.
+    """
+    words = [column.view(f"i{column.itemsize}").reshape(len(column), -1) for column in columns]
     hashes = np.ones(len(columns[0]), np.int64)
-    for column in columns:
-        _fold(column.view(f"i{column.itemsize}").reshape(len(column), -1), hashes)
-    return _first_with_hash(hashes)
+    for column in words:
+        _fold(column, hashes)
+    place_of, count = _number(hashes)
+    for column in words if count < len(hashes) else ():
+        _move_up(column, place_of)
+    return place_of, count
 
 
 @kernel
@@ -26,19 +33,32 @@ def _fold(words: ndarray, hashes: ndarray) -> None:
         hashed = hashes[i]
         for k in range(words.shape[1]):
             hashed = mix(hashed, np.int64(words[i, k]))
-        hashes[i] = mix(hashed, 0)
+        hashes[i] = hashed
 
 
 @kernel
-def _first_with_hash(hashes: ndarray) -> ndarray:
-    mask = (2 << int(np.log2(len(hashes) + 1) + 1)) - 1
-    table, first = np.zeros(mask + 1, np.int32), np.empty(len(hashes), np.int32)  # the table holds a row plus 1
-    for i, hashed in enumerate(hashes):
-        prefetch(table, hashes[min(i + _AHEAD, len(hashes) - 1)] & mask)
-        slot = hashed & mask
-        while table[slot] and hashes[table[slot] - 1] != hashed:
-            slot = slot + 1 & mask
+def _number(hashes: ndarray) -> tuple[ndarray, int]:
+    """Numbers the distinct hashes in the order in which they first come. It overwrites them."""
+    bits = int(np.log2(1.5 * len(hashes) + 1)) + 1
+    mask, count = (1 << bits) - 1, 0
+    table, number_of = np.zeros(mask + 1, np.uint32), np.empty(len(hashes), np.int32)  # the table holds a number plus 1
+    for i in range(len(hashes)):
+        prefetch(table, hashes[min(i + _AHEAD, len(hashes) - 1)] >> 64 - bits & mask)
+        hashed = hashes[i]
+        slot = np.uintp(hashed >> 64 - bits & mask)
+        while table[slot] and hashes[table[slot] - np.uint32(1)] != hashed:
+            slot = np.uintp(np.intp(slot) + 1 & mask)
         if not table[slot]:
-            table[slot] = i + 1
-        first[i] = table[slot] - 1
-    return first
+            hashes[count] = hashed
+            count += 1
+            table[slot] = count
+        number_of[i] = table[slot] - 1
+    return number_of, count
+
+
+@kernel
+def _move_up(words: ndarray, place_of: ndarray) -> None:
+    """A repeat overwrites its equal, which does no harm."""
+    for i, place in enumerate(place_of):
+        for k in range(words.shape[1]):
+            words[np.uintp(place), k] = words[i, k]
