@@ -124,6 +124,16 @@ def test_units_change_nothing(aerial, command, street, expected, units, size):
     assert_same(command(cloud, ".ply", "--units", units), expected, share=0.999)
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".npy"])
+def test_an_output_with_no_place_for_a_crs_keeps_its_feet(aerial, street, expected, tmp_path, suffix):
+    path = tmp_path / f"0{suffix}"
+    pp.write(path, replace(street, xyz=street.xyz / FOOT, crs=None, units="ft"))
+    for run in (1, 2):
+        pp.segment_files(path, path := tmp_path / f"{run}{suffix}", aerial)
+        found = pp.read(path)
+        assert found.coordinate_units.vertical == FOOT and np.mean(found.label == expected.label) > 0.999
+
+
 @few
 @given(chunk=st.integers(5000, 15_000), memory=st.sampled_from([0, 10**5, 10**9]), seed=seeds)
 def test_the_size_of_chunks_changes_nothing(aerial, command, street, chunk, memory, seed):

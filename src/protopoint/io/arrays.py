@@ -13,10 +13,10 @@ from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.io import output
 from protopoint.io.atomic import whole_file
-from protopoint.io.columns import AXES, CHANNELS, cloud_from_columns, columns_of, plain, usual_roles
+from protopoint.io.columns import AXES, CHANNELS, cloud_from_columns, columns_of, plain, unit_columns, usual_roles
 from protopoint.io.options import ReadOptions
 from protopoint.io.output import Columns
-from protopoint.io.placing import NOTE_MARK, notes_on, read_notes, warn_if_units_are_lost
+from protopoint.io.placing import NOTE_MARK, notes_on, read_notes
 from protopoint.io.unnamed import given_names, guess_names, named
 from protopoint.result import Result
 
@@ -129,10 +129,10 @@ def write(path: Path, cloud: PointCloud, result: Result | None, overwrite: bool)
     columns = {name: v.astype(str) if v.dtype == object else v for name, v in columns.items()}
     if not archive:  # its header is in Latin-1
         columns = {name.encode("latin-1", "backslashreplace").decode("latin-1"): v for name, v in columns.items()}
+        columns |= unit_columns(cloud)
     shape = (len(cloud),) if len(source.shape) == 1 else source.shape
     with whole_file(path, overwrite) as draft, draft.open("wb") as file:
         if not archive:
-            warn_if_units_are_lost(path, cloud)
             descr = npy.dtype_to_descr(output.record_type(columns))
             npy.write_array_header_1_0(file, {"descr": descr, "fortran_order": False, "shape": shape})
             output.write_records(file, columns)

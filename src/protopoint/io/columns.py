@@ -12,6 +12,7 @@ from protopoint.errors import FileError
 from protopoint.frame import METRES_PER, Units
 from protopoint.io.options import ReadOptions
 
+UNIT_COLUMNS = ("metres_per_xy", "metres_per_z")  # the first is 0 for degrees
 BLOCK_POINTS = 1 << 14
 AXES = ("x", "y", "z")
 CHANNELS = ("red", "green", "blue")
@@ -142,10 +143,29 @@ def cloud_from_columns(
         if not (options.units or options.crs):
             about["units"] = _stated_units(path, [roles[axis] for axis in AXES], unit_row)
     fields = {name: values for name, values in columns.items() if name not in roles.values()}
+    if set(UNIT_COLUMNS) <= set(numeric):
+        about["units"] = _units_in_columns(path, [fields.pop(name) for name in UNIT_COLUMNS])
     roles |= {WORDS: worded} if worded else {}
     if roles.get("label") != usual_roles(numeric).get("label"):
         about.pop("class_names", None)  # they name the usual column's codes
     return PointCloud(**attributes, fields=fields, name=str(path), column_names=roles, **about)
+
+
+def unit_columns(cloud: PointCloud) -> dict[str, np.ndarray]:
+    """What states a cloud's units in a format that has nothing but columns. Metres need none."""
+    if (units := cloud.coordinate_units) == Units():
+        return {}
+    sizes = units.horizontal or 0.0, units.vertical
+    return {name: np.full(len(cloud), size) for name, size in zip(UNIT_COLUMNS, sizes, strict=True)}
+
+
+def _units_in_columns(path: Path, columns: list[np.ndarray]) -> Units | None:
+    if not len(columns[0]):
+        return None
+    horizontal, vertical = (float(values[0]) for values in columns)
+    if not (0 <= horizontal < np.inf and 0 < vertical < np.inf) or any(np.ptp(values) for values in columns):
+        raise FileError(f"{path}: {' and '.join(UNIT_COLUMNS)} must each hold one length, the same in every row")
+    return Units(horizontal or None, vertical)
 
 
 def stacked(columns: list[np.ndarray], dtype: Any) -> np.ndarray:

@@ -3,7 +3,6 @@
 import json
 import logging
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -84,11 +83,6 @@ def notes_on(cloud: PointCloud, result: Result | None) -> list[str]:
     notes.append({name: value for name, value in facts.items() if value})
     classes = [{"class": code, "name": name} for code, name in sorted(names_to_write(cloud, result).items())]
     return [NOTE_MARK + json.dumps(note) for note in (*notes, *classes) if note]
-
-
-def warn_if_units_are_lost(path: Path, cloud: PointCloud) -> None:
-    if cloud.coordinate_units != Units():
-        log.warning("%s: can't record its units (%s); give them when reading it", path, cloud.coordinate_units)
 
 
 def read_notes(comments: Iterable[str]) -> dict[str, Any]:

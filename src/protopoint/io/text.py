@@ -12,10 +12,9 @@ from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.io import output
 from protopoint.io.atomic import whole_file
-from protopoint.io.columns import AXES, cloud_from_columns, usual_roles
+from protopoint.io.columns import AXES, UNIT_COLUMNS, cloud_from_columns, unit_columns, usual_roles
 from protopoint.io.delimited import LINE_END, MISSING, parse_rows, tidy_rows
 from protopoint.io.options import ReadOptions
-from protopoint.io.placing import warn_if_units_are_lost
 from protopoint.io.scans import check_count
 from protopoint.io.text_layout import TextLayout, find_layout
 from protopoint.io.unnamed import given_names, guess_names, named
@@ -79,7 +78,7 @@ def read(path: Path, options: ReadOptions) -> PointCloud:
     columns = [output.narrowed(column) for column in columns]
     unit_row = dict(zip(names, layout.unit_row.values(), strict=False))
     cloud = cloud_from_columns(path, named(path, names, columns), options, unit_row)
-    cloud.source = TextSource(unit_row, cloud.units)
+    cloud.source = TextSource(unit_row, None if set(UNIT_COLUMNS) <= set(names) else cloud.units)
     return cloud
 
 
@@ -102,11 +101,11 @@ def _check_counts(path: Path, found: int) -> None:
 def write(path: Path, cloud: PointCloud, result: Result | None, overwrite: bool) -> None:
     source = cloud.source if isinstance(cloud.source, TextSource) else None
     columns = output.single_columns(output.table_of(cloud, result, source is not None, single=False))
+    if not source or source.units != cloud.coordinate_units:
+        columns |= unit_columns(cloud)
     table = without_formulas(pl.DataFrame({name: _printable(values) for name, values in columns.items()}))
     separator = {".csv": ",", ".tsv": "\t"}.get(path.suffix.lower(), " ")
     unit_row = source.unit_row if source else {}
-    if not source or source.units != cloud.coordinate_units:
-        warn_if_units_are_lost(path, cloud)
     with whole_file(path, overwrite) as draft, draft.open("wb") as file:
         if unit_row:
             units = pl.DataFrame({name: [unit_row.get(name, "")] for name in columns})
