@@ -11,7 +11,7 @@ from shapely import affinity
 from protopoint.classes import ClassSet
 from protopoint.cloud import PointCloud
 from protopoint.instances.canopy import trees
-from protopoint.instances.plan_view import COLUMN, WINDOW, PlanView, roofs
+from protopoint.instances.plan_view import COLUMN, WINDOW, Plan, roofs
 from protopoint.instances.sizes import centres_of
 from protopoint.products.buildings import building_of, roof_cells
 from protopoint.products.rasters import heights_above_ground
@@ -129,10 +129,11 @@ def test_rows_and_outlines_are_the_same_wherever_tiles_cut_them(measured_garden,
 
 def view_of(xyz, label, code):
     """The view of one class's voxels, and each of its points' voxel."""
-    columns = (xyz - xyz.min(0)) / COLUMN + WINDOW
+    columns = (xyz - xyz.min(0)) / COLUMN
     own = columns[label == code]
     voxel = np.unique(own.astype(int), axis=0, return_inverse=True)[1].ravel()
-    return PlanView.of(centres_of(own, voxel).astype("f4"), columns.astype("i4")), voxel
+    plan = Plan.of(columns.astype("i4"), np.zeros(3, int), COLUMN)
+    return plan.view(centres_of(own, voxel).astype("f4")), voxel
 
 
 @pytest.mark.parametrize(("density", "stretch", "alley"), [(20, 1, 1.6), (4, 1, 2), (0.5, 1, 4), (3, 3.5, 4)])

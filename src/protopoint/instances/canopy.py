@@ -9,9 +9,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy import ndarray
 
-from protopoint.instances.components import root_of, roots_of
+from protopoint.instances.components import numbered, root_of, roots_of
 from protopoint.instances.plan_view import COLUMN, WINDOW, PlanView
-from protopoint.threads import kernel
+from protopoint.threads import inlined, kernel
 
 # All were fitted on simulated forests and on the training patches of real trees.
 _BLUR = 0.42
@@ -32,7 +32,7 @@ _LEAST_CROWN = 3.0, 0.14  # columns, and more for each of the tree's height
 def trees(view: PlanView, offsets: ndarray, heights_of: Callable[[ndarray], ndarray]) -> ndarray:
     """Each voxel's tree, from 0, or -1. `offsets` (N, 2) lead to the votes; `heights_of` is NaN far from any ground."""
     # Cut the canopy into basins
-    (xyz, column_of, cells, grid, area), middles = view, view.means(view.xyz[:, :2])
+    xyz, column_of, cells, middles, grid, area = view
     tops, votes, voted = _tally(xyz, offsets, column_of, area, *grid.shape)
     canopy = _canopy(grid, cells, area, tops, voted)
     basin = _basins(grid, cells, area, canopy, votes[:, 1:] / votes[:, :1] - middles)
@@ -40,21 +40,28 @@ def trees(view: PlanView, offsets: ndarray, heights_of: Callable[[ndarray], ndar
     # Join them, each pair at its highest saddle
     pairs, saddles = _saddles(grid, cells, area, canopy, basin)
     order = np.argsort(-saddles, kind="stable")
-    order = order[np.sort(np.unique(pairs[order] @ (len(basin), 1), return_index=True)[1])]
     sums = np.column_stack([votes, area, area * tops])
-    peaks, crown = np.unique(_joined(basin, pairs[order], saddles[order], canopy, cells, sums), return_inverse=True)
+    peak_of = _joined(basin, pairs.take(order, axis=0), saddles.take(order), canopy, cells, sums)
+    peaks, crown = np.flatnonzero(peak_of == np.arange(len(peak_of))), numbered(peak_of)
 
     # Keep what shows as a crown from above
-    top = np.full(len(peaks), -np.inf)
-    np.maximum.at(top, crown, tops)
+    top = _greatest(tops, crown, len(peaks))
     height = heights_of(np.column_stack([middles[peaks], top])).clip(0)
     shown = area * ~(tops < (top - (1 - _CROWN_BASE) * height)[crown])
     extent = np.bincount(crown, shown)
-    middle = np.column_stack([np.bincount(crown, shown * axis) / extent for axis in middles.T])
-    shown *= np.pi * np.square(middles - middle[crown]).sum(1) < _ROUNDNESS**2 * extent[crown]
+    east, north = (axis - (np.bincount(crown, shown * axis) / extent)[crown] for axis in middles.T)
+    shown *= np.pi * (east**2 + north**2) < _ROUNDNESS**2 * extent[crown]
     least = _LEAST_CROWN[0] + _LEAST_CROWN[1] * np.nan_to_num(height)
     is_tree = ~(height < _LOWEST_TREE) & (np.bincount(crown, shown) >= least)
     return np.where(is_tree[crown] & (shown > 0), np.cumsum(is_tree)[crown] - 1, -1).take(column_of)
+
+
+@kernel
+def _greatest(values: ndarray, group: ndarray, groups: int) -> ndarray:
+    greatest = np.full(groups, -np.inf)
+    for i, g in enumerate(group):
+        greatest[g] = max(greatest[g], values[i])
+    return greatest
 
 
 @kernel
@@ -82,7 +89,7 @@ def _canopy(grid: ndarray, cells: ndarray, area: ndarray, tops: ndarray, voted: 
     """The tops, smoothed, and raised where votes gather: a flat crown has no other peak."""
     canopy, bell = np.empty(len(tops)), np.empty(WINDOW + 1)
     for c in range(len(tops)):
-        x, y = cells[c]
+        x, y = cells[c, 0], cells[c, 1]
         reach = min(round(area[c] ** 0.5), WINDOW)
         for a in range(reach + 1):
             bell[a] = np.exp(-a * a / (2 * _BLUR**2 * area[c]))
@@ -97,39 +104,50 @@ def _canopy(grid: ndarray, cells: ndarray, area: ndarray, tops: ndarray, voted: 
     return canopy
 
 
+@inlined
+def _column_at(grid: ndarray, cells: ndarray, c: int, a: int, b: int) -> np.uintp:
+    """The column at this offset from `c`, or `c` itself if there is none."""
+    n = grid[np.uintp(cells[c, 0] + a), np.uintp(cells[c, 1] + b)]
+    return np.uintp(c + (n - c) * (n >= 0))
+
+
 @kernel
 def _basins(grid: ndarray, cells: ndarray, area: ndarray, canopy: ndarray, offsets: ndarray) -> ndarray:
     """The peak that each column climbs to."""
     uphill = np.arange(len(canopy))
     for c in range(len(canopy)):
-        steepest, reach = 0.0, min(int(1.5 * area[c] ** 0.5), WINDOW)
+        steepest, best, reach = 0.0, c, min(int(1.5 * area[c] ** 0.5), WINDOW)
         for a in range(-reach, reach + 1):
             for b in range(-reach, reach + 1):
-                n = grid[cells[c, 0] + a, cells[c, 1] + b]
-                slope = (canopy[n] - canopy[c]) / (a * a + b * b) if n >= 0 and n != c else 0.0
-                if slope <= steepest:
-                    continue
-                if (offsets[n, 0] - offsets[c, 0]) * a + (offsets[n, 1] - offsets[c, 1]) * b < _PARTING * (
-                    a * a + b * b
-                ):
-                    steepest, uphill[c] = slope, n
+                n, squared = _column_at(grid, cells, c, a, b), max(a * a + b * b, 1)
+                slope = (canopy[n] - canopy[c]) / squared
+                parting = (offsets[n, 0] - offsets[c, 0]) * a + (offsets[n, 1] - offsets[c, 1]) * b
+                slope *= parting < _PARTING * squared
+                best += (np.intp(n) - best) * (slope > steepest)  # with no branch to mispredict
+                steepest = max(steepest, slope)
+        uphill[c] = best
     return roots_of(uphill)
 
 
 @kernel
 def _saddles(grid: ndarray, cells: ndarray, area: ndarray, canopy: ndarray, basin: ndarray) -> tuple[ndarray, ndarray]:
     """Pairs of basins, wherever a column has a higher one of another basin near it, and that column's height."""
-    found = [(0, 0, 0)]  # tells Numba the type, even where there are no others
+    found, others = np.empty((len(canopy), 3), np.int64), np.empty((2 * WINDOW + 1) ** 2 + 1, np.int64)
+    count = 0
     for c in range(len(canopy)):
-        reach, last = min(int(2 * area[c] ** 0.5), WINDOW), basin[c]
+        reach, own, met = min(int(2 * area[c] ** 0.5), WINDOW), basin[c], 0
         for a in range(-reach, reach + 1):
             for b in range(-reach, reach + 1):
-                n = grid[cells[c, 0] + a, cells[c, 1] + b]
-                is_near = n >= 0 and a * a + b * b <= 4 * area[c]
-                if is_near and canopy[n] >= canopy[c] and basin[n] != basin[c] and basin[n] != last:
-                    last = basin[n]
-                    found.append((min(last, basin[c]), max(last, basin[c]), c))
-    table = np.array(found)[1:]
+                if a * a + b * b <= 4 * area[c]:
+                    n = _column_at(grid, cells, c, a, b)
+                    others[met] = basin[n]  # kept only if `met` moves on: no branch to mispredict
+                    met += (canopy[n] >= canopy[c]) & (basin[n] != own)
+        while count + met > len(found):
+            found = np.concatenate((found, found))
+        for k in range(met):
+            found[count, 0], found[count, 1], found[count, 2] = min(others[k], own), max(others[k], own), c
+            count += k == 0 or others[k] != others[k - 1]
+    table = found[:count]
     return table[:, :2], canopy[table[:, 2]]
 
 
@@ -139,10 +157,13 @@ def _joined(basin: ndarray, pairs: ndarray, saddles: ndarray, canopy: ndarray, c
     crown, sums = basin.copy(), np.zeros_like(own)
     for c, k in np.ndindex(own.shape):
         sums[basin[c], k] += own[c, k]
+    tried = {-1}  # each pair has one chance, at its highest saddle
     for e, saddle in enumerate(saddles):
         a, b = root_of(crown, pairs[e, 0]), root_of(crown, pairs[e, 1])
-        if a == b:
+        pair = pairs[e, 0] * len(basin) + pairs[e, 1]
+        if a == b or pair in tried:
             continue
+        tried.add(pair)
         a, b = (a, b) if canopy[a] < canopy[b] else (b, a)
         apart = np.hypot(
             sums[a, 1] / sums[a, 0] - sums[b, 1] / sums[b, 0], sums[a, 2] / sums[a, 0] - sums[b, 2] / sums[b, 0]

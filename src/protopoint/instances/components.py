@@ -14,10 +14,14 @@ def _grid(xyz: ndarray, cell: float) -> tuple[Voxels, ndarray, ndarray]:
 
 
 def _per_point(voxels: Voxels, roots: ndarray) -> ndarray:
-    numbers = np.cumsum(roots == np.arange(len(roots))) - 1
     groups = np.empty(len(voxels.order), np.int64)
-    groups[voxels.order] = numbers[roots][voxels.voxel_of]
+    groups[voxels.order] = numbered(roots)[voxels.voxel_of]
     return groups
+
+
+def numbered(roots: ndarray) -> ndarray:
+    """Each node's group, from 0, in the order of the roots."""
+    return (np.cumsum(roots == np.arange(len(roots))) - 1).take(roots)
 
 
 def components(xyz: ndarray, cell: float) -> ndarray:
@@ -40,6 +44,13 @@ def root_of(parent: ndarray, i: int) -> int:
         parent[i] = parent[parent[i]]
         i = parent[i]
     return i
+
+
+@inlined
+def join(parent: ndarray, one: int, other: int) -> None:
+    """The lower root stays, which keeps the trees flat where nodes come in order."""
+    a, b = root_of(parent, np.int64(one)), root_of(parent, np.int64(other))
+    parent[max(a, b)] = min(a, b)
 
 
 @inlined
@@ -105,15 +116,28 @@ def parts_of(
 
     Gives each point's part, or -1; then each part's cell, kind, points and summed values.
     """
-    part_of, table = np.full(len(kinds), -1, np.int32), np.empty((3, len(kinds)), np.int32)
-    sums, latest, count = np.empty(len(kinds), np.float32), np.full(len(grouped), -1, np.int32), 0
+    part_of, count = np.empty(len(kinds), np.int32), 0
+    latest, latest_cell = np.full(len(grouped), -1, np.int64), np.full(len(grouped), -1, np.int64)  # by kind
     for i in range(len(kinds)):
         kind = kinds[i]
-        if grouped[kind]:
-            if latest[kind] < 0 or table[0, latest[kind]] != cell_of[i]:
-                table[0, count], table[1, count], table[2, count], sums[count] = cell_of[i], kind, 0, 0
-                latest[kind], count = count, count + 1
-            part_of[i] = latest[kind]
-            table[2, latest[kind]] += 1
-            sums[latest[kind]] += values[i]
-    return part_of, table[0, :count], table[1, :count], table[2, :count], sums[:count]
+        is_new = grouped[kind] & (latest_cell[kind] != cell_of[i])
+        part_of[i] = latest[kind] = max(latest[kind], (count + 1) * is_new - 1)  # with no branch to mispredict
+        latest_cell[kind] = cell_of[i]
+        count += is_new
+
+    table, sums = np.zeros((3, count), np.int32), np.zeros(count, np.float32)
+    for i, part in enumerate(part_of):
+        if part >= 0:
+            table[0, part], table[1, part] = cell_of[i], kinds[i]
+            table[2, part] += 1
+            sums[part] += values[i]
+    return part_of, table[0], table[1], table[2], sums
+
+
+@kernel
+def looked_up(table: ndarray, rows: ndarray) -> ndarray:
+    """`table.take(rows)`, without the copy of the rows in 64 bits that NumPy makes first. -1 is the last."""
+    found = np.empty(len(rows), table.dtype)
+    for i in range(len(rows)):
+        found[i] = table[rows[i]]
+    return found

@@ -5,13 +5,34 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from protopoint.instances.components import root_of, roots_of
-from protopoint.threads import kernel
+from protopoint.instances.components import join, numbered, roots_of
+from protopoint.threads import inlined, kernel
 
 COLUMN = 0.75  # metres, about: it is a whole number of voxels
 WINDOW = 4  # columns; none looks farther
 _EMPTY, _OTHER = -2, -1
 _ROOF_GAP = 1.3  # between the middles of two columns' points, where every column has some
+
+
+class Plan(NamedTuple):
+    """A tile's columns. They are anchored to absolute coordinates, so that two tiles have the same ones."""
+
+    step: int  # voxels across a column
+    shift: ndarray  # (3,) voxels, that leave WINDOW columns before the tile's corner
+    scanned: ndarray  # each place is _OTHER if it holds a voxel, or else _EMPTY
+
+    @staticmethod
+    def of(cells: ndarray, corner: ndarray, voxel_size: float) -> "Plan":
+        """From the voxels of all classes."""
+        step = max(round(COLUMN / voxel_size), 1)
+        shift = corner % step + WINDOW * step
+        return Plan(step, shift, _scanned(cells, shift, step))
+
+    def view(self, positions: ndarray) -> "PlanView":
+        """Of one class's voxels, which are this many voxels from the corner."""
+        grid = self.scanned.copy()
+        xyz, column_of, cells, middles = _columns(positions, self.shift, self.step, grid)
+        return PlanView(xyz, column_of, cells, middles, grid, _areas(grid, cells))
 
 
 class PlanView(NamedTuple):
@@ -20,42 +41,62 @@ class PlanView(NamedTuple):
     xyz: ndarray  # (N, 3) of the voxels
     column_of: ndarray  # (N,)
     cells: ndarray  # (C, 2) each column's place in the grid
+    middles: ndarray  # (C, 2) the mean of its voxels
     grid: ndarray  # each place's column; _OTHER where only other classes are, or _EMPTY
     area: ndarray  # (C,) what a column stands for: over 1 where a sparse survey leaves others empty
-
-    @staticmethod
-    def of(xyz: ndarray, scanned: ndarray) -> "PlanView":
-        """`scanned` has the cells of the voxels of all classes. Both lie WINDOW or more from the origin."""
-        return PlanView(xyz, *_columns(xyz, scanned, *(int(scanned[:, axis].max()) + WINDOW + 2 for axis in (0, 1))))
-
-    def means(self, values: ndarray) -> ndarray:
-        """(C, 2) of (N, 2)."""
-        sums = np.column_stack([np.bincount(self.column_of, axis) for axis in values.T])
-        return sums / np.bincount(self.column_of)[:, None]
 
 
 def roofs(view: PlanView) -> ndarray:
     """Each voxel's building, from 0. Roofs that touch on the map are one, at whatever heights."""
-    roots = _linked(view.grid, view.cells, view.means(view.xyz[:, :2]), view.area, _ROOF_GAP)
-    return np.unique(roots, return_inverse=True)[1].take(view.column_of)
+    return numbered(_linked(view.grid, view.cells, view.middles, view.area)).take(view.column_of)
 
 
 @kernel
-def _columns(xyz: ndarray, scanned: ndarray, across: int, along: int) -> tuple[ndarray, ndarray, ndarray, ndarray]:
-    grid = np.full((across, along), _EMPTY, np.int32)
-    column_of, cells, count = np.empty(len(xyz), np.int32), np.empty((len(xyz), 2), np.int32), 0
-    for i in range(len(scanned)):
-        grid[scanned[i, 0], scanned[i, 1]] = _OTHER
+def _scanned(cells: ndarray, shift: ndarray, step: int) -> ndarray:
+    far_x = far_y = 0
+    for i in range(len(cells)):
+        far_x, far_y = max(far_x, cells[i, 0]), max(far_y, cells[i, 1])
+    column_x, column_y = (np.arange(far_x + 1) + shift[0]) // step, (np.arange(far_y + 1) + shift[1]) // step
+    grid = np.full((column_x[-1] + WINDOW + 2, column_y[-1] + WINDOW + 2), _EMPTY, np.int32)
+    for i in range(len(cells)):
+        grid[column_x[cells[i, 0]], column_y[cells[i, 1]]] = _OTHER
+    return grid
+
+
+@kernel
+def _columns(positions: ndarray, shift: ndarray, step: int, grid: ndarray) -> tuple[ndarray, ndarray, ndarray, ndarray]:
+    """Numbers the columns in the `grid`, and gives a view's first four arrays."""
+    xyz, column_of = np.empty_like(positions), np.empty(len(positions), np.int32)
+    cells, count = np.empty((len(xyz), 2), np.int32), 0
     for i in range(len(xyz)):
+        for axis in range(3):
+            xyz[i, axis] = (positions[i, axis] + np.float32(shift[axis])) / np.float32(step)
         x, y = max(int(xyz[i, 0]), WINDOW), max(int(xyz[i, 1]), WINDOW)
-        if grid[x, y] < 0:
-            grid[x, y], cells[count, 0], cells[count, 1], count = count, x, y, count + 1
-        column_of[i] = grid[x, y]
-    area, seen = np.empty(count), np.zeros((across + 1, along + 1), np.int32)  # summed from the corner
-    for x in range(across):
-        for y in range(along):
-            seen[x + 1, y + 1] = seen[x, y + 1] + seen[x + 1, y] - seen[x, y] + (grid[x, y] != _EMPTY)
+        cells[count, 0], cells[count, 1] = x, y  # kept only if the count moves on: no branch to mispredict
+        is_new = grid[x, y] < 0
+        column_of[i] = grid[x, y] = max(grid[x, y], count * is_new)
+        count += is_new
+    sums, voxels = np.zeros((count, 2)), np.zeros(count)
+    for i, c in enumerate(column_of):
+        sums[c, 0] += xyz[i, 0]
+        sums[c, 1] += xyz[i, 1]
+        voxels[c] += 1
     for c in range(count):
+        sums[c, 0] /= voxels[c]
+        sums[c, 1] /= voxels[c]
+    return xyz, column_of, cells[:count], sums
+
+
+@kernel
+def _areas(grid: ndarray, cells: ndarray) -> ndarray:
+    across, along = grid.shape
+    area, seen = np.empty(len(cells)), np.zeros((across + 1, along + 1), np.int32)  # summed from the corner
+    for x in range(across):
+        in_row = 0
+        for y in range(along):
+            in_row += grid[x, y] != _EMPTY
+            seen[x + 1, y + 1] = seen[x, y + 1] + in_row
+    for c in range(len(cells)):
         # The fullest of four quarters, so that water or a survey's edge doesn't pass for sparseness
         fullest = 1
         for quarter in range(4):
@@ -63,26 +104,42 @@ def _columns(xyz: ndarray, scanned: ndarray, across: int, along: int) -> tuple[n
             right, top = x + WINDOW + 1, y + WINDOW + 1
             fullest = max(fullest, seen[right, top] - seen[x, top] - seen[right, y] + seen[x, y])
         area[c] = (WINDOW + 1) ** 2 / fullest
-    return column_of, cells[:count], grid, area
+    return area
 
 
 @kernel
-def _linked(grid: ndarray, cells: ndarray, middles: ndarray, area: ndarray, gap: float) -> ndarray:
+def _linked(grid: ndarray, cells: ndarray, middles: ndarray, area: ndarray) -> ndarray:
     """In a sparse survey, links reach over columns where nothing was seen, as between two scan lines."""
     parent = np.arange(len(cells))
+    # Side by side: this settles nearly all of a roof, so that the wide search seldom meets another
     for c in range(len(cells)):
-        x, y = cells[c]
-        longest = gap * area[c] ** 1.25
-        reach = min(int(longest) + 1, WINDOW)
+        x, y = cells[c, 0], cells[c, 1]
+        for n in (grid[x - 1, y], grid[x, y - 1]):
+            if n >= 0 and _apart(middles, n, c) < _ROOF_GAP:
+                join(parent, n, c)
+    roofs, roof_at = roots_of(parent), np.full(grid.shape, -1, np.int32)
+    for c in range(len(cells)):
+        roof_at[cells[c, 0], cells[c, 1]] = roofs[c]
+
+    for c in range(len(cells)):
+        x, y = cells[c, 0], cells[c, 1]
+        longest = _ROOF_GAP * area[c] ** 1.25 if area[c] > 1 else _ROOF_GAP
+        reach, own = min(int(longest) + 1, WINDOW), roof_at[x, y]
         for a in range(-reach, reach + 1):
             for b in range(-reach, reach + 1):
-                n = np.int64(grid[x + a, y + b])
-                if n < 0 or parent[n] == parent[c]:
+                other = roof_at[np.uintp(x + a), np.uintp(y + b)]
+                if (other < 0) | (other == own):
                     continue
-                apart = np.sqrt((middles[n, 0] - middles[c, 0]) ** 2 + (middles[n, 1] - middles[c, 1]) ** 2)
+                n = grid[x + a, y + b]
+                apart = _apart(middles, n, c)
                 steps, linked = max(abs(a), abs(b)), apart < longest
-                for step in range(1, steps if linked and apart > gap else 0):
+                for step in range(1, steps if linked and apart > _ROOF_GAP else 0):
                     linked &= grid[x + round(a * step / steps), y + round(b * step / steps)] == _EMPTY
                 if linked:
-                    parent[root_of(parent, n)] = root_of(parent, c)
+                    join(parent, n, c)
     return roots_of(parent)
+
+
+@inlined
+def _apart(middles: ndarray, one: int, other: int) -> float:
+    return np.sqrt((middles[one, 0] - middles[other, 0]) ** 2 + (middles[one, 1] - middles[other, 1]) ** 2)

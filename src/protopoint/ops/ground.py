@@ -19,6 +19,8 @@ REACH = 14  # cells: the farthest that a centre looks, which a tile's band beyon
 _WINDOWS = (1, 2, 3, 4, 6, 9, REACH)  # cells each way, tried in turn
 # A search starts from a triangle whose circle holds the largest window. Its corners have no height.
 _START = REACH * np.array([[-2, -1, 0], [2, -1, 0], [0, 2.25, 0]])
+_MOST_NEAR = len(_START) + (2 * REACH + 1) ** 2  # vertices
+_NUMBER_MASK = (1 << _MOST_NEAR.bit_length()) - 1
 
 
 @inlined
@@ -30,8 +32,8 @@ def vertex_of(place: int, height: float, x: int, y: int, z: float) -> tuple[int,
     x, y = x & STEPS - 1, y & STEPS - 1
     squared = (2 * x + 1 - STEPS) ** 2 + (2 * y + 1 - STEPS) ** 2
     here = (squared * STEPS + y) * STEPS + x
-    is_better = here < place or (here == place and z < height)
-    return (here, z) if is_better else (place, height)
+    is_better = (here < place) | ((here == place) & (z < height))
+    return min(here, place), (height, z)[np.uintp(is_better)]  # with no branch to mispredict
 
 
 @inlined
@@ -67,7 +69,8 @@ def read_tin(ground: ndarray, place: ndarray, wanted: ndarray, reach: int) -> tu
     are none. Centres within `reach` of the raster's edge are left out.
     """
     heights, settled = np.full(ground.shape, np.nan, np.float32), np.zeros(ground.shape, np.bool_)
-    near = np.empty((len(_START) + (2 * REACH + 1) ** 2, 3))  # vertices, with x and y from the centre
+    vertices, before = _listed(ground, place)
+    near = np.empty((3, _MOST_NEAR)).T  # vertices, with x and y from the centre. Searches read whole columns
     near[: len(_START)] = _START
     for row in range(reach, ground.shape[0] - reach):
         for column in range(reach, ground.shape[1] - reach):
@@ -77,7 +80,7 @@ def read_tin(ground: ndarray, place: ndarray, wanted: ndarray, reach: int) -> tu
             for window in _WINDOWS:
                 if window > reach or settled[row, column]:
                     break
-                count = _add_vertices(ground, place, row, column, searched, window, near, count)
+                count = _add_vertices(vertices, before, row, column, searched, window, near, count)
                 triangle, (x, y, squared_radius) = _delaunay_triangle(near, count, triangle)
                 settled[row, column] = max(abs(x), abs(y)) + np.sqrt(squared_radius) <= window + 0.5
                 searched = window
@@ -86,22 +89,40 @@ def read_tin(ground: ndarray, place: ndarray, wanted: ndarray, reach: int) -> tu
 
 
 @inlined
+def _listed(ground: ndarray, place: ndarray) -> tuple[ndarray, ndarray]:
+    """The vertices row by row, with x and y from the first cell's centre; and how many come before each cell."""
+    rows, columns = ground.shape
+    vertices, before = np.empty((ground.size + 1, 3)), np.empty((rows, columns + 1), np.uint32)
+    count = 0
+    for row in range(rows):
+        for column in range(columns):
+            packed, before[row, column] = place[row, column], count
+            vertices[count, 0] = column + ((packed & STEPS - 1) + 0.5) / STEPS - 0.5
+            vertices[count, 1] = row + ((packed >> _BITS & STEPS - 1) + 0.5) / STEPS - 0.5
+            vertices[count, 2] = ground[row, column]
+            count += packed != NO_VERTEX  # with no branch to mispredict
+        before[row, columns] = count
+    return vertices, before
+
+
+@inlined
 def _add_vertices(
-    ground: ndarray, place: ndarray, row: int, column: int, searched: int, window: int, near: ndarray, count: int
+    vertices: ndarray, before: ndarray, row: int, column: int, searched: int, window: int, near: ndarray, count: int
 ) -> int:
     """Appends those of the window that lie outside the `searched` one, and gives the new count."""
     for north in range(-window, window + 1):
-        east = -window
-        while east <= window:
-            if east == -searched and abs(north) <= searched:
-                east = searched + 1
-            at = np.uintp(row + north), np.uintp(column + east)
-            packed, free = place[at], np.uintp(count)
-            near[free, 0] = east + ((packed & STEPS - 1) + 0.5) / STEPS - 0.5
-            near[free, 1] = north + ((packed >> _BITS & STEPS - 1) + 0.5) / STEPS - 0.5
-            near[free, 2] = ground[at]
-            count += packed != NO_VERTEX  # with no branch to mispredict
-            east += 1
+        line = np.uintp(row + north)
+        first, stop = np.intp(before[line, column - window]), np.intp(before[line, column + window + 1])
+        gap, skipped = stop, 0
+        if abs(north) <= searched:
+            gap = np.intp(before[line, column - searched])
+            skipped = np.intp(before[line, column + searched + 1]) - gap
+        for k in range(first, stop - skipped):
+            vertex, free = np.uintp(k + skipped * (k >= gap)), np.uintp(count)
+            near[free, 0] = vertices[vertex, 0] - column
+            near[free, 1] = vertices[vertex, 1] - row
+            near[free, 2] = vertices[vertex, 2]
+            count += 1
     return count
 
 
@@ -114,12 +135,8 @@ def _delaunay_triangle(near: ndarray, count: int, triangle: tuple) -> tuple:
     a, b, c = triangle
     while True:
         x, y, squared_radius = circumcircle(near, a, b, c)
-        deepest, least = -1, squared_radius * (1 - 1e-9)
-        for vertex in range(len(_START), count):
-            squared = (near[np.uintp(vertex), 0] - x) ** 2 + (near[np.uintp(vertex), 1] - y) ** 2
-            if squared < least:
-                deepest, least = vertex, squared
-        if deepest < 0:
+        deepest = _nearest(near, count, x, y)
+        if deepest < 0 or not _squared_distance(near, deepest, x, y) < squared_radius * (1 - 1e-9):
             break
         to_a, to_b, to_c = _turn(near, deepest, a), _turn(near, deepest, b), _turn(near, deepest, c)
         if to_b >= 0 >= to_c and to_b > to_c:
@@ -129,6 +146,21 @@ def _delaunay_triangle(near: ndarray, count: int, triangle: tuple) -> tuple:
         else:
             c = deepest
     return (a, b, c), (x, y, squared_radius)
+
+
+@inlined
+def _nearest(near: ndarray, count: int, x: float, y: float) -> int:
+    """Or -1. A vertex's number replaces the last bits of its squared distance, so that the search needs no branch."""
+    least = np.iinfo(np.int64).max
+    for vertex in range(len(_START), count):
+        bits = np.float64(_squared_distance(near, vertex, x, y)).view(np.int64)  # they rise with the distance
+        least = min(least, bits & ~_NUMBER_MASK | vertex)
+    return least & _NUMBER_MASK if count > len(_START) else -1
+
+
+@inlined
+def _squared_distance(near: ndarray, vertex: int, x: float, y: float) -> float:
+    return (near[np.uintp(vertex), 0] - x) ** 2 + (near[np.uintp(vertex), 1] - y) ** 2
 
 
 @inlined

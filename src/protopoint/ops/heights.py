@@ -1,18 +1,21 @@
 """Heights above the ground surface within one tile, and the bands of vegetation that follow from them."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 from numpy import ndarray
 
 from protopoint.classes import ASPRS_GROUND, ASPRS_TERRAIN, ASPRS_VEGETATION
 from protopoint.ops.cpu.morton import cell_bounds
+from protopoint.ops.cpu.simd import prefetch
 from protopoint.ops.ground import REACH, between_centres, find_vertices, read_tin
 from protopoint.ops.morphology import dilated
 from protopoint.threads import kernel
 
 _GRASS = (-0.3, 0.08)  # metres: the heights at which a plant counts as the ground itself
 _MARGIN = REACH + 2  # cells
+_AHEAD = 64  # points
 
 
 def with_measured_bands(codes: ndarray, xyz: ndarray, rows: ndarray, limits: Sequence[float], cell: float) -> ndarray:
@@ -20,13 +23,30 @@ def with_measured_bands(codes: ndarray, xyz: ndarray, rows: ndarray, limits: Seq
 
     With no terrain near, a code stands. A plant as low as the ground becomes ground.
     """
-    plants = np.flatnonzero((codes >= ASPRS_VEGETATION[0]) & (codes <= ASPRS_VEGETATION[-1]))
-    terrain = rows[(codes == ASPRS_TERRAIN[0]) | (codes == ASPRS_TERRAIN[1])]
-    ceiling = max(*limits, _GRASS[1])
-    heights = heights_above(xyz.take(terrain, axis=0), xyz.take(rows.take(plants), axis=0), cell, ceiling)
+    terrain, _ = _points_of(ASPRS_TERRAIN, codes, xyz, rows)
+    plants, places = _points_of(ASPRS_VEGETATION, codes, xyz, rows)
+    heights = heights_above(terrain, plants, cell, max(*limits, _GRASS[1]))
     banded = codes.copy()
-    _set_bands(banded, plants, heights, float(limits[0]), float(limits[1]))
+    _set_bands(banded, places, heights, float(limits[0]), float(limits[1]))
     return banded
+
+
+def _points_of(wanted: Sequence[int], codes: ndarray, xyz: ndarray, rows: ndarray) -> tuple[ndarray, ndarray]:
+    """The positions of the points with the `wanted` codes, and their places among the rows."""
+    places = np.flatnonzero(reduce(np.logical_or, (codes == code for code in wanted)))
+    return _gathered(xyz, rows, places), places
+
+
+@kernel
+def _gathered(xyz: ndarray, rows: ndarray, places: ndarray) -> ndarray:
+    """`xyz[rows[places]]`. The rows are scattered, so each is asked of the memory well before it is read."""
+    found = np.empty((len(places), 3))
+    for i in range(len(places)):
+        prefetch(xyz, rows[places[min(i + _AHEAD, len(places) - 1)]])
+        row = np.uintp(rows[places[i]])
+        for axis in range(3):
+            found[i, axis] = xyz[row, axis]
+    return found
 
 
 def heights_above(ground: ndarray, xyz: ndarray, cell: float, ceiling: float = np.inf) -> ndarray:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from protopoint.ops.cpu import context, features, floors
+from protopoint.ops.cpu.simd import prefetch
 from protopoint.ops.memory import empty
 from protopoint.ops.shapes import Shapes, shapes_of
 from protopoint.ops.voxels import Tables, Voxels, link_levels, voxelise
@@ -15,6 +16,7 @@ FEWEST_LEVELS = 3  # the inputs look at level 2
 LARGEST_SPAN = 4096  # voxels across a scene, which bounds the grids of columns
 POINT_INPUTS = features.POINT_WIDTH
 _RUN = 512  # voxels
+_AHEAD = 24  # voxels whose moments are fetched early
 
 
 def voxel_inputs(wide_context: bool) -> int:
@@ -35,6 +37,18 @@ def _relate_widely(first: int, stop: int, near: tuple, surfaces: tuple, coarse: 
                 inputs[v, floors.FIRST + scale] = coarse[scale, v]
 
 
+@kernel
+def _centres(cells: np.ndarray, moments: np.ndarray, voxels: np.ndarray) -> np.ndarray:
+    centres, means = np.empty((len(voxels), 3), np.float32), moments[:, features.MEAN]
+    for i in range(len(voxels)):
+        prefetch(means, voxels[min(i + _AHEAD, len(voxels) - 1)])
+        voxel = np.uintp(voxels[i])
+        for axis in range(3):
+            offset = moments[voxel, features.MEAN + axis] / np.float32(features.OFFSET_GAIN)
+            centres[i, axis] = np.float32(cells[voxel, axis] + 0.5) + offset
+    return centres
+
+
 @dataclass(frozen=True)
 class VoxelSummary:
     """Where a tile's voxels are, and how the points lie in each."""
@@ -48,8 +62,7 @@ class VoxelSummary:
 
     def centres(self, voxels: np.ndarray) -> np.ndarray:
         """float32: the mean point of each of these voxels, in voxels from the corner."""
-        offsets = self.moments[:, features.MEAN : features.MEAN + 3][voxels] / features.OFFSET_GAIN
-        return self.cells.take(voxels, axis=0).astype(np.float32) + 0.5 + offsets
+        return _centres(self.cells, self.moments, voxels)
 
     def thickness(self, voxels: np.ndarray) -> np.ndarray:
         """In voxels, about how far the points of each of these lie from a plane."""

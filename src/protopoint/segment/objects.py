@@ -1,5 +1,9 @@
 """A tile's objects. What is grouped is a part: the points of one class, or the unknown points, in one voxel."""
 
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from numpy import ndarray
@@ -8,19 +12,29 @@ from protopoint.card import Card
 from protopoint.classes import ASPRS_TERRAIN
 from protopoint.instances.branch import Votes
 from protopoint.instances.canopy import trees
-from protopoint.instances.components import components, parts_of
+from protopoint.instances.components import components, looked_up, parts_of
 from protopoint.instances.grouping import assign_objects, seed_objects
 from protopoint.instances.merging import merge_objects
-from protopoint.instances.plan_view import COLUMN, WINDOW, PlanView, roofs
+from protopoint.instances.plan_view import Plan, roofs
 from protopoint.instances.sizes import ObjectSize
+from protopoint.ops.cpu.points import voxels_with
 from protopoint.ops.heights import heights_above
-from protopoint.ops.inputs import VoxelSummary
 from protopoint.segment.prediction import Prediction
 from protopoint.segment.stitch import BAND, Pieces
+from protopoint.threads import kernel
 
 _ROOF_THICKNESS = 0.03  # metres
 _ROUGH_DOUBT = 5  # more times that doubt counts on a rough surface: a clipped evergreen can look much like a roof
 _HASH = np.array([0x2545F4914F6CDD1D, 0x5851F42D4C957F2D, 0x14057B7EF767814F, 0x369DEA0F31A53F85])
+
+
+class Parts(NamedTuple):
+    """A row for each part, voxel by voxel."""
+
+    voxel: ndarray
+    kind: ndarray
+    points: ndarray
+    sure: ndarray  # the points' summed confidence, each from 0 to 100
 
 
 def object_sizes(card: Card) -> list[ObjectSize | None]:
@@ -44,88 +58,119 @@ def find_objects(
     A point's kind is its class, one more than the last for unknown, or -1 for none. `merging` marks the classes
     whose objects may take each other's points.
     """
-    sizes, inputs, voxel_of = object_sizes(card), found.voxels, found.voxel_of
+    sizes = object_sizes(card)
     is_grouped = np.array([*(size is not None for size in sizes), False])  # the last is for no kind
-    part_of, voxel, kind, points, sure = parts_of(voxel_of, kinds, confidence, is_grouped)
-    positions, core, seam = inputs.centres(voxel), found.depth >= 0, found.depth < BAND
+    part_of, *columns = parts_of(found.voxel_of, kinds, confidence, is_grouped)
+    parts, grouper = Parts(*columns), _Grouper(card, waves, found, kinds)
 
-    # Group each kind by itself
-    classes: list[int] = []
-    piece = np.zeros(len(voxel) + 1, np.uint32)  # the last row is for points in no part
-    for index in np.flatnonzero(np.bincount(kind)):
-        parts, size = np.flatnonzero(kind == index), sizes[index]
+    piece = np.zeros(len(parts.voxel) + 1, np.uint32)  # the last row is for points in no part
+    classes: list[int] = []  # of the pieces
+    for kind in np.flatnonzero(np.bincount(parts.kind)):
+        rows, size = np.flatnonzero(parts.kind == kind), sizes[kind]
         assert size is not None
-        if size.from_above == "building" or (size.from_above and card.learns_objects):
-            groups = _group_from_above(inputs, found, card, voxel[parts], positions[parts], size, voxel_of, kinds)
-        else:
-            groups = _group(found, waves, card, voxel[parts], positions[parts], inputs.corner, size)
+        groups = grouper.groups(parts.voxel.take(rows), size)
+        piece[rows] = (groups + (len(classes) + 1)) * (groups >= 0)
+        classes += [int(kind)] * (groups.max() + 1)
         if size.from_above == "building":
-            rough = inputs.thickness(voxel[parts]) * card.voxel_size > _ROOF_THICKNESS
-            sure[parts] -= _ROUGH_DOUBT * (100 * points[parts] - sure[parts]) * rough
-        piece[parts] = (groups + len(classes) + 1) * (groups >= 0)
-        classes += [int(index)] * (groups.max() + 1)
+            grouper.doubt_rough_roofs(parts, rows)
 
-    # Eq. 1 across classes
-    if waves is not None and len(parts := np.flatnonzero(np.append(merging, False).take(kind))):
-        numbers, first, groups = np.unique(piece[parts], return_index=True, return_inverse=True)
-        limits = [(size.radius / card.voxel_size, size.fewest_voxels) if size else (0, 0) for size in sizes]
-        radius, fewest = np.array(limits)[kind[parts[first]]].T
-        sureness = np.bincount(groups, sure[parts]) / np.bincount(groups, points[parts]) / 100
-        outputs, settings = _votes_of(found, voxel[parts]), card.architecture.objects
-        ends_in = merge_objects(outputs, positions[parts], groups, radius, fewest, sureness, waves, settings)[groups]
-        piece[parts], kind[parts] = numbers[ends_in], kind[parts[first]][ends_in]
-        kinds = np.where(part_of >= 0, kind.take(part_of), kinds).astype(kinds.dtype)
+    if merging.any() and grouper.merge_across_classes(parts, piece, merging):
+        kinds = np.where(part_of >= 0, parts.kind.take(part_of), kinds).astype(kinds.dtype)
 
-    # Sum each piece over the core, and name its voxels near the seams
-    own, on_seam = core[voxel], np.flatnonzero(seam[voxel] & (piece[:-1] > 0))
-    sums = (np.bincount(piece[:-1], weights * own, len(classes) + 1)[1:] for weights in (1.0, points, sure / 100))
-    cells = inputs.cells[voxel[on_seam]] + inputs.corner
-    keys = np.column_stack([cells, kind[on_seam]]) @ _HASH
-    voxels, point_sums, confidence_sums = sums
-    seam_pieces = piece[on_seam].astype(np.int32)
-    pieces = Pieces(np.array(classes, np.int64), voxels, point_sums, confidence_sums, keys, seam_pieces)
-    return piece.take(part_of), kinds, pieces
+    sums = _sums_over_core(parts, piece, found.depth, len(classes))
+    seams = _seams(parts, piece, found.depth, found.voxels.cells, found.voxels.corner)
+    return looked_up(piece, part_of), kinds, Pieces(np.array(classes, np.int64), *sums, *seams)
 
 
-def _group(
-    found: Prediction,
-    waves: torch.Tensor | None,
-    card: Card,
-    voxel: ndarray,
-    positions: ndarray,
-    corner: ndarray,
-    size: ObjectSize,
-) -> ndarray:
-    radius, settings = size.radius / card.voxel_size, card.architecture.objects
-    if waves is None or not size.vote_cell or not size.learnt or not settings.learn:
-        return components(positions + corner, size.link / card.voxel_size)
-    outputs = _votes_of(found, voxel)
-    votes = Votes.of(outputs, torch.from_numpy(positions), torch.full((len(voxel),), radius), waves)
-    seeds = seed_objects(votes.centres.numpy() + corner, size.vote_cell * radius)
-    return assign_objects(votes, seeds, radius, size.fewest_voxels, settings) if settings.assign else seeds
+@dataclass(frozen=True)
+class _Grouper:
+    """The ways to group one tile's voxels. Each gives a voxel's group, from 0, or -1."""
+
+    card: Card
+    waves: torch.Tensor | None
+    found: Prediction
+    kinds: ndarray
+
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan.of(self.found.voxels.cells, self.found.voxels.corner, self.card.voxel_size)
+
+    def groups(self, voxel: ndarray, size: ObjectSize) -> ndarray:
+        """Of voxels of one kind."""
+        positions = self.found.voxels.centres(voxel)
+        if size.from_above == "building":
+            return roofs(self.plan.view(positions))
+        if size.from_above and self.card.learns_objects:
+            return self._trees(voxel, positions, size)
+        if self.waves is not None and size.votes and self.card.architecture.objects.learn:
+            return self._by_votes(voxel, positions, size, self.waves)
+        return components(positions + self.found.voxels.corner, size.link / self.card.voxel_size)
+
+    def _trees(self, voxel: ndarray, positions: ndarray, size: ObjectSize) -> ndarray:
+        plan, found = self.plan, self.found
+        is_terrain = np.isin([-1, *self.card.classes.codes, -1], ASPRS_TERRAIN)  # by kind, from no kind to unknown
+        terrain = found.voxels.centres(voxels_with(is_terrain, self.kinds + 1, found.voxel_of))
+        terrain = (terrain + plan.shift) / plan.step
+        offsets = _votes_of(found, voxel, columns=2).numpy() * (size.radius / self.card.voxel_size / plan.step)
+        return trees(plan.view(positions), offsets, lambda tops: heights_above(terrain, tops, 1.0))
+
+    def _by_votes(self, voxel: ndarray, positions: ndarray, size: ObjectSize, waves: torch.Tensor) -> ndarray:
+        assert size.vote_cell is not None
+        radius, settings = size.radius / self.card.voxel_size, self.card.architecture.objects
+        outputs = _votes_of(self.found, voxel)
+        votes = Votes.of(outputs, torch.from_numpy(positions), torch.full((len(voxel),), radius), waves)
+        seeds = seed_objects(votes.centres.numpy() + self.found.voxels.corner, size.vote_cell * radius)
+        return assign_objects(votes, seeds, radius, size.fewest_voxels, settings) if settings.assign else seeds
+
+    def doubt_rough_roofs(self, parts: Parts, rows: ndarray) -> None:
+        """Lowers `sure` for these rows, in place."""
+        doubt = 100 * parts.points.take(rows) - parts.sure.take(rows)
+        doubted = np.flatnonzero(doubt > 0)
+        rows, doubt = rows.take(doubted), doubt.take(doubted)
+        is_rough = self.found.voxels.thickness(parts.voxel.take(rows)) * self.card.voxel_size > _ROOF_THICKNESS
+        parts.sure[rows] -= _ROUGH_DOUBT * doubt * is_rough
+
+    def merge_across_classes(self, parts: Parts, piece: ndarray, merging: ndarray) -> bool:
+        """Eq. 1 across classes. It changes the parts' kinds and pieces in place, and says whether it ran."""
+        rows = np.flatnonzero(np.append(merging, False).take(parts.kind))
+        if self.waves is None or not len(rows):
+            return False
+        voxel, kind, points, sure = (column.take(rows) for column in parts)
+        numbers, first, groups = np.unique(piece[rows], return_index=True, return_inverse=True)
+        sizes, settings = object_sizes(self.card), self.card.architecture.objects
+        limits = [(size.radius / self.card.voxel_size, size.fewest_voxels) if size else (0, 0) for size in sizes]
+        radius, fewest = np.array(limits)[kind[first]].T
+        sureness = np.bincount(groups, sure) / np.bincount(groups, points) / 100
+        outputs, positions = _votes_of(self.found, voxel), self.found.voxels.centres(voxel)
+        ends_in = merge_objects(outputs, positions, groups, radius, fewest, sureness, self.waves, settings)[groups]
+        piece[rows], parts.kind[rows] = numbers[ends_in], kind[first][ends_in]
+        return True
 
 
-def _group_from_above(
-    inputs: VoxelSummary,
-    found: Prediction,
-    card: Card,
-    voxel: ndarray,
-    positions: ndarray,
-    size: ObjectSize,
-    voxel_of: ndarray,
-    kinds: ndarray,
-) -> ndarray:
-    """Columns are anchored to absolute coordinates, so that two tiles have the same ones."""
-    step = max(round(COLUMN / card.voxel_size), 1)
-    shift = (inputs.corner % step + WINDOW * step).astype(np.int32)
-    view = PlanView.of((positions + shift.astype(np.float32)) / step, (inputs.cells + shift) // step)
-    if size.from_above == "building":
-        return roofs(view)
-    is_terrain = np.zeros(len(inputs), bool)
-    is_terrain[voxel_of[np.isin([*card.classes.codes, -1], ASPRS_TERRAIN).take(kinds)]] = True
-    terrain = (inputs.centres(np.flatnonzero(is_terrain)) + shift) / step
-    offsets = _votes_of(found, voxel, columns=2).numpy() * (size.radius / card.voxel_size / step)
-    return trees(view, offsets, lambda tops: heights_above(terrain, tops, 1.0))
+@kernel
+def _sums_over_core(parts: Parts, piece: ndarray, depth: ndarray, pieces: int) -> tuple[ndarray, ndarray, ndarray]:
+    """Each piece's voxels, points and confidence."""
+    voxels, points, confidence = np.zeros(pieces + 1), np.zeros(pieces + 1), np.zeros(pieces + 1)
+    for part, voxel in enumerate(parts.voxel):
+        if depth[voxel] >= 0:
+            voxels[piece[part]] += 1
+            points[piece[part]] += parts.points[part]
+            confidence[piece[part]] += parts.sure[part] / np.float32(100)
+    return voxels[1:], points[1:], confidence[1:]
+
+
+@kernel
+def _seams(parts: Parts, piece: ndarray, depth: ndarray, cells: ndarray, corner: ndarray) -> tuple[ndarray, ndarray]:
+    """For the objects' parts near the tile's edges: a key that another tile would give them too, and their piece."""
+    keys, pieces, count = np.empty(len(piece), np.int64), np.empty(len(piece), np.int32), 0
+    for part, voxel in enumerate(parts.voxel):
+        if depth[voxel] < BAND and piece[part] > 0:
+            key = parts.kind[part] * _HASH[3]
+            for axis in range(3):
+                key += (cells[voxel, axis] + corner[axis]) * _HASH[axis]
+            keys[count], pieces[count] = key, piece[part]
+            count += 1
+    return keys[:count].copy(), pieces[:count].copy()
 
 
 def _votes_of(found: Prediction, voxel: ndarray, columns: int | None = None) -> torch.Tensor:

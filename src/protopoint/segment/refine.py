@@ -20,6 +20,7 @@ from protopoint.classes import (
     ASPRS_VEGETATION,
     ClassSet,
 )
+from protopoint.instances.components import looked_up
 from protopoint.kept import FREE
 from protopoint.ops.heights import with_measured_bands
 from protopoint.segment.prediction import Prediction
@@ -116,7 +117,7 @@ def band_vegetation(labels: Labels, facts: Facts) -> Labels:
     rules, prediction = facts.rules, facts.prediction
     if not rules.bands:
         return labels
-    codes = np.array([*rules.classes.codes, 0], np.uint16).take(labels.classes)
+    codes = looked_up(np.array([*rules.classes.codes, 0], np.uint16), labels.classes)
     settled = np.zeros(0, np.int64)
     if facts.locked is not None:
         settled = np.flatnonzero(facts.locked != FREE)
@@ -139,7 +140,7 @@ def mark_unknown(labels: Labels, facts: Facts) -> Labels:
     """Scores become relative to the scan, and each thing is judged as a whole."""
     prediction = facts.prediction
     masks = prediction.exempt, prediction.taught
-    things = facts.rules.kin.take(prediction.nearest), prediction.voxel_of, *prediction.links
+    things = looked_up(facts.rules.kin, prediction.nearest), prediction.voxel_of, *prediction.links
     score, unknown = judged(facts.threshold, prediction.unknown_score, *masks, *things)
     return replace(labels, score=score, unknown=facts.free(unknown))
 

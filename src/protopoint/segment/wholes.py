@@ -7,12 +7,13 @@ is often taken for a patchwork of classes, all those that are less familiar than
 import numpy as np
 from numpy import ndarray
 
-from protopoint.instances.components import parts_of, root_of, roots_of
+from protopoint.instances.components import join, looked_up, parts_of, roots_of
 from protopoint.sorting import order_by_group
 from protopoint.threads import kernel
 from protopoint.unknown.calibration import Threshold, markable, rounded
 
 _TELLING = 0.75  # the quantile of a thing's scores that it is judged by
+_HALF = 14  # of the 27 cells around one, with itself. The others are the same links from the other side
 
 
 def judged(
@@ -23,7 +24,7 @@ def judged(
     members = markable(exempt, taught)
     scores = judged_as_wholes(threshold.relative(scores), members, kinds, voxel_of, parents, around, threshold.whole)
     unknown = (scores > threshold.value) & ~exempt
-    return np.where(exempt, np.float32(0), scores), unknown
+    return _zeroed(scores, exempt), unknown
 
 
 def judged_as_wholes(
@@ -43,7 +44,7 @@ def judged_as_wholes(
     odd, own = np.flatnonzero(wholes > 0), np.maximum(own, wholes)
     wholes[odd] = np.maximum(wholes[odd], _telling(own[odd], cell[odd], np.zeros_like(kind[odd]), around))
     wholes[wholes <= bar] = -np.inf
-    return np.maximum(scores, np.append(wholes, np.float32(-np.inf)).take(part_of))
+    return np.maximum(scores, looked_up(np.append(wholes, np.float32(-np.inf)), part_of))
 
 
 def _telling(scores: ndarray, cell: ndarray, kind: ndarray, around: ndarray) -> ndarray:
@@ -53,6 +54,12 @@ def _telling(scores: ndarray, cell: ndarray, kind: ndarray, around: ndarray) -> 
     rank = (sizes.cumsum() - sizes + _TELLING * (sizes - 1)).astype(np.int64)
     by_score = scores.argsort()
     return scores.take(by_score.take(order_by_group(thing.take(by_score)).take(rank.take(thing))))
+
+
+@kernel
+def _zeroed(scores: ndarray, exempt: ndarray) -> ndarray:
+    """Several times faster than NumPy's `where`, which branches at each point."""
+    return np.where(exempt, np.float32(0), scores)
 
 
 @kernel
@@ -67,13 +74,17 @@ def _cells(voxel_of: ndarray, parents: ndarray) -> ndarray:
 @kernel
 def _things(starts: ndarray, kind: ndarray, around: ndarray) -> ndarray:
     """Each part's root. `starts` gives each cell's run of parts."""
-    parent = np.arange(len(kind))
+    parent, touching = np.arange(len(kind)), np.empty(_HALF, np.int64)
     for cell in range(len(around)):
-        # The other neighbours are the same links from the other side.
-        for beside in around[cell, : 14 * (starts[cell + 1] > starts[cell])]:
-            for part in range(starts[cell], starts[cell + 1] if beside >= 0 else 0):
-                for other in range(starts[beside], starts[beside + 1]):
-                    if kind[other] == kind[part]:
-                        root = root_of(parent, np.int64(other))
-                        parent[root] = root_of(parent, np.int64(part))
+        if starts[cell] == starts[cell + 1]:
+            continue
+        count = 0
+        for tap in range(_HALF):
+            touching[count] = around[cell, tap]  # kept only if the count moves on: no branch to mispredict
+            count += around[cell, tap] >= 0
+        for part in range(starts[cell], starts[cell + 1]):
+            for k in range(count):
+                for other in range(starts[touching[k]], starts[touching[k] + 1]):
+                    if (kind[other] == kind[part]) & (parent[other] != parent[part]):
+                        join(parent, other, part)
     return roots_of(parent)
