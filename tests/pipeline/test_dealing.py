@@ -16,7 +16,7 @@ import protopoint as pp
 from protopoint.cli.app import app
 from protopoint.pipeline import segment_files
 from protopoint.segment import tiling
-from protopoint.survey import survey
+from protopoint.survey import coverage
 
 
 def strips(xy, rng):
@@ -131,7 +131,7 @@ def test_tiles_in_folders_of_their_own_are_one_survey(aerial, single, tmp_path):
 @pytest.mark.parametrize("deal", [strips, buffered_tiles])
 def test_a_survey_of_many_batches_is_the_same(aerial, single, tmp_path, monkeypatch, deal):
     cloud, expected = single()
-    monkeypatch.setattr(survey, "BATCH_POINTS", 1)
+    monkeypatch.setattr(coverage, "BATCH_POINTS", 1)
     assert_as_one_file(segmented(dealt(cloud, deal, 2, tmp_path), tmp_path, aerial), expected)
 
 

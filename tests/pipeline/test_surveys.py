@@ -19,8 +19,7 @@ import protopoint as pp
 from protopoint import spill
 from protopoint.cli.app import app
 from protopoint.pipeline import segment_files
-from protopoint.survey import cluster
-from protopoint.survey import survey as batches
+from protopoint.survey import cluster, coverage
 from protopoint.survey.ledger import FileRecord, unlimited
 
 
@@ -69,7 +68,7 @@ def test_tiles_cut_with_a_buffer_are_one_survey(aerial, cut, town_result, tmp_pa
 
 
 def test_ids_carry_over_from_batch_to_batch(aerial, survey, town_result, tmp_path, monkeypatch):
-    monkeypatch.setattr(batches, "BATCH_POINTS", 1)
+    monkeypatch.setattr(coverage, "BATCH_POINTS", 1)
     segment_files(survey, tmp_path / "out", aerial)
     assert_one_survey(tmp_path / "out", town_result)
 

@@ -32,16 +32,17 @@ class Workers:
 
     def for_files(self, stage: str, task: Task, calls: dict[FilePair, tuple[Any, ...]]) -> dict[FilePair, Any]:
         """What `task(job, *arguments)` gave for each file that didn't fail."""
-        found = {}
+        return dict(self.as_done(stage, task, calls))
+
+    def as_done(self, stage: str, task: Task, calls: dict[FilePair, tuple[Any, ...]]) -> Iterator[tuple[FilePair, Any]]:
         outcomes = self.run(task, [Call(str(item.path), calls[item], _is_large(item.path)) for item in calls])
         for done, (item, outcome) in enumerate(zip(calls, outcomes, strict=True), 1):
             if isinstance(outcome, ProtopointError):
                 self.failed[item.path] = outcome
             else:
-                found[item] = outcome
+                yield item, outcome
             if len(calls) > 1 or self.is_remote:
                 self.report(stage, done, len(calls))
-        return found
 
     def for_tiles(self, method: str, calls: list[tuple[Any, ...]], large: Sequence[bool]) -> Iterator[Any]:
         """The driver's `Runner`. A tile that fails raises its error."""
