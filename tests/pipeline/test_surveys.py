@@ -211,7 +211,7 @@ def test_ray_gives_the_same_files_though_a_worker_is_killed(reference, tmp_path)
         ) as run:
             while run.poll() is None and not killed:
                 time.sleep(0.02)
-                if not any(tmp_path.glob("out/.protopoint/*/index.npz")):
+                if not any(tmp_path.glob("out/.protopoint/*/index.arrays")):
                     continue
                 for child in psutil.Process(run.pid).children(recursive=True):
                     with suppress(psutil.Error):

@@ -12,6 +12,7 @@ from protopoint.instances.sizes import form_of
 from protopoint.products.buildings import building_of, roof_cells
 from protopoint.products.crowns import CORNERS, outermost
 from protopoint.products.footprints import footprints, ring_areas
+from protopoint.products.groups import Groups
 from protopoint.products.lattice import is_geocentric
 from protopoint.products.plane import Plane
 from protopoint.products.rasters import heights_above_ground
@@ -27,11 +28,12 @@ _SMALLEST_BUILDING = 5.0  # m²
 _LOWEST_BUILDING = 1.5  # metres
 
 
-def _object_points(cloud: PointCloud, result: Result) -> np.ndarray:
-    """Indices of the points that have an object and a position."""
+def _object_points(cloud: PointCloud, result: Result) -> np.ndarray | slice:
+    """The points that have an object and a position. A slice, where all do, saves copying them."""
     if len(cloud) != len(result):
         raise DataError(f"{cloud.name}: has {len(cloud):,} points, but the result has {len(result):,}")
-    return np.flatnonzero((result.instance != 0) & _placed(cloud.xyz))
+    chosen = (result.instance != 0) & _placed(cloud.xyz)
+    return slice(None) if chosen.all() else np.flatnonzero(chosen)
 
 
 def object_table(cloud: PointCloud, result: Result) -> pl.DataFrame:
@@ -133,18 +135,16 @@ def _joined(rows: pl.DataFrame, keys: tuple[str, ...]) -> pl.DataFrame:
     )
 
 
-def _class_codes(result: Result, index: np.ndarray) -> np.ndarray:
-    """These points' labels, which a user may have given; or their nearest classes where they have none."""
-    label = result.label.take(index)
-    return np.where(result.classes.encode(label) >= 0, label, result.nearest_class.take(index))
+def _class_codes(result: Result) -> np.ndarray:
+    """The labels, which a user may have given; or the nearest classes of points that have none."""
+    return np.where(result.classes.encode(result.label) >= 0, result.label, result.nearest_class)
 
 
-def _heights(cloud: PointCloud, result: Result, index: np.ndarray) -> np.ndarray:
-    """These points' heights above the ground in metres; NaN without a ground class."""
-    if result.classes.ground is None or not len(index):
-        return np.full(len(index), np.nan)
-    heights = heights_above_ground(cloud, result) if result.height_above_ground is None else result.height_above_ground
-    return heights.take(index).astype(float) * (1 if is_geocentric(cloud) else cloud.coordinate_units.vertical)
+def _heights(cloud: PointCloud, result: Result) -> np.ndarray:
+    """Above the ground, in the cloud's unit; NaN without a ground class."""
+    if result.classes.ground is None or not result.instance.any():
+        return np.full(len(result), np.nan, np.float32)
+    return heights_above_ground(cloud, result) if result.height_above_ground is None else result.height_above_ground
 
 
 def object_parts(cloud: PointCloud, result: Result, outlines: bool = False) -> pl.DataFrame:
@@ -154,69 +154,47 @@ def object_parts(cloud: PointCloud, result: Result, outlines: bool = False) -> p
     """
     import polars as pl
 
-    index, metres, classes = _object_points(cloud, result), cloud.metres(), result.classes
-    heights = _heights(cloud, result, index)
-    points = pl.LazyFrame(
-        {
-            "id": result.instance[index],
-            "index": index,
-            "unknown": result.unknown[index],
-            "code": _class_codes(result, index),
-            "level": metres[index, 2],
-            "height": pl.Series(heights, nan_to_null=True),
-            **{name: getattr(result, name)[index] for name in ("nearest_class", "confidence", "unknown_score")},
-            **{axis: cloud.xyz[index, column] for column, axis in enumerate("xyz")},
-        }
-    )
-    objects = (
-        points.group_by("id")
-        .agg(
-            pl.col("x", "y", "z", "confidence", "unknown_score").mean(),
-            pl.col("x", "y", "z").min().name.prefix("min_"),
-            pl.col("x", "y", "z").max().name.prefix("max_"),
-            pl.col("nearest_class", "code").mode().min(),
-            pl.col("height").max(),
-            points=pl.len(),
-            unknown=pl.col("unknown").mean() > 0.5,
-            top=pl.col("index").filter(pl.col("level") == pl.col("level").max()),
-            bottom=pl.col("level").min(),
-        )
-        .sort("id")
-        .collect()
-    )
+    own, classes = _object_points(cloud, result), result.classes
+    xyz, metres, heights = cloud.xyz[own], cloud.metres()[own], _heights(cloud, result)[own]
+    height_unit = 1.0 if is_geocentric(cloud) else cloud.coordinate_units.vertical
+    result = result.select(own)
+    objects = Groups(result.instance)
 
+    axes = {axis: objects.summary(xyz[:, column]) for column, axis in enumerate("xyz")}
+    levels = objects.summary(metres[:, 2])
     # Of equal tops the last by x and y, as across parts
-    tops = objects["top"].list.explode().drop_nulls().to_numpy()
-    counts = objects["top"].list.len().to_numpy().astype(int)
-    tops = tops[np.lexsort((*cloud.xyz[tops].T[1::-1], np.arange(len(counts)).repeat(counts)))][counts.cumsum() - 1]
-    top = metres[tops]
-    ground = top[:, 2] - heights[np.searchsorted(index, tops)]
-    every_name = pl.Series([*classes.names, None])
-    names, nearest = (
-        every_name.gather(classes.encode(objects[column].to_numpy()).clip(-1)) for column in ("code", "nearest_class")
-    )
-    confidence = _confidences(result, objects["id"].to_numpy(), objects["confidence"].to_numpy() / 100)
+    tops = np.flatnonzero(metres[:, 2] == levels.most.take(objects.row))
+    tops = tops[np.lexsort((xyz[tops, 1], xyz[tops, 0], objects.row[tops]))]
+    tops = tops[np.bincount(objects.row[tops]).cumsum() - 1]
+
+    def commonest_class(codes: np.ndarray) -> pl.Series:
+        return pl.Series([*classes.names, None]).gather(classes.encode(objects.commonest(codes)).clip(-1))
+
+    names = commonest_class(_class_codes(result))
+    unknown = pl.Series(objects.summary(result.unknown).mean > 0.5)
     forms = names.replace_strict({name: form_of(classes, name) for name in classes.names}, return_dtype=pl.String)
-    forms = forms.scatter(objects["unknown"].arg_true(), None)
-    row = np.searchsorted(objects["id"].to_numpy(), result.instance[index])
-    return objects.select(
-        "id",
-        pl.when("unknown").then(pl.lit(UNKNOWN_NAME)).otherwise(names).alias("class"),
-        nearest.alias("nearest_class"),
-        "points",
-        *(f"{prefix}{axis}" for prefix in ("", "min_", "max_") for axis in "xyz"),
-        height="height",
-        confidence=pl.Series(100 * confidence).round(1),
-        unknown_score="unknown_score",
-        **{f"top_{axis}": pl.Series(cloud.xyz[tops, column]) for column, axis in enumerate("xyz")},
-        unknown="unknown",
-        top=pl.Series(top[:, 2]),
-        bottom=pl.col("bottom") if classes.ground is None else pl.lit(None, pl.Float64),
-        ground=pl.Series(ground).fill_nan(None),
-        plan=_plans(metres.take(index, axis=0), row, forms, outlines),
-        form=forms,
-        plane=pl.lit(Plane.of(cloud).to_json(), pl.Categorical),
-    )
+    forms = forms.scatter(unknown.arg_true(), None)
+    confidence = _confidences(result, objects.values, objects.summary(result.confidence).mean / 100)
+    columns = {
+        "id": objects.values,
+        "class": names.scatter(unknown.arg_true(), UNKNOWN_NAME),
+        "nearest_class": commonest_class(result.nearest_class),
+        "points": objects.sizes.astype(np.uint32),
+        **{axis: summary.mean for axis, summary in axes.items()},
+        **{f"min_{axis}": summary.least for axis, summary in axes.items()},
+        **{f"max_{axis}": summary.most for axis, summary in axes.items()},
+        "height": pl.Series(objects.summary(heights).most * height_unit, nan_to_null=True),
+        "confidence": pl.Series(100 * confidence).round(1),
+        "unknown_score": objects.summary(result.unknown_score).mean.astype(np.float32),
+        **{f"top_{axis}": xyz[tops, column] for column, axis in enumerate("xyz")},
+        "unknown": unknown,
+        "top": levels.most,
+        "bottom": pl.Series(np.where(classes.ground is None, levels.least, np.nan), nan_to_null=True),
+        "ground": pl.Series(levels.most - heights[tops].astype(float) * height_unit, nan_to_null=True),
+        "plan": _plans(metres, objects.row, forms, outlines),
+        "form": forms,
+    }
+    return pl.DataFrame(columns).with_columns(plane=pl.lit(Plane.of(cloud).to_json(), pl.Categorical))
 
 
 def _plans(metres: np.ndarray, row: np.ndarray, forms: pl.Series, outlines: bool) -> pl.Series:

@@ -69,15 +69,17 @@ class RecordFolder:
         (self.folder / f"{name}.json").unlink(missing_ok=True)
 
     def has(self, name: str) -> bool:
-        return (self.folder / f"{name}.npz").is_file()
+        return (self.folder / f"{name}.arrays").is_file()
 
     def arrays(self, name: str) -> dict[str, Any]:
-        with np.load(self.folder / f"{name}.npz") as file:
-            return dict(file)
+        with (self.folder / f"{name}.arrays").open("rb") as file:
+            return {key: np.load(file) for key in np.load(file).tolist()}
 
     def set_arrays(self, name: str, arrays: dict[str, Any]) -> None:
-        with self._writing(f"{name}.npz") as file:
-            np.savez(file, **arrays)
+        """Their names and then each array, as .npy end to end. An .npz takes several times as long to read."""
+        with self._writing(f"{name}.arrays") as file:
+            for values in (list(arrays), *arrays.values()):
+                np.save(file, values)
 
     def clear(self) -> None:
         if self.folder.exists():
@@ -126,7 +128,7 @@ class Ledger(RecordFolder):
 
     def last_id(self) -> int:
         """Of the objects of all its files, also those of other runs."""
-        tables = (RecordFolder(path.parent, self.durable).arrays("ids") for path in self.folder.glob("*/ids.npz"))
+        tables = (RecordFolder(path.parent, self.durable).arrays("ids") for path in self.folder.glob("*/ids.arrays"))
         return max((int(table["ids"].max(initial=0)) for table in tables), default=0)
 
 
