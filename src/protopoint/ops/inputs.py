@@ -38,15 +38,14 @@ def _relate_widely(first: int, stop: int, near: tuple, surfaces: tuple, coarse: 
 
 
 @kernel
-def _centres(cells: np.ndarray, moments: np.ndarray, voxels: np.ndarray) -> np.ndarray:
-    centres, means = np.empty((len(voxels), 3), np.float32), moments[:, features.MEAN]
+def _find_centres(cells: np.ndarray, moments: np.ndarray, voxels: np.ndarray, centres: np.ndarray) -> None:
+    means = moments[:, features.MEAN]
     for i in range(len(voxels)):
         prefetch(means, voxels[min(i + _AHEAD, len(voxels) - 1)])
         voxel = np.uintp(voxels[i])
         for axis in range(3):
             offset = moments[voxel, features.MEAN + axis] / np.float32(features.OFFSET_GAIN)
             centres[i, axis] = np.float32(cells[voxel, axis] + 0.5) + offset
-    return centres
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,9 @@ class VoxelSummary:
 
     def centres(self, voxels: np.ndarray) -> np.ndarray:
         """float32: the mean point of each of these voxels, in voxels from the corner."""
-        return _centres(self.cells, self.moments, voxels)
+        centres = empty((len(voxels), 3))
+        _find_centres(self.cells, self.moments, voxels, centres)
+        return centres
 
     def thickness(self, voxels: np.ndarray) -> np.ndarray:
         """In voxels, about how far the points of each of these lie from a plane."""
