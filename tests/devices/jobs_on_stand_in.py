@@ -77,7 +77,7 @@ def test_tiles_go_up_together_as_raw_points_and_get_the_answers_of_the_cpu(model
     for ours, right in zip(found, expected, strict=True):
         order, right_order = ours.rows.argsort(), right.rows.argsort()
         assert np.array_equal(ours.rows[order], right.rows[right_order]) and len(order) > 100
-        assert (ours.outputs.nearest[order] == right.outputs.nearest[right_order]).float().mean() > 0.999
+        assert np.mean(ours.nearest[order] == right.nearest[right_order]) > 0.999
 
 
 def test_a_batch_is_bounded_by_its_points_and_its_tiles(models):

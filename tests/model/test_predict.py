@@ -32,13 +32,13 @@ def test_the_points_within_the_band_are_answered_for_voxel_by_voxel(network, poi
     cells = np.floor(points.xyz / network.voxel_size + 0.00137).astype(np.int64)
     assert np.array_equal(np.sort(found.rows), np.flatnonzero(tile.depth(cells, np.zeros(3)) >= -4))
     assert np.array_equal(cells[found.rows], found.voxels.cells[found.voxel_of] + found.voxels.corner)
-    assert len(found.outputs.nearest) == len(found.rows) > 0 and (np.diff(found.voxel_of) >= 0).all()
+    assert len(found.nearest) == len(found.rows) > 0 and (np.diff(found.voxel_of) >= 0).all()
 
 
 def test_a_tile_with_no_point_near_its_core_has_no_answers(network, points):
     far = Tile((1 << 24, 0), ((1 << 24) + 32, 32))
     [found] = predict(network, [(points.take(np.arange(500)), far)], Wanted("familiarity", votes=True), band=4)
-    assert len(found.rows) == len(found.outputs.nearest) == len(found.outputs.votes) == 0
+    assert len(found.rows) == len(found.nearest) == len(found.votes) == 0
 
 
 def test_a_cpu_takes_one_tile_at_a_time(network):
@@ -46,15 +46,15 @@ def test_a_cpu_takes_one_tile_at_a_time(network):
 
 
 def in_their_order(prediction, name):
-    return getattr(prediction.outputs, name).numpy()[prediction.rows.argsort()]
+    return (vars(prediction) | prediction.details)[name][prediction.rows.argsort()]
 
 
 def test_answering_once_for_a_voxel_keeps_the_labels(network, points):
     [quick], [full] = (predict(network, [(points, None)], Wanted(class_scores=ask), 0) for ask in (False, True))
-    assert quick.outputs.nearest.equal(full.outputs.nearest) and quick.outputs.margin.equal(full.outputs.margin)
-    nearest, margin = ops.top_two(full.outputs.class_scores.T.contiguous(), network.kin)  # of each point for itself
-    assert (quick.outputs.nearest == nearest).float().mean() > 0.9995
-    change = (quick.outputs.margin - margin).abs()
+    assert np.array_equal(quick.nearest, full.nearest) and np.array_equal(quick.margin, full.margin)
+    nearest, margin = ops.top_two(torch.tensor(full.class_scores.T.copy()), network.kin)  # of each point for itself
+    assert np.mean(quick.nearest == nearest.numpy()) > 0.9995
+    change = (torch.tensor(quick.margin) - margin).abs()
     assert (change > 1e-3).float().mean() > 0.2  # so that many points did take their voxel's answer
     assert change[margin < 1].quantile(0.99) < 1e-3  # a point in doubt is answered for itself
 
@@ -78,10 +78,10 @@ def test_a_batch_of_raw_tiles_gets_the_predictions_of_each_tile_alone(network, p
     for found, right in zip(_predict_batch(network, tiles, wanted, 4), predict(network, tiles, wanted, 4), strict=True):
         for name in ("nearest", "exempt", "unknown_score", "class_scores"):
             np.testing.assert_allclose(in_their_order(found, name), in_their_order(right, name), atol=0.01)
-        torch.testing.assert_close(found.outputs.votes, right.outputs.votes, atol=0.01, rtol=0)
+        torch.testing.assert_close(found.votes, right.votes, atol=0.01, rtol=0)
         np.testing.assert_allclose(found.voxels.moments, right.voxels.moments[:, :10], atol=1e-4)
         described = [
-            (np.sort(one.rows), one.voxel_of, one.depth, one.voxels.cells, *one.links, one.outputs.voters.numpy())
+            (np.sort(one.rows), one.voxel_of, one.depth, one.voxels.cells, *one.links, one.voters)
             for one in (found, right)
         ]
         np.testing.assert_equal(*described)

@@ -13,7 +13,7 @@ from protopoint.ops.shapes import shapes_of
 from protopoint.points import Attribute, Points
 from protopoint.segment.driver import tiles_of
 from protopoint.segment.records import View
-from protopoint.segment.tiles import MARGIN, Grid, Tile
+from protopoint.segment.tiles import Grid, Tile, depths_in
 from protopoint.settings import Settings
 from protopoint.unknown.calibration import Calibration
 
@@ -57,8 +57,8 @@ class Preprocessor(Settings):
         """For the points in the tile's core or within `band` voxels of it. With the voxels, and their depths in it."""
         inputs = Inputs.build(points, self.voxel_size, self.levels, self.wide_context)
         voxels = inputs.voxels
-        depth = np.full(len(voxels), MARGIN) if tile is None else tile.depth(voxels.cells, voxels.corner)
-        entries = np.flatnonzero((depth >= -band).take(voxels.voxel_of))
+        depth = depths_in(tile, voxels.cells, voxels.corner)
+        entries = voxels.entries_in(depth >= -band)
         arrays = {"voxel_inputs": inputs.of_voxels, "point_inputs": inputs.of_points(entries)}
         arrays["voxel_of"] = voxels.voxel_of[entries]
         for kind, levels in inputs.tables._asdict().items():

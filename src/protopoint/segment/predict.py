@@ -1,8 +1,8 @@
 """The predict stage: from the raw points of tiles to the network's outputs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
@@ -11,22 +11,11 @@ from protopoint.network import Network, Outputs, Wanted
 from protopoint.ops.device import RawTiles
 from protopoint.ops.inputs import VoxelSummary
 from protopoint.points import Points
-from protopoint.segment.tiles import MARGIN, Tile
+from protopoint.segment.prediction import Prediction
+from protopoint.segment.tiles import Tile, depths_in
 
 _POINTS_PER_CALL = 2_000_000  # keep a GPU busy, and fit a small one
 _TILES_PER_CALL = 16  # each has rasters as large as the largest tile's
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """The network's answers for one tile, on the CPU. The points that are answered for come voxel by voxel."""
-
-    voxels: VoxelSummary
-    depth: ndarray  # (V,) how many voxels inside the core each voxel lies; negative in the margin
-    rows: ndarray  # (N,) the points that are answered for, among those given
-    voxel_of: ndarray  # (N,) their voxels, in rising order
-    links: tuple[ndarray, ndarray]  # each voxel's parent, and the parents' neighbours
-    outputs: Outputs  # a row for each of `rows`
 
 
 def predict(
@@ -55,20 +44,22 @@ def _takes_raw_points(network: Network) -> bool:
     return network.device.type != "cpu" and not network.lessons.reads_shapes
 
 
-def _depth(tile: Tile | None, voxels: VoxelSummary) -> ndarray:
-    return np.full(len(voxels), MARGIN) if tile is None else tile.depth(voxels.cells, voxels.corner)
+def _as_arrays(outputs: Outputs) -> dict[str, Any]:
+    """As `Prediction` holds them."""
+    arrays = {name: tensor.numpy() for name, tensor in vars(outputs).items() if tensor is not None}
+    details = {"embeddings": arrays.pop("embeddings")} if "embeddings" in arrays else {}
+    return {"unknown_score": None, "exempt": None} | arrays | {"details": details}
 
 
 def _predict_tile(network: Network, points: Points, tile: Tile | None, wanted: Wanted, band: int) -> Prediction:
     inputs = network.prepare(points)
     voxels = inputs.voxels
-    depth = _depth(tile, inputs.summary())
+    depth = depths_in(tile, voxels.cells, voxels.corner)
     entries = voxels.entries_in(depth >= -band)
     outputs = network.infer(inputs, entries, wanted)
     links = inputs.tables.parents[0][0], inputs.tables.neighbours[1][0]
-    return Prediction(
-        inputs.summary(), depth, voxels.order.take(entries), voxels.voxel_of.take(entries), links, outputs
-    )
+    rows, voxel_of = voxels.order.take(entries), voxels.voxel_of.take(entries)
+    return Prediction(inputs.summary(), depth, links, rows, voxel_of, **_as_arrays(outputs))
 
 
 def _predict_batch(
@@ -92,11 +83,11 @@ def _predict_batch(
         predictions.append(
             Prediction(
                 voxels=voxels,
-                depth=_depth(tile, voxels),
+                depth=depths_in(tile, voxels.cells, voxels.corner),
                 rows=rows[answered].astype(np.int64) - first_row,
                 voxel_of=voxel_of[answered] - first_voxel,
                 links=(_counted_from(first_parent, parents[own]), _counted_from(first_parent, around[own_parents])),
-                outputs=outputs.of_tile(answered, own),
+                **_as_arrays(outputs.of_tile(answered, own)),
             )
         )
         first_row, first_voxel, first_parent = first_row + len(points), own.stop, own_parents.stop

@@ -18,7 +18,6 @@ from protopoint.points import Points, turning
 from protopoint.segment.labeller import Labeller
 from protopoint.segment.objects import find_objects, merging_classes, object_sizes
 from protopoint.segment.options import SegmentOptions
-from protopoint.segment.predict import Prediction as Raw
 from protopoint.segment.predict import predict, tiles_per_call
 from protopoint.segment.prediction import Prediction
 from protopoint.segment.records import View
@@ -66,7 +65,7 @@ class Segmenter(Labeller):
         """Tiles that overflow a GPU go one at a time, and then in smaller parts."""
         with suppress(torch.OutOfMemoryError):  # leaving the block frees what the attempt held
             found = predict(self.network, tiles, self.wanted, self.band)
-            return [[self._prediction(raw, points)] for raw, (points, _) in zip(found, tiles, strict=True)]
+            return [[self._with_views(one, points)] for one, (points, _) in zip(found, tiles, strict=True)]
         if len(tiles) > 1:
             return [self.predict([tile])[0] for tile in tiles]
         [(points, tile)] = tiles
@@ -78,21 +77,20 @@ class Segmenter(Labeller):
             predictions += [replace(one, rows=rows.take(one.rows)) for one in found_in_part]
         return [predictions]
 
-    def _prediction(self, raw: Raw, points: Points) -> Prediction:
-        found, views = raw.outputs, self.options.votes
-        details = {"embeddings": found.embeddings} if self.options.embeddings else {}
-        if self.options.probabilities or views > 1:
-            others = (self._from_another_view(points, raw.rows, view) for view in range(1, views))
-            probabilities = sum(others, found.class_scores.softmax(1)) / views
-            details |= {"probabilities": probabilities} if self.options.probabilities else {}
-        if views > 1:
-            scores = probabilities.clamp_min(1e-30).log()
-            nearest, margin = ops.top_two(scores.T.contiguous(), torch.from_numpy(self.rules.kin))
-            found = replace(found, nearest=nearest, margin=margin, class_scores=scores)
-        names = "nearest", "margin", "unknown_score", "exempt", "taught", "class_scores", "voters", "votes"
-        arrays = {name: tensor.numpy() for name in names if (tensor := getattr(found, name)) is not None}
-        arrays["details"] = {name: tensor.numpy() for name, tensor in details.items()}
-        return Prediction(raw.voxels, raw.depth, raw.links, raw.rows, raw.voxel_of, **arrays)
+    def _with_views(self, found: Prediction, points: Points) -> Prediction:
+        """With the mean over the views that `votes` asks for, and the probabilities if they are wanted."""
+        views = self.options.votes
+        if views == 1 and not self.options.probabilities:
+            return found
+        others = (self._from_another_view(points, found.rows, view) for view in range(1, views))
+        probabilities = sum(others, torch.as_tensor(found.class_scores).softmax(1)) / views
+        if self.options.probabilities:
+            found = replace(found, details=found.details | {"probabilities": probabilities.numpy()})
+        if views == 1:
+            return found
+        scores = probabilities.clamp_min(1e-30).log()
+        nearest, margin = ops.top_two(scores.T.contiguous(), torch.from_numpy(self.rules.kin))
+        return replace(found, nearest=nearest.numpy(), margin=margin.numpy(), class_scores=scores.numpy())
 
     def _from_another_view(self, points: Points, rows: ndarray, view: int) -> torch.Tensor:
         """(rows, C) class probabilities of the points turned, mirrored, scaled and shifted."""

@@ -70,6 +70,11 @@ class Grid:
         return zip(map(tuple, keys.tolist()), np.split(rows, counts.cumsum()), strict=False)
 
 
+def depths_in(tile: Tile | None, cells: ndarray, corner: ndarray) -> ndarray:
+    """`Tile.depth`. A tile of None is a whole cloud, where every cell is far from any seam."""
+    return np.full(len(cells), MARGIN) if tile is None else tile.depth(cells, corner)
+
+
 def box_of(xyz: ndarray) -> ndarray:
     """(2, 2): the least and greatest x and y; inside out when no point has a position."""
     if not np.isfinite(xyz).all():
