@@ -42,11 +42,13 @@ def _packed(cells: ndarray) -> bytes:
     x, y, z = cells - low
     keys = np.sort(x << 2 * _BITS | y << _BITS | z)
     keys = keys[np.append(np.diff(keys >> _BITS) > 0, True)]  # the highest of each cell
-    return low.tobytes() + zlib.compress(np.diff(keys, prepend=0).tobytes(), 1)
+    planes = np.diff(keys, prepend=0).view(np.uint8).reshape(-1, 8).T  # most are all zero, which packs quickly
+    return low.tobytes() + zlib.compress(planes.tobytes(), 1)
 
 
 def _unpacked(packed: bytes) -> ndarray:
-    keys = np.frombuffer(zlib.decompress(packed[24:]), np.int64).cumsum()
+    planes = np.frombuffer(zlib.decompress(packed[24:]), np.uint8).reshape(8, -1)
+    keys = planes.T.copy().view(np.int64).cumsum()
     return (keys >> [[2 * _BITS], [_BITS], [0]] & (1 << _BITS) - 1) + np.frombuffer(packed[:24], np.int64)[:, None]
 
 

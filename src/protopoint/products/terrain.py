@@ -107,9 +107,12 @@ class Terrain:
         if not self.cache.has(f"outline {name}"):
             cells = self.window(key)
             known = cells.ground > -np.inf
-            # A wider circle than _SMALL holds 3 x 3 empty cells, within 4 cells of each vertex that it touches.
-            by_gaps = known & trimmed(dilated(~dilated(np.pad(known, 2), 1), 4), 2)
-            heights, settled = read_tin(cells.ground, cells.place, dilated(known & ~by_gaps, _SMALL), _SMALL)
+            # A wider circle than _SMALL holds 3 x 3 empty cells, within 3 cells of each vertex that it touches.
+            by_gaps = known & trimmed(dilated(~dilated(np.pad(known, 2), 1), 3), 2)
+            # So a triangle with any other corner is small, and no cell under it is far from a vertex.
+            wanted = dilated(known & ~by_gaps, _SMALL) & dilated(known, _SMALL // 2)
+            wanted = np.pad(trimmed(wanted, HALO - RIM), HALO - RIM)
+            heights, settled = read_tin(cells.ground, cells.place, wanted, _SMALL)
             heights[~settled] = np.nan
             tin = Tin(cells.vertices(by_gaps))
             tin.draw(heights, _NEAR)
