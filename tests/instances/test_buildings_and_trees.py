@@ -17,6 +17,8 @@ from protopoint.products.buildings import building_of, roof_cells
 from protopoint.products.rasters import heights_above_ground
 from protopoint.products.table import join_parts, object_parts, object_table
 from protopoint.result import Result
+from protopoint.spill import Spill
+from protopoint.survey.objects import ObjectCollector
 
 CLASSES = ClassSet(classes={"ground": (2,), "arbre": (5,), "maison": (6,)}, things=("arbre", "maison"), asprs=True)
 ELL = shapely.Polygon([(0, 0), (20, 0), (20, 8), (8, 8), (8, 20), (0, 20)])
@@ -125,6 +127,42 @@ def test_rows_and_outlines_are_the_same_wherever_tiles_cut_them(measured_garden,
     whole, expected = join_parts([object_parts(cloud, result)], outlines=True)
     assert cut.drop("x", "y", "z", "plane").rows() == whole.drop("x", "y", "z", "plane").rows()
     assert shapely.equals_exact(outlines, expected).all()
+
+
+def block_with_a_hole(inside, density, seed):
+    """A roof 8 m up, whose hole shows the ground, a tree's crown, or nothing. It is turned and moved at random."""
+    rng = np.random.default_rng(seed)
+    xy = scanned(density, seed, half=16) + 11
+    on_roof, in_hole = shapely.contains_xy(COURT, *xy.T), (abs(xy - 11) <= 5).all(axis=1)
+    instance = on_roof + 2 * (in_hole & (inside == "tree"))
+    xy = (xy @ (1, 1j) * np.exp(1j * rng.uniform(0, 7)))[:, None].view(float) + rng.uniform(-1e4, 1e4, 2)
+    xyz = np.column_stack([xy, np.array([0, 8, 14])[instance]])
+    seen = ~in_hole | (inside != "nothing")
+    return labelled(xyz[seen], np.array([2, 6, 5])[instance[seen]], instance[seen])
+
+
+@pytest.mark.parametrize(("density", "seed"), [(2, 0), (10, 1), (25, 2)])
+@pytest.mark.parametrize(("inside", "holes"), [("ground", 1), ("tree", 0), ("nothing", 0)])
+def test_a_hole_is_a_courtyard_only_where_the_ground_shows_in_it(inside, holes, density, seed):
+    table, outlines = join_parts([object_parts(*block_with_a_hole(inside, density, seed))], outlines=True)
+    assert len(outlines[0].interiors) == holes
+    assert table["footprint_area"][0] == approx(22 * 22 - 100 * holes, rel=0.04)
+
+
+@pytest.mark.parametrize(("inside", "area"), [("ground", 384), ("nothing", 484)])
+def test_a_courtyards_ground_may_be_in_another_file_but_not_in_another_scan(inside, area, tmp_path):
+    def parts_of(cloud, result, chosen, scope):
+        collector = ObjectCollector(tmp_path / "objects.csv", Spill(None), 0.5, len(cloud))
+        result = replace(result, height_above_ground=cloud.xyz[:, 2].astype("f4"))
+        for rows in np.array_split(np.flatnonzero(chosen), 3):
+            collector.add(cloud.select(rows), result.select(rows))
+        return collector.parts(np.array([1]), np.array([0.9])).with_columns(scope=scope)
+
+    cloud, result = block_with_a_hole(inside, 10, 0)
+    parts = [parts_of(cloud, result, result.label == code, scope=0) for code in (2, 6)]
+    cloud, result = block_with_a_hole("ground", 10, 0)
+    parts.append(parts_of(cloud, result, result.label == 2, scope=1))
+    assert join_parts(parts, keys=("scope", "id"))[0]["footprint_area"].to_list() == approx([area], rel=0.04)
 
 
 def view_of(xyz, label, code):

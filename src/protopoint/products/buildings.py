@@ -11,6 +11,7 @@ import numpy as np
 from numpy import ndarray
 
 from protopoint.products.footprints import ring_areas, rings_of
+from protopoint.products.open_ground import OpenGround
 from protopoint.products.roof_image import BORDER, drawn, eave_and_ridge, shaved, spacing_of
 from protopoint.products.squaring import squared
 from protopoint.sorting import order_by_group
@@ -52,7 +53,8 @@ def _unpacked(packed: bytes) -> ndarray:
     return (keys >> [[2 * _BITS], [_BITS], [0]] & (1 << _BITS) - 1) + np.frombuffer(packed[:24], np.int64)[:, None]
 
 
-def building_of(parts: list[bytes]) -> Building:
+def building_of(parts: list[bytes], ground: OpenGround | None = None) -> Building:
+    """With no `ground` to tell a courtyard from a hidden part of the roof, every hole is taken for one."""
     import shapely
 
     # Draw the roof
@@ -61,6 +63,9 @@ def building_of(parts: list[bytes]) -> Building:
     xy, z = cells[:2] - low[:, None], cells[2] * _STEPS[2]
     tops, outline, scale = drawn(xy, z, spacing := spacing_of(xy))
     pixel = scale * _STEPS[0]
+    corner = low * _STEPS[0] - BORDER * pixel  # of the image
+    if ground is not None:
+        outline = _with_hidden_parts(outline, corner, pixel, ground)
 
     # Trace it, and square the outline
     least_court = max(_SMALLEST_COURTYARD[0] / pixel**2, _SMALLEST_COURTYARD[1] * (spacing * _STEPS[0] / pixel) ** 2)
@@ -78,8 +83,22 @@ def building_of(parts: list[bytes]) -> Building:
     corners = iter(squared([ring for wing in wings for ring in wing], outwards, price))
     shapes = [_polygon(wing, [next(corners) for _ in wing]) for wing in wings]
     whole = shapes[0] if len(shapes) == 1 else shapely.union_all(shapes)
-    placed = shapely.transform(whole, lambda v: (v - BORDER + 0.5) * pixel + low * _STEPS[0])
+    placed = shapely.transform(whole, lambda v: corner + (v + 0.5) * pixel)
     return Building(placed, *eave_and_ridge(tops, outline, pixel))
+
+
+def _with_hidden_parts(outline: ndarray, corner: ndarray, pixel: float, ground: OpenGround) -> ndarray:
+    """A hole in which no ground was seen is roof: it lies under a tree, or gave no echo."""
+    from scipy import ndimage
+
+    gaps, count = ndimage.label(~outline)
+    if count == 1:  # the outside, which is the first
+        return outline
+    in_holes = corner[:, None] + (np.array(np.nonzero(gaps > 1)[::-1]) + 0.5) * pixel
+    columns, rows = ((ground.near(in_holes) - corner[:, None]) / pixel).astype(int)
+    is_open = np.zeros(count + 1, bool)
+    is_open[1] = is_open[gaps[rows, columns]] = True
+    return outline | ~is_open[gaps]
 
 
 def _area(ring: ndarray) -> float:

@@ -162,6 +162,13 @@ def _roles(classes: ClassSet) -> ndarray:
     return roles
 
 
+def is_terrain(cloud: PointCloud, result: Result) -> ndarray:
+    """The points that the terrain is made from."""
+    codes = result.class_code
+    chosen = (_roles(result.classes) & _GROUND > 0).take(codes, mode="clip") & ~result.unknown
+    return chosen if (ignored := cloud.ignored()) is None else chosen & ~ignored
+
+
 class SortedPoints:
     """A file's labelled points, which come in any order, sorted by block."""
 

@@ -54,8 +54,9 @@ def parts_for(path: str | Path, cloud: PointCloud, result: Result) -> pl.DataFra
     """What these points hold of each object, with an outline where the format has one."""
     suffix = Path(path).suffix.lower()
     parts = object_parts(cloud, result, suffix != ".csv")
-    if suffix in _GEOJSON and len(parts):  # while the file that is at fault is known
-        tops = frame.scale_and_turn(parts.select("top_x", "top_y", "top_z").to_numpy(), frame.Units(), cloud.up or "z")
+    if suffix in _GEOJSON and parts["top_x"].count():  # while the file that is at fault is known
+        tops = parts.select("top_x", "top_y", "top_z").drop_nulls().to_numpy()
+        tops = frame.scale_and_turn(tops, frame.Units(), cloud.up or "z")
         if not (np.abs(frame.in_degrees(tops, str(cloud.crs), cloud.coordinate_units)[:, :2]) <= (360, 90)).all():
             raise DataError(f"{cloud.name}: the coordinates lie outside their CRS; give the right one with --crs")
     return parts

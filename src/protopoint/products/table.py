@@ -14,6 +14,7 @@ from protopoint.products.crowns import CORNERS, outermost
 from protopoint.products.footprints import footprints, ring_areas
 from protopoint.products.groups import Groups
 from protopoint.products.lattice import is_geocentric
+from protopoint.products.open_ground import OpenGround
 from protopoint.products.plane import Plane
 from protopoint.products.rasters import heights_above_ground
 from protopoint.result import Result
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 UNKNOWN_NAME = "unknown"
 MEASURES = {"building": ("footprint_area", "eave_height", "ridge_height"), "tree": ("crown_area", "crown_diameter")}
+_GROUND_ID = 0  # of the part that is no object, and says where the ground was seen
 _FINEST_CELL = 0.02  # metres
 _SMALLEST_BUILDING = 5.0  # m²
 _LOWEST_BUILDING = 1.5  # metres
@@ -56,11 +58,16 @@ def join_parts(
     import polars as pl
     import shapely
 
-    table = _joined(pl.concat(parts), keys)
+    table, scopes = _joined(pl.concat(parts), keys), [key for key in keys if key != "id"]
+    grounds = {
+        tuple(scope): OpenGround.union(list(map(OpenGround.from_bytes, plans)))
+        for plans, *scope in table.filter(id=_GROUND_ID).select("plan", *scopes).iter_rows()
+    }
+    table = table.filter(pl.col("id") != _GROUND_ID)
     shapes, sizes = np.full(len(table), None), np.full((4, len(table)), np.nan)
     buildings, trees = (np.flatnonzero(table["form"].eq_missing(form)) for form in MEASURES)
-    for row, cells in zip(buildings, table["plan"].gather(buildings).to_list(), strict=True):
-        shapes[row], *sizes[1:3, row] = building_of(cells)
+    for row, (cells, *scope) in zip(buildings, table.select("plan", *scopes)[buildings].iter_rows(), strict=True):
+        shapes[row], *sizes[1:3, row] = building_of(cells, grounds.get(tuple(scope)))
     sizes[0, buildings] = shapely.area(shapes[buildings])
     if len(trees):
         crowns = table["plan"].gather(trees)
@@ -157,7 +164,7 @@ def object_parts(cloud: PointCloud, result: Result, outlines: bool = False) -> p
     own, classes = _object_points(cloud, result), result.classes
     xyz, metres, heights = cloud.xyz[own], cloud.metres()[own], _heights(cloud, result)[own]
     height_unit = 1.0 if is_geocentric(cloud) else cloud.coordinate_units.vertical
-    result = result.select(own)
+    ground, result = OpenGround.of(cloud, result), result.select(own)
     objects = Groups(result.instance)
 
     axes = {axis: objects.summary(xyz[:, column]) for column, axis in enumerate("xyz")}
@@ -194,7 +201,18 @@ def object_parts(cloud: PointCloud, result: Result, outlines: bool = False) -> p
         "plan": _plans(metres, objects.row, forms, outlines),
         "form": forms,
     }
-    return pl.DataFrame(columns).with_columns(plane=pl.lit(Plane.of(cloud).to_json(), pl.Categorical))
+    parts = pl.DataFrame(columns).with_columns(plane=pl.lit(Plane.of(cloud).to_json(), pl.Categorical))
+    return with_ground(parts, ground)
+
+
+def with_ground(parts: pl.DataFrame, ground: OpenGround) -> pl.DataFrame:
+    """A courtyard's ground may be in another tile or file than its building, so it travels as a part of its own."""
+    import polars as pl
+
+    if not len(ground.keys):
+        return parts
+    part = pl.DataFrame({"id": pl.Series([_GROUND_ID], dtype=parts["id"].dtype), "plan": [ground.to_bytes()]})
+    return pl.concat([parts, part], how="diagonal")
 
 
 def _plans(metres: np.ndarray, row: np.ndarray, forms: pl.Series, outlines: bool) -> pl.Series:

@@ -10,6 +10,8 @@ import numpy as np
 
 from protopoint.cloud import PointCloud
 from protopoint.products.export import parts_for
+from protopoint.products.open_ground import OpenGround
+from protopoint.products.table import with_ground
 from protopoint.result import Result
 from protopoint.segment.tiles import Grid, TileKey
 from protopoint.spill import Spill
@@ -26,6 +28,7 @@ _AT_ONCE, _TILE = 2_000_000, 384  # a file with more points is measured in tiles
 class ObjectCollector:
     def __init__(self, path: Path, spill: Spill, voxel_size: float, points: int) -> None:
         self.path, self.objects = path, Buckets(spill, Grid(voxel_size, _TILE) if points > _AT_ONCE else None)
+        self.ground = OpenGround.none()
 
     def add(self, chunk: PointCloud, result: Result) -> None:
         """With a model that has a ground class, the result has heights above the ground."""
@@ -33,6 +36,7 @@ class ObjectCollector:
             np.zeros((0, 3)), crs=chunk.crs, units=chunk.units, up=chunk.up, name=chunk.name, traits=chunk.find_traits()
         )
         self.blank = result.select(np.zeros(0, int))
+        self.ground = OpenGround.union([self.ground, OpenGround.of(chunk, result)])
         metres, rows = chunk.metres(), np.flatnonzero(result.instance)
         columns = {name: getattr(result, name).take(rows) for name in _FIELDS}
         # Kept labels can widen the type in one chunk and not in the next.
@@ -55,4 +59,4 @@ class ObjectCollector:
         ids, first = np.unique(ids, return_index=True)
         table = pl.concat(parts, how="vertical_relaxed")
         rated = confidence[first][np.searchsorted(ids, table["id"].to_numpy())]
-        return table.with_columns(confidence=pl.Series(100 * rated.astype(float)).round(1))
+        return with_ground(table.with_columns(confidence=pl.Series(100 * rated.astype(float)).round(1)), self.ground)
