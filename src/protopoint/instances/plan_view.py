@@ -12,6 +12,7 @@ COLUMN = 0.75  # metres, about: it is a whole number of voxels
 WINDOW = 4  # columns; none looks farther
 _EMPTY, _OTHER = -2, -1
 _ROOF_GAP = 1.3  # between the middles of two columns' points, where every column has some
+_USUAL_REACH = int(_ROOF_GAP) + 1
 
 
 class Plan(NamedTuple):
@@ -81,9 +82,9 @@ def _columns(positions: ndarray, shift: ndarray, step: int, grid: ndarray) -> tu
         sums[c, 0] += xyz[i, 0]
         sums[c, 1] += xyz[i, 1]
         voxels[c] += 1
-    for c in range(count):
-        sums[c, 0] /= voxels[c]
-        sums[c, 1] /= voxels[c]
+    for column in range(count):
+        sums[column, 0] /= voxels[column]
+        sums[column, 1] /= voxels[column]
     return xyz, column_of, cells[:count], sums
 
 
@@ -110,21 +111,13 @@ def _areas(grid: ndarray, cells: ndarray) -> ndarray:
 @kernel
 def _linked(grid: ndarray, cells: ndarray, middles: ndarray, area: ndarray) -> ndarray:
     """In a sparse survey, links reach over columns where nothing was seen, as between two scan lines."""
-    parent = np.arange(len(cells))
-    # Side by side: this settles nearly all of a roof, so that the wide search seldom meets another
-    for c in range(len(cells)):
-        x, y = cells[c, 0], cells[c, 1]
-        for n in (grid[x - 1, y], grid[x, y - 1]):
-            if n >= 0 and _apart(middles, n, c) < _ROOF_GAP:
-                join(parent, n, c)
-    roofs, roof_at = roots_of(parent), np.full(grid.shape, -1, np.int32)
-    for c in range(len(cells)):
-        roof_at[cells[c, 0], cells[c, 1]] = roofs[c]
-
+    parent, roof_at = _side_by_side(grid, cells, middles)
     for c in range(len(cells)):
         x, y = cells[c, 0], cells[c, 1]
         longest = _ROOF_GAP * area[c] ** 1.25 if area[c] > 1 else _ROOF_GAP
         reach, own = min(int(longest) + 1, WINDOW), roof_at[x, y]
+        if reach == _USUAL_REACH and not _has_another_near(roof_at, x, y):
+            continue
         for a in range(-reach, reach + 1):
             for b in range(-reach, reach + 1):
                 other = roof_at[np.uintp(x + a), np.uintp(y + b)]
@@ -138,6 +131,31 @@ def _linked(grid: ndarray, cells: ndarray, middles: ndarray, area: ndarray) -> n
                 if linked:
                     join(parent, n, c)
     return roots_of(parent)
+
+
+@inlined
+def _side_by_side(grid: ndarray, cells: ndarray, middles: ndarray) -> tuple[ndarray, ndarray]:
+    """Each column's root, and each place's or -1, from the shortest links. These settle nearly all of a roof."""
+    parent, roof_at = np.arange(len(cells)), np.full(grid.shape, -1, np.int32)
+    for c in range(len(cells)):
+        x, y = cells[c, 0], cells[c, 1]
+        for n in (grid[x - 1, y], grid[x, y - 1]):
+            if n >= 0 and parent[n] != parent[c] and _apart(middles, n, c) < _ROOF_GAP:
+                join(parent, n, c)
+    for c, root in enumerate(roots_of(parent)):
+        roof_at[cells[c, 0], cells[c, 1]] = root
+    return parent, roof_at
+
+
+@inlined
+def _has_another_near(roof_at: ndarray, x: int, y: int) -> bool:
+    """The reach is a constant, so this compiles to a few instructions with no branch."""
+    own, found = roof_at[x, y], False
+    for a in range(-_USUAL_REACH, _USUAL_REACH + 1):
+        for b in range(-_USUAL_REACH, _USUAL_REACH + 1):
+            other = roof_at[np.uintp(x + a), np.uintp(y + b)]
+            found |= (other >= 0) & (other != own)
+    return found
 
 
 @inlined

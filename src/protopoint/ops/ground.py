@@ -113,7 +113,7 @@ def _add_vertices(
     for north in range(-window, window + 1):
         line = np.uintp(row + north)
         first, stop = np.intp(before[line, column - window]), np.intp(before[line, column + window + 1])
-        gap, skipped = stop, 0
+        gap, skipped = stop, np.intp(0)
         if abs(north) <= searched:
             gap = np.intp(before[line, column - searched])
             skipped = np.intp(before[line, column + searched + 1]) - gap
@@ -151,11 +151,11 @@ def _delaunay_triangle(near: ndarray, count: int, triangle: tuple) -> tuple:
 @inlined
 def _nearest(near: ndarray, count: int, x: float, y: float) -> int:
     """Or -1. A vertex's number replaces the last bits of its squared distance, so that the search needs no branch."""
-    least = np.iinfo(np.int64).max
+    least = np.int64(np.iinfo(np.int64).max)
     for vertex in range(len(_START), count):
         bits = np.float64(_squared_distance(near, vertex, x, y)).view(np.int64)  # they rise with the distance
-        least = min(least, bits & ~_NUMBER_MASK | vertex)
-    return least & _NUMBER_MASK if count > len(_START) else -1
+        least = np.minimum(least, bits & ~_NUMBER_MASK | vertex)
+    return int(least & _NUMBER_MASK) if count > len(_START) else -1
 
 
 @inlined

@@ -24,7 +24,7 @@ def judged(
     members = markable(exempt, taught)
     scores = judged_as_wholes(threshold.relative(scores), members, kinds, voxel_of, parents, around, threshold.whole)
     unknown = (scores > threshold.value) & ~exempt
-    return _zeroed(scores, exempt), unknown
+    return np.where(exempt, np.float32(0), scores), unknown
 
 
 def judged_as_wholes(
@@ -54,12 +54,6 @@ def _telling(scores: ndarray, cell: ndarray, kind: ndarray, around: ndarray) -> 
     rank = (sizes.cumsum() - sizes + _TELLING * (sizes - 1)).astype(np.int64)
     by_score = scores.argsort()
     return scores.take(by_score.take(order_by_group(thing.take(by_score)).take(rank.take(thing))))
-
-
-@kernel
-def _zeroed(scores: ndarray, exempt: ndarray) -> ndarray:
-    """Several times faster than NumPy's `where`, which branches at each point."""
-    return np.where(exempt, np.float32(0), scores)
 
 
 @kernel
