@@ -44,11 +44,11 @@ def unrelated():
     "top": """
 from protopoint.threads import kernel
 from kernels.helpers import scaled, stepped
-from kernels.sizes import TABLE
+from kernels.sizes import TABLE, UNUSED as size
 
 @kernel
 def answer(value):
-    return scaled(stepped(value)) + TABLE[2]
+    return scaled(stepped(value)) + TABLE[2] + 0 * TABLE.size
 """,
 }
 
@@ -77,3 +77,24 @@ def test_a_kernel_is_compiled_again_just_when_something_that_it_uses_has_changed
     assert after_edit("sizes", "np.arange(3)", "np.arange(1, 4)") == (1203, False)
     assert after_edit("helpers", "+ 10", "+ 20") == (2203, False)
     assert after_edit("helpers", "INDEX(100)", "INDEX(1000)") == (22003, False)
+
+
+def test_a_cache_that_names_a_type_which_has_moved_is_made_again(tmp_path, monkeypatch):
+    text = """
+from typing import NamedTuple
+from protopoint.threads import kernel
+
+class Pair(NamedTuple):
+    first: int
+
+@kernel
+def first(pair):
+    return pair.first
+"""
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    for name in ("Pair", "Couple"):
+        (tmp_path / "pairs.py").write_text(text.replace("Pair", name))
+        module = importlib.import_module("pairs")
+        assert module.first(getattr(module, name)(7)) == 7
+        del sys.modules["pairs"]

@@ -4,6 +4,7 @@ numba checks only a kernel's own file. But the helpers that it calls and the con
 too, wherever they come from. This follows the names that a kernel uses, and adds what it finds to the key.
 """
 
+import dis
 import hashlib
 import inspect
 from collections.abc import Iterator
@@ -25,6 +26,13 @@ class DependencyCache(FunctionCache):
     def _fingerprint(self) -> str:
         """Taken at the first call, when the kernel's module has defined all its names."""
         return fingerprint(self._kernel)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except (AttributeError, ImportError):  # an older release's index names a type that has since moved
+            self.flush()
+            return None
 
     def _index_key(self, sig: Any, codegen: Any) -> tuple:
         return *super()._index_key(sig, codegen), self._fingerprint
@@ -68,7 +76,8 @@ def fingerprint(kernel: Dispatcher) -> str:
             add([member for name, member in vars(value).items() if inspect.isroutine(member) or name[0] != "_"])
         elif isinstance(value, FunctionType) and value.__globals__["__name__"].partition(".")[0] == package:
             add((value.__code__, value.__defaults__, [cell.cell_contents for cell in value.__closure__ or ()]))
-            add(list(named(value.__globals__, _names(value.__code__))))
+            own = {name: value.__globals__[name] for name in _globals(value.__code__) if name in value.__globals__}
+            add(list(named(own, _names(value.__code__))))
         elif hasattr(value, "_defn"):  # an intrinsic
             add(value._defn)
         else:  # another library's wrapper may hold a function of ours
@@ -90,3 +99,9 @@ def _names(code: CodeType) -> list[str]:
     """The globals and attributes that this code reads, with the functions that it defines."""
     inner = (name for constant in code.co_consts if isinstance(constant, CodeType) for name in _names(constant))
     return [*code.co_names, *inner]
+
+
+def _globals(code: CodeType) -> set[str]:
+    """Without the attributes, so that `np.empty` is not taken for an `empty` of ours."""
+    inner = (_globals(constant) for constant in code.co_consts if isinstance(constant, CodeType))
+    return {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}.union(*inner)

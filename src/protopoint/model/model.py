@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -34,9 +34,10 @@ from protopoint.result import Result
 from protopoint.segment.driver import label_cloud
 from protopoint.segment.options import SegmentOptions
 from protopoint.segment.segmenter import Segmenter
-from protopoint.teach.examples import Example
 from protopoint.teach.memory import Memory
-from protopoint.teach.teach import teach
+
+if TYPE_CHECKING:
+    from protopoint.teach.examples import Example
 
 CloudLike = PointCloud | np.ndarray | str | os.PathLike  # an array is (N, 3), in metres with z up
 
@@ -150,9 +151,13 @@ class Model:
 
     def teach(self, cloud: Any, mask: np.ndarray, name: str, code: int | None = None) -> "Model":
         """A new model in which the points under `mask` are of class `name`. An existing class needs no code."""
+        from protopoint.teach.examples import Example
+
         return self.teach_all([Example(cloud, mask)], self.classes.own_name(name), code)
 
-    def teach_all(self, examples: Sequence[Example], name: str, code: int | None = None) -> "Model":
+    def teach_all(self, examples: Sequence["Example"], name: str, code: int | None = None) -> "Model":
+        from protopoint.teach.teach import teach  # it needs much of SciPy, which is slow to import
+
         examples = [replace(example, cloud=self._admit(example.cloud)) for example in examples]
         return Model(*teach(self.card, self.network, self._exemplars, self.memory, examples, name, code))
 
