@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-_SIZES = [1 << bits for bits in range(16, 25)]
-_MOST_KEPT = 1 << 27  # bytes. Four times as much saved no time in a large file, and raised its peak by 0.2 GB
+_SIZES = [1 << bits for bits in range(16, 25)]  # larger arrays come in huge pages, and rounding them up wastes too much
+_MOST_KEPT = 1 << 27  # bytes
 _LINE = 64
 
 _idle: dict[int, list[np.ndarray]] = {size: [] for size in _SIZES}
