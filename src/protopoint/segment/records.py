@@ -58,6 +58,12 @@ class FileRecords:
     lows: Stored  # (B, CELLS, CELLS)
     barred: bool = False  # its free points may not join a frozen class
 
+    def discard(self, store: Spill) -> None:
+        """Later stages then use their room, which is quicker than making more."""
+        for chunk in self.chunks:
+            for stored in chunk.columns.values():
+                store.discard(stored)
+
 
 def read_records(
     chunks: Iterable[Chunk], voxel_size: float, store: Spill | None, file: int = 0

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+import numpy as np
 from numpy import ndarray
 
 from protopoint.segment.tiles import Grid, TileKey
@@ -17,15 +18,13 @@ class Buckets:
         self.spill, self.grid = spill, grid
         self._parts: defaultdict[TileKey, list[dict[str, Stored]]] = defaultdict(list)
 
-    def add(self, metres: ndarray, columns: Columns) -> None:
-        if self.grid is None:
-            self._put((0, 0), columns)
-            return
-        for key, rows in self.grid.cut(metres, margin=0):
-            self._put(key, {name: values.take(rows, axis=0) for name, values in columns.items()})
-
-    def _put(self, key: TileKey, columns: Columns) -> None:
-        self._parts[key].append({name: self.spill.put(values) for name, values in columns.items()})
+    def add(self, metres: ndarray, columns: Columns, chosen: ndarray | None = None) -> None:
+        """`chosen` marks the rows to keep, where not all are."""
+        tiles = self.grid.cut(metres, margin=0) if self.grid else [((0, 0), np.arange(len(metres)))]
+        for key, rows in tiles:
+            rows = (rows if chosen is None else rows[chosen.take(rows)]).astype(np.intp)
+            part = {name: self.spill.put(values.take(rows, axis=0)) for name, values in columns.items()}
+            self._parts[key].append(part)
 
     def counts(self) -> dict[TileKey, int]:
         """Rows by tile, in order of key."""

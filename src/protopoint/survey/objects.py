@@ -37,13 +37,12 @@ class ObjectCollector:
         )
         self.blank = result.select(np.zeros(0, int))
         self.ground = OpenGround.union([self.ground, OpenGround.of(chunk, result)])
-        metres, rows = chunk.metres(), np.flatnonzero(result.instance)
-        columns = {name: getattr(result, name).take(rows) for name in _FIELDS}
+        columns = {name: getattr(result, name) for name in _FIELDS}
         # Kept labels can widen the type in one chunk and not in the next.
-        columns |= {"xyz": chunk.xyz.take(rows, axis=0), "label": result.class_code.take(rows).astype(np.int32)}
+        columns |= {"xyz": chunk.xyz, "label": result.class_code.astype(np.int32)}
         if result.height_above_ground is not None:
-            columns["height_above_ground"] = result.height_above_ground.take(rows)
-        self.objects.add(columns["xyz"] if metres is chunk.xyz else metres.take(rows, axis=0), columns)
+            columns["height_above_ground"] = result.height_above_ground
+        self.objects.add(chunk.metres(), columns, chosen=result.instance != 0)
 
     def parts(self, ids: np.ndarray, confidence: np.ndarray) -> pl.DataFrame:
         """`confidence` is that of each of `ids`, from 0 to 1."""

@@ -107,6 +107,8 @@ class Survey:
             return
 
         # Measure the terrain, and write each file
+        for number in batch:
+            scratch.records.pop(number).discard(scratch.store)
         answers = by_file(tiles, ids, {number: file.sizes for number, file in files.items()})
         labelled = {n: Labelled(self.files[n].source, answers[n], scratch.store, scratch.cache(n)) for n in needed}
         grounds = self._measure(batch, covered, labelled, scratch)

@@ -91,29 +91,28 @@ def write_file(
     record.check_unchanged()
     heights = ground and Terrain(ground.points.lattice, ground.cells, record.terrain_cache).heights_of(ground.points)
     answers, tally, draft = _Answers(job, file, heights), Tally(), record.draft()
-    with Spill(record.folder) as spill:
-        total = sum(file.answers.sizes)
-        collector = job.objects and ObjectCollector(job.objects, spill, job.segmenter.card.voxel_size, total)
+    total = sum(file.answers.sizes)
+    collector = job.objects and ObjectCollector(job.objects, file.store, job.segmenter.card.voxel_size, total)
 
-        def result_of(chunk: PointCloud) -> Result:
-            result, repeats = answers.result_of(chunk)
-            tally.add(result)
-            counted = replace(result, instance=result.instance * ~repeats) if repeats.any() else result
-            if "report" in job.deliverables:
-                tally.unknown_objects = unknown_objects(chunk, counted, tally.unknown_objects)
-            if collector:
-                collector.add(chunk, counted)
-            report("Writing", tally.points, total)
-            return result if ground and ground.is_written else replace(result, height_above_ground=None)
-
-        if job.writes_points:
-            file.source.write(draft, result_of, record.overwrite, file.filled_cache)
-        else:
-            for chunk in ahead(file.source.chunks(cache=file.filled_cache)):
-                result_of(chunk)
-        del tally.unknown_objects[OBJECTS_KEPT:]
+    def result_of(chunk: PointCloud) -> Result:
+        result, repeats = answers.result_of(chunk)
+        tally.add(result)
+        counted = replace(result, instance=result.instance * ~repeats) if repeats.any() else result
+        if "report" in job.deliverables:
+            tally.unknown_objects = unknown_objects(chunk, counted, tally.unknown_objects)
         if collector:
-            record.set_objects(collector.parts(objects.ids, objects.confidence))
+            collector.add(chunk, counted)
+        report("Writing", tally.points, total)
+        return result if ground and ground.is_written else replace(result, height_above_ground=None)
+
+    if job.writes_points:
+        file.source.write(draft, result_of, record.overwrite, file.filled_cache)
+    else:
+        for chunk in ahead(file.source.chunks(cache=file.filled_cache)):
+            result_of(chunk)
+    del tally.unknown_objects[OBJECTS_KEPT:]
+    if collector:
+        record.set_objects(collector.parts(objects.ids, objects.confidence))
     record.deliver(draft, tally, objects.are_shared)
     if file.cache:
         file.cache.unlink(missing_ok=True)
