@@ -64,16 +64,13 @@ def building_of(parts: list[bytes], ground: OpenGround | None = None) -> Buildin
     tops, outline, scale = drawn(xy, z, spacing := spacing_of(xy))
     pixel = scale * _STEPS[0]
     corner = low * _STEPS[0] - BORDER * pixel  # of the image
-    if ground is not None:
-        outline = _with_hidden_parts(outline, corner, pixel, ground)
 
     # Trace it, and square the outline
     least_court = max(_SMALLEST_COURTYARD[0] / pixel**2, _SMALLEST_COURTYARD[1] * (spacing * _STEPS[0] / pixel) ** 2)
-    wings = [
-        [outer, *(ring for ring in inner if -_area(ring) >= least_court)]
-        for outer, *inner in rings_of(shaved(outline))
-        if _area(outer) * pixel**2 >= _SMALLEST_WING
-    ]
+    wings = _wings(outline, _SMALLEST_WING / pixel**2, least_court)
+    if ground is not None and any(len(wing) > 1 for wing in wings):
+        outline = _with_hidden_parts(outline, corner, pixel, ground)
+        wings = _wings(outline, _SMALLEST_WING / pixel**2, least_court)
     if not wings or np.count_nonzero(tops > -np.inf) < _FEWEST_PIXELS:
         return Building(shapely.MultiPolygon(), np.nan, np.nan)
 
@@ -87,13 +84,20 @@ def building_of(parts: list[bytes], ground: OpenGround | None = None) -> Buildin
     return Building(placed, *eave_and_ridge(tops, outline, pixel))
 
 
+def _wings(outline: ndarray, least_wing: float, least_hole: float) -> list[list[ndarray]]:
+    """For each, its outer ring and then its holes. Areas are in pixels."""
+    return [
+        [outer, *(ring for ring in inner if -_area(ring) >= least_hole)]
+        for outer, *inner in rings_of(shaved(outline))
+        if _area(outer) >= least_wing
+    ]
+
+
 def _with_hidden_parts(outline: ndarray, corner: ndarray, pixel: float, ground: OpenGround) -> ndarray:
     """A hole in which no ground was seen is roof: it lies under a tree, or gave no echo."""
     from scipy import ndimage
 
-    gaps, count = ndimage.label(~outline)
-    if count == 1:  # the outside, which is the first
-        return outline
+    gaps, count = ndimage.label(~outline)  # the outside is the first
     in_holes = corner[:, None] + (np.array(np.nonzero(gaps > 1)[::-1]) + 0.5) * pixel
     columns, rows = ((ground.near(in_holes) - corner[:, None]) / pixel).astype(int)
     is_open = np.zeros(count + 1, bool)

@@ -29,7 +29,7 @@ class OpenGround(NamedTuple):
     def of(cloud: PointCloud, result: Result) -> "OpenGround":
         if result.classes.ground is None:
             return OpenGround.none()
-        metres = cloud.metres().compress(is_terrain(cloud, result), axis=0)
+        metres = cloud.metres().take(np.flatnonzero(is_terrain(cloud, result)), axis=0)
         places, patch_of = number_squares(metres, 1.0, _PATCH_BITS)
         keys, squares = keys_of(*places.T), np.zeros((len(places), _PATCH), np.int64)
         _mark(metres, patch_of, squares)

@@ -48,28 +48,39 @@ def _main_directions(edges: ndarray) -> ndarray:
 @inlined
 def _spread(sums: ndarray, start: int, stop: int) -> tuple[float, float, float]:
     """Of a run about its mean: half of xx + yy, half of xx - yy, and xy."""
-    count, x, y = stop - start, sums[stop, 0] - sums[start, 0], sums[stop, 1] - sums[start, 1]
-    xx, yy = sums[stop, 2] - sums[start, 2] - x * x / count, sums[stop, 3] - sums[start, 3] - y * y / count
-    return (xx + yy) / 2, (xx - yy) / 2, sums[stop, 4] - sums[start, 4] - x * y / count
+    first, last = np.uintp(start), np.uintp(stop)
+    count, x, y = float(stop - start), sums[0, last] - sums[0, first], sums[1, last] - sums[1, first]
+    xx, yy = sums[2, last] - sums[2, first] - x * x / count, sums[3, last] - sums[3, first] - y * y / count
+    return (xx + yy) / 2, (xx - yy) / 2, sums[4, last] - sums[4, first] - x * y / count
+
+
+@kernel
+def _least_costs(sums: ndarray, cost: ndarray, earliest: int, stop: int, least: ndarray) -> None:
+    """For each start, the cost up to it plus the run's distances from its best line. The loop is vectorised."""
+    for start in range(earliest, stop):
+        whole, a, b = _spread(sums, start, stop)
+        least[np.uintp(start)] = cost[np.uintp(start)] + whole - np.sqrt(a * a + b * b)
 
 
 @kernel
 def _edges(ring: ndarray, directions: ndarray, price: float) -> ndarray:
     """(E, 6): each run's start and stop, its mean x and y, its line's angle, and whether that is free."""
     count = len(ring)
-    sums, cosines, sines = np.zeros((count + 1, 5)), np.cos(2 * directions), np.sin(2 * directions)
+    sums, cosines, sines = np.zeros((5, count + 1)), np.cos(2 * directions), np.sin(2 * directions)
     for i in range(count):
         x, y = ring[i, 0], ring[i, 1]
         for k, value in enumerate((x, y, x * x, y * y, x * y)):
-            sums[i + 1, k] = sums[i, k] + value
+            sums[k, i + 1] = sums[k, i] + value
     cost, starts, ways = np.zeros(count + 1), np.zeros(count + 1, np.int64), np.zeros(count + 1, np.int64)
-    earliest = 0
+    earliest, least = 0, np.empty(count)
     for stop in range(1, count + 1):
-        cost[stop], hopeful = np.inf, stop - 1
+        cost[stop], cheapest = np.inf, price if len(directions) else _FREE * price
+        _least_costs(sums, cost, earliest, stop, least)
         for start in range(stop - 1, earliest - 1, -1):
+            if least[np.uintp(start)] + cheapest > cost[stop]:
+                continue
             whole, a, b = _spread(sums, start, stop)
-            least = cost[start] + whole - np.sqrt(a * a + b * b)
-            best, way = least + _FREE * price, -1
+            best, way = least[start] + _FREE * price, -1
             for k in range(len(directions)):
                 lean = a * cosines[k] + b * sines[k]
                 own = 2 * k + (lean < 0)  # along direction k, or across it
@@ -78,8 +89,9 @@ def _edges(ring: ndarray, directions: ndarray, price: float) -> ndarray:
                 best, way = min(best, along), own if along < best else way
             if best < cost[stop]:
                 cost[stop], starts[stop], ways[stop] = best, start, way
-            hopeful = start if least <= cost[stop] else hopeful
-        earliest = hopeful  # a run that has lost by more than its price never wins again
+        # A run that has lost by more than its price never wins again.
+        while earliest < stop - 1 and least[earliest] > cost[stop]:
+            earliest += 1
     edges, row, stop = np.empty((count, 6)), count, count
     while stop:
         row, start, way = row - 1, starts[stop], ways[stop]
@@ -87,7 +99,7 @@ def _edges(ring: ndarray, directions: ndarray, price: float) -> ndarray:
         angle = np.arctan2(b, a) / 2 if way < 0 else directions[way // 2] + np.pi / 2 * (way % 2)
         if np.cos(angle) * (ring[stop - 1, 0] - ring[start, 0]) < np.sin(angle) * (ring[start, 1] - ring[stop - 1, 1]):
             angle += np.pi
-        x, y = (sums[stop, 0] - sums[start, 0]) / (stop - start), (sums[stop, 1] - sums[start, 1]) / (stop - start)
+        x, y = (sums[0, stop] - sums[0, start]) / (stop - start), (sums[1, stop] - sums[1, start]) / (stop - start)
         for k, value in enumerate((1.0 * start, 1.0 * stop, x, y, angle, 1.0 * (way < 0))):
             edges[row, k] = value
         stop = start
