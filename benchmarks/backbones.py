@@ -18,16 +18,16 @@ import protopoint as pp
 from protopoint import ops
 from protopoint.backbones import PointRefiner
 from protopoint.backbones.ptv2 import PTv2Settings
-from protopoint.devices import torch_threads
 from protopoint.heads import ProtoSegHead
+from protopoint.network.devices import torch_threads
 from protopoint.ops import primitives
 from protopoint.ops.inputs import POINT_INPUTS, Inputs, voxel_inputs
 from protopoint.ops.plain.cells import adjacent
 from protopoint.ops.scene import Scene, voxel_centres
-from protopoint.points import Points
-from protopoint.threads import thread_count
+from protopoint.support.threads import thread_count
 from protopoint.training.optim.optimisers import OptimiserSettings
 from protopoint.training.recipe import load_recipe
+from protopoint.vocabulary.points import Points
 
 RECIPES = {
     "unet": None,

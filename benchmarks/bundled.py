@@ -8,9 +8,9 @@ import numpy as np
 from common import classes_of, parser, row, val_clouds
 
 import protopoint as pp
-from protopoint.points import turning
 from protopoint.simulation import simulate
 from protopoint.simulation.oddities import KEPT_OUT, ODD
+from protopoint.vocabulary.points import turning
 
 FIVE = pp.ClassSet(classes={str(code): (code,) for code in (2, 3, 4, 5, 6)}, asprs=True)
 RARE = {"water": 9, "wire": 14, "pylon": 15, "bridge": 17}

@@ -7,10 +7,10 @@ import torch
 from common import classes_of, parser, row, seconds
 
 from protopoint.datasets import open_dataset
-from protopoint.devices import torch_threads
 from protopoint.network import Network
-from protopoint.progress import silent
-from protopoint.threads import thread_count
+from protopoint.network.devices import torch_threads
+from protopoint.support.progress import silent
+from protopoint.support.threads import thread_count
 from protopoint.training.data.batches import Batches
 from protopoint.training.data.corpus import Corpus
 from protopoint.training.optim.trainer import Trainer

@@ -7,9 +7,9 @@ from pathlib import Path
 import protopoint
 
 LAYERS = [
-    "io", "ops", "backbones", "heads", "unknown", "instances", "metrics", "pictures", "datasets", "card", "network",
-    "devices", "segment", "products", "explain", "teach", "model", "export", "evaluation", "simulation", "training",
-    "survey", "pipeline", "demo", "viewer", "cli",
+    "support", "vocabulary", "io", "ops", "backbones", "heads", "unknown", "instances", "metrics", "pictures",
+    "datasets", "network", "segment", "products", "explain", "teach", "model", "export", "evaluation", "simulation",
+    "training", "survey", "pipeline", "demo", "viewer", "cli",
 ]  # fmt: skip
 ROOT = Path(protopoint.__file__).parent
 
@@ -37,7 +37,7 @@ def test_no_folder_imports_from_a_later_one():
     backwards = []
     for path in set(ROOT.rglob("*.py")) - {ROOT / "__init__.py", ROOT / "__main__.py"}:
         own = path.relative_to(ROOT).parts[0].removesuffix(".py")
-        rank = LAYERS.index(own) if own in LAYERS else -1  # the modules at the top are the vocabulary
+        rank = LAYERS.index(own) if own in LAYERS else -1  # the errors come before all
         backwards += [
             (str(path.relative_to(ROOT)), layer) for layer in imported_layers(path) if LAYERS.index(layer) > rank
         ]

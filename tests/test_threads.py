@@ -1,7 +1,7 @@
 import importlib
 import sys
 
-from protopoint import threads
+from protopoint.support import threads
 
 
 def test_a_kernel_runs_where_its_cache_cannot_be_written(monkeypatch):
@@ -23,7 +23,7 @@ FILES = {
     "sizes": "import numpy as np\nSTEP = 1\nTABLE = np.arange(3)\nUNUSED = 5\n",
     "helpers": """
 from protopoint.ops.cpu import simd
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
 from numba import types
 from kernels import sizes
 
@@ -42,7 +42,7 @@ def unrelated():
     return 7
 """,
     "top": """
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
 from kernels.helpers import scaled, stepped
 from kernels.sizes import TABLE, UNUSED as size
 
@@ -82,7 +82,7 @@ def test_a_kernel_is_compiled_again_just_when_something_that_it_uses_has_changed
 def test_a_cache_that_names_a_type_which_has_moved_is_made_again(tmp_path, monkeypatch):
     text = """
 from typing import NamedTuple
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
 
 class Pair(NamedTuple):
     first: int

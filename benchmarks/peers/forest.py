@@ -8,10 +8,10 @@ import numpy as np
 import pgeof
 
 from peers.points import Points, class_weights, result_of, training_points, voxel_size_for, voxelise
-from protopoint.classes import ClassSet
-from protopoint.cloud import PointCloud
 from protopoint.datasets import Dataset
-from protopoint.result import Result
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 _SCALES = (1, 2, 4, 8, 16)  # in voxels
 _NEIGHBOURS = 12

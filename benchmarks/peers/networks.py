@@ -9,10 +9,10 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from peers.points import ATTRIBUTES, Points, class_weights, result_of, training_points, voxel_size_for, voxelise
-from protopoint.classes import ClassSet
-from protopoint.cloud import PointCloud
 from protopoint.datasets import Dataset
-from protopoint.result import Result
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 CHANNELS = 1 + ATTRIBUTES  # height comes first
 _CROPS_A_STEP = 2

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from protopoint.classes import ClassSet
-from protopoint.cloud import PointCloud
 from protopoint.datasets import Dataset
-from protopoint.result import Result
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 ATTRIBUTES = 6  # colour, intensity, and two for returns
 

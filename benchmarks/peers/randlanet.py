@@ -10,8 +10,8 @@ from torch_geometric.utils import scatter
 from torch_pointcloud.models.randlanet import RandLANetSegmentation
 
 from peers.networks import CHANNELS, CROP_VOXELS, Network, fit
-from protopoint.classes import ClassSet
 from protopoint.datasets import Dataset
+from protopoint.vocabulary.classes import ClassSet
 
 
 def train(dataset: Dataset, minutes: float) -> Network:

@@ -5,8 +5,8 @@ import torch
 from torch_pointcloud.models.spunet import SparseUNetSegmentation
 
 from peers.networks import CHANNELS, Network, fit
-from protopoint.classes import ClassSet
 from protopoint.datasets import Dataset
+from protopoint.vocabulary.classes import ClassSet
 
 
 def train(dataset: Dataset, minutes: float) -> Network:

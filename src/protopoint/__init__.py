@@ -3,11 +3,9 @@
 from typing import TYPE_CHECKING
 
 from protopoint.errors import DataError, FileError, ModelError, ProtopointError, SettingError
-from protopoint.lazy import imported_on_use
+from protopoint.support.lazy import imported_on_use
 
 if TYPE_CHECKING:
-    from protopoint.classes import ClassSet
-    from protopoint.cloud import PointCloud
     from protopoint.evaluation import evaluate, evaluate_predictions
     from protopoint.io import read, write
     from protopoint.model.model import Model, load, load_for
@@ -15,9 +13,11 @@ if TYPE_CHECKING:
     from protopoint.products.export import write_objects
     from protopoint.products.rasters import make_rasters
     from protopoint.products.table import object_table
-    from protopoint.result import Result
-    from protopoint.threads import set_threads
+    from protopoint.support.threads import set_threads
     from protopoint.training.run import train
+    from protopoint.vocabulary.classes import ClassSet
+    from protopoint.vocabulary.cloud import PointCloud
+    from protopoint.vocabulary.result import Result
 
 __all__ = [
     "ClassSet", "DataError", "FileError", "Model", "ModelError", "PointCloud", "ProtopointError", "Result",
@@ -29,8 +29,8 @@ __all__ = [
 __getattr__ = imported_on_use(
     __name__,
     {
-        "classes": ("ClassSet",),
-        "cloud": ("PointCloud",),
+        "vocabulary.classes": ("ClassSet",),
+        "vocabulary.cloud": ("PointCloud",),
         "evaluation": ("evaluate", "evaluate_predictions"),
         "io": ("read", "write"),
         "model.model": ("Model", "load", "load_for"),
@@ -38,8 +38,8 @@ __getattr__ = imported_on_use(
         "products.export": ("write_objects",),
         "products.rasters": ("make_rasters",),
         "products.table": ("object_table",),
-        "result": ("Result",),
-        "threads": ("set_threads",),
+        "vocabulary.result": ("Result",),
+        "support.threads": ("set_threads",),
         "training.run": ("train",),
     },
 )

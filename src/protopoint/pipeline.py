@@ -20,8 +20,8 @@ from protopoint.io.files import walk
 from protopoint.model.ready import locate, ready_models
 from protopoint.products.deliverables import check_deliverables
 from protopoint.products.export import check_objects_file
-from protopoint.progress import Report, silent
 from protopoint.segment.options import SegmentOptions
+from protopoint.support.progress import Report, silent
 from protopoint.survey import plan
 from protopoint.survey.choice import with_ready_model
 from protopoint.survey.job import Job

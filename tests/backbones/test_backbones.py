@@ -12,7 +12,7 @@ from protopoint.ops.cpu.features import VOXEL_WIDTH
 from protopoint.ops.inputs import Inputs
 from protopoint.ops.point_sets import PointSet
 from protopoint.ops.scene import Scene
-from protopoint.points import Points
+from protopoint.vocabulary.points import Points
 
 SMALL = {
     "ptv2": {"widths": (16, 32), "encoder": (1, 1), "decoder": (1,), "grids": (3,), "drop_path": 0.1},

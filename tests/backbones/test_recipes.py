@@ -21,7 +21,7 @@ SMALL = {
 @pytest.fixture(autouse=True)
 def one_thread(monkeypatch):
     """These backbones would get a thread of PyTorch's for each of the pool's."""
-    monkeypatch.setattr("protopoint.threads._count", 1)
+    monkeypatch.setattr("protopoint.support.threads._count", 1)
 
 
 def train_briefly(backbone, recipe=None, **settings):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from protopoint import io
-from protopoint.cloud import PointCloud
+from protopoint.vocabulary.cloud import PointCloud
 
 XYZ = np.arange(18.0).reshape(6, 3)
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from protopoint import io
-from protopoint.classes import ClassSet
 from protopoint.datasets import find_scans, open_dataset, write_submission
 from protopoint.datasets import s3dis as s3dis_module
 from protopoint.errors import DataError, FileError, ModelError, SettingError
-from protopoint.result import Result
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.result import Result
 
 
 def groups(folder, split=None):

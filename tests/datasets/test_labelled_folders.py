@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from protopoint import io
-from protopoint.classes import ClassSet
-from protopoint.cloud import PointCloud
 from protopoint.datasets import open_dataset
 from protopoint.errors import DataError, SettingError
 from protopoint.evaluation import evaluate_predictions
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.cloud import PointCloud
 
 
 def labelled(label, **more):

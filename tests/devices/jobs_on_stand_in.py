@@ -9,13 +9,12 @@ import torch
 from scenes import BALL, quick_train, yard
 
 import protopoint as pp
-from protopoint import devices
-from protopoint.network import Wanted
+from protopoint.network import Wanted, devices
 from protopoint.ops import primitives
 from protopoint.ops.inputs import Inputs
-from protopoint.points import Points
 from protopoint.segment.predict import predict, tiles_per_call
 from protopoint.segment.tiles import Tile
+from protopoint.vocabulary.points import Points
 
 pp.set_threads(1)
 

@@ -5,8 +5,7 @@ from contextlib import nullcontext
 import pytest
 import torch
 
-from protopoint import devices
-from protopoint.network import CPU
+from protopoint.network import CPU, devices
 from protopoint.ops import plain, primitives
 
 check = devices.trains_in_bfloat16.__wrapped__

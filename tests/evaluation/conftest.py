@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from protopoint.classes import ClassSet
-from protopoint.cloud import PointCloud
 from protopoint.explain.exemplars import Exemplar
-from protopoint.result import Result
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 
 class ByHeight:

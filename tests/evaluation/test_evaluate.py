@@ -7,11 +7,11 @@ import pytest
 from pytest import approx
 
 from protopoint import io
-from protopoint.classes import ClassSet
-from protopoint.cloud import PointCloud
 from protopoint.errors import DataError, FileError
 from protopoint.evaluation import Scores, evaluate, evaluate_predictions
-from protopoint.result import Result
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 
 def test_a_models_codes_are_read_through_the_class_file(model, site, classes):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from protopoint import io
-from protopoint.cloud import PointCloud
 from protopoint.errors import DataError
 from protopoint.evaluation import evaluate_predictions
+from protopoint.vocabulary.cloud import PointCloud
 
 
 def scan(points=3000):

@@ -4,9 +4,9 @@ from html.parser import HTMLParser
 import numpy as np
 from rich.console import Console
 
-from protopoint.classes import ClassSet
 from protopoint.evaluation import evaluate, report, write_report
 from protopoint.pictures import palette
+from protopoint.vocabulary.classes import ClassSet
 
 NAME = '"><script>alert(1)<x>[red]{{7*7}}$x^$'
 

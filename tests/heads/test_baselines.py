@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import torch
 
-from protopoint.card import Architecture, Card
-from protopoint.classes import ClassSet
 from protopoint.errors import ModelError, SettingError
 from protopoint.heads import ApfHead, DmlNetHead, LinearHead, ProtoSegHead, RealHead
 from protopoint.network import Network
+from protopoint.network.card import Architecture, Card
+from protopoint.vocabulary.classes import ClassSet
 
 POINT = torch.tensor([[2.0, 0.5]])
 

@@ -8,17 +8,17 @@ from hypothesis import strategies as st
 from pytest import approx
 from shapely import affinity
 
-from protopoint.classes import ClassSet
-from protopoint.cloud import PointCloud
 from protopoint.instances.canopy import trees
 from protopoint.instances.plan_view import COLUMN, WINDOW, Plan, roofs
 from protopoint.instances.sizes import centres_of
 from protopoint.products.buildings import building_of, roof_cells
 from protopoint.products.rasters import heights_above_ground
 from protopoint.products.table import join_parts, object_parts, object_table
-from protopoint.result import Result
-from protopoint.spill import Spill
+from protopoint.support.spill import Spill
 from protopoint.survey.objects import ObjectCollector
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 CLASSES = ClassSet(classes={"ground": (2,), "arbre": (5,), "maison": (6,)}, things=("arbre", "maison"), asprs=True)
 ELL = shapely.Polygon([(0, 0), (20, 0), (20, 8), (8, 8), (8, 20), (0, 20)])

@@ -10,7 +10,7 @@ from protopoint.instances.components import looked_up, parts_of
 from protopoint.instances.plan_view import COLUMN, Plan, roofs
 from protopoint.ops.cpu.morton import GRID_SHIFT
 from protopoint.ops.inputs import Inputs
-from protopoint.points import Points
+from protopoint.vocabulary.points import Points
 
 quick = settings(max_examples=20, deadline=None, derandomize=True)
 seeds = st.integers(0, 9999)

@@ -2,9 +2,9 @@ import laspy
 import numpy as np
 import pytest
 
-from protopoint.classes import ClassSet
-from protopoint.cloud import PointCloud
-from protopoint.result import Result
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 
 @pytest.fixture(scope="session")

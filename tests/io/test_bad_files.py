@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from protopoint import io
-from protopoint.cloud import PointCloud
 from protopoint.errors import FileError, ProtopointError
 from protopoint.io.atomic import whole_file
+from protopoint.vocabulary.cloud import PointCloud
 
 
 def one_line_naming(path):

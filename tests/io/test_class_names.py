@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from protopoint import io
-from protopoint.classes import ClassSet
 from protopoint.cli.app import app
 from protopoint.datasets import open_dataset
 from protopoint.errors import DataError, SettingError
+from protopoint.vocabulary.classes import ClassSet
 
 ROOM = ClassSet(classes={"ceiling": (0,), "wall": (2,), "door": (6,), "fire-extinguisher": (7,), "canapé": (9,)})
 NAMES = dict(zip(ROOM.codes, ROOM.names, strict=True))

@@ -9,11 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from laspy.copc import Bounds, load_octree_for_query
 
-from protopoint import io, spill
-from protopoint.cloud import PointCloud
+from protopoint import io
 from protopoint.errors import FileError
 from protopoint.io.las import copc, octree
 from protopoint.io.las.header import LASZIP
+from protopoint.support import spill
+from protopoint.vocabulary.cloud import PointCloud
 
 
 @pytest.fixture(autouse=True)

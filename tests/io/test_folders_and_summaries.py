@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from protopoint import io
-from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
+from protopoint.vocabulary.cloud import PointCloud
 
 
 def test_only_the_clouds_in_a_folder_are_found(tmp_path, make_cloud):

@@ -5,8 +5,8 @@ import pyproj
 import pytest
 
 import protopoint as pp
-from protopoint.frame import Units
 from protopoint.io.frame_key import same_frame_key
+from protopoint.vocabulary.frame import Units
 
 SYSTEMS = [
     "EPSG:2154", "EPSG:2154+5720", "EPSG:2154+5721", "EPSG:3857", "EPSG:3395", "EPSG:4326", "EPSG:4258", "EPSG:31467",

@@ -3,9 +3,10 @@ import numpy as np
 import pyproj
 import pytest
 
-from protopoint import frame, io
-from protopoint.cloud import PointCloud
+from protopoint import io
 from protopoint.io.placing import place
+from protopoint.vocabulary import frame
+from protopoint.vocabulary.cloud import PointCloud
 
 FOOT, US_FOOT = 0.3048, 1200 / 3937
 WIDE = (2, 64)  # a code above 31 moves a file to LAS 1.4

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from protopoint import io
-from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
+from protopoint.vocabulary.cloud import PointCloud
 
 SUFFIXES = ["las", "laz", "ply", "pcd", "csv", "xyz", "npy", "npz"]
 every_format = pytest.mark.parametrize("suffix", SUFFIXES)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from protopoint import io
-from protopoint.classes import ClassSet
-from protopoint.cloud import PointCloud
-from protopoint.result import Result
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 every_format = pytest.mark.parametrize("suffix", ["las", "laz", "ply", "pcd", "csv", "xyz", "npy", "npz"])
 

@@ -5,8 +5,8 @@ import pytest
 
 import protopoint as pp
 from protopoint.model.ready import locate
-from protopoint.points import turning
 from protopoint.simulation import outliers, simulate
+from protopoint.vocabulary.points import turning
 
 GROUND, TREE, BUILDING, LOW_NOISE, WATER, WIRE, BRIDGE, HIGH_NOISE = 2, 5, 6, 7, 9, 14, 17, 18
 PLAIN = {"scanner": "linear", "density": 8, "size": 90, "faults": (), "thinned": False, "normalised": False}

@@ -6,9 +6,9 @@ import protopoint as pp
 from protopoint import ops
 from protopoint.demo.town import make_town
 from protopoint.network import Wanted
-from protopoint.points import Points
 from protopoint.segment.predict import _predict_batch, predict, tiles_per_call
 from protopoint.segment.tiles import Tile
+from protopoint.vocabulary.points import Points
 
 
 @pytest.fixture(scope="module")

@@ -10,11 +10,11 @@ from safetensors.torch import load_file
 from scenes import BALL, yard
 
 import protopoint as pp
-from protopoint.card import FORMAT_VERSION
 from protopoint.model.storage import read_model
 from protopoint.network import CPU, Wanted
+from protopoint.network.card import FORMAT_VERSION
 from protopoint.ops.scene import Scene
-from protopoint.points import Points
+from protopoint.vocabulary.points import Points
 
 STORED = Path(__file__).parent / "stored"
 

@@ -7,10 +7,10 @@ from protopoint.ops.cpu import context, features
 from protopoint.ops.heights import heights_above
 from protopoint.ops.inputs import Inputs
 from protopoint.ops.surround import Surround
-from protopoint.points import Points
 from protopoint.segment.driver import tiles_of
-from protopoint.segment.records import View
+from protopoint.segment.records import ReceptiveField
 from protopoint.segment.tiles import Grid
+from protopoint.vocabulary.points import Points
 
 STEPS_ALL_ROUND, STEPS_HALF_ROUND = features.VOXEL_WIDTH + 7, features.VOXEL_WIDTH + 9
 
@@ -46,10 +46,10 @@ def test_steps_tell_a_wide_roof_from_a_terrace_and_a_hill(height, all_round, hal
 def test_the_inputs_are_the_same_in_any_tile(seed, origin):
     xyz = land(lambda x, y: 9 * np.sin(x / 30) + 5 * (np.sin(x / 17 + seed) * np.sin(y / 23) > 0.3), 330, seed)
     points = Points(xyz + np.array([origin, origin, 500]))
-    [load] = tiles_of(points, View(1.0, wide_context=True))
+    [load] = tiles_of(points, ReceptiveField(1.0, wide_context=True))
     _, order, every = load()
     whole = by_point(every)[order.argsort()]
-    for load in list(tiles_of(points, View(1.0, wide_context=True), Grid(1.0, 64)))[seed % 5 :: 5]:
+    for load in list(tiles_of(points, ReceptiveField(1.0, wide_context=True), Grid(1.0, 64)))[seed % 5 :: 5]:
         tile, rows, seen = load()
         core = tile.depth(np.floor(points.xyz[rows]).astype(int), np.zeros(3, int)) > 0
         wide = slice(features.ONE + 1, None)

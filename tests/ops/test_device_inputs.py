@@ -9,7 +9,7 @@ from protopoint.ops import Pyramid
 from protopoint.ops.device import RawTiles, scene_of
 from protopoint.ops.inputs import Inputs
 from protopoint.ops.scene import Scene
-from protopoint.points import ATTRIBUTES, Points
+from protopoint.vocabulary.points import ATTRIBUTES, Points
 
 SIZE = 0.5
 

@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scenes import pyramid_of
 
-from protopoint import ops, threads
+from protopoint import ops
 from protopoint.ops import memory, plain, primitives
 from protopoint.ops.cpu import autograd as cpu
+from protopoint.support import threads
 
 seeds, rows, widths = st.integers(0, 1000), st.integers(1, 200), st.sampled_from([16, 32, 48, 64, 80, 112])
 

@@ -11,7 +11,7 @@ from protopoint import ops
 from protopoint.ops.cpu import features
 from protopoint.ops.cpu.morton import GRID_SHIFT
 from protopoint.ops.inputs import Inputs
-from protopoint.points import Points
+from protopoint.vocabulary.points import Points
 
 
 @st.composite

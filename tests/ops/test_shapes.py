@@ -8,7 +8,7 @@ from protopoint import ops
 from protopoint.ops import plain
 from protopoint.ops.cpu import shapes as kernels
 from protopoint.ops.inputs import Inputs
-from protopoint.points import Points
+from protopoint.vocabulary.points import Points
 
 NORMAL_Z = kernels.FIRST_SHAPE - 1
 DEPTH = kernels.FIRST_SHAPE + 4 * kernels.OF_SHAPE - 1  # at the scale that is wider than the panel

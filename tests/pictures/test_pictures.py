@@ -6,12 +6,12 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image
 from scipy.spatial.distance import pdist
 
-from protopoint.classes import ClassSet
-from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.pictures import UNKNOWN, class_colours, label_colours, plot_curves, render, save_picture
 from protopoint.pictures.palette import NO_CLASS, PAPER
-from protopoint.result import Result
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 AERIAL = ClassSet.from_labels([2, 3, 4, 5, 6, 9, 17], asprs=True)
 INDOOR = ClassSet.from_labels(range(12), asprs=False)

@@ -10,9 +10,9 @@ import rasterio
 from typer.testing import CliRunner
 
 import protopoint as pp
-from protopoint import spill
 from protopoint.cli.app import app
 from protopoint.products import lattice
+from protopoint.support import spill
 from protopoint.survey import source
 
 KINDS = ("dtm", "dsm", "chm")

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 import protopoint as pp
-from protopoint import spill
 from protopoint.cli.app import app
 from protopoint.segment import tiling
+from protopoint.support import spill
 from protopoint.survey import source
 
 ANSWERS = ("label", "nearest_class", "confidence", "unknown_score", "instance")

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 import protopoint as pp
-from protopoint import spill
 from protopoint.cli.app import app
 from protopoint.io import find_clouds, output_name
 from protopoint.pipeline import segment_files
 from protopoint.products.table import object_table
 from protopoint.segment import tiling
 from protopoint.segment.tiles import Grid
+from protopoint.support import spill
 from protopoint.survey import source
 from protopoint.survey.buckets import Buckets
 
@@ -109,7 +109,8 @@ def test_a_spill_reuses_the_room_of_what_was_taken(tmp_path, monkeypatch):
 )
 def test_empty_lone_and_unplaced_points_pass_through(aerial, tmp_path, xyz, suffix):
     pp.write(tmp_path / "in" / "a.ply", pp.PointCloud(xyz))
-    segment_files(tmp_path / "in" / "a.ply", tmp_path / f"out{suffix}", aerial, objects=tmp_path / "a.csv")
+    summary = segment_files(tmp_path / "in" / "a.ply", tmp_path / f"out{suffix}", aerial, objects=tmp_path / "a.csv")
+    assert summary.ignored == np.isnan(xyz).any(axis=1).sum() <= summary.points - summary.unknown
     assert not segment_files(tmp_path / "in", tmp_path / "folder", aerial, objects=tmp_path / "b.csv").failed
     for path in (tmp_path / f"out{suffix}", tmp_path / "folder" / "a.ply"):
         np.testing.assert_array_equal(np.isnan(pp.read(path).fields["unknown_score"]), np.isnan(xyz).any(axis=1))

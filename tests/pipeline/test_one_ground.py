@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 
 import protopoint as pp
 from protopoint.cli.app import app
-from protopoint.frame import METRES_PER
 from protopoint.products.rasters import Raster
+from protopoint.vocabulary.frame import METRES_PER
 
 CORNER = np.array([651_000, 6_861_000, 200])
 

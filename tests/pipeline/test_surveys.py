@@ -16,9 +16,9 @@ import pytest
 from typer.testing import CliRunner
 
 import protopoint as pp
-from protopoint import spill
 from protopoint.cli.app import app
 from protopoint.pipeline import segment_files
+from protopoint.support import spill
 from protopoint.survey import cluster, coverage
 from protopoint.survey.ledger import FileRecord, unlimited
 

@@ -6,10 +6,10 @@ import pytest
 import rasterio
 from PIL import Image
 
-from protopoint.frame import METRES_PER, Units, parse_crs
 from protopoint.io.las.georeference import wkt_of
 from protopoint.products.geotiff import NO_DATA, open_geotiff
 from protopoint.products.rasters import Raster
+from protopoint.vocabulary.frame import METRES_PER, Units, parse_crs
 
 TRANSFORM = (1.0, 0.0, 500_000.0, 0.0, -1.0, 4_000_000.0)
 TILE_BYTE_COUNTS = 325

@@ -14,13 +14,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from protopoint.classes import ClassSet
-from protopoint.cloud import PointCloud
 from protopoint.errors import DataError, FileError, SettingError
 from protopoint.products.export import parts_for, write_objects, write_parts
 from protopoint.products.footprints import footprints
 from protopoint.products.table import object_table
-from protopoint.result import Result
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 CLASSES = ClassSet(classes={"ground": (2,), "building": (6,)}, things=("building",), asprs=True)
 ORIGIN = np.array([650_000, 6_860_000, 30])  # in Paris, by EPSG:2154

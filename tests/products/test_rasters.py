@@ -12,7 +12,6 @@ from scipy import ndimage
 from scipy.interpolate import LinearNDInterpolator
 
 import protopoint as pp
-from protopoint.frame import METRES_PER, parse_crs
 from protopoint.ops import morphology
 from protopoint.products.density import Pulses
 from protopoint.products.lattice import BLOCK, Lattice
@@ -21,6 +20,7 @@ from protopoint.products.overview import Overview, unknown_objects
 from protopoint.products.rasters import _terrain, heights_above_ground
 from protopoint.products.report import Delivery
 from protopoint.simulation import class_file
+from protopoint.vocabulary.frame import METRES_PER, parse_crs
 
 CLASSES = pp.ClassSet.read(class_file("aerial"), asprs=True)
 CORNER = np.array([BLOCK * 1274.0, BLOCK * 13402.0])  # where four blocks meet, at every round resolution

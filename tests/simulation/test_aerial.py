@@ -11,11 +11,11 @@ from typer.testing import CliRunner
 
 import protopoint as pp
 from protopoint.cli.app import app
-from protopoint.cloud import ATTRIBUTES
 from protopoint.simulation import LANDSCAPES, SCANNERS, class_file, outliers, plants, simulate
 from protopoint.simulation.airborne import Scanner, survey
 from protopoint.simulation.rng import Rng
 from protopoint.simulation.world import World
+from protopoint.vocabulary.cloud import ATTRIBUTES
 
 CODES = {2, 3, 4, 5, 6, 7, 9, 14, 15, 17, 18, 70, 71, 72}
 EXACT = Scanner(density=6, noise=0, misfit=0, strips=1, pattern="lines")

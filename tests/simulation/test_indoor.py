@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial import cKDTree
 
-from protopoint.classes import ClassSet
 from protopoint.datasets.s3dis import NAMES
 from protopoint.errors import SettingError
 from protopoint.simulation import class_file, simulate
@@ -16,6 +15,7 @@ from protopoint.simulation.indoor.paints import Paint
 from protopoint.simulation.indoor.sight import View, sample, visible
 from protopoint.simulation.indoor.solids import BALL, DRUM, SHARP, Interior, Place, about, pierced
 from protopoint.simulation.rng import Rng
+from protopoint.vocabulary.classes import ClassSet
 
 CLASSES = ClassSet.read(class_file("indoor"))
 GREY = Paint(0.5, 0.5, 0.5)

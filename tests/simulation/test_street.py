@@ -3,7 +3,6 @@ from functools import cache
 import numpy as np
 import pytest
 
-from protopoint.classes import ClassSet
 from protopoint.errors import SettingError
 from protopoint.simulation import class_file, simulate
 from protopoint.simulation.rng import Rng
@@ -11,6 +10,7 @@ from protopoint.simulation.street import DISTRICTS, SCANNERS
 from protopoint.simulation.street.place import CAR, CLUTTER, GHOST, ROAD, SIDEWALK, Place
 from protopoint.simulation.street.roads import Road, Side, Stretch, Strip, pave
 from protopoint.training.recipe import load_recipe
+from protopoint.vocabulary.classes import ClassSet
 
 CLASSES = ClassSet.read(class_file("street"))
 PAIRS = list(zip([*DISTRICTS, "town", "suburb"], SCANNERS, strict=True))

@@ -9,7 +9,7 @@ from scenes import BOX, CLASSES, FLOOR, POLE, QUICK, quick_train, yard
 
 import protopoint as pp
 from protopoint.datasets import open_dataset
-from protopoint.progress import silent
+from protopoint.support.progress import silent
 from protopoint.training.data import plan
 from protopoint.training.data.corpus import Corpus
 from protopoint.training.data.scans import Labelled

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import protopoint as pp
-from protopoint.classes import IGNORED, ClassSet
 from protopoint.simulation import simulate
 from protopoint.training.data.rehearsal import Meanings
+from protopoint.vocabulary.classes import IGNORED, ClassSet
 
 THEIRS = ClassSet(classes={"wall": (2,), "table": (7,), "column": (4,), "ceiling": (0,)})
 OURS = ClassSet(classes={"wall": (10,), "table": (11,), "desk": (12,)}, things=("table", "desk"))

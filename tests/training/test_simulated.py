@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 import protopoint as pp
 from protopoint.datasets import open_dataset
-from protopoint.progress import silent
 from protopoint.simulation import class_file, simulate
+from protopoint.support.progress import silent
 from protopoint.training.data import corpus, faults
 from protopoint.training.data.scans import BlockedScan, Labelled
 from protopoint.training.recipe import load_recipe

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from protopoint.classes import IGNORED, UNSEEN, ClassSet
 from protopoint.errors import DataError, SettingError
+from protopoint.vocabulary.classes import IGNORED, UNSEEN, ClassSet
 
 FILE = """things = ["building"]
 unseen = [9, 17]

@@ -2,8 +2,8 @@ import numpy as np
 import pyproj
 import pytest
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import DataError, SettingError
+from protopoint.vocabulary.cloud import PointCloud
 
 ORIGIN = np.zeros((2, 3))
 

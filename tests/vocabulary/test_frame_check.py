@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import protopoint as pp
-from protopoint.frame_check import check_frame
+from protopoint.model.frame_check import check_frame
 
 Y_UP = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy.spatial.transform import Rotation
 
-from protopoint.normals import fit_planes
+from protopoint.ops.normals import fit_planes
 
 
 @given(st.integers(0, 9999))

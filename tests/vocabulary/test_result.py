@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from protopoint.classes import ClassSet
-from protopoint.cloud import PointCloud
-from protopoint.result import Result
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 CLASSES = {"ground": (2,), "vegetation": (5, 3), "building": (6,)}
 

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from scenes import shell, sweep
 
 import protopoint as pp
-from protopoint import scan_kind
+from protopoint.model import scan_kind
 from protopoint.model.choice import Verdict
-from protopoint.points import turning
-from protopoint.scan_kind import kind_of, kind_of_parts
+from protopoint.model.scan_kind import kind_of, kind_of_parts
 from protopoint.simulation import simulate
+from protopoint.vocabulary.points import turning
 
 RNG = np.random.default_rng(0)
 

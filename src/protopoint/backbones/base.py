@@ -7,7 +7,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from protopoint.errors import ModelError
-from protopoint.settings import Settings
+from protopoint.support.settings import Settings
 
 # Model files carry these settings, so their bounds also bound what a file can make us allocate.
 Width = Annotated[int, Field(ge=1, le=2048)]

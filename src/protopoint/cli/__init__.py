@@ -23,7 +23,7 @@ def main() -> None:
     from protopoint.cli.app import app
     from protopoint.cli.console import show_log
     from protopoint.errors import ProtopointError
-    from protopoint.safe_text import printable
+    from protopoint.support.safe_text import printable
 
     # Importing PyTorch makes a million objects that the collector would keep walking.
     gc.set_threshold(200_000)

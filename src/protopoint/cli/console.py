@@ -8,8 +8,8 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from protopoint.progress import Report
-from protopoint.safe_text import printable
+from protopoint.support.progress import Report
+from protopoint.support.safe_text import printable
 
 
 class _PlainConsole(Console):

@@ -10,8 +10,8 @@ from protopoint.errors import ProtopointError
 if TYPE_CHECKING:
     import polars as pl
 
-    from protopoint.cloud import PointCloud
-    from protopoint.result import Result
+    from protopoint.vocabulary.cloud import PointCloud
+    from protopoint.vocabulary.result import Result
 
 
 def demo(

@@ -11,10 +11,10 @@ from protopoint.cli.console import out, print_facts
 from protopoint.errors import SettingError
 
 if TYPE_CHECKING:
-    from protopoint.classes import ClassSet
-    from protopoint.cloud import PointCloud
     from protopoint.datasets import Scan
     from protopoint.explain.explainer import Explanation
+    from protopoint.vocabulary.classes import ClassSet
+    from protopoint.vocabulary.cloud import PointCloud
 
 
 @o.reads_clouds
@@ -76,7 +76,7 @@ def _written_label(found: "Explanation", cloud: "PointCloud", classes: "ClassSet
     """What `segment` writes for the point, since the file's own label may stand."""
     import numpy as np
 
-    from protopoint.result import Result
+    from protopoint.vocabulary.result import Result
 
     label, zero = np.array([found.label]), np.zeros(1, np.uint8)
     result = Result(label, label, confidence=zero, unknown_score=zero, instance=zero, classes=classes)

@@ -14,10 +14,10 @@ from protopoint.errors import FileError
 from protopoint.model.ready import SUFFIX, locate, ready_models
 
 if TYPE_CHECKING:
-    from protopoint.cloud import PointCloud
     from protopoint.datasets import Scan
     from protopoint.io import ReadOptions
     from protopoint.model.model import Model as LoadedModel
+    from protopoint.vocabulary.cloud import PointCloud
 
 STARTED = time.monotonic()  # before the slow imports
 
@@ -83,7 +83,7 @@ def use_threads(count: int | None) -> None:
     """Call before the work's imports: the libraries' pools read these variables once."""
     if count:
         os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "RAYON_NUM_THREADS", "POLARS_MAX_THREADS"), str(count)))
-        from protopoint.threads import set_threads
+        from protopoint.support.threads import set_threads
 
         set_threads(count)
 

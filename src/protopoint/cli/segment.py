@@ -146,8 +146,9 @@ def _print_summary(summary: "RunSummary", output: Path, objects: Path | None) ->
     out.print(f"{output}: {summary.points:,} points in {time.monotonic() - o.STARTED:.1f} s{which}")
     if not summary.points:
         return
-    others = summary.points - summary.classes.total() - summary.unknown
+    others = summary.points - summary.classes.total() - summary.unknown - summary.ignored
     shares = {name: count for name, count in summary.classes.items() if count} | {"(unknown)": summary.unknown}
+    shares |= {"(ignored)": summary.ignored} if summary.ignored else {}
     shares |= {"(other classes)": others} if others else {}
     facts: dict[str, object] = {f"  {name}": f"{count / summary.points:6.1%}" for name, count in shares.items()}
     print_facts(facts)

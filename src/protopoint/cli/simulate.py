@@ -23,7 +23,7 @@ def simulate(
     o.use_threads(threads)
     from protopoint import io, simulation
     from protopoint.io.atomic import whole_file
-    from protopoint.threads import each
+    from protopoint.support.threads import each
 
     classes, written = simulation.class_file(kind), output / "classes.toml"
     paths = {number: output / f"{kind}-{number:05}.laz" for number in range(seed, seed + scenes)}

@@ -8,7 +8,7 @@ from protopoint.cli import options as o
 from protopoint.cli.console import out, progress_bars
 from protopoint.errors import SettingError
 from protopoint.model.ready import AUTO, SCRATCH
-from protopoint.safe_text import printable
+from protopoint.support.safe_text import printable
 
 _SAVING_SECONDS = 2.0  # kept back from --minutes for the plot and the file
 

@@ -9,8 +9,8 @@ from protopoint.cli.console import notes, out, progress_bars
 from protopoint.errors import DataError
 
 if TYPE_CHECKING:
-    from protopoint.cloud import PointCloud
     from protopoint.model.model import Model
+    from protopoint.vocabulary.cloud import PointCloud
 
 
 class Labels(StrEnum):
@@ -46,8 +46,8 @@ def view(
     protopoint view quarry.e57 --labels none
     """
     from protopoint import io
-    from protopoint.classes import ClassSet
     from protopoint.io.atomic import unused
+    from protopoint.vocabulary.classes import ClassSet
 
     # Saving replaces no file. A folder that can't be saved to is better found now than after the labelling.
     o.guard([unused(output / "taught.safetensors")], False, model)

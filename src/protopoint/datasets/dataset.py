@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from protopoint import io
-from protopoint.classes import ClassSet
-from protopoint.cloud import PointCloud
 from protopoint.io.formats import reading
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.cloud import PointCloud
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,6 @@ import numpy as np
 from pydantic import ValidationError
 
 from protopoint import io
-from protopoint.classes import NO_CLASS_WORDS, ClassSet, spelling
-from protopoint.cloud import PointCloud
 from protopoint.datasets import s3dis, scannet, semantickitti
 from protopoint.datasets.dataset import Benchmark, Dataset, Scan
 from protopoint.errors import DataError, SettingError
@@ -24,6 +22,8 @@ from protopoint.io.files import walk, without_copies
 from protopoint.io.kitti import labels_path
 from protopoint.io.sidecars import LAS_SUFFIXES
 from protopoint.io.summary import counts_of
+from protopoint.vocabulary.classes import NO_CLASS_WORDS, ClassSet, spelling
+from protopoint.vocabulary.cloud import PointCloud
 
 log = logging.getLogger("protopoint")
 Data = str | Path | PointCloud

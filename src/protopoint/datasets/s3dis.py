@@ -11,14 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from protopoint import io
-from protopoint.classes import ClassSet
-from protopoint.cloud import PointCloud
 from protopoint.datasets.dataset import Benchmark, Scan
 from protopoint.errors import FileError
 from protopoint.io.atomic import whole_file
 from protopoint.io.formats import reading
 from protopoint.io.output import narrowed
 from protopoint.io.placing import place
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.cloud import PointCloud
 
 log = logging.getLogger("protopoint")
 

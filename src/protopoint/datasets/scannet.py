@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from protopoint import io
-from protopoint.classes import ClassSet
-from protopoint.cloud import PointCloud
 from protopoint.datasets.dataset import Benchmark, Scan
 from protopoint.errors import FileError
 from protopoint.io.formats import reading
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.cloud import PointCloud
 
 _NYU40 = {
     "wall": 1, "floor": 2, "cabinet": 3, "bed": 4, "chair": 5, "sofa": 6, "table": 7, "door": 8, "window": 9,

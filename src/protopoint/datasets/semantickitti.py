@@ -4,9 +4,9 @@ from functools import partial
 from pathlib import Path
 
 from protopoint import io
-from protopoint.classes import ClassSet
 from protopoint.datasets.dataset import Benchmark, Scan
 from protopoint.io.kitti import labels_path
+from protopoint.vocabulary.classes import ClassSet
 
 _THINGS = {
     "car": (10, 252), "bicycle": (11,), "motorcycle": (15,), "truck": (18, 258),

@@ -9,7 +9,7 @@ from protopoint.datasets.dataset import Scan
 from protopoint.errors import ModelError, SettingError
 from protopoint.io.atomic import check_free, whole_file
 from protopoint.io.kitti import write_labels
-from protopoint.result import Result
+from protopoint.vocabulary.result import Result
 
 
 def write_submission(folder: str | Path, kind: str, scan: Scan, result: Result, *, overwrite: bool = False) -> Path:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from protopoint.cloud import PointCloud
 from protopoint.demo.town import make_town
 from protopoint.pictures.poster import draw_result
-from protopoint.result import Result
 from protopoint.simulation import simulate
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 if TYPE_CHECKING:
     from PIL.Image import Image

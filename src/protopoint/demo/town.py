@@ -4,12 +4,12 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from protopoint.cloud import PointCloud
 from protopoint.simulation import buildings, plants
 from protopoint.simulation.airborne import Scanner, survey
 from protopoint.simulation.landscapes import Landscape, build
 from protopoint.simulation.rng import Rng
 from protopoint.simulation.world import BUILT, TENDED, Block, Plot, Rod, World
+from protopoint.vocabulary.cloud import PointCloud
 
 CRANE = 64
 

@@ -4,9 +4,9 @@ import logging
 
 import numpy as np
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import DataError
 from protopoint.io.las.header import COPC_INFO, LasHeader
+from protopoint.vocabulary.cloud import PointCloud
 
 log = logging.getLogger("protopoint")
 _ROUNDING = 0.011  # a tool may store centimetres

@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from protopoint import io
-from protopoint.classes import ClassSet
-from protopoint.cloud import PointCloud
 from protopoint.datasets import Dataset, Scan
 from protopoint.errors import DataError, FileError
 from protopoint.evaluation.matching import in_order_of
 from protopoint.io.files import walk, without_copies
 from protopoint.io.formats import READERS, reading
 from protopoint.io.kitti import labels_path, read_labels
-from protopoint.result import Result
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 log = logging.getLogger("protopoint")
 _SUFFIXES = {*READERS, ".label"} - {".bin"}
@@ -25,7 +25,7 @@ _KITTI_FOLDERS = ("velodyne", "labels", "predictions")
 
 
 @dataclass(frozen=True)
-class Prediction:
+class SavedLabels:
     """Its codes are read through the classes to score, just as the truth's are."""
 
     label: np.ndarray  # the code that was delivered
@@ -37,7 +37,7 @@ class Prediction:
     object_confidence: np.ndarray = field(default_factory=lambda: np.zeros(0))  # row id - 1
 
     @classmethod
-    def of_result(cls, result: Result, classes: ClassSet) -> "Prediction":
+    def of_result(cls, result: Result, classes: ClassSet) -> "SavedLabels":
         """Clutter is delivered as unclassified, and told apart where `classes` read its own codes."""
         label = np.where(classes.encode(result.class_code) >= 0, result.class_code, result.label)
         columns = label, result.instance, result.unknown_score, result.nearest_class, result.confidence
@@ -96,18 +96,18 @@ class PredictedFiles:
             raise DataError(f"{scan.name}: both {best[0]} and {best[1]} could be its prediction")
         return best[0]
 
-    def read(self, scan: Scan, cloud: PointCloud) -> Prediction:
+    def read(self, scan: Scan, cloud: PointCloud) -> SavedLabels:
         path = self.files[id(scan)]
         if path.suffix.lower() == ".label":
             with reading(path):
-                found = Prediction(*read_labels(path))
+                found = SavedLabels(*read_labels(path))
         else:
             found = self._read_cloud(path, scan, cloud)
         if len(found.label) != len(cloud):
             raise DataError(f"{path}: has {len(found.label):,} points, but {scan.name} has {len(cloud):,}")
         return found
 
-    def _read_cloud(self, path: Path, scan: Scan, truth: PointCloud) -> Prediction:
+    def _read_cloud(self, path: Path, scan: Scan, truth: PointCloud) -> SavedLabels:
         cloud = io.read(path, label_field=self.field)
         if len(cloud) == len(truth):
             cloud = in_order_of(truth, cloud, scan.name)
@@ -117,7 +117,7 @@ class PredictedFiles:
         if "nearest_class" not in fields or self.field is not None:
             # A tool that only classifies passes the true ids through, and must not be credited with them.
             passed_on = np.array_equal(cloud.instance, truth.instance)  # type: ignore[arg-type]
-            return Prediction(label, None if passed_on else cloud.instance, fields.get("unknown_score"))
+            return SavedLabels(label, None if passed_on else cloud.instance, fields.get("unknown_score"))
 
         # Our own output: a label differs from the nearest class where it is unknown, was kept, or was edited.
         nearest, classes = fields["nearest_class"], self.classes
@@ -129,7 +129,7 @@ class PredictedFiles:
             log.warning("%s: %s points have their input's class, not the model's, and count as delivered", path, kept)
         marked = differs & (unknown | ~(classed | as_before))
         confidence = np.nan_to_num(fields["confidence"]).clip(0, 100) if "confidence" in fields else None
-        return Prediction(label, cloud.instance, fields.get("unknown_score"), nearest, confidence, marked)
+        return SavedLabels(label, cloud.instance, fields.get("unknown_score"), nearest, confidence, marked)
 
 
 def _parts(path: Path) -> list[str]:

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
-from protopoint.classes import ClassSet
 from protopoint.evaluation.scores import ScanSample, Scores, number
 from protopoint.io.atomic import whole_file
 from protopoint.pictures import palette, render
 from protopoint.pictures.curves import LINE, charts
-from protopoint.safe_text import printable
+from protopoint.support.safe_text import printable
+from protopoint.vocabulary.classes import ClassSet
 
 if TYPE_CHECKING:
     from protopoint.model.model import Model
@@ -85,7 +85,7 @@ def _scan_views(sample: ScanSample, classes: ClassSet) -> dict[str, str]:
     colours, verdicts = palette.index_colours(classes), np.array(list(_VERDICTS.values()), np.uint8)
     views = {
         "Truth": colours[truth],
-        "Prediction": colours[predicted.clip(-1)],
+        "SavedLabels": colours[predicted.clip(-1)],
         "Errors": verdicts[np.where(truth < 0, 2, truth != predicted)],
     }
     draw = partial(render, sample.xyz[shown], size=_VIEW_SIZE, elevation=62 if ceilings else 38)

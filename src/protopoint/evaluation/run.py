@@ -7,23 +7,23 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from protopoint.classes import ClassSet
-from protopoint.cloud import PointCloud
 from protopoint.datasets import Dataset, Scan, open_dataset
 from protopoint.errors import DataError
-from protopoint.evaluation.predictions import PredictedFiles, Prediction
+from protopoint.evaluation.predictions import PredictedFiles, SavedLabels
 from protopoint.evaluation.scorecard import Scorecard
 from protopoint.evaluation.scores import Scores
 from protopoint.io import ReadOptions
-from protopoint.progress import Report, silent
-from protopoint.result import Result
-from protopoint.safe_text import printable
+from protopoint.support.progress import Report, silent
+from protopoint.support.safe_text import printable
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 Data = Dataset | str | Path | PointCloud | Iterable[str | Path | PointCloud]
 Classes = ClassSet | str | Path | None
 
 
-class Labeller(Protocol):
+class Predictor(Protocol):
     @property
     def classes(self) -> ClassSet: ...
     def segment(self, cloud: PointCloud, /) -> Result: ...
@@ -33,7 +33,7 @@ class Labeller(Protocol):
 class PerScanApf:
     """APF's Eq. 13 as published, for evaluation only: a point's score then depends on the rest of its scan."""
 
-    model: Labeller
+    model: Predictor
 
     @property
     def classes(self) -> ClassSet:
@@ -46,7 +46,7 @@ class PerScanApf:
 
 
 def evaluate(
-    model: Labeller,
+    model: Predictor,
     data: Data,
     *,
     classes: Classes = None,
@@ -63,9 +63,9 @@ def evaluate(
         written = ", ".join(map(str, model.classes.codes))
         raise DataError(f"the classes to score have none of the codes that the model writes ({written})")
 
-    def predict(_: Scan, cloud: PointCloud) -> Prediction:
+    def predict(_: Scan, cloud: PointCloud) -> SavedLabels:
         blind = replace(cloud, label=None, instance=None)  # so that no rule can keep a true label
-        return Prediction.of_result(model.segment(blind, **segment_options), dataset.classes)
+        return SavedLabels.of_result(model.segment(blind, **segment_options), dataset.classes)
 
     return _score(dataset, predict, report)
 
@@ -95,7 +95,7 @@ def _opened(data: Data, classes: Classes, split: str | None, options: ReadOption
     return replace(data, classes=classes or data.classes)
 
 
-def _score(dataset: Dataset, predict: Callable[[Scan, PointCloud], Prediction], report: Report) -> Scores:
+def _score(dataset: Dataset, predict: Callable[[Scan, PointCloud], SavedLabels], report: Report) -> Scores:
     card = Scorecard(dataset.classes)
     for done, scan in enumerate(dataset.scans):
         report("Scoring", done, len(dataset))

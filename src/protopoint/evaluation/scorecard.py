@@ -3,10 +3,10 @@
 import numpy as np
 
 from protopoint import metrics
-from protopoint.classes import IGNORED, UNSEEN, ClassSet
-from protopoint.cloud import PointCloud
-from protopoint.evaluation.predictions import Prediction
+from protopoint.evaluation.predictions import SavedLabels
 from protopoint.evaluation.scores import ScanSample, ScanScores, Scores
+from protopoint.vocabulary.classes import IGNORED, UNSEEN, ClassSet
+from protopoint.vocabulary.cloud import PointCloud
 
 _WORST_SCANS = 3
 _SAMPLE_POINTS = 400_000
@@ -26,7 +26,7 @@ class Scorecard:
         self.scans: list[ScanScores] = []
         self.worst: list[ScanSample] = []
 
-    def add(self, name: str, cloud: PointCloud, prediction: Prediction, kitti: bool = False) -> None:
+    def add(self, name: str, cloud: PointCloud, prediction: SavedLabels, kitti: bool = False) -> None:
         assert cloud.label is not None
         metres = cloud.metres()
         truth, predicted = self.classes.encode(cloud.label), self.classes.encode(prediction.label)
@@ -59,7 +59,7 @@ class Scorecard:
         self.scans.append(scan)
         self._keep_if_worst(scan, metres, truth, predicted)
 
-    def _add_open_set(self, truth: np.ndarray, prediction: Prediction) -> float | None:
+    def _add_open_set(self, truth: np.ndarray, prediction: SavedLabels) -> float | None:
         """Gives the scan's own false-alarm rate."""
         scored = truth != IGNORED
         unseen = truth[scored] == UNSEEN
@@ -73,7 +73,7 @@ class Scorecard:
         return own.scores().false_alarm
 
     def _add_objects(
-        self, cloud: PointCloud, truth: np.ndarray, predicted: np.ndarray, prediction: Prediction, kitti: bool
+        self, cloud: PointCloud, truth: np.ndarray, predicted: np.ndarray, prediction: SavedLabels, kitti: bool
     ) -> None:
         if cloud.label is None or cloud.instance is None or prediction.instance is None:
             return

@@ -10,9 +10,9 @@ import numpy as np
 from pydantic import Field, InstanceOf
 
 from protopoint import metrics
-from protopoint.classes import ClassSet
 from protopoint.io.atomic import whole_file
-from protopoint.safe_text import printable
+from protopoint.support.safe_text import printable
+from protopoint.vocabulary.classes import ClassSet
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

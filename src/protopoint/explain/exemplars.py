@@ -9,7 +9,7 @@ import numpy as np
 
 from protopoint.pictures.palette import BACKDROP, INK, Colour
 from protopoint.pictures.render import render
-from protopoint.points import Points
+from protopoint.vocabulary.points import Points
 
 PATCH_POINTS = 384
 PATCH_RADIUS = 14  # voxels

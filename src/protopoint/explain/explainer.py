@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import DataError
 from protopoint.explain.exemplars import Exemplar
 from protopoint.ops.cpu.morton import cell_bounds
-from protopoint.points import Points
 from protopoint.segment.answers import UNKNOWN, Columns
 from protopoint.segment.driver import in_memory, label_tiles
 from protopoint.segment.records import Chunk
 from protopoint.segment.segmenter import Segmenter
 from protopoint.segment.tiling import PlannedTile, Site
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.points import Points
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Explainer:
         self.segmenter, self.exemplars, self.cloud = segmenter, exemplars, cloud
         self.card, self.head, self.points = segmenter.card, segmenter.network.head, Points.of(cloud)
         seen = Chunk(self.points.only(self.card.attributes))
-        self.records, self.sites = in_memory(seen, segmenter.view, segmenter.grid)
+        self.records, self.sites = in_memory(seen, segmenter.receptive_field, segmenter.grid)
         self._last: tuple[PlannedTile, Columns] | None = None
 
     def _answers(self, site: Site, tile: PlannedTile) -> Columns:

@@ -2,10 +2,10 @@
 
 from PIL import Image, ImageDraw
 
-from protopoint.classes import ClassSet
 from protopoint.explain.explainer import Explanation
 from protopoint.pictures.palette import INK, PAPER, class_colours
 from protopoint.pictures.poster import typeface
+from protopoint.vocabulary.classes import ClassSet
 
 _SIDE, _GAP, _TOP, _BOTTOM = 300, 32, 96, 124  # pixels
 _QUERY = (128, 152, 184)  # no class's colour: the patch holds points of any class

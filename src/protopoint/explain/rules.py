@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from protopoint.classes import ClassSet
 from protopoint.heads import Head
+from protopoint.vocabulary.classes import ClassSet
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
-from protopoint.classes import ClassSet
-from protopoint.cloud import PointCloud
 from protopoint.ops.inputs import Inputs, VoxelSummary
 from protopoint.ops.shapes import shapes_of
-from protopoint.points import Attribute, Points
 from protopoint.segment.driver import tiles_of
-from protopoint.segment.records import View
+from protopoint.segment.records import ReceptiveField
 from protopoint.segment.tiles import Grid, Tile, depths_in
-from protopoint.settings import Settings
+from protopoint.support.settings import Settings
 from protopoint.unknown.calibration import Calibration
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.points import Attribute, Points
 
 METADATA_KEY = "protopoint"
 SHAPES = ("shapes_1", "likeness_1")
@@ -42,13 +42,13 @@ class Preprocessor(Settings):
     false_alarm: float | None = None
 
     @property
-    def view(self) -> View:
-        return View(self.voxel_size, self.wide_context)
+    def receptive_field(self) -> ReceptiveField:
+        return ReceptiveField(self.voxel_size, self.wide_context)
 
     def feeds(self, cloud: PointCloud, tile_size: float | None = None) -> Iterator[Feed]:
         """One for each tile. Every point that has a position is in exactly one."""
         grid = None if tile_size is None else Grid.of_metres(self.voxel_size, tile_size)
-        for load in tiles_of(Points.of(cloud, self.attributes), self.view, grid):
+        for load in tiles_of(Points.of(cloud, self.attributes), self.receptive_field, grid):
             tile, seen, points = load()
             feed = self.feed(points, tile, band=0)[0]
             yield Feed(seen[feed.rows], feed.inputs)

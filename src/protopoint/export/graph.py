@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import ModelError, SettingError
 from protopoint.export.feed import METADATA_KEY, OUTPUTS, SHAPES, Preprocessor
 from protopoint.io.atomic import whole_file
@@ -20,6 +19,7 @@ from protopoint.ops import Pyramid, Taps
 from protopoint.ops.scene import Scene
 from protopoint.ops.voxels import Tables
 from protopoint.unknown.calibration import DEFAULT_METHOD
+from protopoint.vocabulary.cloud import PointCloud
 
 OPSET = 18  # the first with ScatterElements' maximum
 

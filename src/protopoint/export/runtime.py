@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import ModelError
 from protopoint.export.feed import METADATA_KEY, Preprocessor
-from protopoint.points import Points
 from protopoint.segment.driver import label_points
 from protopoint.segment.labeller import Labeller
 from protopoint.segment.options import SegmentOptions
 from protopoint.segment.prediction import Prediction
 from protopoint.segment.refine import Rules
 from protopoint.segment.tiles import Tile
-from protopoint.threads import R, T
+from protopoint.support.threads import R, T
 from protopoint.unknown.calibration import DEFAULT_METHOD, Calibration, Threshold, rounded
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.points import Points
 
 # ONNX Runtime reports its use to Microsoft. Only this, set before it loads, also stops its first event.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -64,7 +64,7 @@ class _OnnxLabeller(Labeller):
         kin, calibration = classes.kin(bool(bands)), settings.calibration or Calibration()
         rules = Rules(classes, calibration, settings.voxel_size, kin, bands, settings.lessons_overrule_bands)
         options = SegmentOptions(false_alarm=settings.false_alarm, tile_size=tile_size, objects=False)
-        super().__init__(rules, settings.view, settings.attributes, DEFAULT_METHOD, options)
+        super().__init__(rules, settings.receptive_field, settings.attributes, DEFAULT_METHOD, options)
 
     def run(self, job: Callable[[T], R], items: list[T]) -> Iterator[R]:
         """ONNX Runtime has threads of its own."""

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from protopoint.settings import Settings
+from protopoint.support.settings import Settings
 
 Scorer = Callable[[Tensor, Tensor], Tensor]  # of embeddings and their (C, N) class scores; higher is odder
 Step = Callable[[Tensor, Tensor], object]  # of embeddings and their labels

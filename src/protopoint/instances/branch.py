@@ -10,7 +10,7 @@ from torch.nn import functional
 from protopoint.backbones.layers import Linear, Mlp
 from protopoint.heads.protoseg import associate
 from protopoint.ops import Pyramid
-from protopoint.settings import Settings
+from protopoint.support.settings import Settings
 
 _OUTPUTS = 16  # an offset, and the rest appearance
 # Directions of the waves that put a position into an embedding: an icosahedron's six axes.

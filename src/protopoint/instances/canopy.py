@@ -11,7 +11,7 @@ from numpy import ndarray
 
 from protopoint.instances.components import numbered, root_of, roots_of
 from protopoint.instances.plan_view import COLUMN, WINDOW, PlanView
-from protopoint.threads import inlined, kernel
+from protopoint.support.threads import inlined, kernel
 
 # All were fitted on simulated forests and on the training patches of real trees.
 _BLUR = 0.42

@@ -5,7 +5,7 @@ from numpy import ndarray
 
 from protopoint.ops.cpu.simd import lowest_bit
 from protopoint.ops.voxels import Voxels, link_levels, voxelise
-from protopoint.threads import inlined, kernel
+from protopoint.support.threads import inlined, kernel
 
 
 def _grid(xyz: ndarray, cell: float) -> tuple[Voxels, ndarray, ndarray]:

@@ -9,8 +9,8 @@ from protopoint.instances.components import peaks
 from protopoint.instances.sizes import centres_of
 from protopoint.ops.cpu.dense import NO_FLOOR, product
 from protopoint.ops.cpu.simd import LANES
-from protopoint.sorting import order_by_group
-from protopoint.threads import inlined, kernel
+from protopoint.support.sorting import order_by_group
+from protopoint.support.threads import inlined, kernel
 
 _PROTOTYPE_VOXELS = 128  # of an object, that its prototypes are formed from
 RIVALS = 4

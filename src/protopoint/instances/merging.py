@@ -8,7 +8,7 @@ from protopoint.instances.branch import ObjectSettings, Votes, object_prototypes
 from protopoint.instances.components import roots_of
 from protopoint.instances.grouping import nearest_objects
 from protopoint.instances.sizes import centres_of, radii_of
-from protopoint.sorting import order_by_group
+from protopoint.support.sorting import order_by_group
 
 _DOUBTFUL = 0.6  # mean confidence
 _ALIKE = 0.5  # mean cosine to the other's prototypes

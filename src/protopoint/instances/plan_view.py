@@ -6,7 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from protopoint.instances.components import join, numbered, roots_of
-from protopoint.threads import inlined, kernel
+from protopoint.support.threads import inlined, kernel
 
 COLUMN = 0.75  # metres, about: it is a whole number of voxels
 WINDOW = 4  # columns; none looks farther

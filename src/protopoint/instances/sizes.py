@@ -6,8 +6,8 @@ import numpy as np
 from numpy import ndarray
 from pydantic import Field
 
-from protopoint.classes import ClassSet
-from protopoint.settings import Settings
+from protopoint.support.settings import Settings
+from protopoint.vocabulary.classes import ClassSet
 
 Form = Literal["building", "tree"]
 _FORMS: dict[str | int, Form] = {

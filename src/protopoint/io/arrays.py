@@ -9,7 +9,6 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.io import output
 from protopoint.io.atomic import whole_file
@@ -18,7 +17,8 @@ from protopoint.io.options import ReadOptions
 from protopoint.io.output import Columns
 from protopoint.io.placing import NOTE_MARK, notes_on, read_notes
 from protopoint.io.unnamed import given_names, guess_names, named
-from protopoint.result import Result
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 _POSITIONS = ("xyz", "points", "coord", "coords", "pos", "positions", "vertices", "arr0")
 _COLOURS = ("rgb", "color", "colors", "colour", "colours")

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from protopoint.classes import ASPRS_NAMES, NO_CLASS_WORDS, spelling
-from protopoint.cloud import PointCloud
 from protopoint.io.columns import WORDS
-from protopoint.result import Result
-from protopoint.safe_text import decoded
+from protopoint.support.safe_text import decoded
+from protopoint.vocabulary.classes import ASPRS_NAMES, NO_CLASS_WORDS, spelling
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 log = logging.getLogger("protopoint")
 UNCLASSIFIED = "unclassified"

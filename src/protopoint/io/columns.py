@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from protopoint.cloud import PointCloud, whole_numbers
 from protopoint.errors import FileError
-from protopoint.frame import METRES_PER, Units
 from protopoint.io.options import ReadOptions
+from protopoint.vocabulary.cloud import PointCloud, whole_numbers
+from protopoint.vocabulary.frame import METRES_PER, Units
 
 UNIT_COLUMNS = ("metres_per_xy", "metres_per_z")  # the first is 0 for degrees
 BLOCK_POINTS = 1 << 14

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from protopoint.errors import FileError
-from protopoint.safe_text import decoded
+from protopoint.support.safe_text import decoded
 
 MISSING = ["", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None"]
 REMARK = r"^\s*(#|//)+"

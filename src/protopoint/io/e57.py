@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import FileError, SettingError
-from protopoint.frame import parse_crs
 from protopoint.io.columns import AXES, CHANNELS, cloud_from_columns
 from protopoint.io.options import ReadOptions
 from protopoint.io.output import Columns
 from protopoint.io.scans import joined, posed
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.frame import parse_crs
 
 if _INSTALLED := find_spec("pye57") is not None:  # a folder's listing imports this module without it, too
     import pye57

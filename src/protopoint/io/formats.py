@@ -10,15 +10,15 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from protopoint.cloud import ATTRIBUTES, PointCloud
 from protopoint.errors import FileError, ProtopointError
 from protopoint.io.atomic import check_free, whole_file
 from protopoint.io.class_names import numbered
 from protopoint.io.options import ReadOptions
 from protopoint.io.placing import place
 from protopoint.io.sidecars import is_copc
-from protopoint.kept import HEIGHT, OUTPUT_FIELDS
-from protopoint.result import Result
+from protopoint.vocabulary.cloud import ATTRIBUTES, PointCloud
+from protopoint.vocabulary.kept import HEIGHT, OUTPUT_FIELDS
+from protopoint.vocabulary.result import Result
 
 # Suffix -> module, imported when first used. It has `read(path, options)` and `write(path, cloud, result,
 # overwrite)`, or for streaming `read_chunks(path, options, points, attributes, cache)` and `Writer(file, path)`.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from protopoint.frame import Units, parse_crs
+from protopoint.vocabulary.frame import Units, parse_crs
 
 if TYPE_CHECKING:
     import pyproj

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.io.atomic import check_free, whole_file
 from protopoint.io.columns import cloud_from_columns
 from protopoint.io.options import ReadOptions
 from protopoint.io.output import as_single, check_fits, write_records
-from protopoint.result import Result
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 
 def _column_names(path: Path, options: ReadOptions) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from protopoint import frame
+from protopoint.vocabulary import frame
 
 
 @dataclass(frozen=True)

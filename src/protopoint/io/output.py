@@ -8,11 +8,11 @@ from typing import Any, BinaryIO, Literal
 
 import numpy as np
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.io.columns import AXES, BLOCK_POINTS, CHANNELS, blocks
-from protopoint.kept import HEIGHT, earlier_fields, input_class_of, written_class_of
-from protopoint.result import TAUGHT_FIELD, Result
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.kept import HEIGHT, earlier_fields, input_class_of, written_class_of
+from protopoint.vocabulary.result import TAUGHT_FIELD, Result
 
 Columns = dict[str, np.ndarray]
 ByteOrder = Literal["<", ">", "="]

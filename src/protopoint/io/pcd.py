@@ -14,7 +14,6 @@ import lzf
 import numpy as np
 from pypcd4 import Encoding, MetaData
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.io import output
 from protopoint.io.atomic import whole_file
@@ -23,8 +22,9 @@ from protopoint.io.options import ReadOptions
 from protopoint.io.output import Columns
 from protopoint.io.placing import notes_on, read_notes
 from protopoint.io.scans import check_count, count_records
-from protopoint.result import Result
-from protopoint.safe_text import decoded
+from protopoint.support.safe_text import decoded
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 _PADDING = "padding "  # for the fields called _; no real name has a space
 _MAX_HEADER_LINES, _MAX_VALUES, _MAX_LZF_RATIO = 1000, 10_000, 90

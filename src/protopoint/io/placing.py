@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from protopoint import frame
-from protopoint.cloud import PointCloud
 from protopoint.errors import SettingError
-from protopoint.frame import Units
 from protopoint.io.class_names import names_to_write
 from protopoint.io.options import ReadOptions
-from protopoint.result import Result
+from protopoint.vocabulary import frame
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.frame import Units
+from protopoint.vocabulary.result import Result
 
 log = logging.getLogger("protopoint")
 NOTE_MARK = "protopoint "

@@ -8,7 +8,6 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.io import output
 from protopoint.io.atomic import whole_file
@@ -16,7 +15,8 @@ from protopoint.io.columns import cloud_from_columns, columns_of, usual_roles
 from protopoint.io.options import ReadOptions
 from protopoint.io.placing import NOTE_MARK, notes_on, read_notes
 from protopoint.io.ply_header import BYTE_ORDERS, TYPE_NAMES, PlyElement, element_ends, parse_header
-from protopoint.result import Result
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 log = logging.getLogger("protopoint")
 

@@ -10,7 +10,7 @@ import numpy as np
 from protopoint.errors import FileError
 from protopoint.io.output import ByteOrder
 from protopoint.io.scans import check_count, count_records
-from protopoint.safe_text import decoded
+from protopoint.support.safe_text import decoded
 
 BYTE_ORDERS: dict[str, ByteOrder] = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 TYPE_NAMES = {

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.io.columns import AXES, CHANNELS, cloud_from_columns
 from protopoint.io.delimited import Dialect, parse_rows
 from protopoint.io.options import ReadOptions
 from protopoint.io.output import Columns, narrowed
 from protopoint.io.scans import check_count, joined, posed
+from protopoint.vocabulary.cloud import PointCloud
 
 _GRID_SIZE = re.compile(rb"\n *\d+[ \r]*\n *\d+[ \r]*\n")
 _NAMES = (*AXES, "intensity", *CHANNELS, "nx", "ny", "nz")

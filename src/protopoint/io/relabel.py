@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from protopoint.cloud import PointCloud
 from protopoint.io.formats import CHUNK_POINTS, open_writer, read_chunks, reading, streamed
 from protopoint.io.options import ReadOptions
 from protopoint.io.sidecars import is_copc
-from protopoint.result import Result
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 
 def write_labelled(

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from protopoint.cloud import ATTRIBUTES, PointCloud
-from protopoint.frame import parse_crs
 from protopoint.io.class_names import names_in
 from protopoint.io.formats import read_chunks
 from protopoint.io.options import ReadOptions
-from protopoint.safe_text import printable
+from protopoint.support.safe_text import printable
+from protopoint.vocabulary.cloud import ATTRIBUTES, PointCloud
+from protopoint.vocabulary.frame import parse_crs
 
 CELL_METRES = 2.0  # density is over the cells of this size that hold a point, so gaps and strays don't count
 

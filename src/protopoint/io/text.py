@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.io import output
 from protopoint.io.atomic import whole_file
@@ -18,8 +17,9 @@ from protopoint.io.options import ReadOptions
 from protopoint.io.scans import check_count
 from protopoint.io.text_layout import TextLayout, find_layout
 from protopoint.io.unnamed import given_names, guess_names, named
-from protopoint.result import Result
-from protopoint.safe_text import decoded, without_formulas
+from protopoint.support.safe_text import decoded, without_formulas
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 log = logging.getLogger("protopoint")
 _KITTI_COMPANIONS = ("poses.txt", "calib.txt", "times.txt")

@@ -8,7 +8,7 @@ from pathlib import Path
 from protopoint.errors import FileError
 from protopoint.io.columns import metres_per, usual_roles
 from protopoint.io.delimited import LINE_END, MISSING, REMARK, SPREADSHEET_ERROR, Dialect
-from protopoint.safe_text import decoded
+from protopoint.support.safe_text import decoded
 
 _SAMPLE_BYTES, _SAMPLE_LINES = 1 << 18, 300
 _SEPARATORS = ";\t|, "  # the first wins a tie

@@ -8,12 +8,12 @@ from itertools import chain
 from typing import TypeVar
 
 from protopoint import io
-from protopoint.cloud import PointCloud
 from protopoint.datasets import Scan
 from protopoint.errors import DataError
-from protopoint.frame_check import check_frame
+from protopoint.model.frame_check import check_frame
 from protopoint.model.ready import ready_models
-from protopoint.scan_kind import FEWEST, kind_of_parts
+from protopoint.model.scan_kind import FEWEST, kind_of_parts
+from protopoint.vocabulary.cloud import PointCloud
 
 log = logging.getLogger("protopoint")
 T = TypeVar("T")

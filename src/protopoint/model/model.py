@@ -11,30 +11,30 @@ import torch
 from torch import Tensor, nn
 
 from protopoint import io
-from protopoint.card import Card
-from protopoint.classes import ClassSet
-from protopoint.cloud import PointCloud
-from protopoint.devices import choose_device
 from protopoint.errors import ModelError
 from protopoint.explain import exemplars as patches
 from protopoint.explain.exemplars import Exemplar
 from protopoint.explain.explainer import Explainer, Explanation
 from protopoint.explain.rules import Rule, rules_of
-from protopoint.frame_check import check_frame
 from protopoint.instances.branch import Votes
 from protopoint.instances.components import components, peaks
 from protopoint.instances.grouping import assign_objects
-from protopoint.kept import HEIGHT, earlier_fields
 from protopoint.model.choice import ready_model_for
+from protopoint.model.frame_check import check_frame
 from protopoint.model.ready import locate
 from protopoint.model.storage import read_model, write_model
 from protopoint.network import Network
-from protopoint.progress import Report, silent
-from protopoint.result import Result
+from protopoint.network.card import Card
+from protopoint.network.devices import choose_device
 from protopoint.segment.driver import label_cloud
 from protopoint.segment.options import SegmentOptions
 from protopoint.segment.segmenter import Segmenter
+from protopoint.support.progress import Report, silent
 from protopoint.teach.memory import Memory
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.kept import HEIGHT, earlier_fields
+from protopoint.vocabulary.result import Result
 
 if TYPE_CHECKING:
     from protopoint.teach.examples import Example

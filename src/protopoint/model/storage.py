@@ -19,11 +19,11 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from protopoint.card import FORMAT_VERSION, Card
 from protopoint.errors import ModelError
 from protopoint.io.atomic import whole_file
 from protopoint.model.ready import SUFFIX
-from protopoint.settings import first_fault
+from protopoint.network.card import FORMAT_VERSION, Card
+from protopoint.support.settings import first_fault
 
 _KEY, _CHECKSUM = "protopoint", "sha256"
 _PRIVATE_KEY, _PRIVATE_CHECKSUM = "protopoint-private", "private-sha256"

@@ -15,7 +15,7 @@ from torch.nn import functional
 from protopoint import ops
 from protopoint.backbones import PointRefiner
 from protopoint.backbones.probe import LEVELS, Probe
-from protopoint.card import Card
+from protopoint.network.card import Card
 from protopoint.network.outputs import Outputs
 from protopoint.ops import shapes
 from protopoint.ops.scene import Scene

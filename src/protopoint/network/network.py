@@ -12,18 +12,18 @@ from torch.nn import functional
 from protopoint import ops
 from protopoint.backbones import Backbone, PointRefiner
 from protopoint.backbones.probe import ancestry
-from protopoint.card import Card
 from protopoint.errors import ModelError, SettingError
 from protopoint.instances.branch import ObjectBranch
+from protopoint.network.card import Card
 from protopoint.network.lessons import Lessons
 from protopoint.network.outputs import Outputs, Wanted
 from protopoint.network.stored_names import keep_stored_names
-from protopoint.ops.device import Batch, RawTiles, scene_of
+from protopoint.ops.device import RawTiles, TileBatch, scene_of
 from protopoint.ops.inputs import POINT_INPUTS, Inputs, voxel_inputs
 from protopoint.ops.scene import Scene, in_cached_parts, transfer
-from protopoint.points import Points
 from protopoint.unknown.calibration import DEFAULT_METHOD
 from protopoint.unknown.score import UnknownScore
+from protopoint.vocabulary.points import Points
 
 CPU = torch.device("cpu")
 _TRAINED_WITH = {
@@ -144,7 +144,7 @@ class Network(nn.Module):
         return transfer(self.answer(Scene.of(inputs, entries, self.device), wanted), CPU)
 
     @torch.no_grad()
-    def infer_raw(self, raw: RawTiles, wanted: Wanted) -> tuple[Batch, Outputs]:
+    def infer_raw(self, raw: RawTiles, wanted: Wanted) -> tuple[TileBatch, Outputs]:
         """As `prepare` and `infer`, but all on the device. It can't give the shapes that some lessons read."""
         scene, batch = scene_of(transfer(raw, self.device), self.backbone.levels, self.wide_context)
         batch, found = transfer(cast(Any, [batch, self.answer(scene, wanted)]), CPU)

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from protopoint.lazy import imported_on_use
 from protopoint.ops.voxels import Voxels, voxelise
+from protopoint.support.lazy import imported_on_use
 
 if TYPE_CHECKING:
     from protopoint.ops.primitives import (

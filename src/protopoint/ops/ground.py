@@ -10,7 +10,7 @@ it. `products.terrain` carries the same TIN across wider gaps. Rasters are by ro
 import numpy as np
 from numpy import ndarray
 
-from protopoint.threads import inlined, kernel
+from protopoint.support.threads import inlined, kernel
 
 _BITS = 7
 STEPS = 1 << _BITS  # positions along a cell's side

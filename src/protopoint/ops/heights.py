@@ -6,12 +6,12 @@ from functools import reduce
 import numpy as np
 from numpy import ndarray
 
-from protopoint.classes import ASPRS_GROUND, ASPRS_TERRAIN, ASPRS_VEGETATION
 from protopoint.ops.cpu.morton import cell_bounds
 from protopoint.ops.cpu.simd import prefetch
 from protopoint.ops.ground import REACH, between_centres, find_vertices, read_tin
 from protopoint.ops.morphology import dilated
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
+from protopoint.vocabulary.classes import ASPRS_GROUND, ASPRS_TERRAIN, ASPRS_VEGETATION
 
 _GRASS = (-0.3, 0.08)  # metres: the heights at which a plant counts as the ground itself
 _MARGIN = REACH + 2  # cells

@@ -9,8 +9,8 @@ from protopoint.ops.cpu.simd import prefetch
 from protopoint.ops.memory import empty
 from protopoint.ops.shapes import Shapes, shapes_of
 from protopoint.ops.voxels import Tables, Voxels, link_levels, voxelise
-from protopoint.points import Points
-from protopoint.threads import in_parts, kernel
+from protopoint.support.threads import in_parts, kernel
+from protopoint.vocabulary.points import Points
 
 FEWEST_LEVELS = 3  # the inputs look at level 2
 LARGEST_SPAN = 4096  # voxels across a scene, which bounds the grids of columns

@@ -10,7 +10,7 @@ from torch import Tensor
 from protopoint.ops import plain
 from protopoint.ops.cpu import points as cpu
 from protopoint.ops.plain.cells import cloud_of, distinct
-from protopoint.threads import thread_count
+from protopoint.support.threads import thread_count
 
 
 @dataclass(frozen=True)

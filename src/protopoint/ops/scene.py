@@ -12,7 +12,7 @@ from torch import Tensor
 from protopoint.ops.cpu import features
 from protopoint.ops.inputs import Inputs
 from protopoint.ops.pyramid import Pyramid
-from protopoint.threads import R, T, each
+from protopoint.support.threads import R, T, each
 
 _CACHED_POINTS = 32768  # whose embeddings stay in the CPU's cache
 _CACHED_VOXELS = 8192

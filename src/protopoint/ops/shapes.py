@@ -11,7 +11,7 @@ import numpy as np
 from protopoint.ops.cpu import shapes as kernels
 from protopoint.ops.memory import empty
 from protopoint.ops.voxels import Tables, Voxels, link_levels
-from protopoint.threads import in_parts
+from protopoint.support.threads import in_parts
 
 WIDTH, FIRST_COLOUR = kernels.WIDTH, kernels.FIRST_COLOUR
 

@@ -7,7 +7,7 @@ from numpy import ndarray
 
 from protopoint.ops.cpu.context import CELL, REACH
 from protopoint.ops.cpu.morton import cell_of, number_squares
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
 
 _SHIFT = 5
 _BLOCK = 1 << _SHIFT  # cells across; only blocks that hold points are kept

@@ -7,7 +7,7 @@ import numpy as np
 
 from protopoint.ops.cpu import morton
 from protopoint.ops.memory import empty
-from protopoint.threads import in_parts
+from protopoint.support.threads import in_parts
 
 ALIGNMENT = 128  # voxels; the corner is a multiple of it, so coarse cells don't move with the cloud's extent
 _LARGEST_SPAN = 1 << 21  # voxels along an axis in a 63-bit code

@@ -4,7 +4,7 @@ from itertools import cycle
 
 import numpy as np
 
-from protopoint.classes import UNSEEN, ClassSet
+from protopoint.vocabulary.classes import UNSEEN, ClassSet
 
 Colour = tuple[int, int, int]
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from protopoint.cloud import PointCloud
 from protopoint.io.atomic import whole_file
 from protopoint.pictures.palette import INK, PAPER, UNKNOWN, Colour, class_colours, label_colours
 from protopoint.pictures.render import render
-from protopoint.result import Result
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 
 def save_picture(

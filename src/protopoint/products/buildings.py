@@ -14,7 +14,7 @@ from protopoint.products.footprints import ring_areas, rings_of
 from protopoint.products.open_ground import OpenGround
 from protopoint.products.roof_image import BORDER, drawn, eave_and_ridge, shaved, spacing_of
 from protopoint.products.squaring import squared
-from protopoint.sorting import order_by_group
+from protopoint.support.sorting import order_by_group
 
 _STEPS = np.array([0.25, 0.25, 0.02])  # metres
 _BITS = 21  # of each axis in a cell's key

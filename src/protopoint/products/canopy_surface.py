@@ -10,7 +10,7 @@ from numpy import ndarray
 
 from protopoint.ops.morphology import closed, dilated
 from protopoint.products.cells import HALO, Cells
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
 
 
 def canopy_surface(cells: Cells, spacing: int) -> ndarray:

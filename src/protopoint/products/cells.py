@@ -12,7 +12,15 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy import ndarray
 
-from protopoint.classes import (
+from protopoint.errors import ModelError
+from protopoint.ops.cpu.morton import GRID_SHIFT
+from protopoint.ops.ground import NO_VERTEX, STEPS, vertex_of
+from protopoint.ops.morphology import closed, dilated
+from protopoint.products.lattice import BLOCK, Lattice, first_returns, positions
+from protopoint.segment.tiles import Grid, TileKey
+from protopoint.support.spill import Spill, Stored
+from protopoint.support.threads import each, kernel
+from protopoint.vocabulary.classes import (
     ASPRS_NOISE,
     ASPRS_OTHER_GROUND,
     ASPRS_RIVERBED,
@@ -22,16 +30,8 @@ from protopoint.classes import (
     MAX_CODE,
     ClassSet,
 )
-from protopoint.cloud import PointCloud
-from protopoint.errors import ModelError
-from protopoint.ops.cpu.morton import GRID_SHIFT
-from protopoint.ops.ground import NO_VERTEX, STEPS, vertex_of
-from protopoint.ops.morphology import closed, dilated
-from protopoint.products.lattice import BLOCK, Lattice, first_returns, positions
-from protopoint.result import Result
-from protopoint.segment.tiles import Grid, TileKey
-from protopoint.spill import Spill, Stored
-from protopoint.threads import each, kernel
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 HALO = 40  # cells around a block that are looked at with it
 DOUBTFUL = 60  # a confidence below this

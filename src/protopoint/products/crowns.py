@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
 
 CORNERS = 16
 _COMPASS = np.stack([f(np.arange(CORNERS) * 2 * np.pi / CORNERS + 1e-3) for f in (np.cos, np.sin)])  # off any grid

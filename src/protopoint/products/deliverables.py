@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from protopoint.classes import ClassSet
 from protopoint.errors import SettingError
-from protopoint.frame import unit_name
 from protopoint.products.geotiff import check_geotiff, open_geotiff
 from protopoint.products.lattice import check_resolution
 from protopoint.products.mosaic import Block, Mosaic
 from protopoint.products.overview import Overview
 from protopoint.products.report import Delivery, write_report
 from protopoint.products.terrain import Terrain
-from protopoint.progress import Report
+from protopoint.support.progress import Report
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.frame import unit_name
 
 Paths = Mapping[str, Path]  # by kind: dtm, dsm, chm or report
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from protopoint import frame
-from protopoint.cloud import PointCloud
 from protopoint.ops.cpu.morton import cell_of, number_squares
 from protopoint.products.lattice import first_returns, map_stretch
 from protopoint.segment.blocks import Merger, keys_of, places_of
 from protopoint.segment.sketch import REGISTERS, distinct, register_of
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
+from protopoint.vocabulary import frame
+from protopoint.vocabulary.cloud import PointCloud
 
 _SIDE = 1.0  # metres, of a square
 _PATCH_BITS, _PATCHES = 5, 64  # only so many patches, of 32 x 32 squares, are kept: those with the lowest hashes

@@ -14,15 +14,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from protopoint import frame
-from protopoint.cloud import PointCloud
 from protopoint.errors import DataError, SettingError
 from protopoint.io.atomic import whole_file
 from protopoint.io.frame_key import FrameKey, same_frame_key
 from protopoint.products.plane import Plane
 from protopoint.products.table import MEASURES, join_parts, object_parts
-from protopoint.result import Result
-from protopoint.safe_text import without_formulas
+from protopoint.support.safe_text import without_formulas
+from protopoint.vocabulary import frame
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 if TYPE_CHECKING:
     import polars as pl

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from protopoint.ops.morphology import closed
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
 
 _CELL_IN_POINT_SPACINGS = 1.5
 _MAX_CELLS_ACROSS = 500

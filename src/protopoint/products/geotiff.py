@@ -14,7 +14,7 @@ from protopoint.errors import FileError, SettingError
 from protopoint.io.atomic import whole_file
 from protopoint.products.geotiff_crs import storable_wkt
 from protopoint.products.lattice import require
-from protopoint.threads import thread_count
+from protopoint.support.threads import thread_count
 
 NO_DATA = -9999.0
 Where = tuple[slice, slice]

@@ -3,8 +3,8 @@
 import pyproj
 from pyproj.crs import Datum
 
-from protopoint.frame import parse_crs
 from protopoint.io.las.geo_keys import unit_code
+from protopoint.vocabulary.frame import parse_crs
 
 
 def storable_wkt(wkt: str) -> str:

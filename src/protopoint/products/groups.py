@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
 
 
 class Summary(NamedTuple):

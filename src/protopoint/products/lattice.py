@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from protopoint import frame
-from protopoint.cloud import PointCloud
 from protopoint.errors import DataError, SettingError
-from protopoint.frame import Units
 from protopoint.io.las.georeference import wkt_of
+from protopoint.vocabulary import frame
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.frame import Units
 
 BLOCK = 512  # cells along the side of a block, which is the unit of work
 _PULSES_A_CELL = 2  # at the default resolution, at least

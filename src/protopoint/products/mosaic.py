@@ -16,7 +16,7 @@ from protopoint.products.cells import HALO, Cells, around
 from protopoint.products.lattice import BLOCK, Lattice
 from protopoint.products.terrain import RIM, Terrain
 from protopoint.segment.tiles import TileKey
-from protopoint.threads import R, each
+from protopoint.support.threads import R, each
 
 _STRAY_CELLS = 10  # fewer than this, far from all others, don't stretch a raster
 # Empty pixels take time and space too. A raster is refused if it is this large and this empty.

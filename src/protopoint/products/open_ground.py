@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from protopoint.cloud import PointCloud
 from protopoint.ops.cpu.morton import cell_of, number_squares
 from protopoint.products.cells import is_terrain
-from protopoint.result import Result
 from protopoint.segment.blocks import Merger, keys_of
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 _PATCH_BITS = 6
 _PATCH = 1 << _PATCH_BITS  # squares along a patch's side, which are the bits of one number

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from protopoint.cloud import PointCloud
 from protopoint.ops.morphology import closed, eroded, pooled, trimmed
 from protopoint.products.cells import HALO
 from protopoint.products.lattice import BLOCK, positions
 from protopoint.products.mosaic import Block, Mosaic, mean_over
 from protopoint.products.spikes import Spike, apart, coarse_terrain, narrow_spikes, wide_spikes
 from protopoint.products.terrain import RIM
-from protopoint.result import Result
 from protopoint.segment.tiles import TileKey
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 LISTED = 10  # places of each kind
 _LARGEST_MAP = 1400  # pixels

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from protopoint import frame
-from protopoint.cloud import PointCloud
+from protopoint.vocabulary import frame
+from protopoint.vocabulary.cloud import PointCloud
 
 
 @dataclass(frozen=True)

@@ -7,17 +7,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import DataError
-from protopoint.frame import unit_name
 from protopoint.products.cells import FileCells, SortedPoints, SpillStore
 from protopoint.products.density import Pulses
 from protopoint.products.geotiff import open_geotiff
 from protopoint.products.lattice import Lattice, check_on_a_map, check_resolution
 from protopoint.products.mosaic import Mosaic
 from protopoint.products.terrain import Terrain
-from protopoint.result import Result
-from protopoint.spill import Spill
+from protopoint.support.spill import Spill
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.frame import unit_name
+from protopoint.vocabulary.result import Result
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,6 @@ from pathlib import Path
 import numpy as np
 from numpy import ndarray
 
-from protopoint.classes import ClassSet
-from protopoint.frame import parse_crs, unit_name
 from protopoint.io.atomic import whole_file
 from protopoint.ops.morphology import dilated
 from protopoint.pictures import palette
@@ -18,7 +16,9 @@ from protopoint.products.cells import DOUBTFUL
 from protopoint.products.lattice import GroundCell
 from protopoint.products.overview import LISTED, OBJECTS_KEPT, Overview, Place, largest_objects
 from protopoint.products.spikes import LEAST_RISE
-from protopoint.safe_text import printable
+from protopoint.support.safe_text import printable
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.frame import parse_crs, unit_name
 
 _SPARSE, _DENSE = (240, 244, 250), (20, 60, 130)
 _DENSITY_WINDOW = 7  # cells; a single one holds too few pulses to tell a density

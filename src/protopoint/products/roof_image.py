@@ -4,7 +4,7 @@ import numpy as np
 from numpy import ndarray
 
 from protopoint.ops.morphology import closed, dilated
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
 
 _CLOSING = 4  # pixels, each half a point spacing or more
 BORDER = 2 * _CLOSING + 1

@@ -17,7 +17,7 @@ from protopoint.products.lattice import BLOCK, Lattice
 from protopoint.products.mosaic import Block, mean_over
 from protopoint.products.terrain import RIM
 from protopoint.segment.tiles import TileKey
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
 
 LEAST_RISE = 0.5  # metres
 _RISE_PER_METRE = 0.06  # of the inner ring's radius, at least: natural ground strays farther from a longer line

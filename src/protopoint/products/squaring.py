@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from protopoint.threads import inlined, kernel
+from protopoint.support.threads import inlined, kernel
 
 _FREE = 1.8  # times the price of an edge, for one at a free angle
 _ALIGNED = np.radians(7)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import DataError
 from protopoint.instances.sizes import form_of
 from protopoint.products.buildings import building_of, roof_cells
@@ -17,7 +16,8 @@ from protopoint.products.lattice import is_geocentric
 from protopoint.products.open_ground import OpenGround
 from protopoint.products.plane import Plane
 from protopoint.products.rasters import heights_above_ground
-from protopoint.result import Result
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 if TYPE_CHECKING:
     import polars as pl

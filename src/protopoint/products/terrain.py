@@ -20,8 +20,8 @@ from protopoint.products.cells import HALO, ArrayStore, Cells, FileCells, Sorted
 from protopoint.products.lattice import BLOCK, Lattice
 from protopoint.products.tin import Tin
 from protopoint.segment.tiles import TileKey
-from protopoint.spill import Stored
-from protopoint.threads import each, kernel
+from protopoint.support.spill import Stored
+from protopoint.support.threads import each, kernel
 
 RIM = 4  # cells beyond a block for which its terrain is given too
 REACH = 1000.0  # metres: the widest gap that is surely filled

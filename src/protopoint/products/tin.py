@@ -5,7 +5,7 @@ from numpy import ndarray
 
 from protopoint.ops.ground import circumcircle
 from protopoint.ops.morphology import dilated
-from protopoint.threads import inlined, kernel
+from protopoint.support.threads import inlined, kernel
 
 _SPREAD = sum((np.arange(1 << 16) >> bit & 1) << 2 * bit for bit in range(16))  # for Morton codes
 

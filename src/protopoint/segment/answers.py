@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from protopoint.classes import ClassSet
-from protopoint.kept import FREE
-from protopoint.result import Result
 from protopoint.segment.records import TileRecords
-from protopoint.segment.refine import NO_CLASS, Facts, Labels
+from protopoint.segment.refine import NO_CLASS, Facts, TileLabels
 from protopoint.segment.stitch import Pieces
-from protopoint.spill import Spill, Stored
-from protopoint.threads import kernel
+from protopoint.support.spill import Spill, Stored
+from protopoint.support.threads import kernel
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.kept import FREE
+from protopoint.vocabulary.result import Result
 
 Columns = dict[str, ndarray]
 UNKNOWN, UNCLASSIFIED, REPEAT = 1, 2, 4  # flags. A repeat is a point that an earlier file holds too
@@ -48,7 +48,7 @@ class TileAnswers:
     pieces: Pieces
 
 
-def pack(records: TileRecords, parts: Sequence[tuple[Facts, Labels]], store: Spill) -> TileAnswers:
+def pack(records: TileRecords, parts: Sequence[tuple[Facts, TileLabels]], store: Spill) -> TileAnswers:
     """`parts` share out the tile's core: there is one, unless the tile overflowed a GPU."""
     place_of, by_part, pieces, start = np.full(len(records.points), -1, np.int32), [], Pieces.none(), 0
     for facts, labels in parts:
@@ -75,7 +75,7 @@ def _joined(first: ndarray, second: ndarray) -> ndarray:
     return np.concatenate([first, second])
 
 
-def _columns(facts: Facts, labels: Labels, earlier_pieces: int) -> Columns:
+def _columns(facts: Facts, labels: TileLabels, earlier_pieces: int) -> Columns:
     prediction, nearest, confidence = facts.prediction, labels.classes, labels.confidence
     flags = labels.unknown.view(np.uint8)
     if facts.locked is not None or facts.barred is not None:

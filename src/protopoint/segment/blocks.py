@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from protopoint.frame import middle_of
 from protopoint.ops.cpu.context import CELL
 from protopoint.ops.cpu.morton import GRID_SHIFT, number_squares
 from protopoint.segment.sketch import REGISTERS, register_of
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
+from protopoint.vocabulary.frame import middle_of
 
 _BLOCK_BITS, _STEP_BITS = 5, 11
 BLOCK = 1 << _BLOCK_BITS  # voxels along a side

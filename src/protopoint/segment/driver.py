@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from protopoint.cloud import PointCloud
-from protopoint.kept import is_classified
-from protopoint.points import Points
-from protopoint.progress import Report, silent
-from protopoint.result import Result
 from protopoint.segment.answers import TileAnswers, as_result, by_file
 from protopoint.segment.labeller import Labeller
-from protopoint.segment.records import Chunk, Records, View, read_records
+from protopoint.segment.records import Chunk, ReceptiveField, Records, read_records
 from protopoint.segment.tiles import Grid, Tile
 from protopoint.segment.tiling import PlannedTile, Site, plan_sites
-from protopoint.spill import Spill
+from protopoint.support.progress import Report, silent
+from protopoint.support.spill import Spill
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.kept import is_classified
+from protopoint.vocabulary.points import Points
+from protopoint.vocabulary.result import Result
 
 # Calls the labeller's method of this name with each tuple of arguments, here or elsewhere, and gives the results in
 # order. The last says which calls are large enough to keep all of a machine's threads busy.
@@ -71,10 +71,12 @@ def in_threads(labeller: Labeller, job: Callable[[Any], Any], items: list[Any], 
             yield job(item) if is_large else next(small)
 
 
-def in_memory(chunk: Chunk, view: View, grid: Grid | None, barred: bool = False) -> tuple[Records, list[Site]]:
-    blocks, file = read_records([chunk], view.voxel_size, store := Spill(None))
+def in_memory(
+    chunk: Chunk, receptive_field: ReceptiveField, grid: Grid | None, barred: bool = False
+) -> tuple[Records, list[Site]]:
+    blocks, file = read_records([chunk], receptive_field.voxel_size, store := Spill(None))
     assert file is not None
-    return Records({0: replace(file, barred=barred)}, store, view), plan_sites(blocks, grid)
+    return Records({0: replace(file, barred=barred)}, store, receptive_field), plan_sites(blocks, grid)
 
 
 def label_cloud(labeller: Labeller, cloud: PointCloud, report: Report = silent) -> Result:
@@ -91,7 +93,7 @@ def label_points(labeller: Labeller, points: Points, report: Report = silent) ->
 
 
 def _label(labeller: Labeller, chunk: Chunk, barred: bool, report: Report) -> Result:
-    records, sites = in_memory(chunk, labeller.view, labeller.grid, barred)
+    records, sites = in_memory(chunk, labeller.receptive_field, labeller.grid, barred)
     tiles = label_tiles(labeller, records, sites, report=report)
     ids, confidence = labeller.stitch([tile.pieces for tile in tiles])
     [answers] = by_file(tiles, ids, {0: [len(chunk.points)]})[0].chunks(records.store, labeller.details)
@@ -100,9 +102,11 @@ def _label(labeller: Labeller, chunk: Chunk, barred: bool, report: Report) -> Re
     return replace(result, object_confidence=confidence, threshold=(threshold or labeller.threshold([])).value)
 
 
-def tiles_of(points: Points, view: View, grid: Grid | None = None) -> Iterator[Callable[[], "SeenTile"]]:
+def tiles_of(
+    points: Points, receptive_field: ReceptiveField, grid: Grid | None = None
+) -> Iterator[Callable[[], "SeenTile"]]:
     """The driver's tiles, for those who run a network in their own way. Each is loaded when it is called."""
-    records, sites = in_memory(Chunk(points), view, grid)
+    records, sites = in_memory(Chunk(points), receptive_field, grid)
 
     def load(tile: PlannedTile) -> SeenTile:
         found = records.load(tile)

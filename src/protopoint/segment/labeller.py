@@ -6,21 +6,21 @@ from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import DataError, SettingError
-from protopoint.kept import FREE, kept_labels
-from protopoint.points import Points
 from protopoint.segment.answers import TileAnswers, pack
 from protopoint.segment.options import SegmentOptions
 from protopoint.segment.prediction import Prediction
-from protopoint.segment.records import Chunk, Records, TileRecords, View
+from protopoint.segment.records import Chunk, ReceptiveField, Records, TileRecords
 from protopoint.segment.refine import Facts, Rules, refine
 from protopoint.segment.stitch import BAND, Pieces, stitch
 from protopoint.segment.tiles import Grid, Tile
 from protopoint.segment.tiling import PlannedTile
-from protopoint.spill import Spill
-from protopoint.threads import R, T, each
+from protopoint.support.spill import Spill
+from protopoint.support.threads import R, T, each
 from protopoint.unknown.calibration import Threshold
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.kept import FREE, kept_labels
+from protopoint.vocabulary.points import Points
 
 _JUDGED_POINTS = 3_000_000  # of a site, that set its threshold for unknown points
 _LARGEST_LOCK = np.iinfo(np.int32).max
@@ -30,11 +30,17 @@ Predicted = tuple[TileRecords, list[Prediction]]
 
 class Labeller(ABC):
     def __init__(
-        self, rules: Rules, view: View, attributes: tuple[str, ...], method: str, options: SegmentOptions
+        self,
+        rules: Rules,
+        receptive_field: ReceptiveField,
+        attributes: tuple[str, ...],
+        method: str,
+        options: SegmentOptions,
     ) -> None:
         """`method` is the unknown score's."""
-        self.rules, self.view, self.attributes, self.method, self.options = rules, view, attributes, method, options
-        self.grid = None if options.tile_size is None else Grid.of_metres(view.voxel_size, options.tile_size)
+        self.rules, self.receptive_field, self.attributes = rules, receptive_field, attributes
+        self.method, self.options = method, options
+        self.grid = None if options.tile_size is None else Grid.of_metres(receptive_field.voxel_size, options.tile_size)
         self.details: dict[str, int] = {}  # the widths of a prediction's details
         # Objects and the terrain go on beyond the core, so a band around it is labelled too.
         self.band = BAND if rules.group or rules.bands else 0

@@ -8,8 +8,6 @@ import numpy as np
 import torch
 from numpy import ndarray
 
-from protopoint.card import Card
-from protopoint.classes import ASPRS_TERRAIN
 from protopoint.instances.branch import Votes
 from protopoint.instances.canopy import trees
 from protopoint.instances.components import components, looked_up, parts_of
@@ -17,11 +15,13 @@ from protopoint.instances.grouping import assign_objects, seed_objects
 from protopoint.instances.merging import merge_objects
 from protopoint.instances.plan_view import Plan, roofs
 from protopoint.instances.sizes import ObjectSize
+from protopoint.network.card import Card
 from protopoint.ops.cpu.points import voxels_with
 from protopoint.ops.heights import heights_above
 from protopoint.segment.prediction import Prediction
 from protopoint.segment.stitch import BAND, Pieces
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
+from protopoint.vocabulary.classes import ASPRS_TERRAIN
 
 _ROOF_THICKNESS = 0.03  # metres
 _ROUGH_DOUBT = 5  # more times that doubt counts on a rough surface: a clipped evergreen can look much like a roof

@@ -10,9 +10,9 @@ from numpy import ndarray
 from protopoint.network import Network, Outputs, Wanted
 from protopoint.ops.device import RawTiles
 from protopoint.ops.inputs import VoxelSummary
-from protopoint.points import Points
 from protopoint.segment.prediction import Prediction
 from protopoint.segment.tiles import Tile, depths_in
+from protopoint.vocabulary.points import Points
 
 _POINTS_PER_CALL = 2_000_000  # keep a GPU busy, and fit a small one
 _TILES_PER_CALL = 16  # each has rasters as large as the largest tile's

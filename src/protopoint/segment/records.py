@@ -7,22 +7,22 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from protopoint.kept import FREE
 from protopoint.ops.cpu.context import CELL, REACH
 from protopoint.ops.memory import empty
-from protopoint.points import ATTRIBUTES, Points
 from protopoint.segment.blocks import BLOCK, CELLS, Blocks, Merger, places_of, positions, runs_within, sort_by_block
 from protopoint.segment.repeats import drop_repeats
 from protopoint.segment.tiles import MARGIN
 from protopoint.segment.tiling import PlannedTile
-from protopoint.spill import Spill, Stored
+from protopoint.support.spill import Spill, Stored
+from protopoint.vocabulary.kept import FREE
+from protopoint.vocabulary.points import ATTRIBUTES, Points
 
 _UNMERGED = 16  # chunks whose tables of blocks may wait to be merged
 _MOSTLY = 0.9  # of a tile's points must have colour or intensity, for the network to be shown it
 
 
-class View(NamedTuple):
-    """How a network sees points."""
+class ReceptiveField(NamedTuple):
+    """How finely and how far a network sees."""
 
     voxel_size: float
     wide_context: bool
@@ -111,22 +111,24 @@ class TileRecords:
 class Records:
     """The records of some of a survey's files."""
 
-    def __init__(self, files: dict[int, FileRecords], store: Spill, view: View, has_returns: bool = False) -> None:
+    def __init__(
+        self, files: dict[int, FileRecords], store: Spill, receptive_field: ReceptiveField, has_returns: bool = False
+    ) -> None:
         """Where the survey `has_returns`, the points of a file with none are single echoes."""
-        self.files, self.store, self.view, self.has_returns = files, store, view, has_returns
+        self.files, self.store, self.receptive_field, self.has_returns = files, store, receptive_field, has_returns
         self._chunks = [chunk for _, file in sorted(files.items()) for chunk in file.chunks]
         places = [places_of(chunk.keys) for chunk in self._chunks]
         self._boxes = np.array([(xy.min(axis=0), xy.max(axis=0) + 1) for xy in places]).reshape(-1, 2, 2)
 
     def near(self, tiles: Sequence[PlannedTile]) -> "Records":
         """Only what these tiles need, which is little enough to send to another machine."""
-        reach = self.view.reach
+        reach = self.receptive_field.reach
         touched = {(chunk.file, chunk.number): chunk for tile in tiles for chunk in self._touching(tile, reach)}
         chunks: dict[int, list[ChunkRecords]] = {}
         for (file, _), chunk in sorted(touched.items()):
             chunks.setdefault(file, []).append(chunk)
         files = {file: replace(self.files[file], chunks=own) for file, own in chunks.items()}
-        return Records(files, self.store, self.view, self.has_returns)
+        return Records(files, self.store, self.receptive_field, self.has_returns)
 
     def load(self, tile: PlannedTile) -> TileRecords:
         low, high = tile.blocks(MARGIN)
@@ -142,7 +144,7 @@ class Records:
         xyz = columns["xyz"] = empty((len(rows), 3), np.float64)
         steps = np.split(columns.pop("steps"), ends[:-1])
         for (chunk, *_), own, part in zip(runs, steps, np.split(xyz, ends[:-1]), strict=True):
-            positions(own, chunk.floor, low, self.view.voxel_size, part)
+            positions(own, chunk.floor, low, self.receptive_field.voxel_size, part)
         if self.has_returns and "returns" not in columns:
             columns["returns"] = np.zeros(len(rows), np.uint8)
         if any(self.files[file].barred for file in files):
@@ -157,7 +159,7 @@ class Records:
             repeats = point_of < points_before.repeat(sizes)
 
         locked, barred = columns.pop("locked", None), columns.pop("barred", None)
-        surround = self._surround(tile) if self.view.wide_context and not tile.alone else None
+        surround = self._surround(tile) if self.receptive_field.wide_context and not tile.alone else None
         chunks = [(chunk.file, chunk.number) for chunk, *_ in runs]
         points = Points(**columns, surround=surround)
         return TileRecords(points, locked, barred, point_of, repeats, rows, chunks, ends)
@@ -179,7 +181,7 @@ class Records:
 
     def _surround(self, tile: PlannedTile) -> ndarray:
         """(M, 3): the lowest point of each cell within reach, as if it were in the cell's middle."""
-        low, high = tile.blocks(self.view.reach)
+        low, high = tile.blocks(self.receptive_field.reach)
         parts = []
         for file in self.files.values():
             starts, stops = runs_within(file.keys, low, high)
@@ -188,7 +190,7 @@ class Records:
             keys = np.concatenate([file.keys[:0], *map(file.keys.__getitem__, map(slice, starts, stops))])
             block, x, y = np.nonzero(lows < np.inf)
             voxels = places_of(keys).take(block, axis=0) * BLOCK + (np.column_stack([x, y]) + 0.5) * CELL
-            parts.append(np.column_stack([voxels * self.view.voxel_size, lows[block, x, y]]))
+            parts.append(np.column_stack([voxels * self.receptive_field.voxel_size, lows[block, x, y]]))
         return np.concatenate(parts)
 
 

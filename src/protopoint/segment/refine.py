@@ -12,7 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from protopoint.classes import (
+from protopoint.instances.components import looked_up
+from protopoint.ops.heights import with_measured_bands
+from protopoint.segment.prediction import Prediction
+from protopoint.segment.stitch import Pieces
+from protopoint.segment.wholes import judged
+from protopoint.unknown.calibration import Calibration, Threshold
+from protopoint.vocabulary.classes import (
     ASPRS_GROUND,
     ASPRS_OTHER_GROUND,
     ASPRS_RIVERBED,
@@ -20,13 +26,7 @@ from protopoint.classes import (
     ASPRS_VEGETATION,
     ClassSet,
 )
-from protopoint.instances.components import looked_up
-from protopoint.kept import FREE
-from protopoint.ops.heights import with_measured_bands
-from protopoint.segment.prediction import Prediction
-from protopoint.segment.stitch import Pieces
-from protopoint.segment.wholes import judged
-from protopoint.unknown.calibration import Calibration, Threshold
+from protopoint.vocabulary.kept import FREE
 
 NO_CLASS = -1
 _OTHER_TERRAIN = (*ASPRS_TERRAIN, *ASPRS_OTHER_GROUND, ASPRS_RIVERBED)  # a producer's, which the model may lack
@@ -72,7 +72,7 @@ class Facts(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Labels:
+class TileLabels:
     """A row for each of the prediction's points."""
 
     classes: ndarray  # int16: the class's index, or NO_CLASS
@@ -83,7 +83,7 @@ class Labels:
     pieces: Pieces = field(default_factory=Pieces.none)
 
 
-def leave_frozen_classes(labels: Labels, facts: Facts) -> Labels:
+def leave_frozen_classes(labels: TileLabels, facts: Facts) -> TileLabels:
     """A barred point that the network put in a frozen class takes the next best, or none if that is unlikely."""
     rules, class_scores = facts.rules, facts.prediction.class_scores
     if facts.barred is None or class_scores is None:
@@ -101,7 +101,7 @@ def leave_frozen_classes(labels: Labels, facts: Facts) -> Labels:
     return replace(labels, classes=classes, confidence=confidence)
 
 
-def lock_labels(labels: Labels, facts: Facts) -> Labels:
+def lock_labels(labels: TileLabels, facts: Facts) -> TileLabels:
     """A point that keeps its label is of that class in the later steps, and surely so."""
     if facts.locked is None:
         return labels
@@ -112,7 +112,7 @@ def lock_labels(labels: Labels, facts: Facts) -> Labels:
     return replace(labels, classes=classes, confidence=confidence)
 
 
-def band_vegetation(labels: Labels, facts: Facts) -> Labels:
+def band_vegetation(labels: TileLabels, facts: Facts) -> TileLabels:
     """Vegetation takes its band from its height above the ground. With no ground near, the network's band stands."""
     rules, prediction = facts.rules, facts.prediction
     if not rules.bands:
@@ -136,7 +136,7 @@ def band_vegetation(labels: Labels, facts: Facts) -> Labels:
     return replace(labels, classes=classes)
 
 
-def mark_unknown(labels: Labels, facts: Facts) -> Labels:
+def mark_unknown(labels: TileLabels, facts: Facts) -> TileLabels:
     """Scores become relative to the scan, and each thing is judged as a whole."""
     prediction = facts.prediction
     masks = prediction.exempt, prediction.taught
@@ -145,7 +145,7 @@ def mark_unknown(labels: Labels, facts: Facts) -> Labels:
     return replace(labels, score=score, unknown=facts.free(unknown))
 
 
-def group_objects(labels: Labels, facts: Facts) -> Labels:
+def group_objects(labels: TileLabels, facts: Facts) -> TileLabels:
     """An object may take points of another class, which then join its class, though not surely."""
     if facts.rules.group is None:
         return labels
@@ -167,11 +167,11 @@ def group_objects(labels: Labels, facts: Facts) -> Labels:
 STEPS = (leave_frozen_classes, lock_labels, band_vegetation, mark_unknown, group_objects)
 
 
-def refine(facts: Facts) -> Labels:
+def refine(facts: Facts) -> TileLabels:
     prediction, count = facts.prediction, len(facts.prediction.rows)
     confidence = facts.rules.calibration.confidence(prediction.margin)
     nothing = np.zeros(count, bool), np.zeros(count, np.uint32)
-    labels = Labels(prediction.nearest, confidence, prediction.unknown_score, *nothing)
+    labels = TileLabels(prediction.nearest, confidence, prediction.unknown_score, *nothing)
     for step in STEPS:
         labels = step(labels, facts)
     return labels

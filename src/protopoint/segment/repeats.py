@@ -7,7 +7,7 @@ from numpy import ndarray
 
 from protopoint.ops.cpu.morton import mix
 from protopoint.ops.cpu.simd import prefetch
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
 
 _AHEAD = 16  # rows
 

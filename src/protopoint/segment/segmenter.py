@@ -10,21 +10,21 @@ import torch
 from numpy import ndarray
 
 from protopoint import ops
-from protopoint.card import Card
-from protopoint.devices import torch_threads
 from protopoint.errors import DataError
 from protopoint.network import Network, Wanted
-from protopoint.points import Points, turning
+from protopoint.network.card import Card
+from protopoint.network.devices import torch_threads
 from protopoint.segment.labeller import Labeller
 from protopoint.segment.objects import find_objects, merging_classes, object_sizes
 from protopoint.segment.options import SegmentOptions
 from protopoint.segment.predict import predict, tiles_per_call
 from protopoint.segment.prediction import Prediction
-from protopoint.segment.records import View
+from protopoint.segment.records import ReceptiveField
 from protopoint.segment.refine import Rules
 from protopoint.segment.stitch import Pieces, stitch
 from protopoint.segment.tiles import Tile, smaller_tiles
-from protopoint.threads import R, T, thread_count
+from protopoint.support.threads import R, T, thread_count
+from protopoint.vocabulary.points import Points, turning
 
 
 class Segmenter(Labeller):
@@ -40,7 +40,7 @@ class Segmenter(Labeller):
             waves = network.objects.waves.detach().cpu() if network.objects else None
             rules = replace(rules, group=partial(find_objects, card, waves, merging_classes(card) & ~frozen))
         method = network.unknown_method(options.unknown_method)
-        super().__init__(rules, View(card.voxel_size, card.wide_context), card.attributes, method, options)
+        super().__init__(rules, ReceptiveField(card.voxel_size, card.wide_context), card.attributes, method, options)
 
         needs_scores = options.probabilities or options.votes > 1 or bool(frozen.any())
         self.wanted = Wanted(method, options.objects, needs_scores, options.embeddings)

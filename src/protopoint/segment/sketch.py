@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from protopoint.ops.cpu.morton import mix
 from protopoint.ops.cpu.simd import lowest_bit
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
 
 REGISTERS = 16  # bytes of a sketch
 _BIAS = 0.673  # the paper's correction for so many registers

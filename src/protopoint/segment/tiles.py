@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from protopoint.errors import SettingError
 from protopoint.ops.cpu.morton import cell_bounds, number_squares
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
 
 MARGIN = 32  # voxels; also the step of tile sizes, which keeps tile edges on the coarsest level's cells
 LARGEST_TILE = 2048  # voxels

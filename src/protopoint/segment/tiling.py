@@ -9,7 +9,7 @@ from numpy import ndarray
 from protopoint.segment.blocks import BLOCK, Blocks, places_of
 from protopoint.segment.sketch import distinct
 from protopoint.segment.tiles import LARGEST_TILE, Grid, Tile
-from protopoint.sorting import rows_by_group
+from protopoint.support.sorting import rows_by_group
 from protopoint.unknown.calibration import Threshold
 
 # What a tile's core may hold. These bound the memory: the network takes about 1 kB for a voxel.

@@ -8,8 +8,8 @@ import numpy as np
 from numpy import ndarray
 
 from protopoint.instances.components import join, looked_up, parts_of, roots_of
-from protopoint.sorting import order_by_group
-from protopoint.threads import kernel
+from protopoint.support.sorting import order_by_group
+from protopoint.support.threads import kernel
 from protopoint.unknown.calibration import Threshold, markable, rounded
 
 _TELLING = 0.75  # the quantile of a thing's scores that it is judged by

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from protopoint.cloud import PointCloud
 from protopoint.simulation import aerial, indoor, street
 from protopoint.simulation.airborne import SCANNERS
 from protopoint.simulation.landscapes import LANDSCAPES
 from protopoint.simulation.lookup import named
+from protopoint.vocabulary.cloud import PointCloud
 
 __all__ = ["KINDS", "LANDSCAPES", "SCANNERS", "class_file", "simulate"]
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import SettingError
 from protopoint.simulation.airborne import SCANNERS, survey
 from protopoint.simulation.landscapes import LANDSCAPES, build
@@ -15,6 +14,7 @@ from protopoint.simulation.lookup import named
 from protopoint.simulation.oddities import add_oddities
 from protopoint.simulation.rng import Rng
 from protopoint.simulation.world import BRIDGE, BUILDING, GROUND, World
+from protopoint.vocabulary.cloud import PointCloud
 
 
 def scan(

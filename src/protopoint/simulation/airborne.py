@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from protopoint.cloud import PointCloud
 from protopoint.simulation import outliers
 from protopoint.simulation.cast import Beam, Caster, Echoes
 from protopoint.simulation.rng import Rng
 from protopoint.simulation.world import BRIDGE, GROUND, HIGH_NOISE, PYLON, VEGETATION, WATER, WIRE, Plot, World, between
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
+from protopoint.vocabulary.cloud import PointCloud
 
 # Where ground ends and the three bands of vegetation meet. France's IGN calls grass below 8 cm ground.
 BANDS = (0.08, 0.5, 1.5)

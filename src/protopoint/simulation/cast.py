@@ -22,7 +22,7 @@ from protopoint.simulation.shapes import (
 )
 from protopoint.simulation.trace import Hits, first_hits, rows_where
 from protopoint.simulation.world import GROUND, SHAPES, VEGETATION, WATER, World, between
-from protopoint.threads import inlined, kernel
+from protopoint.support.threads import inlined, kernel
 
 _GROUND, _HERBS, _WATER = -1, -2, -3  # in place of a solid's index
 _MAX_HITS = 96

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
 
 T = TypeVar("T")
 

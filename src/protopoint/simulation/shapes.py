@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from protopoint.simulation.world import BARREL, TANK, between
-from protopoint.threads import inlined, kernel
+from protopoint.support.threads import inlined, kernel
 
 Record = Any
 FAR = 1e9

@@ -18,7 +18,7 @@ from protopoint.simulation.shapes import (
     within_box,
 )
 from protopoint.simulation.world import between
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
 
 LAND = -1  # in place of a solid's index
 

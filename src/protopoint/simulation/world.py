@@ -10,7 +10,7 @@ import numba
 import numpy as np
 
 from protopoint.simulation.rng import Rng
-from protopoint.threads import inlined, kernel
+from protopoint.support.threads import inlined, kernel
 
 GROUND, LOW_VEGETATION, MEDIUM_VEGETATION, VEGETATION, BUILDING, LOW_NOISE, WATER = 2, 3, 4, 5, 6, 7, 9
 WIRE, PYLON, BRIDGE, HIGH_NOISE, VEHICLE, FENCE, CLUTTER = 14, 15, 17, 18, 70, 71, 72

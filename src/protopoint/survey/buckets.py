@@ -6,7 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from protopoint.segment.tiles import Grid, TileKey
-from protopoint.spill import Spill, Stored
+from protopoint.support.spill import Spill, Stored
 
 Columns = dict[str, ndarray]
 

@@ -11,8 +11,8 @@ from typing import Any
 from unittest.mock import patch
 
 from protopoint.errors import FileError, SettingError
+from protopoint.support.threads import set_threads, thread_count
 from protopoint.survey.job import Call, Job, Task
-from protopoint.threads import set_threads, thread_count
 
 _RETRIES = 3  # of a task whose worker died
 _QUEUED = 2000  # tasks at once

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from protopoint.cloud import PointCloud
-from protopoint.frame import middle_of
 from protopoint.io.frame_key import FrameKey, same_frame_key
 from protopoint.io.las.header import LasHeader
 from protopoint.segment.tiles import box_of
 from protopoint.survey.job import Job
 from protopoint.survey.source import Source, count_of
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.frame import middle_of
 
 _FAR_FROM_ORIGIN = 10_000  # metres: only a map's coordinates are this large
 _SMALLEST_TILE = 20  # metres; in local coordinates, anything narrower is taken for a room

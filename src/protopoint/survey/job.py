@@ -11,16 +11,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import FileError, ProtopointError
-from protopoint.frame_check import check_frame
 from protopoint.io import ReadOptions
+from protopoint.model.frame_check import check_frame
 from protopoint.model.ready import SUFFIX, locate
 from protopoint.products.cells import check_has_ground
 from protopoint.products.export import check_objects_file
 from protopoint.products.lattice import Lattice, check_on_a_map
 from protopoint.segment.options import SegmentOptions
 from protopoint.survey.source import Source
+from protopoint.vocabulary.cloud import PointCloud
 
 if TYPE_CHECKING:
     from protopoint.model.model import Model

@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import DataError, ProtopointError
 from protopoint.io.frame_key import FrameKey, same_frame_key
 from protopoint.survey.source import Source
+from protopoint.vocabulary.cloud import PointCloud
 
 
 def map_of(sources: list[Source]) -> PointCloud | None:

@@ -10,7 +10,7 @@ from numpy import ndarray
 from protopoint.errors import DataError
 from protopoint.segment.answers import TileAnswers
 from protopoint.segment.labeller import Labeller
-from protopoint.spill import Spill
+from protopoint.support.spill import Spill
 
 _LAST_ID = 2**32 - 1
 

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from protopoint.cloud import PointCloud
 from protopoint.products.export import parts_for
 from protopoint.products.open_ground import OpenGround
 from protopoint.products.table import with_ground
-from protopoint.result import Result
 from protopoint.segment.tiles import Grid, TileKey
-from protopoint.spill import Spill
+from protopoint.support.spill import Spill
+from protopoint.support.threads import each
 from protopoint.survey.buckets import Buckets
-from protopoint.threads import each
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 if TYPE_CHECKING:
     import polars as pl

@@ -5,14 +5,14 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from protopoint.kept import HEIGHT, earlier_fields, is_classified
 from protopoint.products.density import Pulses
-from protopoint.progress import Report
 from protopoint.segment.blocks import Blocks
 from protopoint.segment.records import Chunk, FileRecords, read_records
-from protopoint.spill import Spill
+from protopoint.support.progress import Report
+from protopoint.support.spill import Spill
 from protopoint.survey.job import Job
 from protopoint.survey.source import Source, ahead, count_of
+from protopoint.vocabulary.kept import HEIGHT, earlier_fields, is_classified
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def read_file(
             yield chunk
             report("Reading", done := done + len(cloud), count_of(cloud))
 
-    blocks, records = read_records(ahead(chunks()), segmenter.view.voxel_size, store, number)
+    blocks, records = read_records(ahead(chunks()), segmenter.receptive_field.voxel_size, store, number)
     left_unclassified = bool(job.options.freeze and done) and not has_classes
     index = FileIndex(blocks, pulses, has_returns, has_heights)
     return FileRead(index, records and replace(records, barred=has_classes), left_unclassified)

@@ -12,7 +12,8 @@ from protopoint.products.density import Pulses
 from protopoint.products.export import write_parts
 from protopoint.products.report import Delivery
 from protopoint.products.terrain import Terrain
-from protopoint.progress import Report
+from protopoint.support.progress import Report
+from protopoint.support.threads import on_its_own
 from protopoint.survey.frames import families, placement_of
 from protopoint.survey.job import Job
 from protopoint.survey.lattice import map_of
@@ -21,7 +22,6 @@ from protopoint.survey.source import Source
 from protopoint.survey.summary import RunSummary, Tally
 from protopoint.survey.survey import Survey, SurveyFile
 from protopoint.survey.workers import Workers, open_workers
-from protopoint.threads import on_its_own
 
 _SAMPLED = 7  # rooms or sweeps, that set the cells of their rasters
 

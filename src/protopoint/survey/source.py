@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from protopoint import io
-from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.io.las.header import LasHeader
 from protopoint.io.relabel import attributes_to_cache, write_labelled
 from protopoint.model.choice import Verdict
-from protopoint.result import Result
+from protopoint.support.threads import T, thread_count
 from protopoint.survey.plan import FilePair
-from protopoint.threads import T, thread_count
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 CHUNK = 1_200_000  # points; a whole number of LAZ's usual blocks
 MOST_POINTS = 4_000_000_000  # in a file: rows are 32-bit

@@ -7,14 +7,14 @@ from protopoint.datasets import Scan, write_submission
 from protopoint.datasets.submission import KINDS
 from protopoint.errors import FileError, SettingError
 from protopoint.io import read
-from protopoint.points import Points
-from protopoint.progress import Report
 from protopoint.segment.driver import label_points
+from protopoint.support.progress import Report
 from protopoint.survey.job import Job
 from protopoint.survey.plan import FilePair
 from protopoint.survey.source import Source
 from protopoint.survey.summary import RunSummary, Tally
 from protopoint.survey.workers import open_workers
+from protopoint.vocabulary.points import Points
 
 
 def submit(

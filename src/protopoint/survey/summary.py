@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from protopoint.result import Result
+from protopoint.vocabulary.result import Result
 
 
 @dataclass
@@ -16,6 +16,7 @@ class Tally:
     points: int = 0
     classes: dict[str, int] = field(default_factory=dict)
     unknown: int = 0
+    ignored: int = 0
     ids: set[int] = field(default_factory=set)
     unknown_objects: list[list[float]] = field(default_factory=list)  # the largest, for a report
 
@@ -29,7 +30,10 @@ class Tally:
         for name, codes in classes.classes.items():
             found = sum(np.count_nonzero(label == code) for code in codes)
             self.classes[name] = self.classes.get(name, 0) + int(found)
-        self.unknown += int(np.count_nonzero(result.unknown))
+        unknown = result.unknown
+        ignored = int(np.count_nonzero(np.isnan(result.unknown_score[unknown])))
+        self.unknown += int(np.count_nonzero(unknown)) - ignored
+        self.ignored += ignored
         changes = ids[1:][ids[1:] != ids[:-1]]  # neighbours in a file mostly share their id
         self.ids |= {*ids[:1].tolist(), *np.unique(changes).tolist()} - {0}
 
@@ -45,6 +49,7 @@ class RunSummary:
     points: int = 0
     classes: Counter[str] = field(default_factory=Counter)  # points by class
     unknown: int = 0  # points
+    ignored: int = 0  # points that got no class since they are withheld or have no position
     objects: int = 0
     _counted: np.ndarray = field(default_factory=lambda: np.zeros(0, bool), repr=False, compare=False)
 
@@ -53,6 +58,7 @@ class RunSummary:
         self.points += tally.points
         self.classes.update(tally.classes)
         self.unknown += tally.unknown
+        self.ignored += tally.ignored
         self.objects += len(tally.ids)
         if shares_ids and tally.ids:
             ids = sorted(tally.ids)

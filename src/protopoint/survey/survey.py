@@ -19,12 +19,12 @@ from protopoint.errors import FileError, ProtopointError
 from protopoint.products.cells import FileCells
 from protopoint.products.density import Pulses
 from protopoint.products.terrain import REACH
-from protopoint.progress import silent
 from protopoint.segment.answers import TileAnswers, by_file
 from protopoint.segment.blocks import BLOCK
 from protopoint.segment.driver import label_tiles
 from protopoint.segment.records import FileRecords, Records
-from protopoint.spill import SCRATCH, SharedSpill, Spill
+from protopoint.support.progress import silent
+from protopoint.support.spill import SCRATCH, SharedSpill, Spill
 from protopoint.survey import coverage
 from protopoint.survey.coverage import Coverage
 from protopoint.survey.job import Job, Task
@@ -34,7 +34,7 @@ from protopoint.survey.reading import FileIndex, read_file
 from protopoint.survey.repeats import surveys_among
 from protopoint.survey.source import Source
 from protopoint.survey.workers import Workers
-from protopoint.survey.writing import Ground, Labelled, measure_file, write_file
+from protopoint.survey.writing import AnsweredFile, Ground, measure_file, write_file
 
 log = logging.getLogger("protopoint")
 
@@ -87,7 +87,7 @@ class Survey:
         wanted = covered.tiles_seeing(batch)
         sites = [site for site in covered.sites if not wanted.isdisjoint(site.tiles)]
         samples = [tile for site in sites if site.threshold is None for tile in self.segmenter.sample(site.tiles)]
-        reach = self.segmenter.view.reach
+        reach = self.segmenter.receptive_field.reach
         needed = sorted({*batch}.union(*(covered.files_within(tile, reach) for tile in (*wanted, *samples))))
         self._read([number for number in needed if number not in scratch.records], scratch, batch)
         if lost := [number for number in needed if number not in scratch.records]:
@@ -98,7 +98,7 @@ class Survey:
 
         # Predict and refine each tile, and stitch their objects
         has_returns = any(self.indices[number].has_returns for number in covered.blocks)
-        records = Records(files, scratch.store, self.segmenter.view, has_returns)
+        records = Records(files, scratch.store, self.segmenter.receptive_field, has_returns)
         try:
             tiles = label_tiles(self.segmenter, records, sites, wanted, self.workers.for_tiles, self.workers.report)
             ids, objects = self._number(tiles, needed, batch, scratch.store)
@@ -110,7 +110,7 @@ class Survey:
         for number in batch:
             scratch.records.pop(number).discard(scratch.store)
         answers = by_file(tiles, ids, {number: file.sizes for number, file in files.items()})
-        labelled = {n: Labelled(self.files[n].source, answers[n], scratch.store, scratch.cache(n)) for n in needed}
+        labelled = {n: AnsweredFile(self.files[n].source, answers[n], scratch.store, scratch.cache(n)) for n in needed}
         grounds = self._measure(batch, covered, labelled, scratch)
         calls = {n: (labelled[n], self._record(n), objects[n], grounds.get(n), self.report) for n in self._sound(batch)}
         self._each("Writing", write_file, calls)
@@ -152,7 +152,7 @@ class Survey:
         return ids, objects
 
     def _measure(
-        self, batch: list[int], covered: Coverage, labelled: dict[int, Labelled], scratch: Scratch
+        self, batch: list[int], covered: Coverage, labelled: dict[int, AnsweredFile], scratch: Scratch
     ) -> dict[int, Ground]:
         """Makes the batch's cells, if they are needed. Gives the ground of the files whose heights are."""
         written = {number for number in batch if self.job.height or self.indices[number].has_heights}
@@ -171,7 +171,7 @@ class Survey:
         calls = {number: (labelled[number], cells[number], density, number in measured) for number in cells}
         points = self._each("Measuring the terrain", measure_file, calls)
 
-        grounds, reach = {}, REACH / self.segmenter.view.voxel_size / BLOCK
+        grounds, reach = {}, REACH / self.segmenter.receptive_field.voxel_size / BLOCK
         for number in measured.intersection(points):
             near = (cells.get(n) or self._record(n).cells for n in self._sound(covered.files_near(number, reach)))
             grounds[number] = Ground(points[number], [own for own in near if own.store.has("index")], number in written)

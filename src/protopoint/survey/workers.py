@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from protopoint.errors import ProtopointError
-from protopoint.progress import Report, silent
 from protopoint.segment.driver import in_threads
+from protopoint.support.progress import Report, silent
 from protopoint.survey.cluster import open_cluster
 from protopoint.survey.job import Call, Job, Task
 from protopoint.survey.plan import FilePair

@@ -8,25 +8,25 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.products.cells import FileCells, SortedPoints
 from protopoint.products.overview import OBJECTS_KEPT, unknown_objects
 from protopoint.products.terrain import Terrain
-from protopoint.progress import Report
-from protopoint.result import Result
 from protopoint.segment.answers import REPEAT, Columns, FileAnswers, as_result
-from protopoint.spill import Spill
+from protopoint.support.progress import Report
+from protopoint.support.spill import Spill
 from protopoint.survey.job import Job
 from protopoint.survey.ledger import FileRecord
 from protopoint.survey.numbering import FileObjects
 from protopoint.survey.objects import ObjectCollector
 from protopoint.survey.source import Source, ahead
 from protopoint.survey.summary import Tally
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 
 @dataclass(frozen=True)
-class Labelled:
+class AnsweredFile:
     """A file, and where its answers are."""
 
     source: Source
@@ -50,7 +50,7 @@ class Ground(NamedTuple):
 class _Answers:
     """Deals a file's answers out to its chunks, whatever their lengths."""
 
-    def __init__(self, job: Job, file: Labelled, heights: Iterator[ndarray] | None = None) -> None:
+    def __init__(self, job: Job, file: AnsweredFile, heights: Iterator[ndarray] | None = None) -> None:
         chunks = file.answers.chunks(file.store)
         if heights is not None:
             chunks = (chunk | {"height_above_ground": above} for chunk, above in zip(chunks, heights, strict=True))
@@ -70,7 +70,9 @@ class _Answers:
         return result.keeping(chunk, options.kept_classes, options.only_unclassified), answers["flags"] & REPEAT > 0
 
 
-def measure_file(job: Job, file: Labelled, cells: FileCells, density: float, for_heights: bool) -> SortedPoints | None:
+def measure_file(
+    job: Job, file: AnsweredFile, cells: FileCells, density: float, for_heights: bool
+) -> SortedPoints | None:
     """Fills `cells`. Gives the sorted points if their heights are to be measured."""
     answers, points = _Answers(job, file), None
     for chunk in ahead(file.source.chunks(cache=file.filled_cache)):
@@ -84,7 +86,7 @@ def measure_file(job: Job, file: Labelled, cells: FileCells, density: float, for
 
 
 def write_file(
-    job: Job, file: Labelled, record: FileRecord, objects: FileObjects, ground: Ground | None, report: Report
+    job: Job, file: AnsweredFile, record: FileRecord, objects: FileObjects, ground: Ground | None, report: Report
 ) -> None:
     if record.finished:  # by a worker that was killed before it could say so
         return

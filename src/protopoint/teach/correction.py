@@ -5,9 +5,9 @@ import torch
 from torch import Tensor
 
 from protopoint.backbones.probe import Odds, Term
-from protopoint.card import Card
 from protopoint.network import Network
-from protopoint.teach.examples import GROWN, MARKED, OTHER, UNSAID, Negatives, Site
+from protopoint.network.card import Card
+from protopoint.teach.examples import GROWN, MARKED, OTHER, UNSAID, MarkedSite, Negatives
 from protopoint.teach.lesson import Lesson, noise_for, resampled
 from protopoint.teach.views import views_of
 
@@ -21,7 +21,7 @@ _SHARPNESS = 6  # of a correction's odds, so that its prototypes start to win cl
 
 
 def correction(
-    card: Card, network: Network, sites: list[Site], marked: Tensor, negatives: Negatives, remembered: Tensor
+    card: Card, network: Network, sites: list[MarkedSite], marked: Tensor, negatives: Negatives, remembered: Tensor
 ) -> Lesson:
     """`marked` and `remembered` are features: of the marked points, and of training points of the other classes."""
     plain, every = views_of(card, network, sites, _VIEWS)

@@ -8,16 +8,11 @@ import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
-from protopoint.card import Card
-from protopoint.classes import ClassSet
-from protopoint.cloud import PointCloud
 from protopoint.errors import DataError
-from protopoint.kept import written_class_of
 from protopoint.network import Network
+from protopoint.network.card import Card
 from protopoint.ops import shapes
 from protopoint.ops.surround import Surround
-from protopoint.points import Points
-from protopoint.result import Result
 from protopoint.segment.driver import label_points
 from protopoint.segment.options import SegmentOptions
 from protopoint.segment.segmenter import Segmenter
@@ -25,6 +20,11 @@ from protopoint.segment.tiles import MARGIN, box_of
 from protopoint.teach.graph import ScanGraph
 from protopoint.teach.nodes import Nodes, features_of
 from protopoint.teach.spread import UNMARKED, Prior, are_solid, spread
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.kept import written_class_of
+from protopoint.vocabulary.points import Points
+from protopoint.vocabulary.result import Result
 
 # A point is marked as the class, or the marks spread to it; it is marked as another class, or not at all; or the
 # model has it as the class already. A new class also has a rim.
@@ -65,7 +65,7 @@ class Example:
 
 
 @dataclass(frozen=True)
-class Site:
+class MarkedSite:
     """A square around a marked point."""
 
     points: Points
@@ -94,7 +94,7 @@ class Negatives:
 
 def study(
     examples: Sequence[Example], card: Card, network: Network, classes: ClassSet, code: int
-) -> tuple[list[Site], Tensor, Negatives]:
+) -> tuple[list[MarkedSite], Tensor, Negatives]:
     """The sites, the marked points' features as `segment` sees them, and the negatives.
 
     `classes` are the card's, with the one that is taught.
@@ -123,7 +123,7 @@ def study(
             seen = points.take(own).only(card.attributes)
             seen = replace(seen, surround=surround.around(box_of(seen.xyz)) if surround else None)
             sites.append(
-                Site(seen, roles[own], card.classes.encode(result.nearest_class[own]), rows[own], example.digest)
+                MarkedSite(seen, roles[own], card.classes.encode(result.nearest_class[own]), rows[own], example.digest)
             )
     if not sites:
         source = examples[0].cloud.name if examples else "teach"

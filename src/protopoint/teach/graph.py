@@ -8,10 +8,10 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from protopoint.instances.components import root_of, roots_of
-from protopoint.normals import fit_planes
-from protopoint.points import Points
+from protopoint.ops.normals import fit_planes
+from protopoint.support.threads import kernel, thread_count
 from protopoint.teach.nodes import Nodes
-from protopoint.threads import kernel, thread_count
+from protopoint.vocabulary.points import Points
 
 _NEIGHBOURS = 11  # with the node itself
 _COMPONENTS = 24  # of a network's features

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from protopoint.backbones.probe import Probe
-from protopoint.card import Blend
+from protopoint.network.card import Blend
 from protopoint.ops import shapes
 
 _NOISY_ROWS = 8192

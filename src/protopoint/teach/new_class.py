@@ -9,15 +9,15 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from protopoint.backbones.probe import Probe, Term
-from protopoint.card import Blend, Card
 from protopoint.network import Network, Wanted
+from protopoint.network.card import Blend, Card
 from protopoint.network.lessons import surroundings
 from protopoint.ops.scene import Scene
-from protopoint.teach.examples import GROWN, MARKED, OTHER, RIM, UNSAID, Site
+from protopoint.support.threads import each
+from protopoint.teach.examples import GROWN, MARKED, OTHER, RIM, UNSAID, MarkedSite
 from protopoint.teach.lesson import Lesson, noise_for, resampled
 from protopoint.teach.memory import Memory
 from protopoint.teach.views import Palette, views_of
-from protopoint.threads import each
 from protopoint.unknown.calibration import DEFAULT_METHOD
 
 _VIEWS, _STEPS = 64, 500
@@ -32,7 +32,7 @@ _SMOOTHING_COST = 0.15  # of the IoU on the sites
 _TRUST = 0.7  # log odds for a unit of the unknown score: a new class is more likely where no old one fits
 
 
-def new_class(card: Card, network: Network, sites: list[Site], memory: Memory | None, palette: Palette) -> Lesson:
+def new_class(card: Card, network: Network, sites: list[MarkedSite], memory: Memory | None, palette: Palette) -> Lesson:
     sites = [_outlined(site, card.voxel_size) for site in sites]
     plain, every = views_of(card, network, sites, _VIEWS, palette)
     remembered = memory.rows if memory else every[OTHER][:0]
@@ -52,7 +52,7 @@ def new_class(card: Card, network: Network, sites: list[Site], memory: Memory | 
     return Lesson(probe, _blend(network, probe, sites, float(np.clip(lean, -_MOST_LEAN, _MOST_LEAN))), plain[MARKED])
 
 
-def _outlined(site: Site, voxel_size: float) -> Site:
+def _outlined(site: MarkedSite, voxel_size: float) -> MarkedSite:
     """What the marks spread to counts as marked, and gets a rim, which shows where such a thing ends."""
     roles, xyz = np.where(site.roles == GROWN, MARKED, site.roles), site.points.xyz
     marks = KDTree(xyz[site.roles == MARKED], balanced_tree=False)
@@ -74,11 +74,11 @@ def _varied(rows: Tensor, memory: Memory | None) -> Tensor:
     return resampled(rows, _VARIED_ROWS) + resampled(differences, _VARIED_ROWS)
 
 
-def _blend(network: Network, probe: Probe, sites: list[Site], lean: float) -> Blend:
+def _blend(network: Network, probe: Probe, sites: list[MarkedSite], lean: float) -> Blend:
     """As much smoothing as the marked thing's size allows, and an offset with which the marks are found."""
 
     @torch.no_grad()
-    def look(site: Site) -> Tensor:
+    def look(site: MarkedSite) -> Tensor:
         inputs = network.prepare(site.points).with_shapes()
         entries = np.arange(0, len(site.points), len(site.points) // 50_000 + 1)
         entries = np.union1d(entries, np.flatnonzero(site.roles[inputs.voxels.order] == MARKED)[:1])

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import ndarray
 
-from protopoint.devices import torch_threads
 from protopoint.network import Network
+from protopoint.network.devices import torch_threads
 from protopoint.ops.voxels import Voxels, voxelise
-from protopoint.points import Points
 from protopoint.segment.driver import SeenTile, tiles_of
-from protopoint.segment.records import View
-from protopoint.threads import each
+from protopoint.segment.records import ReceptiveField
+from protopoint.support.threads import each
+from protopoint.vocabulary.points import Points
 
 MOST_NODES = 80_000  # or more, where each would otherwise hold over _MOST_POINTS
 _MOST_POINTS = 60
@@ -66,7 +66,7 @@ def features_of(network: Network, points: Points, rows: ndarray, with_shapes: bo
             features[places[entries]] = network.features(inputs, entries, with_shapes).numpy()
 
     with torch_threads(1):
-        list(each(fill, tiles_of(points, View(network.voxel_size, network.wide_context))))
+        list(each(fill, tiles_of(points, ReceptiveField(network.voxel_size, network.wide_context))))
     return features
 
 

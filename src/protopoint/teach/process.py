@@ -5,9 +5,9 @@ import torch
 from numpy import ndarray
 from torch import Tensor
 
-from protopoint.devices import torch_threads
+from protopoint.network.devices import torch_threads
+from protopoint.support.threads import each
 from protopoint.teach.graph import ScanGraph
-from protopoint.threads import each
 
 _FAR, _NEAR = 200, 12  # steps: the reach of a look, and of a place
 _LOOK, _PLACE, _SURFACES = 0.39, 0.26, (0.08, 0.08, 0.08, 0.08, 0.03)  # shares of the kernel

@@ -8,18 +8,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from protopoint.card import MOST_LESSONS, Blend, Card
-from protopoint.classes import ClassSet
-from protopoint.devices import torch_threads
 from protopoint.errors import ModelError, SettingError
 from protopoint.explain.exemplars import Exemplar
 from protopoint.instances.sizes import ObjectSize
 from protopoint.network import Network, Wanted
+from protopoint.network.card import MOST_LESSONS, Blend, Card
+from protopoint.network.devices import torch_threads
 from protopoint.teach.correction import correction
-from protopoint.teach.examples import GROWN, MARKED, Example, Site, study
+from protopoint.teach.examples import GROWN, MARKED, Example, MarkedSite, study
 from protopoint.teach.memory import Memory
 from protopoint.teach.new_class import new_class
 from protopoint.teach.views import palette_of
+from protopoint.vocabulary.classes import ClassSet
 
 PROTOTYPES = 4
 _REMEMBERED = 128  # points of each lesson, so that later lessons respect it
@@ -100,7 +100,7 @@ def _next_card(card: Card, classes: ClassSet, counts: list[int], blend: Blend | 
 
 
 @torch.no_grad()
-def _anchor(network: Network, sites: list[Site], name: str, count: int) -> tuple[Tensor, list[Exemplar]]:
+def _anchor(network: Network, sites: list[MarkedSite], name: str, count: int) -> tuple[Tensor, list[Exemplar]]:
     """Prototypes that are taught points: among those that the lesson is surest of, as varied as can be."""
     places, parts = [], []
     for site in sites:

@@ -8,12 +8,12 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from protopoint.card import Card
 from protopoint.explain.exemplars import Exemplar
 from protopoint.network import Network
-from protopoint.points import Points, turning
-from protopoint.teach.examples import MARKED, ROLES, Site
-from protopoint.threads import each
+from protopoint.network.card import Card
+from protopoint.support.threads import each
+from protopoint.teach.examples import MARKED, ROLES, MarkedSite
+from protopoint.vocabulary.points import Points, turning
 
 _VIEW_POINTS = 3_000_000  # over all views
 _STRETCH = 0.3  # the log of a view's scale along an axis, at most
@@ -25,7 +25,7 @@ Palette = list[np.ndarray]  # by class, (K, 3): the colours of its exemplars
 
 
 def views_of(
-    card: Card, network: Network, sites: list[Site], most: int, palette: Palette | None = None
+    card: Card, network: Network, sites: list[MarkedSite], most: int, palette: Palette | None = None
 ) -> tuple[Sample, Sample]:
     """Of the sites as they are, and of those together with other views. With a `palette`, what is marked varies too."""
 
@@ -53,7 +53,7 @@ def palette_of(card: Card, exemplars: Sequence[Exemplar]) -> Palette:
     return [np.array(colours or [_PLAIN_GREY]) for colours in found.values()]
 
 
-def _painted(site: Site, palette: Palette, rng: Generator) -> Points:
+def _painted(site: MarkedSite, palette: Palette, rng: Generator) -> Points:
     """A site with no colour gets that of the training data, or the lesson would not hold on scans that have some."""
     classes, marked = site.answers.copy(), site.roles == MARKED
     classes[marked] = np.bincount(classes[marked]).argmax()

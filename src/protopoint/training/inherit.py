@@ -7,16 +7,16 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from protopoint.card import Card
-from protopoint.classes import ClassSet
 from protopoint.errors import SettingError
 from protopoint.model.model import Model
 from protopoint.network import Network
+from protopoint.network.card import Card
 from protopoint.ops.cpu.features import ATTRIBUTE_COLUMNS
 from protopoint.ops.k_means import k_means
 from protopoint.training.calibrate.finish import Finisher
 from protopoint.training.calibrate.windows import embeddings_of, labels_of
 from protopoint.training.data.corpus import Corpus
+from protopoint.vocabulary.classes import ClassSet
 
 log = logging.getLogger("protopoint")
 

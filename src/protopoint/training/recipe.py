@@ -9,13 +9,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from protopoint.card import Architecture
-from protopoint.classes import MAX_FILE_BYTES
 from protopoint.errors import SettingError
-from protopoint.points import Attribute
-from protopoint.settings import Settings, first_fault
+from protopoint.network.card import Architecture
+from protopoint.support.settings import Settings, first_fault
 from protopoint.training.data.augment import AugmentSettings
 from protopoint.training.optim.optimisers import OptimiserSettings
+from protopoint.vocabulary.classes import MAX_FILE_BYTES
+from protopoint.vocabulary.points import Attribute
 
 DEFAULT_MINUTES = 5.0
 Share = Annotated[float, Field(ge=0, le=1)]

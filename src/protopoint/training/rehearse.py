@@ -5,9 +5,9 @@ import logging
 import numpy as np
 
 from protopoint.model.model import Model, load
-from protopoint.progress import Report
 from protopoint.segment.driver import label_points
-from protopoint.threads import each
+from protopoint.support.progress import Report
+from protopoint.support.threads import each
 from protopoint.training.calibrate.windows import spread_over
 from protopoint.training.data.corpus import Corpus
 from protopoint.training.data.rehearsal import Meanings

@@ -17,11 +17,8 @@ import torch
 from torch import distributed, nn
 
 from protopoint.backbones.own import OwnSettings
-from protopoint.card import Card
-from protopoint.classes import ASPRS_NOISE, ClassSet
 from protopoint.datasets import Dataset, open_dataset
 from protopoint.datasets.discovery import files_read
-from protopoint.devices import choose_device, torch_threads
 from protopoint.errors import DataError, SettingError
 from protopoint.evaluation import evaluate
 from protopoint.io import ReadOptions
@@ -29,9 +26,11 @@ from protopoint.io.atomic import check_outputs
 from protopoint.model.model import Model
 from protopoint.model.ready import AUTO
 from protopoint.network import Network
+from protopoint.network.card import Card
+from protopoint.network.devices import choose_device, torch_threads
 from protopoint.ops.inputs import voxel_inputs
-from protopoint.progress import Report, silent
-from protopoint.threads import thread_count
+from protopoint.support.progress import Report, silent
+from protopoint.support.threads import thread_count
 from protopoint.training.calibrate.finish import Finisher
 from protopoint.training.calibrate.object_sizes import measure_objects
 from protopoint.training.data.batches import Batches
@@ -45,6 +44,7 @@ from protopoint.training.optim.trainer import Trainer
 from protopoint.training.recipe import DEFAULT_MINUTES, Recipe, load_recipe
 from protopoint.training.rehearse import rehearse
 from protopoint.training.start import named_start, ready_start, settings_of, vegetation_heights_for
+from protopoint.vocabulary.classes import ASPRS_NOISE, ClassSet
 
 log = logging.getLogger("protopoint")
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from protopoint.classes import ASPRS_GROUND
 from protopoint.datasets import Dataset
 from protopoint.errors import DataError
 from protopoint.io import ReadOptions
@@ -17,6 +16,7 @@ from protopoint.model.ready import AUTO, SCRATCH, ready_models
 from protopoint.ops.heights import heights_above
 from protopoint.training.data.corpus import Corpus
 from protopoint.training.recipe import Recipe
+from protopoint.vocabulary.classes import ASPRS_GROUND
 
 log = logging.getLogger("protopoint")
 

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from protopoint.errors import SettingError
-from protopoint.settings import Settings
+from protopoint.support.settings import Settings
 
 DEFAULT_FALSE_ALARM = 0.01
 RATES = (0.0001, 0.0003, 0.001, 0.003, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)

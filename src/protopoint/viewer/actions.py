@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import Field
 
 from protopoint.errors import DataError
-from protopoint.progress import Report
-from protopoint.settings import Settings
+from protopoint.support.progress import Report
+from protopoint.support.settings import Settings
 from protopoint.viewer.evidence import evidence, typical_point
 from protopoint.viewer.overview import counted, described, overview, selection
 from protopoint.viewer.selecting import Sight, Trail

@@ -5,17 +5,17 @@ from typing import Literal
 
 import numpy as np
 
-from protopoint.classes import ClassSet
-from protopoint.cloud import PointCloud
 from protopoint.errors import DataError
-from protopoint.kept import earlier_fields, input_class_of, written_class_of
 from protopoint.model.model import Model
-from protopoint.points import Points
-from protopoint.progress import Report
-from protopoint.result import TAUGHT_FIELD, Result
 from protopoint.segment.driver import label_points
+from protopoint.support.progress import Report
 from protopoint.teach.spread import UNMARKED
 from protopoint.viewer.legend import Legend
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.kept import earlier_fields, input_class_of, written_class_of
+from protopoint.vocabulary.points import Points
+from protopoint.vocabulary.result import TAUGHT_FIELD, Result
 
 Origin = Literal["model", "file", "none"]
 _FILE_CONFIDENCE = 99

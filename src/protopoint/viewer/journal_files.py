@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from protopoint.cloud import PointCloud
 from protopoint.io.columns import blocks
-from protopoint.kept import earlier_fields
 from protopoint.viewer.baseline import Origin
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.kept import earlier_fields
 
 _DIGITS = 8  # of a digest, in a name
 _ANY_DIGEST = "[0-9a-f]" * _DIGITS

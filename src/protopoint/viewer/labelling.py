@@ -6,17 +6,17 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from protopoint.classes import MAX_CODE, ClassSet
 from protopoint.instances.components import components
 from protopoint.pictures.palette import NO_CLASS, UNKNOWN, class_colours
 from protopoint.products.table import UNKNOWN_NAME
-from protopoint.result import Result
 from protopoint.teach.doubt import doubtful_places
 from protopoint.teach.graph import ScanGraph
 from protopoint.teach.nodes import Nodes
 from protopoint.teach.spread import UNMARKED, Prior, Spread
 from protopoint.viewer.baseline import Baseline, Marks
 from protopoint.viewer.legend import UNLABELLED_NAME, Legend
+from protopoint.vocabulary.classes import MAX_CODE, ClassSet
+from protopoint.vocabulary.result import Result
 
 AUTHORS = ("", "kept from the file", "learnt from your strokes", "edited by you", "taught by you")
 STARTED, KEPT, LEARNT, EDITED, TAUGHT = range(len(AUTHORS))

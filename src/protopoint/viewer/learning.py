@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from protopoint.classes import IGNORED
-from protopoint.cloud import PointCloud
 from protopoint.errors import DataError
 from protopoint.model.model import Model
 from protopoint.model.ready import SCRATCH
-from protopoint.progress import Report
+from protopoint.support.progress import Report
 from protopoint.teach.examples import Example
 from protopoint.training.run import train
 from protopoint.viewer.labelling import EDITED, Labelling
 from protopoint.viewer.legend import Legend, renamed
+from protopoint.vocabulary.classes import IGNORED
+from protopoint.vocabulary.cloud import PointCloud
 
 _LEAST_RECALL = 0.88  # of a class's taught points; a model that gets fewer right is given a lesson
 _LEAST_LEAD = 0.1  # a label that is in more doubt is not trained on

@@ -9,10 +9,18 @@ from pathlib import Path
 
 import numpy as np
 
-from protopoint.classes import ASPRS_NAMES, ASPRS_OVERLAP, ASPRS_UNLABELLED, MAX_CLASSES, MAX_CODE, SETTINGS, ClassSet
 from protopoint.errors import SettingError
 from protopoint.instances.sizes import form_of
 from protopoint.products.table import UNKNOWN_NAME
+from protopoint.vocabulary.classes import (
+    ASPRS_NAMES,
+    ASPRS_OVERLAP,
+    ASPRS_UNLABELLED,
+    MAX_CLASSES,
+    MAX_CODE,
+    SETTINGS,
+    ClassSet,
+)
 
 UNLABELLED_NAME = "unlabelled"
 _FIRST_USER_CODE = 64  # LAS 1.4 leaves 64 to 255 to its users

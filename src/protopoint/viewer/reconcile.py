@@ -6,9 +6,9 @@ A class is known by its name. It keeps its code too, unless another class has th
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from protopoint.classes import ASPRS_NAMES
 from protopoint.viewer.journal import Step
 from protopoint.viewer.legend import Legend, is_placeholder
+from protopoint.vocabulary.classes import ASPRS_NAMES
 
 
 @dataclass(eq=False)

@@ -7,12 +7,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from protopoint.classes import ClassSet
-from protopoint.cloud import PointCloud
 from protopoint.model.model import Model, load
 from protopoint.model.ready import SUFFIX
-from protopoint.points import Points
-from protopoint.progress import Report
+from protopoint.support.progress import Report
 from protopoint.teach.graph import ScanGraph
 from protopoint.teach.nodes import Nodes, features_of
 from protopoint.teach.spread import UNMARKED, Prior, Spread, spread
@@ -21,6 +18,9 @@ from protopoint.viewer.journal import Step
 from protopoint.viewer.labelling import Footing, Labelling
 from protopoint.viewer.legend import Legend
 from protopoint.viewer.reconcile import reconciled
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.points import Points
 
 
 class Replay:

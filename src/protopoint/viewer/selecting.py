@@ -7,10 +7,10 @@ from numpy import ndarray
 from PIL import Image, ImageDraw
 from pydantic import Field
 
-from protopoint.classes import Code
-from protopoint.settings import Settings
-from protopoint.threads import kernel
+from protopoint.support.settings import Settings
+from protopoint.support.threads import kernel
 from protopoint.viewer.display import Display
+from protopoint.vocabulary.classes import Code
 
 Pixels = Annotated[float, Field(ge=-100_000, le=100_000)]
 Trail = Annotated[list[tuple[Pixels, Pixels]], Field(min_length=1, max_length=10_000)]  # from the top left

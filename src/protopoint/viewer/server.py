@@ -22,7 +22,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from protopoint.errors import ProtopointError, SettingError
-from protopoint.settings import first_fault
+from protopoint.support.settings import first_fault
 from protopoint.viewer.actions import ACTIONS, Action
 from protopoint.viewer.colourings import COLOURINGS, available
 from protopoint.viewer.guard import Guard

@@ -9,19 +9,16 @@ from typing import Literal
 import numpy as np
 
 from protopoint import io
-from protopoint.classes import ASPRS_UNLABELLED, MAX_CODE, ClassSet
-from protopoint.cloud import PointCloud
 from protopoint.datasets.dataset import Scan
 from protopoint.errors import DataError, FileError, SettingError
 from protopoint.explain.exemplars import sharing_note
 from protopoint.explain.explainer import Explainer, Explanation
-from protopoint.frame_check import check_frame
 from protopoint.io.atomic import unused, whole_file
-from protopoint.kept import HEIGHT, earlier_fields, input_class_of
+from protopoint.model.frame_check import check_frame
 from protopoint.model.model import Model
 from protopoint.model.ready import SUFFIX
 from protopoint.products.rasters import heights_above_ground
-from protopoint.progress import Report, silent
+from protopoint.support.progress import Report, silent
 from protopoint.viewer.baseline import Origin, usual_origin
 from protopoint.viewer.display import MOST_SHOWN, Display
 from protopoint.viewer.journal import Journal, Step
@@ -30,6 +27,9 @@ from protopoint.viewer.labelling import Labelling
 from protopoint.viewer.learning import named_as, trained, with_lessons
 from protopoint.viewer.legend import Legend, class_file_of
 from protopoint.viewer.replay import Replay, learning
+from protopoint.vocabulary.classes import ASPRS_UNLABELLED, MAX_CODE, ClassSet
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.kept import HEIGHT, earlier_fields, input_class_of
 
 Combine = Literal["replace", "add", "remove"]
 _QUICK_MINUTES = 0.5

@@ -14,15 +14,15 @@ from typing import Any, BinaryIO
 import lazrs
 import numpy as np
 
-from protopoint.cloud import PointCloud
 from protopoint.io.columns import blocks
 from protopoint.io.las import octree
 from protopoint.io.las.header import COPC_INFO, SOFTWARE, WAVEFORM_BITS, WAVEFORMS, LasHeader, Vlr
 from protopoint.io.las.octree import CELL_BITS, Node, Octree, VoxelKey
-from protopoint.io.las.splice import Source, SplicingWriter
+from protopoint.io.las.splice import CompressedInput, SplicingWriter
 from protopoint.io.las.writer import Writer
-from protopoint.result import Result
-from protopoint.spill import Spill
+from protopoint.support.spill import Spill
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 log = logging.getLogger("protopoint")
 _FORMATS = {0: 6, 1: 6, 2: 7, 3: 7, 4: 6, 5: 7, 6: 6, 7: 7, 8: 8, 9: 6, 10: 8}  # what they lack becomes extra fields
@@ -110,7 +110,7 @@ class SplicingCopcWriter(SplicingWriter):
         _add_index(self.header, nodes, self.start, self.file.tell(), info[:5], info[7:])
 
 
-def has_reusable_octree(source: Source) -> bool:
+def has_reusable_octree(source: CompressedInput) -> bool:
     """Whether it is COPC, with an index that lists each of its blocks once."""
     header = source.header
     if header.point_format not in _FORMATS.values() or list(map(len, header.find(COPC_INFO))) != [_INFO.size]:

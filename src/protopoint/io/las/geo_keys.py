@@ -8,7 +8,7 @@ import pyproj
 from pyproj.crs import CoordinateOperation, GeographicCRS, ProjectedCRS, VerticalCRS
 from pyproj.crs.datum import CustomDatum, CustomEllipsoid, CustomPrimeMeridian, Datum, Ellipsoid, PrimeMeridian
 
-from protopoint.frame import Units, in_units
+from protopoint.vocabulary.frame import Units, in_units
 
 Keys = dict[int, Any]
 MODEL, GEODETIC, PROJECTED, PROJECTION, METHOD, PLANE_UNIT = 1024, 2048, 3072, 3074, 3075, 3076

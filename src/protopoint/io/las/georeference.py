@@ -6,11 +6,11 @@ from pathlib import Path
 import pyproj
 from pyproj.crs import CompoundCRS
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import SettingError
-from protopoint.frame import Units, in_units, parse_crs
 from protopoint.io.las import geo_keys
 from protopoint.io.las.header import GEO_KEYS, WKT, WKT_BIT, LasHeader, Vlr
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.frame import Units, in_units, parse_crs
 
 log = logging.getLogger("protopoint")
 

@@ -8,8 +8,8 @@ from protopoint.io.columns import plain, usual_roles
 from protopoint.io.las.header import LasHeader
 from protopoint.io.las.point_format import PointFormat
 from protopoint.io.options import ReadOptions
-from protopoint.kept import HEIGHT, OUTPUT_FIELDS
-from protopoint.result import TAUGHT_FIELD
+from protopoint.vocabulary.kept import HEIGHT, OUTPUT_FIELDS
+from protopoint.vocabulary.result import TAUGHT_FIELD
 
 ALL_LAYERS: int = lazrs.SELECTIVE_DECOMPRESS_ALL
 _OPTIONAL = {

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from protopoint.classes import ASPRS_GROUND, ASPRS_NAMES, spelling
-from protopoint.cloud import PointCloud
 from protopoint.io.class_names import names_to_write
 from protopoint.io.las.header import MAX_VLR_BYTES, SOFTWARE, LasHeader, Vlr
-from protopoint.kept import earlier_fields, input_class_of
-from protopoint.result import Result
+from protopoint.vocabulary.classes import ASPRS_GROUND, ASPRS_NAMES, spelling
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.kept import earlier_fields, input_class_of
+from protopoint.vocabulary.result import Result
 
 LOOKUP = (b"LASF_Spec", 0)
 _FULL_NAMES = (SOFTWARE, 1)  # JSON, by code: the names that don't fit their entries

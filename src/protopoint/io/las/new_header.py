@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.io.las.georeference import declare_crs
 from protopoint.io.las.header import (
@@ -24,7 +23,8 @@ from protopoint.io.las.header import (
 from protopoint.io.las.lookup import declare_class_names
 from protopoint.io.las.plan import Content
 from protopoint.io.las.point_format import MAX_DIMENSIONS, NAME_BYTES
-from protopoint.result import Result
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 log = logging.getLogger("protopoint")
 _METRES_PER_DEGREE = 111_320

@@ -14,8 +14,8 @@ import numpy as np
 
 from protopoint.io.columns import blocks
 from protopoint.io.las.header import LasHeader
-from protopoint.sorting import order_by_group
-from protopoint.spill import Spill, Stored
+from protopoint.support.sorting import order_by_group
+from protopoint.support.spill import Spill, Stored
 
 CELL_BITS = 7  # a node's grid has 128 cells a side
 LEAF_POINTS = 100_000

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from protopoint.classes import ASPRS_OVERLAP
-from protopoint.cloud import PointCloud
 from protopoint.io import output
 from protopoint.io.las.header import LasHeader
 from protopoint.io.las.point_format import CORE, ExtraDimension, PointFormat
 from protopoint.io.las.reader import MISSING, LasCloud, LasFields
 from protopoint.io.output import Columns
-from protopoint.kept import LARGEST_LEGACY_CODE
-from protopoint.result import Result
+from protopoint.vocabulary.classes import ASPRS_OVERLAP
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.kept import LARGEST_LEGACY_CODE
+from protopoint.vocabulary.result import Result
 
 _WIDER_FORMAT = {0: 6, 1: 6, 2: 7, 3: 7, 4: 9, 5: 10}  # the same dimensions, with class codes above 31
 _DEGREES_PER_SCAN_STEP = 0.006

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from protopoint.cloud import PointCloud
 from protopoint.io.columns import blocks, chosen_roles, codes_in, usual_roles
 from protopoint.io.las.cache import cached
 from protopoint.io.las.georeference import has_unreadable_crs, read_georeference
@@ -19,7 +18,8 @@ from protopoint.io.las.point_format import CORE, PointFormat
 from protopoint.io.las.points import PointStream
 from protopoint.io.options import ReadOptions
 from protopoint.io.placing import place
-from protopoint.kept import is_output
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.kept import is_output
 
 log = logging.getLogger("protopoint")
 MISSING = {"label": np.int8(-1), "instance": np.uint8(0)}  # what a descriptor's no_data is read as

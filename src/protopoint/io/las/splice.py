@@ -18,7 +18,6 @@ from typing import Any, BinaryIO
 import lazrs
 import numpy as np
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.io.las.header import LASZIP, LasHeader, read_header
 from protopoint.io.las.layers import ALL_LAYERS
@@ -27,7 +26,8 @@ from protopoint.io.las.point_format import PointFormat, byte_range
 from protopoint.io.las.points import PointStream
 from protopoint.io.las.reader import LasFields, as_stored
 from protopoint.io.las.writer import Writer
-from protopoint.result import Result
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 _POINT_LAYERS = 9
 _STANDARD_LAYERS = {6: 9, 7: 10, 8: 11, 9: 10, 10: 12}  # colour, infrared and waveforms add one each
@@ -38,13 +38,13 @@ _CODER, _BLOCK_SIZE, _ITEMS = slice(4), slice(12, 16), slice(32, None)  # in the
 
 
 @dataclass(frozen=True)
-class Source:
+class CompressedInput:
     path: Path
     header: LasHeader
     blocks: list[list[int]]  # the points, position and bytes of each
 
 
-def reusable_blocks(path: Path, variable: bool) -> Source | None:
+def reusable_blocks(path: Path, variable: bool) -> CompressedInput | None:
     """None unless the file was compressed as we would compress it: with the same coders and size of block."""
     with path.open("rb") as file:
         header = read_header(path, file)
@@ -56,17 +56,17 @@ def reusable_blocks(path: Path, variable: bool) -> Source | None:
         theirs = next(iter(header.find(LASZIP)), b"")
         if any(ours[part] != theirs[part] for part in (_CODER, _BLOCK_SIZE, _ITEMS)):
             return None
-        return Source(path, header, PointStream(path, file, header, layout.dtype, ALL_LAYERS).blocks.tolist())
+        return CompressedInput(path, header, PointStream(path, file, header, layout.dtype, ALL_LAYERS).blocks.tolist())
 
 
 @dataclass
-class Block:
+class CompressedBlock:
     first: bytes  # its first record, which isn't compressed
     points: int
     layers: list[memoryview]
 
     @classmethod
-    def unpacked(cls, data: memoryview, record_size: int, layers: int) -> "Block":
+    def unpacked(cls, data: memoryview, record_size: int, layers: int) -> "CompressedBlock":
         counts = struct.Struct(f"<{1 + layers}I")
         points, *sizes = counts.unpack_from(data, record_size)
         edges = list(accumulate(sizes, initial=record_size + counts.size))
@@ -82,7 +82,7 @@ class Block:
 class SplicingWriter(Writer):
     """Takes all the points of `source`, in order. Dimensions that labelling leaves alone need not be decoded."""
 
-    def __init__(self, file: BinaryIO, path: Path, source: Source) -> None:
+    def __init__(self, file: BinaryIO, path: Path, source: CompressedInput) -> None:
         super().__init__(file, path)
         self.source = source
         self.unwritten = deque(source.blocks)
@@ -137,19 +137,19 @@ class SplicingWriter(Writer):
         lazrs.write_chunk_table(table, self.table, self.laszip)
         self.file.write(table.getbuffer())
 
-    def _old_block(self, points: int, position: int, size: int) -> Block:
+    def _old_block(self, points: int, position: int, size: int) -> CompressedBlock:
         record_size = int(self.source.header.fixed["record_size"])
         layers = _STANDARD_LAYERS[self.layout.number] + record_size - self.layout.standard_size
         data = np.fromfile(self.source.path, np.uint8, size, offset=position).data
         try:
-            block = Block.unpacked(data, record_size, layers)
+            block = CompressedBlock.unpacked(data, record_size, layers)
         except (ValueError, struct.error) as error:
             raise FileError(f"{self.source.path}: damaged: {error}") from None
         if block.points != points:
             raise FileError(f"{self.source.path}: damaged: a block and the table of blocks differ in their counts")
         return block
 
-    def _compressed(self, blocks_of_stubs: list[np.ndarray]) -> Iterator[Block]:
+    def _compressed(self, blocks_of_stubs: list[np.ndarray]) -> Iterator[CompressedBlock]:
         if not blocks_of_stubs:
             return
         laszip = lazrs.LazVlr.new_for_compression(_STUB_FORMAT, self.new_bytes, True)
@@ -161,12 +161,14 @@ class SplicingWriter(Writer):
         sizes = [size for _, size in lazrs.read_chunk_table(stream, laszip)]
         data = memoryview(stream.getvalue())
         for start, end in pairwise(accumulate(sizes, initial=8)):
-            yield Block.unpacked(data[start:end], _STUB_BYTES + self.new_bytes, _POINT_LAYERS + self.new_bytes)
+            yield CompressedBlock.unpacked(
+                data[start:end], _STUB_BYTES + self.new_bytes, _POINT_LAYERS + self.new_bytes
+            )
 
-    def _spliced(self, old: Block, stub: Block) -> Block:
+    def _spliced(self, old: CompressedBlock, stub: CompressedBlock) -> CompressedBlock:
         first = bytearray(old.first[: self.shared_bytes] + stub.first[_STUB_BYTES:])
         first[_CODED] = stub.first[_CODED]
         shared_layers = _STANDARD_LAYERS[self.layout.number] + self.shared_bytes - self.layout.standard_size
         layers = old.layers[:shared_layers] + stub.layers[_POINT_LAYERS:]
         layers[_CHANGED_LAYERS] = stub.layers[_CHANGED_LAYERS]
-        return Block(bytes(first), old.points, layers)
+        return CompressedBlock(bytes(first), old.points, layers)

@@ -8,7 +8,6 @@ from typing import Any, BinaryIO
 import lazrs
 import numpy as np
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import FileError
 from protopoint.io import output
 from protopoint.io.atomic import whole_file
@@ -17,7 +16,8 @@ from protopoint.io.las.header import COMPRESSED_BIT, LASZIP, WAVEFORM_FILE_BIT, 
 from protopoint.io.las.new_header import header_for
 from protopoint.io.las.plan import Content, content_of, point_format_for
 from protopoint.io.las.point_format import PointFormat, byte_range
-from protopoint.result import Result
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.result import Result
 
 _BATCH_POINTS = 1_600_000  # 32 of LAZ's blocks, which are compressed side by side
 _WAVEFORM_BYTES = 29  # which end the standard part of a record

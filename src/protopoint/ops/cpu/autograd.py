@@ -10,7 +10,7 @@ from torch import Tensor
 from protopoint.ops.cpu import dense, full, matching, shapes, sparse
 from protopoint.ops.memory import empty
 from protopoint.ops.pyramid import Links, Taps
-from protopoint.threads import in_parts
+from protopoint.support.threads import in_parts
 
 _WORK_PER_THREAD = 4_000_000  # multiply-adds that are worth waking a thread for
 _TAP_COST = 4  # a gathered multiply-add against a dense one

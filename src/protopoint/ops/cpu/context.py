@@ -12,7 +12,7 @@ from protopoint.ops.cpu import features
 from protopoint.ops.cpu.morton import GRID_SHIFT, cell_of
 from protopoint.ops.cpu.simd import LANES, fma, full, inverse_root, load, maximum, minimum, store, times
 from protopoint.ops.voxels import Voxels
-from protopoint.threads import inlined, kernel
+from protopoint.support.threads import inlined, kernel
 
 WIDTH = 13
 CELL = 4  # voxels across a cell of the raster of lowest points

@@ -9,7 +9,7 @@ from numpy import ndarray
 from protopoint.ops.cpu import simd
 from protopoint.ops.cpu.simd import INDEX, LANES, Operand, fma, full, load, maximum, store, times
 from protopoint.ops.plain import NORM_EPSILON
-from protopoint.threads import inlined, kernel
+from protopoint.support.threads import inlined, kernel
 
 # The block of sums that fits in the registers: its rows, and the widths to cover a row with.
 _ROWS = 8 if "+avx512f" in simd.FEATURES else 6 if "+avx" in simd.FEATURES else 4

@@ -7,7 +7,7 @@ from numpy import ndarray
 
 from protopoint.ops.cpu.morton import GRID_SHIFT, mix
 from protopoint.ops.cpu.simd import lowest_bit, prefetch
-from protopoint.threads import inlined, kernel
+from protopoint.support.threads import inlined, kernel
 
 # A voxel's inputs, by column.
 COUNT, MEAN, SPREAD, BOTTOM, TOP, ABOVE_NEIGHBOURS = 0, 1, 4, 10, 11, 12

@@ -7,7 +7,7 @@ from numpy import ndarray
 
 from protopoint.ops.cpu import context, features
 from protopoint.ops.cpu.simd import lowest_bit
-from protopoint.threads import inlined, kernel
+from protopoint.support.threads import inlined, kernel
 
 WIDTH = 3  # planes through cells of 2, 4 and 8 voxels, in the columns after the wide context's
 FIRST = features.VOXEL_WIDTH + context.WIDTH  # of those columns

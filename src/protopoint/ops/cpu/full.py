@@ -5,7 +5,7 @@ from numpy import ndarray
 
 from protopoint.ops.cpu.dense import NO_FLOOR, SLAB, product, scratch
 from protopoint.ops.cpu.simd import LANES, load, store
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
 
 _CACHED_FLOATS = 1 << 17  # of a slab's inputs and outputs
 

@@ -7,7 +7,7 @@ from protopoint.ops.cpu import points, simd
 from protopoint.ops.cpu.dense import NO_FLOOR, RELU, SLAB, product, row_dot, scratch
 from protopoint.ops.cpu.simd import LANES, fma, full, load, maximum, store, times
 from protopoint.ops.plain import NORM_EPSILON
-from protopoint.threads import inlined, kernel
+from protopoint.support.threads import inlined, kernel
 
 # A voxel answers for its points where its best class leads by this much in cosine, and by _SWAY times their reach more.
 _LEAST_LEAD, _SWAY = np.float32(0.2), np.float32(0.6)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy import ndarray
 
 from protopoint.ops.cpu.simd import lowest_bit
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
 
 # Stored coordinates are round numbers. A grid a little off them keeps points away from cell faces,
 # where a change of units would tip them over.

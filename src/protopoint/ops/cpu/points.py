@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
 
 
 @kernel

@@ -5,7 +5,7 @@ from numpy import ndarray
 
 from protopoint.ops.cpu import features
 from protopoint.ops.cpu.simd import lowest_bit
-from protopoint.threads import inlined, kernel
+from protopoint.support.threads import inlined, kernel
 
 # Sums over voxels, by column: 1, x, x x', colour, lightness squared, n n' and n (n . x), for a normal n
 PLACE, SQUARES, COLOUR, CONTRAST, NORMALS, PLANES, SUMS = 1, 4, 10, 13, 14, 20, 23

@@ -11,7 +11,7 @@ from numpy import ndarray
 from protopoint.ops.cpu import simd
 from protopoint.ops.cpu.dense import SLAB, mlp, scratch
 from protopoint.ops.cpu.simd import INDEX, Operand, fma
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
 
 _PANELS = (96, 64, 48, 32, 16) if "+avx512f" in simd.FEATURES else (48, 32, 16)
 _AHEAD = 768  # rows

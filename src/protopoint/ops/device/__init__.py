@@ -3,7 +3,7 @@
 It finds the same values as the kernels in `ops/cpu`, for several tiles at once, and needs no float64.
 """
 
-from protopoint.ops.device.batch import Batch, scene_of
+from protopoint.ops.device.batch import TileBatch, scene_of
 from protopoint.ops.device.raw import RawTiles
 
-__all__ = ["Batch", "RawTiles", "scene_of"]
+__all__ = ["RawTiles", "TileBatch", "scene_of"]

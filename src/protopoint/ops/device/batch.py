@@ -14,7 +14,7 @@ from protopoint.ops.scene import Scene
 
 
 @dataclass(frozen=True)
-class Batch:
+class TileBatch:
     """What the host needs to know of a scene that was made on a device. Rows run on from one tile to the next."""
 
     rows: Tensor  # (N,) the points that are answered for
@@ -26,7 +26,7 @@ class Batch:
     sizes: list[int]  # each tile's voxels
 
 
-def scene_of(raw: RawTiles, levels: int, wide_context: bool) -> tuple[Scene, Batch]:
+def scene_of(raw: RawTiles, levels: int, wide_context: bool) -> tuple[Scene, TileBatch]:
     """On the device that the points are on."""
     voxels = voxelise(raw)
     pyramid = link_levels(voxels, max(levels, FEWEST_LEVELS))
@@ -51,4 +51,4 @@ def scene_of(raw: RawTiles, levels: int, wide_context: bool) -> tuple[Scene, Bat
     scene = Scene(pyramid, inputs, voxel_of.int(), point_inputs)
     links = pyramid.parents[0].table, pyramid.neighbours[1].table
     rows = voxels.order[entries].int()
-    return scene, Batch(rows, scene.voxel_of, pyramid.cells, inputs[:, :MOMENTS], *links, pyramid.sizes)
+    return scene, TileBatch(rows, scene.voxel_of, pyramid.cells, inputs[:, :MOMENTS], *links, pyramid.sizes)

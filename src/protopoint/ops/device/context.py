@@ -8,12 +8,12 @@ from protopoint.ops.cpu import context as layout
 from protopoint.ops.cpu.context import CELL, RIM
 from protopoint.ops.device.features import Statistics, lowest_in_cells
 from protopoint.ops.device.raw import RawTiles
-from protopoint.ops.device.voxels import Voxels
+from protopoint.ops.device.voxels import DeviceVoxels
 
 _LINES = (0, 1), (1, 0), (1, 1), (1, -1)
 
 
-def describe(raw: RawTiles, voxels: Voxels, own: Statistics) -> Tensor:
+def describe(raw: RawTiles, voxels: DeviceVoxels, own: Statistics) -> Tensor:
     """(V, WIDTH): each voxel's heights above the surfaces, and the texture of its cell."""
     middle, shape = voxels.cells[:, 2] + 0.5, raw.raster_shape(CELL, RIM)
     lowest = torch.minimum(

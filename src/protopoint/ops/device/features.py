@@ -9,7 +9,7 @@ from torch.nn import functional
 from protopoint.ops.cpu import features as layout
 from protopoint.ops.cpu.features import HUE_GAIN, OFFSET_GAIN
 from protopoint.ops.device.raw import RawTiles
-from protopoint.ops.device.voxels import Voxels
+from protopoint.ops.device.voxels import DeviceVoxels
 from protopoint.ops.pyramid import Pyramid
 
 _FAR = float(layout.FAR)
@@ -48,7 +48,7 @@ def attributes_of(raw: RawTiles, rows: Tensor) -> Tensor:
     return values
 
 
-def summarise(voxels: Voxels, attributes: Tensor) -> Statistics:
+def summarise(voxels: DeviceVoxels, attributes: Tensor) -> Statistics:
     def mean(values: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
         terms = functional.pad(values, (0, 1), value=1.0) * weight[:, None]
         # Unlike index_add_, this adds in one order on a GPU too.
@@ -73,7 +73,7 @@ def lowest_in_cells(values: Tensor, place: tuple[Tensor, ...], shape: tuple[int,
     return raster.view(-1).scatter_reduce_(0, flat, values, "amin").view(shape)
 
 
-def relate(raw: RawTiles, voxels: Voxels, pyramid: Pyramid, own: Statistics) -> Surroundings:
+def relate(raw: RawTiles, voxels: DeviceVoxels, pyramid: Pyramid, own: Statistics) -> Surroundings:
     # Stray echoes are told by how few of the columns around their cell of level 2 hold anything.
     sides = (pyramid.neighbours[2].table.view(-1, 9, 3) >= 0).any(2).sum(1) - 1
     sides = sides[pyramid.parent_of(1)[pyramid.parent_of(0)]]

@@ -6,7 +6,7 @@ from torch import Tensor
 from protopoint.ops.cpu import floors as layout
 from protopoint.ops.device.features import Statistics, lowest_in_cells
 from protopoint.ops.device.raw import RawTiles
-from protopoint.ops.device.voxels import Voxels
+from protopoint.ops.device.voxels import DeviceVoxels
 
 
 def fit_floors(neighbours: Tensor, own: Statistics) -> tuple[Tensor, Tensor]:
@@ -25,14 +25,14 @@ def above_floor(offsets: Tensor, floors: Tensor) -> Tensor:
     return _stretched(offsets[:, 2] - floors[:, 1] * offsets[:, 0] - floors[:, 2] * offsets[:, 1] - floors[:, 0])
 
 
-def coarse_heights(raw: RawTiles, voxels: Voxels, bottom: Tensor) -> Tensor:
+def coarse_heights(raw: RawTiles, voxels: DeviceVoxels, bottom: Tensor) -> Tensor:
     """(V, WIDTH): how far each voxel's lowest point is above the plane of its cell, at each size of cell."""
     sizes = [2 << scale for scale in range(layout.WIDTH)]
     heights = torch.stack([_above_plane(raw, voxels, bottom, size) for size in sizes], dim=1)
     return 3 * heights / (heights.abs() + 1)
 
 
-def _above_plane(raw: RawTiles, voxels: Voxels, bottom: Tensor, size: int) -> Tensor:
+def _above_plane(raw: RawTiles, voxels: DeviceVoxels, bottom: Tensor, size: int) -> Tensor:
     # Each voxel's lowest point from its cell's corner, in cells
     x, y = ((voxels.cells[:, :2] % size + bottom[:, :2] + 0.5) / size).unbind(1)
     z = (voxels.cells[:, 2] + bottom[:, 2]) / size

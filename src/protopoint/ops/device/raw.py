@@ -11,7 +11,7 @@ from torch import Tensor
 from protopoint.ops.cpu import context
 from protopoint.ops.cpu.morton import GRID_SHIFT
 from protopoint.ops.voxels import frame
-from protopoint.points import Points
+from protopoint.vocabulary.points import Points
 
 FRACTION_BITS = 32
 Box = tuple[ndarray, ndarray]  # absolute cells in x and y, from the first up to but not including the last

@@ -16,7 +16,7 @@ _TILE_SHIFT = 3 * _INTERLEAVED + 5
 
 
 @dataclass(frozen=True)
-class Voxels:
+class DeviceVoxels:
     """As on the CPU, an entry is a place in `order`, where the points stand voxel by voxel."""
 
     keys: Tensor  # (V,) sorted
@@ -35,7 +35,7 @@ class Voxels:
         return self.tile, self.cells[:, 0] // cell + rim, self.cells[:, 1] // cell + rim
 
 
-def voxelise(raw: RawTiles) -> Voxels:
+def voxelise(raw: RawTiles) -> DeviceVoxels:
     cells = raw.positions >> FRACTION_BITS
     tile = torch.searchsorted(raw.ends, torch.arange(len(cells), device=cells.device), right=True)
     x, y, z = dilate.py_func(cells & (1 << _INTERLEAVED) - 1).unbind(1)  # type: ignore[attr-defined]
@@ -50,10 +50,10 @@ def voxelise(raw: RawTiles) -> Voxels:
 
     keys, voxel_of, first = _runs(keys)
     offsets = (raw.positions[order] & (1 << FRACTION_BITS) - 1).float() / 2**FRACTION_BITS - 0.5
-    return Voxels(keys, tile[order[first]], cells[order[first]], order, voxel_of, offsets, distinct)
+    return DeviceVoxels(keys, tile[order[first]], cells[order[first]], order, voxel_of, offsets, distinct)
 
 
-def link_levels(voxels: Voxels, levels: int) -> Pyramid:
+def link_levels(voxels: DeviceVoxels, levels: int) -> Pyramid:
     keys, cells = voxels.keys, voxels.cells
     tile, octants = voxels.tile, torch.arange(8, device=keys.device)
     neighbours, children, parents = [adjacent(torch.cat([tile[:, None], cells], dim=1))], [], []

@@ -4,12 +4,12 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import SettingError
 from protopoint.simulation.indoor.layouts import LAYOUTS, build
 from protopoint.simulation.indoor.scanners import SCANNERS, capture
 from protopoint.simulation.lookup import named
 from protopoint.simulation.rng import Rng
+from protopoint.vocabulary.cloud import PointCloud
 
 _MOST_ROOMS = 12
 _AT_HOME = {"fused": 0.17, "hand-held": 0.75, "tripod": 0.08}

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from protopoint.simulation.rng import Rng, texture
-from protopoint.threads import inlined, kernel
+from protopoint.support.threads import inlined, kernel
 
 
 @cache

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import ndarray
 
-from protopoint.cloud import PointCloud
-from protopoint.points import turning
 from protopoint.simulation.indoor.fields import local_means, pattern
 from protopoint.simulation.indoor.paints import Paint
 from protopoint.simulation.indoor.photographs import exposed, lighting, painted
 from protopoint.simulation.indoor.sight import View, sample, visible
 from protopoint.simulation.indoor.solids import CEILING, COLUMN, DOOR, Interior, Solids
 from protopoint.simulation.rng import Rng
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.points import turning
 
 _MOST_SAMPLES = 650_000  # before any is hidden; a large scene is scanned more sparsely
 

@@ -8,7 +8,7 @@ from numpy import ndarray
 
 from protopoint.simulation.indoor.solids import Solids
 from protopoint.simulation.shapes import enter_rounded
-from protopoint.threads import inlined, kernel
+from protopoint.support.threads import inlined, kernel
 
 _SIDE, _DEEPEST = 24, 96  # cells along a face of the cube around a station, and solids in a cell
 _FLUSH = 0.0004  # metres; a surface no further in front hides nothing

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from protopoint.cloud import PointCloud
 from protopoint.simulation.lookup import named
 from protopoint.simulation.oddities import add_oddities
 from protopoint.simulation.rng import Rng
@@ -12,6 +11,7 @@ from protopoint.simulation.street.districts import DISTRICTS, build
 from protopoint.simulation.street.place import Place
 from protopoint.simulation.street.receiver import record
 from protopoint.simulation.street.scanners import SCANNERS, aim
+from protopoint.vocabulary.cloud import PointCloud
 
 
 def scan(

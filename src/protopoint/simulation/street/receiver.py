@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from protopoint.cloud import PointCloud
 from protopoint.simulation.cast import Caster
 from protopoint.simulation.rng import Rng, texture
 from protopoint.simulation.street import place as p
 from protopoint.simulation.street.scanners import Rays, Scanner
 from protopoint.simulation.trace import LAND, Hits
+from protopoint.vocabulary.cloud import PointCloud
 
 _COLOURS = {
     p.ROAD: (95, 95, 98), p.SIDEWALK: (145, 140, 135), p.BUILDING: (180, 165, 150), p.VEGETATION: (65, 95, 50),

@@ -8,7 +8,7 @@ import numpy as np
 from protopoint.simulation.rng import texture
 from protopoint.simulation.street.place import SIZE, Place
 from protopoint.simulation.world import Plot, Values, between
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
 
 REACH = 90.0  # metres along a road, each way from its origin
 _PER_METRE = 4  # entries in a side's table of lots

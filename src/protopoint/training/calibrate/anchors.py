@@ -9,7 +9,7 @@ from torch import distributed
 
 from protopoint.explain.exemplars import Exemplar
 from protopoint.network import Network
-from protopoint.threads import each
+from protopoint.support.threads import each
 from protopoint.training.calibrate.windows import Window, embeddings_of, labels_of
 from protopoint.training.data.corpus import Corpus
 

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from protopoint.card import Card
 from protopoint.model.model import Model
 from protopoint.network import Network, Wanted
+from protopoint.network.card import Card
 from protopoint.ops.scene import Scene
+from protopoint.support.threads import each
 from protopoint.teach.memory import Memory
-from protopoint.threads import each
 from protopoint.training.calibrate.anchors import Anchors
 from protopoint.training.calibrate.object_sizes import with_confidence_floors
 from protopoint.training.calibrate.thresholds import WindowScores, thresholds_of

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from protopoint.card import Card
 from protopoint.instances.components import components
 from protopoint.instances.plan_view import COLUMN
 from protopoint.instances.sizes import Form, ObjectSize, centres_of, form_of, radii_of
+from protopoint.network.card import Card
 from protopoint.ops import voxelise
 from protopoint.training.data.corpus import Corpus
 from protopoint.training.data.scans import BlockedScan

@@ -12,7 +12,7 @@ from protopoint.network import Network, Outputs, Wanted
 from protopoint.ops.inputs import Inputs
 from protopoint.ops.scene import Scene
 from protopoint.segment.tiles import MARGIN
-from protopoint.threads import each
+from protopoint.support.threads import each
 from protopoint.training.data import augment
 from protopoint.training.data.batches import draw_evenly
 from protopoint.training.data.corpus import Corpus

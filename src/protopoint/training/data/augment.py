@@ -8,9 +8,9 @@ from numpy.random import Generator
 from pydantic import Field
 
 from protopoint.instances.sizes import centres_of
-from protopoint.points import Points, turning
-from protopoint.settings import Settings
+from protopoint.support.settings import Settings
 from protopoint.training.data.scans import Labelled
+from protopoint.vocabulary.points import Points, turning
 
 
 class AugmentSettings(Settings):

@@ -9,21 +9,21 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from protopoint.card import Card
-from protopoint.classes import ASPRS_TERRAIN
 from protopoint.instances.grouping import nearest_objects
 from protopoint.instances.sizes import centres_of, radii_of
 from protopoint.network import Network
+from protopoint.network.card import Card
 from protopoint.ops import Pyramid
 from protopoint.ops.inputs import Inputs
 from protopoint.ops.scene import Scene
-from protopoint.points import turning
 from protopoint.training.data import augment
 from protopoint.training.data.corpus import Corpus
 from protopoint.training.data.faults import add_fault, earthworks, without_last_resorts
 from protopoint.training.data.paste import RareObjects
 from protopoint.training.data.scans import NO_CLASS, Labelled
 from protopoint.training.data.synthetic_unknowns import rescale_objects
+from protopoint.vocabulary.classes import ASPRS_TERRAIN
+from protopoint.vocabulary.points import turning
 
 _OBJECT_VOXELS = 1024  # of each crop, for the object losses
 _TWINNED = 5  # one crop in so many is the one before it, placed anew

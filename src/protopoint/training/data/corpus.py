@@ -12,13 +12,13 @@ from numpy.random import Generator
 
 from protopoint.datasets import Dataset, Scan
 from protopoint.errors import DataError
-from protopoint.frame_check import check_frame
+from protopoint.model.frame_check import check_frame
 from protopoint.ops.heights import heights_above
-from protopoint.progress import Report
 from protopoint.segment.tiles import LARGEST_TILE, Grid
 from protopoint.simulation import simulate
 from protopoint.simulation.oddities import ODD, TAUGHT
-from protopoint.threads import each, on_its_own
+from protopoint.support.progress import Report
+from protopoint.support.threads import each, on_its_own
 from protopoint.training.data import holdout, plan
 from protopoint.training.data.rehearsal import Meanings
 from protopoint.training.data.scans import NO_CLASS, BlockedScan, Labelled

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from protopoint.classes import ASPRS_NOISE, ASPRS_VEGETATION, IGNORED, ClassSet
-from protopoint.points import Points
 from protopoint.simulation.rng import Rng
 from protopoint.training.data.scans import NO_CLASS, Labelled
+from protopoint.vocabulary.classes import ASPRS_NOISE, ASPRS_VEGETATION, IGNORED, ClassSet
+from protopoint.vocabulary.points import Points
 
 _MOST_CELLS = 400  # across a raster
 Fault = Callable[[Labelled, ClassSet, Generator], Labelled]

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from protopoint.errors import DataError
 from protopoint.ops.scene import as_bytes, from_bytes, outline
-from protopoint.threads import set_threads
+from protopoint.support.threads import set_threads
 from protopoint.training.data.batches import Batch, Batches
 
 _KEPT = 64  # batches on the device

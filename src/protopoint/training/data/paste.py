@@ -6,10 +6,10 @@ import numpy as np
 from numpy.random import Generator
 
 from protopoint.ops import voxelise
-from protopoint.points import turning
-from protopoint.threads import each
+from protopoint.support.threads import each
 from protopoint.training.data.corpus import Corpus
 from protopoint.training.data.scans import BLOCK, BlockedScan, Labelled, objects_of
+from protopoint.vocabulary.points import turning
 
 _RARE_SHARE = 0.015
 _FEWEST_POINTS = 15

@@ -6,11 +6,11 @@ from itertools import pairwise
 import numpy as np
 
 from protopoint.backbones.unet import UNetSettings
-from protopoint.classes import ClassSet
 from protopoint.errors import DataError
 from protopoint.ops import voxelise
-from protopoint.points import ATTRIBUTES
 from protopoint.training.data.scans import Labelled
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.points import ATTRIBUTES
 
 POINTS_PER_VOXEL = 2.8
 _SIZES = np.array(

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from protopoint.classes import IGNORED, ClassSet
-from protopoint.cloud import PointCloud
 from protopoint.training.data.scans import Labelled
+from protopoint.vocabulary.classes import IGNORED, ClassSet
+from protopoint.vocabulary.cloud import PointCloud
 
 _LEAST_SHARE = 0.01  # of the labelled points; a class that is called less often is called by mistake
 _MOSTLY_LABELLED = 0.2  # of the points that were called it

@@ -4,17 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from protopoint.classes import IGNORED, ClassSet
-from protopoint.cloud import PointCloud
 from protopoint.instances.components import components
 from protopoint.ops import voxelise
 from protopoint.ops.inputs import LARGEST_SPAN
 from protopoint.ops.surround import Surround
-from protopoint.points import Points
 from protopoint.segment.tiles import box_of
 from protopoint.teach.graph import ScanGraph
 from protopoint.teach.nodes import Nodes
 from protopoint.teach.spread import are_solid, spread_samples
+from protopoint.vocabulary.classes import IGNORED, ClassSet
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.points import Points
 
 BLOCK = 8  # voxels across the upright blocks that crops are made of
 _LONGEST_REACH = LARGEST_SPAN / BLOCK / 8  # blocks; leaves room for turning and scaling

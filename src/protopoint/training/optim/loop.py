@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from protopoint.progress import Report
+from protopoint.support.progress import Report
 from protopoint.training.calibrate.anchors import Anchors
 from protopoint.training.calibrate.finish import Finisher
 from protopoint.training.calibrate.windows import embeddings_of, labels_of

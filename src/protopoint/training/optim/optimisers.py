@@ -9,8 +9,8 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from protopoint.ops.primitives import adamw, batches_operations
-from protopoint.settings import Settings
-from protopoint.threads import each
+from protopoint.support.settings import Settings
+from protopoint.support.threads import each
 
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 

@@ -11,13 +11,13 @@ from torch import Tensor, distributed, nn
 from torch.nn import functional
 from torch.nn.parallel import DistributedDataParallel
 
-from protopoint.devices import trains_in_bfloat16
 from protopoint.heads import Loss
 from protopoint.instances.branch import Votes
 from protopoint.network import Network, Wanted
+from protopoint.network.devices import trains_in_bfloat16
 from protopoint.ops.primitives import batches_operations
 from protopoint.ops.scene import transfer
-from protopoint.threads import each, thread_count
+from protopoint.support.threads import each, thread_count
 from protopoint.training.data.batches import Batch, Batches
 from protopoint.training.data.loaders import Loaders
 

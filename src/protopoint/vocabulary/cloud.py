@@ -8,9 +8,9 @@ from typing import Protocol
 
 import numpy as np
 
-from protopoint import frame
 from protopoint.errors import DataError
-from protopoint.frame import Units
+from protopoint.vocabulary import frame
+from protopoint.vocabulary.frame import Units
 
 ATTRIBUTES = ("rgb", "intensity", "return_number", "number_of_returns", "label", "instance")
 

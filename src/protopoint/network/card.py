@@ -7,14 +7,14 @@ from torch import Tensor
 
 from protopoint.backbones import BackboneSettings
 from protopoint.backbones.unet import UNetSettings
-from protopoint.classes import ClassSet
 from protopoint.heads import HeadSettings
 from protopoint.heads.protoseg import ProtoSegSettings
 from protopoint.instances.branch import ObjectSettings
 from protopoint.instances.sizes import ObjectSize
-from protopoint.points import Attribute
-from protopoint.settings import Settings
+from protopoint.support.settings import Settings
 from protopoint.unknown.calibration import Calibration
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.points import Attribute
 
 FORMAT_VERSION = 3
 MOST_LESSONS = 256

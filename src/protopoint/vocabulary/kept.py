@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 from numpy import ndarray
 
-from protopoint.classes import ASPRS_NOISE, ASPRS_OVERLAP, ASPRS_UNLABELLED, ClassSet
-from protopoint.cloud import PointCloud, whole_numbers
 from protopoint.errors import DataError
+from protopoint.vocabulary.classes import ASPRS_NOISE, ASPRS_OVERLAP, ASPRS_UNLABELLED, ClassSet
+from protopoint.vocabulary.cloud import PointCloud, whole_numbers
 
 OUTPUT_FIELDS = ("label", "nearest_class", "confidence", "unknown_score", "instance", "input_class")
 HEIGHT = "height_above_ground"

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy import ndarray
 
-from protopoint.cloud import PointCloud
 from protopoint.errors import DataError
-from protopoint.normals import fit_planes
+from protopoint.ops.normals import fit_planes
+from protopoint.vocabulary.cloud import PointCloud
 
 _SAMPLE = 4000  # points; fewer prove nothing
 _SPARSE, _TOO_SPARSE = 2, 24  # voxels between points

@@ -5,8 +5,8 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from protopoint.cloud import PointCloud
-from protopoint.threads import kernel
+from protopoint.support.threads import kernel
+from protopoint.vocabulary.cloud import PointCloud
 
 Attribute = Literal["colour", "intensity", "returns"]
 ATTRIBUTES: tuple[str, ...] = get_args(Attribute)

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 import numba
 from numba.core import event
 
-from protopoint.kernel_cache import DependencyCache
+from protopoint.support.kernel_cache import DependencyCache
 
 T = TypeVar("T")
 R = TypeVar("R")

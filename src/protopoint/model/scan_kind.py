@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 from numpy import ndarray
 
-from protopoint.normals import fit_planes
+from protopoint.ops.normals import fit_planes
 
 FEWEST = 2000  # points; fewer show little but their size
 _SAMPLE, _CLOSE_SAMPLE = 30_000, 120_000  # points, of the whole and of a window

@@ -13,14 +13,14 @@ from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
 from protopoint import ops
-from protopoint.card import Architecture, Card
-from protopoint.classes import ClassSet
 from protopoint.errors import SettingError
 from protopoint.network import CPU, Network, Wanted
+from protopoint.network.card import Architecture, Card
 from protopoint.ops.device import RawTiles
 from protopoint.ops.primitives import triton_devices
 from protopoint.ops.scene import Scene
-from protopoint.points import ATTRIBUTES, Points
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.points import ATTRIBUTES, Points
 
 log = logging.getLogger("protopoint")
 _TOLERANCE = 0.01  # of a tensor's norm; rounding stays far below it, even in TF32

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from protopoint.classes import ClassSet
-from protopoint.cloud import PointCloud
-from protopoint.kept import HEIGHT, OUTPUT_FIELDS, among, input_class_of, kept_labels
+from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.kept import HEIGHT, OUTPUT_FIELDS, among, input_class_of, kept_labels
 
 TAUGHT_FIELD = "taught"
 

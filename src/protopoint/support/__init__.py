@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of points: threads, temporary files, settings and text."""
