@@ -1,6 +1,6 @@
 """Times `protopoint segment` from LAZ to LAZ, as a whole process, beside a laspy read and write.
 
-python benchmarks/large_files.py DATA [--millions 20] [--scaling 10 100] [--pdal pdal]
+python benchmarks/large_files.py DATA [--millions 20] [--scaling 10 100] [--pdal pdal] [--against CHECKOUT]
 """
 
 import argparse
@@ -29,10 +29,11 @@ class Cost(NamedTuple):
         return f"{self.seconds / other.seconds:.2f}x in time, {self.cpu_seconds / other.cpu_seconds:.2f}x in CPU"
 
 
-def run(*arguments: object, program: str = sys.executable) -> Cost:
+def run(*arguments: object, program: str = sys.executable, checkout: Path | None = None) -> Cost:
     """A child's peak memory starts at its parent's, so everything heavy is done in children."""
     start = time.perf_counter()
-    process = subprocess.Popen([program, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    environment = os.environ | ({"PYTHONPATH": str(checkout / "src")} if checkout else {})
+    process = subprocess.Popen([program, *map(str, arguments)], stdout=subprocess.DEVNULL, env=environment)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"failed: {arguments}")
@@ -40,12 +41,13 @@ def run(*arguments: object, program: str = sys.executable) -> Cost:
     return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, memory)
 
 
-def repeat_tile(tile: Path, path: Path, points: int, shuffled: bool) -> None:
+def repeat_tile(tile: Path, path: Path, points: int, shuffled: bool, format_6: bool) -> None:
     """Copies side by side in a square. Shuffled, every stretch of the file has points from all over it."""
     import laspy
     import numpy as np
 
     las, rng = laspy.read(tile), np.random.default_rng(0)
+    las = laspy.convert(las, point_format_id=6) if format_6 else las
     records, copies = las.points.array, -(-points // len(las.points))
     across, order = int(np.ceil(np.sqrt(copies))), rng.permutation(len(records))
     width, depth = (int(np.ptp(records[axis])) + 1 for axis in "XY")
@@ -91,11 +93,14 @@ def main() -> None:
     parser.add_argument("--scaling", type=float, nargs="*", default=[10, 100], help="millions; none skips it")
     parser.add_argument("--products", action="store_true", help="scale with rasters, heights and objects on")
     parser.add_argument("--pdal", help="its executable, to time the same job there")
+    parser.add_argument("--against", type=Path, help="another checkout of protopoint, to time beside this one")
+    parser.add_argument("--format-6", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--repeat-into", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--shuffled", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.repeat_into:
-        repeat_tile(options.data / TILE, options.repeat_into, int(options.millions * 1e6), options.shuffled)
+        points = int(options.millions * 1e6)
+        repeat_tile(options.data / TILE, options.repeat_into, points, options.shuffled, options.format_6)
         return
 
     with TemporaryDirectory() as folder:
@@ -104,18 +109,29 @@ def main() -> None:
         def build(millions: float, *flags: str) -> None:
             run(__file__, options.data, "--repeat-into", large, "--millions", millions, *flags)
 
-        def segment(source: Path, *flags: object, target: Path = output) -> Cost:
+        def segment(source: Path, *flags: object, target: Path = output, checkout: Path | None = None) -> Cost:
             target.unlink(missing_ok=True)
-            return run("-m", "protopoint", "segment", source, "-o", target, "--model", options.model, *flags)
+            command = "-m", "protopoint", "segment", source, "-o", target, "--model", options.model, *flags
+            return run(*command, checkout=checkout)
 
-        build(1.5)
-        segment(large)  # compiles the kernels, those for streaming too
+        def compare(*flags: str) -> Cost:
+            build(options.millions, *flags)
+            baseline, ours = run("-c", COPY, large, output), segment(large)
+            print(f"{options.millions:4g}M laspy             {baseline}", *flags)
+            print(f"{options.millions:4g}M protopoint        {ours}: {ours.against(baseline)}", flush=True)
+            if options.against:
+                theirs = segment(large, checkout=options.against)
+                print(f"{options.millions:4g}M other checkout    {theirs}: ours is {ours.against(theirs)}", flush=True)
+            return ours
+
+        for flags in (), ("--format-6",):
+            build(2.5, *flags)
+            for checkout in {None, options.against}:
+                segment(large, checkout=checkout)  # compiles the kernels, those for streaming too
         print(f"small tile              {min(segment(options.data / SMALL_TILE) for _ in range(3))}")
 
-        build(options.millions)
-        baseline, ours = run("-c", COPY, large, output), segment(large)
-        print(f"{options.millions:4g}M laspy             {baseline}")
-        print(f"{options.millions:4g}M protopoint        {ours}: {ours.against(baseline)}", flush=True)
+        compare("--format-6")
+        ours = compare()
         products = ["--overwrite", "--height", f"--objects={folder}/objects.csv"]
         products += [f"--{kind}={folder}/{kind}.tif" for kind in ("dtm", "dsm", "chm")]
         segment(options.data / SMALL_TILE, *products)  # compiles their kernels
