@@ -8,16 +8,21 @@ DATA ?= ../shared/data
 PLATFORMS := x86_64-manylinux_2_28 aarch64-apple-darwin x86_64-pc-windows-msvc
 PYTHONS := 3.11 3.12 3.13 3.14
 
-.PHONY: demo test pins model model-aerial model-indoor model-street benchmarks
+.PHONY: demo test lint pytest pins model model-aerial model-indoor model-street benchmarks
 
 demo: $(VENV)/installed
 	$(BIN)/protopoint demo --overwrite
 
-test: pins
-	@command -v chromium chromium-browser google-chrome >/dev/null || echo "Chromium is not installed, so the viewer's page tests will be skipped."
+test: $(VENV)/tools-installed
+	@$(MAKE) -s -j 3 pytest lint pins
+
+lint: $(VENV)/tools-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+pytest: $(VENV)/tools-installed
+	@command -v chromium chromium-browser google-chrome >/dev/null || echo "Chromium is not installed, so the viewer's page tests will be skipped."
 	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -q -rs -n 2
 
 # Resolves the pins against PyPI's wheels for other machines. It reads only their metadata.
@@ -49,13 +54,14 @@ model-indoor model-street: model-%: $(VENV)/installed
 benchmarks: .venv-benchmarks/installed
 	.venv-benchmarks/bin/python benchmarks/against_peers.py $(DATA)
 
+# Python compiles the few modules that are used when they are first imported, which is quicker than compiling them all.
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install -q -c constraints.txt -e '.[geo]'
+	$(BIN)/pip install -q --no-compile -c constraints.txt -e '.[geo]'
 	touch $@
 
 $(VENV)/tools-installed: $(VENV)/installed
-	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	$(BIN)/pip install -q --no-compile -c constraints.txt -e '.[dev]'
 	touch $@
 
 .venv-benchmarks/installed: pyproject.toml benchmarks/requirements.txt
