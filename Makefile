@@ -54,14 +54,13 @@ model-indoor model-street: model-%: $(VENV)/installed
 benchmarks: .venv-benchmarks/installed
 	.venv-benchmarks/bin/python benchmarks/against_peers.py $(DATA)
 
-# Python compiles the few modules that are used when they are first imported, which is quicker than compiling them all.
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install -q --no-compile -c constraints.txt -e '.[geo]'
+	$(BIN)/pip install -q -c constraints.txt -e '.[geo]'
 	touch $@
 
 $(VENV)/tools-installed: $(VENV)/installed
-	$(BIN)/pip install -q --no-compile -c constraints.txt -e '.[dev]'
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
 	touch $@
 
 .venv-benchmarks/installed: pyproject.toml benchmarks/requirements.txt

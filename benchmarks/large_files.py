@@ -124,17 +124,17 @@ def main() -> None:
                 print(f"{options.millions:4g}M other checkout    {theirs}: ours is {ours.against(theirs)}", flush=True)
             return ours
 
+        products = ["--overwrite", "--height", f"--objects={folder}/objects.csv"]
+        products += [f"--{kind}={folder}/{kind}.tif" for kind in ("dtm", "dsm", "chm")]
         for flags in (), ("--format-6",):
             build(2.5, *flags)
             for checkout in {None, options.against}:
                 segment(large, checkout=checkout)  # compiles the kernels, those for streaming too
+        segment(large, *products)
         print(f"small tile              {min(segment(options.data / SMALL_TILE) for _ in range(3))}")
 
         compare("--format-6")
         ours = compare()
-        products = ["--overwrite", "--height", f"--objects={folder}/objects.csv"]
-        products += [f"--{kind}={folder}/{kind}.tif" for kind in ("dtm", "dsm", "chm")]
-        segment(options.data / SMALL_TILE, *products)  # compiles their kernels
         whole = segment(large, *products)
         print(f"{options.millions:4g}M with products     {whole}: {whole.against(ours)}", flush=True)
         if options.pdal:
