@@ -30,6 +30,7 @@ def test_the_report_holds_its_scores_and_pictures_and_fetches_nothing(model, sit
     page = Page(tmp_path / "report.html")
     assert {"66.7", "77.8", "closed-set mIoU", "AUROC", "PQ-dagger", "Confusion matrix", "Prototypes"} <= set(page.text)
     assert "Over ground, vegetation, building; a point marked unknown is wrong." in page.text
+    assert {"Truth", "Prediction", "Errors"} <= set(page.text)
     assert len(page.links) == 3 + 3 + 2  # curves, views of the scan, exemplars
     assert all(link.startswith("data:image/") for link in page.links)
 

@@ -85,7 +85,7 @@ def _scan_views(sample: ScanSample, classes: ClassSet) -> dict[str, str]:
     colours, verdicts = palette.index_colours(classes), np.array(list(_VERDICTS.values()), np.uint8)
     views = {
         "Truth": colours[truth],
-        "SavedLabels": colours[predicted.clip(-1)],
+        "Prediction": colours[predicted.clip(-1)],
         "Errors": verdicts[np.where(truth < 0, 2, truth != predicted)],
     }
     draw = partial(render, sample.xyz[shown], size=_VIEW_SIZE, elevation=62 if ceilings else 38)
