@@ -80,6 +80,11 @@ def places_of(keys: ndarray) -> ndarray:
     return np.column_stack([keys >> 32, (keys & 0xFFFFFFFF) - (1 << 31)])
 
 
+def overlapping(boxes: ndarray, box: ndarray) -> ndarray:
+    """The rows of the (N, 2, 2) `boxes` that share a block with this one."""
+    return np.flatnonzero(((boxes[:, 0] < box[1]) & (boxes[:, 1] > box[0])).all(axis=1))
+
+
 def runs_within(keys: ndarray, low: ndarray, high: ndarray) -> tuple[ndarray, ndarray]:
     """Where the blocks from `low` up to but not including `high` are among rising keys: the runs' starts and stops."""
     columns = np.arange(low[0], high[0])

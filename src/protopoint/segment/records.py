@@ -9,7 +9,17 @@ from numpy import ndarray
 
 from protopoint.ops.cpu.context import CELL, REACH
 from protopoint.ops.memory import empty
-from protopoint.segment.blocks import BLOCK, CELLS, Blocks, Merger, places_of, positions, runs_within, sort_by_block
+from protopoint.segment.blocks import (
+    BLOCK,
+    CELLS,
+    Blocks,
+    Merger,
+    overlapping,
+    places_of,
+    positions,
+    runs_within,
+    sort_by_block,
+)
 from protopoint.segment.repeats import drop_repeats
 from protopoint.segment.tiles import MARGIN
 from protopoint.segment.tiling import PlannedTile
@@ -45,6 +55,7 @@ class ChunkRecords:
     file: int  # its number in the survey
     number: int  # in that file
     keys: ndarray  # (B,) of its blocks
+    box: ndarray  # (2, 2) around them
     starts: ndarray  # (B + 1,) where each block's records start
     floor: int  # of their steps
     columns: dict[str, Stored]  # `steps`, `row` (in the file), the attributes of `Points` and perhaps `locked`
@@ -78,7 +89,8 @@ def read_records(
             columns |= {"steps": found.steps, "row": found.rows + np.uint32(sum(sizes))}
             starts = np.append(0, found.blocks.counts.cumsum()).astype(np.uint32)
             stored = {name: store.put(values) for name, values in columns.items()}
-            sorted_chunks.append(ChunkRecords(file, len(sizes), found.blocks.keys, starts, found.floor, stored))
+            keys, box = found.blocks.keys, found.blocks.box
+            sorted_chunks.append(ChunkRecords(file, len(sizes), keys, box, starts, found.floor, stored))
         sizes.append(len(points))
         tables.append(found.blocks)
         lows.append(found.lows)
@@ -117,8 +129,7 @@ class Records:
         """Where the survey `has_returns`, the points of a file with none are single echoes."""
         self.files, self.store, self.receptive_field, self.has_returns = files, store, receptive_field, has_returns
         self._chunks = [chunk for _, file in sorted(files.items()) for chunk in file.chunks]
-        places = [places_of(chunk.keys) for chunk in self._chunks]
-        self._boxes = np.array([(xy.min(axis=0), xy.max(axis=0) + 1) for xy in places]).reshape(-1, 2, 2)
+        self._boxes = np.reshape([chunk.box for chunk in self._chunks], (-1, 2, 2))
 
     def near(self, tiles: Sequence[PlannedTile]) -> "Records":
         """Only what these tiles need, which is little enough to send to another machine."""
@@ -165,9 +176,7 @@ class Records:
         return TileRecords(points, locked, barred, point_of, repeats, rows, chunks, ends)
 
     def _touching(self, tile: PlannedTile, margin: int) -> list[ChunkRecords]:
-        low, high = tile.blocks(margin)
-        touches = (self._boxes[:, 0] < high).all(axis=1) & (self._boxes[:, 1] > low).all(axis=1)
-        return [self._chunks[number] for number in np.flatnonzero(touches)]
+        return [self._chunks[number] for number in overlapping(self._boxes, np.array(tile.blocks(margin)))]
 
     def _column(self, name: str, runs: list[tuple[ChunkRecords, ndarray, ndarray]], sizes: ndarray) -> ndarray:
         like = next(chunk.columns[name] for chunk, *_ in runs if name in chunk.columns)

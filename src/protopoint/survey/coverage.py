@@ -6,7 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from protopoint.ops.cpu.morton import dilate
-from protopoint.segment.blocks import Blocks, runs_within
+from protopoint.segment.blocks import Blocks, overlapping, runs_within
 from protopoint.segment.tiles import MARGIN, Grid
 from protopoint.segment.tiling import PlannedTile, Site, plan_sites
 
@@ -30,19 +30,19 @@ class Coverage:
         return {
             self._tiles[tile]
             for file in files
-            for tile in _overlapping(self._tile_boxes, self.blocks[file].box)
+            for tile in overlapping(self._tile_boxes, self.blocks[file].box)
             if self._has_points(file, self._tile_boxes[tile])
         }
 
     def files_within(self, tile: PlannedTile, margin: int) -> list[int]:
         """Those that have a point within `margin` voxels of the tile."""
         box = np.array(tile.blocks(margin))
-        return [file for file in self.files[_overlapping(self._boxes, box)].tolist() if self._has_points(file, box)]
+        return [file for file in self.files[overlapping(self._boxes, box)].tolist() if self._has_points(file, box)]
 
     def files_near(self, file: int, blocks: float) -> list[int]:
         """Those whose boxes are within so many blocks of this one's, and itself."""
         box = self.blocks[file].box + np.array([[-blocks], [blocks]])
-        return sorted({file, *self.files[_overlapping(self._boxes, box)].tolist()})
+        return sorted({file, *self.files[overlapping(self._boxes, box)].tolist()})
 
     def batches(self, files: list[int]) -> Iterator[list[int]]:
         """Of files that lie together, whatever they are called."""
@@ -64,7 +64,3 @@ class Coverage:
         middle = np.nan_to_num(self.blocks[file].box, posinf=0, neginf=0).mean(axis=0)
         x, y = middle.astype(np.int64) & 0x1FFFFF
         return dilate(x) << 1 | dilate(y)
-
-
-def _overlapping(boxes: ndarray, box: ndarray) -> ndarray:
-    return np.flatnonzero(((boxes[:, 0] < box[1]) & (boxes[:, 1] > box[0])).all(axis=1))
