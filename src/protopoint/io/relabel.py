@@ -20,20 +20,19 @@ def write_labelled(
     *,
     overwrite: bool = False,
     points: int = CHUNK_POINTS,
-    attributes: Collection[str] = (),
     cache: Path | None = None,
 ) -> None:
     """Writes every point and field of `source` to `output`, with the fields of `result_of(chunk)`.
 
     `result_of` is called on this thread for consecutive chunks of any length, in the file's order, and must not change
-    them. A chunk has what `read_chunks` gives with `attributes`: always positions (computed when first used), returns,
-    flags, labels and the fields of an earlier run. `cache` is the one that `read_chunks` filled, if any. It saves
-    decoding LAZ again if it was filled with the attributes that `attributes_to_cache` gives.
+    them. A chunk always has positions (computed when first used), returns, flags, labels and the fields of an earlier
+    run. `cache` is the one that `read_chunks` filled, if any. It saves decoding LAZ again if it was filled with the
+    attributes that `attributes_to_cache` gives.
     """
     filled = cache if cache and cache.exists() else None
     splicer = _splicer(source, output)
     with streamed(output, splicer, overwrite) if splicer else open_writer(output, overwrite=overwrite) as add:
-        for chunk in read_chunks(source, options, points, attributes=attributes if splicer else None, cache=filled):
+        for chunk in read_chunks(source, options, points, attributes=() if splicer else None, cache=filled):
             add(chunk, result_of(chunk))
 
 
