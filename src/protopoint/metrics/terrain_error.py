@@ -6,6 +6,7 @@ from pydantic import BaseModel
 from protopoint.metrics.shares import percent, share
 from protopoint.ops.cpu.morton import number_squares
 from protopoint.ops.heights import heights_above
+from protopoint.support.sorting import rows_by_group
 
 CELL = 1.0  # metres
 TOLERANCE = 0.2  # metres
@@ -58,6 +59,7 @@ def _terrain_at(ground: np.ndarray, centres: np.ndarray) -> np.ndarray:
         if not len(missing := np.flatnonzero(np.isnan(heights))):
             break
         _, block_of = number_squares(centres[missing], 1 / cell, _BLOCK_BITS)
-        for rows in np.split(missing[block_of.argsort()], np.bincount(block_of).cumsum()[:-1]):
+        for own in rows_by_group(block_of):
+            rows = missing[own]
             heights[rows] = -heights_above(ground, centres[rows], cell)
     return heights

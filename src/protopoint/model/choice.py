@@ -10,6 +10,7 @@ from typing import TypeVar
 from protopoint import io
 from protopoint.datasets import Scan
 from protopoint.errors import DataError
+from protopoint.io.sidecars import LAS_SUFFIXES
 from protopoint.model.frame_check import check_frame
 from protopoint.model.ready import ready_models
 from protopoint.model.scan_kind import FEWEST, kind_of_parts
@@ -59,7 +60,7 @@ class Verdict:
 
 
 def verdict_on(scan: Scan, options: io.ReadOptions | None) -> Verdict:
-    streams = scan.path and scan.path.suffix.lower() in (".las", ".laz")
+    streams = scan.path and scan.path.suffix.lower() in LAS_SUFFIXES
     return Verdict.of(io.read_chunks(scan.path, options) if scan.path and streams else [scan.load()])
 
 

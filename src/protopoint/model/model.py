@@ -33,7 +33,7 @@ from protopoint.support.progress import Report, silent
 from protopoint.teach.memory import Memory
 from protopoint.vocabulary.classes import ClassSet
 from protopoint.vocabulary.cloud import PointCloud
-from protopoint.vocabulary.kept import HEIGHT, earlier_fields
+from protopoint.vocabulary.kept import has_stale_heights
 from protopoint.vocabulary.result import Result
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ class Model:
         )
         segmenter, cloud = Segmenter(self.card, self.network, options), self._admit(cloud)
         result = label_cloud(segmenter, cloud, report)
-        if height or (HEIGHT in earlier_fields(cloud) and self.classes.ground is not None):  # or they would go stale
+        if height or has_stale_heights(cloud, self.classes):
             from protopoint.products.rasters import heights_above_ground
 
             result.height_above_ground = heights_above_ground(cloud, result)

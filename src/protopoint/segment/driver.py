@@ -16,7 +16,6 @@ from protopoint.segment.tiling import PlannedTile, Site, plan_sites
 from protopoint.support.progress import Report, silent
 from protopoint.support.spill import Spill
 from protopoint.vocabulary.cloud import PointCloud
-from protopoint.vocabulary.kept import is_classified
 from protopoint.vocabulary.points import Points
 from protopoint.vocabulary.result import Result
 
@@ -81,9 +80,8 @@ def in_memory(
 
 def label_cloud(labeller: Labeller, cloud: PointCloud, report: Report = silent) -> Result:
     """With the labels that the cloud keeps."""
-    options, classes = labeller.options, labeller.rules.classes
-    barred = bool(options.freeze) and bool(is_classified(cloud, classes).any())
-    result = _label(labeller, labeller.chunk_of(cloud), barred, report)
+    options = labeller.options
+    result = _label(labeller, labeller.chunk_of(cloud), labeller.bars(cloud), report)
     return result.keeping(cloud, options.kept_classes, options.only_unclassified)
 
 

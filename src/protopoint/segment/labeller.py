@@ -19,7 +19,7 @@ from protopoint.support.spill import Spill
 from protopoint.support.threads import R, T, each
 from protopoint.unknown.calibration import Threshold
 from protopoint.vocabulary.cloud import PointCloud
-from protopoint.vocabulary.kept import FREE, kept_labels
+from protopoint.vocabulary.kept import FREE, is_classified, kept_labels
 from protopoint.vocabulary.points import Points
 
 _JUDGED_POINTS = 3_000_000  # of a site, that set its threshold for unknown points
@@ -66,6 +66,10 @@ class Labeller(ABC):
 
     def stitch(self, pieces: list[Pieces]) -> tuple[list[np.ndarray], np.ndarray]:
         return stitch(pieces, [None])
+
+    def bars(self, cloud: PointCloud) -> bool:
+        """Whether free points may not join a frozen class. In a cloud with no class at all, they may."""
+        return bool(self.options.freeze) and bool(is_classified(cloud, self.rules.classes).any())
 
     def chunk_of(self, cloud: PointCloud) -> Chunk:
         if self.rules.freeze and cloud.label is None:

@@ -12,7 +12,7 @@ from protopoint.support.progress import Report
 from protopoint.support.spill import Spill
 from protopoint.survey.job import Job
 from protopoint.survey.source import Source, ahead, count_of
-from protopoint.vocabulary.kept import HEIGHT, earlier_fields, is_classified
+from protopoint.vocabulary.kept import has_stale_heights
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,10 @@ def read_file(
         for place, cloud in enumerate(source.chunks(attributes, cache)):
             if not place:
                 job.admit(source, cloud, is_tile)
-                has_heights = job.writes_points and classes.ground is not None and HEIGHT in earlier_fields(cloud)
+                has_heights = job.writes_points and has_stale_heights(cloud, classes)
             chunk = segmenter.chunk_of(cloud)
             has_returns |= chunk.points.returns is not None
-            has_classes = has_classes or (bool(job.options.freeze) and bool(is_classified(cloud, classes).any()))
+            has_classes = has_classes or segmenter.bars(cloud)
             if job.needs_terrain or has_heights:
                 pulses = Pulses.union([pulses, Pulses.of(cloud, chunk.points.xyz)])
             yield chunk

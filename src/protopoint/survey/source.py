@@ -11,6 +11,7 @@ from protopoint import io
 from protopoint.errors import FileError
 from protopoint.io.las.header import LasHeader
 from protopoint.io.relabel import attributes_to_cache, write_labelled
+from protopoint.io.sidecars import LAS_SUFFIXES
 from protopoint.model.choice import Verdict
 from protopoint.support.threads import T, thread_count
 from protopoint.survey.plan import FilePair
@@ -34,7 +35,7 @@ class Source:
 
     @property
     def streams(self) -> bool:
-        return self.item.scan is None and self.item.path.suffix.lower() in (".las", ".laz")
+        return self.item.scan is None and self.item.path.suffix.lower() in LAS_SUFFIXES
 
     def chunks(
         self, attributes: Collection[str] | None = (), cache: Path | None = None, points: int | None = None

@@ -11,6 +11,7 @@ from protopoint.network.devices import torch_threads
 from protopoint.ops.voxels import Voxels, voxelise
 from protopoint.segment.driver import SeenTile, tiles_of
 from protopoint.segment.records import ReceptiveField
+from protopoint.segment.tiles import depths_in
 from protopoint.support.threads import each
 from protopoint.vocabulary.points import Points
 
@@ -60,8 +61,7 @@ def features_of(network: Network, points: Points, rows: ndarray, with_shapes: bo
         voxels = inputs.voxels
         places = stands_for[seen[voxels.order]]
         entries = np.flatnonzero(places >= 0)
-        if tile is not None:
-            entries = entries[tile.depth(voxels.cells, voxels.corner)[voxels.voxel_of[entries]] >= 0]
+        entries = entries[depths_in(tile, voxels.cells, voxels.corner)[voxels.voxel_of[entries]] >= 0]
         if len(entries):
             features[places[entries]] = network.features(inputs, entries, with_shapes).numpy()
 

@@ -14,6 +14,7 @@ from protopoint.errors import DataError, FileError, SettingError
 from protopoint.explain.exemplars import sharing_note
 from protopoint.explain.explainer import Explainer, Explanation
 from protopoint.io.atomic import unused, whole_file
+from protopoint.io.sidecars import LAS_SUFFIXES
 from protopoint.model.frame_check import check_frame
 from protopoint.model.model import Model
 from protopoint.model.ready import SUFFIX
@@ -137,7 +138,7 @@ class Session:
     def add_class(self, name: str, code: int | None = None, insist: bool = False) -> int:
         """With no code it takes one that neither a class nor the file uses. Gives the code."""
         code = self.legend.free_code(self.file_codes) if code is None else code
-        is_las = self._cloud_name.suffix.lower() in (".las", ".laz")
+        is_las = self._cloud_name.suffix.lower() in LAS_SUFFIXES
         if not 0 <= code <= (largest := 255 if is_las else MAX_CODE):
             raise SettingError(f"code {code} doesn't fit: in this kind of file, codes run from 0 to {largest:,}")
         self.legend.with_class(self.legend.classes.own_name(name) if self.legend.classes else name, code)

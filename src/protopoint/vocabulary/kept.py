@@ -87,6 +87,11 @@ def earlier_fields(cloud: PointCloud) -> dict[str, str]:
     return {name: names[name] for name in ours if name in names}
 
 
+def has_stale_heights(cloud: PointCloud, classes: ClassSet) -> bool:
+    """Whether an earlier run wrote heights that a model with these classes must measure again."""
+    return classes.ground is not None and HEIGHT in earlier_fields(cloud)
+
+
 def input_class_of(cloud: PointCloud) -> ndarray | None:
     """The label that the cloud had before it was first segmented."""
     earlier = earlier_fields(cloud)
