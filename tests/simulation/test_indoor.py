@@ -11,11 +11,15 @@ from protopoint.errors import SettingError
 from protopoint.simulation import class_file, simulate
 from protopoint.simulation.indoor import LAYOUTS, SCANNERS, solids
 from protopoint.simulation.indoor.fields import local_means
+from protopoint.simulation.indoor.kinds import Kind
+from protopoint.simulation.indoor.layouts import build
 from protopoint.simulation.indoor.paints import Paint
+from protopoint.simulation.indoor.room import Room
 from protopoint.simulation.indoor.sight import View, sample, visible
 from protopoint.simulation.indoor.solids import BALL, DRUM, SHARP, Interior, Place, about, pierced
 from protopoint.simulation.rng import Rng
 from protopoint.vocabulary.classes import ClassSet
+from protopoint.vocabulary.object_kinds import FAMILIES, FIRST_FAMILY, KIND_FIELD, KINDS
 
 CLASSES = ClassSet.read(class_file("indoor"))
 GREY = Paint(0.5, 0.5, 0.5)
@@ -39,8 +43,47 @@ def test_any_scanner_sees_any_rooms(seed, world, scanner, rooms):
     assert np.isfinite(scan.xyz).all() and solids.WALL in scan.label and set(scan.label) <= set(CLASSES.codes)
     things = [CLASSES.classes[name][0] for name in CLASSES.things]
     assert np.array_equal(scan.instance > 0, np.isin(scan.label, things))
-    objects = np.unique(np.column_stack([scan.instance, scan.label])[scan.instance > 0], axis=0)
-    assert len(objects) == len(np.unique(objects[:, 0]))  # an object has one class
+    kinds = scan.fields[KIND_FIELD]
+    assert kinds.dtype == np.uint16 and kinds.max() < KINDS and np.array_equal(kinds > 0, scan.instance > 0)
+    assert np.all(scan.label[kinds >= FIRST_FAMILY] == solids.CLUTTER)
+    objects = np.unique(np.column_stack([scan.instance, scan.label, kinds])[scan.instance > 0], axis=0)
+    assert len(objects) == len(np.unique(objects[:, 0]))  # an object has one class and one kind
+
+
+@pytest.fixture(scope="module")
+def interiors():
+    return [build(layout, 1, Rng(f"{name} {seed}")) for name, layout in LAYOUTS.items() for seed in range(15)]
+
+
+def test_every_named_kind_is_built(interiors):
+    built = {interior.kinds[solid.instance] for interior in interiors for solid in interior.solids}
+    assert {kind for kind in built if kind < FIRST_FAMILY} == set(Kind)
+
+
+def test_all_things_and_no_surfaces_have_ids(interiors):
+    things = {CLASSES.classes[name][0] for name in CLASSES.things}
+    assert all((solid.instance > 0) == (solid.label in things) for each in interiors for solid in each.solids)
+
+
+def test_a_family_keeps_to_floors_or_to_tops(interiors):
+    on_floors, on_tops = [], []
+    for interior in interiors:
+        shapes = interior.as_arrays()
+        kinds = np.array(interior.kinds)[shapes.records["instance"].astype(int)]
+        feet = shapes.centres[:, 2] - (np.abs(shapes.axes[:, :, 2]) * shapes.halves).sum(axis=1)
+        for kind in np.unique(kinds[kinds >= FIRST_FAMILY]):
+            (on_floors if kind < FIRST_FAMILY + FAMILIES // 2 else on_tops).append(feet[kinds == kind].min())
+    assert max(on_floors) < 0.01 and min(on_tops) > 0.15
+
+
+def test_fitted_units_that_adjoin_are_one_object():
+    room = Room(Place(Interior(Rng(0))), 6, 4, 2.5, home=True)
+
+    def unit(x, level=0):
+        return room.unit(room.place.at(x), solids.CABINET, Kind.KITCHEN_CABINET, 1, 0.6, level).instance
+
+    first, next_to_it, apart, above = unit(0), unit(1.05), unit(-1.5), unit(0, level=1.4)
+    assert first == next_to_it and len({first, apart, above}) == 3
 
 
 def test_every_class_is_simulated():

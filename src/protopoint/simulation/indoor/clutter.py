@@ -1,50 +1,57 @@
 """Loose things: on tables, on floors and on walls."""
 
 from protopoint.simulation.indoor import paints
+from protopoint.simulation.indoor.kinds import Kind
 from protopoint.simulation.indoor.room import Room
-from protopoint.simulation.indoor.solids import BALL, BOARD, CLUTTER, DRUM, Place, Span, about
+from protopoint.simulation.indoor.solids import BALL, BOARD, CLUTTER, DRUM, Place, about
+
+_ODDMENTS = {Kind.BOX: 3, Kind.PILE: 2, Kind.BAG: 2.5, Kind.POT: 1.5, Kind.BIN: 1, Kind.JUMBLE: 1}
+_HANGINGS = {
+    Kind.PICTURE: 5, Kind.NOTICE: 2.5, Kind.WALL_FITTING: 3, Kind.CLOTHES: 0.8, Kind.TELEVISION: 0.5,
+    Kind.PINBOARD: 0.7,
+}  # fmt: skip
 
 
 def oddment(place: Place, size: float) -> None:
     """One thing, about this wide."""
-    rng, place = place.rng, place.new(CLUTTER)
+    rng, kind = place.rng, place.rng.pick(_ODDMENTS)
+    place = place.new(CLUTTER, kind)
     paint, x, y = paints.anything(rng), about(0, size), about(0, size * rng.uniform(0.45, 1))
     high = size * rng.uniform(0.4, 1.4)
-    match rng.pick({"box": 3, "pile": 2, "bag": 2.5, "pot": 1.5, "bin": 1, "jumble": 1.5}):
-        case "box":
+    match kind:
+        case Kind.BOX:
             place.box(paint, x, y, (0, high), rng.choice([0, 0.03]))
-        case "pile":
+        case Kind.PILE:
             z = 0.0
             for _ in range(rng.randint(1, 4)):
                 top = z + size * rng.scale(0.06, 0.6)
-                place.at(turn=rng.gauss(0, 0.2)).box(paints.one_of(rng, paints.white, paints.anything), x, y, (z, top))
+                layer = place.new(CLUTTER, Kind.BOX) if top - z > 0.12 else place
+                layer.at(turn=rng.gauss(0, 0.2)).box(paints.one_of(rng, paints.white, paints.anything), x, y, (z, top))
                 z = top
-        case "bag":
+        case Kind.BAG:
             paint = paint._replace(lumps=size * rng.uniform(0.02, 0.06))
             place.box(paint, x, y, (-0.02, high), size * rng.uniform(0.2, 0.5), rng.gauss(0, 0.3))
-        case "pot":
+        case Kind.POT:
             place.post(paint, 0, 0, (0, high), size * rng.uniform(0.3, 0.9))
-        case "bin":
+        case Kind.BIN:
             place.tub(paint, x, y, (0, high), 0.015, (0, high * rng.uniform(0.05, 0.8)))
         case _:
             for _ in range(rng.randint(3, 6)):
                 u, v = (rng.uniform(-0.3, 0.3) * size for _ in "uv")
                 part = place.at(u, v, high * rng.uniform(0.1, 0.6), rng.angle())
                 a, b, c = (about(0, size * rng.scale(0.1, 0.8)) for _ in "xyz")
-                part.box(paints.anything(rng), a, b, c, rng.choice([0, 0.03, size]), rng.gauss(0, 0.5))
+                part.box(
+                    rng.choice([paint, paint, paints.anything(rng)]),
+                    a,
+                    b,
+                    c,
+                    rng.choice([0, 0.03, size]),
+                    rng.gauss(0, 0.5),
+                )
 
 
-def scatter(place: Place, x: Span, y: Span, mess: float) -> None:
-    """Over a surface at the place's height."""
-    rng = place.rng
-    for _ in rng.times(3 * mess * (x[1] - x[0]) * (y[1] - y[0]) ** 0.5 * rng.random() * 1.5):
-        size = min(rng.scale(0.1, 0.45), y[1] - y[0], x[1] - x[0])
-        u, v = (rng.uniform(low + size / 2, high - size / 2) for low, high in (x, y))
-        oddment(place.at(u, v, 0, rng.gauss(0, 0.5)), size)
-
-
-def screen(place: Place, wide: float) -> None:
-    rng, place = place.rng, place.new(CLUTTER)
+def screen(place: Place, wide: float, kind: Kind) -> None:
+    rng, place = place.rng, place.new(CLUTTER, kind)
     paint, low = paints.dark(rng) if rng.chance(0.85) else paints.pale(rng), rng.uniform(0.04, 0.18)
     face = paint._replace(cover=rng.choice([1, 1, rng.uniform(0.5, 1)]))
     place.box(face, about(0, wide), (0, rng.uniform(0.03, 0.07)), (low, low + 0.62 * wide), 0.01, rng.uniform(0, 0.15))
@@ -52,26 +59,35 @@ def screen(place: Place, wide: float) -> None:
     place.box(paint, about(0, 0.25), (-0.1, 0.1), (0, 0.02), DRUM)
 
 
-def computer(place: Place, deep: float) -> None:
-    """On a desk that is this deep."""
-    rng, place = place.rng, place.new(CLUTTER)
+def computer(room: Room, place: Place, deep: float) -> None:
+    """Monitors and a keyboard, on a desk that is this deep."""
+    rng = place.rng
     wide, count = rng.uniform(0.36, 0.62), rng.choice([1, 1, 2])
     for n in range(count):
         x = (n - (count - 1) / 2) * wide
-        screen(place.at(x, rng.uniform(0.12, 0.3), 0, x + rng.gauss(0, 0.2)), wide)
+        spot = place.at(x, rng.uniform(0.12, 0.3))
+        room.claim(spot, about(0, wide), about(0, 0.16), (place.z, place.z + 0.45), force=True)
+        screen(spot.at(turn=x + rng.gauss(0, 0.2)), wide, Kind.MONITOR)
     if rng.chance(0.6):
-        place.box(paints.metal(rng), about(0, 0.44), about(deep - 0.2, 0.15), (0, 0.03))
+        x, y = about(0, 0.44), about(deep - 0.2, 0.15)
+        room.claim(place, x, y, (place.z, place.z + 0.03), force=True)
+        place.new(CLUTTER, Kind.KEYBOARD).box(paints.metal(rng), x, y, (0, 0.03))
+
+
+def table_lamp(room: Room, place: Place, high: float) -> None:
+    room.claim(place, about(0, 0.22), about(0, 0.22), (place.z, place.z + high), force=True)
+    lamp(place, high)
 
 
 def lamp(place: Place, high: float) -> None:
-    rng, place, paint = place.rng, place.new(CLUTTER), paints.metal(place.rng)
+    rng, place, paint = place.rng, place.new(CLUTTER, Kind.LAMP), paints.metal(place.rng)
     place.post(paint, 0, 0, (0, 0.03), 0.2)
     place.post(paint, 0, 0, (0, high), rng.scale(0.02, 0.12 if high < 1 else 0.04))
     place.post(paints.lamplight(rng), 0, 0, (high - rng.uniform(0.12, 0.28), high), rng.uniform(0.18, 0.42))
 
 
 def plant(place: Place, high: float) -> None:
-    rng, place = place.rng, place.new(CLUTTER)
+    rng, place = place.rng, place.new(CLUTTER, Kind.PLANT)
     place.post(paints.anything(rng), 0, 0, (0, 0.25 * high), 0.12 + 0.15 * high)
     leaves = paints.Paint(0.2, rng.uniform(0.25, 0.45), 0.15, 0.3, 0.1, 0.2, cover=0.5, lumps=0.04)
     for _ in range(6):
@@ -80,8 +96,8 @@ def plant(place: Place, high: float) -> None:
 
 
 def machine(place: Place, wide: float, deep: float, high: float) -> None:
-    """A printer, a copier or a microwave oven."""
-    rng, place, z = place.rng, place.new(CLUTTER), 0.0
+    """A printer or a copier."""
+    rng, place, z = place.rng, place.new(CLUTTER, Kind.COPIER if high > 0.6 else Kind.PRINTER), 0.0
     paint = paints.one_of(rng, paints.pale, paints.white, paints.metal)
     for top in high * rng.uniform(0.5, 0.75), high * rng.uniform(0.8, 0.9), high:
         shrink = rng.uniform(0.7, 1) if z else 1
@@ -90,7 +106,7 @@ def machine(place: Place, wide: float, deep: float, high: float) -> None:
 
 
 def person(place: Place) -> None:
-    rng, place, high = place.rng, place.new(CLUTTER), place.rng.uniform(1.5, 1.9)
+    rng, place, high = place.rng, place.new(CLUTTER, Kind.PERSON), place.rng.uniform(1.5, 1.9)
     legs, coat = (paints.cloth(rng)._replace(lumps=0.012) for _ in range(2))
     place.box(coat, about(0, 0.42), about(0, 0.26), (0.45 * high, 0.86 * high), 0.12)
     place.post(paints.wood(rng), 0, 0, (0.86 * high, high), 0.19, BALL)
@@ -101,7 +117,7 @@ def person(place: Place) -> None:
 
 def litter(room: Room, amount: float = 1.0) -> None:
     rng = room.rng
-    for _ in rng.times(amount * room.mess * room.area**0.5 * 0.7):
+    for _ in rng.times(amount * room.mess * room.area**0.5 * 0.3):
         size = rng.uniform(0.22, 0.6)
         if place := room.somewhere(size, size, size):
             oddment(place.at(y=size / 2, turn=rng.gauss(0, 0.25)), size)
@@ -114,7 +130,7 @@ def litter(room: Room, amount: float = 1.0) -> None:
             contraption(place, *bulk)
     if rng.chance(0.15 * amount) and (place := room.somewhere(0.9, 0.3, 1, free=0)):  # something leans on the wall
         spans = about(0, rng.uniform(0.4, 0.9)), (0.1, 0.13), (0, rng.uniform(0.5, 1.3))
-        place.new(CLUTTER).box(paints.anything(rng), *spans, lean=0.15)
+        place.new(CLUTTER, Kind.PANEL).box(paints.anything(rng), *spans, lean=0.15)
     if rng.chance(0.04) and (place := room.anywhere(0.6, 0.4, 1.9, askew=1)):
         person(place.at(y=0.2))
 
@@ -125,7 +141,7 @@ def board(room: Room) -> None:
     z = low, min(low + rng.choice([rng.uniform(0.85, 1.3), 1.22]), room.height - 0.15)
     if not (found := room.by_wall(wide, 0.3, (max(low, 1.02), z[1]))):
         return
-    place, x, deep = found.new(BOARD), about(0, wide), rng.scale(0.008, 0.03)
+    place, x, deep = found.new(BOARD, Kind.BOARD), about(0, wide), rng.scale(0.008, 0.03)
     level = max(sum(room.plaster[:3]) / 3, 0.65) * rng.uniform(0.95, 1.15)
     writing = rng.choice([0, rng.scale(0.01, 0.12)])
     paint = paints.Paint(level, level, level, rng.scale(0.004, 0.03), rng.scale(0.1, 0.8), 0.4, speckle=writing / 3)
@@ -147,8 +163,8 @@ def board(room: Room) -> None:
 
 
 def contraption(place: Place, wide: float, deep: float, high: float) -> None:
-    """Stands for all the large things that have no builder: a bicycle, a trolley, a rack, a stack of boxes."""
-    rng, place = place.rng, place.new(CLUTTER)
+    """Stands for all the large things that have no builder: a bicycle, a trolley, a rack."""
+    rng, place = place.rng, place.new(CLUTTER, Kind.CONTRAPTION)
     paint, spindly = paints.anything(rng), rng.random()
 
     def anywhere() -> tuple[float, float, float]:
@@ -168,28 +184,33 @@ def hangings(room: Room) -> None:
     """Pictures, notices, switches, coats and screens. Many walls stay bare, or bareness would tell of a board."""
     rng = room.rng
     for _ in rng.times(rng.choice([0, 0.4, 1, 1.5]) * (1 + room.mess) * (room.length + room.width) / 8):
-        kind = rng.pick({"picture": 5, "notice": 2.5, "fitting": 3, "coat": 0.8, "screen": 0.4, "pinboard": 0.7})
+        kind = rng.pick(_HANGINGS)
         wide, high, deep, paint = {
-            "picture": (rng.scale(0.25, 1.3), rng.scale(0.3, 0.95), rng.scale(0.006, 0.045), paints.printed(rng)),
-            "pinboard": (
+            Kind.PICTURE: (rng.scale(0.25, 1.3), rng.scale(0.3, 0.95), rng.scale(0.006, 0.045), paints.printed(rng)),
+            Kind.PINBOARD: (
                 rng.uniform(0.8, 2),
                 rng.uniform(0.7, 1.2),
                 0.015,
                 paints.one_of(rng, paints.wood, paints.printed),
             ),
-            "notice": (rng.uniform(0.2, 0.5), rng.uniform(0.25, 0.5), 0.003, paints.printed(rng)),
-            "fitting": (rng.scale(0.08, 0.45), rng.scale(0.1, 0.45), rng.scale(0.02, 0.16), paints.anything(rng)),
-            "coat": (rng.uniform(0.3, 0.6), rng.uniform(0.5, 1), 0.17, paints.cloth(rng)._replace(lumps=0.02)),
-            "screen": (size := rng.uniform(0.8, 1.6), 0.58 * size, rng.uniform(0.05, 0.15), paints.dark(rng)),
+            Kind.NOTICE: (rng.uniform(0.2, 0.5), rng.uniform(0.25, 0.5), 0.003, paints.printed(rng)),
+            Kind.WALL_FITTING: (
+                rng.scale(0.08, 0.45),
+                rng.scale(0.1, 0.45),
+                rng.scale(0.02, 0.16),
+                paints.anything(rng),
+            ),
+            Kind.CLOTHES: (rng.uniform(0.3, 0.6), rng.uniform(0.5, 1), 0.17, paints.cloth(rng)._replace(lumps=0.02)),
+            Kind.TELEVISION: (size := rng.uniform(0.8, 1.6), 0.58 * size, rng.uniform(0.05, 0.15), paints.dark(rng)),
         }[kind]
-        z = about(rng.uniform(1.35, 1.85) if kind != "fitting" else rng.uniform(0.4, 2.3), high)
+        z = about(rng.uniform(1.35, 1.85) if kind != Kind.WALL_FITTING else rng.uniform(0.4, 2.3), high)
         if place := room.by_wall(wide, deep, z):
-            place = place.new(CLUTTER)
-            place.box(paint, about(0, wide), (0, deep), z, 0.15 * (kind == "coat"))
-            for _ in rng.times(6 * (kind == "pinboard")):
+            place = place.new(CLUTTER, kind)
+            place.box(paint, about(0, wide), (0, deep), z, 0.15 * (kind == Kind.CLOTHES))
+            for _ in rng.times(6 * (kind == Kind.PINBOARD)):
                 u, v = wide * rng.uniform(-0.35, 0.35), sum(z) / 2 + high * rng.uniform(-0.28, 0.28)
                 place.box(paints.printed(rng), about(u, 0.22), (0, deep + rng.uniform(0.001, 0.003)), about(v, 0.29))
-            if kind == "picture" and rng.chance(0.6):
+            if kind == Kind.PICTURE and rng.chance(0.6):
                 edge = paints.one_of(rng, paints.wood, paints.dark, paints.white)
                 place.rim(
                     edge,

@@ -4,9 +4,24 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
-from protopoint.simulation.indoor import clutter, household, openings, paints, seats, shell, storage, tables, washrooms
+from protopoint.simulation.indoor import (
+    belongings,
+    clutter,
+    fixtures,
+    household,
+    kitchens,
+    openings,
+    paints,
+    seats,
+    shell,
+    storage,
+    strays,
+    tables,
+    washrooms,
+)
+from protopoint.simulation.indoor.kinds import Kind
 from protopoint.simulation.indoor.room import Room, Wall
-from protopoint.simulation.indoor.solids import CABINET, FLOOR, Interior, Place, Span, about
+from protopoint.simulation.indoor.solids import CABINET, FLOOR, TABLE, Interior, Place, Span, about
 from protopoint.simulation.rng import Rng
 
 
@@ -30,6 +45,8 @@ def _armchair(room: Room) -> None:
             seats.sofa(room, beside, wide, deep)
         if room.rng.chance(0.35):
             tables.low_table(room, place.at(wide / 2 + 0.33, 0.1), 0.55, 0.55, room.rng.uniform(0.42, 0.62))
+        if room.rng.chance(0.2):
+            belongings.footstool(room, place.at(y=deep + room.rng.scale(0.02, 0.35)))
 
 
 def _row_of_armchairs(room: Room) -> None:
@@ -46,6 +63,7 @@ def _row_of_armchairs(room: Room) -> None:
 def _coffee_table(room: Room) -> None:
     wide, deep, high = room.rng.uniform(0.45, 1.4), room.rng.uniform(0.45, 0.75), room.rng.uniform(0.35, 0.6)
     if place := room.somewhere(wide, deep, high, free=0.6):
+        place = place.new(TABLE, Kind.END_TABLE if wide < 0.7 else Kind.COFFEE_TABLE)
         tables.table(room, place, wide, deep, high, room.rng.choice(["legs", "apron", "pedestal"]), room.finish())
 
 
@@ -59,6 +77,8 @@ def _suite(room: Room) -> None:
     if rng.chance(0.7):
         front = place.at(rng.gauss(0, 0.15), deep + rng.uniform(0.25, 0.55))
         tables.low_table(room, front, rng.uniform(0.7, 1.4), rng.uniform(0.45, 0.8), rng.uniform(0.33, 0.52))
+    elif rng.chance(0.6):
+        belongings.footstool(room, place.at(rng.uniform(-0.3, 0.3) * wide, deep + rng.scale(0.03, 0.5)))
     for side in seats.SIDES:
         if rng.chance(0.35):
             size = rng.uniform(0.4, 0.68)
@@ -71,8 +91,22 @@ def _television(room: Room) -> None:
     rng = room.rng
     wide, high = rng.uniform(0.9, 1.8), rng.uniform(0.4, 0.85)
     if place := room.somewhere(wide, 0.45, high + 0.8, free=0):
-        storage.cupboard(room, place.new(CABINET), wide, 0.45, (0, high), room.finish(), rng.randint(1, 2))
-        clutter.screen(place.at(0, 0.2, high), wide * rng.uniform(0.5, 0.85))
+        stand = place.new(CABINET, Kind.TELEVISION_STAND)
+        storage.cupboard(room, stand, wide, 0.45, (0, high), room.finish(), rng.randint(1, 2))
+        clutter.screen(place.at(0, 0.2, high), wide * rng.uniform(0.5, 0.9), Kind.TELEVISION)
+
+
+def _stools(room: Room) -> None:
+    count, seed = room.rng.randint(1, 3), room.rng.getrandbits(32)
+    if place := room.on_floor(count * 0.44, 0.44, 0.75):
+        for n in range(count):
+            seats.stool(place.at((n + 0.5 - count / 2) * 0.44, turn=room.rng.gauss(0, 0.2)), Rng(seed))
+
+
+def _mirror(room: Room) -> None:
+    wide, low = room.rng.uniform(0.35, 1.1), room.rng.uniform(0.6, 1.3)
+    wall = room.rng.choice(room.walls)
+    washrooms.mirror(room, wall.place.at(room.rng.uniform(-0.4, 0.4) * wall.length), wide, low)
 
 
 def _copier(room: Room) -> None:
@@ -121,16 +155,16 @@ LAYOUTS = {
         shell.stairs: 0.08, openings.door: 0.3, _suite: 0.7, _armchair: 0.9, _small_meeting: 0.35, tables.desk: 0.15,
         clutter.board: 0.15, shell.partition: 0.15, storage.bookcases: 0.15}),
     "pantry": Layout(5, False, (3, 6), (2.3, 4), {
-        household.kitchen: 1, _copier: 1, tables.side_table: 0.8, storage.bookcases: 0.5, _small_meeting: 0.3,
+        kitchens.kitchen: 1, _copier: 1, tables.side_table: 0.8, storage.bookcases: 0.5, _small_meeting: 0.3,
         clutter.board: 0.2}),
     "stairwell": Layout(1.5, False, (4, 7), (2.2, 4), {shell.stairs: 3, openings.door: 0.7}),
     "living-room": Layout(14, True, (3.6, 8), (3, 6), {
-        shell.stairs: 0.03, _suite: 1.1, _television: 0.45, _armchair: 0.8, storage.bookcases: 0.7, _small_meeting: 0.4,
-        storage.cabinet: 0.4, tables.desk: 0.25, household.kitchen: 0.1, _spare_chair: 0.4, _rug: 0.4,
+        shell.stairs: 0.03, _suite: 1.1, _television: 0.55, _armchair: 0.8, storage.bookcases: 0.7, _small_meeting: 0.4,
+        storage.cabinet: 0.4, tables.desk: 0.25, kitchens.kitchen: 0.1, _spare_chair: 0.4, _rug: 0.4,
         openings.door: 0.3, tables.side_table: 0.3, shell.partition: 0.2}),
     "bedroom": Layout(10, True, (3, 6.5), (2.6, 4.8), {
         household.bed: 1.3, openings.closet: 0.4, tables.desk: 0.8, storage.cabinet: 1.3, storage.bookcases: 0.6,
-        _armchair: 0.3, _suite: 0.15, _television: 0.2, _spare_chair: 0.3, _rug: 0.25, openings.door: 0.4}),
+        _armchair: 0.3, _suite: 0.15, _television: 0.3, _spare_chair: 0.3, _rug: 0.25, openings.door: 0.4}),
     "lounge": Layout(6, True, (4, 9), (3.2, 7), {
         _suite: 1.1, _armchair: 2, _small_meeting: 0.5, _spare_chair: 0.8, storage.bookcases: 0.3,
         tables.side_table: 0.3, shell.partition: 0.15, openings.door: 0.3}),
@@ -138,10 +172,11 @@ LAYOUTS = {
         storage.bookcases: 2, tables.desk: 1.6, storage.cabinet: 0.7, _armchair: 0.3, _spare_chair: 0.7, _suite: 0.2,
         openings.closet: 0.2, _rug: 0.2}),
     "kitchen": Layout(6, True, (3, 6.5), (2.3, 4.8), {
-        shell.partition: 0.4, household.kitchen: 1.2, _small_meeting: 1, storage.cabinet: 0.3, storage.bookcases: 0.2,
-        openings.door: 0.4}),
+        shell.partition: 0.4, kitchens.kitchen: 1.2, _small_meeting: 1, storage.cabinet: 0.3, storage.bookcases: 0.2,
+        openings.door: 0.4, kitchens.laundry: 0.12}),
     "bathroom": Layout(5, True, (2.2, 3.8), (1.6, 2.8), {
-        household.bathroom: 2.5, storage.cabinet: 0.4, _rug: 0.6, washrooms.waste_bin: 1}),
+        household.bathroom: 2.5, storage.cabinet: 0.4, _rug: 0.6, washrooms.waste_bin: 1,
+        kitchens.laundry: 0.5}),
     "washroom": Layout(7, True, (3, 8), (1.8, 4.2), {
         shell.partition: 0.5, washrooms.basins: 1.7, washrooms.cubicles: 0.7, washrooms.urinal: 0.6, openings.door: 0.7,
         washrooms.fittings: 1.8}, glazed=0),
@@ -149,7 +184,9 @@ LAYOUTS = {
         _row_of_armchairs: 0.9, _armchair: 1.2, _coffee_table: 1, _spare_chair: 0.8, _suite: 0.15, openings.door: 0.3,
         washrooms.waste_bin: 0.3}, glazed=0.6),
 }  # fmt: skip
-_ONCE = _large_meeting, tables.rows, household.kitchen, household.bathroom, shell.stairs
+_IN_ANY_HOME = {_stools: 0.1, _mirror: 0.25, fixtures.wall_radiator: 0.15, fixtures.towel_rail: 0.05}  # in a room
+_AT_ANY_WORK = {_stools: 0.03, fixtures.wall_radiator: 0.05}
+_ONCE = _large_meeting, tables.rows, kitchens.kitchen, household.bathroom, shell.stairs
 
 
 def build(layout: Layout, rooms: int, rng: Rng) -> Interior:
@@ -220,6 +257,12 @@ def _furnish(room: Room, layout: Layout) -> None:
     crowding = rng.uniform(0.65, 1.35) * (room.area / 15) ** 0.8
     for furnish, mean in layout.furniture.items():
         _some(room, furnish, min(mean * crowding, 1) if furnish in _ONCE else mean * crowding)
-    clutter.litter(room, 1 if room.width > 2.4 else 0.4)
+    for furnish, mean in (_IN_ANY_HOME if room.home else _AT_ANY_WORK).items():
+        _some(room, furnish, mean)
+    amount = 1 if room.width > 2.4 else 0.4
+    strays.scatter(room, amount)
+    belongings.on_floor(room, amount)
+    clutter.litter(room, amount)
+    belongings.on_tops(room)
     clutter.hangings(room)
     shell.enclose(room)

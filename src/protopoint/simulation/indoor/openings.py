@@ -5,6 +5,8 @@ import math
 import numpy as np
 
 from protopoint.simulation.indoor import paints
+from protopoint.simulation.indoor.fixtures import radiator
+from protopoint.simulation.indoor.kinds import Kind
 from protopoint.simulation.indoor.paints import Paint
 from protopoint.simulation.indoor.room import Room, Wall
 from protopoint.simulation.indoor.shell import OUTER
@@ -49,7 +51,7 @@ def doorway(
     room: Room, wall: Wall, middle: float, whole: float, high: float, light: float = 0, leaves: int = 1, shut: float = 0
 ) -> None:
     """`light` is the width of a glazed panel beside the leaves."""
-    rng, place = room.rng, wall.place.at(middle).new(DOOR)
+    rng, place = room.rng, wall.place.at(middle).new(DOOR, Kind.DOOR)
     wall.holes.append((about(middle, whole), (0, high)))
     casing, proud, deep = (
         rng.uniform(0.04, 0.08 + 0.08 * room.home),
@@ -91,7 +93,7 @@ def _leaf(place: Place, paint: Paint, x: Span, high: float, panels: bool) -> Non
     place.box(paints.metal(rng), (0.8 * x[1], 0.93 * x[1]), (-0.1, 0.06), about(1.0, 0.04), 0.02)
     if rng.chance(0.08):  # a coat or a towel
         hung = about(x[1] / 2, rng.uniform(0.25, 0.5)), (0, rng.uniform(0.04, 0.15)), (rng.uniform(0.7, 1.3), 1.8)
-        place.new(CLUTTER).box(paints.cloth(rng)._replace(lumps=0.015), *hung, 0.1)
+        place.new(CLUTTER, Kind.CLOTHES).box(paints.cloth(rng)._replace(lumps=0.015), *hung, 0.1)
     if rng.chance(0.15):  # a pane or a notice
         size = about(x[1] * rng.uniform(0.45, 0.7), rng.uniform(0.12, 0.4))
         place.box(paints.anything(rng), size, (-0.043, 0.003), (rng.uniform(1, 1.5), 1.8))
@@ -104,7 +106,7 @@ def closet(room: Room) -> None:
     if not (found := room.on_wall(wide + 0.14, 0.1, (0, high), [wall for wall in room.walls if wall.outer])):
         return
     found[0].holes.append((about(found[1], wide), (0, high)))
-    place, panels = found[0].place.at(found[1]).new(DOOR), rng.chance(0.4)
+    place, panels = found[0].place.at(found[1]).new(DOOR, Kind.DOOR), rng.chance(0.4)
     paint, stagger = rng.choice([room.trim, paints.veneer(rng)]), rng.choice([0, 0.04])
     place.rim(room.trim, about(0, wide + 0.12), (-0.15, 0.015), (0, high + 0.06), 0.07, sill=False)
     for n in range(count):
@@ -126,17 +128,17 @@ def windows(room: Room, wall: Wall, count: int) -> None:
         if wide < 0.4 or not (found := room.on_wall(wide + 0.2, 0.4, (max(low, 1.02), z[1]), [wall])):
             return
         wall.holes.append((about(found[1], wide), z))
-        place = wall.place.at(found[1]).new(WINDOW)
+        place = wall.place.at(found[1]).new(WINDOW, Kind.WINDOW)
         _window(room, place, wide, z, Rng(make))
         if draped:
             _drapes(place, wide, (rng.choice([0.04, max(low - 0.15, 0.04)]), min(z[1] + 0.2, room.height)))
-        if low > 0.6 and rng.chance(0.2) and room.claim(place, about(0, wide * 0.8), (0, 0.2), (0, low)):
+        if low > 0.6 and rng.chance(0.27) and room.claim(place, about(0, wide * 0.8), (0, 0.2), (0, low)):
             heater = (
                 about(0, wide * 0.8),
                 (0.03, rng.uniform(0.1, 0.22)),
                 (0.1, min(low, 1.1) - rng.uniform(0.08, 0.25)),
             )
-            place.new(CLUTTER).box(paints.pale(rng), *heater, 0.02)
+            radiator(place, *heater)
 
 
 def glazing(room: Room, wall: Wall) -> None:
@@ -146,7 +148,10 @@ def glazing(room: Room, wall: Wall) -> None:
     if not (found := room.on_wall(wide, 0.1, z, [wall])):
         return
     wall.holes.append((about(found[1], wide), z))
-    place, frame = wall.place.at(found[1]).new(WINDOW), paints.one_of(rng, paints.metal, paints.white, paints.dark)
+    place, frame = (
+        wall.place.at(found[1]).new(WINDOW, Kind.WINDOW),
+        paints.one_of(rng, paints.metal, paints.white, paints.dark),
+    )
     x, y, bar = about(0, wide), (-0.2, -rng.uniform(0, 0.12)), rng.uniform(0.04, 0.12)
     pane = paints.outdoors(rng)._replace(cover=rng.uniform(0.1, 1), lumps=rng.scale(0.003, 0.05))
     place.box(pane, x, (-0.21, -0.2), z)
@@ -194,15 +199,16 @@ def _window(room: Room, place: Place, wide: float, z: Span, make: Rng) -> None:
 
 
 def _drapes(place: Place, wide: float, z: Span) -> None:
-    rng = place.rng
+    rng, place = place.rng, place.new(CURTAIN, Kind.CURTAIN)
     paint, share = paints.one_of(rng, paints.cloth, paints.pale), rng.choice([0.5, rng.uniform(0.12, 0.4)])
     for side in -1, 1:
         curtain(place.at(side * (wide + 0.3) * (1 - share) / 2, 0.12), (wide + 0.3) * share, z, paint)
-    place.new(CURTAIN).box(paint, about(0, wide + 0.3), (0.1, 0.13), (z[1] - 0.03, z[1]), ROLL)
+    place.box(paint, about(0, wide + 0.3), (0.1, 0.13), (z[1] - 0.03, z[1]), ROLL)
 
 
 def curtain(place: Place, wide: float, z: Span, paint: Paint) -> None:
-    rng, place, x = place.rng, place.new(CURTAIN), -wide / 2
+    """It is part of its place's object."""
+    rng, x = place.rng, -wide / 2
     fold, deep = rng.uniform(0.08, 0.22), rng.uniform(0.05, 0.14)
     while x < wide / 2:
         size = fold * rng.uniform(0.6, 1.4)

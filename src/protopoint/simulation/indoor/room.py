@@ -1,13 +1,16 @@
 """A room while it is being furnished: its walls, its style, and the space that is taken."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from protopoint.simulation.indoor import paints
+from protopoint.simulation.indoor.kinds import Kind
 from protopoint.simulation.indoor.solids import QUARTER, Place, Span, about
 
 _TOUCH = 0.012  # metres by which things may overlap
+_JOINT = 0.13  # the widest gap between units of one run
 
 
 @dataclass(eq=False)
@@ -18,6 +21,30 @@ class Wall:
     length: float
     outer: bool = True
     holes: list[tuple[Span, Span]] = field(default_factory=list)
+
+
+class Top(NamedTuple):
+    """A level part of a piece of furniture, at its place's height, on which things may be left."""
+
+    place: Place
+    x: Span
+    y: Span
+    use: Kind  # decides what is left there
+    mess: float  # as a share of the room's
+
+    @property
+    def wide(self) -> float:
+        return self.x[1] - self.x[0]
+
+    @property
+    def deep(self) -> float:
+        return self.y[1] - self.y[0]
+
+
+def _bounds(place: Place, x: Span, y: Span, margin: float) -> tuple[float, float, float, float]:
+    """West, east, south and north."""
+    xs, ys, _ = zip(*(place.point(u, v, 0) for u in x for v in y), strict=True)
+    return min(xs) - margin, max(xs) + margin, min(ys) - margin, max(ys) + margin
 
 
 class Room:
@@ -34,7 +61,9 @@ class Room:
         self.veneer, self.mess = paints.veneer(rng), rng.scale(0.45, 4)
         self.trim = paints.one_of(rng, paints.white, paints.wood, paints.white if home else paints.grey, paints.metal)
         self.seat_seed = rng.getrandbits(32)
+        self.tops: list[Top] = []
         self._taken: list[tuple[float, ...]] = []
+        self._runs: list[tuple[Place, tuple[float, ...]]] = []
 
     @property
     def area(self) -> float:
@@ -46,8 +75,7 @@ class Room:
 
     def claim(self, place: Place, x: Span, y: Span, z: Span, force: bool = False) -> bool:
         """Takes this space, if it is in the room and free."""
-        xs, ys, _ = zip(*(place.point(u, v, 0) for u in x for v in y), strict=True)
-        west, east, south, north = min(xs) + _TOUCH, max(xs) - _TOUCH, min(ys) + _TOUCH, max(ys) - _TOUCH
+        west, east, south, north = _bounds(place, x, y, -_TOUCH)
         if not force:
             if max(self.place.x - west, east - self.place.x) > self.length / 2 or z[1] > self.height:
                 return False
@@ -58,6 +86,23 @@ class Room:
                     return False
         self._taken.append((west, east, south, north, *z))
         return True
+
+    def offer(self, place: Place, x: Span, y: Span, use: Kind = Kind.TABLE, mess: float = 1.0) -> None:
+        """Notes a top, to be covered once the furniture stands."""
+        self.tops.append(Top(place, x, y, use, mess))
+
+    def unit(self, place: Place, label: int, kind: Kind, wide: float, deep: float, level: float = 0) -> Place:
+        """A fitted unit. It belongs to the same object as an earlier one that it adjoins at this level."""
+        bounds = west, east, south, north = _bounds(place, about(0, wide), (0, deep), _JOINT / 2)
+        for run, (a, b, c, d, height) in self._runs:
+            alike = run.label == label and place.interior.kinds[run.instance] == kind and height == level
+            if alike and west < b and east > a and south < d and north > c:
+                place = place.part_of(run)
+                break
+        else:
+            place = place.new(label, kind)
+        self._runs.append((place, (*bounds, level)))
+        return place
 
     def on_wall(
         self, width: float, depth: float, z: Span, walls: list[Wall] | None = None, packed: bool = False
@@ -103,6 +148,38 @@ class Room:
         gap = self.rng.scale(0.005, 0.12)
         place = self.by_wall(width, depth + gap, (0, height))
         return place and place.at(y=gap)
+
+    def against_furniture(self, width: float, depth: float, height: float) -> Place | None:
+        """The middle of the back of a free place on the floor that touches something standing there."""
+        standing = [taken for taken in self._taken if taken[4] == 0 and taken[5] < self.height]
+        for west, east, south, north, _, _ in self.rng.choices(standing, k=10) if standing else []:
+            x, y = self.rng.uniform(west, east), self.rng.uniform(south, north)
+            side = self.rng.randrange(4)
+            x, y = [(x, north), (west, y), (x, south), (east, y)][side]
+            place = Place(self.place.interior, x, y, 0, side * QUARTER).at(y=_TOUCH)
+            if self.claim(place, about(0, width), (0, depth), (0, height)):
+                return place
+        return None
+
+    def on_floor(self, width: float, depth: float, height: float) -> Place | None:
+        """The middle of a place for something loose: against furniture, by a wall or in the open."""
+        place = self.against_furniture(width, depth, height) if self.rng.chance(0.4) else None
+        place = place or self.somewhere(width, depth, height, free=0.3)
+        return place and place.at(y=depth / 2)
+
+    def on_top(self, top: Top, width: float, depth: float, height: float) -> Place | None:
+        """The middle of a free place on it. Things may overhang a little."""
+        slack_x, slack_y = (top.wide - 0.85 * width) / 2, (top.deep - 0.85 * depth) / 2
+        if min(slack_x, slack_y) < 0:
+            return None
+        z = top.place.z + 0.02, top.place.z + max(height, 0.03)
+        for _ in range(5):
+            x = sum(top.x) / 2 + self.rng.uniform(-slack_x, slack_x)
+            y = sum(top.y) / 2 + self.rng.uniform(-slack_y, slack_y)
+            place = top.place.at(x, y)
+            if self.claim(place, about(0, width), about(0, depth), z):
+                return place
+        return None
 
     def standpoints(self) -> np.ndarray:
         """Places for a scanner: the clearest of some drawn at random."""

@@ -14,6 +14,7 @@ from protopoint.simulation.indoor.sight import View, sample, visible
 from protopoint.simulation.indoor.solids import CEILING, COLUMN, DOOR, Interior, Solids
 from protopoint.simulation.rng import Rng
 from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.object_kinds import KIND_FIELD
 from protopoint.vocabulary.points import turning
 
 _MOST_SAMPLES = 650_000  # before any is hidden; a large scene is scanned more sparsely
@@ -148,7 +149,9 @@ def capture(interior: Interior, scanner: Scanner, rng: Rng) -> PointCloud:
         busy += _fuse(xyz, normals, colour, scanner, rng)
     xyz += scanner.noise * rng.many.standard_normal(xyz.shape, np.float32)
     rgb = exposed(colour, xyz, busy.clip(0, 1), scanner.carried, rng) if scanner.colour else None
-    cloud = PointCloud(_misplace(xyz, scanner, rng), rgb, label=labels[owners], instance=instances[owners])
+    ids = instances[owners]
+    fields = {KIND_FIELD: np.array(interior.kinds, np.uint16)[ids]}
+    cloud = PointCloud(_misplace(xyz, scanner, rng), rgb, label=labels[owners], instance=ids, fields=fields)
     return cloud.select(np.flatnonzero(rng.many.random(len(xyz)) < scanner.flat_share + busy))
 
 

@@ -4,6 +4,7 @@ import math
 
 from protopoint.simulation.indoor import paints
 from protopoint.simulation.indoor.clutter import oddment
+from protopoint.simulation.indoor.kinds import Kind
 from protopoint.simulation.indoor.paints import Paint
 from protopoint.simulation.indoor.room import Room
 from protopoint.simulation.indoor.solids import CHAIR, CLUTTER, DRUM, SHARP, SOFA, Place, about
@@ -12,14 +13,15 @@ from protopoint.simulation.rng import Rng
 SIDES = -1, 1
 
 
-def chair(room: Room, place: Place, swivel: float = 0.5) -> None:
-    """Most of a room's chairs are of one make. `swivel` is the chance of an office chair."""
+def chair(room: Room, place: Place, swivel: float = 0.5, matching: float = 0.7) -> None:
+    """`swivel` is the chance of an office chair, and `matching` that of the room's usual make."""
     rng = room.rng
-    if not room.claim(place, about(0, 0.0), about(0, 0.0), (0.9, 1.0)):
+    if not room.claim(place._replace(heading=0), about(0, 0.3), about(0, 0.3), (0.9, 1.0)):
         return
     room.claim(place._replace(heading=0), about(0, 0.42), about(0, 0.42), (0, 1.0), force=True)
-    make = Rng(room.seat_seed if rng.chance(0.7) else rng.getrandbits(32))
-    place, swivels = place.new(CHAIR), make.chance(swivel)
+    make = Rng(room.seat_seed if rng.chance(matching) else rng.getrandbits(32))
+    swivels = make.chance(swivel)
+    place = place.new(CHAIR, Kind.OFFICE_CHAIR if swivels else Kind.CHAIR)
     wide, deep, seat = (
         make.uniform(0.38, 0.53) + 0.05 * swivels,
         make.uniform(0.4, 0.52),
@@ -100,8 +102,8 @@ def _back(place: Place, paint: Paint, wide: float, high: float, lean: float, pad
         place.box(paint, about(x * wide, 0.045), about(-lean * high / 2, 0.02), (0, high), 0, lean)
 
 
-def stool(place: Place) -> None:
-    rng, place = place.rng, place.new(CHAIR)
+def stool(place: Place, rng: Rng) -> None:
+    place = place.new(CHAIR, Kind.STOOL)
     high, wide = rng.uniform(0.42, 0.78), rng.uniform(0.3, 0.4)
     place.post(
         paints.one_of(rng, paints.wood, paints.cloth), 0, 0, (high - 0.05, high), wide, rng.choice([DRUM, SHARP])
@@ -113,7 +115,8 @@ def sofa(room: Room, place: Place, wide: float, deep: float, seed: int | None = 
     """One that seats a single person is an armchair: a chair at home, and mostly a sofa at work, as S3DIS has it."""
     rng, single = room.rng, wide < 1.15
     make = Rng(seed or (room.seat_seed + 1 if rng.chance(0.7) else rng.getrandbits(32)))
-    place = place.new(CHAIR if single and (room.home or wide < 0.72 or make.chance(0.3)) else SOFA)
+    label = CHAIR if single and (room.home or wide < 0.72 or make.chance(0.3)) else SOFA
+    place = place.new(label, Kind.ARMCHAIR if single else Kind.SOFA)
     paint, soft = paints.cloth(make), make.scale(0.02, 0.13)
     foot, seat, top = make.choice([0.02, make.uniform(0.04, 0.27)]), make.uniform(0.38, 0.5), make.uniform(0.66, 1.05)
     arm, rest = (
@@ -154,16 +157,23 @@ def sofa(room: Room, place: Place, wide: float, deep: float, seed: int | None = 
             place.box(paint, x, (deep - 0.1, end), (foot, seat), soft)
             if rng.chance(0.6):
                 place.box(paint, about(side * (wide / 2 - 0.14), 0.28), (0.1, end), (foot, top), soft)
-    for _ in rng.times(wide * (0.7 if room.home else 0.15)):
-        spot = place.at(rng.uniform(-0.4, 0.4) * inner, back + 0.22, seat, rng.gauss(0, 0.4))
-        if rng.chance(0.7):
-            pillow(spot.new(CLUTTER), rng.uniform(0.35, 0.5), rng.uniform(0.3, 0.7))
+    _cushions(place.at(0, back + 0.22, seat), inner, wide * (0.85 if room.home else 0.15))
+
+
+def _cushions(place: Place, wide: float, mean: float) -> None:
+    """Along a seat, each in a spot of its own, and mostly alike."""
+    rng, size, seed = place.rng, place.rng.uniform(0.33, 0.55), place.rng.getrandbits(32)
+    spots = max(1, int(wide / size))
+    for n in rng.sample(range(spots), min(len(rng.times(mean)), spots)):
+        spot = place.at(((n + 0.5) / spots - 0.5) * wide, turn=rng.gauss(0, 0.3))
+        if rng.chance(0.8):
+            pillow(spot, CLUTTER, size, rng.uniform(0.3, 0.7), Rng(seed) if rng.chance(0.6) else rng)
         else:
             oddment(spot.at(y=0.15), rng.uniform(0.2, 0.45))
 
 
-def pillow(place: Place, wide: float, lean: float) -> None:
-    paint = paints.one_of(place.rng, paints.cloth, paints.white)._replace(lumps=0.008)
-    place.box(
-        paint, about(0, wide), about(0, 0.15), about(0.05 + 0.15 * math.cos(lean), 0.42), (0.12, 0.075, 0.12), lean
-    )
+def pillow(place: Place, label: int, wide: float, lean: float, make: Rng) -> None:
+    paint = paints.one_of(make, paints.cloth, paints.white)._replace(lumps=make.uniform(0.005, 0.013))
+    thick, high, corner = make.uniform(0.11, 0.22), make.uniform(0.33, 0.5), make.uniform(0.06, 0.17)
+    z = about(0.05 + 0.38 * high * math.cos(lean), high)
+    place.new(label, Kind.PILLOW).box(paint, about(0, wide), about(0, thick), z, (corner, thick / 2, corner), lean)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from protopoint.simulation.indoor import paints
+from protopoint.simulation.indoor.kinds import Kind
 from protopoint.simulation.indoor.room import Room, Wall
 from protopoint.simulation.indoor.solids import (
     BALL,
@@ -94,15 +95,15 @@ def services(room: Room) -> None:
         spans = about(0, wall.length), (gap, gap + deep), (top - high, top)
         if top - high > 2.02:
             room.claim(wall.place, *spans, force=True)
-            wall.place.new(CLUTTER).box(paint, *spans, rng.choice([SHARP, ROLL]) if gap else 0.02)
+            wall.place.new(CLUTTER, Kind.PIPE).box(paint, *spans, rng.choice([SHARP, ROLL]) if gap else 0.02)
     for _ in rng.times(0.1):
         if place := room.by_wall(0.15, 0.15, (0, room.height)):
-            place.new(CLUTTER).post(paints.metal(rng), 0, 0.08, (0, room.height), rng.uniform(0.04, 0.12))
+            place.new(CLUTTER, Kind.PIPE).post(paints.metal(rng), 0, 0.08, (0, room.height), rng.uniform(0.04, 0.12))
 
 
 def _lights(room: Room) -> list[tuple[Span, Span]]:
     """Fits the lights, and tells which holes they need in the ceiling."""
-    rng, place, top, holes = room.rng, room.place.new(CLUTTER), room.height, []
+    rng, place, top, holes = room.rng, room.place, room.height, []
     paint, drop = paints.lamplight(rng), rng.uniform(0.25, max(0.3, min(0.9, top - 2.1)))
     kind = rng.pick({"sunk": 0.3 if room.home else 4, "flat": 1.5, "hung": 1.5, "round": 5 if room.home else 0.7})
     long, wide = rng.choice([(0.6, 0.6), (0.6, 0.6), (1.2, 0.6), (1.2, 0.3), (0.6, 1.2)])
@@ -113,6 +114,7 @@ def _lights(room: Room) -> list[tuple[Span, Span]]:
     for i, j in np.ndindex(along, across):
         u, v = (i - (along - 1) / 2) * pitch, ((j + 0.5) / across - 0.5) * room.width
         x, y = about(u, long), about(v, wide)
+        place = place.new(CLUTTER, Kind.CEILING_LIGHT)
         if kind == "sunk":
             holes.append((x, y))
             place.tub(paint, x, y, (top + 0.004, top + deep), 0.02, (top + deep, top + deep + 0.01))
@@ -128,6 +130,7 @@ def _lights(room: Room) -> list[tuple[Span, Span]]:
             place.post(paint, u, v, about(top - drop * (deep > 0.12), 0.25), 0.25 + deep, BALL)
     for _ in rng.times(room.area / 14 * (not room.home)):  # vents, detectors and projectors
         u, v = rng.uniform(-0.4, 0.4) * room.length, rng.uniform(-0.4, 0.4) * room.width
+        place = place.new(CLUTTER, Kind.VENT)
         place.post(paints.metal(rng), u, v, (top - rng.scale(0.015, 0.25), top), rng.scale(0.1, 0.5), 0.03)
     for side in -1, 1:
         u, v = side * rng.uniform(0.05, 0.3) * room.length, rng.uniform(-0.2, 0.2) * room.width

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from protopoint.simulation.indoor.kinds import Kind
 from protopoint.simulation.indoor.paints import Paint
 from protopoint.simulation.rng import Rng
 from protopoint.simulation.shapes import with_axes
@@ -12,7 +13,6 @@ from protopoint.simulation.world import Rounded
 
 CEILING, FLOOR, WALL, BEAM, COLUMN, WINDOW, DOOR, TABLE, CHAIR, SOFA, BOOKCASE, BOARD, CLUTTER = range(13)
 BED, CABINET, CURTAIN, TOILET, SINK, BATHTUB, STAIRS = range(13, 20)
-_STUFF = CEILING, FLOOR, WALL, BEAM, COLUMN, CLUTTER, STAIRS
 
 Span = tuple[float, float]
 Triple = tuple[float, float, float]
@@ -37,7 +37,8 @@ class Solids(NamedTuple):
 
 class Interior:
     def __init__(self, rng: Rng) -> None:
-        self.rng, self.objects = rng, 0
+        self.rng = rng
+        self.kinds: list[int] = [Kind.SURFACE]  # by object id
         self.solids: list[Rounded] = []
         self.paints: list[Paint] = []  # of each solid
         self.lamps: list[Triple] = []
@@ -80,9 +81,15 @@ class Place(NamedTuple):
     def at(self, x: float = 0, y: float = 0, z: float = 0, turn: float = 0) -> "Place":
         return Place(self.interior, *self.point(x, y, z), self.heading + turn, self.label, self.instance)
 
-    def new(self, label: int) -> "Place":
-        self.interior.objects += 1
-        return Place(*self[:5], label, 0 if label in _STUFF else self.interior.objects)
+    def new(self, label: int, kind: int = Kind.SURFACE) -> "Place":
+        """Starts an object of this kind, or a surface, which has no id."""
+        if kind == Kind.SURFACE:
+            return self._replace(label=label, instance=0)
+        self.interior.kinds.append(kind)
+        return self._replace(label=label, instance=len(self.interior.kinds) - 1)
+
+    def part_of(self, other: "Place") -> "Place":
+        return self._replace(label=other.label, instance=other.instance)
 
     def box(self, paint: Paint, x: Span, y: Span, z: Span, radius: float | Triple = 0.0, lean: float = 0.0) -> None:
         """`lean` tips its top backwards, about its middle."""

@@ -3,14 +3,15 @@
 import numpy as np
 
 from protopoint.simulation.indoor import paints
-from protopoint.simulation.indoor.clutter import oddment, scatter
+from protopoint.simulation.indoor.clutter import oddment
+from protopoint.simulation.indoor.kinds import Kind
 from protopoint.simulation.indoor.paints import Paint
 from protopoint.simulation.indoor.room import Room
 from protopoint.simulation.indoor.solids import BOOKCASE, CABINET, Place, Span, about
 
 
 def shelves(room: Room, place: Place, wide: float, deep: float, z: Span, paint: Paint) -> None:
-    rng, place = room.rng, place.new(BOOKCASE)
+    rng, place = room.rng, place.new(BOOKCASE, Kind.SHELF)
     plank, full = rng.uniform(0.018, 0.04), rng.choice([rng.random(), rng.random(), 1])
     bays = np.linspace(-wide / 2, wide / 2, max(1, round(wide / rng.uniform(0.5, 1.1))) + 1)
     levels = np.linspace(
@@ -38,7 +39,7 @@ def shelves(room: Room, place: Place, wide: float, deep: float, z: Span, paint: 
                 full,
             )
     if z[1] < room.height - 0.4:
-        scatter(place.at(z=z[1]), about(0, wide), (0, deep), room.mess * 0.8)
+        room.offer(place.at(z=z[1]), about(0, wide), (0, deep), Kind.SHELF, 0.8)
 
 
 def _books(place: Place, span: Span, deep: float, clear: float, full: float) -> None:
@@ -71,7 +72,7 @@ def fronts(place: Place, paint: Paint, x: Span, y: float, z: Span, rows: int) ->
 
 
 def cupboard(room: Room, place: Place, wide: float, deep: float, z: Span, paint: Paint, rows: int = 1) -> None:
-    """It takes the label of its place."""
+    """It is part of its place's object."""
     place.box(paint, about(0, wide), (0, deep - 0.02), z)
     fronts(place, paint, about(0, wide), deep - 0.02, (z[0] + 0.07 * (z[0] == 0), z[1] - 0.02), rows)
 
@@ -97,8 +98,11 @@ def cabinet(room: Room) -> None:
     paint = room.finish() if room.home or rng.chance(0.3) else paints.metal(rng)
     if place := room.somewhere(wide, deep, high, free=0.04):
         rows = 1 if tall or rng.chance(0.3) else max(2, round(high / rng.uniform(0.2, 0.36)))
-        cupboard(room, place.new(CABINET if room.home else BOOKCASE), wide, deep, (0, high), paint, rows)
+        with_drawers = Kind.DRESSER if room.home else Kind.FILING_CABINET
+        with_doors = Kind.WARDROBE if tall and room.home else Kind.CABINET
+        place = place.new(CABINET if room.home else BOOKCASE, with_drawers if rows > 1 else with_doors)
+        cupboard(room, place, wide, deep, (0, high), paint, rows)
         if high < 1.5:
-            scatter(place.at(z=high), about(0, wide), (0, deep), room.mess)
+            room.offer(place.at(z=high), about(0, wide), (0, deep), Kind.SHELF)
         elif high < room.height - 0.5 and rng.chance(0.4):
             oddment(place.at(0, deep / 2, high), 0.35)

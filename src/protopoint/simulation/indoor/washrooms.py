@@ -1,13 +1,14 @@
 """Wash basins and their mirrors, and the rest of a public washroom."""
 
 from protopoint.simulation.indoor import paints
-from protopoint.simulation.indoor.clutter import scatter
+from protopoint.simulation.indoor.containers import open_bin
+from protopoint.simulation.indoor.fixtures import toilet_roll
+from protopoint.simulation.indoor.kinds import Kind
 from protopoint.simulation.indoor.room import Room
 from protopoint.simulation.indoor.solids import (
     BALL,
     CLUTTER,
     DOOR,
-    DRUM,
     QUARTER,
     SINK,
     TABLE,
@@ -22,7 +23,7 @@ from protopoint.simulation.rng import Rng
 
 def basin(place: Place, wide: float, deep: float, high: float, make: Rng, sunk: bool = False) -> None:
     """On the wall, on a pedestal, or `sunk` in a counter."""
-    place, china, tap = place.new(SINK), paints.white(make), paints.grey(make)._replace(speckle=0.2)
+    place, china, tap = place.new(SINK, Kind.SINK), paints.white(make), paints.grey(make)._replace(speckle=0.2)
     ledge, rim, soft = make.uniform(0.05, 0.14), make.uniform(0.035, 0.09), make.uniform(0.01, 0.05)
     under = high - make.uniform(0.12, 0.22)
     place.box(china, about(0, wide), (0, ledge + rim), (high - 0.1, high + make.choice([0, 0, 0.08])), soft)
@@ -49,7 +50,7 @@ def mirror(room: Room, place: Place, wide: float, low: float) -> None:
     glass = rng.choice([paints.grey(rng), room.plaster.times(rng.uniform(0.6, 1))])
     glass = glass._replace(cover=rng.random(), grain=0.3, lumps=rng.scale(0.003, 0.06))
     if room.claim(place, about(0, wide), (0, 0.1), z):
-        place.new(CLUTTER).box(glass, about(0, wide), (0, rng.scale(0.01, 0.14)), z)
+        place.new(CLUTTER, Kind.MIRROR).box(glass, about(0, wide), (0, rng.scale(0.01, 0.14)), z)
 
 
 def basins(room: Room) -> None:
@@ -67,18 +68,18 @@ def basins(room: Room) -> None:
             mirror(room, row.at(x), pitch * rng.choice([1, 0.65]), high + rng.uniform(0.15, 0.35))
         if rng.chance(0.5):  # soap
             spans = about(x + rng.sign() * wide / 2, 0.12), (0, 0.11), about(high + rng.uniform(0.15, 0.35), 0.2)
-            row.new(CLUTTER).box(paints.metal(rng), *spans, 0.02)
+            row.new(CLUTTER, Kind.DISPENSER).box(paints.metal(rng), *spans, 0.02)
     if sunk:
-        counter, top = row.new(TABLE), paints.one_of(rng, paints.pale, paints.metal, paints.veneer)
+        counter, top = row.new(TABLE, Kind.COUNTER), paints.one_of(rng, paints.pale, paints.metal, paints.veneer)
         whole = about(0, count * pitch), (0, deep + 0.08)
         for part in pierced(whole, [(about(x, wide - 0.04), (0.03, deep - 0.02)) for x in middles]):
             counter.box(top, *part, (high - 0.05, high - 0.01))
         counter.box(top, whole[0], (deep + 0.05, deep + 0.08), (high - rng.uniform(0.08, 0.25), high - 0.01))
-        scatter(row.at(z=high), whole[0], (0, 0.12), room.mess * 0.5)
+        room.offer(row.at(z=high), whole[0], (0, 0.12), Kind.SINK, 0.5)
 
 
 def toilet(place: Place) -> None:
-    rng, place = place.rng, place.new(TOILET)
+    rng, place = place.rng, place.new(TOILET, Kind.TOILET)
     china, long, seat = paints.white(rng), rng.uniform(0.62, 0.76), rng.uniform(0.39, 0.46)
     place.box(china, about(0, 0.24), (0.1, long - 0.12), (0, 0.3), (0.1, 0.12, 0))
     place.box(china, about(0, 0.38), (0.17, long), (0.18, seat), (0.19, 0.24, rng.uniform(0.03, 0.1)))
@@ -104,13 +105,14 @@ def cubicles(room: Room) -> None:
         if n < count:
             toilet(row.at(x + wide / 2))
             swing = rng.choice([0, rng.uniform(-1.5, 0), rng.uniform(-1.5, 1)])
-            row.at(x + 0.115, deep, 0, swing).new(DOOR).box(paint, (0, wide - 0.23), (-0.03, 0), z)
+            toilet_roll(row.at(x + 0.015, 0.8, 0, -QUARTER))
+            row.at(x + 0.115, deep, 0, swing).new(DOOR, Kind.DOOR).box(paint, (0, wide - 0.23), (-0.03, 0), z)
 
 
 def urinal(room: Room) -> None:
     rng = room.rng
     if found := room.by_wall(0.7, 0.7, (0, 1.3)):
-        place, china, lip = found.new(TOILET), paints.white(rng), rng.uniform(0.45, 0.65)
+        place, china, lip = found.new(TOILET, Kind.URINAL), paints.white(rng), rng.uniform(0.45, 0.65)
         place.box(china, about(0, 0.36), (0, 0.13), (lip - 0.1, lip + rng.uniform(0.35, 0.55)), 0.06)
         place.box(china, about(0, 0.34), (0, 0.36), (lip - 0.22, lip), BALL)
         if rng.chance(0.5):
@@ -122,20 +124,12 @@ def fittings(room: Room) -> None:
     rng = room.rng
     wide, deep, high = rng.uniform(0.25, 0.4), rng.uniform(0.1, 0.25), rng.uniform(0.25, 0.45)
     if place := room.by_wall(wide, deep, z := about(rng.uniform(1.1, 1.45), high)):
-        place.new(CLUTTER).box(paints.metal(rng), about(0, wide), (0, deep), z, rng.scale(0.01, 0.1))
+        place.new(CLUTTER, Kind.DISPENSER).box(paints.metal(rng), about(0, wide), (0, deep), z, rng.scale(0.01, 0.1))
     waste_bin(room)
 
 
 def waste_bin(room: Room) -> None:
     rng = room.rng
-    wide, high, paint = rng.uniform(0.28, 0.58), rng.uniform(0.35, 0.9), paints.metal(rng)._replace(lumps=0.005)
-    deep, round_one = wide * rng.uniform(0.55, 1), rng.chance(0.45)
-    if not (found := room.somewhere(wide, wide, high, free=0.05)):
-        return
-    place = found.at(y=wide / 2).new(CLUTTER)
-    if not round_one:
-        place.tub(paint, about(0, wide), about(0, deep), (0, high), 0.03, (0, high * rng.uniform(0.2, 1)), 0.015)
-        return
-    place.post(paint, 0, 0, (0, high * rng.uniform(0.3, 1)), wide - 0.04, DRUM)
-    for n in range(10):  # staves
-        place.at(turn=n * QUARTER / 2.5).box(paint, about(0, 0.34 * wide), (wide / 2 - 0.03, wide / 2), (0, high))
+    wide, high = rng.uniform(0.28, 0.58), rng.uniform(0.35, 0.9)
+    if place := room.somewhere(wide, wide, high, free=0.05):
+        open_bin(place.at(y=wide / 2).new(CLUTTER, Kind.BIN), wide, wide * rng.uniform(0.55, 1), high, rng)
