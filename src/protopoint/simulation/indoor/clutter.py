@@ -69,9 +69,9 @@ def computer(room: Room, place: Place, deep: float) -> None:
         room.claim(spot, about(0, wide), about(0, 0.16), (place.z, place.z + 0.45), force=True)
         screen(spot.at(turn=x + rng.gauss(0, 0.2)), wide, Kind.MONITOR)
     if rng.chance(0.6):
-        x, y = about(0, 0.44), about(deep - 0.2, 0.15)
-        room.claim(place, x, y, (place.z, place.z + 0.03), force=True)
-        place.new(CLUTTER, Kind.KEYBOARD).box(paints.metal(rng), x, y, (0, 0.03))
+        keys = about(0, 0.44), about(deep - 0.2, 0.15)
+        room.claim(place, *keys, (place.z, place.z + 0.03), force=True)
+        place.new(CLUTTER, Kind.KEYBOARD).box(paints.metal(rng), *keys, (0, 0.03))
 
 
 def table_lamp(room: Room, place: Place, high: float) -> None:
