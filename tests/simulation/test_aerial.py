@@ -40,8 +40,8 @@ def test_any_scanner_sees_any_world(seed, world, scanner, size):
     assert np.isfinite(scan.xyz).all() and scan.asprs and set(scan.label.tolist()) <= CODES
     assert ((scan.xyz[:, :2] >= 0) & (scan.xyz[:, :2] <= size + 0.01)).all()
     assert ((scan.return_number >= 1) & (scan.return_number <= scan.number_of_returns)).all()
-    assert scan.instance[np.isin(scan.label, (6, 15, 70))].all()
-    assert not scan.instance[~np.isin(scan.label, (5, 6, 15, 70))].any()
+    assert scan.instance[np.isin(scan.label, (6, 70, 72))].all()
+    assert not scan.instance[~np.isin(scan.label, (5, 6, 70, 72))].any()
     objects = np.unique(np.column_stack([scan.instance, scan.label])[scan.instance > 0], axis=0)
     assert len(objects) == len(np.unique(objects[:, 0]))  # an object has one class
 

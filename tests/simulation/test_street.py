@@ -29,7 +29,7 @@ def test_every_scanner_sees_the_road_below_it_and_things_with_ids(world, scanner
     road = cloud.xyz[cloud.label == ROAD]
     assert -3 < road[np.hypot(road[:, 0], road[:, 1]).argmin(), 2] < -0.4
     things = [CLASSES.classes[name][0] for name in CLASSES.things]
-    assert np.array_equal(cloud.instance > 0, np.isin(cloud.label, things))
+    assert np.array_equal(cloud.instance > 0, np.isin(cloud.label, [*things, CLUTTER]))
     pairs = np.unique(np.column_stack([cloud.instance, cloud.label])[cloud.instance > 0], axis=0)
     assert len(pairs) == len(set(pairs[:, 0]))
 

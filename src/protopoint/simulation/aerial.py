@@ -11,7 +11,7 @@ from protopoint.errors import SettingError
 from protopoint.simulation.airborne import SCANNERS, survey
 from protopoint.simulation.landscapes import LANDSCAPES, build
 from protopoint.simulation.lookup import named
-from protopoint.simulation.oddities import add_oddities
+from protopoint.simulation.oddities import TAUGHT, add_family_member, add_oddities
 from protopoint.simulation.rng import Rng
 from protopoint.simulation.world import BRIDGE, BUILDING, GROUND, World
 from protopoint.vocabulary.cloud import PointCloud
@@ -28,7 +28,7 @@ def scan(
 ) -> PointCloud:
     """The seed draws whatever is not chosen: `world` (one of LANDSCAPES), `scanner` (one of SCANNERS), `size` and
     `roof_size` in metres, and any field of `airborne.Scanner`, such as `density`, `noise` or `misfit`.
-    `oddities` names things of no class to add.
+    `oddities` names things of no class to add. With any that are taught come a few members of random families.
     """
     for name, value in {"size": size, "roof_size": roof_size, "density": settings.get("density")}.items():
         if value is not None and not 0 < value < math.inf:
@@ -52,6 +52,9 @@ def scan(
         build(place, landscape, roof_size)
         least = max(2.5, 9 * place.detail)
         add_oddities(place, oddities, (least, max(least, min(30, size / 4))), size)
+        if any(name in TAUGHT for name in oddities):  # a test on the others must hold no shape that training has seen
+            for _ in place.rng.times(2.5):
+                add_family_member(place)
         cloud = survey(place, sensor, Rng(f"scanner {seed} {attempt}"))
         counts = np.bincount(np.asarray(cloud.label), minlength=BRIDGE + 1)
         if counts[GROUND] >= 0.08 * (counts[BUILDING] + counts[BRIDGE]):  # a roof alone can't be told from a field

@@ -13,6 +13,7 @@ from protopoint.simulation.rng import Rng
 from protopoint.simulation.world import BRIDGE, GROUND, HIGH_NOISE, PYLON, VEGETATION, WATER, WIRE, Plot, World, between
 from protopoint.support.threads import kernel
 from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.object_kinds import KIND_FIELD
 
 # Where ground ends and the three bands of vegetation meet. France's IGN calls grass below 8 cm ground.
 BANDS = (0.08, 0.5, 1.5)
@@ -118,6 +119,7 @@ def survey(world: World, scanner: Scanner, rng: Rng) -> PointCloud:
         number_of_returns=count if scanner.numbered else np.ones_like(count),
         label=label,
         instance=instance,
+        fields={KIND_FIELD: world.kinds_of(instance)},
         asprs=True,
     )
 

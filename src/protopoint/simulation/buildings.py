@@ -35,7 +35,7 @@ def building(
         low = high = rng.uniform(low, high)
         world.grade(plot.grown(rng.uniform(0.3, 4)), low, bank=rng.scale(0.6, 10), reach=rng.uniform(2, 8))
     eaves = max(rng.uniform(low, (low + high) / 2) + height, high + rng.uniform(0, 1))  # uphill, it may meet the land
-    number = number or world.new_id()
+    number = number or world.new_id(roof)
     paint = BUILDING, number, rng.scale(0.12, 0.8) if rng.chance(0.93) else rng.scale(0.008, 0.06)
     ends = {"skew_front": skews[0], "skew_back": skews[1]}
     walls = paint if roof == "flat" else (BUILDING, number, rng.uniform(0.1, 0.35))
@@ -189,12 +189,14 @@ def old_town(world: World, plot: Plot) -> None:
             b, before, skew = depth * rng.uniform(0.85, 1.15), skew, rng.uniform(-bent, bent)
             rows.append((side.part(side.a * ((2 * k + 1) / count - 1), b, side.a / count, b), (skew, -before)))
     for part, skews in [row for row in rows if rng.chance(0.93) and world.is_free(row[0].grown(-1.5))]:
-        building(world, part, height * rng.lognormvariate(0, uneven), rng.pick(roofs), world.new_id(), skews)
+        tall, roof = height * rng.lognormvariate(0, uneven), rng.pick(roofs)
+        building(world, part, tall, roof, world.new_id(roof), skews)
     for _ in rng.times(plot.a * plot.b / 50 * rng.random()):
         annex = plot.grown(-depth).within(rng, rng.uniform(2.5, 10), rng.uniform(2, 5))
         annex = annex._replace(heading=annex.heading + rng.choice([0, math.pi / 2]) + rng.gauss(0, bent))
         if world.is_free(annex._replace(a=1.0, b=1.0)):
-            building(world, annex, rng.uniform(2.5, height), rng.pick(roofs), world.new_id())
+            tall, roof = rng.uniform(2.5, height), rng.pick(roofs)
+            building(world, annex, tall, roof, world.new_id(roof))
     _gardens(world, plot, rng.scale(5, 90))
 
 
@@ -207,7 +209,7 @@ def towers(world: World, plot: Plot) -> None:
             continue
         if rng.chance(0.06):  # a dome or a spire on a drum
             drum, tall = block._replace(a=block.b), rng.scale(6, 30)
-            z, paint = world.ground(drum.x, drum.y), (BUILDING, world.new_id(), rng.scale(0.1, 0.7))
+            z, paint = world.ground(drum.x, drum.y), (BUILDING, world.new_id("silo"), rng.scale(0.1, 0.7))
             world.add(Block(*paint, *drum, z - 5, tall + 5, curve=TANK))
             world.add(Block(*paint, *drum, z + tall, drum.b * rng.scale(0.05, 1.5), curve=DOME))
             world.claim(drum, BUILT)
@@ -233,7 +235,7 @@ def greenhouse(world: World, plot: Plot) -> None:
     world.grade(plot.grown(1), floor)
     world.claim(plot, BUILT, rng.uniform(0.2, 0.5), rng.choice([0, 0, 0.6]))
     bays = plot.part(0, plot.b * ((2 * np.arange(count) + 1) / count - 1), plot.a, plot.b / count)
-    glass, pitch = (BUILDING, world.new_id(), rng.scale(0.1, 0.7)), rng.choice([0, 0.3, 0.45, 0.55])
+    glass, pitch = (BUILDING, world.new_id("greenhouse"), rng.scale(0.1, 0.7)), rng.choice([0, 0.3, 0.45, 0.55])
     eaves, opacity = floor + rng.uniform(2.2, 7), rng.uniform(0.15, 0.9)
     world.add_many(Block(*glass, *bays, eaves, 0.05, pitch * bays.b, pitch, opacity=opacity))
     seen = opacity * rng.choice([0.5, 0.02])  # upright glass often returns nothing
@@ -250,7 +252,7 @@ def works(world: World, plot: Plot) -> None:
     radius, tall = rng.scale(1.5, 12), rng.scale(4, 22)
     for _ in rng.times(rng.choice([0, 0, 4])):  # tanks and silos
         if world.is_free(tank := plot.within(rng, radius, radius), PAVED):
-            z, paint = world.ground(tank.x, tank.y), (BUILDING, world.new_id(), rng.scale(0.2, 0.8))
+            z, paint = world.ground(tank.x, tank.y), (BUILDING, world.new_id("tank"), rng.scale(0.2, 0.8))
             world.add(Block(*paint, *tank, z - 3, tall + 3, curve=TANK))
             world.add(Block(*paint, *tank, z + tall, 0.2 * radius, curve=DOME))
             world.claim(tank, BUILT)

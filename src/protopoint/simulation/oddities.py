@@ -8,19 +8,22 @@ from typing import Any
 
 import numpy as np
 
+from protopoint.simulation.families import footprint, member
 from protopoint.simulation.lookup import named
 from protopoint.simulation.rng import Rng
 from protopoint.simulation.world import PAVED, Plot, Rod, Rounded, World
+from protopoint.vocabulary.object_kinds import FAMILIES
 
 ODD = 199  # their label
+_FAMILY_SIZES = 2.0, 25.0  # metres, in a scan from the air
 
 
 class Sketch:
     """Puts parts on a plot, by `u` along it, `v` across and `w` up, all in units of its reach."""
 
-    def __init__(self, world: World, plot: Plot) -> None:
+    def __init__(self, world: World, plot: Plot, kind: str) -> None:
         self.world, self.plot, self.rng, self.foot = world, plot, world.rng, world.ground(plot.x, plot.y)
-        self.looks = ODD, world.new_id(), world.rng.scale(0.1, 0.8)
+        self.looks = ODD, world.new_id(kind), world.rng.scale(0.1, 0.8)
         self.upright = world.rng.scale(0.6, 1.8)
 
     def _at(self, u: float, v: float, w: float) -> tuple[float, float, float]:
@@ -136,5 +139,26 @@ def add_oddities(world: World, names: Sequence[str], reach: tuple[float, float],
         for _ in range(12):
             half = rng.scale(*reach)
             if world.is_free(plot := world.anywhere(half, half / 2, max(0.5 - within / world.size, 0.1)), PAVED):
-                named(TAUGHT | KEPT_OUT, name, "oddity")(Sketch(world, plot), rng)
+                named(TAUGHT | KEPT_OUT, name, "oddity")(Sketch(world, plot, name), rng)
                 break
+
+
+def add_family_member(world: World) -> None:
+    """On free land if some is found, and of a family that is neither too small to see nor too large to fit."""
+    rng = world.rng
+    for _ in range(20):
+        family = rng.randrange(FAMILIES)
+        parts = member(family, rng, _FAMILY_SIZES)
+        a, b, height = footprint(parts)
+        plot = world.anywhere(a, b)
+        visible = min(a, b) > 1.5 * world.detail and height > 0.5
+        if not visible or max(a, b) > world.size / 5 or not world.is_free(plot, PAVED):
+            continue
+        number = world.new_id(family)
+        foot = world.ground(plot.x, plot.y)
+        shines = [rng.scale(0.05, 0.9) for _ in range(1 + max(part.tone for part in parts))]
+        for part in parts:
+            u, v, w = part.centre
+            shape = *part.halves, *part.radii, plot.heading + part.heading, part.pitch, part.roll
+            world.add(Rounded(ODD, number, shines[part.tone], *plot.at(u, v), foot + w, *shape))
+        return

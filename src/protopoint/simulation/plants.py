@@ -74,7 +74,7 @@ def trees(world: World, x: np.ndarray, y: np.ndarray, name: str, height: np.ndar
     def about(deviation: float) -> np.ndarray:
         return rng.many.lognormal(0, deviation, count)
 
-    ids, foot = world.new_id(count) + np.arange(count), world.read(world.height, x, y)
+    ids, foot = world.new_id(name, count) + np.arange(count), world.read(world.height, x, y)
     radius, bole = _radius(spread or rng.uniform(*species.spread), height) * about(0.13), alike(species.bole) * height
     top_x, top_y = (place + rng.many.normal(0, 0.025, count) * height for place in (x, y))
     oval, shine = about(0.1), rng.uniform(0.3, 0.5) * about(0.15)

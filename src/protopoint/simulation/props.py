@@ -34,7 +34,7 @@ def vehicle(world: World, place: Plot, deck: float | None = None, lorries: float
     z, tilt = _lie(world, plot) if deck is None else (deck, 0.0)
     if deck is None and (abs(tilt) > 0.3 or not world.is_free(plot, PAVED)):
         return
-    paint = VEHICLE, world.new_id(), rng.scale(0.03, 0.9)
+    paint = VEHICLE, world.new_id(kind), rng.scale(0.03, 0.9)
     if kind == "car":
         waist, cabin = rng.uniform(0.55, 0.85), plot.part(-length * rng.uniform(0.08, 0.25), 0, 0.7 * length, plot.b)
         world.add(Block(*paint, *plot, z + 0.2, waist - 0.2, 0.2, 1.5, 0.4, tilt))
@@ -79,34 +79,36 @@ def post(world: World, place: Plot) -> None:
     rng = world.rng
     if world.is_free(place, PAVED):
         z, height = world.ground(place.x, place.y), rng.scale(2.5, 13)
-        world.add(Rod(CLUTTER, 0, 0.35, place.x, place.y, z, place.x, place.y, z + height, rng.uniform(0.04, 0.1)))
+        number = world.new_id("sign" if height < 4 else "lamp post")
+        radius = rng.uniform(0.04, 0.1)
+        world.add(Rod(CLUTTER, number, 0.35, place.x, place.y, z, place.x, place.y, z + height, radius))
         if height < 4:
             sign = place.part(0, 0, 0.04, rng.scale(0.3, 1.5))
-            world.add(Block(CLUTTER, 0, 0.9, *sign, z + height - 0.8, 0.8))
+            world.add(Block(CLUTTER, number, 0.9, *sign, z + height - 0.8, 0.8))
         elif rng.chance(0.8):
             arm = rng.uniform(0.3, 1.1)
-            world.add(Block(CLUTTER, 0, 0.4, *place.part(0, arm - 0.2, 0.15, arm), z + height, 0.15))
+            world.add(Block(CLUTTER, number, 0.4, *place.part(0, arm - 0.2, 0.15, arm), z + height, 0.15))
 
 
-_ODDMENTS = (  # half length, half width, height, curve
-    (0.22, 0.17, 1.72, TANK),  # a person
-    (0.9, 0.3, 0.55, 0),  # a bench
-    (0.35, 0.35, 1.1, 0),  # a bin
-    (0.9, 0.15, 1.0, 0),  # a bicycle
-    (0.65, 0.75, 1.4, BARREL),  # a bale
-    (0.9, 0.7, 0.8, 0),  # a table, or a pallet
-    (1.8, 0.9, 1.3, 0),  # a skip, or a stack of logs
+_ODDMENTS = (  # kind, half length, half width, height, curve
+    ("person", 0.22, 0.17, 1.72, TANK),
+    ("bench", 0.9, 0.3, 0.55, 0),
+    ("bin", 0.35, 0.35, 1.1, 0),
+    ("bicycle", 0.9, 0.15, 1.0, 0),
+    ("bale", 0.65, 0.75, 1.4, BARREL),
+    ("table", 0.9, 0.7, 0.8, 0),  # or a pallet
+    ("skip", 1.8, 0.9, 1.3, 0),  # or a stack of logs
 )
 
 
 def oddments(world: World, plot: Plot, mean: float) -> None:
     rng = world.rng
-    a, b, height, curve = rng.choice(_ODDMENTS)
+    kind, a, b, height, curve = rng.choice(_ODDMENTS)
     for _ in rng.times(mean if world.detail < 0.8 else 0):
         place = plot.within(rng, a * rng.uniform(0.8, 1.3), b)._replace(heading=rng.angle())
         if world.is_free(place, PAVED):
             z, tall = world.ground(place.x, place.y), height * rng.uniform(0.85, 1.15)
-            world.add(Block(CLUTTER, 0, rng.scale(0.1, 0.7), *place, z, tall, curve=curve))
+            world.add(Block(CLUTTER, world.new_id(kind), rng.scale(0.1, 0.7), *place, z, tall, curve=curve))
 
 
 def yard(world: World, plot: Plot) -> None:
@@ -118,7 +120,9 @@ def yard(world: World, plot: Plot) -> None:
     for u, v in zip(*plot.rows(2 * length + rng.uniform(0.5, 4), rng.uniform(2.8, 5)), strict=True):
         if rng.chance(full) and world.is_free(box := plot.part(u, v, length, 1.22), PAVED):
             z = world.ground(box.x, box.y)
-            world.add(Block(CLUTTER, 0, rng.scale(0.1, 0.7), *box, z, 2.6 * rng.randint(1, stack)))
+            world.add(
+                Block(CLUTTER, world.new_id("container"), rng.scale(0.1, 0.7), *box, z, 2.6 * rng.randint(1, stack))
+            )
     oddments(world, plot, 8)
 
 
@@ -130,7 +134,8 @@ def solar_farm(world: World, plot: Plot) -> None:
     for u, v in zip(*plot.rows(2 * length + rng.choice([0.05, 0.8]), depth * rng.uniform(3, 5)), strict=True):
         if world.is_free(table := plot.part(u, v, length, depth)):
             z, along = _lie(world, table)
-            world.add(Block(CLUTTER, 0, shine, *table, z + clearance + tilt * depth, 0.06, tilt_a=along, tilt_b=tilt))
+            paint = CLUTTER, world.new_id("solar table"), shine
+            world.add(Block(*paint, *table, z + clearance + tilt * depth, 0.06, tilt_a=along, tilt_b=tilt))
 
 
 def boats(world: World, heading: float) -> None:
@@ -138,7 +143,8 @@ def boats(world: World, heading: float) -> None:
     for _ in rng.times(rng.choice([0, 0, 25])):
         length = rng.scale(2, 14)
         hull = world.anywhere(length, 0.5 + 0.17 * length, 0)._replace(heading=heading + rng.gauss(0, 0.1))
-        level, paint = world.span(world.water, hull)[0], (CLUTTER, 0, rng.scale(0.15, 0.8))
+        level, shine = world.span(world.water, hull)[0], rng.scale(0.15, 0.8)
         if level > DRY and world.span(world.use, hull)[0] == WET:
+            paint = CLUTTER, world.new_id("boat"), shine
             world.add(Block(*paint, *hull, level, 0.4 + 0.07 * length, curve=TANK))
             world.add(Block(*paint, *hull.part(-0.2 * length, 0, 0.4 * length, 0.6 * hull.b), level, length**0.4))

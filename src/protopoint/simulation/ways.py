@@ -102,7 +102,7 @@ def railway(world: World) -> None:
         pieces = [line.part(u, v, 5.0, 1.5) for u in np.arange(-line.a, line.a, 10)]
         pieces = [piece for piece in pieces if world.is_free(piece, PAVED)]
         if tracks > 3 and rng.chance(0.25):  # a platform under a canopy
-            paint, tall = (BUILDING, world.new_id(), rng.scale(0.1, 0.6)), rng.uniform(4, 6)
+            paint, tall = (BUILDING, world.new_id("canopy"), rng.scale(0.1, 0.6)), rng.uniform(4, 6)
             for piece in pieces[len(pieces) // 4 : -len(pieces) // 4]:
                 world.add(Block(GROUND, 0, 0.3, *piece, z, 0.7))
                 world.add(Block(*paint, *piece.grown(0.5), z + tall, 0.2, 0.4, 0.2))
@@ -114,11 +114,12 @@ def railway(world: World) -> None:
                 world.add(Rod(WIRE, 0, 0.3, *piece.at(-5, 0), z + up, *piece.at(5, 0), z + up, 0.006, 0.5))
             if wired and k % 5 == 0:
                 mast = piece.at(0, apart / 2)
-                world.add(Rod(CLUTTER, 0, 0.3, *mast, z, *mast, z + 7.5, 0.12))
-                world.add(Rod(CLUTTER, 0, 0.3, *mast, z + 7, piece.x, piece.y, z + 6.6, 0.04))
+                number = world.new_id("railway mast")
+                world.add(Rod(CLUTTER, number, 0.3, *mast, z, *mast, z + 7.5, 0.12))
+                world.add(Rod(CLUTTER, number, 0.3, *mast, z + 7, piece.x, piece.y, z + 6.6, 0.04))
         first, tall = rng.randint(0, len(pieces)), rng.uniform(2, 3)
         for piece in pieces[first : first + rng.randint(3, 20) : 2] if rng.chance(0.35) else ():
-            paint = VEHICLE, world.new_id(), rng.scale(0.1, 0.6)
+            paint = VEHICLE, world.new_id("train"), rng.scale(0.1, 0.6)
             world.add(Block(*paint, *piece._replace(a=9.6), z + 0.8, tall, 0.4, 0.6))
     world.claim(line, BUILT)
 

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
+from protopoint.simulation.kinds import AERIAL
 from protopoint.simulation.rng import Rng
 from protopoint.support.threads import inlined, kernel
+from protopoint.vocabulary.object_kinds import FIRST_FAMILY
 
 GROUND, LOW_VEGETATION, MEDIUM_VEGETATION, VEGETATION, BUILDING, LOW_NOISE, WATER = 2, 3, 4, 5, 6, 7, 9
 WIRE, PYLON, BRIDGE, HIGH_NOISE, VEHICLE, FENCE, CLUTTER = 14, 15, 17, 18, 70, 71, 72
@@ -163,6 +165,7 @@ class World:
     """
 
     most_nodes = 360  # along a side of its rasters
+    kind_names: tuple[str, ...] = AERIAL
 
     def __init__(self, size: float, detail: float, rng: Rng, cell: float | None = None, land: bool = True) -> None:
         self.size, self.detail, self.rng, self.land = size, detail, rng, land
@@ -175,7 +178,7 @@ class World:
         self.water, self.use = np.full_like(self.x, DRY), np.full_like(self.x, WILD)
         self._single: dict[type, list] = {shape: [] for shape in SHAPES}
         self._many: dict[type, list] = {shape: [] for shape in SHAPES}
-        self._objects = 0
+        self._kinds = [0]  # of each object id
 
     def add(self, solid: Solid) -> None:
         self._single[type(solid)].append(solid)
@@ -192,10 +195,19 @@ class World:
         single = np.array(self._single[shape], np.float32).reshape(-1, len(shape._fields))
         return np.concatenate([single, *self._many[shape]]).view([(name, "f4") for name in shape._fields])[:, 0]
 
-    def new_id(self, count: int = 1) -> int:
-        """The first of `count` unused object ids."""
-        self._objects += count
-        return self._objects - count + 1
+    def new_id(self, kind: str | int, count: int = 1) -> int:
+        """The first of `count` unused object ids. `kind` is one of `kind_names`, or the number of a family."""
+        self._kinds += [self._number_of(kind)] * count
+        return len(self._kinds) - count
+
+    def set_kind(self, instance: int, kind: str) -> None:
+        self._kinds[instance] = self._number_of(kind)
+
+    def _number_of(self, kind: str | int) -> int:
+        return 1 + self.kind_names.index(kind) if isinstance(kind, str) else FIRST_FAMILY + kind
+
+    def kinds_of(self, instance: np.ndarray) -> np.ndarray:
+        return np.array(self._kinds, np.uint16)[instance]
 
     def field(self, wavelength: float) -> np.ndarray:
         return self.rng.field(self.x, self.y, wavelength)

@@ -11,6 +11,8 @@ from protopoint.simulation.street.districts import DISTRICTS, build
 from protopoint.simulation.street.place import Place
 from protopoint.simulation.street.receiver import record
 from protopoint.simulation.street.scanners import SCANNERS, aim
+from protopoint.simulation.street.scatter import scatter
+from protopoint.simulation.street.spots import find_spots
 from protopoint.vocabulary.cloud import PointCloud
 
 
@@ -31,6 +33,8 @@ def scan(
     place = Place(Rng(f"street world {seed}"))
     route = build(place, district, sensor.path)
     add_oddities(place, oddities, (0.6, 2.5), within=14)
+    place.rng = Rng(f"street things {seed}")
+    scatter(place, district, find_spots(place, route, sensor))
     cloud = record(place, sensor, aim(place, route, sensor, rng), rng)
     cloud.name = f"{seed}-{world}-{scanner}"
     return cloud

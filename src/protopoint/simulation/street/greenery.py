@@ -32,10 +32,11 @@ def tree(place: Place, at: Plot, pruned: bool = False) -> None:
     wood.rod(knee, fork, 0.9 * girth)
     for _ in rng.times(0.15 * (not pruned)):  # more stems
         wood.rod((0, 0, 0.1), (rng.gauss(0, 0.25 * bole), rng.gauss(0, 0.25 * bole), bole + 0.5), 0.7 * girth)
-    if pruned and height < 8 and rng.chance(0.3):  # stakes
+    if pruned and height < 8 and rng.chance(0.3):
+        stakes = place.new_id("tree stakes")
         for turn in (0, 2.1, 4.2):
             u, v = 0.4 * math.cos(turn), 0.4 * math.sin(turn)
-            wood.rod((u, v, 0), (0.8 * u, 0.8 * v, bole - 0.2), 0.04, label=CLUTTER)
+            wood.rod((u, v, 0), (0.8 * u, 0.8 * v, bole - 0.2), 0.04, label=CLUTTER, instance=stakes)
     bare = name == "leafless"
     wood.rod(fork, (fork[0], 0, bole + 0.25 * (height - bole)), 0.7 * girth)
 

@@ -11,7 +11,8 @@ def person(place: Place, at: Plot, riding: bool = False) -> None:
     rng, about = place.rng, place.rng.uniform
     if not riding and not place.take(at._replace(a=0.2, b=0.25)):
         return
-    body = Thing(place, at, PERSON, about(0.12, 0.62), rng.choice([MATT, ROUGH, ROUGH]))
+    kind = "cyclist" if riding else "person"
+    body = Thing(place, at, PERSON, about(0.12, 0.62), rng.choice([MATT, ROUGH, ROUGH]), kind=kind)
     tall, stout = about(1.52, 1.95) if riding or rng.chance(0.9) else about(1.0, 1.5), about(0.85, 1.45)
     hip, shoulder, wide = 0.52 * tall, 0.82 * tall, 0.115 * tall * stout**0.5
     stoop, stride = about(0.2, 0.45) if riding else about(-0.02, 0.1), about(0, 0.42) * rng.chance(0.7) * rng.sign()
@@ -40,7 +41,7 @@ def bicycle(place: Place, at: Plot, ridden: bool = False) -> None:
     rng, about = place.rng, place.rng.uniform
     if not place.take(at._replace(a=0.7, b=0.12)):
         return
-    bike = Thing(place, at, BICYCLE, about(0.12, 0.55), WIRY)
+    bike = Thing(place, at, BICYCLE, about(0.12, 0.55), WIRY, kind="bicycle")
     bike.looks["opacity"] = about(0.55, 1.2)
     bike.lean = 0.0 if ridden else rng.gauss(0, 0.1)
     wheel, axle, thick = about(0.29, 0.36), about(0.5, 0.58), about(0.015, 0.04)

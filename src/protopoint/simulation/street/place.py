@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from protopoint.simulation.kinds import STREET
 from protopoint.simulation.rng import Rng
 from protopoint.simulation.world import BUILT, TENDED, Plot, Rod, Rounded, World
 
@@ -22,6 +23,7 @@ class Place(World):
     """`roads.pave` lays its land."""
 
     most_nodes = 1000
+    kind_names = STREET
     away: np.ndarray  # each node's distance from the carriageway, negative on it
     strip: np.ndarray  # each node's row of `strips`
     strips: np.ndarray
@@ -46,12 +48,24 @@ class Place(World):
 
 
 class Thing:
-    """Stands on the ground. Its parts are placed by `u` along its heading, `v` to its left, and their height."""
+    """Stands on the ground. Its parts are placed by `u` along its heading, `v` to its left, and their height.
 
-    def __init__(self, place: Place, at: Plot, label: int, shine: float, paint: int = MATT, rolls: bool = False):
+    With a `kind`, which is a name or the number of a family, it is an object and has an id.
+    """
+
+    def __init__(
+        self,
+        place: Place,
+        at: Plot,
+        label: int,
+        shine: float,
+        paint: int = MATT,
+        rolls: bool = False,
+        kind: str | int | None = None,
+    ) -> None:
         self.place, self.at, self.z = place, at, place.ground(at.x, at.y)
         self.looks: dict[str, Any] = {"label": label, "shine": shine, "paint": paint}
-        self.looks["instance"] = place.new_id() if label in (CAR, BICYCLE, TRUCK, PERSON) else 0
+        self.looks["instance"] = 0 if kind is None else place.new_id(kind)
         self.cos, self.sin, self.slope, self.lean = math.cos(at.heading), math.sin(at.heading), 0.0, 0.0
         if rolls:
             front, back = place.ground(*at.at(0.6 * at.a, 0)), place.ground(*at.at(-0.6 * at.a, 0))

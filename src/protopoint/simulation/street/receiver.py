@@ -10,6 +10,7 @@ from protopoint.simulation.street import place as p
 from protopoint.simulation.street.scanners import Rays, Scanner
 from protopoint.simulation.trace import LAND, Hits
 from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.object_kinds import KIND_FIELD
 
 _COLOURS = {
     p.ROAD: (95, 95, 98), p.SIDEWALK: (145, 140, 135), p.BUILDING: (180, 165, 150), p.VEGETATION: (65, 95, 50),
@@ -53,7 +54,8 @@ def record(place: p.Place, scanner: Scanner, rays: Rays, rng: Rng) -> PointCloud
     xyz[:, 0] -= aside * direction[:, 1]
     xyz[:, 1] += aside * direction[:, 0]
     label, instance = np.where(ghost, p.GHOST, met.label), np.where(ghost, 0, hits.instance)
-    return PointCloud(xyz[kept], rgb, intensity, label=label[kept], instance=instance[kept])
+    fields = {KIND_FIELD: place.kinds_of(instance[kept])}
+    return PointCloud(xyz[kept], rgb, intensity, label=label[kept], instance=instance[kept], fields=fields)
 
 
 def _normal(rng: Rng, count: int) -> np.ndarray:

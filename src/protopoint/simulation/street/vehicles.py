@@ -13,6 +13,7 @@ Range = tuple[float, float]
 class Build(NamedTuple):
     """Metres."""
 
+    kind: str
     weight: float
     length: Range
     height: Range
@@ -22,15 +23,15 @@ class Build(NamedTuple):
 
 
 BUILDS = (
-    Build(2.0, (2.7, 3.9), (1.4, 1.6), (0.35, 0.7), (0.0, 0.08), (0.1, 0.4)),  # city car
-    Build(4.0, (3.8, 4.4), (1.38, 1.55), (0.7, 1.0), (0.0, 0.12), (0.25, 0.6)),  # hatchback
-    Build(2.5, (4.3, 5.1), (1.35, 1.5), (0.95, 1.3), (0.35, 0.75), (0.55, 0.95)),  # saloon
-    Build(2.5, (4.3, 5.0), (1.4, 1.55), (0.9, 1.25), (0.0, 0.1), (0.2, 0.55)),  # estate
-    Build(2.0, (4.1, 5.1), (1.6, 1.9), (0.8, 1.25), (0.0, 0.1), (0.1, 0.45)),  # off-roader
-    Build(1.5, (4.0, 4.9), (1.58, 1.85), (0.45, 0.8), (0.0, 0.05), (0.05, 0.3)),  # people carrier
-    Build(1.2, (4.4, 5.3), (1.8, 2.1), (0.45, 0.85), (0.0, 0.02), (0.0, 0.1)),  # van
-    Build(0.5, (3.9, 4.6), (1.2, 1.38), (1.1, 1.5), (0.3, 0.8), (0.5, 1.0)),  # sports car
-    Build(0.3, (5.0, 5.8), (1.75, 1.95), (1.1, 1.4), (1.4, 1.9), (0.05, 0.15)),  # pick-up
+    Build("city car", 2.0, (2.7, 3.9), (1.4, 1.6), (0.35, 0.7), (0.0, 0.08), (0.1, 0.4)),
+    Build("hatchback", 4.0, (3.8, 4.4), (1.38, 1.55), (0.7, 1.0), (0.0, 0.12), (0.25, 0.6)),
+    Build("saloon", 2.5, (4.3, 5.1), (1.35, 1.5), (0.95, 1.3), (0.35, 0.75), (0.55, 0.95)),
+    Build("estate", 2.5, (4.3, 5.0), (1.4, 1.55), (0.9, 1.25), (0.0, 0.1), (0.2, 0.55)),
+    Build("off-roader", 2.0, (4.1, 5.1), (1.6, 1.9), (0.8, 1.25), (0.0, 0.1), (0.1, 0.45)),
+    Build("people carrier", 1.5, (4.0, 4.9), (1.58, 1.85), (0.45, 0.8), (0.0, 0.05), (0.05, 0.3)),
+    Build("van", 1.2, (4.4, 5.3), (1.8, 2.1), (0.45, 0.85), (0.0, 0.02), (0.0, 0.1)),
+    Build("sports car", 0.5, (3.9, 4.6), (1.2, 1.38), (1.1, 1.5), (0.3, 0.8), (0.5, 1.0)),
+    Build("pick-up", 0.3, (5.0, 5.8), (1.75, 1.95), (1.1, 1.4), (1.4, 1.9), (0.05, 0.15)),
 )
 
 
@@ -66,7 +67,8 @@ def _wheels(thing: Thing, axles: list[float], radius: float, half_width: float) 
 
 def _car(place: Place, at: Plot, build: Build) -> None:
     rng, a, b, about = place.rng, at.a, at.b, place.rng.uniform
-    car = Thing(place, at, CAR, about(0, 0.14) if rng.chance(0.6) else about(0.14, 0.5), GLOSS, rolls=True)
+    shine = about(0, 0.14) if rng.chance(0.6) else about(0.14, 0.5)
+    car = Thing(place, at, CAR, shine, GLOSS, rolls=True, kind=build.kind)
     height, bonnet, boot = about(*build.height), about(*build.bonnet), about(*build.boot)
     belt, floor, soft = 0.3 + about(0.41, 0.48) * height, about(0.1, 0.15) * height + 0.03, about(0.6, 1.25)
     nose = belt - about(0.22, 0.36)
@@ -117,7 +119,7 @@ def _car(place: Place, at: Plot, build: Build) -> None:
 
 def _truck(place: Place, at: Plot) -> None:
     rng, a, b, about = place.rng, at.a, at.b, place.rng.uniform
-    truck = Thing(place, at, TRUCK, about(0.1, 0.55), rng.choice([GLOSS, MATT]), rolls=True)
+    truck = Thing(place, at, TRUCK, about(0.1, 0.55), rng.choice([GLOSS, MATT]), rolls=True, kind="box truck")
     light, dark = a < 3.5, {"shine": about(0.02, 0.2), "paint": MATT}
     wheel, cab, roof = (0.37, about(0.95, 1.2), about(2.0, 2.5)) if light else (0.5, about(0.8, 1.15), about(2.5, 3.6))
     deck, belt, rake = 2 * wheel + about(0.05, 0.25), about(0.52, 0.6) * roof, about(0.5, 1.2) if light else 0.15
@@ -137,6 +139,7 @@ def _truck(place: Place, at: Plot) -> None:
     half, top = a - cab - about(0, 0.12), min(roof + about(0.1, 1.1), 4.0)
     truck.looks |= {"shine": about(0.2, 0.6), "paint": MATT}
     load = rng.pick({"box": 6, "flat": 2.5, "tank": 0.7, "van": 2 * light})
+    place.set_kind(truck.looks["instance"], f"{load} truck")
     if load == "box":
         truck.box(half - a, 0, deck, top, half, b, (about(0, 0.1),) * 3)
     elif load == "van":
