@@ -158,11 +158,11 @@ LAYOUTS = {
         kitchens.kitchen: 1, _copier: 1, tables.side_table: 0.8, storage.bookcases: 0.5, _small_meeting: 0.3,
         clutter.board: 0.2}),
     "stairwell": Layout(1.5, False, (4, 7), (2.2, 4), {shell.stairs: 3, openings.door: 0.7}),
-    "living-room": Layout(14, True, (3.6, 8), (3, 6), {
+    "living-room": Layout(18, True, (3.6, 8), (3, 6), {
         shell.stairs: 0.03, _suite: 1.1, _television: 0.55, _armchair: 0.8, storage.bookcases: 0.7, _small_meeting: 0.4,
         storage.cabinet: 0.4, tables.desk: 0.25, kitchens.kitchen: 0.1, _spare_chair: 0.4, _rug: 0.4,
         openings.door: 0.3, tables.side_table: 0.3, shell.partition: 0.2}),
-    "bedroom": Layout(10, True, (3, 6.5), (2.6, 4.8), {
+    "bedroom": Layout(18, True, (3, 6.5), (2.6, 4.8), {
         household.bed: 1.3, openings.closet: 0.4, tables.desk: 0.8, storage.cabinet: 1.3, storage.bookcases: 0.6,
         _armchair: 0.3, _suite: 0.15, _television: 0.3, _spare_chair: 0.3, _rug: 0.25, openings.door: 0.4}),
     "lounge": Layout(6, True, (4, 9), (3.2, 7), {
@@ -171,10 +171,10 @@ LAYOUTS = {
     "study": Layout(5, True, (2.8, 6), (2.4, 4.5), {
         storage.bookcases: 2, tables.desk: 1.6, storage.cabinet: 0.7, _armchair: 0.3, _spare_chair: 0.7, _suite: 0.2,
         openings.closet: 0.2, _rug: 0.2}),
-    "kitchen": Layout(6, True, (3, 6.5), (2.3, 4.8), {
+    "kitchen": Layout(11, True, (3, 6.5), (2.3, 4.8), {
         shell.partition: 0.4, kitchens.kitchen: 1.2, _small_meeting: 1, storage.cabinet: 0.3, storage.bookcases: 0.2,
         openings.door: 0.4, kitchens.laundry: 0.12}),
-    "bathroom": Layout(5, True, (2.2, 3.8), (1.6, 2.8), {
+    "bathroom": Layout(7, True, (2.2, 3.8), (1.6, 2.8), {
         household.bathroom: 2.5, storage.cabinet: 0.4, _rug: 0.6, washrooms.waste_bin: 1,
         kitchens.laundry: 0.5}),
     "washroom": Layout(7, True, (3, 8), (1.8, 4.2), {
