@@ -277,7 +277,7 @@ def _tumbled(d: Draft) -> None:
     for k in range(d.plan.randint(1, 4)):
         halves = d.a * d.about(0.4, 1), d.b * d.about(0.15, 0.8), d.height * d.about(0.1, 0.45)
         d.lump(centre, halves, d.rounding(), d.tumble(0.6), tone=k % 3)
-        x, y, z = centre + 0.85 * halves[0] * _axes(d.parts[-1])[0]
+        x, y, z = centre + 0.85 * halves[0] * axes_of(d.parts[-1])[0]
         centre = x, y, z
 
 
@@ -334,7 +334,7 @@ def _triple(values: np.ndarray) -> Triple:
     return x, y, z
 
 
-def _axes(part: Part) -> np.ndarray:
+def axes_of(part: Part) -> np.ndarray:
     """Its own axes, as rows."""
     cos_h, cos_p, cos_r = math.cos(part.heading), math.cos(part.pitch), math.cos(part.roll)
     sin_h, sin_p, sin_r = math.sin(part.heading), math.sin(part.pitch), math.sin(part.roll)
@@ -346,7 +346,7 @@ def _axes(part: Part) -> np.ndarray:
 
 def _bounds(parts: Sequence[Part]) -> tuple[np.ndarray, np.ndarray]:
     """The lowest and highest corner. A part is a sharp box that has been grown by an ellipsoid."""
-    axes = np.array([_axes(part) for part in parts])
+    axes = np.array([axes_of(part) for part in parts])
     centres = np.array([part.centre for part in parts])
     halves = np.array([part.halves for part in parts])[:, :, None]
     radii = np.array([part.radii for part in parts])[:, :, None]

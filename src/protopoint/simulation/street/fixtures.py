@@ -21,6 +21,7 @@ def bench(thing: Thing, rng: Rng, a: float, b: float, tall: float) -> None:
             thing.rod((u, -b, 0), (u, -b, tall), 0.025)
         if armed:
             thing.rod((u, -b, seat + 0.2), (u, b, seat + 0.2), 0.025)
+            thing.rod((u, b, seat), (u, b, seat + 0.2), 0.025)
 
 
 def hydrant(thing: Thing, rng: Rng, a: float, b: float, tall: float) -> None:

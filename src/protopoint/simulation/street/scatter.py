@@ -105,7 +105,8 @@ def _add_group(
     settings = {name: weight for name, weight in settings.items() if spots[name]}
     for _ in range(4 if settings else 0):
         setting = rng.pick(settings)
-        spot = rng.choice(spots[setting])
+        pair = rng.choices(spots[setting], k=2)
+        spot = max(pair, key=lambda at: place.remoteness(at.x, at.y))  # lines of sight crowd near the scanner
         if setting in BACKED or setting == "thing":
             plots = _row(rng, spot, items, gap, behind=rng.scale(0.01, 0.35))
         elif tidy:
