@@ -9,7 +9,7 @@ from pytest import approx
 from shapely import affinity
 
 from protopoint.instances.canopy import trees
-from protopoint.instances.plan_view import COLUMN, WINDOW, Plan, roofs
+from protopoint.instances.plan_view import COLUMN, Plan, roofs
 from protopoint.instances.sizes import centres_of
 from protopoint.products.buildings import building_of, roof_cells
 from protopoint.products.rasters import heights_above_ground
@@ -108,7 +108,63 @@ def test_a_house_and_a_tree_are_measured_and_scraps_get_no_footprint(garden):
     assert house["footprint_area"] == approx(112, rel=0.03)
     assert (house["eave_height"], house["ridge_height"]) == approx((5, 9), abs=0.4)
     assert (tree["top_x"], tree["top_y"], tree["top_z"], tree["height"]) == approx((15, 1, 119.5, 19.5), abs=0.5)
+    # The cone is 4.6 m across at 55% of its height. A cell that reaches that high counts whole, which adds half a cell.
+    assert (tree["crown_area"], tree["crown_diameter"]) == approx((np.pi * 2.5**2, 5), rel=0.1)
+
+
+@pytest.mark.parametrize("density", [12, 50])
+def test_a_round_tree_that_is_all_crown_keeps_its_width(density):
+    xy = scanned(density, half=8)
+    z = np.where(np.hypot(*xy.T) < 3, 12 - 0.3 * (xy**2).sum(1), 0)
+    tree = object_table(*labelled(np.column_stack([xy, z]), np.where(z > 0, 5, 2), z > 0)).row(0, named=True)
     assert (tree["crown_area"], tree["crown_diameter"]) == approx((np.pi * 9, 6), rel=0.1)
+
+
+def dome_with_skirt_and_sprig():
+    """One tree at (0, 0), with a crown of radius 4 m, a skirt of 7 m, and a high sprig 9 m to the east."""
+    x, y = scanned(12, half=12).T
+    reach = np.hypot(x, y)
+    is_sprig = np.hypot(x - 9, y) < 0.3
+    z = np.select([reach < 4, is_sprig, reach < 7], [20 - 0.2 * reach**2, 15, 5], 0)
+    return labelled(np.column_stack([x, y, z]), np.where(z > 0, 5, 2), z > 0)
+
+
+@pytest.mark.parametrize(("units", "size"), [("m", 1), ("ft", 0.3048)])
+@pytest.mark.parametrize("origin", [(0, 0, 0), (-4096, 39_500_000, 4090)])
+def test_a_trees_box_and_outline_are_its_crowns_though_its_row_counts_every_point(units, size, origin):
+    cloud, result = dome_with_skirt_and_sprig()
+    moved = PointCloud((cloud.xyz + origin) / size, units=units)
+    table, (outline,) = join_parts([object_parts(moved, result)], outlines=True)
+    box = table.select("min_x", "min_y", "max_x", "max_y").to_numpy()[0] * size
+    expected = np.array([-4, -4, 4, 4]) + np.tile(origin[:2], 2)
+    assert box == approx(expected, abs=0.75) and outline.bounds == approx(expected, abs=0.75)
+    assert 8 < table["crown_diameter"][0] < 8 + 2 * 0.75
+    assert table["points"][0] == result.instance.sum() and table["min_z"][0] * size == approx(origin[2] + 5)
+
+
+def test_where_y_is_up_a_trees_box_holds_all_its_points():
+    cloud, result = dome_with_skirt_and_sprig()
+    xyz = cloud.xyz[:, [0, 2, 1]] * (1, 1, -1)
+    tree = object_table(PointCloud(xyz, up="y"), result).row(0, named=True)
+    assert [tree[f"max_{axis}"] for axis in "xyz"] == xyz[result.instance > 0].max(0).tolist()
+    assert 8 < tree["crown_diameter"] < 8 + 2 * 0.75
+
+
+@settings(max_examples=30, deadline=None)
+@given(st.integers(0, 10_000), st.integers(1, 500), st.sampled_from([0, 0.3, 5, 300]), st.integers(2, 5))
+def test_any_trees_have_the_same_crowns_however_their_points_are_shared_out(seed, count, spread, shares):
+    rng = np.random.default_rng(seed)
+    xyz = rng.normal(size=(count, 3)) * (spread, spread, 5) + rng.uniform(-1e6, 1e6, 3) * (1, 1, 1e-3)
+    cloud, result = labelled(xyz, np.full(count, 5), rng.integers(1, 6, count))
+    result.height_above_ground = (xyz[:, 2] - xyz[:, 2].min()).astype("f4")
+    share = rng.integers(0, shares, count)
+    parts = [object_parts(cloud.select(share == n), result.select(share == n)) for n in np.unique(share)]
+    cut, outlines = join_parts(parts, outlines=True)
+    whole, expected = join_parts([object_parts(cloud, result)], outlines=True)
+    assert cut.drop("x", "y", "z", "plane").rows() == whole.drop("x", "y", "z", "plane").rows()
+    assert shapely.equals_exact(outlines, expected).all()
+    assert shapely.is_valid(outlines).all() and (whole["crown_area"] > 0).all()
+    assert (whole["min_x"] <= whole["max_x"]).all() and (whole["min_y"] <= whole["max_y"]).all()
 
 
 @pytest.fixture(scope="module")
@@ -189,7 +245,7 @@ def test_a_house_with_its_low_annex_is_one_building_and_the_house_across_the_all
 
 
 @pytest.mark.parametrize("density", [2, 6, 25])
-def test_touching_crowns_are_parted_a_lumpy_one_is_not_and_undergrowth_is_no_tree(density):
+def test_touching_crowns_are_parted_a_lumpy_one_is_not_and_no_voxel_is_left_out(density):
     xy = scanned(density, half=20)
     stems = np.array([(-8, 0), (2, 0), (7, 0), (7, 5), (-15, 15)])  # a broad crown, three spires and a bush
     reach = np.linalg.norm(xy[:, None] - stems, axis=2)
@@ -198,22 +254,22 @@ def test_touching_crowns_are_parted_a_lumpy_one_is_not_and_undergrowth_is_no_tre
     )
     heights[:, 0] += (heights[:, 0] > 0) * 0.8 * np.sin(1.6 * xy).prod(1)
     truth, z = np.where(heights.any(1), heights.argmax(1), -1), heights.max(1)
-    z[(z == 0) & (reach[:, 2] < 6)] = 2.2  # undergrowth, too low for a tree
+    z[(z == 0) & (reach[:, 2] < 6)] = 2.2  # undergrowth
     truth, (view, voxel) = truth[z > 0], view_of(np.column_stack([xy, z]), z > 0, True)
     offsets = np.where(truth[:, None] >= 0, stems[truth] - xy[z > 0], 0) * 0.6 / COLUMN  # votes fall short
     offsets = centres_of(offsets, voxel).astype("f4")
-    found = trees(view, offsets, lambda tops: tops[:, 2] - WINDOW)[voxel]
-    assert (found[truth == 4] == -1).all() and (found[truth == -1] == -1).mean() > 0.7
-    own = [np.bincount(found[truth == tree] + 1).argmax() - 1 for tree in range(4)]
-    assert len(set(own) - {-1}) == 4 and all((found[truth == tree] == own[tree]).mean() > 0.8 for tree in range(4))
+    found = trees(view, offsets)[voxel]
+    assert (found >= 0).all()
+    own = [np.bincount(found[truth == tree]).argmax() for tree in range(5)]
+    assert len(set(own)) == 5 and all((found[truth == tree] == own[tree]).mean() > 0.8 for tree in range(5))
 
 
 @settings(max_examples=40, deadline=None)
-@given(st.integers(0, 10_000), st.integers(1, 400), st.floats(0, 60), st.sampled_from([np.nan, -5, 30]))
-def test_any_voxels_and_votes_give_groups_numbered_without_gaps(seed, count, spread, height):
+@given(st.integers(0, 10_000), st.integers(1, 400), st.floats(0, 60))
+def test_any_voxels_and_votes_give_groups_numbered_without_gaps(seed, count, spread):
     rng = np.random.default_rng(seed)
     view = view_of(rng.random((count, 3)) * spread, np.ones(count), 1)[0]
     offsets = (rng.normal(size=(len(view.xyz), 2)) * spread).astype("f4")
-    for groups in roofs(view), trees(view, offsets, lambda tops: np.full(len(tops), height)):
-        assert np.unique(groups[groups >= 0]).tolist() == list(range(groups.max() + 1))
+    for groups in roofs(view), trees(view, offsets):
+        assert np.unique(groups).tolist() == list(range(groups.max() + 1))
         assert len(set(zip(view.column_of, groups, strict=True))) == len(view.cells)

@@ -48,10 +48,8 @@ def _summed(values: ndarray, row: ndarray, count: int) -> tuple[ndarray, ndarray
     for i in range(len(row)):
         group, value = np.uintp(row[i]), np.float64(values[i])
         total[group] += value
-        if value < least[group]:
-            least[group] = value
-        if value > most[group]:
-            most[group] = value
+        least[group] = value if value < least[group] else least[group]  # with no branch to mispredict
+        most[group] = value if value > most[group] else most[group]
     return total, least, most
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from protopoint.errors import DataError
 from protopoint.instances.sizes import form_of
 from protopoint.products.buildings import building_of, roof_cells
-from protopoint.products.crowns import CORNERS, outermost
+from protopoint.products.crowns import crown_cells, crowns_of
 from protopoint.products.footprints import footprints, ring_areas
 from protopoint.products.groups import Groups
 from protopoint.products.lattice import is_geocentric
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 UNKNOWN_NAME = "unknown"
 MEASURES = {"building": ("footprint_area", "eave_height", "ridge_height"), "tree": ("crown_area", "crown_diameter")}
+_BOX = "min_x", "min_y", "max_x", "max_y"
 _GROUND_ID = 0  # of the part that is no object, and says where the ground was seen
 _FINEST_CELL = 0.02  # metres
 _SMALLEST_BUILDING = 5.0  # m²
@@ -43,7 +44,7 @@ def object_table(cloud: PointCloud, result: Result) -> pl.DataFrame:
 
     The centre (x, y, z), the box and the top are in the cloud's own coordinates, and all sizes in metres. `height` is
     the greatest height of its points above the ground where there is a ground class, else the object's own extent.
-    `confidence` is 0 to 100.
+    `confidence` is 0 to 100. A tree's box in x and y is that of its crown, as seen from above.
     """
     return join_parts([object_parts(cloud, result)])[0].drop("plane", "form")
 
@@ -70,14 +71,12 @@ def join_parts(
         shapes[row], *sizes[1:3, row] = building_of(cells, grounds.get(tuple(scope)))
     sizes[0, buildings] = shapely.area(shapes[buildings])
     if len(trees):
-        crowns = table["plan"].gather(trees)
-        corners = np.frombuffer(bytearray().join(crowns.list.explode())).reshape(-1, 2)
-        corners = outermost(corners, np.arange(len(trees)).repeat(crowns.list.len() * CORNERS), len(trees))
-        sizes[3, trees] = ring_areas(corners)
+        tops = table.select("top_east", "top_north", "top")[trees].to_numpy()
+        crowns = crowns_of(table["plan"].gather(trees), tops, table["ground"].gather(trees).to_numpy())
+        table = _with_crown_boxes(table, trees, crowns.margins)
+        sizes[3, trees] = ring_areas(crowns.corners)
         if outlines:
-            shapes[trees] = shapely.convex_hull(shapely.linestrings(corners))
-            flat = trees[shapely.area(shapes[trees]) < _FINEST_CELL**2]
-            shapes[flat] = shapely.buffer(shapes[flat], _FINEST_CELL, quad_segs=1)
+            shapes[trees] = shapely.convex_hull(shapely.linestrings(crowns.corners))
     if outlines:
         others = np.flatnonzero(table["form"].is_null())
         shapes[others] = _united(table["plan"].gather(others).to_list())
@@ -101,6 +100,16 @@ def join_parts(
     ), shapes
 
 
+def _with_crown_boxes(table: pl.DataFrame, trees: np.ndarray, margins: np.ndarray) -> pl.DataFrame:
+    """Narrows the boxes of these rows. Margins are shares of a box, so they hold in feet and in degrees too."""
+    margins = margins * table["is_map"].gather(trees).to_numpy()[:, None]
+    box = table.select(_BOX).to_numpy(writable=True)
+    widths = box[trees, 2:] - box[trees, :2]
+    box[trees, :2] += margins[:, :2] * widths
+    box[trees, 2:] -= margins[:, 2:] * widths
+    return table.with_columns(**dict(zip(_BOX, box.T, strict=True)))
+
+
 def _united(outlines: list[list[bytes]]) -> np.ndarray:
     import shapely
 
@@ -116,7 +125,7 @@ def _joined(rows: pl.DataFrame, keys: tuple[str, ...]) -> pl.DataFrame:
     import polars as pl
 
     def at_top(name: str) -> pl.Expr:
-        return pl.col(name).sort_by("top", "top_x", "top_y", descending=True).drop_nulls().first()
+        return pl.col(name).get(pl.col("rank").arg_min())
 
     def weighted(name: str) -> pl.Expr:
         return (pl.col(name).cast(pl.Float64) * (pl.col("points") / pl.col("points").sum())).sum()
@@ -127,14 +136,16 @@ def _joined(rows: pl.DataFrame, keys: tuple[str, ...]) -> pl.DataFrame:
         **{f"min_{axis}": pl.col(f"min_{axis}").min() for axis in "xyz"},
         **{f"max_{axis}": pl.col(f"max_{axis}").max() for axis in "xyz"},
         "points": pl.col("points").sum(),
-        **{name: at_top(name) for name in ("top", "top_x", "top_y", "top_z", "ground")},
+        **{name: at_top(name) for name in ("top", "top_east", "top_north", "top_x", "top_y", "top_z")},
+        "ground": pl.col("ground").sort_by("rank").drop_nulls().first(),
         "plan": pl.col("plan"),
         "height": pl.col("height").max(),
         "bottom": pl.col("bottom").min(),
         "unknown_score": weighted("unknown_score").fill_nan(None).cast(pl.Float32),
     }
     return (
-        rows.sort("points", descending=True, maintain_order=True)
+        rows.with_columns(rank=pl.arg_sort_by("top", "top_x", "top_y", descending=True).arg_sort())
+        .sort("points", descending=True, maintain_order=True)
         .group_by(keys)
         .agg(**{name: rule for name, rule in rules.items() if name not in keys})
         .sort(~pl.col("unknown"), pl.when("unknown").then(-pl.col("unknown_score")), *keys)
@@ -196,6 +207,9 @@ def object_parts(cloud: PointCloud, result: Result, outlines: bool = False) -> p
         **{f"top_{axis}": xyz[tops, column] for column, axis in enumerate("xyz")},
         "unknown": unknown,
         "top": levels.most,
+        "top_east": metres[tops, 0],
+        "top_north": metres[tops, 1],
+        "is_map": np.full(len(tops), cloud.up in (None, "z") and not is_geocentric(cloud)),  # x and y are level
         "bottom": pl.Series(np.where(classes.ground is None, levels.least, np.nan), nan_to_null=True),
         "ground": pl.Series(levels.most - heights[tops].astype(float) * height_unit, nan_to_null=True),
         "plan": _plans(metres, objects.row, forms, outlines),
@@ -220,17 +234,19 @@ def _plans(metres: np.ndarray, row: np.ndarray, forms: pl.Series, outlines: bool
     import polars as pl
     import shapely
 
-    def crowns(xyz: np.ndarray, tree: np.ndarray) -> list[bytes]:
-        return [corners.tobytes() for corners in outermost(xyz, tree, tree.max() + 1)]
-
     def traced(xyz: np.ndarray, number: np.ndarray) -> np.ndarray:
         return shapely.to_wkb(footprints(xyz[:, :2], number, _FINEST_CELL))
 
     plans = np.full(len(forms), None)
-    for form, pack in [("building", roof_cells), ("tree", crowns)] + [(None, traced)] * outlines:
+    for form, pack in [("building", roof_cells), ("tree", crown_cells)] + [(None, traced)] * outlines:
         chosen = forms.eq_missing(form).to_numpy()
-        if len(own := np.flatnonzero(chosen.take(row))):
-            plans[chosen] = np.array(pack(metres.take(own, axis=0), (chosen.cumsum() - 1).take(row.take(own))), object)
+        if not chosen.any():
+            continue
+        xyz, number = metres, row
+        if not chosen.all():  # in a forest, nothing needs copying
+            own = np.flatnonzero(chosen.take(row))
+            xyz, number = metres.take(own, axis=0), (chosen.cumsum() - 1).astype(row.dtype).take(row.take(own))
+        plans[chosen] = np.array(pack(xyz, number), object)
     return pl.Series(plans.tolist(), dtype=pl.Binary)
 
 

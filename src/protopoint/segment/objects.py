@@ -16,12 +16,9 @@ from protopoint.instances.merging import merge_objects
 from protopoint.instances.plan_view import Plan, roofs
 from protopoint.instances.sizes import ObjectSize
 from protopoint.network.card import Card
-from protopoint.ops.cpu.points import voxels_with
-from protopoint.ops.heights import heights_above
 from protopoint.segment.prediction import Prediction
 from protopoint.segment.stitch import BAND, Pieces
 from protopoint.support.threads import kernel
-from protopoint.vocabulary.classes import ASPRS_TERRAIN
 
 _ROOF_THICKNESS = 0.03  # metres
 _ROUGH_DOUBT = 5  # more times that doubt counts on a rough surface: a clipped evergreen can look much like a roof
@@ -108,11 +105,8 @@ class _Grouper:
 
     def _trees(self, voxel: ndarray, positions: ndarray, size: ObjectSize) -> ndarray:
         plan, found = self.plan, self.found
-        is_terrain = np.isin([-1, *self.card.classes.codes, -1], ASPRS_TERRAIN)  # by kind, from no kind to unknown
-        terrain = found.voxels.centres(voxels_with(is_terrain, self.kinds + 1, found.voxel_of))
-        terrain = (terrain + plan.shift) / plan.step
         offsets = _votes_of(found, voxel, columns=2).numpy() * (size.radius / self.card.voxel_size / plan.step)
-        return trees(plan.view(positions), offsets, lambda tops: heights_above(terrain, tops, 1.0))
+        return trees(plan.view(positions), offsets)
 
     def _by_votes(self, voxel: ndarray, positions: ndarray, size: ObjectSize, waves: torch.Tensor) -> ndarray:
         assert size.vote_cell is not None
