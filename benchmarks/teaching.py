@@ -14,8 +14,27 @@ import protopoint as pp
 from protopoint.instances.components import components
 from protopoint.viewer import Session
 
-WINDOW = 5
+WINDOW, TAUGHT = 5, 64  # its code in the office set, and as a taught class
 FEWEST = 100  # right points of a class, for a share of them to mean something
+
+
+def model_for(args, name: str, seed: int = 0) -> pp.Model:
+    if name == "aerial" or args.ready:
+        return pp.load("indoor" if name == "office" else name)
+    return trained(args, name, seed=seed)
+
+
+def forgetting_windows(model: pp.Model) -> pp.Model:
+    """`indoor` remembers simulated windows, which a lesson would take as negatives."""
+    if model.memory is None or "window" not in model.classes.names:
+        return model
+    kept = model.memory.labels != model.classes.names.index("window")
+    memory = replace(model.memory, levels=model.memory.levels[kept], labels=model.memory.labels[kept])
+    return pp.Model(model.card, model.network, model.exemplars(), memory)
+
+
+def with_taught_code(room: pp.PointCloud) -> pp.PointCloud:
+    return replace(room, label=np.where(room.label == WINDOW, TAUGHT, room.label))
 
 
 def clumps(cloud: pp.PointCloud, truth: np.ndarray, found: np.ndarray, cell: float) -> Iterator[np.ndarray]:
@@ -31,7 +50,7 @@ def clumps(cloud: pp.PointCloud, truth: np.ndarray, found: np.ndarray, cell: flo
 def corrections(args) -> None:
     row("Set", "By", "Clumps", "Fixed: mean", "least", "The worst class's right points broken: mean", "most")
     for name in args.sets:
-        model = pp.load(name) if name == "aerial" else trained(args, name)
+        model = model_for(args, name)
         classes, results = classes_of(args, name), {"`teach`": [], "A stroke in the viewer": []}
         for cloud in val_clouds(args, name)[: args.rooms]:
             bare = replace(cloud, label=None)
@@ -76,11 +95,11 @@ def few_points(args) -> None:
 
 
 def window(args) -> None:
-    """The office model has never seen the class: the set's class file hides it."""
-    models = [trained(args, "office", seed=seed) for seed in range(args.seeds)]
-    clouds, rng = val_clouds(args, "office"), np.random.default_rng(0)
+    """The office model has never seen the class: the set's class file hides it. `indoor` has seen simulated ones."""
+    models = [forgetting_windows(model_for(args, "office", seed)) for seed in range(args.seeds)]
+    clouds, rng = [with_taught_code(room) for room in val_clouds(args, "office")], np.random.default_rng(0)
     rooms = [room for room in map(pp.read, sorted((args.data / "office/train").glob("*.ply"))) if WINDOW in room.label]
-    rooms = [rooms[int(place)] for place in np.linspace(0, len(rooms) - 1, args.rooms)]
+    rooms = [with_taught_code(rooms[int(place)]) for place in np.linspace(0, len(rooms) - 1, args.rooms)]
     befores = [pp.evaluate(model, clouds, objects=False).closed_set_iou for model in models]
 
     names = [Path(room.name).stem for room in rooms]
@@ -88,12 +107,12 @@ def window(args) -> None:
     for count, labelled in ((10, False), (100, False), (None, False), (None, True)):
         found, change, times = [], [], []
         for (model, before), room in product(zip(models, befores, strict=True), rooms):
-            marked = rng.permutation(np.flatnonzero(room.label == WINDOW))[:count]
+            marked = rng.permutation(np.flatnonzero(room.label == TAUGHT))[:count]
             began = time.perf_counter()
-            taught = model.teach(room if labelled else replace(room, label=None), marked, "window", WINDOW)
+            taught = model.teach(room if labelled else replace(room, label=None), marked, "taught", TAUGHT)
             times.append(time.perf_counter() - began)
             after = pp.evaluate(taught, clouds, objects=False).closed_set_iou
-            found.append(after["window"])
+            found.append(after["taught"])
             change.append(np.mean([after[name] - iou for name, iou in before.items() if iou is not None]))
         ious = np.mean(found), *np.reshape(found, (len(models), -1)).mean(0)
         row(count or "all", "yes" if labelled else "no", *ious, np.mean(change), np.median(times))
@@ -105,6 +124,7 @@ def main() -> None:
     options.add_argument("--only", choices=jobs)
     options.add_argument("--sets", nargs="+", default=["aerial", "office"], help="to correct clumps in")
     options.add_argument("--rooms", type=int, default=4, help="or tiles")
+    options.add_argument("--ready", action="store_true", help="teach the ready models, and train none")
     options.add_argument("--seeds", type=int, default=1, help="of the office model that is taught `window`")
     options.add_argument("--start", nargs="+", default=["auto", "scratch"], help="what `train` starts from")
     args = options.parse_args()

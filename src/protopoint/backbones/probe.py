@@ -14,7 +14,7 @@ from protopoint.ops.primitives import adamw
 
 LEVELS = 4  # the finest alone has forgotten whatever no class needed
 _WIDTH = 32
-_BATCH, _LARGEST_BATCH = 256, 1280  # rows of each term, and of all
+_BATCH = 256  # rows of each term
 _CONSTANT = 1e-5
 _LEARNING_RATE = 5e-3
 
@@ -69,12 +69,12 @@ class Probe(nn.Module):
         terms = [term for term in terms if len(term.rows)]
         rows = torch.cat([term.rows for term in terms]).sub_(mean).mul_(gain)
         counts = torch.tensor([[len(term.rows)] for term in terms])
-        firsts, of_each = counts.cumsum(0) - counts, min(_BATCH, _LARGEST_BATCH // len(terms))
+        firsts = counts.cumsum(0) - counts
         weights, signs, lenient = mean.new_tensor([[term.weight, 1 - 2 * term.yes, term.lenient] for term in terms]).T
 
         with torch.enable_grad():
             for step in range(steps):
-                drawn = firsts + torch.randint(1 << 30, (len(terms), of_each)) % counts
+                drawn = firsts + torch.randint(1 << 30, (len(terms), _BATCH)) % counts
                 batch = rows.index_select(0, drawn.flatten().to(rows.device))
                 if noise is not None:
                     batch += noise.narrow(0, int(torch.randint(len(noise) - len(batch), ())), len(batch))

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from scipy.spatial import KDTree
 from torch import Tensor
 
 from protopoint.errors import DataError
@@ -27,13 +26,11 @@ from protopoint.vocabulary.points import Points
 from protopoint.vocabulary.result import Result
 
 # A point is marked as the class, or the marks spread to it; it is marked as another class, or not at all; or the
-# model has it as the class already. A new class also has a rim.
-ROLES = MARKED, GROWN, OTHER, UNSAID, ALREADY, RIM = range(6)
+# model has it as the class already.
+ROLES = MARKED, GROWN, OTHER, UNSAID, ALREADY = range(5)
 _MOST_SITES = 6
 _SITE_REACH = 32  # voxels around a marked point, before the margin
-_SURE = 0.4  # a lead
-_GAPS = 3  # of those between scattered marks: how far one reaches
-_MOST_MARKS = 20_000  # points of a cloud that a correction is checked on
+_MOST_MARKS = 20_000  # points of a cloud whose features are read
 _MOST_STUDIED = 3_000_000  # points around the marks, so that the time doesn't grow with the clouds
 
 
@@ -76,32 +73,19 @@ class MarkedSite:
 
 
 @dataclass(frozen=True)
-class Negatives:
-    """A sample of all that a lesson should leave alone."""
+class Study:
+    """The features are as `segment` sees them."""
 
-    features: Tensor
-    groups: np.ndarray  # a number for each class of each cloud
-    shares: np.ndarray  # of its group's points, those that each stands for
-
-    @staticmethod
-    def join(parts: Sequence["Negatives"]) -> "Negatives":
-        return Negatives(
-            features=torch.cat([part.features for part in parts]),
-            groups=np.concatenate([part.groups for part in parts]),
-            shares=np.concatenate([part.shares for part in parts]),
-        )
+    sites: list[MarkedSite]
+    marked: Tensor  # features of the marked points
+    negatives: Tensor  # features of points from all over the scans that should keep their class
 
 
-def study(
-    examples: Sequence[Example], card: Card, network: Network, classes: ClassSet, code: int
-) -> tuple[list[MarkedSite], Tensor, Negatives]:
-    """The sites, the marked points' features as `segment` sees them, and the negatives.
-
-    `classes` are the card's, with the one that is taught.
-    """
+def study(examples: Sequence[Example], card: Card, network: Network, classes: ClassSet, code: int) -> Study:
+    """`classes` are the card's, with the one that is taught."""
     rng = np.random.default_rng(0)
     sites, positives, negatives = [], [], []
-    for number, example in enumerate(examples):
+    for example in examples:
         points, marks = Points.of(example.cloud), example.marks(classes, code)
         marks[~np.isfinite(points.xyz).all(1)] = UNMARKED
         centres = _centres(points.xyz[marks == code, :2], -(-_MOST_SITES // len(examples)), card.voxel_size, rng)
@@ -117,7 +101,7 @@ def study(
         result = label_points(Segmenter(card, network, SegmentOptions(objects=False)), points)
         roles, marked, others = _spread(points, marks[rows], result, card, network, code)
         positives.append(marked)
-        negatives.append(replace(others, groups=others.groups + number * len(classes)))
+        negatives.append(others)
         for centre in centres:
             own = np.flatnonzero(np.abs(points.xyz[:, :2] - centre).max(1) < (_SITE_REACH + MARGIN) * card.voxel_size)
             seen = points.take(own).only(card.attributes)
@@ -129,7 +113,7 @@ def study(
         source = examples[0].cloud.name if examples else "teach"
         raise DataError(f"{source}: no point with a position is marked as {classes.names[classes.codes.index(code)]}")
     chosen = [sites[number] for number in sorted(rng.permutation(len(sites))[:_MOST_SITES])]
-    return chosen, torch.cat(positives), Negatives.join(negatives)
+    return Study(chosen, torch.cat(positives), torch.cat(negatives))
 
 
 def _centres(marked: np.ndarray, most: int, voxel_size: float, rng: np.random.Generator) -> list[np.ndarray]:
@@ -142,7 +126,7 @@ def _centres(marked: np.ndarray, most: int, voxel_size: float, rng: np.random.Ge
 
 def _spread(
     points: Points, marks: np.ndarray, result: Result, card: Card, network: Network, code: int
-) -> tuple[np.ndarray, Tensor, Negatives]:
+) -> tuple[np.ndarray, Tensor, Tensor]:
     """Each point's role once the marks have spread as in the viewer, the marked points' features, and the negatives."""
     classes = card.classes
     answers, marked = result.class_code, np.flatnonzero(marks == code)
@@ -152,27 +136,12 @@ def _spread(
     features = seen[place[: len(nodes)]]
     positives = torch.from_numpy(seen[place[len(nodes) :]])
     prior = Prior.of(nodes, answers, result.confidence, classes.unknown_code, classes.codes)
-    found = spread(graph := ScanGraph.of(points, nodes, features[:, : -shapes.WIDTH]), marks, prior)
-    grown = (found.codes == code) & (found.lead > _SURE)
-    if code not in classes.codes:
-        is_outlined = are_solid(graph, marks == code)
-        grown = np.zeros_like(grown) if is_outlined else grown | _between(graph, nodes.node_of[marked])
+    graph = ScanGraph.of(points, nodes, features[:, : -shapes.WIDTH])
+    grown = spread(graph, marks, prior).codes == code
+    if code not in classes.codes and are_solid(graph, marks == code):  # an outline is taken as it is
+        grown[:] = False
     roles = np.where(prior.codes == code, ALREADY, np.where(grown, GROWN, UNSAID))[nodes.node_of]
     roles[marks != UNMARKED] = OTHER
     roles[marks == code] = MARKED
-    groups = classes.encode(prior.codes)
-    aside = (groups >= 0) & np.isin(roles[nodes.rows], (OTHER, UNSAID))
-    totals = np.bincount(groups + 1, nodes.sizes * prior.confidence)[groups + 1]
-    shares = nodes.sizes / np.maximum(totals, 1)
-    negatives = Negatives(torch.from_numpy(features[aside]), groups[aside].astype(int), shares[aside])
-    return roles.astype(np.int8), positives, negatives
-
-
-def _between(graph: ScanGraph, marked: np.ndarray) -> np.ndarray:
-    """The nodes of the marked surfaces that lie among the marks, however sure the model is of them."""
-    marked, region = np.unique(marked), graph.regions[3]
-    marks = KDTree(graph.xyz[marked])
-    rim = 0.5 + 2 * (marks.maxes - marks.mins) / max(len(marked) - 1, 1)  # a few samples fall short of a thing's ends
-    found = np.isin(region, region[marked]) & ((graph.xyz > marks.mins - rim) & (graph.xyz < marks.maxes + rim)).all(1)
-    found[found] = marks.query(graph.xyz[found])[0] < _GAPS * np.median(marks.query(marks.data, [2])[0])
-    return found
+    is_negative = (classes.encode(prior.codes) >= 0) & np.isin(roles[nodes.rows], (OTHER, UNSAID))
+    return roles.astype(np.int8), positives, torch.from_numpy(features[is_negative])

@@ -12,13 +12,11 @@ from protopoint.errors import ModelError, SettingError
 from protopoint.explain.exemplars import Exemplar
 from protopoint.instances.sizes import ObjectSize
 from protopoint.network import Network, Wanted
-from protopoint.network.card import MOST_LESSONS, Blend, Card
+from protopoint.network.card import MOST_LESSONS, Card
 from protopoint.network.devices import torch_threads
-from protopoint.teach.correction import correction
 from protopoint.teach.examples import GROWN, MARKED, Example, MarkedSite, study
+from protopoint.teach.lesson import fit_lesson
 from protopoint.teach.memory import Memory
-from protopoint.teach.new_class import new_class
-from protopoint.teach.views import palette_of
 from protopoint.vocabulary.classes import ClassSet
 
 PROTOTYPES = 4
@@ -40,32 +38,29 @@ def teach(
         raise ModelError(f"this model has had {MOST_LESSONS} lessons, the limit; fine-tune it instead")
     classes = _with_class(old_card.classes, name, code)
     index = classes.names.index(name)
-    sites, marked, negatives = study(examples, old_card, old, classes, classes.codes[index])
+    studied = study(examples, old_card, old, classes, classes.codes[index])
 
     with torch.random.fork_rng([]), torch_threads(1):
         torch.manual_seed(0)
-        memory = memory and memory.completed(negatives.features)
-        if name in old_card.classes.names:
-            remembered = memory.rows[memory.labels != index] if memory else negatives.features[:0]
-            lesson = correction(old_card, old, sites, marked, negatives, remembered)
-        else:
-            lesson = new_class(old_card, old, sites, memory, palette_of(old_card, exemplars))
+        memory = memory and memory.completed(studied.negatives)
+        remembered = memory.rows[memory.labels != index] if memory else studied.negatives[:0]
+        probe = fit_lesson(old_card, old, studied, remembered, is_new=name not in old_card.classes.names)
 
         # The same network, with one more lesson and room for its prototypes after the class's own
         counts = [*old.head.counts, 0][: len(classes)]
         at = sum(counts[: index + 1])
-        added = min(PROTOTYPES, sum(int((site.roles == MARKED).sum()) for site in sites))
+        added = min(PROTOTYPES, sum(int((site.roles == MARKED).sum()) for site in studied.sites))
         counts[index] += added
-        card = _next_card(old_card, classes, counts, lesson.blend)
+        card = _next_card(old_card, classes, counts)
         network = Network(card, copy.deepcopy(old.backbone)).to(old.device).eval()
         shared = {key: value for key, value in old.state_dict().items() if not key.startswith("head.")}
         network.load_state_dict(shared, strict=False)
-        network.lessons[-1].load_state_dict(lesson.probe.state_dict())
+        network.lessons[-1].load_state_dict(probe.state_dict())
 
-        prototypes, new_exemplars = _anchor(network, sites, name, added)
+        prototypes, new_exemplars = _anchor(network, studied.sites, name, added)
         kept = functional.pad(known.cpu(), (0, network.width - old.width))
         network.head.set_prototypes(torch.arange(sum(counts)), torch.cat([kept[:at], prototypes, kept[at:]]))
-        rows = lesson.marked[torch.randperm(len(lesson.marked))[:_REMEMBERED]]
+        rows = studied.marked[torch.randperm(len(studied.marked))[:_REMEMBERED]]
     labels = torch.full((len(rows),), index, dtype=torch.int16)
     if memory:
         rows, labels = torch.cat([memory.rows, rows]), torch.cat([memory.labels, labels])
@@ -81,7 +76,7 @@ def _with_class(classes: ClassSet, name: str, code: int | None) -> ClassSet:
     return classes
 
 
-def _next_card(card: Card, classes: ClassSet, counts: list[int], blend: Blend | None) -> Card:
+def _next_card(card: Card, classes: ClassSet, counts: list[int]) -> Card:
     objects, new = dict(card.objects), classes.names[len(card.classes) :]
     # What was an unknown object stays an object.
     objects |= {name: ObjectSize.of_unknown(card.voxel_size) for name in new}
@@ -90,7 +85,6 @@ def _next_card(card: Card, classes: ClassSet, counts: list[int], blend: Blend | 
         "shares": card.shares + (0.0,) * len(new),
         "objects": objects,
         "lessons": card.lessons + 1,
-        "blends": card.blends | ({card.lessons: blend} if blend else {}),
         "lessons_overrule_bands": True,
         "taught_classes": card.taught_classes + len(new),
         "prototype_counts": tuple(counts),
