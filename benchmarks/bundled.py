@@ -9,7 +9,7 @@ from common import classes_of, parser, row, val_clouds
 
 import protopoint as pp
 from protopoint.simulation import simulate
-from protopoint.simulation.oddities import KEPT_OUT, ODD
+from protopoint.simulation.assets.oddities import KEPT_OUT, ODD
 from protopoint.vocabulary.points import turning
 
 FIVE = pp.ClassSet(classes={str(code): (code,) for code in (2, 3, 4, 5, 6)}, asprs=True)

@@ -3,35 +3,35 @@
 from common import parser, row, trained, val_clouds
 
 import protopoint as pp
+from protopoint.instances.catalogue import Catalogue
 
-# Name -> (object settings, whether doubtful objects lose their ids)
-WAYS = {
-    "connected components": ({"learn": False}, False),
-    "connected components, sure ones": ({"learn": False}, True),
-    "seeds, sure ones": ({"assign": False}, True),
-    "seeds, then Eq. 1, sure ones": ({"across_classes": False}, True),
-    "and across classes": ({"across_classes": True}, True),
-}
+READY = {"street": "street", "home": "indoor"}
 
 
-def grouping_by(model: pp.Model, changes: dict, only_sure: bool) -> pp.Model:
-    parts, sizes = model.card.architecture, model.card.objects
-    parts = parts.model_copy(update={"objects": parts.objects.model_copy(update=changes)})
-    if not only_sure:
-        sizes = {name: size.model_copy(update={"least_confidence": 0}) for name, size in sizes.items()}
-    return pp.Model(model.card.model_copy(update={"architecture": parts, "objects": sizes}), model.network)
+def by_components(model: pp.Model) -> pp.Model:
+    objects = {name: kind.model_copy(update={"votes": False}) for name, kind in model.card.objects.items()}
+    changes = {"objects": objects, "learns_objects": False, "catalogue": Catalogue()}
+    return pp.Model(model.card.model_copy(update=changes), model.network)
+
+
+def by_seeds(model: pp.Model) -> pp.Model:
+    parts = model.card.architecture
+    parts = parts.model_copy(update={"objects": parts.objects.model_copy(update={"assign": False})})
+    return pp.Model(model.card.model_copy(update={"architecture": parts}), model.network)
 
 
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--sets", nargs="*", default=["trees", "street", "home"])
-    options.add_argument("--start", default="scratch", choices=["auto", "scratch"])
+    options.add_argument("--start", default="auto", choices=["auto", "scratch"])
     args = options.parse_args()
     row("Set", "Grouping", "PQ of things", "Car PQ", "AP50", "Closed-set mIoU")
     for name in args.sets:
-        model, clouds = trained(args, name, start_from=args.start), val_clouds(args, name)
-        for way, settings in WAYS.items():
-            scores = pp.evaluate(grouping_by(model, *settings), clouds)
+        start = READY.get(name, "scratch") if args.start == "auto" else args.start
+        model, clouds = trained(args, name, start_from=start), val_clouds(args, name)
+        ways = {"connected components": by_components(model), "seeds": by_seeds(model), "then Eq. 1": model}
+        for way, grouping in ways.items():
+            scores = pp.evaluate(grouping, clouds)
             row(name, way, scores.pq_things, scores.class_pq.get("car", ""), scores.ap50, scores.closed_set_miou)
 
 

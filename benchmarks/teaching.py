@@ -6,12 +6,14 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
 from common import classes_of, parser, row, trained, val_clouds
 
 import protopoint as pp
 from protopoint.instances.components import components
+from protopoint.teach import spread
 from protopoint.viewer import Session
 
 WINDOW, TAUGHT = 5, 64  # its code in the office set, and as a taught class
@@ -74,6 +76,31 @@ def corrections(args) -> None:
             row(name, how, len(found), fixed.mean(), fixed.min(), f"{broken.mean():.2f}", f"{broken.max():.2f}")
 
 
+def guards(args) -> None:
+    """What the viewer's strokes break without each of the two guards in `teach/spread.py`."""
+    without = {"Neither": {}, "Pseudo-labels": {"_PSEUDO_LABELS": 0}, "The cap": {"_FIRST_SHARE": np.inf}}
+    row("Set", "A clump is given", "Without", "Clumps", "The worst class's right points broken: mean", "most")
+    for name in args.sets:
+        model, classes = model_for(args, name), classes_of(args, name)
+        broken = {case: [] for case in product(("Its true class", "A new class"), without)}
+        for cloud in val_clouds(args, name)[: args.rooms]:
+            session = Session(replace(cloud, label=None), model, folder=args.scratch)
+            new_code = session.add_class("new")
+            truth, before = classes.encode(cloud.label), classes.encode(session.labelling.codes)
+            right = [own for own in ((truth == n) & (before == n) for n in range(len(classes))) if own.sum() >= FEWEST]
+            for rows, (given, guard) in product(clumps(cloud, truth, before, model.card.voxel_size), broken):
+                code, judged = int(np.bincount(cloud.label[rows]).argmax()), right
+                if given == "A new class":  # it may take what is truly like the clump
+                    code, judged = new_code, [own for own in right if truth[own][0] != truth[rows[0]]]
+                with patch.dict(vars(spread), without[guard]):
+                    session.label(np.isin(np.arange(len(cloud)), rows), code, teach=True)
+                same = classes.encode(session.labelling.codes) == truth
+                broken[given, guard].append(100 * max(1 - same[own].mean() for own in judged))
+                session.undo()
+        for case, shares in broken.items():
+            row(name, *case, len(shares), f"{np.mean(shares):.2f}", f"{max(shares):.2f}")
+
+
 def few_points(args) -> None:
     row("Room", "From", "Steps", "mIoU")
     classes, rng = (
@@ -119,7 +146,7 @@ def window(args) -> None:
 
 
 def main() -> None:
-    jobs = {job.__name__: job for job in (corrections, few_points, window)}
+    jobs = {job.__name__: job for job in (corrections, guards, few_points, window)}
     options = parser(__doc__)
     options.add_argument("--only", choices=jobs)
     options.add_argument("--sets", nargs="+", default=["aerial", "office"], help="to correct clumps in")

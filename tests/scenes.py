@@ -77,6 +77,14 @@ def quick_train(data=None, epochs=1, settings=None, **options):
     return pp.train(data, **usual | options)
 
 
+def by_majority(codes, result):
+    """Each point's own code, or the commonest one in its object."""
+    codes = np.array(codes)
+    for number in range(1, result.instance.max() + 1):
+        codes[result.instance == number] = np.bincount(codes[result.instance == number]).argmax()
+    return codes
+
+
 def pyramid_of(voxels, levels):
     from protopoint.ops.pyramid import Pyramid
     from protopoint.ops.voxels import link_levels

@@ -1,18 +1,19 @@
 import numpy as np
 import pytest
-from scenes import CLASSES, quick_train, yard
+from scenes import CLASSES, by_majority, quick_train, yard
 
 import protopoint as pp
 from protopoint.datasets import open_dataset
 
 
 @pytest.mark.parametrize("head", ["protoseg", "apf", "linear"])
-def test_the_rules_give_the_nearest_class_of_every_point(yard_model, head):
+def test_the_rules_give_every_point_its_class_or_its_objects(yard_model, head):
     model = yard_model if head == "protoseg" else quick_train(settings={"head.name": head})
     cloud = yard(100, strangers=True)
     fired = np.array([rule.holds(model.similarities(cloud)) for rule in model.rules()])
     assert (fired.sum(0) == 1).all()
-    assert np.array_equal(np.array(model.classes.codes)[fired.argmax(0)], model.segment(cloud).nearest_class)
+    result = model.segment(cloud, false_alarm=0)
+    assert np.array_equal(by_majority(np.array(model.classes.codes)[fired.argmax(0)], result), result.nearest_class)
 
 
 @pytest.mark.parametrize("tile_size", [None, 8])
@@ -27,7 +28,8 @@ def test_an_explanation_is_the_answer_that_segment_gave(yard_model, tile_size):
             result.confidence[point],
         )
         assert found.unknown_score == result.unknown_score[point]
-        assert found.winner.similarity >= found.runner_up.similarity
+        assert (found.object is not None) == (result.instance[point] > 0)
+        assert found.object or found.winner.similarity >= found.runner_up.similarity
         assert found.winner.exemplar.class_name == found.winner.class_name
 
 

@@ -81,7 +81,6 @@ def test_a_batch_of_raw_tiles_gets_the_predictions_of_each_tile_alone(network, p
         torch.testing.assert_close(found.votes, right.votes, atol=0.01, rtol=0)
         np.testing.assert_allclose(found.voxels.moments, right.voxels.moments[:, :10], atol=1e-4)
         described = [
-            (np.sort(one.rows), one.voxel_of, one.depth, one.voxels.cells, *one.links, one.voters)
-            for one in (found, right)
+            (np.sort(one.rows), one.voxel_of, one.depth, one.voxels.cells, one.voters) for one in (found, right)
         ]
         np.testing.assert_equal(*described)

@@ -6,8 +6,9 @@ import pytest
 import protopoint as pp
 from protopoint.model.ready import locate
 from protopoint.simulation import simulate
-from protopoint.simulation.oddities import KEPT_OUT, ODD
+from protopoint.simulation.assets.oddities import KEPT_OUT, ODD
 
+LOOSE = 99  # bins, cones and the like, which have no class either
 SCANS = {
     "indoor": {"world": "office", "scanner": "fused", "rooms": 1, "spacing": 0.04},
     "street": {"world": "town", "scanner": "32"},
@@ -29,7 +30,7 @@ def test_a_ready_model_is_small_and_gives_classes_objects_and_evidence(kind, thi
 def test_things_that_the_street_model_was_never_shown_are_marked_far_more_often_than_the_rest():
     scan = simulate("street", 100, oddities=[*KEPT_OUT] * 2, **SCANS["street"])
     unknown = pp.load("street", "cpu").segment(replace(scan, label=None), objects=False).unknown
-    assert unknown[scan.label == ODD].mean() > 1 / 3 and unknown[scan.label != ODD].mean() < 0.01
+    assert unknown[scan.label == ODD].mean() > 1 / 3 and unknown[~np.isin(scan.label, [ODD, LOOSE])].mean() < 0.01
 
 
 @pytest.mark.parametrize(("kind", "folder"), [("indoor", "office"), ("indoor", "home"), ("street", "street")])

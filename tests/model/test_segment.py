@@ -5,7 +5,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scenes import BALL, BOX, CONE, yard
+from scenes import BALL, BOX, CONE, by_majority, yard
 
 import protopoint as pp
 from protopoint.segment.tiles import MARGIN, Grid
@@ -68,7 +68,8 @@ def test_probabilities_and_embeddings_are_those_behind_the_labels(yard_model, ti
     result = yard_model.segment(cloud, probabilities=True, embeddings=True, tile_size=tile_size)
     assert np.isnan(result.probabilities[-1]).all() and np.isnan(result.embeddings[-1]).all()
     result = result.select(slice(-1))
-    assert np.array_equal(np.take(yard_model.classes.codes, result.probabilities.argmax(1)), result.nearest_class)
+    own = np.take(yard_model.classes.codes, result.probabilities.argmax(1))
+    assert np.array_equal(by_majority(own, result), result.nearest_class)
     from_head = yard_model.network.head(torch.from_numpy(result.embeddings)).softmax(1)
     np.testing.assert_allclose(result.probabilities, from_head, atol=1e-4)
 

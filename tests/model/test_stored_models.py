@@ -35,6 +35,16 @@ def heights_as_stored(ground, xyz, cell, ceiling):
     return found
 
 
+def share_in_like_objects(stored, found):
+    """Of the points that had an object, those whose object is still found, at an IoU of 0.5."""
+    kept = 0
+    for number in np.unique(stored[stored > 0]):
+        own = stored == number
+        theirs = found == np.bincount(found[own], minlength=2)[1:].argmax() + 1
+        kept += own.sum() * ((own & theirs).sum() > 0.5 * (own | theirs).sum())
+    return kept / np.count_nonzero(stored)
+
+
 @pytest.mark.parametrize("name", ["format-2", "format-3"])
 def test_a_stored_model_gives_its_stored_answers(name, monkeypatch):
     model, expected = pp.load(STORED / f"{name}.safetensors", "cpu"), np.load(STORED / f"{name}.npz")
@@ -42,16 +52,15 @@ def test_a_stored_model_gives_its_stored_answers(name, monkeypatch):
     inputs = {key: expected[key] for key in ("xyz", "rgb", "intensity", "return_number", "number_of_returns")}
     result = model.segment(pp.PointCloud(**inputs))
     # Another CPU rounds differently, which may tip a few points.
-    for field in ("label", "nearest_class", "instance"):
+    for field in ("label", "nearest_class"):
         assert np.mean(getattr(result, field) == expected[field]) > 0.998
     assert np.mean(np.abs(result.confidence.astype(int) - expected["confidence"]) <= 1) > 0.998
-    assert np.mean(np.abs(result.unknown_score - expected["unknown_score"]) < 0.01) > 0.998
+    # Objects and unknown marks may improve. Stored scores were raised where a whole thing was unfamiliar.
+    difference = result.unknown_score - expected["unknown_score"]
+    assert np.mean(difference < 0.01) > 0.998 and np.mean(np.abs(difference) < 0.01) > 0.9
+    assert share_in_like_objects(expected["instance"], result.instance) > 0.9
     assert model.card.lessons == 1 and model.memory is not None
     assert [one.point for one in model.exemplars()] == expected["exemplar_points"].tolist()
-
-
-def test_a_format_2_model_keeps_the_reach_of_its_objects():
-    assert pp.load(STORED / "format-2.safetensors", "cpu").card.architecture.objects.reach == 2.5
 
 
 def test_an_older_file_is_saved_again_whole_in_the_present_format(tmp_path):
@@ -59,6 +68,10 @@ def test_an_older_file_is_saved_again_whole_in_the_present_format(tmp_path):
     old.save(tmp_path / "new.safetensors")
     assert pp.load(tmp_path / "new.safetensors").card == old.card and old.card.format_version == FORMAT_VERSION
     before, after = load_file(STORED / "format-2.safetensors"), read_model(tmp_path / "new.safetensors")[1]
+    # The waves embedded a vote's place, which is now compared directly. The branch's levels are now a list.
+    del before["network.objects.waves"]
+    for level, name in enumerate(["fine", "coarse"]):
+        before[f"network.objects.from_levels.{level}.weight"] = before.pop(f"network.objects.{name}.weight")
     torch.testing.assert_close(before, after, rtol=0, atol=0)
 
 

@@ -1,8 +1,11 @@
 import csv
 import json
+import sqlite3
 import sys
 from collections import Counter
+from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -17,7 +20,10 @@ from pytest import approx
 from protopoint.errors import DataError, FileError, SettingError
 from protopoint.products.export import parts_for, write_objects, write_parts
 from protopoint.products.footprints import footprints
-from protopoint.products.table import object_table
+from protopoint.products.table import join_parts, object_table
+from protopoint.support.spill import Spill
+from protopoint.survey.objects import ObjectCollector
+from protopoint.survey.summary import Tally
 from protopoint.vocabulary.classes import ClassSet
 from protopoint.vocabulary.cloud import PointCloud
 from protopoint.vocabulary.result import Result
@@ -243,3 +249,51 @@ def test_the_documented_names_are_the_same_functions():
     from protopoint.instances import export, table
 
     assert table.object_table is object_table and export.write_objects is write_objects
+
+
+@pytest.fixture
+def parked(site):
+    """The shed is a vehicle, which is clutter: its label is the unknown crane's. Building 2 has a stray kind."""
+    cloud, result = site
+    classes = ClassSet(classes={**CLASSES.classes, "vehicle": (70,)}, clutter=("vehicle",), asprs=True)
+    nearest, kinds = np.where(result.instance == 3, 70, result.nearest_class), np.array([0, 5, 1, 2], np.uint32)
+    return cloud, replace(
+        result, classes=classes, nearest_class=nearest, flagged=result.instance == 4, object_kinds=kinds
+    )
+
+
+def test_unknown_objects_and_clutter_have_their_kind_in_every_format(parked, tmp_path):
+    expected = {4: ("unknown", 2), 1: ("building", None), 2: ("building", None), 3: ("vehicle", 1)}
+    for suffix in ("csv", "geojson", "gpkg"):
+        write_objects(tmp_path / f"a.{suffix}", *parked)
+    features = json.loads((tmp_path / "a.geojson").read_text())["features"]
+    tables = object_table(*parked), pl.read_csv(tmp_path / "a.csv"), pl.DataFrame(f["properties"] for f in features)
+    for table in tables:
+        assert table["kind"].dtype.is_integer()
+        assert {id: (name, kind) for id, name, kind in table.select("id", "class", "kind").rows()} == expected
+    with closing(sqlite3.connect(tmp_path / "a.gpkg")) as database:
+        for id, (name, kind) in expected.items():
+            [(found,)] = database.execute(f"select kind from {name} where id = {id}")
+            assert found == kind and type(found) is type(kind)
+
+
+def test_clutter_in_a_streamed_file_keeps_its_class_and_is_not_counted_as_unknown(parked):
+    cloud, result = parked
+    collector, tally = ObjectCollector(Path("a.csv"), Spill(None), 0.75, len(cloud)), Tally()
+    for rows in np.array_split(np.arange(len(cloud)), 2):
+        collector.add(cloud.select(rows), result.select(rows))
+        tally.add(result.select(rows))
+    table, _ = join_parts([collector.parts(np.arange(1, 5), result.object_confidence)])
+    assert table["class"].to_list() == ["unknown", "building", "building", "vehicle"]
+    sizes = np.bincount(result.instance)
+    assert (tally.classes["vehicle"], tally.unknown, tally.ids) == (sizes[3], sizes[4], {1, 2, 3, 4})
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.geojson"])
+@pytest.mark.parametrize(("unknown_up_to", "expected"), [(30, "building"), (45, "unknown")])
+def test_an_object_that_is_unknown_in_one_part_follows_its_largest(site, tmp_path, name, unknown_up_to, expected):
+    cloud, result = site
+    is_west = cloud.xyz[:, 0] < ORIGIN[0] + unknown_up_to
+    result.label[is_west & (result.instance == 2)] = CLASSES.unknown_code
+    parts = [parts_for(name, cloud.select(side), result.select(side)) for side in (is_west, ~is_west)]
+    assert write_parts(tmp_path / name, parts).filter(id=2)["class"].item() == expected

@@ -11,8 +11,9 @@ from typer.testing import CliRunner
 
 import protopoint as pp
 from protopoint.cli.app import app
-from protopoint.simulation import LANDSCAPES, SCANNERS, class_file, outliers, plants, simulate
-from protopoint.simulation.airborne import Scanner, survey
+from protopoint.simulation import LANDSCAPES, SCANNERS, class_file, outliers, simulate
+from protopoint.simulation.aerial import vegetation
+from protopoint.simulation.aerial.scanners import Scanner, survey
 from protopoint.simulation.rng import Rng
 from protopoint.simulation.world import World
 from protopoint.vocabulary.cloud import ATTRIBUTES
@@ -28,8 +29,8 @@ def same(one, other):
 def level_land(wooded=False, **settings):
     world = World(50, 0.4, Rng(1))
     if wooded:
-        plants.woods(world, 1, {"broadleaf": 1})
-        plants.shrubs(world, *world.rng.many.uniform(0, 50, (2, 150)), 1.2)
+        vegetation.woods(world, 1, {"broadleaf": 1})
+        vegetation.shrubs(world, *world.rng.many.uniform(0, 50, (2, 150)), 1.2)
     return survey(world, replace(EXACT, **settings), Rng(2))
 
 

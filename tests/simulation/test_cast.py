@@ -6,20 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from protopoint.simulation.cast import Beam, Caster
+from protopoint.simulation.codes import BUILDING, GROUND, VEGETATION, WATER, WIRE
 from protopoint.simulation.rng import Rng
-from protopoint.simulation.world import (
-    BUILDING,
-    DOME,
-    GROUND,
-    VEGETATION,
-    WATER,
-    WIRE,
-    Block,
-    Crown,
-    Plot,
-    Rod,
-    World,
-)
+from protopoint.simulation.world import DOME, Block, Crown, Plot, Rod, World
 
 SHARP = Beam(footprint=0.0, bite=0.5, dead_zone=0.0, threshold=0.0, max_returns=7, leaf_shine=1.0)
 MIDDLE = Plot(20, 20, 0.6, 8, 5)
@@ -34,7 +23,7 @@ def cast(world, lean=(0.0, 0.0), beam=SHARP):
     rng = np.random.default_rng(0)
     through = rng.uniform([8, 8, 0], [32, 32, 0], (20_000, 3))
     direction = np.array([*lean, -1]) / np.hypot(1, np.hypot(*lean))
-    return Caster(world).cast(through, np.tile(direction, (len(through), 1)), beam, rng)
+    return Caster.of(world).cast(through, np.tile(direction, (len(through), 1)), rng, beam)
 
 
 @settings(max_examples=10, deadline=None)
@@ -43,7 +32,7 @@ def test_every_pulse_ends_on_rough_land(seed, east, north):
     world = World(40, 0.25, Rng(seed))
     world.height += 2 * world.field(20) + 0.2 * world.field(3)
     echoes = cast(world, (east, north))
-    assert np.array_equal(echoes.pulse, np.arange(20_000)) and (echoes.label == GROUND).all()
+    assert np.array_equal(echoes.ray, np.arange(20_000)) and (echoes.label == GROUND).all()
     assert np.abs(echoes.xyz[:, 2] - world.read(world.height, *echoes.xyz.T[:2])).max() < 0.02
 
 
@@ -93,8 +82,8 @@ def test_water_is_level_over_its_bed(world):
 def test_echoes_in_foliage_keep_the_dead_zone_and_the_limit(world):
     world.add(Crown(VEGETATION, 1, 0.4, 20, 20, 0, 10, 10, 3, 20, 0.5))
     echoes = cast(world, beam=SHARP._replace(dead_zone=2.0, max_returns=3))
-    assert np.bincount(echoes.pulse).max() == 3
-    assert -np.diff(echoes.xyz[:, 2])[np.diff(echoes.pulse) == 0].max() > 2
+    assert np.bincount(echoes.ray).max() == 3
+    assert -np.diff(echoes.xyz[:, 2])[np.diff(echoes.ray) == 0].max() > 2
 
 
 def test_denser_crowns_let_fewer_pulses_reach_the_ground():

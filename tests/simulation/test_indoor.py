@@ -15,7 +15,7 @@ from protopoint.simulation.indoor.kinds import Kind
 from protopoint.simulation.indoor.layouts import build
 from protopoint.simulation.indoor.paints import Paint
 from protopoint.simulation.indoor.room import Room
-from protopoint.simulation.indoor.sight import View, sample, visible
+from protopoint.simulation.indoor.sight import Samples, Sight, View, sample
 from protopoint.simulation.indoor.solids import BALL, DRUM, SHARP, Interior, Place, about, pierced
 from protopoint.simulation.rng import Rng
 from protopoint.vocabulary.classes import ClassSet
@@ -136,8 +136,8 @@ def test_what_is_seen_agrees_with_stepping_along_each_ray(seed):
         x, y, z = (about(0, rng.uniform(0.2, 1)) for _ in "xyz")
         place.box(GREY, x, y, z, rng.choice([SHARP, DRUM, BALL, 0.08]), rng.angle())
     shapes, xyz, normals, owners = surfaces(interior, 15)
-    points = xyz, normals, owners, np.zeros(len(xyz), np.float32)
-    seen = visible(shapes, np.ones(8, bool), points, np.arange(len(xyz)), np.zeros(3), View())
+    points = Samples(xyz, normals, owners, np.zeros(len(xyz), np.float32))
+    seen = Sight(shapes, np.ones(8, bool), rng.many).visible(points, np.arange(len(xyz)), np.zeros(3), View())
 
     steps = np.linspace(0, 0.999, 150)[:, None, None, None] * xyz[:, None] - shapes.centres
     local = np.abs(steps[..., None, :] @ shapes.axes.transpose(0, 2, 1))[..., 0, :]

@@ -3,12 +3,12 @@ import pytest
 from scipy.sparse.csgraph import connected_components
 
 from protopoint.simulation import simulate
-from protopoint.simulation.families import LOWEST, axes_of, footprint, member
-from protopoint.simulation.kinds import AERIAL, STREET
-from protopoint.simulation.oddities import KEPT_OUT, ODD, TAUGHT
-from protopoint.simulation.plants import SPECIES
+from protopoint.simulation.assets.catalogue import CATALOGUE
+from protopoint.simulation.assets.families import LOWEST, axes_of, footprint, member
+from protopoint.simulation.assets.oddities import KEPT_OUT, ODD, TAUGHT
+from protopoint.simulation.assets.trees import SPECIES
+from protopoint.simulation.kinds import OUTDOOR
 from protopoint.simulation.rng import Rng
-from protopoint.simulation.street.catalogue import CATALOGUE
 from protopoint.simulation.street.place import CLUTTER, POLE, SIGN
 from protopoint.vocabulary.object_kinds import FAMILIES, FIRST_FAMILY, KIND_FIELD, KINDS
 
@@ -23,10 +23,9 @@ def objects_of(cloud):
     return rows[:, 1], rows[:, 2]
 
 
-def test_the_tables_name_each_kind_once():
-    for table, names in ((AERIAL, SPECIES), (STREET, CATALOGUE)):
-        assert len(set(table)) == len(table) < FIRST_FAMILY
-        assert {*names, *TAUGHT, *KEPT_OUT} <= set(table)
+def test_the_table_names_each_kind_once():
+    assert len(set(OUTDOOR)) == len(OUTDOOR) < FIRST_FAMILY
+    assert {*SPECIES, *CATALOGUE, *TAUGHT, *KEPT_OUT} <= set(OUTDOOR)
 
 
 def test_streets_hold_families_and_furniture_clear_of_the_scanner():
@@ -36,7 +35,7 @@ def test_streets_hold_families_and_furniture_clear_of_the_scanner():
     assert set(labels[kinds >= FIRST_FAMILY]) == {CLUTTER}
     assert (kinds >= FIRST_FAMILY).sum() > 30
     assert len(set(kinds[(labels == CLUTTER) & (kinds < FIRST_FAMILY)])) > 10
-    assert {STREET[kind - 1] for kind in kinds[labels == ODD]} == {"heap"}
+    assert {OUTDOOR[kind - 1] for kind in kinds[labels == ODD]} == {"heap"}
     for cloud in clouds:
         assert np.hypot(*cloud.xyz[cloud.label == CLUTTER, :2].T).min() > 1
 

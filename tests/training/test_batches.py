@@ -10,7 +10,7 @@ from protopoint.datasets import open_dataset
 from protopoint.errors import DataError
 from protopoint.network import Network
 from protopoint.simulation import class_file, simulate
-from protopoint.simulation.oddities import KEPT_OUT, ODD, TAUGHT
+from protopoint.simulation.assets.oddities import KEPT_OUT, ODD, TAUGHT
 from protopoint.support.progress import silent
 from protopoint.training.data import corpus
 from protopoint.training.data.batches import Batches

@@ -5,13 +5,18 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scenes import CLASSES, yard
+from scenes import CLASSES, quick_train, yard
+from scipy.special import logit
 
 import protopoint as pp
-from protopoint.instances.sizes import ObjectSize, centres_of, radii_of
-from protopoint.training.calibrate import object_sizes
+from protopoint.errors import SettingError
+from protopoint.instances.score import LEAST_THING_SCORE, UNFITTED, Signs, fit_scorer, scores_of
+from protopoint.instances.sizes import centres_of, radii_of
+from protopoint.training.calibrate import object_classes
 from protopoint.training.data.augment import restyle
 from protopoint.training.data.scans import Labelled
+
+TUNING = {"crop_voxels": 1200, "crops": 2, "loss_points": 512, "windows": 4}
 
 
 @given(st.integers(0, 1000), st.integers(1, 6))
@@ -25,49 +30,66 @@ def test_centres_and_radii_match_a_loop_over_the_objects(seed, count):
     )
 
 
-def vote_cell(count, gap):
+def votes(count, gap, always_votes=False, numbered=1.0):
     ids = np.repeat(np.arange(count), 200)
     xyz = np.random.default_rng(0).normal(0, 3**-0.5, (len(ids), 3)) + np.outer(ids, [gap, 0, 0])
-    return object_sizes._measure([(xyz, ids + 1)], 0.4).vote_cell
+    return object_classes._measure([(xyz, (ids + 1) * (ids < numbered * count))], 0.4, always_votes)[1]
 
 
-def test_the_vote_cell_is_finer_the_closer_a_class_s_objects_stand():
-    assert object_sizes.FINEST_VOTE_CELL == vote_cell(60, 1) < vote_cell(60, 2.2) < vote_cell(60, 10)
+def test_a_class_of_few_objects_is_left_to_components_unless_they_touch_or_the_start_model_votes():
+    assert not votes(1, 0) and not votes(10, 10)
+    assert votes(10, 1) and votes(60, 10) and votes(10, 10, always_votes=True)
+    assert not votes(10, 10, always_votes=True, numbered=0.3)
 
 
-def test_a_class_of_few_objects_is_left_to_components_unless_they_touch():
-    assert vote_cell(1, 0) is vote_cell(10, 10) is None
-    assert vote_cell(10, 1) is not None
+def test_the_yard_s_boxes_are_found_by_their_votes_and_each_has_an_embedding(yard_model):
+    assert yard_model.card.finds_things and yard_model.card.objects["box"].votes
+    cloud = yard(100)
+    result = yard_model.segment(cloud, false_alarm=0)
+    assert result.instance.max() == 6 == len(result.object_confidence)
+    assert all(np.bincount(cloud.instance[result.instance == n]).max() > 450 for n in range(1, 7))
+    np.testing.assert_allclose(np.linalg.norm(result.object_embeddings, axis=1), np.ones(6), atol=1e-5)
+    assert len(yard_model.object_exemplars()) == len(yard_model.card.catalogue.prototypes) > 0
 
 
-def test_the_yard_s_boxes_are_found_by_their_votes(yard_model):
-    assert yard_model.card.learns_objects and yard_model.card.objects["box"].vote_cell
+def test_an_object_that_scores_too_low_loses_its_id(yard_model):
+    def with_bias(bias):
+        scorer = np.add(yard_model.card.catalogue.thing_scorer, np.eye(len(Signs()))[0] * bias)
+        catalogue = yard_model.card.catalogue.model_copy(update={"thing_scorer": tuple(scorer)})
+        model = pp.Model(yard_model.card.model_copy(update={"catalogue": catalogue}), yard_model.network)
+        return model.segment(yard(100), false_alarm=0)
+
+    every = with_bias(0)
+    odds = logit(every.object_confidence)
+    middle = (odds.min() + odds.max()) / 2
+    some = with_bias(logit(LEAST_THING_SCORE) - middle)
+    assert np.array_equal(some.instance > 0, np.append(False, odds > middle)[every.instance])
+    assert 0 < some.instance.max() < every.instance.max()
 
 
-def test_a_class_s_confidence_floor_is_its_own_or_else_borrowed(yard_model):
-    def floor(confidence, classes):
-        sizes = object_sizes.with_confidence_floors(yard_model.card, np.array(confidence), np.array(classes))
-        return sizes["box"].least_confidence
-
-    assert floor([0.3] * 9000 + [0.5] * 9000, [0] * 9000 + [1] * 9000) == 0.5
-    assert floor([0.3] * 9000, [0] * 9000) == 0.3
-    assert floor([1.0] * 9000, [1] * 9000) < 0.7
-    assert floor([], []) == 0
+@given(st.integers(0, 1000))
+def test_a_scorer_is_recovered_from_many_objects_and_kept_with_none(seed):
+    rng = np.random.default_rng(seed)
+    true, signs = rng.normal(0, 0.5, len(Signs())), rng.normal(size=(3000, len(Signs())))
+    np.testing.assert_allclose(fit_scorer(signs, scores_of(signs, true), UNFITTED), true, atol=0.02)
+    assert fit_scorer(signs[:0], np.zeros(0), UNFITTED) == pytest.approx(UNFITTED, abs=1e-4)
 
 
-def test_a_doubtful_object_keeps_its_class_and_loses_its_id(yard_model):
-    def with_floor(floor):
-        size = yard_model.card.objects["box"].model_copy(update={"least_confidence": floor})
-        card = yard_model.card.model_copy(update={"objects": {"box": size}})
-        return pp.Model(card, yard_model.network).segment(yard(100), false_alarm=0)
+def test_training_on_labels_with_no_ids_keeps_the_objects(yard_model):
+    scans = [replace(yard(seed), instance=None) for seed in range(20, 23)]
+    tuned = pp.train(scans, classes=CLASSES, epochs=4, start_from=yard_model, settings=TUNING, device="cpu")
+    assert tuned.card.finds_things and tuned.card.objects["box"].votes
+    assert pp.evaluate(tuned, [yard(100)], classes=CLASSES).pq_things > 85
 
-    every = with_floor(0)
-    sureness = np.bincount(every.instance, every.confidence)[1:] / np.bincount(every.instance)[1:] / 100
-    floor = (sureness.min() + sureness.max()) / 2
-    sure = with_floor(floor)
-    assert np.array_equal(sure.label, every.label)
-    assert np.array_equal(sure.instance > 0, np.append(False, sureness >= floor)[every.instance])
-    assert 0 < sure.instance.max() < every.instance.max()
+
+def test_learning_objects_only_leaves_every_points_own_class_as_it_was(yard_model):
+    scans, settings = [yard(seed) for seed in range(20, 23)], TUNING | {"objects_only": True}
+    tuned = pp.train(scans, classes=CLASSES, epochs=1, start_from=yard_model, settings=settings, device="cpu")
+    assert np.array_equal(tuned.similarities(yard(100)), yard_model.similarities(yard(100)))
+    assert tuned.card.calibration == yard_model.card.calibration
+    assert not tuned.network.objects.mix.widen.equal(yard_model.network.objects.mix.widen)
+    with pytest.raises(SettingError, match="objects_only needs --from"):
+        quick_train(scans, settings={"objects_only": True})
 
 
 @pytest.mark.parametrize("coloured", [False, True])
@@ -85,12 +107,11 @@ def test_restyled_objects_stay_on_their_feet_and_the_rest_stays_put(coloured):
 
 
 @pytest.mark.parametrize(
-    ("ground", "voxel_size", "learnt", "forms"),
+    ("ground", "voxel_size", "voted", "forms"),
     [(2, 0.75, True, ["tree", "building", None]), (2, 0.75, False, [None, "building", None]),
      (2, 0.1, True, [None] * 3), (9, 0.75, True, [None] * 3)],
 )  # fmt: skip
-def test_only_an_aerial_surveys_trees_and_buildings_are_grouped_from_above(ground, voxel_size, learnt, forms):
+def test_only_an_aerial_surveys_trees_and_buildings_are_grouped_from_above(ground, voxel_size, voted, forms):
     classes = pp.ClassSet(classes={"below": (ground,), "arbre": (5,), "maison": (6,), "pylon": (15,)}, asprs=True)
-    corpus, size = SimpleNamespace(classes=classes, voxel_size=voxel_size), ObjectSize.of_unknown(1)
-    size = size.model_copy(update={"learnt": learnt})
-    assert [object_sizes._form_from_above(corpus, name, size) for name in classes.names[1:]] == forms
+    corpus = SimpleNamespace(classes=classes, voxel_size=voxel_size)
+    assert [object_classes._form_from_above(corpus, name, voted) for name in classes.names[1:]] == forms

@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from protopoint.errors import SettingError
-from protopoint.segment.wholes import judged
 from protopoint.unknown.calibration import (
     DEFAULT_METHOD,
     Calibration,
@@ -61,8 +60,8 @@ def marked(scores, leeway=0.0, exempt=None, rate=None):
     )
     exempt = np.zeros(len(scores), bool) if exempt is None else exempt
     voxels = VoxelScores.of(scores, ~exempt, np.arange(len(scores)))
-    threshold = calibration.scan_threshold([voxels], DEFAULT_METHOD, rate)._replace(whole=np.inf)
-    return judged(threshold, scores, exempt, None, *[None] * 4)[1]
+    threshold = calibration.scan_threshold([voxels], DEFAULT_METHOD, rate)
+    return (threshold.relative(scores) > threshold.value) & ~exempt
 
 
 @given(st.floats(-2, 4), st.integers(0, 99))
@@ -111,3 +110,9 @@ def test_confidence_pools_the_margins_at_which_accuracy_falls():
     margins, accuracies = fit_confidence(margin, correct)
     assert margins[0] == pytest.approx(1.5) and accuracies[0] == pytest.approx(0.5) and accuracies[-1] > 0.98
     assert fit_confidence(np.ones(3), np.ones(3, bool)) == ((1.0,), (0.8,))
+
+
+def test_voxel_scores():
+    found = VoxelScores.of(np.arange(5.0), np.array([1, 1, 0, 0, 1], bool), np.array([3, 3, 4, 7, 7]))
+    assert [part.tolist() for part in found] == [[0, 2, 3], [2, 1, 2], [2, 0, 1]]
+    assert [len(part) for part in VoxelScores.of(np.zeros(0), np.zeros(0, bool), np.zeros(0, int))] == [0, 0, 0]

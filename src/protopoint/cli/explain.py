@@ -85,7 +85,8 @@ def _written_label(found: "Explanation", cloud: "PointCloud", classes: "ClassSet
 
 def _add_origins(content: dict[str, Any], scans: "list[Scan]") -> None:
     """Turns each exemplar's digest back into its file, for someone who has the training data."""
-    sought = [match["exemplar"] for match in (content["winner"], content["runner_up"]) if match and match["exemplar"]]
+    matches = content["winner"], content["runner_up"], *(content["object"] or {}).get("nearest", ())
+    sought = [match["exemplar"] for match in matches if match and match["exemplar"]]
     for exemplar in sought:
         exemplar["file"] = exemplar["position"] = None
     for scan in takewhile(lambda _: not all(exemplar["file"] for exemplar in sought), scans):
@@ -111,10 +112,10 @@ def _print_explanation(found: "Explanation", content: dict[str, Any]) -> None:
     def place(position: tuple[float, ...]) -> str:
         return ", ".join(f"{value:.3f}" for value in position)
 
-    def told(match: dict[str, Any] | None) -> str | None:
+    def told(match: dict[str, Any] | None, letter: str = "P", measure: str = found.measure) -> str | None:
         if match is None:
             return None
-        text = f"{match['class']}: prototype P{match['prototype']}, {found.measure} {match['similarity']:.3f}"
+        text = f"{match['class']}: prototype {letter}{match['prototype']}, {measure} {match['similarity']:.3f}"
         exemplar = match["exemplar"]
         if not exemplar or exemplar["point"] < 0:
             return text
@@ -135,6 +136,8 @@ def _print_explanation(found: "Explanation", content: dict[str, Any]) -> None:
         "Winner": told(content["winner"]),
         "Runner-up": told(content["runner_up"]),
         "All classes": ", ".join(f"{match.class_name} {match.similarity:.3f}" for match in found.matches),
+        "Its object": found.object and f"{found.object.points:,} points, score {found.object.score:.2f}",
+        "Nearest object": found.object and told(content["object"]["nearest"][0], "O", "cosine"),
         "Unknown score": f"{found.unknown_score:.3f}; {marking}",
         "Note": found.exemplar_note,
     }

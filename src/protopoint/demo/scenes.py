@@ -31,7 +31,7 @@ class DemoScene:
 
     def labelled_by(self, model: Model) -> tuple[PointCloud, Result]:
         """The true labels are set aside meanwhile: those of a class that the model lacks would be kept."""
-        cloud = replace(self.make(), instance=None)
+        cloud = replace(self.make(), instance=None, fields={})
         return cloud, replace(model.segment(replace(cloud, label=None)), input_class=cloud.label)
 
     def picture(self, cloud: PointCloud, result: Result, title: str, size: tuple[int, int] = (1600, 960)) -> Image:

@@ -4,9 +4,9 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from protopoint.simulation import buildings, plants
-from protopoint.simulation.airborne import Scanner, survey
-from protopoint.simulation.landscapes import Landscape, build
+from protopoint.simulation.aerial import buildings, vegetation
+from protopoint.simulation.aerial.landscapes import Landscape, build
+from protopoint.simulation.aerial.scanners import Scanner, survey
 from protopoint.simulation.rng import Rng
 from protopoint.simulation.world import BUILT, TENDED, Block, Plot, Rod, World
 from protopoint.vocabulary.cloud import PointCloud
@@ -21,10 +21,10 @@ def _houses(world: World, plot: Plot) -> None:
     a, b = (half / max(1, round(half / 10)) for half in (plot.a, plot.b))
     for u, v in zip(*plot.rows(2 * a, 2 * b), strict=True):
         buildings.house(world, lot := plot.part(u, v, a, b))
-        plants.hedge(world, next(lot.sides()), rng.uniform(0.9, 2), 0.6)
+        vegetation.hedge(world, next(lot.sides()), rng.uniform(0.9, 2), 0.6)
     x, y = plot.at(*rng.many.uniform(-1, 1, (2, 30)) * [[plot.a], [plot.b]])
-    plants.trees(world, x[:10], y[:10], "broadleaf", rng.many.uniform(6, 14, 10), spread=0.3)
-    plants.shrubs(world, x[10:], y[10:], 1.2)
+    vegetation.trees(world, x[:10], y[:10], "broadleaf", rng.many.uniform(6, 14, 10), spread=0.3)
+    vegetation.shrubs(world, x[10:], y[10:], 1.2)
 
 
 _TOWN = Landscape(

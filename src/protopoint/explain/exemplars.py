@@ -13,6 +13,7 @@ from protopoint.vocabulary.points import Points
 
 PATCH_POINTS = 384
 PATCH_RADIUS = 14  # voxels
+_SURROUNDINGS = 0.2  # of an object's longest side
 Origin = tuple[str, int]  # an exemplar's `digest` and `point`
 
 
@@ -39,6 +40,22 @@ class Exemplar:
         rows = np.append(row, near[inside][np.argsort(priority)[: PATCH_POINTS - 1]])
         rgb = None if points.colour is None else points.colour[rows]
         return Exemplar(class_name, (points.xyz[rows] - centre).astype(np.float32), rgb, same_class[rows], *origin)
+
+    @staticmethod
+    def of_object(
+        class_name: str, points: Points, is_own: np.ndarray, digest: str = "", file_rows: np.ndarray | None = None
+    ) -> "Exemplar":
+        """A whole object and a little of what is around it, from the point that is nearest to its middle."""
+        own, rng = np.flatnonzero(is_own), np.random.default_rng(0)
+        low, high = points.xyz[own].min(axis=0), points.xyz[own].max(axis=0)
+        middle = own[np.square(points.xyz[own] - (low + high) / 2).sum(axis=1).argmin()]
+        margin = _SURROUNDINGS * (high - low).max()
+        around = np.flatnonzero(((points.xyz > low - margin) & (points.xyz < high + margin)).all(axis=1) & ~is_own)
+        around = rng.permutation(around)[: PATCH_POINTS // 5]
+        rows = np.concatenate([[middle], rng.permutation(own[own != middle])[: PATCH_POINTS - 1 - len(around)], around])
+        xyz = (points.xyz[rows] - points.xyz[middle]).astype(np.float32)
+        rgb = None if points.colour is None else points.colour[rows]
+        return Exemplar(class_name, xyz, rgb, is_own[rows], digest, -1 if file_rows is None else int(file_rows[middle]))
 
     def colours(self, class_colour: Colour | np.ndarray, grey: Colour = BACKDROP) -> np.ndarray:
         """(P, 3) uint8: its own class in colour, the rest in grey."""

@@ -9,11 +9,13 @@ import torch
 
 from protopoint.errors import DataError
 from protopoint.explain.exemplars import Exemplar
+from protopoint.instances.score import LEAST_SCORE
 from protopoint.ops.cpu.morton import cell_bounds
 from protopoint.segment.answers import UNKNOWN, Columns
 from protopoint.segment.driver import in_memory, label_tiles
 from protopoint.segment.records import Chunk
 from protopoint.segment.segmenter import Segmenter
+from protopoint.segment.stitch import Pieces
 from protopoint.segment.tiling import PlannedTile, Site
 from protopoint.vocabulary.cloud import PointCloud
 from protopoint.vocabulary.points import Points
@@ -35,6 +37,22 @@ class Match:
 
 
 @dataclass(frozen=True)
+class ObjectEvidence:
+    """For a point that is in an object. Its matches are object prototypes, and their similarity is a cosine."""
+
+    points: int  # of the object, in the point's tile
+    score: float
+    matches: list[Match]  # one for each class that has object prototypes, best first
+    query: Exemplar  # the object itself
+
+    def as_dict(self) -> dict[str, Any]:
+        best = [match.as_dict() for match in self.matches[:2]]
+        similarities = {match.class_name: match.similarity for match in self.matches}
+        facts = {"points": self.points, "score": self.score, "nearest": best, "similarities": similarities}
+        return facts | {"query": self.query.as_dict()}
+
+
+@dataclass(frozen=True)
 class Explanation:
     point: int
     position: tuple[float, ...]  # in the cloud's own coordinates
@@ -43,10 +61,11 @@ class Explanation:
     confidence: int
     unknown_score: float
     threshold: float  # infinite with unknown marking off
-    matches: list[Match]  # one for each class, best first
+    matches: list[Match]  # one for each class, best first; a class of object prototypes alone only if it won
     query: Exemplar  # the patch around the point
     anchored: bool  # the exemplars are the prototypes themselves, not just their nearest real points
     measure: str  # what a similarity is
+    object: ObjectEvidence | None = None
 
     @property
     def winner(self) -> Match:
@@ -58,6 +77,8 @@ class Explanation:
 
     @property
     def exemplar_note(self) -> str:
+        if self.object and any(self.winner is match for match in self.object.matches):
+            return "The class was taught as a kind of thing: its prototypes are whole objects."
         if self.runner_up and self.runner_up.similarity > self.winner.similarity + 1e-4:
             return "Another class is more similar: this one comes from the point's height, or from its object."
         if self.winner.exemplar is None:
@@ -78,24 +99,36 @@ class Explanation:
             "runner_up": self.runner_up and self.runner_up.as_dict(),
             "similarities": {match.class_name: match.similarity for match in self.matches},
             "query": self.query.as_dict(),
+            "object": self.object and self.object.as_dict(),
         }
 
 
 class Explainer:
     """`segmenter` gives embeddings. The last tile's are kept, so that another point nearby is answered at once."""
 
-    def __init__(self, segmenter: Segmenter, exemplars: Sequence[Exemplar], cloud: PointCloud) -> None:
+    def __init__(
+        self,
+        segmenter: Segmenter,
+        exemplars: Sequence[Exemplar],
+        object_exemplars: Sequence[Exemplar],
+        cloud: PointCloud,
+    ) -> None:
+        self.object_exemplars = object_exemplars
         self.segmenter, self.exemplars, self.cloud = segmenter, exemplars, cloud
         self.card, self.head, self.points = segmenter.card, segmenter.network.head, Points.of(cloud)
         seen = Chunk(self.points.only(self.card.attributes))
         self.records, self.sites = in_memory(seen, segmenter.receptive_field, segmenter.grid)
-        self._last: tuple[PlannedTile, Columns] | None = None
+        self._last: tuple[PlannedTile, Columns, Pieces] | None = None
 
     def _answers(self, site: Site, tile: PlannedTile) -> Columns:
         """For the points of the tile's core, whose places in the cloud are in `row`."""
         if self._last is None or self._last[0] != tile:
             [found] = label_tiles(self.segmenter, self.records, [site], wanted={tile})
-            self._last = tile, {name: self.records.store.peek(stored) for name, stored in found.columns.items()}
+            self._last = (
+                tile,
+                {name: self.records.store.peek(stored) for name, stored in found.columns.items()},
+                found.pieces,
+            )
         return self._last[1]
 
     def _tile_of(self, point: int) -> tuple[Site, PlannedTile]:
@@ -122,12 +155,11 @@ class Explainer:
         similarities, unknown = self._similarities(answer["embeddings"][None])[:, 0], bool(answer["flags"] & UNKNOWN)
         assert site.threshold is not None
 
-        matches = []
-        for index, (name, code) in enumerate(zip(classes.names, classes.codes, strict=True)):
-            best = int(np.where(self.head.owners == index, similarities, -np.inf).argmax())
-            exemplar = self.exemplars[best] if self.exemplars else None
-            matches.append(Match(name, code, best, float(similarities[best]), exemplar))
-        matches.sort(key=lambda match: (match.code != classes.codes[answer["nearest"]], -match.similarity))
+        matches = self._best_of_each_class(similarities, self.head.owners, self.exemplars)
+        evidence, code = self._object_evidence(answers, int(answer["piece"])), classes.codes[answer["nearest"]]
+        if evidence and not self.head.counts[answer["nearest"]]:
+            matches += [match for match in evidence.matches if match.code == code]
+        matches.sort(key=lambda match: match.code != code)
         every = np.ones(len(self.points), bool)
         return Explanation(
             point=int(point),
@@ -141,7 +173,31 @@ class Explainer:
             query=Exemplar.cut(matches[0].class_name, self.points, every, point, self.card.voxel_size),
             anchored=self.card.anchored,
             measure=self.head.measure,
+            object=evidence,
         )
+
+    def _best_of_each_class(
+        self, similarities: np.ndarray, owners: np.ndarray, exemplars: Sequence[Exemplar]
+    ) -> list[Match]:
+        """Best first. The arguments go by prototype."""
+        classes, matches = self.card.classes, []
+        for index in np.unique(owners):
+            best = int(np.where(owners == index, similarities, -np.inf).argmax())
+            exemplar = exemplars[best] if exemplars else None
+            matches.append(Match(classes.names[index], classes.codes[index], best, float(similarities[best]), exemplar))
+        return sorted(matches, key=lambda match: -match.similarity)
+
+    def _object_evidence(self, answers: Columns, piece: int) -> ObjectEvidence | None:
+        assert self._last is not None
+        pieces, catalogue = self._last[2], self.card.catalogue
+        if not (piece and catalogue.prototypes and pieces.scores[piece - 1] >= LEAST_SCORE):
+            return None
+        similarities = catalogue.embeddings @ pieces.embeddings[piece - 1].astype(np.float32)
+        owners = np.array([prototype.owner for prototype in catalogue.prototypes])
+        matches = self._best_of_each_class(similarities, owners, self.object_exemplars)
+        is_own = answers["piece"] == piece
+        query = Exemplar.of_object("", self.points.take(answers["row"].astype(np.intp)), is_own)
+        return ObjectEvidence(int(is_own.sum()), float(pieces.scores[piece - 1]), matches, query)
 
     def similarities(self) -> np.ndarray:
         """(prototypes, points); NaN for a point with no position."""

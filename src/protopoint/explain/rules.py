@@ -29,6 +29,8 @@ class Rule:
         return fires
 
     def __str__(self) -> str:
+        if not self.prototypes:
+            return f"IF   the point's object is near one that was taught\nTHEN {self.class_name} (code {self.code})"
         rivals = f"each of {_ranges(self.rivals)}" if self.rivals else "nothing else"
         tests = [
             f"{'ELIF' if number else 'IF  '} [E, P{own}] > [E, P] for P in {rivals}"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
+from protopoint.instances.catalogue import ObjectRules
 from protopoint.ops.inputs import Inputs, VoxelSummary
 from protopoint.ops.shapes import shapes_of
 from protopoint.segment.driver import tiles_of
@@ -20,6 +21,7 @@ from protopoint.vocabulary.points import Attribute, Points
 METADATA_KEY = "protopoint"
 SHAPES = ("shapes_1", "likeness_1")
 OUTPUTS = ("label", "nearest_class", "unknown_score", "untaught_score", "exempt", "taught")
+OBJECT_OUTPUTS = ("margin", "votes")  # after those, from a model that finds things
 
 
 class Feed(NamedTuple):
@@ -40,6 +42,7 @@ class Preprocessor(Settings):
     lessons_overrule_bands: bool = True
     calibration: Calibration | None = None  # where the unknown score is relative to the scan
     false_alarm: float | None = None
+    objects: ObjectRules | None = None  # where things are found, which decide labels
 
     @property
     def receptive_field(self) -> ReceptiveField:

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from protopoint.errors import ModelError, SettingError
-from protopoint.export.feed import METADATA_KEY, OUTPUTS, SHAPES, Preprocessor
+from protopoint.export.feed import METADATA_KEY, OBJECT_OUTPUTS, OUTPUTS, SHAPES, Preprocessor
+from protopoint.instances.branch import with_odds
 from protopoint.io.atomic import whole_file
 from protopoint.model.model import Model
 from protopoint.network import Wanted
@@ -30,6 +31,7 @@ class Graph(nn.Module):
     def __init__(self, model: Model, false_alarm: float | None) -> None:
         super().__init__()
         self.network, self.unknown_code = copy.deepcopy(model.network).cpu(), model.classes.unknown_code
+        self.finds_things = model.card.finds_things
         calibration = model.card.calibration  # the graph takes every scan for a usual one
         self.threshold = calibration.threshold(DEFAULT_METHOD, false_alarm) + (calibration.ordinary or 0)
         codes = model.classes.written_codes, model.classes.codes
@@ -45,13 +47,20 @@ class Graph(nn.Module):
         pyramid = Pyramid(neighbours, children, parents, unused, [])
         shapes = [feed[name] for name in SHAPES if name in feed]
         scene = Scene(pyramid, feed["voxel_inputs"], voxel_of, feed["point_inputs"], shapes)
-        found = self.network.answer(scene, Wanted(DEFAULT_METHOD))
+        found = self.network.answer(scene, Wanted(DEFAULT_METHOD, levels=self.finds_things))
         label, nearest = self.codes.index_select(1, found.nearest.long())
         unknown = (found.unknown_score > self.threshold) & ~found.exempt
         label = label.masked_fill(unknown, self.unknown_code)
         shown_score = found.unknown_score.masked_fill(found.exempt, 0.0)
         taught = torch.zeros_like(unknown) if found.taught is None else found.taught
-        return label, nearest, shown_score, found.unknown_score, found.exempt, taught
+        outputs = label, nearest, shown_score, found.unknown_score, found.exempt, taught
+        if not (self.finds_things and (branch := self.network.objects)):
+            return outputs
+        # Every voxel votes, since a graph's shapes can't depend on its values.
+        finest = found.levels[0]
+        every = torch.arange(finest.shape[0])
+        votes = branch(finest, branch.context(found.levels, pyramid), pyramid, every)
+        return *outputs, found.margin, with_odds(votes, branch.things(finest))
 
 
 def _rows_of(name: str) -> str:
@@ -77,6 +86,7 @@ def write_onnx(model: Model, path: str | Path, *, false_alarm: float | None = No
     preprocessor = Preprocessor(
         **card.input_settings | unknown,
         classes=card.classes,
+        objects=card.object_rules if card.finds_things and is_relative else None,
         levels=model.network.backbone.levels,
         shapes=model.network.lessons.reads_shapes,
         lessons_overrule_bands=card.lessons_overrule_bands,
@@ -92,7 +102,7 @@ def write_onnx(model: Model, path: str | Path, *, false_alarm: float | None = No
             Graph(model, false_alarm).eval(),
             kwargs={"feed": feed},
             input_names=list(feed),
-            output_names=OUTPUTS,
+            output_names=OUTPUTS + OBJECT_OUTPUTS * card.finds_things,
             dynamic_shapes={"feed": {name: {0: sizes[_rows_of(name)]} for name in feed}},
             opset_version=OPSET,
             optimize=False,  # it takes long, and runtimes optimise as they load

@@ -12,12 +12,12 @@ from protopoint.errors import ModelError
 from protopoint.export.feed import METADATA_KEY, Preprocessor
 from protopoint.segment.driver import label_points
 from protopoint.segment.labeller import Labeller
+from protopoint.segment.labels import Rules
 from protopoint.segment.options import SegmentOptions
 from protopoint.segment.prediction import Prediction
-from protopoint.segment.refine import Rules
 from protopoint.segment.tiles import Tile
 from protopoint.support.threads import R, T
-from protopoint.unknown.calibration import DEFAULT_METHOD, Calibration, Threshold, rounded
+from protopoint.unknown.calibration import Calibration, Threshold, rounded
 from protopoint.vocabulary.cloud import PointCloud
 from protopoint.vocabulary.points import Points
 
@@ -63,8 +63,9 @@ class _OnnxLabeller(Labeller):
         classes, bands = settings.classes, settings.vegetation_heights or ()
         kin, calibration = classes.kin(bool(bands)), settings.calibration or Calibration()
         rules = Rules(classes, calibration, settings.voxel_size, kin, bands, settings.lessons_overrule_bands)
+        rules = replace(rules, objects=settings.objects)
         options = SegmentOptions(false_alarm=settings.false_alarm, tile_size=tile_size, objects=False)
-        super().__init__(rules, settings.receptive_field, settings.attributes, DEFAULT_METHOD, options)
+        super().__init__(rules, settings.receptive_field, settings.attributes, options)
 
     def run(self, job: Callable[[T], R], items: list[T]) -> Iterator[R]:
         """ONNX Runtime has threads of its own."""
@@ -81,10 +82,12 @@ class _OnnxLabeller(Labeller):
         label, codes, shown, *judging = self.session.run(None, inputs)
         score = judging[0] if judging else shown
         # An older export has no masks, but a score of 0 on exempt points.
-        exempt, taught = judging[1:] or (shown == 0, shown != score)
+        exempt, taught = judging[1:3] or (shown == 0, shown != score)
         nearest = self.rules.classes.encode(codes)
-        links, no_margin = (inputs["parents_0"], inputs["neighbours_1"]), np.zeros(len(rows), np.float32)
-        found = Prediction(voxels, depth, links, rows, inputs["voxel_of"], nearest, no_margin, score, exempt, taught)
+        margin, votes = judging[3:] or (np.zeros(len(rows), np.float32), None)
+        found = Prediction(voxels, depth, rows, inputs["voxel_of"], nearest, margin, score, exempt, taught)
+        if votes is not None:
+            found = replace(found, voters=np.arange(len(votes)), votes=votes)
         if self.settings.calibration:
             return found
         marked = label != np.take(self.rules.classes.written_codes, nearest)

@@ -11,8 +11,7 @@ from torch.nn import functional
 
 from protopoint import ops
 from protopoint.heads.base import BaseHeadSettings, Head, Loss, Prototypes
-
-_TINY = 1e-30
+from protopoint.ops.sinkhorn import sinkhorn
 
 
 class ProtoSegSettings(BaseHeadSettings):
@@ -148,9 +147,8 @@ def associate(similarities: Tensor, group: Tensor, groups: int, kappa: float, it
     Returns each point's prototype, from 0 to K - 1. The algorithm's divisions by K and N scale a whole
     group alike, so they are left out.
     """
-    transport = torch.exp((similarities.float() - 1) / kappa)
-    for _ in range(iterations):
-        per_prototype = transport.new_zeros(len(transport), groups).index_add_(1, group, transport)
-        transport /= per_prototype.clamp_min(_TINY).index_select(1, group)
-        transport /= transport.sum(0).clamp_min(_TINY)
-    return transport.max(0).indices
+
+    def totals(transport: Tensor) -> Tensor:
+        return transport.new_zeros(len(transport), groups).index_add_(1, group, transport).index_select(1, group)
+
+    return sinkhorn(torch.exp((similarities.float() - 1) / kappa), totals, iterations).max(0).indices

@@ -1,98 +1,58 @@
-"""The network's object outputs, and their losses (ProtoSEG, appendix section 2)."""
-
-from typing import NamedTuple
+"""The part of the network that tells things from surfaces, and gives each voxel of a thing its vote."""
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
-from torch.nn import functional
 
 from protopoint.backbones.layers import Linear, Mlp
-from protopoint.heads.protoseg import associate
+from protopoint.instances import votes
+from protopoint.instances.votes import ObjectSettings
 from protopoint.ops import Pyramid
-from protopoint.support.settings import Settings
+from protopoint.vocabulary.object_kinds import CLASS_KINDS, KINDS
 
-_OUTPUTS = 16  # an offset, and the rest appearance
-# Directions of the waves that put a position into an embedding: an icosahedron's six axes.
-_GOLDEN = (1 + 5**0.5) / 2
-_AXES = [(0, 1, _GOLDEN), (0, -1, _GOLDEN), (1, _GOLDEN, 0), (-1, _GOLDEN, 0), (_GOLDEN, 0, 1), (_GOLDEN, 0, -1)]
-
-
-class ObjectSettings(Settings):
-    learn: bool = True  # when the labels carry ids; else objects are connected components
-    prototypes: int = Field(15, ge=1, le=64)  # T
-    per_crop: int = Field(32, ge=1, le=1000)  # O: objects in a training crop's Eq. 1
-    kappa: float = Field(0.05, ge=0.02)
-    tau: float = Field(0.1, gt=0)
-    offset_weight: float = Field(0.5, ge=0)
-    prototype_weight: float = Field(0.1, ge=0)
-    assign: bool = True  # Eq. 1 at inference; off, the seeds are the objects
-    reach: float = Field(2.5, gt=0, le=10)  # radii within which an object can claim a seed's voxels
-    across_classes: bool = False  # Eq. 1 may also give a doubtful group to an object of another class, and that class
-
-
-class Votes(NamedTuple):
-    centres: Tensor  # (N, 3) where each voxel puts its object's centre, in voxels
-    embeddings: Tensor  # (N, D) unit vectors
-
-    @staticmethod
-    def of(outputs: Tensor, positions: Tensor, radius: Tensor, waves: Tensor) -> "Votes":
-        """From the branch's outputs for voxels at `positions`, whose class's objects have this usual `radius` (N,)."""
-        centres = positions + outputs[:, :3] * radius[:, None]
-        return Votes(centres, Votes.embed(centres / radius[:, None], outputs, waves))
-
-    @staticmethod
-    def embed(centres: Tensor, outputs: Tensor, waves: Tensor) -> Tensor:
-        """`centres` are in radii."""
-        # Convolutions see two like cars alike. Waves over the voted centre tell them apart: the cosine
-        # of two embeddings then falls with the distance between their votes, wherever the scene lies.
-        phase = centres @ waves
-        return functional.normalize(torch.cat([phase.cos(), phase.sin(), outputs[:, 3:]], dim=1), dim=1)
+_LANES = 16  # the narrowest layer that the kernels take
+_USUAL_RADIUS, _USUAL_WIDTH = 1.5, -0.5  # logarithms, of voxels and of radii: where an untrained network starts
+_LARGEST_RADIUS = 6.0
 
 
 class ObjectBranch(nn.Module):
     def __init__(self, widths: tuple[int, ...], settings: ObjectSettings) -> None:
         super().__init__()
-        self.settings = settings
-        self.fine = Linear(widths[0], 48)
-        self.coarse = Linear(widths[1], 48) if len(widths) > 1 else None
-        self.mix = Mlp(48, 96, _OUTPUTS, gain=0.2)
-        self.waves = nn.Parameter(torch.tensor(_AXES).T * 0.4)
+        self.settings, width = settings, settings.width
+        self.from_levels = nn.ModuleList(Linear(level, width) for level in widths[: settings.levels])
+        self.mix = Mlp(width, 2 * width, _LANES if settings.by_class else votes.COLUMNS, gain=0.2)
+        if not settings.by_class:
+            self.gate = Mlp(widths[0], 2 * _LANES, _LANES)
+            self.kinds = nn.Parameter(0.1 * torch.randn(KINDS + CLASS_KINDS, votes.EMBEDDING))  # a direction for each
 
-    def forward(self, levels: list[Tensor], pyramid: Pyramid, voxels: Tensor) -> Tensor:
-        """(N, _OUTPUTS) for these voxels."""
-        x = self.fine(levels[0].index_select(0, voxels))
-        if self.coarse is not None:
-            x = self.coarse(levels[1].index_select(0, pyramid.parents[0].table.index_select(0, voxels).amax(1)), x)
-        return self.mix(x).float()
+    def things(self, finest: Tensor) -> Tensor:
+        """(V,): the log odds that each voxel holds a part of a thing."""
+        return self.gate(finest)[:, 0].float()
 
-    def loss(self, votes: Votes, centres: Tensor, radius: Tensor, objects: Tensor, rivals: Tensor) -> Tensor:
-        """`objects` numbers each row's object from 0; `rivals` (O, R) lists its nearby ones, itself first."""
-        offset = ((votes.centres - centres).norm(dim=1) / radius).mean()
-        compared = (rivals[:, 0] >= 0)[objects]
-        embeddings, objects = votes.embeddings[compared], objects[compared]
-        prototypes = object_prototypes(embeddings.detach(), objects, len(rivals), self.settings)
-        logits = object_similarities(embeddings, prototypes, rivals[objects]) / self.settings.tau
-        eq1 = -logits.log_softmax(1)[:, 0].sum() / max(len(logits), 1)
-        return self.settings.offset_weight * offset + self.settings.prototype_weight * eq1
+    def context(self, levels: list[Tensor], pyramid: Pyramid) -> Tensor | None:
+        """A row for each cell of level 1. Each level is projected at its own resolution, and handed down."""
+        context = None
+        for level in range(len(self.from_levels) - 1, 0, -1):
+            above = None if context is None else context.index_select(0, pyramid.parent_of(level))
+            context = self.from_levels[level](levels[level], above)
+        return context
 
+    def forward(self, finest: Tensor, context: Tensor | None, pyramid: Pyramid, voxels: Tensor) -> Tensor:
+        """The votes of these voxels."""
+        above = None
+        if context is not None:
+            above = context.index_select(0, pyramid.parents[0].table.index_select(0, voxels).amax(1))
+        outputs = self.mix(self.from_levels[0](finest.index_select(0, voxels), above)).float()
+        if self.settings.by_class:
+            return outputs
 
-def object_prototypes(embeddings: Tensor, objects: Tensor, count: int, settings: ObjectSettings) -> Tensor:
-    """(O, T, D): each object's sub-centres, by the association of Eq. 2 on its own points."""
-    per_object = settings.prototypes
-    order, sizes = objects.argsort(stable=True), objects.bincount(minlength=count)
-    spaced = (sizes[:, None] * (torch.arange(per_object, device=sizes.device) + 0.5) / per_object).long()
-    first = ((sizes.cumsum(0) - sizes)[:, None] + spaced).clamp_max(len(order) - 1)
-    starts = embeddings[order[first]]  # (O, T, D), spread along each object
-    similarities = (starts[objects] * embeddings[:, None]).sum(2).T.contiguous()
-    slot = objects * per_object + associate(similarities, objects, count, settings.kappa)
-    sums = (1e-6 * starts.flatten(0, 1)).index_add_(0, slot, embeddings)
-    return functional.normalize(sums, dim=1).unflatten(0, (count, per_object))
+        # Lengths are in radii of the object, so that one layer serves cups and buses alike.
+        log_radius = (outputs[:, votes.RADIUS, None] + _USUAL_RADIUS).clamp(-1.0, _LARGEST_RADIUS)
+        centre = outputs[:, votes.CENTRE] * log_radius.detach().exp()
+        log_width = log_radius.detach() + _USUAL_WIDTH + outputs[:, votes.WIDTH, None].tanh()
+        signature, rest = outputs[:, votes.WIDTH + 1 : votes.RADIUS], outputs[:, votes.RADIUS + 1 :]
+        return torch.cat([centre, log_width, signature, log_radius, rest], dim=1)
 
 
-def object_similarities(embeddings: Tensor, prototypes: Tensor, candidates: Tensor) -> Tensor:
-    """(N, R): -d of Eq. 1, to each point's candidate objects; -inf where a candidate is -1."""
-    nearby = prototypes.index_select(0, candidates.clamp_min(0).flatten())  # (N R, T, D)
-    (points, rivals), (_, each, width) = candidates.shape, prototypes.shape
-    cosines = (embeddings[:, None] @ nearby.view(points, rivals * each, width).mT).view(points, rivals, each).amax(2)
-    return cosines.masked_fill(candidates < 0, -torch.inf)
+def with_odds(found: Tensor, things: Tensor) -> Tensor:
+    """These votes, with their voxels' log odds of being a thing's in its column."""
+    return torch.cat([found[:, : votes.THING], things[:, None], found[:, votes.THING + 1 :]], dim=1)

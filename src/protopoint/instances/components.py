@@ -1,22 +1,11 @@
-"""Grouping on a grid: connected components, and peaks of density. Both take linear time."""
+"""Connected components on a grid, in linear time."""
 
 import numpy as np
 from numpy import ndarray
 
 from protopoint.ops.cpu.simd import lowest_bit
-from protopoint.ops.voxels import Voxels, link_levels, voxelise
+from protopoint.ops.voxels import link_levels, voxelise
 from protopoint.support.threads import inlined, kernel
-
-
-def _grid(xyz: ndarray, cell: float) -> tuple[Voxels, ndarray, ndarray]:
-    voxels = voxelise(np.ascontiguousarray(xyz, np.float64), cell)
-    return voxels, *link_levels(voxels, 1).neighbours[0]
-
-
-def _per_point(voxels: Voxels, roots: ndarray) -> ndarray:
-    groups = np.empty(len(voxels.order), np.int64)
-    groups[voxels.order] = numbered(roots)[voxels.voxel_of]
-    return groups
 
 
 def numbered(roots: ndarray) -> ndarray:
@@ -26,16 +15,11 @@ def numbered(roots: ndarray) -> ndarray:
 
 def components(xyz: ndarray, cell: float) -> ndarray:
     """Each point's component, from 0. Points join when their cells touch, by a face, edge or corner."""
-    voxels, table, masks = _grid(xyz, cell)
-    return _per_point(voxels, _join_touching(table, masks))
-
-
-def peaks(xyz: ndarray, cell: float, saddle: float) -> ndarray:
-    """Each point's peak of density, from 0. A peak joins a higher one unless the density between them
-    dips below `saddle` times its own."""
-    voxels, table, masks = _grid(xyz, cell)
-    density = _smoothed(np.diff(voxels.starts), table, masks)
-    return _per_point(voxels, _climb(table, masks, density, np.argsort(-density, kind="stable"), saddle))
+    voxels = voxelise(np.ascontiguousarray(xyz, np.float64), cell)
+    roots = _join_touching(*link_levels(voxels, 1).neighbours[0])
+    groups = np.empty(len(voxels.order), np.int64)
+    groups[voxels.order] = numbered(roots)[voxels.voxel_of]
+    return groups
 
 
 @inlined
@@ -72,40 +56,6 @@ def _join_touching(table: ndarray, masks: ndarray) -> ndarray:
     for i in range(len(table)):
         parent[i] = parent[parent[i]]
     return parent
-
-
-_SMOOTHING = np.einsum("i,j,k", *[np.array([0.5, 1, 0.5])] * 3).ravel()
-
-
-@kernel
-def _smoothed(counts: ndarray, table: ndarray, masks: ndarray) -> ndarray:
-    density = np.zeros(len(table))
-    for i in range(len(table)):
-        taps = np.intp(masks[i])
-        while taps:
-            tap, taps = lowest_bit(taps), taps & taps - 1
-            density[i] += _SMOOTHING[tap] * counts[table[i, tap]]
-    return density
-
-
-@kernel
-def _climb(table: ndarray, masks: ndarray, density: ndarray, densest_first: ndarray, saddle: float) -> ndarray:
-    parent, denser = np.full(len(table), -1, np.int64), np.empty(27, np.int64)
-    for i in densest_first:
-        count, taps = 0, np.intp(masks[i])
-        while taps:
-            denser[count], taps = table[i, lowest_bit(taps)], taps & taps - 1
-            count += parent[denser[count]] >= 0
-        uphill = denser[0] if count else i
-        for n in range(count):
-            uphill = denser[n] if density[denser[n]] > density[uphill] else uphill
-        parent[i] = uphill
-        for n in range(count):
-            a, b = root_of(parent, i), root_of(parent, denser[n])
-            lower, higher = (a, b) if density[a] < density[b] else (b, a)
-            if density[i] >= saddle * density[lower]:
-                parent[lower] = higher
-    return roots_of(parent)
 
 
 @kernel

@@ -1,97 +1,130 @@
-"""From the voxels of one class to its objects."""
+"""From votes to objects, whatever their classes: seeds first, and then Eq. 1. It takes linear time."""
 
 import numpy as np
-import torch
 from numpy import ndarray
 
-from protopoint.instances.branch import ObjectSettings, Votes, object_prototypes
-from protopoint.instances.components import peaks
-from protopoint.instances.sizes import centres_of
-from protopoint.ops.cpu.dense import NO_FLOOR, product
-from protopoint.ops.cpu.simd import LANES
+from protopoint.instances import votes
+from protopoint.instances.prototypes import object_prototypes
+from protopoint.instances.votes import WIDTH, ObjectSettings
 from protopoint.support.sorting import order_by_group
 from protopoint.support.threads import inlined, kernel
 
-_PROTOTYPE_VOXELS = 128  # of an object, that its prototypes are formed from
-RIVALS = 4
-SADDLE = 0.5
+# Distances, of which 1 is the border that training puts around an object
+SEED_REACH = 0.5  # a vote farther from every seed starts a new one
+JOINING_REACH = 2.0  # a seed this near to a larger one is a part of it
+CLAIM_REACH = 4.0  # Eq. 1 compares a vote with the prototypes this near
+_SAMPLES = 32  # voxels of an object, that its prototypes are formed from
+_CELL, _FARTHEST = 8.0, 96.0  # voxels: of the grid in which prototypes are looked up, and of any one's reach
 
 
-def nearest_objects(queries: ndarray, centres: ndarray, reach: float) -> ndarray:
-    """(Q, RIVALS): the nearest centres, nearest first; -1 past `reach`."""
-    from scipy.spatial import KDTree
-
-    found = KDTree(centres).query(queries, RIVALS, distance_upper_bound=reach)[1]
-    return np.where(found < len(centres), found, -1)
-
-
-def seed_objects(votes: ndarray, cell: float) -> ndarray:
-    """Each voxel's seed object, from 0: the peak that its vote for a centre climbs to."""
-    return peaks(votes, cell, SADDLE)
-
-
-def assign_objects(
-    votes: Votes, seeds: ndarray, radius: float, fewest_voxels: float, settings: ObjectSettings
-) -> ndarray:
-    """Eq. 1: the seeds large enough to be objects form prototypes, and each voxel takes the best of those near it."""
+def group_votes(keys: ndarray, sureness: ndarray, settings: ObjectSettings) -> ndarray:
+    """Each vote's object, from 0. `keys` (M, 9) are float32, with their centres in the tile."""
+    seeds = _gathered(keys, np.ones(len(keys)), sureness, SEED_REACH)
     sizes = np.bincount(seeds)
-    large = np.flatnonzero(sizes >= fewest_voxels)
-    if len(large) == 0 or len(sizes) == 1:
-        return seeds
-    order = order_by_group(seeds)
-    starts, embeddings = np.append(0, sizes.cumsum()), votes.embeddings.numpy().take(order, axis=0)  # seed by seed
-    rows, owner = _sample(starts, large)
-    prototypes = object_prototypes(torch.from_numpy(embeddings[rows]), torch.from_numpy(owner), len(large), settings)
-    centres, objects = centres_of(votes.centres.numpy(), seeds), np.empty_like(seeds)
-    candidates = nearest_objects(centres, centres[large], settings.reach * radius)
-    objects[order] = _most_similar(embeddings, starts, large, prototypes.numpy(), candidates)
+    seeds = _gathered(means_by_group(keys, seeds), sizes, sizes, JOINING_REACH).take(seeds)
+    return _assigned(keys, seeds, settings) if settings.assign else seeds
+
+
+def _gathered(keys: ndarray, weights: ndarray, priority: ndarray, reach: float) -> ndarray:
+    order = np.argsort(-priority, kind="stable")
+    return _gather(keys, weights.astype(np.float32), order, reach)
+
+
+def _assigned(keys: ndarray, seeds: ndarray, settings: ObjectSettings) -> ndarray:
+    """Eq. 1: each seed forms T prototypes from its votes, and each vote takes the object of the nearest."""
+    sizes = np.bincount(seeds)
+    starts = sizes.cumsum() - sizes
+    samples = keys[order_by_group(seeds)[starts[:, None] + sizes[:, None] * np.arange(_SAMPLES) // _SAMPLES]]
+    means = samples.mean(axis=1, keepdims=True)
+    width = np.exp(means[:, 0, WIDTH])
+    prototypes = means + object_prototypes(samples - means, width, settings.prototypes, settings.kappa, np.exp)
+    nearest = _nearest_of_all(keys, prototypes.reshape(-1, keys.shape[1]), CLAIM_REACH)
+    objects = np.where(nearest < 0, seeds, nearest // settings.prototypes)
     return (np.cumsum(np.bincount(objects) > 0) - 1).take(objects)
 
 
-def _sample(starts: ndarray, seeds: ndarray) -> tuple[ndarray, ndarray]:
-    """Evenly spaced rows of each of these seeds, and each row's place among the seeds."""
-    sizes = starts[seeds + 1] - starts[seeds]
-    owner = np.arange(len(seeds)).repeat(sizes)
-    steps = np.maximum(sizes // _PROTOTYPE_VOXELS, 1)
-    taken = np.flatnonzero(np.arange(len(owner)) % steps[owner] == 0)
-    skipped = starts[seeds + 1] - sizes.cumsum()  # the rows of other seeds before each
-    return taken + skipped[owner[taken]], owner[taken]
-
-
 @kernel
-def _cosines(embeddings: ndarray, prototypes: ndarray, objects: ndarray) -> ndarray:
-    """(N, T x objects and some padding): of each embedding with these objects' prototypes."""
-    _, each, width = prototypes.shape
-    columns = np.zeros((width, -(-len(objects) * each // LANES) * LANES), np.float32)
-    for p in range(len(objects) * each):
-        for k in range(width):
-            columns[k, p] = prototypes[objects[p // each], p % each, k]
-    cosines = np.zeros((len(embeddings), columns.shape[1]), np.float32)
-    product(embeddings, columns, cosines, NO_FLOOR, cosines)
-    return cosines
+def means_by_group(rows: ndarray, groups: ndarray) -> ndarray:
+    sums, counts = np.zeros((groups.max() + 1, rows.shape[1])), np.zeros((groups.max() + 1, 1))
+    for i, group in enumerate(groups):
+        counts[group, 0] += 1
+        for k in range(rows.shape[1]):
+            sums[group, k] += rows[i, k]
+    return (sums / np.maximum(counts, 1)).astype(np.float32)
+
+
+# Prototypes are listed in every cell of a grid that they reach, so that a vote looks in its own cell alone.
+# The grid wraps round. `heads` has each cell's latest entry, and an entry is a prototype and the entry before it.
+
+_SIDE = 128
+_SIGNATURE_END = votes.SIGNATURE.stop
 
 
 @inlined
-def _greatest(values: ndarray, row: int, count: int) -> int:
-    best, top = 0, values[row, 0]
-    for column in range(1, count):
-        best, top = column if values[row, column] > top else best, max(top, values[row, column])
+def _cell(x: float) -> int:
+    return int(np.floor(x / _CELL))
+
+
+@kernel
+def _list(prototypes: ndarray, number: int, reach: float, heads: ndarray, entries: ndarray, used: int) -> tuple:
+    """Gives the entries, which may have grown, and how many are used."""
+    x, y = prototypes[number, 0], prototypes[number, 1]
+    span = min(np.exp(prototypes[number, WIDTH]) * reach**0.5, _FARTHEST)
+    for column in range(_cell(x - span), _cell(x + span) + 1):
+        for row in range(_cell(y - span), _cell(y + span) + 1):
+            if used == len(entries):
+                entries = np.concatenate((entries, entries))
+            entries[used, 0], entries[used, 1] = number, heads[column % _SIDE, row % _SIDE]
+            heads[column % _SIDE, row % _SIDE] = used
+            used += 1
+    return entries, used
+
+
+@inlined
+def _nearest(
+    keys: ndarray, i: int, prototypes: ndarray, scales: ndarray, reach: float, heads: ndarray, entries: ndarray
+) -> int:
+    """By the distance of `prototypes.distances`; -1 if none is within reach. `scales` are 1 over the squared widths."""
+    best, least = -1, reach
+    entry = heads[_cell(keys[i, 0]) % _SIDE, _cell(keys[i, 1]) % _SIDE]
+    while entry >= 0:
+        number, entry = entries[entry, 0], entries[entry, 1]
+        distance = 0.0
+        for k in range(WIDTH):
+            distance += (keys[i, k] - prototypes[number, k]) ** 2 * scales[number]
+        if distance < least:
+            for k in range(WIDTH, _SIGNATURE_END):
+                distance += (keys[i, k] - prototypes[number, k]) ** 2
+            if distance < least:
+                best, least = number, distance
     return best
 
 
 @kernel
-def _most_similar(
-    embeddings: ndarray, starts: ndarray, large: ndarray, prototypes: ndarray, candidates: ndarray
-) -> ndarray:
-    """For each voxel, the seed of the best of its own seed's candidates; with none, its own."""
-    chosen, each = np.empty(len(embeddings), np.int64), prototypes.shape[1]
-    for seed in range(len(candidates)):
-        first, stop, rivals = starts[seed], starts[seed + 1], 0
-        for candidate in candidates[seed]:
-            rivals += candidate >= 0
-        cosines = _cosines(embeddings[first:stop], prototypes, candidates[seed, :rivals])
-        for i in range(stop - first):
-            chosen[first + i] = (
-                large[candidates[seed, _greatest(cosines, i, rivals * each) // each]] if rivals else seed
-            )
-    return chosen
+def _gather(keys: ndarray, weights: ndarray, order: ndarray, reach: float) -> ndarray:
+    """Each row in turn joins the nearest group's mean, or starts a group. Gives each row's, from 0."""
+    heads, entries, used = np.full((_SIDE, _SIDE), -1, np.int32), np.empty((1024, 2), np.int32), 0
+    means, totals, scales = np.empty_like(keys), np.zeros(len(keys), np.float32), np.empty(len(keys), np.float32)
+    groups, count = np.empty(len(keys), np.int64), 0
+    for i in order:
+        group = _nearest(keys, i, means, scales, reach, heads, entries)
+        if group < 0:
+            group, count = count, count + 1
+            means[group] = keys[i]
+            entries, used = _list(means, group, 2 * reach, heads, entries, used)  # with room for its mean to move
+        totals[group] += weights[i]
+        for k in range(keys.shape[1]):
+            means[group, k] += (keys[i, k] - means[group, k]) * (weights[i] / totals[group])
+        groups[i], scales[group] = group, np.exp(-2 * means[group, WIDTH])
+    return groups
+
+
+@kernel
+def _nearest_of_all(keys: ndarray, prototypes: ndarray, reach: float) -> ndarray:
+    heads, entries, used = np.full((_SIDE, _SIDE), -1, np.int32), np.empty((1024, 2), np.int32), 0
+    for number in range(len(prototypes)):
+        entries, used = _list(prototypes, number, reach, heads, entries, used)
+    scales, nearest = np.exp(-2 * prototypes[:, WIDTH]), np.empty(len(keys), np.int64)
+    for i in range(len(keys)):
+        nearest[i] = _nearest(keys, i, prototypes, scales, reach, heads, entries)
+    return nearest

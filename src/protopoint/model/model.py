@@ -16,9 +16,7 @@ from protopoint.explain import exemplars as patches
 from protopoint.explain.exemplars import Exemplar
 from protopoint.explain.explainer import Explainer, Explanation
 from protopoint.explain.rules import Rule, rules_of
-from protopoint.instances.branch import Votes
-from protopoint.instances.components import components, peaks
-from protopoint.instances.grouping import assign_objects
+from protopoint.instances.components import components
 from protopoint.model.choice import ready_model_for
 from protopoint.model.frame_check import check_frame
 from protopoint.model.ready import locate
@@ -44,10 +42,15 @@ CloudLike = PointCloud | np.ndarray | str | os.PathLike  # an array is (N, 3), i
 
 class Model:
     def __init__(
-        self, card: Card, network: Network, exemplars: Sequence[Exemplar] = (), memory: Memory | None = None
+        self,
+        card: Card,
+        network: Network,
+        exemplars: Sequence[Exemplar] = (),
+        memory: Memory | None = None,
+        object_exemplars: Sequence[Exemplar] = (),
     ) -> None:
         self.card, self.network, self.memory = card, network.eval(), memory
-        self._exemplars = list(exemplars)
+        self._exemplars, self._object_exemplars = list(exemplars), list(object_exemplars)
         # Only on a model that `train` has just returned
         self.history: dict[str, list[float]] = {}
         self.interrupted = False
@@ -62,6 +65,10 @@ class Model:
     def exemplars(self) -> list[Exemplar]:
         """One for each prototype, or none if the model was shared without them."""
         return list(self._exemplars)
+
+    def object_exemplars(self) -> list[Exemplar]:
+        """Likewise, the object behind each object prototype."""
+        return list(self._object_exemplars)
 
     def to(self, device: str | torch.device) -> "Model":
         self.network.to(choose_device(device))
@@ -123,12 +130,9 @@ class Model:
         # Noise may hold no object, so the grouping is run by itself.
         few = cloud.xyz[:100]
         components(few, 1.0)
-        if any(size.from_above for size in self.card.objects.values()):
+        if self.card.objects:
             codes = self.classes.codes
             self.segment(PointCloud(few, label=np.resize(codes, len(few))), freeze=codes)
-        if self.card.learns_objects:
-            votes = Votes(*[torch.ones(len(few), 3)] * 2)
-            assign_objects(votes, peaks(few, self.card.voxel_size, 0.5), 1.0, 1, self.card.architecture.objects)
 
     def explain(self, cloud: CloudLike, point: int, **options: Any) -> Explanation:
         """Why this point got its class. It takes `segment`'s `false_alarm`, `unknown_method` and `tile_size`."""
@@ -136,10 +140,8 @@ class Model:
 
     def explainer(self, cloud: CloudLike, **options: Any) -> Explainer:
         """For asking about many points of one cloud."""
-        objects = self.card.architecture.objects.across_classes  # only then can they change a label
-        return Explainer(
-            self.segmenter(objects=objects, embeddings=True, **options), self._exemplars, self._admit(cloud)
-        )
+        segmenter = self.segmenter(objects=self.card.finds_things, embeddings=True, **options)
+        return Explainer(segmenter, self._exemplars, self._object_exemplars, self._admit(cloud))
 
     def rules(self) -> list[Rule]:
         """One IF-THEN rule for each class; together they make the model's decisions."""
@@ -156,10 +158,11 @@ class Model:
         return self.teach_all([Example(cloud, mask)], self.classes.own_name(name), code)
 
     def teach_all(self, examples: Sequence["Example"], name: str, code: int | None = None) -> "Model":
-        from protopoint.teach.teach import teach  # it needs much of SciPy, which is slow to import
+        from protopoint.teach.teach import Taught, teach  # it needs much of SciPy, which is slow to import
 
         examples = [replace(example, cloud=self._admit(example.cloud)) for example in examples]
-        return Model(*teach(self.card, self.network, self._exemplars, self.memory, examples, name, code))
+        parts = Taught(self.card, self.network, self._exemplars, self.memory, self._object_exemplars)
+        return Model(*teach(parts, examples, name, code))
 
     def save(
         self, path: str | Path, *, overwrite: bool = True, exemplars: bool = True, embed: bool = False
@@ -169,9 +172,9 @@ class Model:
         """
         public = {f"network.{name}": value for name, value in self.network.state_dict().items()}
         private: dict[str, Tensor] = {}
-        if exemplars and self._exemplars:
-            arrays = patches.pack(self._exemplars)
-            private |= {f"exemplars.{name}": torch.from_numpy(array) for name, array in arrays.items()}
+        for prefix, shown in {"exemplars": self._exemplars, "object_exemplars": self._object_exemplars}.items():
+            if exemplars and shown:
+                private |= {f"{prefix}.{name}": torch.from_numpy(array) for name, array in patches.pack(shown).items()}
         if exemplars and self.memory:
             private |= {f"memory.{name}": value for name, value in asdict(self.memory).items()}
         if embed:
@@ -198,18 +201,17 @@ def load(name: str | Path = "aerial", device: str | torch.device = "auto", backb
     def part(prefix: str) -> dict[str, Tensor]:
         return {key.removeprefix(f"{prefix}."): value for key, value in tensors.items() if key.startswith(f"{prefix}.")}
 
+    def exemplars(prefix: str, owners: Iterable[int]) -> list[Exemplar]:
+        arrays = {key: value.numpy() for key, value in part(prefix).items()}
+        return patches.unpack(arrays, [card.classes.names[owner] for owner in owners]) if arrays else []
+
     try:
         with torch.random.fork_rng([]):
             network = Network(card, None if backbone is None else card.architecture.backbone.around(backbone))
         network.load_state_dict(part("network"))
-        names = [card.classes.names[owner] for owner in network.head.owners]
-        arrays = {key: value.numpy() for key, value in part("exemplars").items()}
-        model = Model(
-            card,
-            network,
-            patches.unpack(arrays, names) if arrays else (),
-            Memory(**part("memory")) if part("memory") else None,
-        )
+        memory = Memory(**part("memory")) if part("memory") else None
+        of_objects = exemplars("object_exemplars", [one.owner for one in card.catalogue.prototypes])
+        model = Model(card, network, exemplars("exemplars", network.head.owners), memory, of_objects)
         whole = set(network.unknown_methods()) <= set(card.calibration.thresholds)
     except (RuntimeError, ValueError, KeyError, TypeError):
         whole = False

@@ -8,10 +8,9 @@ import hashlib
 import json
 import logging
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import torch
 from pydantic import ValidationError
@@ -21,6 +20,7 @@ from torch import Tensor
 
 from protopoint.errors import ModelError
 from protopoint.io.atomic import whole_file
+from protopoint.model.migrations import MIGRATIONS
 from protopoint.model.ready import SUFFIX
 from protopoint.network.card import FORMAT_VERSION, Card
 from protopoint.support.settings import first_fault
@@ -30,15 +30,6 @@ _PRIVATE_KEY, _PRIVATE_CHECKSUM = "protopoint-private", "private-sha256"
 _FIRST_WITH_CHECKSUM = 3
 
 Tensors = dict[str, Tensor]
-Migration = Callable[[dict[str, Any], Tensors], tuple[dict[str, Any], Tensors]]
-
-# From each released format's card and tensors to the next one's
-MIGRATIONS: dict[int, Migration] = {
-    2: lambda card, tensors: (
-        card | {"wide_context": False, "vegetation_heights": None, "shapeless_lessons": card.get("lessons", 0)},
-        tensors,
-    ),
-}
 
 
 def _checksum(text: str, tensors: Tensors) -> str:

@@ -9,14 +9,14 @@ from protopoint.backbones import BackboneSettings
 from protopoint.backbones.unet import UNetSettings
 from protopoint.heads import HeadSettings
 from protopoint.heads.protoseg import ProtoSegSettings
-from protopoint.instances.branch import ObjectSettings
-from protopoint.instances.sizes import ObjectSize
+from protopoint.instances.catalogue import Catalogue, ObjectClass, ObjectRules
+from protopoint.instances.votes import ObjectSettings
 from protopoint.support.settings import Settings
 from protopoint.unknown.calibration import Calibration
 from protopoint.vocabulary.classes import ClassSet
 from protopoint.vocabulary.points import Attribute
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MOST_LESSONS = 256
 
 
@@ -27,7 +27,7 @@ class Architecture(Settings):
 
 
 class Blend(Settings):
-    """What a lesson goes by, beside the point's own log odds."""
+    """What a stored lesson of format 3 goes by, beside the point's own log odds. New lessons have none."""
 
     smoothing: float = Field(ge=0, le=1)  # the share that comes from the voxels around
     trust: float  # log odds for each unit of the unknown score
@@ -47,7 +47,9 @@ class Card(Settings):
     wide_context: bool  # the inputs include heights above the terrain far around
     vegetation_heights: tuple[float, float] | None  # metres; None leaves the bands to the network
     architecture: Architecture
-    objects: dict[str, ObjectSize] = Field(default_factory=dict)  # by thing class
+    learns_objects: bool = False  # the network has an object branch
+    objects: dict[str, ObjectClass] = Field(default_factory=dict)  # by thing class
+    catalogue: Catalogue = Catalogue()
     calibration: Calibration = Calibration()
     always_known: tuple[int, ...] = ()  # the codes of classes with no usual look, such as noise
     lessons: int = Field(0, ge=0, le=MOST_LESSONS)  # times it was taught
@@ -55,7 +57,7 @@ class Card(Settings):
     blends: dict[int, Blend] = Field(default_factory=dict)  # by lesson, for those on new classes
     lessons_overrule_bands: bool = False  # a lesson's points keep its class, whatever their measured height
     taught_classes: int = Field(0, ge=0, le=MOST_LESSONS)  # the last ones, which training never saw
-    prototype_counts: tuple[Annotated[int, Field(ge=1, le=2000)], ...] | None = None  # by class, once taught
+    prototype_counts: tuple[Annotated[int, Field(ge=0, le=2000)], ...] | None = None  # by class, once taught
     anchored: bool = False  # each prototype is its exemplar's embedding
     recipe: dict[str, Any] = Field(default_factory=dict)
     training: dict[str, float] = Field(default_factory=dict)  # steps, minutes, scans, points
@@ -69,6 +71,8 @@ class Card(Settings):
             raise ValueError("shares and prototype_counts need one entry for each class")
         if set(self.objects) != set(self.classes.things):
             raise ValueError("objects needs one entry for each thing class")
+        if any(one.owner >= len(self.classes) for one in self.catalogue.prototypes):
+            raise ValueError("an object prototype is of no class")
         if self.vegetation_heights and not self.classes.vegetation:
             raise ValueError("vegetation_heights need the ASPRS classes 3, 4 and 5")
         return self
@@ -84,5 +88,15 @@ class Card(Settings):
         return list(self.prototype_counts or self.architecture.head.counts(self.shares))
 
     @property
-    def learns_objects(self) -> bool:
-        return any(size.learnt for size in self.objects.values()) and self.architecture.objects.learn
+    def finds_things(self) -> bool:
+        """Its network tells things from surfaces, whatever their class."""
+        return self.learns_objects and not self.architecture.objects.by_class
+
+    @property
+    def object_rules(self) -> ObjectRules:
+        return ObjectRules(
+            settings=self.architecture.objects,
+            finds_things=self.finds_things,
+            classes=tuple(map(self.objects.get, self.classes.names)),
+            catalogue=self.catalogue,
+        )

@@ -67,7 +67,7 @@ class Lessons(nn.ModuleList):
             context = probe.context(found.levels, scene.pyramid, scene.shapes[0] if scene.shapes else None)
             added = None
             if blend := self.blends.get(number):
-                added = blend.added(*surroundings(probe, blend.trust, context, found, scene, refiner))
+                added = blend.added(*_surroundings(probe, blend.trust, context, found, scene, refiner))
             readings.append(Reading(context, added))
         return readings
 
@@ -85,7 +85,7 @@ class Lessons(nn.ModuleList):
         return functional.pad(torch.cat(strengths, dim=1), (0, self.width - len(self)))
 
 
-def surroundings(
+def _surroundings(
     probe: Probe, trust: float, context: Tensor, found: Outputs, scene: Scene, refiner: PointRefiner
 ) -> tuple[Tensor, Tensor]:
     """By voxel, what `Blend.added` takes: the mean log odds along its surface, and its unknown score."""

@@ -13,7 +13,7 @@ from protopoint import ops
 from protopoint.backbones import Backbone, PointRefiner
 from protopoint.backbones.probe import ancestry
 from protopoint.errors import ModelError, SettingError
-from protopoint.instances.branch import ObjectBranch
+from protopoint.instances.branch import ObjectBranch, with_odds
 from protopoint.network.card import Card
 from protopoint.network.lessons import Lessons
 from protopoint.network.outputs import Outputs, Wanted
@@ -62,7 +62,7 @@ class Network(nn.Module):
         keep_stored_names(self)
 
     def forward(self, scene: Scene, wanted: Wanted, voters: Tensor | None = None) -> Outputs:
-        """`voters` are by default the voxels with a point of a class that votes."""
+        """`voters` are by default the voxels of things, and those with a point of a class that votes."""
         # Voxels: features on each level of the pyramid
         levels = self.backbone(scene.inputs, scene.pyramid)
 
@@ -125,9 +125,20 @@ class Network(nn.Module):
     def _with_votes(self, found: Outputs, levels: list[Tensor], scene: Scene, voters: Tensor | None = None) -> Outputs:
         if self.objects is None:
             return found
-        if voters is None:
-            voters = ops.voxels_with(self.voting, found.nearest, scene.voxel_of)
-        votes = in_cached_parts(partial(self.objects, levels, scene.pyramid), voters)
+        branch, finest = self.objects, levels[0]
+        vote = partial(branch, finest, branch.context(levels, scene.pyramid), scene.pyramid)
+        if voters is not None:
+            return replace(found, things=branch.things(finest), voters=voters, votes=vote(voters))
+        voters_beside = partial(ops.voxels_with, self.voting, found.nearest, scene.voxel_of)
+        if branch.settings.by_class:
+            voters = voters_beside(finest.new_zeros(len(finest), dtype=torch.bool))
+            return replace(found, voters=voters, votes=in_cached_parts(vote, voters))
+
+        # One voxel in each cell of level 2 votes whatever it is, so that any object has an embedding.
+        things, children = in_cached_parts(branch.things, finest), scene.pyramid.children
+        samples = children[0].table.index_select(0, children[1].table.amax(1)).amax(1)
+        voters = voters_beside((things > 0).index_fill(0, samples.long(), True))
+        votes = in_cached_parts(lambda some: with_odds(vote(some), things.index_select(0, some)), voters)
         return replace(found, voters=voters, votes=votes)
 
     @property

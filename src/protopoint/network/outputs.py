@@ -35,8 +35,9 @@ class Outputs:
     taught: Tensor = _ABSENT  # (N,) bool: a lesson has given the class; None without lessons
 
     # By voxel
+    things: Tensor = _ABSENT  # (V,) log odds of holding a part of a thing; in training only
     voters: Tensor = _ABSENT  # (M,) the voxels that vote for an object, in order
-    votes: Tensor = _ABSENT  # (M, 16)
+    votes: Tensor = _ABSENT  # (M, columns), as `instances.votes` lists them
     levels: list[Tensor] = _ABSENT
     voxel_scores: Tensor = _ABSENT  # (V,) the default unknown score, if both it and the levels are wanted
 

@@ -15,6 +15,7 @@ from protopoint.vocabulary.points import Points
 FEWEST_LEVELS = 3  # the inputs look at level 2
 LARGEST_SPAN = 4096  # voxels across a scene, which bounds the grids of columns
 POINT_INPUTS = features.POINT_WIDTH
+_CORNER = np.zeros(3, np.int32)
 _RUN = 512  # voxels
 _AHEAD = 24  # voxels whose moments are fetched early
 
@@ -38,14 +39,16 @@ def _relate_widely(first: int, stop: int, near: tuple, surfaces: tuple, coarse: 
 
 
 @kernel
-def _find_centres(cells: np.ndarray, moments: np.ndarray, voxels: np.ndarray, centres: np.ndarray) -> None:
+def _find_centres(
+    cells: np.ndarray, moments: np.ndarray, voxels: np.ndarray, origin: np.ndarray, centres: np.ndarray
+) -> None:
     means = moments[:, features.MEAN]
     for i in range(len(voxels)):
         prefetch(means, voxels[min(i + _AHEAD, len(voxels) - 1)])
         voxel = np.uintp(voxels[i])
         for axis in range(3):
             offset = moments[voxel, features.MEAN + axis] / np.float32(features.OFFSET_GAIN)
-            centres[i, axis] = np.float32(cells[voxel, axis] + 0.5) + offset
+            centres[i, axis] = np.float32(cells[voxel, axis] - origin[axis] + 0.5) + offset
 
 
 @dataclass(frozen=True)
@@ -59,10 +62,10 @@ class VoxelSummary:
     def __len__(self) -> int:
         return len(self.cells)
 
-    def centres(self, voxels: np.ndarray) -> np.ndarray:
-        """float32: the mean point of each of these voxels, in voxels from the corner."""
+    def centres(self, voxels: np.ndarray, origin: np.ndarray = _CORNER) -> np.ndarray:
+        """float32: the mean point of each of these voxels, in voxels from the corner or from another cell."""
         centres = empty((len(voxels), 3))
-        _find_centres(self.cells, self.moments, voxels, centres)
+        _find_centres(self.cells, self.moments, voxels, origin, centres)
         return centres
 
     def thickness(self, voxels: np.ndarray) -> np.ndarray:

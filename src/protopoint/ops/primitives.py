@@ -115,11 +115,16 @@ def classify(
     return top_two(best_matches(embeddings, prototypes, group, kin.shape[0]), kin)
 
 
-def voxels_with(chosen: Tensor, nearest: Tensor, voxel_of: Tensor) -> Tensor:
-    """Of points that come voxel by voxel, the voxels that hold one whose `nearest` class is `chosen`."""
+def voxels_with(chosen: Tensor, nearest: Tensor, voxel_of: Tensor, others: Tensor) -> Tensor:
+    """In order, the voxels that hold a point whose `nearest` class is `chosen`, and those that `others` marks.
+
+    The points come voxel by voxel.
+    """
     if voxel_of.is_cpu:
-        return torch.from_numpy(points.voxels_with(chosen.numpy(), nearest.numpy(), voxel_of.numpy()))
-    return voxel_of[chosen.index_select(0, nearest.int())].unique_consecutive()
+        marked = others.numpy().copy()
+        marked[points.voxels_with(chosen.numpy(), nearest.numpy(), voxel_of.numpy())] = True
+        return torch.from_numpy(marked.nonzero()[0]).int()
+    return others.int().index_add(0, voxel_of, chosen.index_select(0, nearest.int()).int()).nonzero()[:, 0].int()
 
 
 def top_two(scores: Tensor, kin: Tensor) -> tuple[Tensor, Tensor]:

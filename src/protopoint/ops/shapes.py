@@ -13,7 +13,7 @@ from protopoint.ops.memory import empty
 from protopoint.ops.voxels import Tables, Voxels, link_levels
 from protopoint.support.threads import in_parts
 
-WIDTH, FIRST_COLOUR = kernels.WIDTH, kernels.FIRST_COLOUR
+WIDTH = kernels.WIDTH
 
 
 class Shapes(NamedTuple):

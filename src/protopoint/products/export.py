@@ -139,13 +139,17 @@ def _write_layer(path: Path, name: str, fields: pl.DataFrame, outlines: np.ndarr
     import shapely
     from pyogrio import errors, raw
 
-    geometries, columns = shapely.to_wkb(shapely.orient_polygons(outlines)), [field.to_numpy() for field in fields]
+    geometries = shapely.to_wkb(shapely.orient_polygons(outlines))
+    # With its gaps as NaN, a column of whole numbers would be written as real ones.
+    columns = [(field.fill_null(0) if field.dtype.is_integer() else field).to_numpy() for field in fields]
+    gaps = [field.is_null().to_numpy() for field in fields]
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "'crs' was not provided")
             raw.write(
-                path, geometries, columns, fields.columns, layer=name, driver="GPKG", geometry_type="MultiPolygon",
-                crs=system and system.to_wkt(), promote_to_multi=True, dataset_options={"VERSION": "1.3"},
+                path, geometries, columns, fields.columns, field_mask=gaps, layer=name, driver="GPKG",
+                geometry_type="MultiPolygon", crs=system and system.to_wkt(), promote_to_multi=True,
+                dataset_options={"VERSION": "1.3"},
             )  # fmt: skip
     except (errors.DataSourceError, errors.DataLayerError) as error:
         raise OSError(str(error).splitlines()[0]) from None

@@ -5,6 +5,7 @@ import io
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
@@ -13,16 +14,20 @@ from protopoint.io.atomic import whole_file
 from protopoint.ops.morphology import dilated
 from protopoint.pictures import palette
 from protopoint.products.cells import DOUBTFUL
+from protopoint.products.kinds import PICTURES, Kind, picture_of
 from protopoint.products.lattice import GroundCell
 from protopoint.products.overview import LISTED, OBJECTS_KEPT, Overview, Place, largest_objects
 from protopoint.products.spikes import LEAST_RISE
+from protopoint.products.table import UNKNOWN_NAME
 from protopoint.support.safe_text import printable
+from protopoint.support.threads import each
 from protopoint.vocabulary.classes import ClassSet
 from protopoint.vocabulary.frame import parse_crs, unit_name
 
 _SPARSE, _DENSE = (240, 244, 250), (20, 60, 130)
 _DENSITY_WINDOW = 7  # cells; a single one holds too few pulses to tell a density
 _OTHER = "other"
+_CLUTTER = (40, 90, 150)  # in the pictures of kinds; some classes' own colours are too pale for that
 
 
 @dataclass
@@ -32,7 +37,10 @@ class Delivery:
     name: str
     counts: dict[str, dict[str, int]] = field(default_factory=dict)  # by file, then by class
     failed: dict[str, str] = field(default_factory=dict)  # file -> why
+    kinds: list[Kind] = field(default_factory=list)
+    unsorted: int = 0  # objects that fit none of the kinds, where there may be no more
     _objects: list[list[float]] = field(default_factory=list)
+    _file_of: dict[float, str] = field(default_factory=dict)  # the first that holds each of those objects
 
     def add(
         self, name: str, points: int, counts: dict[str, int], objects: list[list[float]], shares_ids: bool = True
@@ -42,9 +50,14 @@ class Delivery:
         scope = 0 if shares_ids else len(self.counts) << 32
         parts = self._objects + [[scope + number, *rest] for number, *rest in objects]
         self._objects = largest_objects(np.reshape(parts, (-1, 5)))[: 10 * OBJECTS_KEPT]
+        self._file_of = {key: self._file_of.get(key, name) for key, *_ in self._objects}
 
     def unknown_places(self) -> list[Place]:
         return [Place(points, x / points, y / points, z / points) for _, points, x, y, z in self._objects[:LISTED]]
+
+    def largest_unknown(self) -> list[tuple[str, int, int]]:
+        """Those places as file, id and points, for files that are on no one map."""
+        return [(self._file_of[key], int(key) % 2**32, int(points)) for key, points, *_ in self._objects[:LISTED]]
 
 
 def hillshade(heights: ndarray, width: float, depth: float) -> ndarray:
@@ -55,15 +68,42 @@ def hillshade(heights: ndarray, width: float, depth: float) -> ndarray:
     return ((east / 2 - north / 2 + np.sqrt(0.5)) / np.sqrt(1 + east**2 + north**2)).clip(0, 1)
 
 
-def write_report(path: Path, overview: Overview, classes: ClassSet, delivery: Delivery, overwrite: bool) -> None:
+def write_report(path: Path, overview: Overview | None, classes: ClassSet, delivery: Delivery, overwrite: bool) -> None:
+    """With no `overview`, the page has no maps."""
     import jinja2
 
-    lattice, frame, totals = overview.lattice, overview.frame, overview.totals
-    density = totals["pulses"] / totals["area"]
     whole = sum(map(Counter, delivery.counts.values()), Counter[str]())
     colours = {_OTHER: palette.NO_CLASS, "(unknown)": palette.UNKNOWN}
     colours |= zip(classes.names, palette.class_colours(classes), strict=True)
-    kinds = [
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, ""), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    templates.filters.update(printable=printable, hex=palette.hex_colour)
+    page = templates.get_template("report.html").render(
+        delivery=delivery,
+        whole=whole,
+        shown={name: colours[name] for name in (*classes.names, "(unknown)", _OTHER) if whole[name]},
+        pictures=list(each(_picture, delivery.kinds[:PICTURES])),
+        most_pictures=PICTURES,
+        palette=palette,
+        **(_mapped(overview, classes, delivery) if overview else {"maps": None}),
+    )
+    with whole_file(path, overwrite) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def _picture(kind: Kind) -> str:
+    assert kind.points is not None
+    is_unknown = next(iter(kind.counts)) == UNKNOWN_NAME
+    picture = picture_of(kind.points, palette.UNKNOWN if is_unknown else _CLUTTER)
+    return _png(picture, np.ones(picture.shape[:2], bool))
+
+
+def _mapped(overview: Overview, classes: ClassSet, delivery: Delivery) -> dict[str, Any]:
+    """The maps, and all else on the page that goes with them."""
+    lattice, frame, totals = overview.lattice, overview.frame, overview.totals
+    density = totals["pulses"] / totals["area"]
+    headings = [
         ("U", "Unknown objects", "The largest that are like nothing the model was trained on.", "Points", 0),
         ("D", "Doubt", f"Where the most pulses have a confidence below {DOUBTFUL}.", "Pulses", 0),
         (
@@ -78,30 +118,20 @@ def write_report(path: Path, overview: Overview, classes: ClassSet, delivery: De
     pixel, _, west, _, _, north = frame.transform
     width, depth = frame.shape[1] * pixel, frame.shape[0] * pixel
     cell = lattice.on_ground(np.array([west + width / 2, north - depth / 2]))
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, ""), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    templates.filters.update(printable=printable, hex=palette.hex_colour)
-    page = templates.get_template("report.html").render(
-        delivery=delivery,
-        whole=whole,
-        shown={name: colours[name] for name in (*classes.names, "(unknown)", _OTHER) if whole[name]},
-        totals=totals,
-        density=density,
-        maps=_maps(overview, classes, density, cell),
-        aspect=frame.shape[1] / frame.shape[0] * cell.width / cell.depth,
-        box=(west, north - depth, west + width, north),
-        kinds=list(zip(kinds, places, strict=True)),
-        decimals=1 if lattice.units.horizontal else 6,
-        system=parse_crs(lattice.crs).name if lattice.crs else "no CRS",
-        units=lattice.units,
-        height_unit=unit_name(lattice.units.vertical),
-        resolution=cell.depth * lattice.merged,
-        palette=palette,
-        ramp=(_SPARSE, _DENSE),
-    )
-    with whole_file(path, overwrite) as draft:
-        draft.write_text(page, encoding="utf-8")
+    return {
+        "totals": totals,
+        "density": density,
+        "maps": _maps(overview, classes, density, cell),
+        "aspect": frame.shape[1] / frame.shape[0] * cell.width / cell.depth,
+        "box": (west, north - depth, west + width, north),
+        "listed": list(zip(headings, places, strict=True)),
+        "decimals": 1 if lattice.units.horizontal else 6,
+        "system": parse_crs(lattice.crs).name if lattice.crs else "no CRS",
+        "units": lattice.units,
+        "height_unit": unit_name(lattice.units.vertical),
+        "resolution": cell.depth * lattice.merged,
+        "ramp": (_SPARSE, _DENSE),
+    }
 
 
 def _maps(overview: Overview, classes: ClassSet, density: float, cell: GroundCell) -> dict[str, str]:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from protopoint.errors import DataError
-from protopoint.instances.sizes import form_of
+from protopoint.instances.catalogue import form_of
+from protopoint.instances.kinds import clutter_names
 from protopoint.products.buildings import building_of, roof_cells
 from protopoint.products.crowns import crown_cells, crowns_of
 from protopoint.products.footprints import footprints, ring_areas
@@ -16,6 +17,7 @@ from protopoint.products.lattice import is_geocentric
 from protopoint.products.open_ground import OpenGround
 from protopoint.products.plane import Plane
 from protopoint.products.rasters import heights_above_ground
+from protopoint.vocabulary.classes import ClassSet
 from protopoint.vocabulary.cloud import PointCloud
 from protopoint.vocabulary.result import Result
 
@@ -44,7 +46,8 @@ def object_table(cloud: PointCloud, result: Result) -> pl.DataFrame:
 
     The centre (x, y, z), the box and the top are in the cloud's own coordinates, and all sizes in metres. `height` is
     the greatest height of its points above the ground where there is a ground class, else the object's own extent.
-    `confidence` is 0 to 100. A tree's box in x and y is that of its crown, as seen from above.
+    `confidence` is 0 to 100. A tree's box in x and y is that of its crown, as seen from above. `kind` is the same
+    for unknown objects and clutter that look alike.
     """
     return join_parts([object_parts(cloud, result)])[0].drop("plane", "form")
 
@@ -138,7 +141,8 @@ def _joined(rows: pl.DataFrame, keys: tuple[str, ...]) -> pl.DataFrame:
         "points": pl.col("points").sum(),
         **{name: at_top(name) for name in ("top", "top_east", "top_north", "top_x", "top_y", "top_z")},
         "ground": pl.col("ground").sort_by("rank").drop_nulls().first(),
-        "plan": pl.col("plan"),
+        # A tree may be unknown in one of its parts, whose plan is then of another form.
+        "plan": pl.col("plan").filter(pl.col("form").eq_missing(pl.col("form").first())),
         "height": pl.col("height").max(),
         "bottom": pl.col("bottom").min(),
         "unknown_score": weighted("unknown_score").fill_nan(None).cast(pl.Float32),
@@ -192,11 +196,13 @@ def object_parts(cloud: PointCloud, result: Result, outlines: bool = False) -> p
     unknown = pl.Series(objects.summary(result.unknown).mean > 0.5)
     forms = names.replace_strict({name: form_of(classes, name) for name in classes.names}, return_dtype=pl.String)
     forms = forms.scatter(unknown.arg_true(), None)
-    confidence = _confidences(result, objects.values, objects.summary(result.confidence).mean / 100)
+    confidence = _by_id(result.object_confidence, objects.values, objects.summary(result.confidence).mean / 100)
+    kinds = _by_id(result.object_kinds, objects.values, np.zeros(len(names), np.uint32))
     columns = {
         "id": objects.values,
         "class": names.scatter(unknown.arg_true(), UNKNOWN_NAME),
         "nearest_class": commonest_class(result.nearest_class),
+        "kind": kinds,
         "points": objects.sizes.astype(np.uint32),
         **{axis: summary.mean for axis, summary in axes.items()},
         **{f"min_{axis}": summary.least for axis, summary in axes.items()},
@@ -216,7 +222,16 @@ def object_parts(cloud: PointCloud, result: Result, outlines: bool = False) -> p
         "form": forms,
     }
     parts = pl.DataFrame(columns).with_columns(plane=pl.lit(Plane.of(cloud).to_json(), pl.Categorical))
-    return with_ground(parts, ground)
+    return with_ground(with_kinds(parts, kinds, classes), ground)
+
+
+def with_kinds(parts: pl.DataFrame, kinds: np.ndarray, classes: ClassSet) -> pl.DataFrame:
+    """`kinds` has a number for each part, or 0. A part whose points are of a named class gets none."""
+    import polars as pl
+
+    kind = pl.lit(pl.Series(kinds, dtype=pl.UInt32))
+    is_unnamed = pl.col("unknown") | pl.col("class").is_in(clutter_names(classes))
+    return parts.with_columns(kind=pl.when(is_unnamed & (kind > 0)).then(kind))
 
 
 def with_ground(parts: pl.DataFrame, ground: OpenGround) -> pl.DataFrame:
@@ -250,12 +265,12 @@ def _plans(metres: np.ndarray, row: np.ndarray, forms: pl.Series, outlines: bool
     return pl.Series(plans.tolist(), dtype=pl.Binary)
 
 
-def _confidences(result: Result, ids: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
-    """From 0 to 1: the result's own for each id, where it has one."""
-    confidence = otherwise.astype(float)
-    listed = (ids > 0) & (ids <= len(result.object_confidence))
-    confidence[listed] = result.object_confidence[ids[listed] - 1]
-    return confidence
+def _by_id(values: np.ndarray, ids: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+    """A result's value for each id, where it has one."""
+    found = otherwise.copy()
+    listed = (ids > 0) & (ids <= len(values))
+    found[listed] = values[ids[listed] - 1]
+    return found
 
 
 def _placed(xyz: np.ndarray) -> np.ndarray:

@@ -1,15 +1,15 @@
 """Each point's answer: packed by the tile that gives it, and put back in the order of its file."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
+from protopoint.segment.labels import NO_CLASS, Facts, TileLabels
 from protopoint.segment.records import TileRecords
-from protopoint.segment.refine import NO_CLASS, Facts, TileLabels
 from protopoint.segment.stitch import Pieces
 from protopoint.support.spill import Spill, Stored
 from protopoint.support.threads import kernel
@@ -54,7 +54,7 @@ def pack(records: TileRecords, parts: Sequence[tuple[Facts, TileLabels]], store:
     for facts, labels in parts:
         prediction = facts.prediction
         _place_core(prediction.rows, prediction.voxel_of, prediction.depth, start, place_of)
-        by_part.append(_columns(facts, labels, earlier_pieces=len(pieces.classes)))
+        by_part.append(_columns(facts, labels, earlier_pieces=len(pieces)))
         pieces = pieces.followed_by(labels.pieces) if start else labels.pieces
         start += len(labels.piece)
 
@@ -66,8 +66,9 @@ def pack(records: TileRecords, parts: Sequence[tuple[Facts, TileLabels]], store:
     spans, stops = [], np.searchsorted(own, records.ends).tolist()
     for (file, chunk), start, stop in zip(records.chunks, [0, *stops], stops, strict=False):
         if stop > start:
-            anchors = _anchors(columns["piece"][start:stop], columns["row"][start:stop], len(pieces.classes))
+            anchors = _anchors(columns["piece"][start:stop], columns["row"][start:stop], len(pieces))
             spans.append(Span(file, chunk, start, stop, anchors))
+    pieces = replace(pieces, signs=pieces.signs[:0])  # only calibration reads them
     return TileAnswers({name: store.put(values) for name, values in columns.items()}, spans, pieces)
 
 

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from protopoint.instances.kinds import kinds_in_scan
 from protopoint.segment.answers import TileAnswers, as_result, by_file
 from protopoint.segment.labeller import Labeller
 from protopoint.segment.records import Chunk, ReceptiveField, Records, read_records
+from protopoint.segment.stitch import stitch
 from protopoint.segment.tiles import Grid, Tile
 from protopoint.segment.tiling import PlannedTile, Site, plan_sites
 from protopoint.support.progress import Report, silent
@@ -93,11 +95,14 @@ def label_points(labeller: Labeller, points: Points, report: Report = silent) ->
 def _label(labeller: Labeller, chunk: Chunk, barred: bool, report: Report) -> Result:
     records, sites = in_memory(chunk, labeller.receptive_field, labeller.grid, barred)
     tiles = label_tiles(labeller, records, sites, report=report)
-    ids, confidence = labeller.stitch([tile.pieces for tile in tiles])
+    ids, objects = stitch([tile.pieces for tile in tiles])
     [answers] = by_file(tiles, ids, {0: [len(chunk.points)]})[0].chunks(records.store, labeller.details)
     threshold = sites[0].threshold if sites else None
     result = as_result(answers, labeller.rules.classes)
-    return replace(result, object_confidence=confidence, threshold=(threshold or labeller.threshold([])).value)
+    result.object_confidence, result.object_embeddings = objects.scores, objects.embeddings
+    if rules := labeller.rules.objects:
+        result.object_kinds = kinds_in_scan(result.classes, objects.classes, objects.embeddings, rules.catalogue.alike)
+    return replace(result, threshold=(threshold or labeller.threshold([])).value)
 
 
 def tiles_of(

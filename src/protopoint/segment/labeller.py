@@ -8,11 +8,12 @@ import numpy as np
 
 from protopoint.errors import DataError, SettingError
 from protopoint.segment.answers import TileAnswers, pack
+from protopoint.segment.labels import Facts, Rules
 from protopoint.segment.options import SegmentOptions
 from protopoint.segment.prediction import Prediction
 from protopoint.segment.records import Chunk, ReceptiveField, Records, TileRecords
-from protopoint.segment.refine import Facts, Rules, refine
-from protopoint.segment.stitch import BAND, Pieces, stitch
+from protopoint.segment.refine import refine
+from protopoint.segment.stitch import BAND
 from protopoint.segment.tiles import Grid, Tile
 from protopoint.segment.tiling import PlannedTile
 from protopoint.support.spill import Spill
@@ -30,20 +31,13 @@ Predicted = tuple[TileRecords, list[Prediction]]
 
 class Labeller(ABC):
     def __init__(
-        self,
-        rules: Rules,
-        receptive_field: ReceptiveField,
-        attributes: tuple[str, ...],
-        method: str,
-        options: SegmentOptions,
+        self, rules: Rules, receptive_field: ReceptiveField, attributes: tuple[str, ...], options: SegmentOptions
     ) -> None:
-        """`method` is the unknown score's."""
-        self.rules, self.receptive_field, self.attributes = rules, receptive_field, attributes
-        self.method, self.options = method, options
+        self.rules, self.receptive_field, self.attributes, self.options = rules, receptive_field, attributes, options
         self.grid = None if options.tile_size is None else Grid.of_metres(receptive_field.voxel_size, options.tile_size)
         self.details: dict[str, int] = {}  # the widths of a prediction's details
         # Objects and the terrain go on beyond the core, so a band around it is labelled too.
-        self.band = BAND if rules.group or rules.bands else 0
+        self.band = BAND if rules.objects or rules.bands else 0
         self.threshold([])  # refuses a bad rate
         if (code := rules.classes.unknown_code) in rules.freeze:
             advice = f"--keep-classes {code} keeps its points"
@@ -64,9 +58,6 @@ class Labeller(ABC):
         """Many items get a thread each, and a lone one gets all."""
         return map(job, items) if len(items) == 1 else each(job, items)
 
-    def stitch(self, pieces: list[Pieces]) -> tuple[list[np.ndarray], np.ndarray]:
-        return stitch(pieces, [None])
-
     def bars(self, cloud: PointCloud) -> bool:
         """Whether free points may not join a frozen class. In a cloud with no class at all, they may."""
         return bool(self.options.freeze) and bool(is_classified(cloud, self.rules.classes).any())
@@ -83,7 +74,7 @@ class Labeller(ABC):
 
     def sample(self, tiles: list[PlannedTile]) -> list[PlannedTile]:
         """Of a site's tiles, a spread that can stand for it when its threshold is found."""
-        if not self.rules.calibration.is_relative(self.method):
+        if not self.rules.calibration.is_relative(self.rules.method):
             return []
         ends = np.cumsum([tile.points for tile in tiles])
         count = 2 * max(1, round(_JUDGED_POINTS * len(tiles) / ends[-1] / 2))  # an even number keeps two cores busy
@@ -94,7 +85,7 @@ class Labeller(ABC):
 
     def threshold(self, predictions: Iterable[Prediction]) -> Threshold:
         scores = [prediction.voxel_scores() for prediction in predictions]
-        return self.rules.calibration.scan_threshold(scores, self.method, self.options.false_alarm)
+        return self.rules.calibration.scan_threshold(scores, self.rules.method, self.options.false_alarm)
 
     def calls(self, tiles: list[PlannedTile]) -> list[list[PlannedTile]]:
         """These tiles, in the batches that go to the network."""

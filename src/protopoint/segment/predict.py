@@ -5,7 +5,6 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
-from numpy import ndarray
 
 from protopoint.network import Network, Outputs, Wanted
 from protopoint.ops.device import RawTiles
@@ -57,9 +56,8 @@ def _predict_tile(network: Network, points: Points, tile: Tile | None, wanted: W
     depth = depths_in(tile, voxels.cells, voxels.corner)
     entries = voxels.entries_in(depth >= -band)
     outputs = network.infer(inputs, entries, wanted)
-    links = inputs.tables.parents[0][0], inputs.tables.neighbours[1][0]
     rows, voxel_of = voxels.order.take(entries), voxels.voxel_of.take(entries)
-    return Prediction(inputs.summary(), depth, links, rows, voxel_of, **_as_arrays(outputs))
+    return Prediction(inputs.summary(), depth, rows, voxel_of, **_as_arrays(outputs))
 
 
 def _predict_batch(
@@ -69,15 +67,12 @@ def _predict_batch(
     boxes = [None if tile is None else (np.subtract(tile.low, band), np.add(tile.high, band)) for _, tile in tiles]
     raw = RawTiles.of([points for points, _ in tiles], boxes, network.voxel_size)
     batch, outputs = network.infer_raw(raw, wanted)
-    rows, voxel_of, parents, around = (
-        part.numpy() for part in (batch.rows, batch.voxel_of, batch.parents, batch.around)
-    )
+    rows, voxel_of = batch.rows.numpy(), batch.voxel_of.numpy()
 
     predictions = []
-    first_row = first_voxel = first_parent = 0
+    first_row = first_voxel = 0
     for (points, tile), corner, size in zip(tiles, raw.corners, batch.sizes, strict=True):
         own = slice(first_voxel, first_voxel + size)
-        own_parents = slice(first_parent, int(parents[own.stop - 1].max()) + 1)
         answered = slice(*voxel_of.searchsorted([own.start, own.stop]).tolist())
         voxels = VoxelSummary(corner, batch.cells[own].numpy(), batch.moments[own].numpy())
         predictions.append(
@@ -86,13 +81,8 @@ def _predict_batch(
                 depth=depths_in(tile, voxels.cells, voxels.corner),
                 rows=rows[answered].astype(np.int64) - first_row,
                 voxel_of=voxel_of[answered] - first_voxel,
-                links=(_counted_from(first_parent, parents[own]), _counted_from(first_parent, around[own_parents])),
                 **_as_arrays(outputs.of_tile(answered, own)),
             )
         )
-        first_row, first_voxel, first_parent = first_row + len(points), own.stop, own_parents.stop
+        first_row, first_voxel = first_row + len(points), own.stop
     return predictions
-
-
-def _counted_from(first: int, table: ndarray) -> ndarray:
-    return np.maximum(table - first, -1)  # -1 stays -1

@@ -1,6 +1,7 @@
 """What a network makes of a tile, as NumPy arrays, whichever runtime ran it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy import ndarray
@@ -15,7 +16,6 @@ class Prediction:
 
     voxels: VoxelSummary
     depth: ndarray  # (V,) how many voxels inside the core each voxel lies; negative in the margin
-    links: tuple[ndarray, ndarray]  # each voxel's parent, and the parents' neighbours
     rows: ndarray  # (N,) the points, among the tile's
     voxel_of: ndarray  # (N,) their voxels, in rising order
     nearest: ndarray  # (N,) int16: the best class
@@ -25,9 +25,17 @@ class Prediction:
     taught: ndarray | None = None  # (N,) bool: a lesson gave the class
     class_scores: ndarray | None = None  # (N, C) logits
     voters: ndarray | None = None  # (M,) the voxels that vote for an object, in order
-    votes: ndarray | None = None  # (M, 16)
+    votes: ndarray | None = None  # (M, columns), as `instances.votes` lists them
     threshold: Threshold | None = None  # where the network has a fixed one of its own, as in some exports
     details: dict[str, ndarray] = field(default_factory=dict)  # (N, ...) floats that the user asked for
+
+    @cached_property
+    def vote_of(self) -> ndarray:
+        """(V,): each voxel's row of `votes`, or -1."""
+        rows = np.full(len(self.voxels), -1, np.int32)
+        if self.voters is not None:
+            rows[self.voters] = np.arange(len(self.voters))
+        return rows
 
     def in_core(self) -> ndarray:
         """The places in `rows` of the core's points."""

@@ -1,86 +1,30 @@
 """The refine stage: everything that changes a label after the network, as one list of pure steps.
 
-It needs no PyTorch unless objects are wanted, so an exported model goes through the same steps.
+It needs no PyTorch, so an exported model goes through the same steps.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
-from numpy import ndarray
 
 from protopoint.instances.components import looked_up
 from protopoint.ops.heights import with_measured_bands
-from protopoint.segment.prediction import Prediction
-from protopoint.segment.stitch import Pieces
-from protopoint.segment.wholes import judged
-from protopoint.unknown.calibration import Calibration, Threshold
+from protopoint.segment.labels import NO_CLASS, Facts, TileLabels
+from protopoint.segment.naming import name_things
+from protopoint.segment.objects import group_the_rest
+from protopoint.segment.things import group_things
 from protopoint.vocabulary.classes import (
     ASPRS_GROUND,
     ASPRS_OTHER_GROUND,
     ASPRS_RIVERBED,
     ASPRS_TERRAIN,
     ASPRS_VEGETATION,
-    ClassSet,
 )
 from protopoint.vocabulary.kept import FREE
 
-NO_CLASS = -1
 _OTHER_TERRAIN = (*ASPRS_TERRAIN, *ASPRS_OTHER_GROUND, ASPRS_RIVERBED)  # a producer's, which the model may lack
 _SURE = 90  # a point this surely of a frozen class has no next best worth writing
-
-# From a prediction, each point's class (one past the last for unknown) and its confidence: its piece, its class
-# after objects have taken each other's points, and the pieces
-Grouping = Callable[[Prediction, ndarray, ndarray], tuple[ndarray, ndarray, Pieces]]
-
-
-@dataclass(frozen=True)
-class Rules:
-    """What is the same for all tiles."""
-
-    classes: ClassSet
-    calibration: Calibration
-    voxel_size: float
-    kin: ndarray  # by class: the same for classes between which a measurement decides
-    bands: tuple[float, ...] = ()  # metres at which the bands of vegetation meet
-    lessons_overrule_bands: bool = False
-    freeze: tuple[int, ...] = ()  # codes
-    group: Grouping | None = None
-
-    @property
-    def frozen(self) -> ndarray:
-        """By class, and last for NO_CLASS."""
-        return np.append(np.isin(self.classes.codes, self.freeze), False)
-
-
-class Facts(NamedTuple):
-    """What the steps go by. Arrays have a row for each of the prediction's points, but for `xyz`."""
-
-    rules: Rules
-    prediction: Prediction
-    threshold: Threshold
-    xyz: ndarray  # of all the tile's points
-    locked: ndarray | None  # the code that the point must keep, or FREE
-    barred: ndarray | None  # the point may not join a frozen class
-
-    def free(self, chosen: ndarray) -> ndarray:
-        """Those of these points that keep no label."""
-        return chosen if self.locked is None else chosen & (self.locked == FREE)
-
-
-@dataclass(frozen=True)
-class TileLabels:
-    """A row for each of the prediction's points."""
-
-    classes: ndarray  # int16: the class's index, or NO_CLASS
-    confidence: ndarray  # uint8
-    score: ndarray  # float32: the unknown score
-    unknown: ndarray  # bool
-    piece: ndarray  # uint32: of an object, from 1; 0 for none
-    pieces: Pieces = field(default_factory=Pieces.none)
 
 
 def leave_frozen_classes(labels: TileLabels, facts: Facts) -> TileLabels:
@@ -137,41 +81,30 @@ def band_vegetation(labels: TileLabels, facts: Facts) -> TileLabels:
 
 
 def mark_unknown(labels: TileLabels, facts: Facts) -> TileLabels:
-    """Scores become relative to the scan, and each thing is judged as a whole."""
-    prediction = facts.prediction
-    masks = prediction.exempt, prediction.taught
-    things = looked_up(facts.rules.kin, prediction.nearest), prediction.voxel_of, *prediction.links
-    score, unknown = judged(facts.threshold, prediction.unknown_score, *masks, *things)
-    return replace(labels, score=score, unknown=facts.free(unknown))
+    """Each point by its own score, which becomes relative to the scan."""
+    exempt, threshold = facts.prediction.exempt, facts.threshold
+    score = threshold.relative(labels.score)
+    unknown = facts.free((score > threshold.value) & ~exempt)
+    return replace(labels, score=np.where(exempt, np.float32(0), score), unknown=unknown)
 
 
-def group_objects(labels: TileLabels, facts: Facts) -> TileLabels:
-    """An object may take points of another class, which then join its class, though not surely."""
-    if facts.rules.group is None:
-        return labels
-    kinds = np.where(labels.unknown, np.int16(len(facts.rules.classes)), labels.classes)
-    piece, joined, pieces = facts.rules.group(facts.prediction, kinds, labels.confidence)
-    if joined is kinds:
-        return replace(labels, piece=piece, pieces=pieces)
-    taken = joined != kinds
-    moved = facts.free(taken)
-    return replace(
-        labels,
-        classes=np.where(moved, joined, labels.classes),
-        confidence=np.where(moved, np.minimum(labels.confidence, 100 - labels.confidence), labels.confidence),
-        piece=np.where(taken & ~moved, np.uint32(0), piece),
-        pieces=pieces,
-    )
+Step = Callable[[TileLabels, Facts], TileLabels]
+STEPS: tuple[Step, ...] = (
+    leave_frozen_classes,
+    lock_labels,
+    band_vegetation,
+    mark_unknown,
+    group_things,
+    name_things,
+    group_the_rest,
+)
 
 
-STEPS = (leave_frozen_classes, lock_labels, band_vegetation, mark_unknown, group_objects)
-
-
-def refine(facts: Facts) -> TileLabels:
+def refine(facts: Facts, last: Step = STEPS[-1]) -> TileLabels:
     prediction, count = facts.prediction, len(facts.prediction.rows)
     confidence = facts.rules.calibration.confidence(prediction.margin)
     nothing = np.zeros(count, bool), np.zeros(count, np.uint32)
     labels = TileLabels(prediction.nearest, confidence, prediction.unknown_score, *nothing)
-    for step in STEPS:
+    for step in STEPS[: STEPS.index(last) + 1]:
         labels = step(labels, facts)
     return labels

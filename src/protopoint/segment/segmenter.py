@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import torch
@@ -15,13 +14,11 @@ from protopoint.network import Network, Wanted
 from protopoint.network.card import Card
 from protopoint.network.devices import torch_threads
 from protopoint.segment.labeller import Labeller
-from protopoint.segment.objects import find_objects, merging_classes, object_sizes
+from protopoint.segment.labels import Rules
 from protopoint.segment.options import SegmentOptions
 from protopoint.segment.predict import predict, tiles_per_call
 from protopoint.segment.prediction import Prediction
 from protopoint.segment.records import ReceptiveField
-from protopoint.segment.refine import Rules
-from protopoint.segment.stitch import Pieces, stitch
 from protopoint.segment.tiles import Tile, smaller_tiles
 from protopoint.support.threads import R, T, thread_count
 from protopoint.vocabulary.points import Points, turning
@@ -35,15 +32,14 @@ class Segmenter(Labeller):
         bands = card.classes.vegetation_bands(options.vegetation_heights or card.vegetation_heights)
         kin, freeze = network.kin.cpu().numpy(), tuple(options.freeze)
         rules = Rules(card.classes, card.calibration, card.voxel_size, kin, bands, card.lessons_overrule_bands, freeze)
-        frozen = rules.frozen[:-1]
-        if options.objects:
-            waves = network.objects.waves.detach().cpu() if network.objects else None
-            rules = replace(rules, group=partial(find_objects, card, waves, merging_classes(card) & ~frozen))
-        method = network.unknown_method(options.unknown_method)
-        super().__init__(rules, ReceptiveField(card.voxel_size, card.wide_context), card.attributes, method, options)
+        method, objects = network.unknown_method(options.unknown_method), card.object_rules
+        if options.objects or objects.finds_things:
+            rules = replace(rules, objects=objects, gives_ids=options.objects)
+        receptive_field = ReceptiveField(card.voxel_size, card.wide_context)
+        super().__init__(replace(rules, method=method), receptive_field, card.attributes, options)
 
-        needs_scores = options.probabilities or options.votes > 1 or bool(frozen.any())
-        self.wanted = Wanted(method, options.objects, needs_scores, options.embeddings)
+        needs_scores = options.probabilities or options.votes > 1 or bool(rules.frozen.any())
+        self.wanted = Wanted(method, rules.objects is not None, needs_scores, options.embeddings)
         widths = {"probabilities": len(card.classes), "embeddings": network.width}
         self.details = {name: width for name, width in widths.items() if getattr(options, name)}
 
@@ -54,9 +50,6 @@ class Segmenter(Labeller):
         """A backbone with threads of its own gets all of them for each item."""
         in_turn = self.network.backbone.uses_torch_threads and self.network.device.type == "cpu"
         return map(job, items) if in_turn else super().run(job, items)
-
-    def stitch(self, pieces: list[Pieces]) -> tuple[list[ndarray], ndarray]:
-        return stitch(pieces, object_sizes(self.card))
 
     def tiles_per_call(self, sizes: Sequence[int]) -> int:
         return tiles_per_call(self.network, sizes)

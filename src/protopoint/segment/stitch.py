@@ -4,70 +4,77 @@ Tiles label a band on both sides of their edges. Two pieces are one object when 
 the smaller has in the band that both tiles saw.
 """
 
-from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
-from protopoint.instances.sizes import ObjectSize
+from protopoint.instances.score import LEAST_SCORE, Signs
+from protopoint.instances.votes import EMBEDDING
 
 BAND = 16  # voxels
+THINGS = -2  # the class of a thing that is yet to be named
 _SEAMS_AT_ONCE, _MOST_PARTS = 500_000, 31
 
 
 @dataclass(frozen=True)
 class Pieces:
-    """One tile's objects, numbered from 1. The sums cover only its core, so they add up across tiles."""
+    """One tile's objects, numbered from 1."""
 
     classes: ndarray  # (O,) class index; the number of classes for unknown
-    voxels: ndarray  # (O,)
-    points: ndarray  # (O,)
-    confidence: ndarray  # (O,) summed over points, each 0 to 1
-    seam_keys: ndarray  # (S,) int64: a hash of voxel and class, for each object voxel in the band
-    seam_pieces: ndarray  # (S,)
+    voxels: ndarray  # (O,) in the tile's core, so they add up across tiles
+    scores: ndarray  # (O,)
+    embeddings: ndarray  # (O, EMBEDDING) float16: unit vectors, or 0 where no voxel voted
+    signs: ndarray  # (O, S) that the scores come from
+    seam_keys: ndarray  # (K,) int64: a hash of voxel and pool, for each object voxel in the band
+    seam_pieces: ndarray  # (K,)
+
+    def __len__(self) -> int:
+        return len(self.classes)
 
     @staticmethod
     def none() -> "Pieces":
-        return Pieces(*[np.zeros(0, np.int64)] * 6)
+        numbers, floats = np.zeros(0, np.int64), np.zeros(0)
+        tables = np.zeros((0, EMBEDDING), np.float16), np.zeros((0, len(Signs())))
+        return Pieces(numbers, floats, floats, *tables, numbers, numbers)
 
     def followed_by(self, other: "Pieces") -> "Pieces":
         """Both as one tile's, with the other's numbers after these."""
-        other = replace(other, seam_pieces=other.seam_pieces + len(self.classes))
-        return Pieces(*map(np.append, astuple(self), astuple(other)))
+        other = replace(other, seam_pieces=other.seam_pieces + len(self))
+        return Pieces(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
 
 
-def stitch(tiles: list[Pieces], sizes: Sequence[ObjectSize | None]) -> tuple[list[ndarray], ndarray]:
-    """For each tile, a table from its piece numbers to final ids (0 stays 0); and each id's confidence.
+class Objects(NamedTuple):
+    """Whole objects. Row n is for id n + 1."""
 
-    An object that is smaller or less sure than its class's entry in `sizes` allows gets no id.
+    classes: ndarray  # as in `Pieces`: that of the largest piece
+    scores: ndarray  # float32
+    embeddings: ndarray  # float32
+
+
+def stitch(tiles: list[Pieces]) -> tuple[list[ndarray], Objects]:
+    """For each tile, a table from its piece numbers to final ids (0 stays 0); and the objects.
+
+    An object's score and embedding are the means of its pieces', by their voxels. One that scores too low gets no id.
     """
-    if not tiles:
-        return [], np.zeros(0, np.float32)
-    tables, whole = _merge(tiles)
-    limits = np.array([(size.fewest_voxels, size.least_confidence) if size else (0, 0) for size in sizes])
-    fewest, least_sure = limits[whole.classes].T
-    voxels, sure = whole.voxels, whole.confidence / np.maximum(whole.points, 1)
-    kept = (voxels >= fewest) & (voxels > 0) & (sure >= least_sure)
-    ids = np.append(0, np.where(kept, np.cumsum(kept), 0)).astype(np.uint32)
-    # Small groups are the likeliest to be fragments.
-    trust = voxels[kept] / (voxels[kept] + fewest[kept] / 4)
-    return [ids[table] for table in tables], (sure[kept] * trust).astype(np.float32)
-
-
-def _merge(tiles: list[Pieces]) -> tuple[list[ndarray], Pieces]:
-    """Several tiles as one with no seams, and a table from each tile's piece numbers to the new ones."""
-    firsts = np.cumsum([0, *(len(tile.classes) for tile in tiles)])
+    firsts = np.cumsum([0, *map(len, tiles)])
     whole = _join(tiles, firsts)
-    tables = [np.append(0, whole[first:stop] + 1).astype(np.uint32) for first, stop in pairwise(firsts)]
-    voxels, points, confidence = (
-        np.bincount(whole, np.concatenate([getattr(tile, name) for tile in tiles]))
-        for name in ("voxels", "points", "confidence")
+    classes, voxels, scores, embeddings = (
+        np.concatenate([getattr(tile, name) for tile in (Pieces.none(), *tiles)])
+        for name in ("classes", "voxels", "scores", "embeddings")
     )
-    classes = np.zeros(len(voxels), np.int64)
-    classes[whole] = np.concatenate([tile.classes for tile in tiles])
-    return tables, replace(Pieces.none(), classes=classes, voxels=voxels, points=points, confidence=confidence)
+    score = np.bincount(whole, voxels * scores) / np.bincount(whole, voxels).clip(1)
+    kept = score >= LEAST_SCORE
+    ids = np.where(kept, np.cumsum(kept), 0).astype(np.uint32).take(whole)
+    tables = [np.append(np.uint32(0), ids[first:stop]) for first, stop in pairwise(firsts)]
+
+    order = np.lexsort([-voxels, whole])
+    starts = np.flatnonzero(np.diff(whole[order], prepend=-1))
+    sums = np.add.reduceat(embeddings[order] * voxels[order, None].astype(np.float32), starts)[kept]
+    sums /= np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-9)
+    return tables, Objects(classes[order[starts[kept]]], score[kept].astype(np.float32), sums)
 
 
 def _join(tiles: list[Pieces], firsts: ndarray) -> ndarray:

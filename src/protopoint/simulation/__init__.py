@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from protopoint.simulation import aerial, indoor, street
-from protopoint.simulation.airborne import SCANNERS
-from protopoint.simulation.landscapes import LANDSCAPES
+from protopoint.simulation.aerial.landscapes import LANDSCAPES
+from protopoint.simulation.aerial.scanners import SCANNERS
 from protopoint.simulation.lookup import named
 from protopoint.vocabulary.cloud import PointCloud
 

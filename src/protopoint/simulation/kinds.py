@@ -1,26 +1,9 @@
-"""The named kinds of object in aerial and street scans. A kind's number is its place in its table, from 1.
+"""The named kinds of object out of doors. A kind's number is its place in the table, from 1.
 
 Add new names at the end, so that the others keep their numbers.
 """
 
-_ODDITIES = "heap", "rings", "coil", "beast", "sails", "star", "totem", "aircraft", "turbine", "balloons"
-
-AERIAL = (
-    # Buildings, most of them by their roofs
-    "gable", "hipped", "flat", "mansard", "lean-to", "saw-tooth", "spans", "barrel", "silo", "greenhouse", "tank",
-    "canopy",
-    # Trees
-    "broadleaf", "leafless", "spruce", "young conifer", "pine", "poplar", "rainforest", "scrub", "thicket", "evergreen",
-    "old growth", "gum", "palm",
-    # Vehicles
-    "car", "van", "lorry", "train",
-    # Clutter
-    "lamp post", "sign", "railway mast", "person", "bench", "bin", "bicycle", "bale", "table", "skip", "container",
-    "solar table", "boat",
-    *_ODDITIES,
-)  # fmt: skip
-
-STREET = (
+OUTDOOR = (
     # Cars
     "city car", "hatchback", "saloon", "estate", "off-roader", "people carrier", "van", "sports car", "pick-up",
     # Trucks, by their loads
@@ -34,5 +17,14 @@ STREET = (
     "wheelie bin", "litter bin", "dumpster", "carton", "bag", "pallet", "tyre", "rock", "log", "rubble",
     "bench", "hydrant", "cabinet", "mailbox", "parking meter", "newspaper box", "planter", "bike rack",
     "table", "chair", "pram", "trolley", "dog",
-    *_ODDITIES,
+    # Oddities
+    "heap", "rings", "coil", "beast", "sails", "star", "totem", "aircraft", "turbine", "balloons",
+    # Buildings, most of them by their roofs
+    "gable", "hipped", "flat", "mansard", "lean-to", "saw-tooth", "spans", "vaulted", "silo", "greenhouse", "tank",
+    "canopy",
+    # Trees
+    "broadleaf", "leafless", "spruce", "young conifer", "pine", "poplar", "rainforest", "scrub", "thicket", "evergreen",
+    "old growth", "gum", "palm",
+    # Railways, fields, yards and water
+    "train", "railway mast", "bale", "container", "solar table", "boat",
 )  # fmt: skip

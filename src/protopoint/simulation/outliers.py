@@ -5,25 +5,25 @@ from collections.abc import Callable
 import numpy as np
 from scipy import ndimage
 
-from protopoint.simulation.cast import Echoes
+from protopoint.simulation.codes import HIGH_NOISE, LOW_NOISE
 from protopoint.simulation.rng import Rng
-from protopoint.simulation.world import HIGH_NOISE, LOW_NOISE, World
+from protopoint.simulation.world import World
 
 Fault = Callable[[World, int, Rng], np.ndarray]  # given the number of real points; three rows
 _CLEAR_BELOW, _CLEAR_ABOVE = 0.6, 1.5  # nearer to a surface, nobody could tell
 
 
-def stray(fault: Fault, world: World, echoes: Echoes, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
-    """A fault's points and their labels, without those that are too close to anything real."""
-    x, y, up = fault(world, len(echoes.pulse), rng)
+def stray(fault: Fault, world: World, real: np.ndarray, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
+    """A fault's points and their labels, without those that are too close to the `real` ones."""
+    x, y, up = fault(world, len(real), rng)
     land = np.maximum(world.height, world.water)
     z = world.read(land, x, y) + up
     low = z < world.read(ndimage.minimum_filter(land, 3), x, y) - _CLEAR_BELOW
 
     cell = max(_CLEAR_ABOVE, 2 * world.detail)
     top = np.full((int(world.size / cell) + 1,) * 2, -np.inf)
-    i, j = (np.clip(echoes.xyz[:, axis] / cell, 0, len(top) - 1).astype(int) for axis in (0, 1))
-    np.maximum.at(top.ravel(), i * len(top) + j, echoes.xyz[:, 2])
+    i, j = (np.clip(real[:, axis] / cell, 0, len(top) - 1).astype(int) for axis in (0, 1))
+    np.maximum.at(top.ravel(), i * len(top) + j, real[:, 2])
     i, j = (np.clip(place / cell, 0, len(top) - 1).astype(int) for place in (x, y))
     high = (up > _CLEAR_ABOVE) & (z > ndimage.maximum_filter(top, 2)[i, j] + _CLEAR_ABOVE)
     return np.column_stack([x, y, z])[low | high], np.where(low, LOW_NOISE, HIGH_NOISE)[low | high]

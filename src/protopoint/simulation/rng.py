@@ -12,6 +12,7 @@ from scipy.ndimage import gaussian_filter
 from protopoint.support.threads import kernel
 
 T = TypeVar("T")
+Range = tuple[float, float]
 
 
 class Rng(random.Random):
@@ -39,6 +40,10 @@ class Rng(random.Random):
 
     def pick(self, weights: Mapping[T, float]) -> T:
         return self.choices(list(weights), list(weights.values()))[0]
+
+    def alike(self, limits: Range, count: int, variety: float) -> np.ndarray:
+        """So many uniform numbers: all the same for a `variety` of 0, and independent for 1."""
+        return (1 - variety) * self.uniform(*limits) + variety * self.many.uniform(*limits, count)
 
     def field(self, x: np.ndarray, y: np.ndarray, wavelength: float) -> np.ndarray:
         """A new smooth pattern, of mean 0 and deviation 1, read at each x, y."""

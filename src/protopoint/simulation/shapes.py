@@ -1,7 +1,7 @@
 """Where a ray meets each shape of solid, and the land."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,17 @@ Record = Any
 FAR = 1e9
 
 
+class Bounds(NamedTuple):
+    west: float
+    south: float
+    bottom: float
+    east: float
+    north: float
+    top: float
+
+
 def bounding_boxes(blocks: np.ndarray, rods: np.ndarray, crowns: np.ndarray, rounded: np.ndarray) -> np.ndarray:
+    """A row of Bounds for each solid."""
     boxes = _block_bounds(blocks), _rod_bounds(rods), _crown_bounds(crowns), _rounded_bounds(rounded)
     return np.concatenate(boxes, dtype="f4")
 
@@ -168,10 +178,10 @@ def meet_land(height: np.ndarray, step: float, ray: tuple, near: float, far: flo
 
 
 @inlined
-def within_box(bounds: np.ndarray, solid: int, ray: tuple, first: float, last: float) -> tuple[float, float]:
-    x, y, z, dx, dy, dz = ray
-    for axis, start, rate in ((0, x, 1 / dx), (1, y, 1 / dy), (2, z, 1 / dz)):
-        one, other = (bounds[solid, axis] - start) * rate, (bounds[solid, axis + 3] - start) * rate
+def within_box(box: Record, start: tuple, slowness: tuple, first: float, last: float) -> tuple[float, float]:
+    """Narrows a stretch of a ray to its part in these Bounds. `slowness` is 1 over its direction."""
+    for axis, low, high in ((0, box.west, box.east), (1, box.south, box.north), (2, box.bottom, box.top)):
+        one, other = (low - start[axis]) * slowness[axis], (high - start[axis]) * slowness[axis]
         first, last = max(first, min(one, other)), min(last, max(one, other))
     return first, last
 

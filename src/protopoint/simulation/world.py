@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 
-from protopoint.simulation.kinds import AERIAL
+from protopoint.simulation.codes import Codes
+from protopoint.simulation.kinds import OUTDOOR
 from protopoint.simulation.rng import Rng
 from protopoint.support.threads import inlined, kernel
 from protopoint.vocabulary.object_kinds import FIRST_FAMILY
 
-GROUND, LOW_VEGETATION, MEDIUM_VEGETATION, VEGETATION, BUILDING, LOW_NOISE, WATER = 2, 3, 4, 5, 6, 7, 9
-WIRE, PYLON, BRIDGE, HIGH_NOISE, VEHICLE, FENCE, CLUTTER = 14, 15, 17, 18, 70, 71, 72
 WILD, TENDED, PAVED, BUILT, WET = range(5)  # what the land is used for; a use gives way to those after it
 DRY = -1e6  # the water level where there is none
 SHEER = 1e3  # a pitch that is upright
@@ -32,6 +31,10 @@ class Plot(NamedTuple):
     heading: Values
     a: Values
     b: Values
+
+    @staticmethod
+    def between(x0: float, y0: float, x1: float, y1: float, b: float) -> Plot:
+        return Plot((x0 + x1) / 2, (y0 + y1) / 2, math.atan2(y1 - y0, x1 - x0), math.hypot(x1 - x0, y1 - y0) / 2, b)
 
     def at(self, u: Values, v: Values) -> tuple[Values, Values]:
         cos, sin = math.cos(self.heading), math.sin(self.heading)
@@ -158,18 +161,39 @@ Solid = Block | Rod | Crown | Rounded
 SHAPES = Block, Rod, Crown, Rounded  # solids are numbered in this order
 
 
-class World:
-    """Metres, with x and y from 0 to `size`. `detail` is the smallest thing worth building.
+def records_of(shape: Any, solids: Sequence[Solid] | np.ndarray) -> np.ndarray:
+    """Solids of one shape, or a table with a row for each, as the caster reads them."""
+    table = np.ascontiguousarray(solids, np.float32).reshape(-1, len(shape._fields))
+    return table.view([(name, "f4") for name in shape._fields])[:, 0]
 
-    Rays are fastest where `cell` holds few solids: some 0.4 m in a room. Without `land`, they meet only solids.
-    """
+
+class Land(NamedTuple):
+    """A world's rasters, as the caster reads them."""
+
+    exists: bool
+    step: float
+    height: np.ndarray
+    water: np.ndarray
+    shine: np.ndarray
+    herbs: np.ndarray
+    herb_density: np.ndarray
+    labels: tuple[int, int, int]  # of water, herbs and the ground
+
+
+NO_LAND = Land(False, 1.0, *np.full((5, 2, 2), DRY, np.float32), (0, 0, 0))
+
+
+class World:
+    """Metres, with x and y from 0 to `size`. `detail` is the smallest thing worth building."""
 
     most_nodes = 360  # along a side of its rasters
-    kind_names: tuple[str, ...] = AERIAL
+    codes = Codes()
+    numbers_trees = True  # each is an object
 
-    def __init__(self, size: float, detail: float, rng: Rng, cell: float | None = None, land: bool = True) -> None:
-        self.size, self.detail, self.rng, self.land = size, detail, rng, land
-        nodes = int(np.clip(size / detail, 48, self.most_nodes)) if land else 2
+    def __init__(self, size: float, detail: float, rng: Rng, cell: float | None = None) -> None:
+        """`cell` is that of the caster's grid."""
+        self.size, self.detail, self.rng = size, detail, rng
+        nodes = int(np.clip(size / detail, 48, self.most_nodes))
         self.step = size / (nodes - 1)
         self.cell = float(cell or max(2.0, 5 * self.step))
         self.x, self.y = np.indices((nodes, nodes), np.float32) * np.float32(self.step)
@@ -183,20 +207,30 @@ class World:
     def add(self, solid: Solid) -> None:
         self._single[type(solid)].append(solid)
 
-    def add_many(self, solids: Solid) -> None:
-        """Any of its values may be arrays."""
-        table = np.empty((*np.broadcast(*solids).shape, len(solids)), np.float32)
+    def add_many(self, solids: Solid, where: Values = True) -> None:
+        """Any of its values may be arrays, and so may `where`, which says which of them are added."""
+        shape = np.broadcast(where, *solids).shape
+        table = np.empty((*shape, len(solids)), np.float32)
         for column, values in enumerate(solids):
             table[..., column] = values
-        self._many[type(solids)].append(table.reshape(-1, len(solids)))
+        rows = table if where is True else table[np.broadcast_to(where, shape)]
+        self._many[type(solids)].append(rows.reshape(-1, len(solids)))
 
     def table(self, shape: Any) -> np.ndarray:
         """All solids of one shape, as records."""
         single = np.array(self._single[shape], np.float32).reshape(-1, len(shape._fields))
-        return np.concatenate([single, *self._many[shape]]).view([(name, "f4") for name in shape._fields])[:, 0]
+        return records_of(shape, np.concatenate([single, *self._many[shape]]))
+
+    @property
+    def land(self) -> Land:
+        labels = self.codes.water, self.codes.leaves, self.codes.ground
+        return Land(True, self.step, self.height, self.water, self.shine, self.herbs, self.herb_density, labels)
+
+    def detail_at(self, x: Values, y: Values) -> Values:
+        return self.detail
 
     def new_id(self, kind: str | int, count: int = 1) -> int:
-        """The first of `count` unused object ids. `kind` is one of `kind_names`, or the number of a family."""
+        """The first of `count` unused object ids. `kind` is one of OUTDOOR, or the number of a family."""
         self._kinds += [self._number_of(kind)] * count
         return len(self._kinds) - count
 
@@ -204,7 +238,7 @@ class World:
         self._kinds[instance] = self._number_of(kind)
 
     def _number_of(self, kind: str | int) -> int:
-        return 1 + self.kind_names.index(kind) if isinstance(kind, str) else FIRST_FAMILY + kind
+        return 1 + OUTDOOR.index(kind) if isinstance(kind, str) else FIRST_FAMILY + kind
 
     def kinds_of(self, instance: np.ndarray) -> np.ndarray:
         return np.array(self._kinds, np.uint16)[instance]
@@ -234,6 +268,12 @@ class World:
 
     def is_free(self, plot: Plot, up_to: int = TENDED) -> bool:
         return self.holds(plot, plot.a + 2) and self.span(self.use, plot)[1] <= up_to
+
+    def take(self, plot: Plot) -> bool:
+        """Claims a plot for a thing to stand on, if it is free."""
+        if is_free := self.is_free(plot, PAVED):
+            self.claim(plot, BUILT)
+        return is_free
 
     def claim(self, plot: Plot, use: int, shine: float = -1.0, herbs: float = 0.0, density: float = 1.0) -> None:
         rasters = self.use, self.shine, self.herbs, self.herb_density

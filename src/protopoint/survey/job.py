@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 Task = Callable[..., Any]  # of a job and a call's arguments
 _SCRAP = 50_000  # points
-_LEDGER_FORMAT = 2
+_LEDGER_FORMAT = 3
 
 
 class Call(NamedTuple):
@@ -61,8 +61,17 @@ class Job:
         return self.height or bool(self.objects and self.segmenter.card.classes.ground is not None)
 
     @property
+    def needs_maps(self) -> bool:
+        """For a raster, or for a report, which has maps only if the model has a ground class."""
+        return any(kind != "report" or self.segmenter.card.classes.ground is not None for kind in self.deliverables)
+
+    @property
     def needs_terrain(self) -> bool:
-        return self.needs_heights or bool(self.deliverables)
+        return self.needs_heights or self.needs_maps
+
+    @property
+    def needs_kinds(self) -> bool:
+        return bool(self.objects) or "report" in self.deliverables
 
     def lattice(self, cloud: PointCloud, density: float) -> Lattice:
         return Lattice.of(cloud, density, self.resolution)
@@ -75,7 +84,7 @@ class Job:
                 verdict.check_is(self.kind)
         if self.objects:
             check_objects_file(self.objects, cloud)
-        if self.deliverables:
+        if self.needs_maps:
             check_on_a_map(cloud)
         check_frame(cloud, self.segmenter.card.voxel_size)
         if self.needs_terrain:

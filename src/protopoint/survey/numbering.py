@@ -8,9 +8,11 @@ import numpy as np
 from numpy import ndarray
 
 from protopoint.errors import DataError
+from protopoint.instances.kinds import gets_kind
 from protopoint.segment.answers import TileAnswers
-from protopoint.segment.labeller import Labeller
+from protopoint.segment.stitch import stitch
 from protopoint.support.spill import Spill
+from protopoint.vocabulary.classes import ClassSet
 
 _LAST_ID = 2**32 - 1
 
@@ -24,20 +26,28 @@ class FileObjects(NamedTuple):
     are_shared: bool = True  # with the other files of the folder
 
 
+class Unnamed(NamedTuple):
+    """The objects of one file that get a kind."""
+
+    ids: ndarray
+    classes: ndarray  # class index; the number of classes for unknown
+    embeddings: ndarray
+
+
 def number_objects(
-    labeller: Labeller,
     tiles: Sequence[TileAnswers],
     store: Spill,
     earlier: dict[int, FileObjects],
     due: Collection[int],
     last_id: int,
-) -> tuple[list[ndarray], dict[int, FileObjects], int]:
-    """For each tile, a table from piece to id; the objects of the files `due`; and the new last id.
+    classes: ClassSet,
+) -> tuple[list[ndarray], dict[int, FileObjects], dict[int, Unnamed], int]:
+    """For each tile, a table from piece to id; the objects of the files `due`, and their unnamed ones; the new last id.
 
     An object that holds a point of a file's `earlier` objects keeps that id. Others in the due files get new ones.
     """
-    tables, confidence = labeller.stitch([tile.pieces for tile in tiles])
-    ids, confidence = np.zeros(len(confidence) + 1, np.int64), np.append(0, confidence)
+    tables, whole = stitch([tile.pieces for tile in tiles])
+    ids, confidence = np.zeros(len(whole.scores) + 1, np.int64), np.append(0, whole.scores)
     anchors = defaultdict(list)  # by file: rows, and their objects
     for tile, table in zip(tiles, tables, strict=True):
         for span in tile.spans:
@@ -63,4 +73,10 @@ def number_objects(
     for file, (rows, objects) in held.items():
         order = np.flatnonzero(objects)[rows[objects > 0].argsort()]
         numbered[file] = FileObjects(rows[order], ids[objects[order]], confidence[objects[order]])
-    return [ids[table] for table in tables], numbered, last_id
+
+    unnamed, is_unnamed = {}, np.append(False, gets_kind(classes, whole.classes, whole.embeddings))
+    for file in due:
+        objects = np.unique(held[file][1]) if file in held else nothing
+        objects = objects[is_unnamed[objects]]
+        unnamed[file] = Unnamed(ids[objects], whole.classes[objects - 1], whole.embeddings[objects - 1])
+    return [ids[table] for table in tables], numbered, unnamed, last_id

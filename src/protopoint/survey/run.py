@@ -7,21 +7,26 @@ from pathlib import Path
 
 from protopoint.errors import FileError, ProtopointError
 from protopoint.io.atomic import check_free, sweep, whole_file
+from protopoint.products.cells import check_has_ground
 from protopoint.products.deliverables import write_deliverables
 from protopoint.products.density import Pulses
 from protopoint.products.export import write_parts
-from protopoint.products.report import Delivery
+from protopoint.products.kinds import describe_kinds
+from protopoint.products.report import Delivery, write_report
+from protopoint.products.table import with_kinds
 from protopoint.products.terrain import Terrain
 from protopoint.support.progress import Report
 from protopoint.support.threads import on_its_own
 from protopoint.survey.frames import families, placement_of
 from protopoint.survey.job import Job
+from protopoint.survey.kinds import RunKinds
 from protopoint.survey.lattice import map_of
 from protopoint.survey.ledger import FileRecord, Ledger, stamp
 from protopoint.survey.source import Source
 from protopoint.survey.summary import RunSummary, Tally
 from protopoint.survey.survey import Survey, SurveyFile
 from protopoint.survey.workers import Workers, open_workers
+from protopoint.vocabulary.cloud import PointCloud
 
 _SAMPLED = 7  # rooms or sweeps, that set the cells of their rasters
 
@@ -42,7 +47,7 @@ def run_job(
             )
     for kind, path in job.products.items():
         check_free(path, overwrite or _is_ours(ledger, kind, path))
-    the_map = map_of(sources) if job.deliverables else None
+    the_map = map_of(sources) if job.needs_maps else None
 
     failed = {}
     if any(due):
@@ -52,6 +57,7 @@ def run_job(
                     record.begin()
             if afresh:
                 ledger.drop_note("density")
+                ledger.drop_note("kinds")
             ledger.set_note("unfinished", ledger.fingerprint)
             _segment_all(job, list(map(SurveyFile, sources, records, due)), ledger, workers)
         ledger.drop_note("unfinished")  # needs no space on a full disk
@@ -63,18 +69,40 @@ def run_job(
 
     summary, delivery, done = _summarise(records, due, failed, name)
     summary.written, summary.skipped = (summary.written, summary.skipped) if job.writes_points else ([], [])
+    if job.products and done:
+        _write_products(job, done, ledger, the_map, delivery, overwrite, report)
+    return summary
+
+
+def _write_products(
+    job: Job,
+    done: list[FileRecord],
+    ledger: Ledger,
+    the_map: PointCloud | None,
+    delivery: Delivery,
+    overwrite: bool,
+    report: Report,
+) -> None:
+    card = job.segmenter.card
+    kinds = RunKinds(done, ledger, card.classes, card.catalogue.alike) if job.needs_kinds else None
     with ExitStack() as aside:
-        if job.objects and done:
+        if kinds and job.objects:
             # Drawing footprints keeps only one core busy, so the rasters are made meanwhile.
-            aside.callback(on_its_own(_write_objects, job.objects, done, ledger, overwrite).result)
-        if the_map is not None and done:
+            aside.callback(on_its_own(_write_objects, job.objects, kinds, ledger, overwrite).result)
+        if kinds and "report" in job.deliverables:
+            delivery.kinds = describe_kinds(kinds.objects, kinds.points)
+            delivery.unsorted = len(kinds.objects.filter(kind=0))
+        if the_map is not None:
+            check_has_ground(card.classes)  # no file was checked, if an earlier run finished them all
             lattice = job.lattice(the_map, ledger.settle_density(0.0))
             terrain = Terrain(lattice, [record.cells for record in done], done[0].terrain_cache)
             with ExitStack() as files:
                 paths = job.deliverables.items()
                 drafts = {kind: files.enter_context(_ours(ledger, kind, path, overwrite)) for kind, path in paths}
-                write_deliverables(drafts, terrain, job.segmenter.card.classes, delivery, False, report)
-    return summary
+                write_deliverables(drafts, terrain, card.classes, delivery, False, report)
+        elif "report" in job.deliverables:
+            with _ours(ledger, "report", job.deliverables["report"], overwrite) as draft:
+                write_report(draft, None, card.classes, delivery, False)
 
 
 def _segment_all(job: Job, files: list[SurveyFile], ledger: Ledger, workers: Workers) -> None:
@@ -98,7 +126,7 @@ def _segment_all(job: Job, files: list[SurveyFile], ledger: Ledger, workers: Wor
             Survey(job, members, ledger, workers, shares_ids=True).run(job.separate or not family.on_map)
         alone.difference_update(family.files)
 
-    if alone and job.deliverables and not ledger.has_density:
+    if alone and job.needs_maps and not ledger.has_density:
         ledger.settle_density(_usual_density([files[number].source for number in sorted(alone)]))
     workers.for_files("Segmenting", _segment_alone, {items[n]: (files[n].record, ledger) for n in sorted(alone)})
 
@@ -155,13 +183,15 @@ def _ours(ledger: Ledger, kind: str, path: Path, overwrite: bool) -> Iterator[Pa
         ledger.set_note(kind, [[ledger.fingerprint, stamp(file)] for file in ([draft, path] if ours else [draft])])
 
 
-def _write_objects(path: Path, done: list[FileRecord], ledger: Ledger, overwrite: bool) -> None:
+def _write_objects(path: Path, kinds: RunKinds, ledger: Ledger, overwrite: bool) -> None:
     import polars as pl
 
     parts = []
-    for number, record in enumerate(done):
+    for number, record in enumerate(kinds.done):
         columns = {"scope": pl.lit(-1 if record.note("receipt")["shares_ids"] else number)}
         columns = columns if ledger.is_temporary else {"file": pl.lit(record.item.name)} | columns
-        parts.append(record.objects().with_columns(**columns))
+        own = record.objects()
+        own = with_kinds(own, kinds.of(number, own["id"].to_numpy()), kinds.classes)
+        parts.append(own.with_columns(**columns))
     with _ours(ledger, "objects", path, overwrite) as draft:
         write_parts(draft, parts, keys=("scope", "id"))

@@ -144,7 +144,10 @@ class Survey:
     ) -> tuple[list[np.ndarray], dict[int, FileObjects]]:
         """Each tile's table from piece to id, and the objects of the batch's files."""
         earlier = {n: FileObjects(**self._record(n).arrays("ids")) for n in files if self._record(n).has("ids")}
-        ids, objects, self.last_id = number_objects(self.segmenter, tiles, store, earlier, batch, self.last_id)
+        classes = self.segmenter.card.classes
+        ids, objects, unnamed, self.last_id = number_objects(tiles, store, earlier, batch, self.last_id, classes)
+        for number in batch if self.job.needs_kinds else ():
+            self._record(number).set_arrays("unnamed", unnamed[number]._asdict())
         if not self.shares_ids:
             return ids, {number: found._replace(are_shared=False) for number, found in objects.items()}
         for number in batch:  # before any output is written, so that a run which carries on gives the same ids
@@ -160,7 +163,7 @@ class Survey:
         if not (measured or self.job.needs_terrain):
             return {}
         density = self.pulses.density()
-        if self.shares_ids or self.job.deliverables:
+        if self.shares_ids or self.job.needs_maps:
             density = self.ledger.settle_density(density)
         cells = {number: self._record(number).cells for number in batch}
         for number in labelled if measured else ():

@@ -18,6 +18,7 @@ from protopoint.support.spill import Spill
 from protopoint.survey.job import Job
 from protopoint.survey.ledger import FileRecord
 from protopoint.survey.numbering import FileObjects
+from protopoint.survey.object_points import ObjectPoints
 from protopoint.survey.objects import ObjectCollector
 from protopoint.survey.source import Source, ahead
 from protopoint.survey.summary import Tally
@@ -95,6 +96,9 @@ def write_file(
     answers, tally, draft = _Answers(job, file, heights), Tally(), record.draft()
     total = sum(file.answers.sizes)
     collector = job.objects and ObjectCollector(job.objects, file.store, job.segmenter.card.voxel_size, total)
+    pictured = ObjectPoints(record)
+    pictured.store.clear()  # of an attempt that was cut short
+    unnamed = record.arrays("unnamed")["ids"] if "report" in job.deliverables else np.zeros(0)
 
     def result_of(chunk: PointCloud) -> Result:
         result, repeats = answers.result_of(chunk)
@@ -102,6 +106,8 @@ def write_file(
         counted = replace(result, instance=result.instance * ~repeats) if repeats.any() else result
         if "report" in job.deliverables:
             tally.unknown_objects = unknown_objects(chunk, counted, tally.unknown_objects)
+        if len(unnamed):
+            pictured.add(chunk, result.instance, unnamed)
         if collector:
             collector.add(chunk, counted)
         report("Writing", tally.points, total)

@@ -53,6 +53,8 @@ class Example:
             other = (index >= 0) & (index != classes.codes.index(code))
             if (written := written_class_of(cloud, classes)) is not None:  # a model's own answers say nothing new
                 other &= cloud.label != written
+            if not np.delete(cloud.label, mask).any():  # tools fill a new field with 0, whatever class that is
+                other[:] = False
             # Marked points under another class's label put that label in doubt nearby, too.
             marked = index[mask]
             other &= ~np.isin(index, np.flatnonzero(np.bincount(marked[marked >= 0]) > len(marked) / 4))

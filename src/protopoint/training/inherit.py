@@ -1,6 +1,7 @@
 """Gives a new network what another model knew, whatever the new classes and attributes are."""
 
 import logging
+from typing import Any
 
 import numpy as np
 import torch
@@ -37,11 +38,26 @@ def same_classes(classes: ClassSet, start: Card) -> dict[int, int]:
     return {ours: theirs for ours, theirs in enumerate(found) if theirs is not None}
 
 
-def with_always_known(card: Card, start: Card) -> Card:
-    """A class with no usual look stays one under its new code."""
-    same = same_classes(card.classes, start)
-    codes = {card.classes.codes[ours] for ours in same if start.classes.codes[same[ours]] in start.always_known}
-    return card.model_copy(update={"always_known": tuple(sorted(codes.union(card.always_known)))})
+def inherited_card(card: Card, start: Model | None, objects_only: bool) -> Card:
+    """A class with no usual look stays one under its new code, and the objects' scores start from the model's."""
+    if objects_only:
+        if start is None or start.card.lessons or start.classes.classes != card.classes.classes:
+            raise SettingError("objects_only needs --from a model that has these very classes, and was never taught")
+        own = {name: getattr(card, name) for name in ("classes", "architecture", "learns_objects", "objects", "recipe")}
+        card = start.card.model_copy(update=own | {"limits": card.limits or start.card.limits})
+    assert start is not None
+    theirs, same = start.card, same_classes(card.classes, start.card)
+    codes = {card.classes.codes[ours] for ours in same if theirs.classes.codes[same[ours]] in theirs.always_known}
+    changes: dict[str, Any] = {"always_known": tuple(sorted(codes.union(card.always_known)))}
+
+    changes["objects"] = objects = dict(card.objects)
+    for ours, index in same.items():
+        name, old = card.classes.names[ours], theirs.objects.get(theirs.classes.names[index])
+        if name in objects and old and old.is_apart:
+            objects[name] = objects[name].model_copy(update={"scorer": old.scorer})
+    if card.finds_things and card.architecture.objects.width == theirs.architecture.objects.width:
+        changes["catalogue"] = theirs.catalogue.model_copy(update={"prototypes": ()})
+    return card.model_copy(update=changes)
 
 
 @torch.no_grad()
@@ -52,6 +68,12 @@ def inherit(network: Network, card: Card, start: Model, corpus: Corpus) -> None:
         raise SettingError("the recipe's backbone or inputs differ from those of the model to start from")
     for part in ("backbone", "refiner", "objects"):
         _copy(getattr(network, part), getattr(old, part))
+    if corpus.recipe.objects_only:
+        for name, module in network.named_children():
+            if name != "objects":
+                module.load_state_dict(getattr(old, name).state_dict())
+                module.requires_grad_(False)
+        return
     # The weights of an attribute that the model never read are still random.
     for attribute in set(card.attributes) - set(old_card.attributes):
         of_voxels, of_points = ATTRIBUTE_COLUMNS[attribute]

@@ -36,9 +36,6 @@ def rehearse(corpus: Corpus, start: Model, report: Report) -> None:
     if meanings.possible.any(0).sum() < 2:
         return
     settings = recipe.simulate.model_copy(update={"kind": theirs.kind, "share": share, "oddities": theirs.oddities})
-    if "across_classes" not in recipe.objects.model_fields_set:  # so few places leave objects split between classes
-        objects = recipe.objects.model_copy(update={"across_classes": True})
-        corpus.recipe = recipe.model_copy(update={"objects": objects})
     corpus.rehearse(settings, meanings, report)
     log.info(
         "Rehearsing: %.0f%% of the crops are simulated %s scenes; --set rehearsal=0 stops it", 100 * share, theirs.kind

@@ -32,11 +32,11 @@ from protopoint.ops.inputs import voxel_inputs
 from protopoint.support.progress import Report, silent
 from protopoint.support.threads import thread_count
 from protopoint.training.calibrate.finish import Finisher
-from protopoint.training.calibrate.object_sizes import measure_objects
+from protopoint.training.calibrate.object_classes import object_classes
 from protopoint.training.data.batches import Batches
 from protopoint.training.data.corpus import Corpus
 from protopoint.training.data.scans import BLOCK
-from protopoint.training.inherit import inherit, with_always_known
+from protopoint.training.inherit import inherit, inherited_card
 from protopoint.training.optim.budget import Budget
 from protopoint.training.optim.checkpoint import RunState, load_checkpoint
 from protopoint.training.optim.loop import descend
@@ -109,14 +109,19 @@ def train(
             scans = [scan.path for scan in dataset.scans + (held.scans if held else []) if scan.path]
             check_outputs([Path(checkpoint)], chain(named, *map(files_read, scans)), overwrite=True)
         reading_ends = math.inf if distributed.is_initialized() else started + _READING_SHARE * seconds
-        corpus = Corpus(dataset, plan, seed, reading_ends, report)
+        teacher = start if start and start.card.finds_things and plan.objects.learn else None
+        corpus = Corpus(dataset, plan, seed, reading_ends, report, teacher)
         if start and "vegetation_heights" not in plan.model_fields_set:
             corpus.recipe = corpus.recipe.model_copy(
                 update={"vegetation_heights": vegetation_heights_for(corpus, start)}
             )
         if start:
             rehearse(corpus, start, report)
-        card = with_always_known(first_card(corpus, start), start.card) if start else first_card(corpus)
+        card = first_card(corpus, start)
+        if start or plan.objects_only:
+            card = inherited_card(card, start, plan.objects_only)
+        if plan.objects_only and not card.learns_objects:
+            raise DataError(f"{dataset.scans[0].name}: objects_only needs object ids, and the scans have too few")
         network = Network(card, None if backbone is None else plan.backbone.around(backbone))
         if start:
             inherit(network, card, start, corpus)
@@ -127,8 +132,10 @@ def train(
         state = load_checkpoint(Path(checkpoint), trainer) if resume and checkpoint else RunState()
         with torch_threads(thread_count() if network.backbone.uses_torch_threads else 1):
             # Keep back the time that finishing will take
-            windows, kept_back = (plan.windows, 0.0) if plan.epochs else _time_finishing(card, trainer, held, seconds)
-            finisher = Finisher(card, network, corpus, seed, windows, inherited=bool(start))
+            windows, kept_back = (
+                (plan.windows, 0.0) if plan.epochs else _time_finishing(card, trainer, start, held, seconds)
+            )
+            finisher = Finisher(card, network, corpus, seed, windows, start)
             steps = math.ceil(plan.epochs * corpus.voxels / trainer.voxels_per_step) if plan.epochs else None
             share_left = max(1 - state.progress, (time.monotonic() - started + 2 * kept_back) / seconds)
             budget = Budget(started + min(share_left, 1) * seconds - kept_back, steps, place, state.progress)
@@ -179,6 +186,8 @@ def _join_other_ranks(device: torch.device) -> torch.device:
 
 def first_card(corpus: Corpus, start: Model | None = None) -> Card:
     recipe: Recipe = corpus.recipe
+    is_asked = "learn" in recipe.objects.model_fields_set
+    objects = object_classes(corpus, always_votes=is_asked or bool(corpus.teacher))
     return Card(
         classes=corpus.classes,
         shares=corpus.shares.tolist(),
@@ -187,7 +196,8 @@ def first_card(corpus: Corpus, start: Model | None = None) -> Card:
         wide_context=recipe.wide_context,
         vegetation_heights=recipe.vegetation_heights if corpus.classes.vegetation else None,
         architecture=recipe.architecture,
-        objects=measure_objects(corpus),
+        learns_objects=bool(corpus.teacher) or any(kind.votes for kind in objects.values()),
+        objects=objects,
         always_known=sorted({*recipe.always_known, *ASPRS_NOISE * corpus.classes.asprs} & {*corpus.classes.codes}),
         recipe=recipe.model_dump(mode="json", exclude={"backbone", "head", "objects", "credits", "limits"}),
         credits=tuple(dict.fromkeys(recipe.credits + (start.card.credits if start else ()))),
@@ -209,20 +219,22 @@ def _describe(corpus: Corpus, card: Card, network: Network) -> None:
     balance = ", ".join(f"{name} {share:.1%} -> {odds:.1%}" for name, share, odds in classes)
     log.info("Class balance (share of points -> of the loss, at first): %s", balance)
     if card.objects:
-        log.info("Objects: %s", "learnt from the ids" if card.learns_objects else "connected components")
+        log.info("Objects: %s", "by the network's votes" if card.learns_objects else "connected components")
     parts, weights = card.architecture, f"{sum(weight.numel() for weight in network.parameters()):,}"
     log.info("Network: %s, %s head, %s weights, on %s", parts.backbone.name, parts.head.name, weights, network.device)
     if absent := [name for name, share, _ in classes if not share]:
         log.warning("No training point is labelled %s.", ", ".join(absent))
 
 
-def _time_finishing(card: Card, trainer: Trainer, held: Dataset | None, seconds: float) -> tuple[int, float]:
+def _time_finishing(
+    card: Card, trainer: Trainer, start: Model | None, held: Dataset | None, seconds: float
+) -> tuple[int, float]:
     """Finishes a copy of the network on one window, which compiles and times that work. Returns how many
     windows there is time for, and the seconds to keep back."""
     began = time.monotonic()
     trainer.step(0.0)
     step_seconds = min(time.monotonic() - began, seconds / 100)
-    finisher = Finisher(card, copy.deepcopy(trainer.network), trainer.batches.corpus, trainer.seed, windows=1)
+    finisher = Finisher(card, copy.deepcopy(trainer.network), trainer.batches.corpus, trainer.seed, 1, start)
     model = finisher.finish(None)
     each_window = finisher.seconds_per_window()
     most = trainer.recipe.windows

@@ -66,7 +66,9 @@ def settings_of(start: Model) -> dict[str, Any]:
     """What a recipe inherits. The attributes are the data's own, and the run's length decides on anchoring."""
     settings = start.card.architecture.model_dump() | start.card.model_dump(include={"voxel_size", "wide_context"})
     settings["head"].pop("anchored", None)
-    del settings["objects"]["prototypes"], settings["objects"]["across_classes"]  # neither shapes the network
+    del settings["objects"]["prototypes"]  # it doesn't shape the network
+    if not start.card.finds_things:  # any object branch will be a new one
+        del settings["objects"]
     return settings | {"optimiser": {"learning_rate": _FINE_TUNING_RATE}}
 
 

@@ -15,7 +15,6 @@ RATES = (0.0001, 0.0003, 0.001, 0.003, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 
 DEFAULT_METHOD = "familiarity"  # the name of `UnknownScore`, the only score that is judged against its scan
 _ORDINARY = (0.5, 0.7, 0.9)  # quantiles, since an unfamiliar scan's scores spread wider too
 _FAR_OUT = 2.0  # above the median: such points are left out, or a large unknown thing would make itself ordinary
-_WHOLE_RATE = 0.003  # a whole thing needs this threshold, since a mistake then marks up to four times as much
 _FEWEST_TO_JUDGE = 500  # voxels
 _SCORE_BITS = np.uint32(0xFFFFF000)  # 11 bits of mantissa are plenty, and LAZ packs the zeros quickly
 _BINS = 40
@@ -30,7 +29,6 @@ class Threshold(NamedTuple):
 
     ordinary: float  # the score of its usual point, which becomes 0
     value: float  # a point that then scores more is unknown
-    whole: float = np.inf  # a thing that scores more is judged as a whole
 
     def relative(self, scores: np.ndarray) -> np.ndarray:
         return rounded(scores - np.float32(self.ordinary))
@@ -80,11 +78,10 @@ class Calibration(Settings):
         value = self.threshold(method, false_alarm)
         if not self.is_relative(method):
             return Threshold(0.0, value)
-        whole = self.threshold(method, _WHOLE_RATE)
         if sum(len(part.scores) for part in parts) < _FEWEST_TO_JUDGE:
-            return Threshold(self.ordinary or 0.0, value, whole)
+            return Threshold(self.ordinary or 0.0, value)
         scores, points, markable = map(np.concatenate, zip(*parts, strict=True))
-        threshold = Threshold(ordinary_of(scores, markable > 0), value, whole)
+        threshold = Threshold(ordinary_of(scores, markable > 0), value)
 
         # It rises, within the leeway, until no more than the rate is marked.
         scores = threshold.relative(scores)

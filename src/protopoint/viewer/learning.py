@@ -26,9 +26,12 @@ def named_as(model: Model, legend: Legend) -> Model:
     classes = renamed(model.classes, legend.names)
     new = dict(zip(model.classes.names, classes.names, strict=True))
     objects = {new[name]: size for name, size in model.card.objects.items()}
-    exemplars = [replace(one, class_name=new[one.class_name]) for one in model.exemplars()]
+    exemplars, of_objects = (
+        [replace(one, class_name=new[one.class_name]) for one in shown]
+        for shown in (model.exemplars(), model.object_exemplars())
+    )
     card = model.card.model_copy(update={"classes": classes, "objects": objects})
-    return Model(card, model.network, exemplars, model.memory)
+    return Model(card, model.network, exemplars, model.memory, of_objects)
 
 
 def with_lessons(model: Model, cloud: PointCloud, labelling: Labelling, digest: str, report: Report) -> Model:

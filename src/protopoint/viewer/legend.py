@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from protopoint.errors import SettingError
-from protopoint.instances.sizes import form_of
+from protopoint.instances.catalogue import form_of
 from protopoint.products.table import UNKNOWN_NAME
 from protopoint.vocabulary.classes import (
     ASPRS_NAMES,

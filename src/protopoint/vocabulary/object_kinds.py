@@ -8,3 +8,4 @@ KIND_FIELD = "object_kind"
 FIRST_FAMILY = 192
 FAMILIES = 256
 KINDS = FIRST_FAMILY + FAMILIES
+CLASS_KINDS = 64  # after those: where labels have ids but no fine kinds, each class is a kind

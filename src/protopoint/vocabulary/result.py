@@ -25,6 +25,8 @@ class Result:
     instance: np.ndarray  # uint32; 0 for none
     classes: ClassSet
     object_confidence: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))  # row id - 1
+    object_embeddings: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32))  # unit rows, likewise
+    object_kinds: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint32))  # likewise; 0 for none
     input_class: np.ndarray | None = None
     flagged: np.ndarray | None = None  # bool: the model marked it unknown; clutter has the same label
     probabilities: np.ndarray | None = None  # (N, classes) float32, if asked for

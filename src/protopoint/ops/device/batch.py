@@ -21,8 +21,6 @@ class TileBatch:
     voxel_of: Tensor  # (N,)
     cells: Tensor  # (V, 3)
     moments: Tensor  # (V, MOMENTS)
-    parents: Tensor  # (V, 8)
-    around: Tensor  # (V1, 27) the parents' neighbours
     sizes: list[int]  # each tile's voxels
 
 
@@ -49,6 +47,5 @@ def scene_of(raw: RawTiles, levels: int, wide_context: bool) -> tuple[Scene, Til
         point_inputs[:, -1] = floors.above_floor(offsets, planes[voxel_of])
 
     scene = Scene(pyramid, inputs, voxel_of.int(), point_inputs)
-    links = pyramid.parents[0].table, pyramid.neighbours[1].table
     rows = voxels.order[entries].int()
-    return scene, TileBatch(rows, scene.voxel_of, pyramid.cells, inputs[:, :MOMENTS], *links, pyramid.sizes)
+    return scene, TileBatch(rows, scene.voxel_of, pyramid.cells, inputs[:, :MOMENTS], pyramid.sizes)

@@ -104,3 +104,4 @@ class Kind(IntEnum):
     PERSON = auto()
     JUMBLE = auto()
     CONTRAPTION = auto()
+    DOOR_FRAME = auto()

@@ -159,13 +159,16 @@ LAYOUTS = {
         clutter.board: 0.2}),
     "stairwell": Layout(1.5, False, (4, 7), (2.2, 4), {shell.stairs: 3, openings.door: 0.7}),
     "living-room": Layout(18, True, (3.6, 8), (3, 6), {
+        openings.wall_of_drapes: 0.25,
         shell.stairs: 0.03, _suite: 1.1, _television: 0.55, _armchair: 0.8, storage.bookcases: 0.7, _small_meeting: 0.4,
         storage.cabinet: 0.4, tables.desk: 0.25, kitchens.kitchen: 0.1, _spare_chair: 0.4, _rug: 0.4,
         openings.door: 0.3, tables.side_table: 0.3, shell.partition: 0.2}),
     "bedroom": Layout(18, True, (3, 6.5), (2.6, 4.8), {
+        openings.wall_of_drapes: 0.35,
         household.bed: 1.3, openings.closet: 0.4, tables.desk: 0.8, storage.cabinet: 1.3, storage.bookcases: 0.6,
         _armchair: 0.3, _suite: 0.15, _television: 0.3, _spare_chair: 0.3, _rug: 0.25, openings.door: 0.4}),
     "lounge": Layout(6, True, (4, 9), (3.2, 7), {
+        openings.wall_of_drapes: 0.2,
         _suite: 1.1, _armchair: 2, _small_meeting: 0.5, _spare_chair: 0.8, storage.bookcases: 0.3,
         tables.side_table: 0.3, shell.partition: 0.15, openings.door: 0.3}),
     "study": Layout(5, True, (2.8, 6), (2.4, 4.5), {

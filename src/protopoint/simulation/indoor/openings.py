@@ -50,8 +50,10 @@ def door(room: Room, walls: list[Wall] | None = None, shut: float = 0.45, packed
 def doorway(
     room: Room, wall: Wall, middle: float, whole: float, high: float, light: float = 0, leaves: int = 1, shut: float = 0
 ) -> None:
-    """`light` is the width of a glazed panel beside the leaves."""
-    rng, place = room.rng, wall.place.at(middle).new(DOOR, Kind.DOOR)
+    """`light` is the width of a glazed panel beside the leaves. An open leaf is an object apart from its frame."""
+    rng = room.rng
+    is_shut = rng.chance(shut)
+    place = wall.place.at(middle).new(DOOR, Kind.DOOR if is_shut else Kind.DOOR_FRAME)
     wall.holes.append((about(middle, whole), (0, high)))
     casing, proud, deep = (
         rng.uniform(0.04, 0.08 + 0.08 * room.home),
@@ -74,13 +76,13 @@ def doorway(
     if rng.chance(0.06):  # glazed
         paint = paint._replace(cover=rng.uniform(0.3, 0.8), lumps=0.006)
     angle = rng.choice([rng.gauss(1.55, 0.1), rng.gauss(1.55, 0.1), rng.uniform(0.1, 2.2), rng.uniform(-1.6, -0.6)])
-    angle *= not rng.chance(shut)
+    angle *= not is_shut
     recess = deep if angle < 0 else rng.choice([0.002, rng.scale(0.01, 0.14)]) * (angle == 0)
     wide, panels = (whole - light) / leaves, rng.chance(0.5 if room.home else 0.1)
     angle = min(angle, QUARTER + math.asin(min(1, max(0, (wall.length - whole) / 2 - side * middle - 0.06) / wide)))
     for hinge, way in [(side * whole / 2, -side), (side * (light - whole / 2), side)][:leaves]:
         leaf, x = place.at(hinge, -recess, 0, way * angle), (0, way * wide)
-        _leaf(leaf, paint, x, high, panels)
+        _leaf(leaf if is_shut else leaf.new(DOOR, Kind.DOOR), paint, x, high, panels)
         if angle > 0:
             room.claim(leaf, x, (-0.04, 0), (0, high), force=True)
 
@@ -206,10 +208,20 @@ def _drapes(place: Place, wide: float, z: Span) -> None:
     place.box(paint, about(0, wide + 0.3), (0.1, 0.13), (z[1] - 0.03, z[1]), ROLL)
 
 
+def wall_of_drapes(room: Room) -> None:
+    """Drawn across much of a wall, from floor to ceiling. Low furniture may stand against them."""
+    rng = room.rng
+    wide, top = rng.uniform(0.5, 0.98) * rng.choice([room.length, room.width]), room.height - rng.uniform(0.02, 0.4)
+    if place := room.by_wall(wide, 0.25, (1.3, top)):
+        paint = paints.one_of(rng, paints.cloth, paints.pale, paints.printed, paints.dark)
+        place = place.new(CURTAIN, Kind.CURTAIN).at(y=rng.uniform(0.08, 0.2))
+        curtain(place, wide, (rng.choice([0.03, 0.03, rng.uniform(0.1, 0.9)]), top), paint)
+
+
 def curtain(place: Place, wide: float, z: Span, paint: Paint) -> None:
     """It is part of its place's object."""
     rng, x = place.rng, -wide / 2
-    fold, deep = rng.uniform(0.08, 0.22), rng.uniform(0.05, 0.14)
+    fold, deep = rng.uniform(0.08, 0.28), rng.uniform(0.03, 0.14)
     while x < wide / 2:
         size = fold * rng.uniform(0.6, 1.4)
         y = about(rng.gauss(0, 0.015), deep)

@@ -4,19 +4,19 @@ import numpy as np
 from numpy import ndarray
 
 from protopoint.simulation.indoor.fields import pattern
-from protopoint.simulation.indoor.sight import View, visible
-from protopoint.simulation.indoor.solids import Interior, Solids
+from protopoint.simulation.indoor.sight import Samples, Sight, View
+from protopoint.simulation.indoor.solids import Interior
 from protopoint.simulation.rng import Rng
 
 _BLUER = np.array([-1, 0, 1], np.float32)
 
 
-def lighting(interior: Interior, solids: Solids, opaque: ndarray, points: tuple, rows: ndarray, rng: Rng) -> ndarray:
+def lighting(interior: Interior, sight: Sight, points: Samples, rows: ndarray, rng: Rng) -> ndarray:
     """Brightness, about 1: lamps that cast shadows, over a glow from all round that fades in corners."""
-    xyz, normals = points[0].take(rows, axis=0), points[1].take(rows, axis=0)
+    xyz, normals = points.xyz.take(rows, axis=0), points.normals.take(rows, axis=0)
     direct, reached = np.zeros((2, len(rows)), np.float32)
     for lamp in np.array(interior.lamps):
-        lit, towards = visible(solids, opaque, points, rows, lamp, View(reach=7.0)), lamp.astype(np.float32) - xyz
+        lit, towards = sight.visible(points, rows, lamp, View(reach=7.0)), lamp.astype(np.float32) - xyz
         squares = np.einsum("ij,ij->i", towards, towards)
         direct += lit * np.einsum("ij,ij->i", towards, normals) / np.sqrt(squares) / (1 + squares / 6)
         reached += lit

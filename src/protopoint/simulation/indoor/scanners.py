@@ -10,7 +10,7 @@ from numpy import ndarray
 from protopoint.simulation.indoor.fields import local_means, pattern
 from protopoint.simulation.indoor.paints import Paint
 from protopoint.simulation.indoor.photographs import exposed, lighting, painted
-from protopoint.simulation.indoor.sight import View, sample, visible
+from protopoint.simulation.indoor.sight import Samples, Sight, View, sample
 from protopoint.simulation.indoor.solids import CEILING, COLUMN, DOOR, Interior, Solids
 from protopoint.simulation.rng import Rng
 from protopoint.vocabulary.cloud import PointCloud
@@ -129,10 +129,11 @@ def capture(interior: Interior, scanner: Scanner, rng: Rng) -> PointCloud:
         kept &= along < np.quantile(along[kept], rng.uniform(0.55, 0.9))
     if scanner.carried and rng.chance(0.3):  # it was pointed at the floor all the way
         kept &= xyz[:, 2] < rng.uniform(0.55, 1.5) + rng.scale(0.03, 0.25) * pattern(xyz, 1.5, rng)[:, 0]
-    points = xyz, normals, owners, patches[:, 1] * np.float32(0.04)
+    points = Samples(xyz, normals, owners, patches[:, 1] * np.float32(0.04))
 
-    rows, shifts = _gather(solids, opaque, points, np.flatnonzero(kept), stations, scanner, rng)
-    light = lighting(interior, solids, opaque, points, rows, rng)
+    sight = Sight(solids, opaque, rng.many)
+    rows, shifts = _gather(sight, points, np.flatnonzero(kept), stations, scanner, rng)
+    light = lighting(interior, sight, points, rows, rng)
     xyz, normals, owners = (values.take(rows, axis=0) for values in (xyz, normals, owners))
     light *= np.where(labels == CEILING, rng.uniform(0.65, 1.45), 1).astype(np.float32)[owners]
     colour = painted(xyz, owners, light, paints, rng)
@@ -203,7 +204,7 @@ def _counts(solids: Solids, densities: ndarray, stations: ndarray, rng: Rng) -> 
 
 
 def _gather(
-    solids: Solids, opaque: ndarray, points: tuple, rows: ndarray, stations: list, scanner: Scanner, rng: Rng
+    sight: Sight, points: Samples, rows: ndarray, stations: list, scanner: Scanner, rng: Rng
 ) -> tuple[ndarray, ndarray]:
     """The rows that are seen, and how far each is moved. Passes that disagree each have their own points."""
     passes = [stations]
@@ -217,11 +218,11 @@ def _gather(
         left = rows[number % 2 :: 2] if number and not scanner.step else rows
         offset = scanner.misfit * rng.many.normal(0, 0.6, 3) * (number > 0)
         for place, view in some:
-            seen = visible(solids, opaque, points, left, place, view)
+            seen = sight.visible(points, left, place, view)
             hits, left = left[seen], left[~seen]
             moves = np.zeros((len(hits), 3))
             if scanner.step:
-                on_rays, moves = _onto_rays(points[0][hits] - place, points[1][hits], scanner.step)
+                on_rays, moves = _onto_rays(points.xyz[hits] - place, points.normals[hits], scanner.step)
                 hits = hits[on_rays]
             found.append(hits)
             shifts.append((moves + offset).astype(np.float32))

@@ -6,13 +6,21 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
+from protopoint.simulation.cast import Caster
 from protopoint.simulation.indoor.solids import Solids
-from protopoint.simulation.shapes import enter_rounded
+from protopoint.simulation.world import Rounded
 from protopoint.support.threads import inlined, kernel
 
-_SIDE, _DEEPEST = 24, 96  # cells along a face of the cube around a station, and solids in a cell
+_CELL = 0.4  # metres, of the caster's grid
 _FLUSH = 0.0004  # metres; a surface no further in front hides nothing
 _GOLDEN = (5**0.5 - 1) / 2
+
+
+class Samples(NamedTuple):
+    xyz: ndarray
+    normals: ndarray
+    owners: ndarray  # each one's solid
+    ragged: ndarray  # how far it frays the limits of a view
 
 
 class View(NamedTuple):
@@ -64,46 +72,31 @@ def sample(solids: Solids, counts: ndarray, disorder: float, rng: np.random.Gene
     return xyz[:kept], normals[:kept], owners[:kept]
 
 
-@inlined
-def _cell(slope: float) -> int:
-    return int(min(max((slope + 1) * (_SIDE / 2), 0.0), _SIDE - 1.0))
+class Sight:
+    """Which points on an interior's solids can be seen from where."""
+
+    def __init__(self, solids: Solids, opaque: ndarray, rng: np.random.Generator) -> None:
+        self.caster, self.rng = Caster({Rounded: solids.records[opaque]}, _CELL), rng
+        self.numbers = np.flatnonzero(opaque)
+
+    def visible(self, points: Samples, rows: ndarray, station: ndarray, view: View) -> ndarray:
+        """A bool for each of these `rows`."""
+        facing, directions, distances = _in_view(points, rows, station, view)
+        hits = self.caster.cast(station, directions, self.rng, reach=distances - _FLUSH)
+        is_another = self.numbers[hits.solid] != points.owners[rows[facing[hits.ray]]]
+        seen = np.zeros(len(rows), bool)
+        seen[facing] = True
+        seen[facing[hits.ray[is_another]]] = False
+        return seen
 
 
 @kernel
-def _sort_by_direction(low: ndarray, high: ndarray, order: ndarray) -> tuple[ndarray, ndarray]:
-    """The solids whose bounds show in each cell of a cube around the origin, and their number."""
-    members, counts = np.empty((6, _SIDE, _SIDE, _DEEPEST), np.int32), np.zeros((6, _SIDE, _SIDE), np.int32)
-    for s in order:
-        for face in range(6):
-            k, i, j = face // 2, (face // 2 + 1) % 3, (face // 2 + 2) % 3
-            near, far = (low[s, k], high[s, k]) if face % 2 else (-high[s, k], -low[s, k])
-            if far <= max(0.0, low[s, i], -high[s, i], low[s, j], -high[s, j]):
-                continue
-            a, b = 1 / max(near, 1e-6), 1 / far
-            left, right = _cell(min(low[s, i] * a, low[s, i] * b)), _cell(max(high[s, i] * a, high[s, i] * b))
-            bottom, top = _cell(min(low[s, j] * a, low[s, j] * b)), _cell(max(high[s, j] * a, high[s, j] * b))
-            for u in range(left, right + 1):
-                for v in range(bottom, top + 1):
-                    if counts[face, u, v] < _DEEPEST:
-                        members[face, u, v, counts[face, u, v]] = s
-                        counts[face, u, v] += 1
-    return members, counts
-
-
-@kernel
-def _look(
-    solids: ndarray,
-    gaps: ndarray,
-    cube: tuple,
-    points: tuple,
-    rows: ndarray,
-    station: ndarray,
-    view: View,
-) -> ndarray:
-    (members, counts), (xyz, normals, owners, ragged) = cube, points
-    seen, cos, sin = np.zeros(len(rows), np.bool_), math.cos(view.heading), math.sin(view.heading)
-    for n in range(len(rows)):
-        row = rows[n]
+def _in_view(points: Samples, rows: ndarray, station: ndarray, view: View) -> tuple[ndarray, ndarray, ndarray]:
+    """Those of the rows that face the station and lie within its view, and the direction and distance to each."""
+    xyz, normals, _, ragged = points
+    chosen, directions, distances = np.empty(len(rows), np.int64), np.empty((len(rows), 3)), np.empty(len(rows))
+    count, cos, sin = 0, math.cos(view.heading), math.sin(view.heading)
+    for n, row in enumerate(rows):
         x, y, z = xyz[row, 0] - station[0], xyz[row, 1] - station[1], xyz[row, 2] - station[2]
         distance, fray = math.sqrt(x * x + y * y + z * z), ragged[row]
         facing = -(x * normals[row, 0] + y * normals[row, 1] + z * normals[row, 2])
@@ -113,27 +106,7 @@ def _look(
             continue
         if x * cos + y * sin < (view.sweep + fray) * math.sqrt(x * x + y * y):
             continue
-        if abs(x) >= max(abs(y), abs(z)):
-            face, i, j = int(x > 0), _cell(y / abs(x)), _cell(z / abs(x))
-        elif abs(y) >= abs(z):
-            face, i, j = 2 + int(y > 0), _cell(z / abs(y)), _cell(x / abs(y))
-        else:
-            face, i, j = 4 + int(z > 0), _cell(x / abs(z)), _cell(y / abs(z))
-        ray, seen[n] = (station[0], station[1], station[2], x / distance, y / distance, z / distance), True
-        for m in range(counts[face, i, j]):
-            s = members[face, i, j, m]
-            if gaps[s] > distance:
-                break
-            if s != owners[row] and 0 < enter_rounded(solids[s], ray)[0] < distance - _FLUSH:
-                seen[n] = False
-                break
-    return seen
-
-
-def visible(solids: Solids, opaque: ndarray, points: tuple, rows: ndarray, station: ndarray, view: View) -> ndarray:
-    """Which `rows` of `points` (places, normals, solids, and how far each frays the view's limits) are seen."""
-    offsets, extents = solids.centres - station, np.einsum("nij,ni->nj", np.abs(solids.axes), solids.halves)
-    gaps = np.linalg.norm((np.abs(offsets) - extents).clip(0), axis=1)
-    order = np.argsort(gaps, kind="stable")
-    cube = _sort_by_direction(offsets - extents, offsets + extents, order[opaque[order]])
-    return _look(solids.records, gaps, cube, points, rows, station, view)
+        chosen[count], distances[count] = n, distance
+        directions[count, 0], directions[count, 1], directions[count, 2] = x / distance, y / distance, z / distance
+        count += 1
+    return chosen[:count], directions[:count], distances[:count]

@@ -9,7 +9,7 @@ from protopoint.simulation.indoor.kinds import Kind
 from protopoint.simulation.indoor.paints import Paint
 from protopoint.simulation.rng import Rng
 from protopoint.simulation.shapes import with_axes
-from protopoint.simulation.world import Rounded
+from protopoint.simulation.world import Rounded, records_of
 
 CEILING, FLOOR, WALL, BEAM, COLUMN, WINDOW, DOOR, TABLE, CHAIR, SOFA, BOOKCASE, BOARD, CLUTTER = range(13)
 BED, CABINET, CURTAIN, TOILET, SINK, BATHTUB, STAIRS = range(13, 20)
@@ -32,7 +32,7 @@ class Solids(NamedTuple):
     axes: np.ndarray  # (N, 3, 3): each row is one of a solid's own directions
     halves: np.ndarray
     radii: np.ndarray
-    records: np.ndarray  # all of that, and the labels, as `shapes.enter_rounded` reads them
+    records: np.ndarray  # with the labels, as the caster takes them
 
 
 class Interior:
@@ -47,7 +47,7 @@ class Interior:
 
     def as_arrays(self, thinnest: float = 0.0) -> Solids:
         """With bars, such as legs and handles, made at least this thick."""
-        table = np.array(self.solids, np.float32).view([(name, "f4") for name in Rounded._fields])[:, 0]
+        table = records_of(Rounded, self.solids)
         bars = (table["label"] > COLUMN) & (np.median([table[axis] for axis in "abc"], axis=0) < thinnest / 2)
         for axis in "abc":
             table[axis] = np.maximum(table[axis], bars * thinnest / 2)
@@ -56,7 +56,7 @@ class Interior:
             np.column_stack([records[name] for name in names])
             for names in ("xyz", "abc", ("round_a", "round_b", "round_c"))
         )
-        return Solids(centres, records["axes"].copy(), halves, radii, records)
+        return Solids(centres, records["axes"].copy(), halves, radii, table)
 
 
 class Place(NamedTuple):

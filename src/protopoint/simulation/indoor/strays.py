@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from protopoint.simulation.families import Part, footprint, member
+from protopoint.simulation.assets.families import Part, footprint, member
 from protopoint.simulation.indoor import paints
 from protopoint.simulation.indoor.paints import Paint
 from protopoint.simulation.indoor.room import Room

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from protopoint.simulation.assets.oddities import add_oddities
 from protopoint.simulation.lookup import named
-from protopoint.simulation.oddities import add_oddities
 from protopoint.simulation.rng import Rng
 from protopoint.simulation.street.districts import DISTRICTS, build
 from protopoint.simulation.street.place import Place

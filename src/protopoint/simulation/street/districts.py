@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from protopoint.simulation.rng import Rng
-from protopoint.simulation.street import barriers, furniture, greenery, houses, lots, people, vehicles
+from protopoint.simulation.assets import fences, people, poles, vehicles
+from protopoint.simulation.assets.thing import MATT, REFLECTOR, Thing
+from protopoint.simulation.rng import Range, Rng
+from protopoint.simulation.street import greenery, houses, lots
 from protopoint.simulation.street.lots import USES, Lot, Section
-from protopoint.simulation.street.place import MATT, REFLECTOR, ROAD, SIZE, Place
+from protopoint.simulation.street.place import ROAD, SIDEWALK, SIZE, Place
 from protopoint.simulation.street.roads import REACH, Road, Side, Stretch, Strip, pave
 from protopoint.simulation.world import BUILT, Plot
-
-Range = tuple[float, float]
 
 
 class District(NamedTuple):
@@ -82,6 +82,7 @@ def build(place: Place, district: District, path: float) -> Route:
     for road in roads:
         _traffic(place, district, road)
     _backdrop(place, district)
+    greenery.grow(place)
     return route
 
 
@@ -140,13 +141,14 @@ def _kerbs(place: Place, lot: Lot, strips: list[Strip]) -> None:
     if lot.section.kerb > 0.05 and strip.step > 0.05 and lot.start < 35 and lot.end > -35:
         pieces = lot.side.line(place, max(lot.start, -35), min(lot.end, 35), out, 1.2)
         if len(pieces):
-            run = barriers.Run(place, pieces)
+            run = fences.Run(place, pieces)
             middle = run.middle + 0.22 * lot.side.sign * np.array([np.sin(run.heading), -np.cos(run.heading)])
             run.level, run.shine = place.read(place.height, *middle), lot.section.paving + 0.02
             run.climb = place.read(place.height, *(middle + run.span / 2)) - place.read(
                 place.height, *(middle - run.span / 2)
             )
-            run.sheet(-0.1, lot.section.kerb, 0.13, int(strip.label))
+            run.label = int(strip.label)
+            run.sheet(-0.1, lot.section.kerb, 0.13)
 
 
 def _along(rng: Rng, side: Side, apart: float) -> Iterator[float]:
@@ -171,22 +173,22 @@ def _roadside(place: Place, district: District, row: list[Lot]) -> None:
 
     if rng.chance(district.guard_rails):
         start, end = (-70, 70) if rng.chance(0.6) else sorted([about(-70, 0), about(0, 70)])
-        barriers.fence(place, side.line(place, start, end, about(0.4, 1.3), 4), "guard rail")
+        fences.fence(place, side.line(place, start, end, about(0.4, 1.3), 4), "guard rail")
         if rng.chance(0.2):
-            barriers.fence(place, side.line(place, start, end, about(2.5, 6), 4), rng.choice(["noise wall", "wall"]))
+            fences.fence(place, side.line(place, start, end, about(2.5, 6), 4), rng.choice(["noise wall", "wall"]))
     if rng.chance(0.25 + 0.5 * district.walks):
         out, shape = rng.choice([kerbside, section.width - 0.2]), (about(3.5, 10), rng.scale(0.04, 0.16), about(0, 2))
         for at in spots(_along(rng, side, about(16, 38)), out, out):
-            furniture.lamp(place, at, *shape)
+            poles.lamp(place, at, *shape)
     for at in spots(some(about(0.5, 4)), kerbside, max(kerbside, section.width) + 0.3, 0.4):
-        furniture.sign(place, at)
+        poles.sign(place, at)
     if rng.chance(0.2 if section.walk else 0.7):
         start, apart, size = about(-25, 15), about(1.3, 3), (about(0.7, 1.2), about(0.035, 0.08))
         places = (
             iter(start + apart * np.arange(rng.randint(2, 8))) if section.walk else _along(rng, side, about(12, 40))
         )
         for at in spots(places, kerbside, kerbside):
-            furniture.post(place, at, *size)
+            poles.post(place, at, *size)
     if rng.chance(0.55 if section.verge > 1 else 0.35 if section.bay or section.walk > 2.5 else 0.03):
         out = section.bay + section.verge / 2 if section.verge else max(section.bay / 2, 0.7)
         for at in spots(_along(rng, side, about(6, 18)), out, out + 0.1):
@@ -204,7 +206,7 @@ def _roadside(place: Place, district: District, row: list[Lot]) -> None:
             for k in range(rng.choice([1, 1, 2, 3])):
                 people.bicycle(place, at.part(rng.gauss(0, 0.2), 0.5 * k, 0, 0))
         for at in spots(some(1.5), far, far):
-            furniture.clutter(place, at)
+            lots.furnish(place, at)
 
 
 def _parked(place: Place, district: District, row: list[Lot]) -> None:
@@ -224,7 +226,7 @@ def _parked(place: Place, district: District, row: list[Lot]) -> None:
                 s + half, out + rng.gauss(0, 0.1), turn=turn + rng.gauss(0, 0.03) + math.pi * rng.chance(0.2)
             )
             if rng.chance(full) and place.holds(at) and place.span(place.away, at)[0] > out - 0.6:
-                vehicles.park(place, vehicle, at)
+                lots.park(place, vehicle, at)
             s += 2 * half + rng.scale(0.35, 1.0 if across else 2.5)
 
 
@@ -237,15 +239,27 @@ def _traffic(place: Place, district: District, road: Road) -> None:
         return Plot(x, y, heading + math.pi * (left > 0) + rng.gauss(0, 0.03), 0, 0)
 
     for _ in rng.times(0.7 * (road.half > 3.8)):
-        furniture.island(place, anywhere(0.0))
+        _island(place, anywhere(0.0))
     for _ in rng.times(road.half * rng.scale(0.1, 1.5)):
-        vehicles.park(place, vehicles.draw(rng, 1.5 * district.trucks), anywhere(rng.uniform(-room, room)))
+        lots.park(place, vehicles.draw(rng, 1.5 * district.trucks), anywhere(rng.uniform(-room, room)))
     for _ in rng.times(0.3 * district.life):
         people.bicycle(place, anywhere(rng.sign() * (room + 0.5)), ridden=True)
     for _ in rng.times(0.3 * district.life):
         people.person(place, anywhere(rng.uniform(-road.half, road.half))._replace(heading=rng.angle()))
     if rng.chance(0.8 if road.half > 3 else 0.15):
         _markings(place, road)
+
+
+def _island(place: Place, at: Plot) -> None:
+    rng = place.rng
+    at = at._replace(a=rng.scale(1.5, 7), b=rng.uniform(0.6, 1.2))
+    if place.span(place.use, at)[1] < BUILT:
+        for u in (0.7 - at.a, at.a - 0.7):
+            if rng.chance(0.7):
+                poles.sign(place, at.part(u, 0, 0, 0), low=0.6)
+        place.claim(at, BUILT)
+        kerb = Thing(place, at, SIDEWALK, rng.uniform(0.22, 0.38), rolls=True)
+        kerb.box(0, 0, -0.3, rng.uniform(0.08, 0.16), at.a, at.b, (at.b, at.b, 0))
 
 
 def _markings(place: Place, road: Road) -> None:
@@ -256,9 +270,9 @@ def _markings(place: Place, road: Road) -> None:
         x, y, _ = side.at(np.arange(-45.0 * road.through, 45, 1.5), out)
         pieces = np.column_stack([x[:-1], y[:-1], x[1:], y[1:]])
         if not edge or rng.chance(0.5):
-            run = barriers.Run(place, pieces if edge else pieces[np.arange(len(pieces)) % 6 < 2])
-            run.shine = shine
-            run.sheet(-0.02, 0.004, rng.uniform(0.05, 0.12), ROAD, paint=paint)
+            run = fences.Run(place, pieces if edge else pieces[np.arange(len(pieces)) % 6 < 2])
+            run.label, run.shine = ROAD, shine
+            run.sheet(-0.02, 0.004, rng.uniform(0.05, 0.12), paint=paint)
 
 
 def _backdrop(place: Place, district: District) -> None:

@@ -4,8 +4,10 @@ import math
 
 import numpy as np
 
-from protopoint.simulation.street.place import BUILDING, CLIPPED, GLASS, MATT, ROUGH, VEGETATION, WIRY, Place, Thing
-from protopoint.simulation.world import SHEER, Block, Plot
+from protopoint.simulation.assets.roofs import HOUSE_ROOFS, flat_roof, pitched_roof
+from protopoint.simulation.assets.thing import CLIPPED, GLASS, MATT, ROUGH, WIRY, Thing
+from protopoint.simulation.street.place import BUILDING, VEGETATION, Place
+from protopoint.simulation.world import Block, Plot
 
 
 def house(place: Place, plot: Plot, storeys: int, away: float, blank: float = 0.15) -> bool:
@@ -21,10 +23,13 @@ def house(place: Place, plot: Plot, storeys: int, away: float, blank: float = 0.
     body.box(0, 0, -3, top, plot.a - room, plot.b - room, shine=about(0.1, 0.4))
     plinth = about(0.005, 0.06) if rng.chance(0.5) else -0.2
     body.box(0, 0, -3, floor + 0.05, plot.a + plinth, plot.b + plinth, shine=about(0.1, 0.5))
-    eaves, pitch = rng.scale(0.05, 0.8), about(0.35, 1.2) * rng.chance(0.75)
-    roof = (plot if rng.chance(0.65) else plot.part(0, 0, plot.b, plot.a, math.pi / 2)).grown(eaves)
-    shape = pitch * roof.b, pitch or SHEER, pitch if pitch and rng.chance(0.3) else SHEER
-    place.add(Block(BUILDING, 0, about(0.15, 0.45), *roof, body.z + top, about(0.1, 0.3), *shape))
+    roof, tiles = rng.pick(HOUSE_ROOFS), (BUILDING, 0, about(0.15, 0.45))
+    eaves = (plot if rng.chance(0.65) else plot.part(0, 0, plot.b, plot.a, math.pi / 2)).grown(rng.scale(0.05, 0.8))
+    if roof == "flat":
+        place.add(Block(*tiles, *eaves, body.z + top, about(0.1, 0.3)))
+        flat_roof(place, tiles, plot, body.z + top)
+    else:
+        pitched_roof(place, tiles, eaves, body.z + top, roof)
 
     for wall in plot.sides():
         thick = about(0.06, 0.16)
@@ -40,7 +45,7 @@ def house(place: Place, plot: Plot, storeys: int, away: float, blank: float = 0.
 
 def _facade(body: Thing, wall: Plot, floors: np.ndarray) -> None:
     """Piers and bands, with glass or blinds behind the gaps that they leave."""
-    place, about = body.place, body.place.rng.uniform
+    place, about = body.world, body.world.rng.uniform
     rng, shine, paint = place.rng, body.looks["shine"], body.looks["paint"]
     bays = max(round(2 * wall.a / about(2.2, 4.5)), 1)
     pier = wall.a / bays * (about(0.45, 0.75) if rng.chance(0.85) else about(0.1, 0.4))
@@ -67,7 +72,7 @@ def _facade(body: Thing, wall: Plot, floors: np.ndarray) -> None:
 
 
 def _feature(body: Thing, floor: float, storey: float, top: float) -> None:
-    rng, about, plot = body.place.rng, body.place.rng.uniform, body.at
+    rng, about, plot = body.world.rng, body.world.rng.uniform, body.at
     u, v, half = about(-0.8, 0.8) * plot.a, -plot.b, about(0.6, 1.8)
     kind = rng.pick(
         {"pipe": 2, "balconies": 1.5, "bay": 1.2, "porch": 1.5, "ledge": 1, "columns": 0.7, "shutters": 1, "ivy": 0.3}

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from protopoint.simulation.assets import catalogue, fences, people, vehicles
+from protopoint.simulation.assets.thing import Thing
 from protopoint.simulation.rng import Rng
-from protopoint.simulation.street import barriers, furniture, greenery, houses, people, vehicles
-from protopoint.simulation.street.place import BUILDING, ROAD, SIDEWALK, TERRAIN, VEGETATION, Place, Thing
+from protopoint.simulation.street import greenery, houses
+from protopoint.simulation.street.place import BUILDING, ROAD, SIDEWALK, TERRAIN, VEGETATION, Place
 from protopoint.simulation.street.roads import Side, Strip
 from protopoint.simulation.world import Plot
 
@@ -124,6 +126,16 @@ def strips(lot: Lot, tarmac: Strip, rng: Rng) -> list[Strip]:
     return rows
 
 
+def park(place: Place, vehicle: vehicles.Vehicle, at: Plot, away: float = -math.inf) -> None:
+    """Where there is room, at least this far from the carriageway."""
+    if place.take(at._replace(a=vehicle.a, b=vehicle.b), away):
+        vehicles.build(place, vehicle, at)
+
+
+def furnish(place: Place, at: Plot) -> None:
+    catalogue.add(place, at, place.rng.pick({"cabinet": 6, "litter bin": 2.5, "bench": 1.5}))
+
+
 def _build(place: Place, lot: Lot, setback: float, gap: float, storeys: int, blank: float = 0.15) -> None:
     """As long a house as fits, at a corner too."""
     deep, width = place.rng.uniform(3.5, 7), lot.section.width
@@ -146,7 +158,7 @@ def _terrace(place: Place, lot: Lot) -> None:
 def _forecourt(place: Place, lot: Lot) -> None:
     rng, depth = place.rng, lot.section.setback
     _build(place, lot, depth, rng.uniform(0, 3), lot.section.storeys)
-    for add, rate in ((people.person, 0.08), (furniture.clutter, 0.1), (greenery.tree, 0.04)):
+    for add, rate in ((people.person, 0.08), (furnish, 0.1), (greenery.tree, 0.04)):
         for at in lot.scatter(rng, rate, 0, depth - 0.5):
             add(place, at)
     if rng.chance(0.5):
@@ -158,9 +170,9 @@ def _forecourt(place: Place, lot: Lot) -> None:
 def _border(place: Place, line: Callable[[float], np.ndarray], fenced: float, hedged: float) -> None:
     rng, wide = place.rng, place.rng.uniform(0.22, 0.8)
     if has_fence := rng.chance(fenced):
-        barriers.fence(place, line(0.1))
+        fences.fence(place, line(0.1))
     if rng.chance(hedged * (0.7 if has_fence else 1.5)):
-        barriers.hedge(place, line(wide + rng.uniform(-0.15, 0.4) + 0.15 * has_fence), wide)
+        greenery.hedge(place, line(wide + rng.uniform(-0.15, 0.4) + 0.15 * has_fence), wide)
 
 
 def _garden(place: Place, lot: Lot) -> None:
@@ -169,7 +181,7 @@ def _garden(place: Place, lot: Lot) -> None:
     _build(place, lot, depth, rng.uniform(0, 6), max(lot.section.storeys - rng.randint(0, 1), 1))
     if lot.raised:
         for line in (lot.front(place, 0.0), lot.flank(place, depth, lot.start), lot.flank(place, depth, lot.end)):
-            barriers.retaining_wall(place, line)
+            fences.retaining_wall(place, line)
     if rng.chance(0.2):  # a shed, or a wing of the house
         shed = lot.anywhere(rng, 2.5, depth + 3)._replace(a=rng.uniform(1.3, 3), b=rng.uniform(1.3, 2.5))
         houses.house(place, shed, 1, lot.section.width, blank=0.7)
@@ -190,11 +202,11 @@ def _drive(place: Place, lot: Lot) -> None:
     if rng.chance(0.65 if lot.section.walk else 0.1):
         _build(place, lot, depth, 0, 1, blank=0.9)
     if rng.chance(0.35):
-        barriers.fence(place, lot.front(place, rng.choice([0.1, rng.uniform(0, 4)])))
+        fences.fence(place, lot.front(place, rng.choice([0.1, rng.uniform(0, 4)])))
     if rng.chance(0.45):
         out, turn = lot.section.width + rng.uniform(2.4, max(depth - 2.5, 2.4)), rng.sign() * math.pi / 2
-        vehicles.park(place, vehicles.draw(rng, 0), lot.side.plot((lot.start + lot.end) / 2, out, turn=turn), 0)
-    for add, rate in ((furniture.clutter, 0.12), (people.bicycle, 0.03)):
+        park(place, vehicles.draw(rng, 0), lot.side.plot((lot.start + lot.end) / 2, out, turn=turn), 0)
+    for add, rate in ((furnish, 0.12), (people.bicycle, 0.03)):
         for at in lot.scatter(rng, rate, 0.4, depth - 1):
             add(place, at._replace(heading=rng.angle()))
 
@@ -219,15 +231,15 @@ def _car_park(place: Place, lot: Lot) -> None:
         for s in np.arange(lot.start + 1.3, lot.end - 1, rng.uniform(2.4, 2.9)):
             if rng.chance(full):
                 vehicle, turn = vehicles.draw(rng, 0.08), rng.sign() * math.pi / 2 + rng.gauss(0, 0.04)
-                vehicles.park(place, vehicle, lot.side.plot(s, lot.section.width + out + vehicle.a - 2, turn=turn), 0)
+                park(place, vehicle, lot.side.plot(s, lot.section.width + out + vehicle.a - 2, turn=turn), 0)
 
 
 def _meadow(place: Place, lot: Lot) -> None:
     rng = place.rng
     if rng.chance(0.3):
-        barriers.fence(place, lot.front(place, rng.scale(0.3, 6)), rng.choice(["wire", "mesh", "rails", None]))
+        fences.fence(place, lot.front(place, rng.scale(0.3, 6)), rng.choice(["wire", "mesh", "rails", None]))
     if rng.chance(0.2):
-        barriers.hedge(place, lot.front(place, rng.uniform(1.5, 10)), rng.uniform(0.5, 1.3))
+        greenery.hedge(place, lot.front(place, rng.uniform(1.5, 10)), rng.uniform(0.5, 1.3))
     _huts(place, lot)
     for at in lot.scatter(rng, rng.scale(0.02, 0.35), 0.7, 22):
         greenery.tree(place, at, pruned=rng.chance(0.6))
@@ -238,7 +250,7 @@ def _meadow(place: Place, lot: Lot) -> None:
 def _wood(place: Place, lot: Lot) -> None:
     rng, edge = place.rng, place.rng.uniform(1.5, 6)
     if rng.chance(0.2):
-        barriers.fence(place, lot.front(place, rng.uniform(0.1, edge)))
+        fences.fence(place, lot.front(place, rng.uniform(0.1, edge)))
     for at in lot.scatter(rng, rng.uniform(0.2, 0.7), edge - 1, 20):
         greenery.tree(place, at, pruned=rng.chance(0.5))
     for near, far in ((edge, edge + 2.5), (edge, 18)):

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from protopoint.simulation.cast import Caster
+from protopoint.simulation.assets.thing import CLIPPED, GLASS, GLOSS, LEAVES, REFLECTOR, ROUGH, WIRY
+from protopoint.simulation.cast import LAND, Beam, Caster, Hits
 from protopoint.simulation.rng import Rng, texture
 from protopoint.simulation.street import place as p
 from protopoint.simulation.street.scanners import Rays, Scanner
-from protopoint.simulation.trace import LAND, Hits
 from protopoint.vocabulary.cloud import PointCloud
 from protopoint.vocabulary.object_kinds import KIND_FIELD
 
@@ -29,8 +29,8 @@ class Surfaces(NamedTuple):
 
 
 def record(place: p.Place, scanner: Scanner, rays: Rays, rng: Rng) -> PointCloud:
-    caster = Caster(place)
-    hits = caster.trace(rays.origin, rays.direction, scanner.reach, rng.many, rng.uniform(0.0002, 0.0012))
+    caster = Caster.of(place)
+    hits = caster.cast(rays.origin, rays.direction, rng.many, Beam(spread=rng.uniform(0.0002, 0.0012)), scanner.reach)
     hits, mixing, partial = _blur_edges(hits, scanner, rng)
     direction, beam, count = rays.direction.take(hits.ray, axis=0), rays.beam[hits.ray], len(hits.ray)
     xyz = rays.origin.take(hits.ray, axis=0) + hits.distance[:, None] * direction
@@ -42,7 +42,7 @@ def record(place: p.Place, scanner: Scanner, rays: Rays, rng: Rng) -> PointCloud
     misfit = rng.many.normal(0, 1, (beams, 1)) + rng.many.normal(0, rng.uniform(0, 0.5), (beams, 32))
     error = met.sunk + mixing + scanner.misfit * misfit[beam, band]
     error += scanner.noise * _normal(rng, count) * (1 + rng.random() * (met.shine < 0.08))
-    ghost = np.isin(hits.paint, (p.GLOSS, p.GLASS)) & (direction[:, 2] < -0.05)
+    ghost = np.isin(hits.paint, (GLOSS, GLASS)) & (direction[:, 2] < -0.05)
     ghost &= rng.many.random(count, np.float32) < rng.scale(0.0005, 0.015)  # a mirror lengthens the way
     error[ghost] += rng.many.uniform(2, 12, ghost.sum())
 
@@ -77,12 +77,12 @@ def _blur_edges(hits: Hits, scanner: Scanner, rng: Rng) -> tuple[Hits, np.ndarra
     step = np.where(np.diff(hits.ray) == 1, np.diff(hits.distance), 0)
     edges = np.flatnonzero(np.abs(step) > 0.15 + 0.01 * hits.distance[1:])
     near, far = edges + (step[edges] < 0), edges + (step[edges] > 0)
-    caught = rng.many.random(len(edges)) < chance * np.where(hits.paint[near] == p.REFLECTOR, 2.5, 1)
+    caught = rng.many.random(len(edges)) < chance * np.where(hits.paint[near] == REFLECTOR, 2.5, 1)
     caught &= hits.solid[near] != LAND
     near, far, gap = near[caught], far[caught], np.abs(step[edges[caught]])
     source[far], mixing = near, np.zeros(len(source))
     mixing[far] = gap * (gap < rng.uniform(0.3, 1.2)) * rng.many.random(len(far)) ** 2
-    leaves = (hits.paint[1:] == p.LEAVES) & (hits.paint[:-1] == p.LEAVES) & (np.abs(step) < 0.6)
+    leaves = (hits.paint[1:] == LEAVES) & (hits.paint[:-1] == LEAVES) & (np.abs(step) < 0.6)
     mixing += rng.uniform(0.05, 0.36) * np.diff(step * leaves, prepend=0, append=0)  # neighbours share their leaves
     blurred = Hits(hits.ray, *(values.take(source, axis=0) for values in hits[1:]))
     return blurred, mixing, source != np.arange(len(source))
@@ -91,7 +91,7 @@ def _blur_edges(hits: Hits, scanner: Scanner, rng: Rng) -> tuple[Hits, np.ndarra
 def _surfaces(place: p.Place, hits: Hits, direction: np.ndarray, own: np.ndarray, rng: Rng) -> Surfaces:
     label, shine, paint = hits.label.copy(), hits.shine.astype(np.float32), hits.paint
     fine, broad = _grain(hits.xyz, rng.scale(0.08, 0.25)), _grain(hits.xyz, rng.scale(0.4, 1.5))
-    kinds = [paint == p.CLIPPED, paint == p.LEAVES, paint == p.ROUGH]
+    kinds = [paint == CLIPPED, paint == LEAVES, paint == ROUGH]
     depth = np.select(kinds[:2], [0.012 + 0.09 * own**2, 0.005 + 0.015 * own], 0)
     rough = rng.uniform(0.005, 0.02)
     relief = np.select(kinds, [0.008 + 0.035 * own, 0.04, rough], rng.uniform(0, 0.012) * own**2)
@@ -108,10 +108,10 @@ def _surfaces(place: p.Place, hits: Hits, direction: np.ndarray, own: np.ndarray
     covered = (place.herbs[node[:, 0], node[:, 1]] > 0) & (label[land] == p.TERRAIN)
     label[land[covered]] = p.VEGETATION
 
-    soft, glossy = depth > 0, np.isin(paint, (p.GLOSS, p.GLASS))
+    soft, glossy = depth > 0, np.isin(paint, (GLOSS, GLASS))
     facing = np.where(soft, 0.7, np.abs(np.einsum("ij,ij->i", hits.normal, direction))).astype(np.float32)
     sunk = depth * rng.many.standard_exponential(len(label), np.float32) + relief * (fine + broad)
-    wiry = np.flatnonzero(paint == p.WIRY)  # thinner than the pulse, so its range is unsure
+    wiry = np.flatnonzero(paint == WIRY)  # thinner than the pulse, so its range is unsure
     sunk[wiry] += rng.scale(0.01, 0.06) * rng.many.laplace(0.3, 0.8, len(wiry))
     shine += mottle * broad + (soft * rng.uniform(0, 0.04) + rng.uniform(0, 0.015)) * fine
     glint = 0.5 * own[glossy] * (facing[glossy] > 0.992)
@@ -124,9 +124,9 @@ def _heard(hits: Hits, met: Surfaces, own: np.ndarray, rng: Rng) -> np.ndarray:
     count, grazing = len(own), rng.uniform(0.3, 0.7)
     echo = (met.shine + 0.03) * (met.facing + 0.01) ** grazing / (hits.distance / rng.uniform(120, 280)) ** 2
     heard = (echo > 1 + 0.35 * _normal(rng, count)) & (rng.many.random(count, np.float32) > rng.scale(0.002, 0.08))
-    dark = np.flatnonzero((hits.paint == p.GLASS) | ((hits.paint == p.GLOSS) & (met.shine < 0.05)))
+    dark = np.flatnonzero((hits.paint == GLASS) | ((hits.paint == GLOSS) & (met.shine < 0.05)))
     luck = _grain(hits.xyz[dark], 0.5) + 0.5 * _normal(rng, len(dark)) + 2 * met.facing[dark]
-    heard[dark] &= luck > rng.uniform(-2.5, 0.7) + 1.5 * own[dark] + 1.5 * (hits.paint[dark] == p.GLASS)
+    heard[dark] &= luck > rng.uniform(-2.5, 0.7) + 1.5 * own[dark] + 1.5 * (hits.paint[dark] == GLASS)
     return heard
 
 
@@ -134,7 +134,7 @@ def _intensity(scanner: Scanner, hits: Hits, met: Surfaces, partial: np.ndarray,
     """From 0 to 255."""
     about, table, count = rng.uniform, (len(scanner.elevations), 32), len(partial)
     shine, facing, distance = met.shine, met.facing, hits.distance.astype(np.float32)
-    partial = partial | ((hits.paint == p.LEAVES) & (rng.many.random(count, np.float32) < about(0, 0.15)))
+    partial = partial | ((hits.paint == LEAVES) & (rng.many.random(count, np.float32) < about(0, 0.15)))
     value = shine * np.where(partial, rng.many.random(count, np.float32), 1)
     value *= 1 - about(0, 1) * (hits.solid != LAND) * np.maximum(1 - 2.5 * facing, 0) * rng.many.random(count)
     flicker = rng.many.lognormal(np.log(rng.scale(0.03, 0.13)), about(0.2, 0.9), table)[bands].clip(0, 0.4)
@@ -150,7 +150,7 @@ def _intensity(scanner: Scanner, hits: Hits, met: Surfaces, partial: np.ndarray,
         value *= (1 + distance / 10) ** -about(0, 1.5) * rng.many.lognormal(0, about(0, 0.2), table[0])[bands[0]]
         value *= about(0.06, 0.3) / max(float(value.mean()), 1e-6)
     bright = shine * about(0.8, 1.2) * (1 - 0.6 * partial)
-    value = np.where(hits.paint == p.REFLECTOR, np.maximum(value, bright), value)
+    value = np.where(hits.paint == REFLECTOR, np.maximum(value, bright), value)
     return np.round(255 * np.clip(value, 0, 1)).astype(np.uint16)
 
 

@@ -1,15 +1,12 @@
 """Stands things of no class in a finished street: those of the catalogue, and members of random families."""
 
 import math
-from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
 
-from protopoint.simulation.families import Part, footprint, member
+from protopoint.simulation.assets import catalogue
+from protopoint.simulation.assets.catalogue import CATALOGUE, Item
 from protopoint.simulation.rng import Rng
-from protopoint.simulation.street.catalogue import CATALOGUE
 from protopoint.simulation.street.districts import District
-from protopoint.simulation.street.place import CLUTTER, GLOSS, MATT, REFLECTOR, ROUGH, WIRY, Place, Thing
+from protopoint.simulation.street.place import Place
 from protopoint.simulation.street.spots import BACKED, Spots
 from protopoint.simulation.world import Plot
 from protopoint.vocabulary.object_kinds import FAMILIES
@@ -18,18 +15,6 @@ _FAMILY_SIZES = 0.25, 3.0  # metres
 _FAMILY_SETTINGS = {"lane": 3, "road": 1, "kerb": 0.7, "sidewalk": 2.5, "grass": 2, "wall": 2, "car": 0.8, "pole": 0.5,
                     "thing": 1}  # fmt: skip
 _GROUP_SIZES = {1: 10, 2: 3, 3: 1.5, 5: 0.7}
-
-Looks = dict[str, Any]
-
-
-class Item(NamedTuple):
-    """A thing that has yet to find its place."""
-
-    kind: str | int
-    a: float
-    b: float
-    build: Callable[[Thing], None]
-    looks: Looks
 
 
 def scatter(place: Place, district: District, spots: Spots) -> None:
@@ -47,31 +32,15 @@ def _plenty(rng: Rng) -> float:
     return rng.uniform(0, 0.2) if rng.chance(0.12) else rng.uniform(0.7, 1.4)
 
 
-def _looks(rng: Rng) -> Looks:
-    paint = rng.pick({MATT: 6, ROUGH: 1.5, GLOSS: 1.2, WIRY: 0.4, REFLECTOR: 0.8})
-    if paint == REFLECTOR:
-        return {"shine": rng.uniform(0.55, 1), "paint": paint}
-    return {"shine": rng.uniform(0.02, 0.45 if rng.chance(0.7) else 0.9), "paint": paint}
-
-
-def _named_item(rng: Rng, kind: str) -> Item:
-    entry = CATALOGUE[kind]
-    a = rng.scale(*entry.length) / 2
-    b = rng.scale(*entry.width) / 2 if entry.width else a
-    tall = rng.scale(*entry.height)
-    looks = {"shine": rng.uniform(0.04, 0.65), "paint": rng.choice([MATT, MATT, MATT, GLOSS])}
-    return Item(kind, a, b, lambda thing: entry.build(thing, rng, a, b, tall), looks)
-
-
 def _add_named(place: Place, spots: Spots) -> None:
     rng = place.rng
     kind = rng.pick({name: entry.weight for name, entry in CATALOGUE.items()})
     entry = CATALOGUE[kind]
     count = 1 if rng.chance(0.35) else rng.randint(1, entry.most)
-    items = [_named_item(rng, kind)] * count if entry.tidy else [_named_item(rng, kind) for _ in range(count)]
+    items = [catalogue.draw(rng, kind)] * count if entry.tidy else [catalogue.draw(rng, kind) for _ in range(count)]
     plots = _add_group(place, spots, dict(entry.settings), items, rng.scale(*entry.gap), entry.tidy)
     if kind == "table":
-        chair = _named_item(rng, "chair")
+        chair = catalogue.draw(rng, "chair")
         for side in (side for plot in plots for side in plot.sides()):
             if rng.chance(0.6):
                 _stand(place, chair, side.part(0, -chair.b - rng.uniform(0, 0.2), chair.a, chair.b, rng.gauss(0, 0.2)))
@@ -80,21 +49,8 @@ def _add_named(place: Place, spots: Spots) -> None:
 def _add_family(place: Place, spots: Spots) -> None:
     rng = place.rng
     family = rng.randrange(FAMILIES)
-    tones = [_looks(rng)] * 3 if rng.chance(0.5) else [_looks(rng) for _ in range(3)]
-    items = []
-    for _ in range(rng.pick(_GROUP_SIZES)):
-        parts = member(family, rng, _FAMILY_SIZES)
-        a, b, _ = footprint(parts)
-        items.append(Item(family, a, b, partial(_build_member, parts, tones), tones[0]))
+    items = catalogue.members(rng, family, _FAMILY_SIZES, rng.pick(_GROUP_SIZES))
     _add_group(place, spots, _FAMILY_SETTINGS, items, rng.scale(0.02, 2.5), tidy=rng.chance(0.4))
-
-
-def _build_member(parts: list[Part], tones: list[Looks], thing: Thing) -> None:
-    for part in parts:
-        u, v, w = part.centre
-        a, b, c = part.halves
-        turns = {"heading": part.heading, "pitch": part.pitch, "roll": part.roll}
-        thing.box(u, v, w - c, w + c, a, b, part.radii, **turns, **tones[part.tone % len(tones)])
 
 
 def _add_group(
@@ -148,6 +104,5 @@ def _stand(place: Place, item: Item, plot: Plot) -> bool:
     core = plot._replace(a=max(plot.a - 0.06, 0.09), b=max(plot.b - 0.06, 0.09))  # so that things may touch
     if high - low > 0.15 + 0.2 * reach or not place.take(core):
         return False
-    thing = Thing(place, plot, CLUTTER, **item.looks, rolls=plot.a > 0.4, kind=item.kind)
-    item.build(thing)
+    item.stand(place, plot)
     return True

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from protopoint.simulation.assets.thing import GLASS
 from protopoint.simulation.cast import Caster
 from protopoint.simulation.street import place as p
 from protopoint.simulation.street.districts import Route
@@ -25,8 +26,7 @@ def find_spots(place: p.Place, route: Route, scanner: Scanner) -> Spots:
     eye, target = _probes(place, route, scanner)
     length = np.linalg.norm(target - eye, axis=1)
     direction = (target - eye) / length[:, None]
-    hits = Caster(place).trace(eye, direction, 45, place.rng.many)
-    hits = hits.select(hits.distance < length[hits.ray])
+    hits = Caster.of(place).cast(eye, direction, place.rng.many, reach=length)
 
     x, y, _ = np.delete(target, hits.ray, axis=0).T
     heading = _along_road(place, x, y)
@@ -38,7 +38,7 @@ def find_spots(place: p.Place, route: Route, scanner: Scanner) -> Spots:
     spots = {name: _plots(x[mask], y[mask], heading[mask]) for name, mask in chosen.items()}
 
     x, y, z = hits.xyz.T
-    low = (z - place.read(place.height, x, y) < 1.5) & (np.abs(hits.normal[:, 2]) < 0.5) & (hits.paint != p.GLASS)
+    low = (z - place.read(place.height, x, y) < 1.5) & (np.abs(hits.normal[:, 2]) < 0.5) & (hits.paint != GLASS)
     heading = np.arctan2(hits.normal[:, 1], hits.normal[:, 0]) - math.pi / 2
     for name, labels in BACKED.items():
         mask = low & np.isin(hits.label, labels)

@@ -1,6 +1,6 @@
 """Each prototype's nearest real point (ProtoSEG, appendix section 4)."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,12 +17,16 @@ from protopoint.training.data.corpus import Corpus
 class Anchors:
     """Chosen once. Each is a point of the prototype's own class, and no two are the same point."""
 
-    def __init__(self, network: Network, windows: Sequence[Window], chosen: list[int] | None = None) -> None:
+    def __init__(
+        self, network: Network, windows: Sequence[Window], stand_ins: Container[int], chosen: list[int] | None = None
+    ) -> None:
+        """Scans whose sources are among the `stand_ins` give anchors only to classes that the others lack."""
         self.network, self.windows = network, windows
         self.owner = network.head.owners
         self.window_of = np.repeat(np.arange(len(windows)), [len(window.entries) for window in windows])
         self.entries = np.concatenate([window.entries for window in windows])
         self.labels = labels_of(windows)
+        self.is_preferred = np.array([window.source not in stand_ins for window in windows]).take(self.window_of)
         # A resumed run keeps its anchors, unless its windows have changed.
         still_fit = chosen is not None and all(
             at < 0 or (at < len(self.labels) and self.labels[at] == owner)
@@ -38,6 +42,8 @@ class Anchors:
         chosen, free = np.full(len(self.owner), -1), np.ones(len(self.labels), bool)
         for prototype, owner in enumerate(self.owner):
             own = self.labels == owner
+            if (own & self.is_preferred).any():
+                own &= self.is_preferred
             candidates = np.flatnonzero(own & free if (own & free).any() else own)
             if len(candidates):
                 chosen[prototype] = candidates[scores[prototype, candidates].argmax()]

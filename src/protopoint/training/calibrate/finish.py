@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import torch
 
+from protopoint.explain.exemplars import Exemplar
 from protopoint.model.model import Model
 from protopoint.network import Network, Wanted
 from protopoint.network.card import Card
@@ -14,7 +15,8 @@ from protopoint.ops.scene import Scene
 from protopoint.support.threads import each
 from protopoint.teach.memory import Memory
 from protopoint.training.calibrate.anchors import Anchors
-from protopoint.training.calibrate.object_sizes import with_confidence_floors
+from protopoint.training.calibrate.catalogue import with_prototypes, with_scorers
+from protopoint.training.calibrate.found_objects import FoundObjects, objects_in
 from protopoint.training.calibrate.thresholds import WindowScores, thresholds_of
 from protopoint.training.calibrate.windows import CORE_VOXELS, Window, Windows, labels_of, spread_over
 from protopoint.training.data.corpus import Corpus
@@ -24,7 +26,7 @@ from protopoint.unknown.calibration import Calibration, fit_confidence
 _REMEMBERED = 4096  # points
 _FEWEST_TO_REPORT = 1000  # held-out points, for an accuracy that means something
 _SPARSE_LABELS = 0.1  # of the points; so few are mostly the easy ones
-_PASSES = 13  # over that many windows, in `finish`
+_PASSES = 17  # over that many windows, in `finish`
 _WIDE_VOXELS = 30_000  # in the core of a window that stands for a whole scan
 _LEEWAY = 0.5  # of the threshold; with more, a large unknown thing would hide itself
 _FEW_SCANS = 8  # fewer can't show what is familiar to a model that already knew many places
@@ -35,13 +37,13 @@ log = logging.getLogger("protopoint")
 
 class Finisher:
     def __init__(
-        self, card: Card, network: Network, corpus: Corpus, seed: int, windows: int, inherited: bool = False
+        self, card: Card, network: Network, corpus: Corpus, seed: int, windows: int, start: Model | None = None
     ) -> None:
         self.card, self.network, self.corpus, self.seed = card, network, corpus, seed
         cores = sum(int(scan.voxels.sum()) for scan in corpus.scans) // 4000 + 1
         self.count, self.windows = min(windows, cores), Windows(corpus, network)
-        self.scans = corpus.mixed(corpus.scans)
-        self.leeway = _ANY_RISE if inherited and corpus.total_scans < _FEW_SCANS else _LEEWAY
+        self.scans, self.start = corpus.mixed(corpus.scans), start
+        self.leeway = _ANY_RISE if start and corpus.total_scans < _FEW_SCANS else _LEEWAY
 
     def _open(
         self, places: list[tuple[BlockedScan, int]], weights: np.ndarray | None, vary: bool, voxels: int = CORE_VOXELS
@@ -58,7 +60,8 @@ class Finisher:
         return self._open(places, self.corpus.class_weights, vary=False)
 
     def anchors(self, chosen: list[int] | None = None) -> Anchors:
-        return Anchors(self.network, self.training_windows, chosen)
+        rehearsed = {scan.source for scan in self.corpus.scans[len(self.corpus.own_scans) :]}
+        return Anchors(self.network, self.training_windows, rehearsed, chosen)
 
     def seconds_per_window(self) -> float:
         """Of opening a window and reading it, with all threads busy."""
@@ -75,13 +78,41 @@ class Finisher:
 
     def finish(self, anchors: Anchors | None) -> Model:
         torch.manual_seed(self.seed)
-        anchored = bool(anchors or self.network.eval().head.anchored)
+        self.network.eval()
+        if self.start and self.corpus.recipe.objects_only:
+            return self._with_objects(Model(self.card, self.network, self.start.exemplars(), self.start.memory))
+        anchored = bool(anchors or self.network.head.anchored)
         anchors = anchors or self.anchors()
         if anchored:
             anchors.follow()
         memory = self._fit_unknown_score()
         card = self._calibrated().model_copy(update={"anchored": anchored})
-        return Model(card, self.network, anchors.exemplars(self.corpus), memory)
+        return self._with_objects(Model(card, self.network, anchors.exemplars(self.corpus), memory))
+
+    def _with_objects(self, model: Model) -> Model:
+        """With the objects' scores and prototypes, fitted to what it finds in training places and held-out ones."""
+        if not (model.card.objects or model.card.learns_objects):
+            return model
+        corpus, even, rng = self.corpus, np.ones(len(self.card.classes)), np.random.default_rng([self.seed, 5])
+        places = spread_over(self.scans, self.count, even, rng)
+        trained = len(places)
+        places += spread_over(corpus.held_out, min(self.count // 2, 2 * len(corpus.held_out)), even, rng)
+        crops = [scan.crop(scan.rows_of(scan.blocks_around(block, _WIDE_VOXELS))) for scan, block in places]
+        segmenter = model.segmenter(false_alarm=0)
+        found = FoundObjects.join(list(each(lambda n: objects_in(crops[n], segmenter, n), range(len(crops)))))
+
+        card, sources = with_scorers(model.card, found), np.array([scan.source for scan, _ in places])
+        is_trained, known = found.window < trained, sum(int((crop.classes >= 0).sum()) for crop in crops)
+        catalogue, chosen = with_prototypes(card.catalogue, found, sources[found.window], is_trained, known)
+        shown = found.take(chosen)
+        digests = {source: corpus.scan(source).digest() for source in set(sources[shown.window].tolist())}
+        exemplars = []
+        for window, truth, index in zip(shown.window, shown.truth, shown.true_class, strict=True):
+            crop, name = crops[window], card.classes.names[index]
+            origin = digests[sources[window]], crop.rows
+            exemplars.append(Exemplar.of_object(name, crop.points, crop.objects == truth, *origin))
+        card = card.model_copy(update={"catalogue": catalogue})
+        return Model(card, self.network, model.exemplars(), model.memory, exemplars)
 
     def _fit_unknown_score(self) -> Memory | None:
         network, prototypes = self.network, self.network.head.unit_prototypes()
@@ -141,11 +172,10 @@ class Finisher:
         calibration = Calibration(
             margins=steps, accuracies=accuracies, thresholds=thresholds, ordinary=usual, leeway=self.leeway
         )
-        objects = with_confidence_floors(self.card, calibration.confidence(margin[correct]) / 100, labels[correct])
 
         telling = corpus.held_out and len(labels) >= _FEWEST_TO_REPORT and len(set(labels)) > 1
         scores = {"held-out accuracy": round(100 * float(correct.mean()), 1)}
         if not telling or corpus.labelled_share < _SPARSE_LABELS:
             scores = {}
             log.warning("The labels are too few to measure the model on: check its answers on other points yourself.")
-        return self.card.model_copy(update={"calibration": calibration, "objects": objects, "scores": scores})
+        return self.card.model_copy(update={"calibration": calibration, "scores": scores})

@@ -9,8 +9,6 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from protopoint.instances.grouping import nearest_objects
-from protopoint.instances.sizes import centres_of, radii_of
 from protopoint.network import Network
 from protopoint.network.card import Card
 from protopoint.ops import Pyramid
@@ -19,27 +17,14 @@ from protopoint.ops.scene import Scene
 from protopoint.training.data import augment
 from protopoint.training.data.corpus import Corpus
 from protopoint.training.data.faults import add_fault, earthworks, without_last_resorts
+from protopoint.training.data.object_targets import ObjectTargets, ObjectTeacher
 from protopoint.training.data.paste import RareObjects
 from protopoint.training.data.scans import NO_CLASS, Labelled
 from protopoint.training.data.synthetic_unknowns import rescale_objects
 from protopoint.vocabulary.classes import ASPRS_TERRAIN
 from protopoint.vocabulary.points import turning
 
-_OBJECT_VOXELS = 1024  # of each crop, for the object losses
 _TWINNED = 5  # one crop in so many is the one before it, placed anew
-
-
-@dataclass(frozen=True)
-class ObjectTargets:
-    """For the voxels that the object losses see, in voxel units."""
-
-    voters: Tensor
-    positions: Tensor
-    centres: Tensor
-    class_radius: Tensor
-    own_radius: Tensor
-    objects: Tensor
-    rivals: Tensor  # (O, R)
 
 
 @dataclass(frozen=True)
@@ -56,9 +41,7 @@ class Batch:
 class Batches:
     def __init__(self, corpus: Corpus, card: Card, network: Network) -> None:
         self.corpus, self.recipe, self.network, classes = corpus, corpus.recipe, network, card.classes
-        radii = [card.objects[name].radius if name in card.objects else 1.0 for name in classes.names]
-        self.radii = np.array(radii) if card.learns_objects else None
-        self.voting = network.voting.cpu().numpy()
+        self.object_teacher = ObjectTeacher(card) if card.learns_objects else None
         self.open = np.append(np.isin(range(len(classes)), [classes.ground or 0, *classes.vegetation]), True)
         self.last_weights = np.array([self.recipe.last_weights.get(name, 1.0) for name in classes.names])
         self.rare = RareObjects(corpus) if self.recipe.augment.paste else None
@@ -72,7 +55,7 @@ class Batches:
         favour = 1 + fade * (self.recipe.last_balance - 1)
         by_class = self.corpus.class_weights**favour * self.last_weights**fade
         pyramids, voxels, points, objects, twins = [], [], [], [], []
-        first_voxel = first_object = first_point = 0
+        first_voxel = first_point = 0
         agreement = self.recipe.agreement * min(progress / 0.3, 1)  # an untrained network would agree by giving up
         for crop, inputs, drawn, is_twin in self._placed(crops, favour, by_class, rng):
             rows, voxel_of = inputs.voxels.order[drawn], inputs.voxels.voxel_of[drawn] + first_voxel
@@ -81,9 +64,8 @@ class Batches:
             )
             pyramids.append(Pyramid.of(inputs.voxels, inputs.tables))
             voxels.append(inputs.of_voxels)
-            if self.radii is not None:
-                objects.append(self._object_targets(crop, inputs, self.radii, first_voxel, first_object, rng))
-                first_object += len(objects[-1][-1])
+            if self.object_teacher:
+                objects.append(self.object_teacher.targets(crop, inputs, rng))
             if is_twin:
                 twins.append(first_point + np.arange(-len(drawn), len(drawn)).reshape(2, -1))
             first_voxel, first_point = first_voxel + len(inputs.voxels), first_point + len(drawn)
@@ -94,7 +76,7 @@ class Batches:
         scene = Scene(Pyramid.join(pyramids), torch.from_numpy(np.concatenate(voxels)), voxel_rows, point_inputs)
         oddities = int((negated == NO_CLASS).sum())
         ruled_out = torch.from_numpy(self.ruled_out[negated[labelled : len(negated) - oddities].numpy()])
-        targets = ObjectTargets(*_joined(objects)) if objects else None
+        targets = ObjectTargets.join(objects) if objects else None
         pairs = order.argsort()[torch.from_numpy(np.hstack(twins))] if twins else None
         return Batch(scene, labels[:labelled], ruled_out, oddities, targets, pairs, agreement)
 
@@ -161,28 +143,6 @@ class Batches:
             crop = augment.add_strays(crop, size, rng)
         crop = augment.move(crop, settings, size, rng)
         return replace(crop, points=augment.vary_attributes(crop.points, settings, rng))
-
-    def _object_targets(
-        self, crop: Labelled, inputs: Inputs, radii: np.ndarray, first_voxel: int, first_object: int, rng: Generator
-    ) -> tuple[np.ndarray, ...]:
-        point = inputs.voxels.order[inputs.voxels.starts[:-1]]  # a voxel takes after its first point
-        rows = np.flatnonzero((crop.objects[point] > 0) & self.voting.take(crop.classes[point], mode="clip"))
-        ids, objects, sizes = np.unique(crop.objects[point[rows]], return_inverse=True, return_counts=True)
-        positions = inputs.summary().centres(rows)
-        centres = centres_of(positions, objects)
-        rivals, spread = nearest_objects(centres, centres, np.inf), radii_of(positions, objects, centres)
-        rivals[rng.permutation(len(ids))[self.recipe.objects.per_crop :]] = -1
-        drawn = draw_evenly(sizes[objects] ** -0.5, _OBJECT_VOXELS, rng)
-        objects = objects[drawn]
-        class_radius = radii[crop.classes[point[rows[drawn]]]] / self.corpus.voxel_size
-        lengths = (centres[objects], class_radius, (class_radius + spread[objects]) / 2)
-        return (
-            rows[drawn] + first_voxel,
-            positions[drawn],
-            *(values.astype(np.float32) for values in lengths),
-            objects + first_object,
-            np.where(rivals < 0, -1, rivals + first_object),
-        )
 
 
 def _joined(parts: list[Any]) -> list[Tensor]:

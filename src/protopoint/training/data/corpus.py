@@ -13,16 +13,20 @@ from numpy.random import Generator
 from protopoint.datasets import Dataset, Scan
 from protopoint.errors import DataError
 from protopoint.model.frame_check import check_frame
+from protopoint.model.model import Model
 from protopoint.ops.heights import heights_above
 from protopoint.segment.tiles import LARGEST_TILE, Grid
 from protopoint.simulation import simulate
-from protopoint.simulation.oddities import ODD, TAUGHT
+from protopoint.simulation.assets.oddities import TAUGHT
 from protopoint.support.progress import Report
 from protopoint.support.threads import each, on_its_own
 from protopoint.training.data import holdout, plan
+from protopoint.training.data.pseudo_labels import with_pseudo_objects, with_things_of
 from protopoint.training.data.rehearsal import Meanings
 from protopoint.training.data.scans import NO_CLASS, BlockedScan, Labelled
 from protopoint.training.recipe import Recipe, SimulateSettings
+from protopoint.vocabulary.classes import IGNORED
+from protopoint.vocabulary.object_kinds import KIND_FIELD
 
 _BYTES_PER_POINT = 100  # at the peak, while a scan is being arranged
 _COARSE_VOXEL = 1.0  # metres; stands for the voxel size until the data has told it
@@ -36,15 +40,20 @@ def _drawn(summed_odds: np.ndarray, rng: Generator) -> int:
 
 
 class Corpus:
-    """`recipe` is the one given, with the data's answers filled in."""
+    """`recipe` is the one given, with the data's answers filled in. A `teacher` numbers objects that have no id."""
 
-    def __init__(self, dataset: Dataset, recipe: Recipe, seed: int, deadline: float, report: Report) -> None:
+    def __init__(
+        self, dataset: Dataset, recipe: Recipe, seed: int, deadline: float, report: Report, teacher: Model | None = None
+    ) -> None:
+        self.teacher = teacher
         self.dataset, self.classes, self.recipe, self.seed = dataset, dataset.classes, recipe, seed
         rng = np.random.default_rng(seed)
         self._waiting = deque(rng.permutation(len(dataset.scans)).tolist())
         loaded = self._load_first(recipe.memory_gb * 2**30 / _BYTES_PER_POINT, deadline, report)
 
         scans = [loaded[source] for source in sorted(loaded)]
+        if teacher and not self.classes.things:
+            self.classes = with_things_of(self.classes, scans)
         plan.check_units({dataset.scans[source].name: scan for source, scan in loaded.items()})
         self.voxel_size = recipe.voxel_size or plan.choose_voxel_size(scans)
         self.attributes = plan.choose_attributes(scans) if recipe.attributes is None else recipe.attributes
@@ -118,8 +127,11 @@ class Corpus:
                 doubted = rows[scan.negations[rows] > 0]
                 heights = heights_above(xyz[rows[scan.classes[rows] == ground]], xyz[doubted], _COARSE_VOXEL)
                 scan.negations[doubted[np.abs(heights) < _ON_THE_GROUND]] = 0
+        if self.teacher and KIND_FIELD not in cloud.fields and len(scan):
+            scan = with_pseudo_objects(scan, self.teacher)
         if self.is_simulated(source):
-            scan.negations[np.asarray(cloud.label)[scan.rows] == ODD] = NO_CLASS
+            theirs = (meanings.theirs if meanings else self.classes).encode(np.asarray(cloud.label)[scan.rows])
+            scan.negations[(scan.objects > 0) & (theirs == IGNORED)] = NO_CLASS
         return scan
 
     def _scene(self, number: int) -> BlockedScan:

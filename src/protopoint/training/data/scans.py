@@ -14,13 +14,15 @@ from protopoint.teach.nodes import Nodes
 from protopoint.teach.spread import are_solid, spread_samples
 from protopoint.vocabulary.classes import IGNORED, ClassSet
 from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.object_kinds import CLASS_KINDS, KIND_FIELD, KINDS
 from protopoint.vocabulary.points import Points
 
 BLOCK = 8  # voxels across the upright blocks that crops are made of
 _LONGEST_REACH = LARGEST_SPAN / BLOCK / 8  # blocks; leaves room for turning and scaling
 NO_CLASS = 2**15 - 1  # among the negations: a simulated oddity
+NO_KIND = -1
 _LEAST_LEAD = 0.2  # of a spread label over the next class; one in more doubt is left out
-_BY_POINT = ("classes", "objects", "rows", "negations")
+_BY_POINT = ("classes", "objects", "kinds", "rows", "negations")
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Labelled:
     points: Points
     classes: np.ndarray  # int16 class indices; IGNORED also stands for unseen, so training can't tell them apart
     objects: np.ndarray  # int32 from 1, for things only; 0 for none
+    kinds: np.ndarray  # int16: the object's fine kind, or else one for its class
     rows: np.ndarray  # each point's index in its file
     negations: np.ndarray  # int16: for a point of no class, its place from 1 among the negated codes, or 0
 
@@ -37,16 +40,11 @@ class Labelled:
         indices = np.full(len(cloud), IGNORED, np.int16)
         if cloud.label is not None:
             indices = np.maximum(classes.encode(cloud.label), IGNORED)
-        objects = np.zeros(len(cloud), np.int32)
-        if cloud.instance is not None and classes.things:
-            things = [classes.names.index(name) for name in classes.things]
-            member = np.flatnonzero(np.isin(indices, things) & (cloud.instance > 0))
-            ids = np.unique(cloud.instance[member], return_inverse=True)[1]
-            objects[member] = 1 + np.unique(ids * len(classes) + indices[member], return_inverse=True)[1]
+        objects, kinds = _objects_of(cloud, classes, indices)
         negations = np.zeros(len(cloud), np.int16)
         for number, code in enumerate(classes.negated_codes if cloud.label is not None else (), 1):
             negations[cloud.label == code] = number
-        whole = Labelled(points, indices, objects, np.arange(len(cloud)), negations)
+        whole = Labelled(points, indices, objects, kinds, np.arange(len(cloud)), negations)
         return whole if np.isfinite(points.xyz).all() else whole.take(np.flatnonzero(np.isfinite(points.xyz).all(1)))
 
     @staticmethod
@@ -82,6 +80,22 @@ class Labelled:
 
     def class_counts(self, classes: int) -> np.ndarray:
         return np.bincount(self.classes + 1, minlength=classes + 1)[1:]
+
+
+def _objects_of(cloud: PointCloud, classes: ClassSet, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's object and kind. A cloud that has fine kinds says by them what is a thing, whatever its class."""
+    objects, kinds = np.zeros(len(cloud), np.int32), (KINDS + indices % CLASS_KINDS).astype(np.int16)
+    if cloud.instance is None:
+        return objects, kinds
+    if KIND_FIELD in cloud.fields:
+        kinds = np.nan_to_num(cloud.fields[KIND_FIELD]).clip(0, KINDS - 1).astype(np.int16)
+        is_thing, part = kinds > 0, kinds
+    else:  # many sets number each class's objects from 1
+        is_thing, part = np.isin(indices, [classes.names.index(name) for name in classes.things]), indices
+    member = np.flatnonzero(is_thing & (cloud.instance > 0))
+    ids = np.unique(cloud.instance[member], return_inverse=True)[1]
+    objects[member] = 1 + np.unique(ids << 16 | part[member], return_inverse=True)[1]
+    return objects, kinds
 
 
 def objects_of(crop: Labelled, voxel_size: float) -> list[np.ndarray]:

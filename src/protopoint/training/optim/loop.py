@@ -28,6 +28,8 @@ def descend(
     """Returns the anchors, where the prototypes were tied to them."""
     head, anchors, losses, followed = trainer.network.head, None, [], 0
     first_stage, wanted, written = 1 - head.second_stage_share, head.anchored, True
+    if trainer.recipe.objects_only:
+        first_stage, wanted = 1, False
     began, saved = time.monotonic() - state.seconds, time.monotonic()
     while (progress := budget.progress(trainer.steps)) < first_stage and not budget.interrupted:
         anchored = wanted or (wanted is None and trainer.steps >= _LONG_RUN * progress)
@@ -48,7 +50,7 @@ def descend(
             written, saved = save_checkpoint(checkpoint, trainer, state, warn=written), time.monotonic()
     if checkpoint and (budget.interrupted or state.seconds > _CHECKPOINT_SECONDS):  # finishing may be cut short too
         save_checkpoint(checkpoint, trainer, state, warn=written)
-    if head.second_stage_share:
+    if first_stage < 1:
         _second_stage(trainer, finisher, budget, report)
     report("Training", 1, 1)
     return anchors

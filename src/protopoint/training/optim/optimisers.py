@@ -38,7 +38,7 @@ class OptimiserSettings(Settings):
             for name, weight in named.items()
             if weight.ndim == 2
             and min(weight.shape) >= 16
-            and not name.endswith("taps")
+            and not name.endswith(("taps", "kinds"))
             and not name.startswith("head")
         }
         rest = [weight for name, weight in named.items() if name not in hidden]

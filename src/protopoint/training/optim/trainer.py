@@ -12,7 +12,6 @@ from torch.nn import functional
 from torch.nn.parallel import DistributedDataParallel
 
 from protopoint.heads import Loss
-from protopoint.instances.branch import Votes
 from protopoint.network import Network, Wanted
 from protopoint.network.devices import trains_in_bfloat16
 from protopoint.ops.primitives import batches_operations
@@ -20,20 +19,24 @@ from protopoint.ops.scene import transfer
 from protopoint.support.threads import each, thread_count
 from protopoint.training.data.batches import Batch, Batches
 from protopoint.training.data.loaders import Loaders
+from protopoint.training.optim.object_loss import object_loss
 
 _ODD_FROM, _ODD_SCALE = 0.3, 20.0  # oddities lie beyond this along the first axis of unit embeddings
 
 
 class Objective(nn.Module):
-    def __init__(self, network: Network, mixed_precision: bool) -> None:
+    def __init__(self, network: Network, mixed_precision: bool, objects_only: bool = False) -> None:
         super().__init__()
-        self.network, self.mixed_precision = network, mixed_precision
+        self.network, self.mixed_precision, self.objects_only = network, mixed_precision, objects_only
 
     def forward(self, batch: Batch, generator: torch.Generator) -> Loss:
         network, targets = self.network, batch.objects
-        voters = targets.voters if targets and len(targets.voters) else None
+        voters = targets.voters.flatten() if targets else None
         with torch.autocast("cuda", torch.bfloat16) if self.mixed_precision else nullcontext():
             found = network(batch.scene, Wanted(embeddings=True, votes=voters is not None), voters)
+        objects = object_loss(network.objects, found.things, found.votes, targets) if network.objects and targets else 0
+        if self.objects_only and isinstance(objects, Tensor):
+            return Loss(objects)
         labelled, negated, odd = found.embeddings.split([len(batch.labels), len(batch.ruled_out), batch.oddities])
         # A crop may have lost all its labels to thinning; the other ranks still wait for its gradients.
         value, tally = network.head.loss(labelled, batch.labels, generator) if len(labelled) else Loss(labelled.sum())
@@ -48,12 +51,7 @@ class Objective(nn.Module):
         if batch.twins is not None:
             one, other = network.head(found.embeddings[batch.twins.flatten()]).softmax(1).chunk(2)
             value = value + batch.agreement * (one - other).abs().sum() / max(2 * len(one), 1)
-        if network.objects and targets and voters is not None:
-            votes = Votes.of(found.votes, targets.positions, targets.class_radius, network.objects.waves)
-            value = value + network.objects.loss(
-                votes, targets.centres, targets.own_radius, targets.objects, targets.rivals
-            )
-        return Loss(value, tally)
+        return Loss(value + objects, tally)
 
 
 class Trainer:
@@ -68,7 +66,8 @@ class Trainer:
         self.rank, self.ranks = (
             (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
         )
-        self.objective: nn.Module = Objective(network, self.recipe.mixed_precision and trains_in_bfloat16(device))
+        mixed_precision = self.recipe.mixed_precision and trains_in_bfloat16(device)
+        self.objective: nn.Module = Objective(network, mixed_precision, self.recipe.objects_only)
         if self.ranks > 1:
             self.objective = DistributedDataParallel(
                 self.objective, broadcast_buffers=False, find_unused_parameters=True
