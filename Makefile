@@ -40,30 +40,29 @@ model: model-aerial model-indoor model-street
 bundle = $(BIN)/protopoint export --model runs/$(1).safetensors --exemplars -o runs/$(1)-ready.safetensors --overwrite \
 	&& cp runs/$(1)-ready.safetensors src/protopoint/bundled/$(1).safetensors
 
-# Each model is made in two stages: its recipe from scratch, and then a shorter one for its objects, on one CPU core.
-AERIAL := $(DATA)/aerial/train $(DATA)/aerial/extra $(DATA)/world/train $(DATA)/trees/train --recipe aerial \
-	--classes src/protopoint/bundled/aerial-classes.toml
-OBJECTS_aerial := objects_only=true crops=3 loss_points=16 agreement=0 windows=100 simulate.scenes=60 simulate.oddities=2 \
-	objects.offset_weight=1.0 optimiser.learning_rate=0.006
-OBJECTS_indoor := crops=4 simulate.scenes=64 simulate.passes=6 simulate.share=0.999 optimiser.learning_rate=0.0016
-OBJECTS_street := crops=5 simulate.scenes=64 simulate.share=0.999 optimiser.learning_rate=0.0016
-MINUTES_aerial := 10
-MINUTES_indoor := 70
-MINUTES_street := 50
-second_stage = --from runs/$(1)-classes.safetensors $(addprefix --set ,$(OBJECTS_$(1))) --minutes $(MINUTES_$(1)) --threads 1
-
 model-aerial: $(VENV)/installed
-	$(BIN)/protopoint train $(AERIAL) -o runs/aerial-classes.safetensors --overwrite
-	$(BIN)/protopoint train $(AERIAL) $(call second_stage,aerial) -o runs/aerial.safetensors --overwrite
+	$(BIN)/protopoint train $(DATA)/aerial/train $(DATA)/aerial/extra $(DATA)/world/train $(DATA)/trees/train --recipe aerial \
+		--classes src/protopoint/bundled/aerial-classes.toml -o runs/aerial.safetensors --overwrite
 	$(call bundle,aerial)
 
-# These learn from simulation alone. The files only start the run, which draws fresh scenes as it goes.
-model-indoor model-street: model-%: $(VENV)/installed
-	$(BIN)/protopoint simulate $* -o runs/$* --scenes 24 --overwrite
-	$(BIN)/protopoint train runs/$* --classes runs/$*/classes.toml --recipe $* -o runs/$*-classes.safetensors --overwrite
-	$(BIN)/protopoint train runs/$* --classes runs/$*/classes.toml --recipe $* $(call second_stage,$*) \
-		-o runs/$*.safetensors --overwrite
-	$(call bundle,$*)
+# These learn from simulation alone: first by their recipe, and then in shorter stages on one CPU core.
+# The files only start a run, which draws fresh scenes as it goes.
+train = $(BIN)/protopoint train runs/$(1) --classes runs/$(1)/classes.toml --recipe $(1) -o runs/$(2).safetensors --overwrite
+stage = --from runs/$(1).safetensors --minutes $(2) --threads 1 --set simulate.scenes=64 --set simulate.share=0.999 \
+	--set crops=$(3) --set optimiser.learning_rate=$(4)
+
+model-indoor: $(VENV)/installed
+	$(BIN)/protopoint simulate indoor -o runs/indoor --scenes 24 --overwrite
+	$(call train,indoor,indoor-1)
+	$(call train,indoor,indoor) $(call stage,indoor-1,90,4,0.0016) --set simulate.passes=6
+	$(call bundle,indoor)
+
+model-street: $(VENV)/installed
+	$(BIN)/protopoint simulate street -o runs/street --scenes 24 --overwrite
+	$(call train,street,street-1)
+	$(call train,street,street-2) $(call stage,street-1,62,5,0.0012)
+	$(call train,street,street) $(call stage,street-2,16,5,0.0007)
+	$(call bundle,street)
 
 benchmarks: .venv-benchmarks/installed
 	.venv-benchmarks/bin/python benchmarks/against_peers.py $(DATA)

@@ -15,7 +15,8 @@ from common import row
 from scipy.spatial import KDTree
 
 import protopoint as pp
-from protopoint.products.table import join_parts, object_parts
+from protopoint.products.parts import object_parts
+from protopoint.products.table import join_parts
 
 SMALLEST = 20  # m²
 
@@ -32,7 +33,7 @@ def reference(cloud: pp.PointCloud) -> np.ndarray:
 
 
 def found(cloud: pp.PointCloud, result: pp.Result) -> np.ndarray:
-    table, outlines = join_parts([object_parts(cloud, result, outlines=True)], outlines=True)
+    table, outlines = join_parts([object_parts(cloud, result)], outlines=True)
     return outlines[table["form"].eq_missing("building").to_numpy()]
 
 

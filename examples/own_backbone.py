@@ -25,10 +25,10 @@ class Pointwise(nn.Module):
 
 
 def main(path: str = "own.safetensors") -> tuple[float, pp.Result]:
-    *known, new = (simulate("aerial", seed, world="suburb", size=40, density=6, faults=()) for seed in range(4))
+    *known, new = (simulate("aerial", seed, world="suburb", size=40, density=6, faults=()) for seed in range(9))
     torch.manual_seed(0)  # `train` seeds all but the weights that it is handed
-    settings = {"crop_voxels": 1000, "crops": 2, "loss_points": 512, "windows": 2}
-    pp.train(known, classes=CLASSES, backbone=Pointwise(), epochs=12, settings=settings).save(path)
+    settings = {"crop_voxels": 1000, "crops": 2, "loss_points": 512, "windows": 2, "wide_context": True}
+    pp.train(known, classes=CLASSES, backbone=Pointwise(), epochs=20, settings=settings).save(path)
 
     result = pp.load(path, backbone=Pointwise()).segment(new, probabilities=True, embeddings=True)
     truth = CLASSES.encode(new.label)

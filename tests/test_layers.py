@@ -9,7 +9,7 @@ import protopoint
 LAYERS = [
     "support", "vocabulary", "io", "ops", "backbones", "heads", "unknown", "instances", "metrics", "pictures",
     "datasets", "network", "segment", "products", "explain", "teach", "model", "export", "evaluation", "simulation",
-    "training", "survey", "pipeline", "demo", "viewer", "cli",
+    "training", "survey", "ros", "pipeline", "demo", "viewer", "cli",
 ]  # fmt: skip
 ROOT = Path(protopoint.__file__).parent
 

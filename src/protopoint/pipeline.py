@@ -16,14 +16,18 @@ from protopoint import io
 from protopoint.datasets.discovery import files_read
 from protopoint.errors import FileError, SettingError
 from protopoint.io.atomic import check_apart, check_outputs
+from protopoint.io.bags import is_bag
 from protopoint.io.files import walk
 from protopoint.model.ready import locate, ready_models
+from protopoint.products.clearance import check_clearance
 from protopoint.products.deliverables import check_deliverables
 from protopoint.products.export import check_objects_file
+from protopoint.ros.segment import segment_bag
 from protopoint.segment.options import SegmentOptions
 from protopoint.support.progress import Report, silent
 from protopoint.survey import plan
 from protopoint.survey.choice import with_ready_model
+from protopoint.survey.frames import in_one_frame
 from protopoint.survey.job import Job
 from protopoint.survey.ledger import FOLDER, open_ledger, temporary_ledger
 from protopoint.survey.plan import FilePair
@@ -31,6 +35,7 @@ from protopoint.survey.run import run_job
 from protopoint.survey.source import Source
 from protopoint.survey.submission import submit
 from protopoint.survey.summary import RunSummary
+from protopoint.vocabulary.asprs import check_codes
 
 if TYPE_CHECKING:
     from protopoint.model.model import Model
@@ -48,6 +53,8 @@ def segment_files(
     resolution: float | None = None,
     height: bool = False,
     report: str | Path | None = None,
+    clearance: float | None = None,
+    codes: str | None = None,
     false_alarm: float | None = None,
     unknown_method: str | None = None,
     tile_size: float | None = None,
@@ -65,7 +72,7 @@ def segment_files(
     options: io.ReadOptions | None = None,
     progress: Report = silent,
 ) -> RunSummary:
-    """One file into a file, or files and folders into a folder that mirrors them.
+    """One file into a file, or files and folders into a folder that mirrors them; or a ROS bag into a bag.
 
     With a raster, `objects` or a `report`, `output` may be left out.
     With no `model`, the scans' kind picks a ready one. A fault in a single file
@@ -83,6 +90,10 @@ def segment_files(
     asked = {"dtm": dtm, "dsm": dsm, "chm": chm, "report": report}
     deliverables = {kind: located(path) for kind, path in asked.items() if path is not None}
     check_deliverables(deliverables, height, resolution)
+    check_clearance(clearance)
+    check_codes(codes)
+    if codes and submission:
+        raise SettingError("a submission has its benchmark's own codes, so leave out --codes")
     # Importing these sets environment variables, which crashes any thread that is reading one just then.
     for library in ["polars"] * bool(listing or report) + ["rasterio"] * bool(dtm or dsm or chm):
         import_module(library)
@@ -112,9 +123,15 @@ def segment_files(
         writes_points=output is not None,
         height=height,
         resolution=resolution,
+        clearance=clearance,
+        codes=codes,
         separate=separate,
         deliverables=deliverables,
     )
+    if any(map(is_bag, paths)):
+        if len(paths) > 1 or ray or submission:
+            raise SettingError("a ROS bag is segmented by itself: give one, with no --ray or --submission")
+        return segment_bag(job, paths[0], None if output is None else Path(output), model_files, overwrite, progress)
     # With no points to write, a survey's records wait in a hidden folder until it is done.
     output = others[0].with_name(f".{others[0].name[:100]}{FOLDER}") if output is None else located(output)
     one_file = len(paths) == 1 and paths[0].is_file() and submission is None and split is None
@@ -137,6 +154,8 @@ def segment_files(
             io.check_writable(output, overwrite)
 
         sources = [Source(item, job.read_options, holds_on=one_file) for item in items]
+        if deliverables and len(sources) > 1:
+            job = replace(job, in_one_frame=in_one_frame(job, sources))
         ready_model = None
         if model is None and one_file:
             job = replace(job, model=(ready_model := sources[0].verdict().ready_model()))

@@ -72,7 +72,7 @@ def test_tiles_go_up_together_as_raw_points_and_get_the_answers_of_the_cpu(model
     found = predict(there, tiles, wanted, band=4)
     assert stand_in.events.pop("bytes uploaded") <= 32 * points + 300  # a position, a colour, an intensity and returns
     # The host waits to hear how many rows there are, but no more often for more tiles.
-    assert +stand_in.events == {"pinned upload": 1, "download": 2, "wait": there.backbone.levels + 4}
+    assert +stand_in.events == {"pinned upload": 1, "download": 2, "wait": there.backbone.levels + 3}
     for ours, right in zip(found, expected, strict=True):
         order, right_order = ours.rows.argsort(), right.rows.argsort()
         assert np.array_equal(ours.rows[order], right.rows[right_order]) and len(order) > 100

@@ -12,8 +12,9 @@ from protopoint.instances.canopy import trees
 from protopoint.instances.plan_view import COLUMN, Plan, roofs
 from protopoint.instances.sizes import centres_of
 from protopoint.products.buildings import building_of, roof_cells
+from protopoint.products.parts import object_parts
 from protopoint.products.rasters import heights_above_ground
-from protopoint.products.table import join_parts, object_parts, object_table
+from protopoint.products.table import join_parts, object_table
 from protopoint.support.spill import Spill
 from protopoint.survey.objects import ObjectCollector
 from protopoint.vocabulary.classes import ClassSet

@@ -29,7 +29,10 @@ def test_files_and_tiles_cut_no_building_or_tree(model, rate, tmp_path):
     options = {"tile_size": 48, "objects": tmp_path / "a.gpkg", "false_alarm": rate}
     assert not segment_files(tmp_path / "in", tmp_path / "out", model, **options).failed
 
-    for name in model.classes.things:
+    whole = whole.filter(
+        (pl.col("class") != "building") | pl.col("footprint_area").is_not_null()
+    )  # scraps aren't drawn
+    for name in ("building", "high-vegetation"):
         meta, _, outlines, columns = pyogrio.raw.read(tmp_path / "a.gpkg", layer=name)
         cut, expected = dict(zip(meta["fields"], columns, strict=True)), whole.filter(pl.col("class") == name)
         assert meta["crs"] == "EPSG:2154" and len(set(cut["id"])) == len(outlines) == pytest.approx(

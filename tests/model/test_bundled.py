@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 import protopoint as pp
 from protopoint.model.ready import locate
@@ -24,10 +25,11 @@ KINDS = {
                       [GROUND, BUILDING, HIGH_NOISE]),
     "strips that disagree": ({"world": "suburb", "strips": 2, "misfit": 0.3}, [GROUND, BUILDING]),
     "power lines": ({"world": "corridor"}, [GROUND, WIRE]),
-    "low wires through trees": ({"world": "corridor"}, [WIRE]),
 }  # fmt: skip
-UNMET = {"low wires through trees": pytest.mark.xfail(strict=True, reason="half of them are taken for branches")}
-SEEDS = {"power lines": (4, 5)}  # the first with pylons in view
+SEEDS = {
+    "power lines": (4, 5),  # the first with pylons in view
+    "image matching": range(1, 7),  # its blur differs much between scenes
+}
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +44,7 @@ def test_the_bundled_model_is_small_credited_and_anchored(model):
     assert all(len(exemplar.xyz) for exemplar in model.exemplars())
 
 
-@pytest.mark.parametrize("kind", [pytest.param(kind, marks=UNMET.get(kind, ())) for kind in KINDS])
+@pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_of_hard_scan_is_labelled(model, kind):
     choices, codes = KINDS[kind]
     scans = [simulate("aerial", seed, **PLAIN | choices) for seed in SEEDS.get(kind, (1, 2))]
@@ -50,6 +52,17 @@ def test_each_kind_of_hard_scan_is_labelled(model, kind):
     found = np.concatenate([model.segment(replace(scan, label=None), objects=False).label for scan in scans])
     recalls = {code: np.mean(found[truth == code] == code) for code in codes}
     assert all(recall > 0.8 for recall in recalls.values()), recalls
+
+
+@pytest.mark.xfail(strict=True, reason="half of them are taken for branches")
+def test_low_wires_through_trees_are_labelled(model):
+    found = []
+    for seed in (1, 5):  # the first with dozens of such points
+        scan = simulate("aerial", seed, world="corridor", **PLAIN)
+        wire = scan.label == WIRE
+        in_trees = KDTree(scan.xyz[scan.label == TREE]).query(scan.xyz[wire])[0] < 1.5
+        found += model.segment(replace(scan, label=None), objects=False).label[wire][in_trees].tolist()
+    assert np.mean(np.equal(found, WIRE)) > 0.8
 
 
 def test_noise_is_never_unknown(model):

@@ -38,7 +38,7 @@ def test_the_points_within_the_band_are_answered_for_voxel_by_voxel(network, poi
 def test_a_tile_with_no_point_near_its_core_has_no_answers(network, points):
     far = Tile((1 << 24, 0), ((1 << 24) + 32, 32))
     [found] = predict(network, [(points.take(np.arange(500)), far)], Wanted("familiarity", votes=True), band=4)
-    assert len(found.rows) == len(found.nearest) == len(found.votes) == 0
+    assert len(found.rows) == len(found.nearest) == len(found.unknown_score) == 0
 
 
 def test_a_cpu_takes_one_tile_at_a_time(network):

@@ -85,7 +85,9 @@ def rooms(tmp_path_factory):
 
 
 def test_a_model_with_no_ground_gets_a_report_but_no_raster(rooms, tmp_path):
-    arguments = rooms, tmp_path / "out", "indoor"
+    model = pp.load("indoor", "cpu")
+    model.card = model.card.model_copy(update={"classes": model.classes.model_copy(update={"terrain": ()})})
+    arguments = rooms, tmp_path / "out", model
     summary = pp.segment_files(*arguments, report=tmp_path / "a.html")
     page = (tmp_path / "a.html").read_text("utf-8")
     assert f"<td>All</td><td>{summary.points:,}</td>" in page and "Terrain" not in page

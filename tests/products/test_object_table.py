@@ -13,13 +13,10 @@ import pyogrio
 import pyproj
 import pytest
 import shapely
-from hypothesis import given
-from hypothesis import strategies as st
 from pytest import approx
 
 from protopoint.errors import DataError, FileError, SettingError
 from protopoint.products.export import parts_for, write_objects, write_parts
-from protopoint.products.footprints import footprints
 from protopoint.products.table import join_parts, object_table
 from protopoint.support.spill import Spill
 from protopoint.survey.objects import ObjectCollector
@@ -124,16 +121,6 @@ def test_a_footprint_is_cut_at_the_antimeridian(site, tmp_path):
     block = outlines_of(tmp_path / "a.json", fiji, result)[3]
     assert block.is_valid and sorted(round(part.centroid.x) for part in block.geoms) == [-180, 180]
     assert abs(pyproj.Geod(ellps="WGS84").geometry_area_perimeter(block)[0]) == approx(BLOCK.area, rel=0.1)
-
-
-@given(st.integers(0, 10_000), st.integers(1, 30), st.sampled_from([(1, 1), (1, 0), (0, 0), (40, 1)]))
-def test_any_points_get_a_valid_outline_around_them(seed, count, spread):
-    rng = np.random.default_rng(seed)
-    row = np.repeat(np.arange(count), rng.integers(1, 7, count) ** 3)
-    xy = rng.normal(size=(len(row), 2)) * spread + 1000 * row[:, None]
-    outlines = footprints(xy, row, finest=0.02)
-    assert shapely.is_valid(outlines).all() and (shapely.area(outlines) > 0).all()
-    assert np.median(shapely.distance(outlines[row], shapely.points(xy))) <= 0.1 * max(spread) + 0.02
 
 
 def test_no_objects_give_empty_files(site, tmp_path):

@@ -142,3 +142,11 @@ def test_the_command_writes_the_seeds_scans_and_replaces_nothing_unasked(tmp_pat
     assert (tmp_path / "classes.toml").read_text() == "mine" and not (tmp_path / "aerial-00009.laz").exists()
     assert run("--scenes", "1", "--overwrite").exit_code == 0
     assert (tmp_path / "classes.toml").read_bytes() == class_file("aerial").read_bytes()
+
+
+@pytest.mark.parametrize("kind", ["street", "indoor"])
+def test_other_kinds_of_scan_are_not_taken_for_asprs_codes(kind, tmp_path):
+    assert CliRunner().invoke(app, ["simulate", kind, "-o", str(tmp_path), "--scenes", "1"]).exit_code == 0
+    assert not pp.read(tmp_path / f"{kind}-00000.laz").asprs
+    classes = pp.ClassSet.read(tmp_path / "classes.toml", asprs=True)
+    assert not classes.asprs and pp.load(kind, "cpu").classes == classes

@@ -13,7 +13,7 @@ from protopoint.training.recipe import load_recipe
 from protopoint.vocabulary.classes import ClassSet
 
 CLASSES = ClassSet.read(class_file("street"))
-PAIRS = list(zip([*DISTRICTS, "town", "suburb"], SCANNERS, strict=True))
+PAIRS = list(zip([*DISTRICTS, "town", "outskirts", "suburb"], SCANNERS, strict=True))
 
 
 @cache

@@ -73,7 +73,7 @@ def test_fine_tuning_onto_other_classes_starts_from_what_the_model_knew(yard_mod
         [yard(seed, strangers=True) for seed in range(3)], classes=classes, epochs=0.1, start_from=yard_model
     )
     scores = pp.evaluate(tuned, [yard(100)])
-    assert tuned.classes == classes and tuned.card.voxel_size == yard_model.card.voxel_size
+    assert tuned.classes.classes == classes.classes and tuned.card.voxel_size == yard_model.card.voxel_size
     assert min(scores.iou["floor"], scores.iou["box"]) > 60  # after a single step
 
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +11,7 @@ if TYPE_CHECKING:
     from protopoint.io import CloudInfo
 
 Described = Annotated[
-    str, Argument(metavar="PATH", help="A cloud, a folder of clouds, a model file, or a ready model's name.")
+    str, Argument(metavar="PATH", help="A cloud, a folder of clouds, a ROS bag, a model file, or a ready model's name.")
 ]
 
 
@@ -23,6 +24,7 @@ def info(path: Described, device: o.Device = "auto", *, options: "o.ReadOptions"
     protopoint info aerial
     """
     from protopoint import io
+    from protopoint.io.bags import is_bag
     from protopoint.model.ready import SUFFIX, ready_models
 
     if path in ready_models() or Path(path).suffix.lower() == SUFFIX:
@@ -31,9 +33,28 @@ def info(path: Described, device: o.Device = "auto", *, options: "o.ReadOptions"
 
         print_facts({"Model": path} | _model_facts(load(path, "cpu"), private_file(Path(path))))
         return
+    if is_bag(Path(path)):
+        return _print_bag(Path(path), options)
     for number, file in enumerate(io.find_clouds(path, options)):
         out.line(min(number, 1))
         print_facts(_cloud_facts(io.describe(file, options)))
+
+
+def _print_bag(path: Path, options: "o.ReadOptions") -> None:
+    """With one sweep of each topic of point clouds."""
+    from protopoint import io
+    from protopoint.io.bags import open_bag
+
+    with open_bag(path) as bag:
+        topics = (f"{name}: {one.msgcount:,} of {one.msgtype}" for name, one in bag.reader.topics.items())
+        facts: dict[str, object] = {"Bag": path, "Format": "ROS 1" if bag.is_ros1 else "ROS 2"}
+        print_facts(facts | {"Duration": f"{bag.reader.duration / 1e9:.1f} s", "Topics": "\n".join(topics)})
+        shown = [bag.topic(options.topic)] if options.topic else list(bag.topics())
+    for topic in shown:
+        out.line()
+        sweep = replace(options, topic=topic, sweep=options.sweep or 0)
+        facts = _cloud_facts(io.describe(path, sweep))
+        print_facts({"Sweep": f"{sweep.sweep} of {topic}"} | facts | {"File": None, "Format": None})
 
 
 def _cloud_facts(cloud: "CloudInfo") -> dict[str, object]:

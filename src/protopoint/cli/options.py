@@ -103,11 +103,13 @@ def _reading(
     columns: Annotated[
         str | None, Option(metavar="NAMES", help="For text or arrays with no header, such as x,y,z,_,label.")
     ] = None,
+    topic: Annotated[str | None, Option(metavar="NAME", help="Which point clouds of a ROS bag.")] = None,
+    sweep: Annotated[int | None, Option(metavar="N", min=0, help="Which one of those, from 0.")] = None,
 ) -> "ReadOptions":
     use_threads(threads)
     from protopoint.io import ReadOptions
 
-    return ReadOptions(units, crs, up, label_field, instance_field, columns)
+    return ReadOptions(units, crs, up, label_field, instance_field, columns, topic, sweep)
 
 
 def reads_clouds(command: Callable[..., None]) -> Callable[..., None]:

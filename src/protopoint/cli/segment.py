@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @o.reads_clouds
 def segment(
-    inputs: Annotated[list[Path], Argument(metavar="IN...", help="Files, or folders of them.")],
+    inputs: Annotated[list[Path], Argument(metavar="IN...", help="Files, folders of them, or one ROS bag.")],
     output: Annotated[
         Path | None,
         Option(
@@ -38,6 +38,13 @@ def segment(
     ] = None,
     height: Annotated[bool, Option("--height", help="Add the field height_above_ground.")] = False,
     report: Annotated[Path | None, Option(metavar="FILE", help="Also write a check of the delivery, as .html.")] = None,
+    clearance: Annotated[
+        float | None,
+        Option(metavar="METRES", help="Add the field wire_distance up to this, and list what is that close to a wire."),
+    ] = None,
+    codes: Annotated[
+        str | None, Option(metavar="asprs", help="Write the nearest ASPRS code for each class, as LAS tools expect.")
+    ] = None,
     false_alarm: o.FalseAlarm = None,
     unknown_method: o.UnknownMethod = None,
     vegetation_heights: Annotated[
@@ -80,6 +87,8 @@ def segment(
     protopoint segment tile.laz -o labelled.laz --objects objects.csv
     protopoint segment survey/ -o labelled/ --model site.safetensors
     protopoint segment survey/ --freeze 2,9 --dtm dtm.tif --chm chm.tif --report qa.html
+    protopoint segment corridor/ --objects line.gpkg --clearance 5
+    protopoint segment drive.mcap -o labelled.mcap
     """
     kept, frozen = _codes("--keep-classes", keep_classes), _codes("--freeze", freeze)
     heights = None if vegetation_heights is None else _two_heights(vegetation_heights)
@@ -97,6 +106,8 @@ def segment(
             resolution=resolution,
             height=height,
             report=report,
+            clearance=clearance,
+            codes=codes and codes.lower(),
             false_alarm=false_alarm,
             unknown_method=unknown_method,
             tile_size=tile_size,

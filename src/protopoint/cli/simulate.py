@@ -24,13 +24,18 @@ def simulate(
     from protopoint import io, simulation
     from protopoint.io.atomic import whole_file
     from protopoint.support.threads import each
+    from protopoint.vocabulary.classes import ClassSet
 
     classes, written = simulation.class_file(kind), output / "classes.toml"
     paths = {number: output / f"{kind}-{number:05}.laz" for number in range(seed, seed + scenes)}
     o.guard([*paths.values(), written], overwrite, None, [classes])
 
+    named = ClassSet.read(classes)
+
     def write(number: int) -> int:
         scan = simulation.simulate(kind, number)
+        if not scan.asprs:  # or a LAS file's codes are taken for ASPRS's
+            scan.class_names = dict(zip(named.codes, named.names, strict=True))
         io.write(paths[number], scan, overwrite=overwrite)
         return len(scan)
 

@@ -47,11 +47,13 @@ def view(
     """
     from protopoint import io
     from protopoint.io.atomic import unused
+    from protopoint.io.bags import is_bag
     from protopoint.vocabulary.classes import ClassSet
 
     # Saving replaces no file. A folder that can't be saved to is better found now than after the labelling.
     o.guard([unused(output / "taught.safetensors")], False, model)
     cloud = io.read(source, options)
+    file = None if is_bag(source) else source  # a sweep is known by its points, and not by its bag
     named = None if classes is None else ClassSet.read(classes, cloud.asprs)
     loaded = _model_for(cloud, model, device)
     from protopoint.viewer import Session, Viewer, listen
@@ -59,7 +61,7 @@ def view(
     with listen(port) as listener:
         with progress_bars() as report:
             session = Session(
-                cloud, loaded, source=source, folder=output, labels=labels.value if labels else None, classes=named,
+                cloud, loaded, source=file, folder=output, labels=labels.value if labels else None, classes=named,
                 false_alarm=false_alarm, report=report,
             )  # fmt: skip
         for note in session.notes:

@@ -12,12 +12,14 @@ import numpy as np
 
 from protopoint.errors import FileError, ProtopointError
 from protopoint.io.atomic import check_free, whole_file
+from protopoint.io.bags import is_bag, read_sweep
 from protopoint.io.class_names import numbered
 from protopoint.io.options import ReadOptions
 from protopoint.io.placing import place
 from protopoint.io.sidecars import is_copc
+from protopoint.vocabulary.asprs import in_codes
 from protopoint.vocabulary.cloud import ATTRIBUTES, PointCloud
-from protopoint.vocabulary.kept import HEIGHT, OUTPUT_FIELDS
+from protopoint.vocabulary.kept import MEASURED_FIELDS, OUTPUT_FIELDS
 from protopoint.vocabulary.result import Result
 
 # Suffix -> module, imported when first used. It has `read(path, options)` and `write(path, cloud, result,
@@ -57,7 +59,7 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def read(path: str | Path, options: ReadOptions | None = None, **settings: Any) -> PointCloud:
-    """A whole file. `settings` are `units`, `crs`, `up`, `label_field`, `instance_field` and `columns`."""
+    """A whole file. Of a ROS bag, one sweep. `settings` are the fields of `ReadOptions`."""
     (cloud,) = read_chunks(path, replace(options or ReadOptions(), **settings), points=None)
     return cloud
 
@@ -78,6 +80,9 @@ def read_chunks(
     """
     path, options = Path(path), options or ReadOptions()
     with reading(path):
+        if is_bag(path):
+            yield read_sweep(path, options)
+            return
         if path.is_dir():
             raise FileError(f"{path}: is a folder, not a file")
         path.stat()
@@ -94,10 +99,20 @@ def check_writable(path: str | Path, overwrite: bool = False) -> None:
     check_free(Path(path), overwrite)
 
 
-def write(path: str | Path, cloud: PointCloud, result: Result | None = None, *, overwrite: bool = False) -> None:
-    """Every point and attribute of `cloud`, with the result's fields. The suffix picks the format."""
+def write(
+    path: str | Path,
+    cloud: PointCloud,
+    result: Result | None = None,
+    *,
+    overwrite: bool = False,
+    codes: str | None = None,
+) -> None:
+    """Every point and attribute of `cloud`, with the result's fields. The suffix picks the format.
+
+    With `codes="asprs"`, each label is the ASPRS code that is nearest to its class.
+    """
     with open_writer(path, overwrite=overwrite) as add:
-        add(cloud, result)
+        add(cloud, None if result is None else in_codes(codes, cloud, result))
 
 
 @contextmanager
@@ -139,4 +154,6 @@ def _joined(parts: list[tuple[PointCloud, Result | None]]) -> tuple[PointCloud, 
     clouds, results = zip(*parts, strict=True)
     fields = {name: np.concatenate([cloud.fields[name] for cloud in clouds]) for name in clouds[0].fields}
     cloud = replace(clouds[0], **join(clouds, ("xyz", *ATTRIBUTES)), fields=fields)
-    return cloud, None if results[0] is None else replace(results[0], **join(results, (*OUTPUT_FIELDS, HEIGHT)))
+    if results[0] is None:
+        return cloud, None
+    return cloud, replace(results[0], **join(results, (*OUTPUT_FIELDS, *MEASURED_FIELDS)))

@@ -16,6 +16,8 @@ class ReadOptions:
     label_field: str | None = None
     instance_field: str | None = None
     columns: str | Sequence[str] | None = None  # "x,y,z,_,label": names in order, with _ to skip one
+    topic: str | None = None  # of a ROS bag that has point clouds on several
+    sweep: int | None = None  # which of a bag's clouds, from 0
 
     def __post_init__(self) -> None:
         if self.units:

@@ -11,7 +11,7 @@ import numpy as np
 from protopoint.errors import FileError
 from protopoint.io.columns import AXES, BLOCK_POINTS, CHANNELS, blocks
 from protopoint.vocabulary.cloud import PointCloud
-from protopoint.vocabulary.kept import HEIGHT, earlier_fields, input_class_of, written_class_of
+from protopoint.vocabulary.kept import MEASURED_FIELDS, earlier_fields, input_class_of, written_class_of
 from protopoint.vocabulary.result import TAUGHT_FIELD, Result
 
 Columns = dict[str, np.ndarray]
@@ -87,8 +87,9 @@ def _result_columns(cloud: PointCloud, result: Result) -> Columns:
         # A user's label goes on differing from this field, which is how the next run knows it too.
         edited = (earlier >= 0) & (cloud.label != earlier) & (cloud.label == result.label)
         columns["written_class"] = narrowed(np.where(edited, earlier, columns["label"]), code_type)
-    if result.height_above_ground is not None:
-        columns[HEIGHT] = result.height_above_ground.astype(np.float32, copy=False)
+    for name in MEASURED_FIELDS:
+        if (values := getattr(result, name)) is not None:
+            columns[name] = values.astype(np.float32, copy=False)
     before = input_class_of(cloud) if result.input_class is None else result.input_class
     return columns if before is None else columns | {"input_class": narrowed(before)}
 

@@ -24,6 +24,7 @@ from protopoint.model.storage import read_model, write_model
 from protopoint.network import Network
 from protopoint.network.card import Card
 from protopoint.network.devices import choose_device
+from protopoint.products.clearance import check_clearance, wire_distances
 from protopoint.segment.driver import label_cloud
 from protopoint.segment.options import SegmentOptions
 from protopoint.segment.segmenter import Segmenter
@@ -93,6 +94,7 @@ class Model:
         only_unclassified: bool = False,
         freeze: Iterable[int] = (),
         height: bool = False,
+        clearance: float | None = None,
         report: Report = silent,
     ) -> Result:
         """Labels every point. `false_alarm` is the share of known points that may be marked unknown: 1% by default."""
@@ -109,12 +111,15 @@ class Model:
             only_unclassified=only_unclassified,
             freeze=freeze,
         )
+        check_clearance(clearance, list(self.card.objects.values()) * objects)
         segmenter, cloud = Segmenter(self.card, self.network, options), self._admit(cloud)
         result = label_cloud(segmenter, cloud, report)
         if height or has_stale_heights(cloud, self.classes):
             from protopoint.products.rasters import heights_above_ground
 
             result.height_above_ground = heights_above_ground(cloud, result)
+        if clearance:
+            result.wire_distance = wire_distances(result.conductors, cloud.positions(), clearance)
         return result
 
     def _admit(self, cloud: CloudLike) -> PointCloud:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from protopoint.products.footprints import ring_areas, rings_of
 from protopoint.products.open_ground import OpenGround
+from protopoint.products.rings import ring_areas, rings_of
 from protopoint.products.roof_image import BORDER, drawn, eave_and_ridge, shaved, spacing_of
 from protopoint.products.squaring import squared
 from protopoint.support.sorting import order_by_group

@@ -132,8 +132,11 @@ def around(key: TileKey, rings: int) -> Iterator[TileKey]:
 
 
 def check_has_ground(classes: ClassSet) -> None:
-    if classes.ground is None:
-        raise ModelError(f"heights and rasters need a model with a class called ground, not {', '.join(classes.names)}")
+    if not classes.terrain_names:
+        raise ModelError(
+            "heights and rasters need a model with a class called ground, or one whose class file lists its terrain;"
+            f" this one has {', '.join(classes.names)}"
+        )
 
 
 def _roles(classes: ClassSet) -> ndarray:
@@ -145,7 +148,8 @@ def _roles(classes: ClassSet) -> ndarray:
         ]
 
     check_has_ground(classes)
-    ground = [*classes.classes[classes.names[classes.ground or 0]], *ASPRS_TERRAIN * classes.asprs]
+    ground = [code for name in classes.terrain_names for code in classes.classes[name]]
+    ground += ASPRS_TERRAIN * classes.asprs
     water = [*classes.classes.get("water", ()), *[ASPRS_WATER] * classes.asprs]
     plants = named("vegetation", "tree", "canopy") + [
         c for c in classes.codes if classes.asprs and c in ASPRS_VEGETATION

@@ -17,8 +17,9 @@ import numpy as np
 from protopoint.errors import DataError, SettingError
 from protopoint.io.atomic import whole_file
 from protopoint.io.frame_key import FrameKey, same_frame_key
-from protopoint.products.plane import Plane
-from protopoint.products.table import MEASURES, join_parts, object_parts
+from protopoint.products.parts import object_parts
+from protopoint.products.plane import planes_of
+from protopoint.products.table import MEASURES, join_parts
 from protopoint.support.safe_text import without_formulas
 from protopoint.vocabulary import frame
 from protopoint.vocabulary.cloud import PointCloud
@@ -51,9 +52,8 @@ def write_objects(path: str | Path, cloud: PointCloud, result: Result, overwrite
 
 
 def parts_for(path: str | Path, cloud: PointCloud, result: Result) -> pl.DataFrame:
-    """What these points hold of each object, with an outline where the format has one."""
-    suffix = Path(path).suffix.lower()
-    parts = object_parts(cloud, result, suffix != ".csv")
+    """What these points hold of each object."""
+    suffix, parts = Path(path).suffix.lower(), object_parts(cloud, result)
     if suffix in _GEOJSON and parts["top_x"].count():  # while the file that is at fault is known
         tops = parts.select("top_x", "top_y", "top_z").drop_nulls().to_numpy()
         tops = frame.scale_and_turn(tops, frame.Units(), cloud.up or "z")
@@ -83,18 +83,13 @@ def write_parts(
     return table.drop("plane", "form")
 
 
-def _planes(table: pl.DataFrame) -> list[tuple[Plane, np.ndarray]]:
-    """Each with its rows."""
-    groups = table.select("plane").with_row_index().group_by("plane", maintain_order=True).agg("index")
-    return [(Plane.from_json(plane), np.array(rows)) for plane, rows in groups.iter_rows()]
-
-
 def _write_geojson(path: Path, table: pl.DataFrame, outlines: np.ndarray) -> None:
     import shapely
 
-    for plane, rows in _planes(table):
-        outlines[rows] = shapely.transform(outlines[rows], plane.in_degrees)
-    outlines = shapely.transform(_cut_at_antimeridian(outlines), partial(np.round, decimals=_DEGREE_DECIMALS))
+    for plane, rows in planes_of(table):
+        outlines[rows] = shapely.transform(outlines[rows], plane.in_degrees, include_z=None)
+    rounded = partial(np.round, decimals=_DEGREE_DECIMALS)
+    outlines = shapely.transform(_cut_at_antimeridian(outlines), rounded, include_z=None)
     geometries = shapely.to_geojson(shapely.orient_polygons(outlines))
     properties = table.drop("plane", "form").write_ndjson().split("\n")[:-1]
     features = ",\n".join(
@@ -111,9 +106,9 @@ def _write_geopackage(path: Path, table: pl.DataFrame, outlines: np.ndarray) -> 
 
     systems: dict[FrameKey, Any] = {}
     system_of = np.zeros(len(table), int)
-    for plane, rows in _planes(table):
+    for plane, rows in planes_of(table):
         system = frame.parse_crs(plane.map_crs) if plane.map_crs else None
-        outlines[rows] = shapely.transform(outlines[rows], plane.on_map)
+        outlines[rows] = shapely.transform(outlines[rows], plane.on_map, include_z=None)
         if system and system.is_geographic:
             outlines[rows] = _cut_at_antimeridian(outlines[rows])
         key = same_frame_key(plane.map_crs, plane.map_units)
@@ -140,6 +135,7 @@ def _write_layer(path: Path, name: str, fields: pl.DataFrame, outlines: np.ndarr
     from pyogrio import errors, raw
 
     geometries = shapely.to_wkb(shapely.orient_polygons(outlines))
+    kind = "MultiLineString Z" if shapely.has_z(outlines).any() else "MultiPolygon"
     # With its gaps as NaN, a column of whole numbers would be written as real ones.
     columns = [(field.fill_null(0) if field.dtype.is_integer() else field).to_numpy() for field in fields]
     gaps = [field.is_null().to_numpy() for field in fields]
@@ -148,7 +144,7 @@ def _write_layer(path: Path, name: str, fields: pl.DataFrame, outlines: np.ndarr
             warnings.filterwarnings("ignore", "'crs' was not provided")
             raw.write(
                 path, geometries, columns, fields.columns, field_mask=gaps, layer=name, driver="GPKG",
-                geometry_type="MultiPolygon", crs=system and system.to_wkt(), promote_to_multi=True,
+                geometry_type=kind, crs=system and system.to_wkt(), promote_to_multi=True,
                 dataset_options={"VERSION": "1.3"},
             )  # fmt: skip
     except (errors.DataSourceError, errors.DataLayerError) as error:
@@ -161,8 +157,12 @@ def _cut_at_antimeridian(outlines: np.ndarray) -> np.ndarray:
 
     west, _, east, _ = shapely.bounds(outlines).T
     for row in np.flatnonzero((east - west > 180) | (east > 180) | (west < -180)):
-        whole = shapely.transform(outlines[row], lambda v: np.column_stack([v[:, 0] % 360, v[:, 1]]))
+        whole = shapely.transform(outlines[row], lambda v: np.column_stack([v[:, 0] % 360, v[:, 1:]]), include_z=None)
         near, far = shapely.intersection(shapely.make_valid(whole), shapely.box([0, 180], -90, [180, 360], 90))
-        parts = shapely.get_parts([near, shapely.transform(far, lambda v: v - (360, 0))])
-        outlines[row] = shapely.multipolygons(parts[shapely.area(parts) > 0])
+        far = shapely.transform(far, lambda v: np.column_stack([v[:, 0] - 360, v[:, 1:]]), include_z=None)
+        parts = shapely.get_parts([near, far])
+        if shapely.has_z(whole):  # a wire
+            outlines[row] = shapely.multilinestrings(parts[shapely.length(parts) > 0])
+        else:
+            outlines[row] = shapely.multipolygons(parts[shapely.area(parts) > 0])
     return outlines

@@ -1,14 +1,18 @@
-"""From the metres that outlines are drawn in, back to a survey's own map or to degrees."""
+"""From the metres that outlines are drawn in, back to a survey's own coordinates, its map or degrees."""
 
 from __future__ import annotations
 
 import json
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from protopoint.vocabulary import frame
 from protopoint.vocabulary.cloud import PointCloud
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @dataclass(frozen=True)
@@ -16,10 +20,13 @@ class Plane:
     crs: str | None
     unit: float | None  # metres; None for degrees
     meridian: int | None
+    height_unit: float
+    up: str
 
     @staticmethod
     def of(cloud: PointCloud) -> Plane:
-        return Plane(cloud.crs, cloud.coordinate_units.horizontal, cloud.find_traits().meridian)
+        units = cloud.coordinate_units
+        return Plane(cloud.crs, units.horizontal, cloud.find_traits().meridian, units.vertical, cloud.up or "z")
 
     def to_json(self) -> str:
         return json.dumps(vars(self))
@@ -41,8 +48,25 @@ class Plane:
         """Those of `map_crs`; with none, the input's."""
         return frame.Units.of_crs(self.map_crs) if self.map_crs else frame.Units(self.unit)
 
+    def in_input(self, metres: np.ndarray, near: np.ndarray) -> np.ndarray:
+        """(N, 3) in the input's own coordinates, by one step of Newton's method from places `near` them."""
+        units = frame.Units(self.unit, self.height_unit)
+
+        def forward(xyz: np.ndarray) -> np.ndarray:
+            if self.meridian is None:
+                return frame.scale_and_turn(xyz, units, self.up)
+            return frame.project(xyz, self.crs, units, self.meridian)
+
+        steps, start = np.array([1.0, 1.0, 1.0] if self.unit else [1e-5, 1e-5, 1.0]), forward(near)
+        slopes = np.stack([forward(near + step) - start for step in np.diag(steps)], axis=2)
+        return near + steps * np.linalg.solve(slopes, (metres - start)[..., None])[..., 0]
+
     def on_map(self, metres: np.ndarray) -> np.ndarray:
-        """In `map_units`."""
+        """In `map_units`. A third column is heights."""
+        unit = self.map_units.vertical if self.map_crs else self.height_unit
+        return np.column_stack([self._on_map(metres[:, :2]), metres[:, 2:] / unit])
+
+    def _on_map(self, metres: np.ndarray) -> np.ndarray:
         if self.meridian is None:
             return metres / (self.map_units.horizontal or self.unit or 1)
         import pyproj
@@ -55,5 +79,13 @@ class Plane:
         return np.column_stack(degrees)
 
     def in_degrees(self, metres: np.ndarray) -> np.ndarray:
+        """A third column stays in metres."""
         crs = str(self.map_crs)
-        return frame.in_degrees(self.on_map(metres), crs, frame.Units.of_crs(crs))
+        degrees = frame.in_degrees(self._on_map(metres[:, :2]), crs, frame.Units.of_crs(crs))
+        return np.column_stack([degrees, metres[:, 2:]])
+
+
+def planes_of(table: pl.DataFrame) -> list[tuple[Plane, np.ndarray]]:
+    """Each with its rows."""
+    groups = table.select("plane").with_row_index().group_by("plane", maintain_order=True).agg("index")
+    return [(Plane.from_json(plane), np.array(rows)) for plane, rows in groups.iter_rows()]

@@ -5,20 +5,22 @@ import io
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
+from protopoint.instances.catalogue import form_of
 from protopoint.io.atomic import whole_file
 from protopoint.ops.morphology import dilated
 from protopoint.pictures import palette
 from protopoint.products.cells import DOUBTFUL
+from protopoint.products.clearance import MOST_LISTED, nearest_first
 from protopoint.products.kinds import PICTURES, Kind, picture_of
 from protopoint.products.lattice import GroundCell
 from protopoint.products.overview import LISTED, OBJECTS_KEPT, Overview, Place, largest_objects
+from protopoint.products.parts import UNKNOWN_NAME
 from protopoint.products.spikes import LEAST_RISE
-from protopoint.products.table import UNKNOWN_NAME
 from protopoint.support.safe_text import printable
 from protopoint.support.threads import each
 from protopoint.vocabulary.classes import ClassSet
@@ -30,6 +32,13 @@ _OTHER = "other"
 _CLUTTER = (40, 90, 150)  # in the pictures of kinds; some classes' own colours are too pale for that
 
 
+class Encroachment(NamedTuple):
+    file: str
+    id: int
+    name: str  # its class's
+    place: Place  # of its point that is nearest to a wire, with that distance for its size
+
+
 @dataclass
 class Delivery:
     """What the report says of the files."""
@@ -39,6 +48,8 @@ class Delivery:
     failed: dict[str, str] = field(default_factory=dict)  # file -> why
     kinds: list[Kind] = field(default_factory=list)
     unsorted: int = 0  # objects that fit none of the kinds, where there may be no more
+    clearance: float | None = None  # metres
+    _encroachments: list[list[float]] = field(default_factory=list)  # each with its file's number last
     _objects: list[list[float]] = field(default_factory=list)
     _file_of: dict[float, str] = field(default_factory=dict)  # the first that holds each of those objects
 
@@ -51,6 +62,21 @@ class Delivery:
         parts = self._objects + [[scope + number, *rest] for number, *rest in objects]
         self._objects = largest_objects(np.reshape(parts, (-1, 5)))[: 10 * OBJECTS_KEPT]
         self._file_of = {key: self._file_of.get(key, name) for key, *_ in self._objects}
+
+    def add_encroachments(self, found: list[list[float]], shares_ids: bool) -> None:
+        """Of the file that was added last."""
+        file = len(self.counts) - 1
+        scope = 0 if shares_ids else (file + 1) << 32
+        parts = self._encroachments + [[scope + number, *rest, file] for number, *rest in found]
+        self._encroachments = nearest_first(np.reshape(parts, (-1, 7)))
+
+    def encroachments(self, classes: ClassSet) -> list[Encroachment]:
+        files, names = list(self.counts), dict(zip(classes.codes, classes.names, strict=True))
+        found = []
+        for key, distance, code, x, y, z, file in self._encroachments:
+            name = names.get(int(code), UNKNOWN_NAME)
+            found.append(Encroachment(files[int(file)], int(key) % 2**32, name, Place(distance, x, y, z)))
+        return found
 
     def unknown_places(self) -> list[Place]:
         return [Place(points, x / points, y / points, z / points) for _, points, x, y, z in self._objects[:LISTED]]
@@ -115,10 +141,14 @@ def _mapped(overview: Overview, classes: ClassSet, delivery: Delivery) -> dict[s
         ),
     ]
     places = delivery.unknown_places(), overview.doubts(), overview.spikes()
+    wires = [name for name in classes.names if form_of(classes, name) == "wire"]
     pixel, _, west, _, _, north = frame.transform
     width, depth = frame.shape[1] * pixel, frame.shape[0] * pixel
     cell = lattice.on_ground(np.array([west + width / 2, north - depth / 2]))
     return {
+        "encroachments": delivery.encroachments(classes),
+        "has_wires": any(own.get(name) for own in delivery.counts.values() for name in wires),
+        "most_encroachments": MOST_LISTED,
         "totals": totals,
         "density": density,
         "maps": _maps(overview, classes, density, cell),

@@ -100,6 +100,7 @@ def _label(labeller: Labeller, chunk: Chunk, barred: bool, report: Report) -> Re
     threshold = sites[0].threshold if sites else None
     result = as_result(answers, labeller.rules.classes)
     result.object_confidence, result.object_embeddings = objects.scores, objects.embeddings
+    result.conductors = objects.conductors
     if rules := labeller.rules.objects:
         result.object_kinds = kinds_in_scan(result.classes, objects.classes, objects.embeddings, rules.catalogue.alike)
     return replace(result, threshold=(threshold or labeller.threshold([])).value)

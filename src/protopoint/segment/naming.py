@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from protopoint.instances.catalogue import Catalogue, ObjectRules
+from protopoint.instances.catalogue import Catalogue, ObjectRules, reach_factors
 from protopoint.instances.score import LEAST_THING_SCORE
 from protopoint.segment.labels import NO_CLASS, Facts, TileLabels
 from protopoint.unknown.calibration import DEFAULT_METHOD, rounded
@@ -80,7 +80,8 @@ def _names(labels: TileLabels, facts: Facts, rules: ObjectRules, members: _Membe
     commonest = counts.reshape(things, columns)[:, :-1].argmax(axis=1)
     agreement = members.share(members.classes == commonest.take(members.thing), things)
 
-    taught, distance = _compared(labels.pieces.embeddings.astype(np.float32), rules.catalogue)
+    embeddings = labels.pieces.embeddings.astype(np.float32)
+    taught = _taught_classes(embeddings, labels.pieces.scores, rules.catalogue)
     is_settled = members.share(members.is_settled, things) > 0.5
     is_taught = (taught != NO_CLASS) & ~is_settled
     classes = np.where(is_taught, taught, commonest)
@@ -88,7 +89,7 @@ def _names(labels: TileLabels, facts: Facts, rules: ObjectRules, members: _Membe
     # It is unknown if it is far from every prototype, or if its points are unknown on average.
     score = members.share(labels.score.take(members.rows), things)
     if facts.rules.method == DEFAULT_METHOD:
-        score = np.maximum(score, _as_point_score(distance, facts))
+        score = np.maximum(score, _as_point_score(embeddings, labels.pieces.scores, rules.catalogue, facts))
     score = rounded(np.where(is_taught | is_settled, 0, score))
     is_unknown = (score > facts.threshold.value) & ~is_taught & ~is_settled
 
@@ -98,22 +99,22 @@ def _names(labels: TileLabels, facts: Facts, rules: ObjectRules, members: _Membe
     return _Names(classes, confidence, score, is_unknown, is_object)
 
 
-def _compared(embeddings: ndarray, catalogue: Catalogue) -> tuple[ndarray, ndarray]:
-    """The class of the nearest taught prototype that reaches each, or NO_CLASS; and its distance from any prototype."""
+def _taught_classes(embeddings: ndarray, scores: ndarray, catalogue: Catalogue) -> ndarray:
+    """The class of the nearest taught prototype that reaches each, or NO_CLASS."""
     if not (prototypes := catalogue.prototypes):
-        return np.full(len(embeddings), NO_CLASS), np.zeros(len(embeddings))
+        return np.full(len(embeddings), NO_CLASS)
     distances = 1 - embeddings @ catalogue.embeddings.T
     reaches = np.array([-1.0 if one.reach is None else one.reach for one in prototypes])
-    within = np.where(distances <= reaches, distances, np.inf)[:, ::-1]  # of equals, the later lesson wins
+    is_reached = (reaches >= 0) & (distances <= np.outer(reach_factors(scores), reaches))
+    within = np.where(is_reached, distances, np.inf)[:, ::-1]  # of equals, the later lesson wins
     owners = np.array([one.owner for one in reversed(prototypes)])
-    taught = np.where(np.isfinite(within.min(axis=1)), owners.take(within.argmin(axis=1)), NO_CLASS)
-    return taught, distances.min(axis=1)
+    return np.where(np.isfinite(within.min(axis=1)), owners.take(within.argmin(axis=1)), NO_CLASS)
 
 
-def _as_point_score(distance: ndarray, facts: Facts) -> ndarray:
-    """The point's unknown score that is as rare among known points as this distance is among known objects."""
-    assert facts.rules.objects is not None
-    if (distances := facts.rules.objects.catalogue.distances) is None:
-        return np.full(len(distance), -np.inf)
-    scores = facts.rules.calibration.thresholds[DEFAULT_METHOD]
-    return np.interp(distance, distances[::-1], scores[::-1])
+def _as_point_score(embeddings: ndarray, scores: ndarray, catalogue: Catalogue, facts: Facts) -> ndarray:
+    """The point's unknown score that is as rare among known points as this strangeness is among known objects."""
+    if catalogue.distances is None or not catalogue.prototypes:
+        return np.full(len(embeddings), -np.inf)
+    thresholds = facts.rules.calibration.thresholds[DEFAULT_METHOD]
+    found = np.interp(catalogue.strangeness(embeddings, scores), catalogue.distances[::-1], thresholds[::-1])
+    return found + facts.threshold.rise  # a scan that is full of strange things must not hide them by its threshold

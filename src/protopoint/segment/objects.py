@@ -1,4 +1,4 @@
-"""Groups what is in no thing, one class at a time: roofs, crowns, classes with no votes, and unknown points."""
+"""Groups what is in no thing, one class at a time: roofs, crowns, wires, classes with no votes, and unknown points."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +14,7 @@ from protopoint.instances.grouping import group_votes
 from protopoint.instances.plan_view import Plan, roofs
 from protopoint.instances.score import scores_of
 from protopoint.segment.labels import NO_CLASS, Facts, TileLabels
-from protopoint.segment.pieces import Parts, pieces_of
+from protopoint.segment.pieces import Parts, dots_of, pieces_of
 from protopoint.segment.stitch import Pieces
 
 _FLAT = 0.03  # metres: the thickness of a roof's points
@@ -31,11 +31,13 @@ def group_the_rest(labels: TileLabels, facts: Facts) -> TileLabels:
     pools = np.where(labels.unknown, np.int16(len(rules.classes)), labels.classes)
     if len(labels.pieces):
         pools[labels.piece > 0] = NO_CLASS
-    part_of, parts = Parts.of(found, pools, labels.confidence, np.array([*map(bool, kinds), False]))
+    wires = [pool for pool, kind in enumerate(kinds) if kind and kind.from_above == "wire"]
+    by_voxel = [bool(kind) and pool not in wires for pool, kind in enumerate(kinds)]
+    part_of, parts = Parts.of(found, pools, labels.confidence, np.array([*by_voxel, False]))
 
     grouper, pieces = _Grouper(rules, facts), labels.pieces
     piece = np.zeros(len(parts.voxel) + 1, np.uint32)  # the last row is for points in no part
-    for pool in np.flatnonzero(np.bincount(parts.pool)):
+    for pool in np.flatnonzero(np.bincount(parts.pool)).tolist():
         rows, kind = np.flatnonzero(parts.pool == pool), kinds[pool]
         assert kind is not None
         groups = grouper.groups(parts.voxel.take(rows), kind)
@@ -47,7 +49,14 @@ def group_the_rest(labels: TileLabels, facts: Facts) -> TileLabels:
         table = signs.table()
         piece[rows] = groups + (len(pieces) + 1)
         pieces = pieces.followed_by(pieces_of(found, own, groups, table, scores_of(table, kind.scorer)))
-    return replace(labels, piece=labels.piece + looked_up(piece, part_of), pieces=pieces)
+    piece = labels.piece + looked_up(piece, part_of)
+
+    for pool in wires:
+        rows = np.flatnonzero(pools == pool)
+        if len(rows := rows[found.depth.take(found.voxel_of.take(rows)) >= 0]):
+            groups, dots = dots_of(facts.xyz[found.rows[rows]], labels.confidence[rows], pool)
+            piece[rows], pieces = groups + (len(pieces) + 1), pieces.followed_by(dots)
+    return replace(labels, piece=piece, pieces=pieces)
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,14 @@ from numpy import ndarray
 from protopoint.instances import votes
 from protopoint.instances.components import parts_of
 from protopoint.instances.score import Signs
+from protopoint.instances.sizes import centres_of
 from protopoint.segment.prediction import Prediction
 from protopoint.segment.stitch import BAND, Pieces
 from protopoint.support.threads import kernel
 
 _HASH = np.array([0x2545F4914F6CDD1D, 0x5851F42D4C957F2D, 0x14057B7EF767814F, 0x369DEA0F31A53F85])
 _SEAM = BAND // 2  # at the band's rim, the stump of an object may have joined its neighbour
+_DOT = 0.15  # metres
 _FIRST_LOOK = votes.LOOK.start
 
 
@@ -52,8 +54,17 @@ def pieces_of(found: Prediction, parts: Parts, groups: ndarray, signs: ndarray, 
     seam = np.flatnonzero((depth >= -_SEAM) & (depth < _SEAM))
     cells = found.voxels.cells.take(parts.voxel.take(seam), axis=0) + found.voxels.corner
     keys = cells @ _HASH[:3] + parts.pool.take(seam) * _HASH[3]  # another tile gives these parts the same
-    pools = np.full(len(scores), parts.pool[0])
-    return Pieces(pools, voxels, scores, embeddings.astype(np.float16), signs, keys, groups.take(seam) + 1)
+    pools, dots = np.full(len(scores), parts.pool[0]), np.full((len(scores), 3), np.nan)
+    return Pieces(pools, voxels, scores, embeddings.astype(np.float16), signs, dots, keys, groups.take(seam) + 1)
+
+
+def dots_of(xyz: ndarray, confidence: ndarray, pool: int) -> tuple[ndarray, Pieces]:
+    """For wire points: each one's piece, from 0, and the pieces. Those are finer than voxels, as wires lie close."""
+    groups = np.unique(np.floor(xyz / _DOT).astype(np.int64) @ _HASH[:3], return_inverse=True)[1]
+    count, no_seam = groups.max() + 1, np.zeros(0, np.int64)
+    scores = np.bincount(groups, confidence) / np.bincount(groups) / 100
+    tables = np.zeros((count, votes.EMBEDDING), np.float16), np.zeros((count, len(Signs()))), centres_of(xyz, groups)
+    return groups, Pieces(np.full(count, pool), np.ones(count), scores, *tables, no_seam, no_seam)
 
 
 @kernel

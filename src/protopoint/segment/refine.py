@@ -10,6 +10,7 @@ import numpy as np
 
 from protopoint.instances.components import looked_up
 from protopoint.ops.heights import with_measured_bands
+from protopoint.segment.clumps import mark_clumps
 from protopoint.segment.labels import NO_CLASS, Facts, TileLabels
 from protopoint.segment.naming import name_things
 from protopoint.segment.objects import group_the_rest
@@ -94,6 +95,7 @@ STEPS: tuple[Step, ...] = (
     lock_labels,
     band_vegetation,
     mark_unknown,
+    mark_clumps,
     group_things,
     name_things,
     group_the_rest,

@@ -1,7 +1,8 @@
 """Joins the pieces of objects that tile edges cut apart.
 
 Tiles label a band on both sides of their edges. Two pieces are one object when they share most of what
-the smaller has in the band that both tiles saw.
+the smaller has in the band that both tiles saw. A wire is far longer than a tile, so its pieces are mere dots, which
+are joined into conductors here.
 """
 
 from dataclasses import dataclass, replace
@@ -11,8 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
+from protopoint.instances.conductors import conductors
 from protopoint.instances.score import LEAST_SCORE, Signs
 from protopoint.instances.votes import EMBEDDING
+from protopoint.vocabulary.catenary import Catenary
 
 BAND = 16  # voxels
 THINGS = -2  # the class of a thing that is yet to be named
@@ -28,6 +31,7 @@ class Pieces:
     scores: ndarray  # (O,)
     embeddings: ndarray  # (O, EMBEDDING) float16: unit vectors, or 0 where no voxel voted
     signs: ndarray  # (O, S) that the scores come from
+    dots: ndarray  # (O, 3) metres: where a piece of wire is; NaN for all others
     seam_keys: ndarray  # (K,) int64: a hash of voxel and pool, for each object voxel in the band
     seam_pieces: ndarray  # (K,)
 
@@ -37,7 +41,7 @@ class Pieces:
     @staticmethod
     def none() -> "Pieces":
         numbers, floats = np.zeros(0, np.int64), np.zeros(0)
-        tables = np.zeros((0, EMBEDDING), np.float16), np.zeros((0, len(Signs())))
+        tables = np.zeros((0, EMBEDDING), np.float16), np.zeros((0, len(Signs()))), np.zeros((0, 3))
         return Pieces(numbers, floats, floats, *tables, numbers, numbers)
 
     def followed_by(self, other: "Pieces") -> "Pieces":
@@ -52,6 +56,7 @@ class Objects(NamedTuple):
     classes: ndarray  # as in `Pieces`: that of the largest piece
     scores: ndarray  # float32
     embeddings: ndarray  # float32
+    conductors: list[Catenary]  # in no order
 
 
 def stitch(tiles: list[Pieces]) -> tuple[list[ndarray], Objects]:
@@ -61,10 +66,15 @@ def stitch(tiles: list[Pieces]) -> tuple[list[ndarray], Objects]:
     """
     firsts = np.cumsum([0, *map(len, tiles)])
     whole = _join(tiles, firsts)
-    classes, voxels, scores, embeddings = (
+    classes, voxels, scores, embeddings, dots = (
         np.concatenate([getattr(tile, name) for tile in (Pieces.none(), *tiles)])
-        for name in ("classes", "voxels", "scores", "embeddings")
+        for name in ("classes", "voxels", "scores", "embeddings", "dots")
     )
+    curves = list[Catenary]()
+    if len(of_wires := np.flatnonzero(np.isfinite(dots[:, 0]))):
+        groups, curves = conductors(dots[of_wires])
+        whole[of_wires], scores[of_wires[groups < 0]] = len(whole) + 1 + groups, 0
+        whole = np.unique(whole, return_inverse=True)[1]
     score = np.bincount(whole, voxels * scores) / np.bincount(whole, voxels).clip(1)
     kept = score >= LEAST_SCORE
     ids = np.where(kept, np.cumsum(kept), 0).astype(np.uint32).take(whole)
@@ -74,7 +84,7 @@ def stitch(tiles: list[Pieces]) -> tuple[list[ndarray], Objects]:
     starts = np.flatnonzero(np.diff(whole[order], prepend=-1))
     sums = np.add.reduceat(embeddings[order] * voxels[order, None].astype(np.float32), starts)[kept]
     sums /= np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-9)
-    return tables, Objects(classes[order[starts[kept]]], score[kept].astype(np.float32), sums)
+    return tables, Objects(classes[order[starts[kept]]], score[kept].astype(np.float32), sums, curves)
 
 
 def _join(tiles: list[Pieces], firsts: ndarray) -> ndarray:

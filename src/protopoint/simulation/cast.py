@@ -107,8 +107,11 @@ class Caster:
         rays = np.array(origin, float, order="C", ndmin=2), np.ascontiguousarray(direction, float)
         scene = self.land, self.solids, self.bounds, self.grid, texture(64, 3, 1.0)
         beam = Beam(int(beam.max_returns), *map(float, beam[1:]))  # other types would be compiled for too
-        *found, solid, shine = _cast(*rays, first, np.array(last, float, ndmin=1), beam, *scene, rng)
-        return Hits(*found, solid, shine, self.labels[solid], self.instances[solid], self.paints[solid])
+        ends = np.array(last, float, ndmin=1)
+        ray, distance, xyz, normal, solid, shine = _cast(*rays, first, ends, beam, *scene, rng)
+        return Hits(
+            ray, distance, xyz, normal, solid, shine, self.labels[solid], self.instances[solid], self.paints[solid]
+        )
 
 
 @kernel

@@ -180,7 +180,8 @@ class Land(NamedTuple):
     labels: tuple[int, int, int]  # of water, herbs and the ground
 
 
-NO_LAND = Land(False, 1.0, *np.full((5, 2, 2), DRY, np.float32), (0, 0, 0))
+_NOWHERE = np.full((2, 2), DRY, np.float32)
+NO_LAND = Land(False, 1.0, _NOWHERE, _NOWHERE, _NOWHERE, _NOWHERE, _NOWHERE, (0, 0, 0))
 
 
 class World:

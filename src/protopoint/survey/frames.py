@@ -1,16 +1,20 @@
 """Which of a folder's files are placed in one frame, and which are rooms or sweeps with a frame each."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
+from protopoint.errors import ProtopointError
 from protopoint.io.frame_key import FrameKey, same_frame_key
 from protopoint.io.las.header import LasHeader
+from protopoint.model.choice import spread
 from protopoint.segment.tiles import box_of
 from protopoint.survey.job import Job
+from protopoint.survey.plan import FilePair
 from protopoint.survey.source import Source, count_of
 from protopoint.vocabulary.cloud import PointCloud
 from protopoint.vocabulary.frame import middle_of
@@ -18,6 +22,7 @@ from protopoint.vocabulary.frame import middle_of
 _FAR_FROM_ORIGIN = 10_000  # metres: only a map's coordinates are this large
 _SMALLEST_TILE = 20  # metres; in local coordinates, anything narrower is taken for a room
 _GLIMPSE = 1000  # points
+_ASKED = 5  # files
 _LARGEST_GAP, _WIDEST_ZONE = 2, 12  # degrees of longitude, among files that share a projection
 
 
@@ -79,6 +84,22 @@ def families(placements: dict[int, Placement]) -> list[Family]:
         for meridian in dict.fromkeys(zone_of.values()):
             found.append(Family([n for n in files if zone_of[placements[n].meridian] == meridian], meridian, on_map))
     return sorted(found, key=lambda family: -sum(placements[number].points for number in family.files))
+
+
+def in_one_frame(job: Job, sources: list[Source]) -> bool:
+    """Going by a few of them. A file that can't be read is left for its own task to report."""
+    placements = {}
+    for number, source in enumerate(spread(sources)[:_ASKED]):
+        if has_own_frame(source.item):
+            return False
+        with suppress(ProtopointError):
+            placements[number] = placement_of(job, source)
+    return bool(families(placements))
+
+
+def has_own_frame(item: FilePair) -> bool:
+    """A benchmark's scans and KITTI's sweeps each have coordinates of their own."""
+    return bool(item.scan) or item.path.suffix.lower() == ".bin"
 
 
 def _zones(meridians: set[int | None]) -> dict[int | None, int | None]:

@@ -11,13 +11,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from protopoint.errors import FileError, ProtopointError
+from protopoint.errors import FileError, ProtopointError, SettingError
 from protopoint.io import ReadOptions
 from protopoint.model.frame_check import check_frame
 from protopoint.model.ready import SUFFIX, locate
 from protopoint.products.cells import check_has_ground
+from protopoint.products.clearance import check_clearance
 from protopoint.products.export import check_objects_file
 from protopoint.products.lattice import Lattice, check_on_a_map
+from protopoint.products.parts import objects_need_terrain
 from protopoint.segment.options import SegmentOptions
 from protopoint.survey.source import Source
 from protopoint.vocabulary.cloud import PointCloud
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
 
 Task = Callable[..., Any]  # of a job and a call's arguments
 _SCRAP = 50_000  # points
-_LEDGER_FORMAT = 3
+_LEDGER_FORMAT = 4
 
 
 class Call(NamedTuple):
@@ -48,7 +50,10 @@ class Job:
     writes_points: bool = True
     height: bool = False
     resolution: float | None = None
+    clearance: float | None = None
+    codes: str | None = None
     separate: bool = False
+    in_one_frame: bool = True  # unlike a folder of rooms or sweeps; it is looked into only for rasters and reports
     deliverables: dict[str, Path] = field(default_factory=dict, repr=False)  # by kind: dtm, dsm, chm or report
 
     @property
@@ -58,12 +63,17 @@ class Job:
 
     @property
     def needs_heights(self) -> bool:
-        return self.height or bool(self.objects and self.segmenter.card.classes.ground is not None)
+        return self.height or bool(self.objects and objects_need_terrain(self.segmenter.card.classes))
 
     @property
     def needs_maps(self) -> bool:
-        """For a raster, or for a report, which has maps only if the model has a ground class."""
-        return any(kind != "report" or self.segmenter.card.classes.ground is not None for kind in self.deliverables)
+        """For a raster, or for a report, which has maps where there is one terrain to draw."""
+        return any(kind != "report" or self._has_one_terrain for kind in self.deliverables)
+
+    @property
+    def _has_one_terrain(self) -> bool:
+        classes = self.segmenter.card.classes
+        return classes.ground is not None or (bool(classes.terrain) and self.in_one_frame)
 
     @property
     def needs_terrain(self) -> bool:
@@ -76,6 +86,18 @@ class Job:
     def lattice(self, cloud: PointCloud, density: float) -> Lattice:
         return Lattice.of(cloud, density, self.resolution)
 
+    def check_model(self) -> None:
+        """Refuses what the model can't give, before any file is read through."""
+        card = self.segmenter.card
+        check_clearance(self.clearance, list(card.objects.values()))
+        if self.needs_terrain:
+            check_has_ground(card.classes)
+        if self.needs_maps and not self._has_one_terrain:
+            raise SettingError(
+                "these scans each have coordinates of their own, so they make no one raster;"
+                " run them one at a time, or give --crs if they are on one map"
+            )
+
     def admit(self, source: Source, cloud: PointCloud, is_tile: bool = False) -> None:
         """Refuses a file on its first chunk. A survey's rim is cut into scraps, which may look like anything."""
         if self.kind and not (is_tile and len(cloud) < _SCRAP):
@@ -87,8 +109,6 @@ class Job:
         if self.needs_maps:
             check_on_a_map(cloud)
         check_frame(cloud, self.segmenter.card.voxel_size)
-        if self.needs_terrain:
-            check_has_ground(self.segmenter.card.classes)
 
     def attempt(self, task: Task, call: Call) -> Any:
         """What the task gives, or the error that stopped it, without the points that its traceback holds."""

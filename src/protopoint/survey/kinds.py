@@ -8,7 +8,7 @@ from numpy import ndarray
 
 from protopoint.instances.kinds import Kinds
 from protopoint.instances.votes import EMBEDDING
-from protopoint.products.table import UNKNOWN_NAME
+from protopoint.products.parts import UNKNOWN_NAME
 from protopoint.support.safe_text import printable
 from protopoint.survey.ledger import FileRecord, Ledger
 from protopoint.survey.numbering import Unnamed

@@ -12,6 +12,7 @@ from protopoint.instances.kinds import gets_kind
 from protopoint.segment.answers import TileAnswers
 from protopoint.segment.stitch import stitch
 from protopoint.support.spill import Spill
+from protopoint.vocabulary.catenary import Catenary
 from protopoint.vocabulary.classes import ClassSet
 
 _LAST_ID = 2**32 - 1
@@ -34,6 +35,14 @@ class Unnamed(NamedTuple):
     embeddings: ndarray
 
 
+class Numbered(NamedTuple):
+    tables: list[ndarray]  # for each tile, from piece to id
+    objects: dict[int, FileObjects]  # by file
+    unnamed: dict[int, Unnamed]
+    conductors: list[Catenary]
+    last_id: int
+
+
 def number_objects(
     tiles: Sequence[TileAnswers],
     store: Spill,
@@ -41,8 +50,8 @@ def number_objects(
     due: Collection[int],
     last_id: int,
     classes: ClassSet,
-) -> tuple[list[ndarray], dict[int, FileObjects], dict[int, Unnamed], int]:
-    """For each tile, a table from piece to id; the objects of the files `due`, and their unnamed ones; the new last id.
+) -> Numbered:
+    """With the objects of the files `due`.
 
     An object that holds a point of a file's `earlier` objects keeps that id. Others in the due files get new ones.
     """
@@ -79,4 +88,4 @@ def number_objects(
         objects = np.unique(held[file][1]) if file in held else nothing
         objects = objects[is_unnamed[objects]]
         unnamed[file] = Unnamed(ids[objects], whole.classes[objects - 1], whole.embeddings[objects - 1])
-    return [ids[table] for table in tables], numbered, unnamed, last_id
+    return Numbered([ids[table] for table in tables], numbered, unnamed, whole.conductors, last_id)

@@ -10,12 +10,13 @@ import numpy as np
 
 from protopoint.products.export import parts_for
 from protopoint.products.open_ground import OpenGround
-from protopoint.products.table import with_ground
+from protopoint.products.parts import with_ground
 from protopoint.segment.tiles import Grid, TileKey
 from protopoint.support.spill import Spill
 from protopoint.support.threads import each
 from protopoint.survey.buckets import Buckets
 from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.kept import MEASURED_FIELDS
 from protopoint.vocabulary.result import Result
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class ObjectCollector:
         self.ground = OpenGround.none()
 
     def add(self, chunk: PointCloud, result: Result) -> None:
-        """With a model that has a ground class, the result has heights above the ground."""
+        """Where objects are measured from the terrain, the result has heights above it."""
         self.frame = PointCloud(
             np.zeros((0, 3)), crs=chunk.crs, units=chunk.units, up=chunk.up, name=chunk.name, traits=chunk.find_traits()
         )
@@ -40,8 +41,7 @@ class ObjectCollector:
         columns = {name: getattr(result, name) for name in _FIELDS}
         # Kept labels can widen the type in one chunk and not in the next.
         columns |= {"xyz": chunk.xyz, "label": result.class_code.astype(np.int32)}
-        if result.height_above_ground is not None:
-            columns["height_above_ground"] = result.height_above_ground
+        columns |= {name: getattr(result, name) for name in MEASURED_FIELDS if getattr(result, name) is not None}
         self.objects.add(chunk.metres(), columns, chosen=result.instance != 0)
 
     def parts(self, ids: np.ndarray, confidence: np.ndarray) -> pl.DataFrame:

@@ -7,17 +7,16 @@ from pathlib import Path
 
 from protopoint.errors import FileError, ProtopointError
 from protopoint.io.atomic import check_free, sweep, whole_file
-from protopoint.products.cells import check_has_ground
 from protopoint.products.deliverables import write_deliverables
 from protopoint.products.density import Pulses
 from protopoint.products.export import write_parts
 from protopoint.products.kinds import describe_kinds
+from protopoint.products.parts import with_kinds
 from protopoint.products.report import Delivery, write_report
-from protopoint.products.table import with_kinds
 from protopoint.products.terrain import Terrain
 from protopoint.support.progress import Report
 from protopoint.support.threads import on_its_own
-from protopoint.survey.frames import families, placement_of
+from protopoint.survey.frames import families, has_own_frame, placement_of
 from protopoint.survey.job import Job
 from protopoint.survey.kinds import RunKinds
 from protopoint.survey.lattice import map_of
@@ -47,6 +46,8 @@ def run_job(
             )
     for kind, path in job.products.items():
         check_free(path, overwrite or _is_ours(ledger, kind, path))
+    if any(due) or job.products:
+        job.check_model()
     the_map = map_of(sources) if job.needs_maps else None
 
     failed = {}
@@ -83,7 +84,7 @@ def _write_products(
     overwrite: bool,
     report: Report,
 ) -> None:
-    card = job.segmenter.card
+    card, delivery.clearance = job.segmenter.card, job.clearance
     kinds = RunKinds(done, ledger, card.classes, card.catalogue.alike) if job.needs_kinds else None
     with ExitStack() as aside:
         if kinds and job.objects:
@@ -93,7 +94,6 @@ def _write_products(
             delivery.kinds = describe_kinds(kinds.objects, kinds.points)
             delivery.unsorted = len(kinds.objects.filter(kind=0))
         if the_map is not None:
-            check_has_ground(card.classes)  # no file was checked, if an earlier run finished them all
             lattice = job.lattice(the_map, ledger.settle_density(0.0))
             terrain = Terrain(lattice, [record.cells for record in done], done[0].terrain_cache)
             with ExitStack() as files:
@@ -110,9 +110,8 @@ def _segment_all(job: Job, files: list[SurveyFile], ledger: Ledger, workers: Wor
         Survey(job, files, ledger, workers, shares_ids=False).run(separate=False)
         return
 
-    # A benchmark's scans and KITTI's sweeps each have coordinates of their own.
     items = [file.source.item for file in files]
-    placed = {n: item for n, item in enumerate(items) if not item.scan and item.path.suffix.lower() != ".bin"}
+    placed = {n: item for n, item in enumerate(items) if not has_own_frame(item)}
     found = workers.for_files("Surveying", placement_of, {item: (files[n].source,) for n, item in placed.items()})
     placements = {number: found[item] for number, item in placed.items() if item in found}
     alone = {number for number, item in enumerate(items) if files[number].is_due and item.path not in workers.failed}
@@ -161,6 +160,7 @@ def _summarise(
             receipt = record.note("receipt")
             summary.add(tally := Tally(**receipt["tally"]), receipt["shares_ids"])
             delivery.add(item.name, tally.points, tally.shares(), tally.unknown_objects, receipt["shares_ids"])
+            delivery.add_encroachments(tally.encroachments, receipt["shares_ids"])
             (summary.written if was_due else summary.skipped).append(item.output)
             done.append(record)
         elif item.path in failed:

@@ -1,6 +1,6 @@
 """An input file, which is gone through a chunk at a time."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
@@ -86,7 +86,7 @@ def count_of(chunk: PointCloud) -> int:
     return chunk.source.count if isinstance(chunk.source, LasHeader) else len(chunk)
 
 
-def ahead(items: Iterator[T]) -> Iterator[T]:
+def ahead(items: Iterator[T]) -> Generator[T, None, None]:
     """Makes each item in another thread, while the one before is in use."""
     if thread_count() == 1:
         yield from items

@@ -19,6 +19,7 @@ class Tally:
     ignored: int = 0
     ids: set[int] = field(default_factory=set)
     unknown_objects: list[list[float]] = field(default_factory=list)  # the largest, for a report
+    encroachments: list[list[float]] = field(default_factory=list)  # the nearest to a wire, likewise
 
     def shares(self) -> dict[str, int]:
         return self.classes | {"(unknown)": self.unknown}

@@ -13,8 +13,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from protopoint.errors import FileError, ProtopointError
 from protopoint.products.cells import FileCells
 from protopoint.products.density import Pulses
@@ -29,7 +27,7 @@ from protopoint.survey import coverage
 from protopoint.survey.coverage import Coverage
 from protopoint.survey.job import Job, Task
 from protopoint.survey.ledger import FileRecord, Ledger, RecordFolder
-from protopoint.survey.numbering import FileObjects, number_objects
+from protopoint.survey.numbering import FileObjects, Numbered, number_objects
 from protopoint.survey.reading import FileIndex, read_file
 from protopoint.survey.repeats import surveys_among
 from protopoint.survey.source import Source
@@ -101,7 +99,7 @@ class Survey:
         records = Records(files, scratch.store, self.segmenter.receptive_field, has_returns)
         try:
             tiles = label_tiles(self.segmenter, records, sites, wanted, self.workers.for_tiles, self.workers.report)
-            ids, objects = self._number(tiles, needed, batch, scratch.store)
+            numbered = self._number(tiles, needed, batch, scratch.store)
         except ProtopointError as error:
             self.workers.failed |= {self._record(number).item.path: error for number in batch}
             return
@@ -109,10 +107,14 @@ class Survey:
         # Measure the terrain, and write each file
         for number in batch:
             scratch.records.pop(number).discard(scratch.store)
-        answers = by_file(tiles, ids, {number: file.sizes for number, file in files.items()})
+        answers = by_file(tiles, numbered.tables, {number: file.sizes for number, file in files.items()})
         labelled = {n: AnsweredFile(self.files[n].source, answers[n], scratch.store, scratch.cache(n)) for n in needed}
         grounds = self._measure(batch, covered, labelled, scratch)
-        calls = {n: (labelled[n], self._record(n), objects[n], grounds.get(n), self.report) for n in self._sound(batch)}
+        wires = numbered.conductors if self.job.clearance else []
+        calls = {
+            n: (labelled[n], self._record(n), numbered.objects[n], grounds.get(n), wires, self.report)
+            for n in self._sound(batch)
+        }
         self._each("Writing", write_file, calls)
 
     def _read(self, numbers: list[int], scratch: Scratch | None, to_write: list[int] | None = None) -> None:
@@ -139,20 +141,17 @@ class Survey:
         self.pulses = Pulses.union([self.pulses, index.pulses])
         self.indices[number] = replace(index, pulses=Pulses.none())
 
-    def _number(
-        self, tiles: list[TileAnswers], files: list[int], batch: list[int], store: Spill
-    ) -> tuple[list[np.ndarray], dict[int, FileObjects]]:
-        """Each tile's table from piece to id, and the objects of the batch's files."""
+    def _number(self, tiles: list[TileAnswers], files: list[int], batch: list[int], store: Spill) -> Numbered:
         earlier = {n: FileObjects(**self._record(n).arrays("ids")) for n in files if self._record(n).has("ids")}
-        classes = self.segmenter.card.classes
-        ids, objects, unnamed, self.last_id = number_objects(tiles, store, earlier, batch, self.last_id, classes)
+        numbered = number_objects(tiles, store, earlier, batch, self.last_id, self.segmenter.card.classes)
+        self.last_id = numbered.last_id
         for number in batch if self.job.needs_kinds else ():
-            self._record(number).set_arrays("unnamed", unnamed[number]._asdict())
+            self._record(number).set_arrays("unnamed", numbered.unnamed[number]._asdict())
         if not self.shares_ids:
-            return ids, {number: found._replace(are_shared=False) for number, found in objects.items()}
+            return numbered._replace(objects={n: own._replace(are_shared=False) for n, own in numbered.objects.items()})
         for number in batch:  # before any output is written, so that a run which carries on gives the same ids
-            self._record(number).set_arrays("ids", objects[number]._asdict())
-        return ids, objects
+            self._record(number).set_arrays("ids", numbered.objects[number]._asdict())
+        return numbered
 
     def _measure(
         self, batch: list[int], covered: Coverage, labelled: dict[int, AnsweredFile], scratch: Scratch

@@ -10,6 +10,7 @@ from numpy import ndarray
 
 from protopoint.errors import FileError
 from protopoint.products.cells import FileCells, SortedPoints
+from protopoint.products.clearance import encroachments, wire_distances
 from protopoint.products.overview import OBJECTS_KEPT, unknown_objects
 from protopoint.products.terrain import Terrain
 from protopoint.segment.answers import REPEAT, Columns, FileAnswers, as_result
@@ -22,6 +23,8 @@ from protopoint.survey.object_points import ObjectPoints
 from protopoint.survey.objects import ObjectCollector
 from protopoint.survey.source import Source, ahead
 from protopoint.survey.summary import Tally
+from protopoint.vocabulary.asprs import in_codes
+from protopoint.vocabulary.catenary import Catenary
 from protopoint.vocabulary.cloud import PointCloud
 from protopoint.vocabulary.result import Result
 
@@ -87,7 +90,13 @@ def measure_file(
 
 
 def write_file(
-    job: Job, file: AnsweredFile, record: FileRecord, objects: FileObjects, ground: Ground | None, report: Report
+    job: Job,
+    file: AnsweredFile,
+    record: FileRecord,
+    objects: FileObjects,
+    ground: Ground | None,
+    conductors: list[Catenary],
+    report: Report,
 ) -> None:
     if record.finished:  # by a worker that was killed before it could say so
         return
@@ -102,16 +111,22 @@ def write_file(
 
     def result_of(chunk: PointCloud) -> Result:
         result, repeats = answers.result_of(chunk)
+        if job.clearance:
+            result.wire_distance = wire_distances(conductors, chunk.positions(), job.clearance)
         tally.add(result)
         counted = replace(result, instance=result.instance * ~repeats) if repeats.any() else result
         if "report" in job.deliverables:
             tally.unknown_objects = unknown_objects(chunk, counted, tally.unknown_objects)
+        if "report" in job.deliverables and job.clearance:
+            tally.encroachments = encroachments(chunk, counted, tally.encroachments)
         if len(unnamed):
             pictured.add(chunk, result.instance, unnamed)
         if collector:
             collector.add(chunk, counted)
         report("Writing", tally.points, total)
-        return result if ground and ground.is_written else replace(result, height_above_ground=None)
+        if not (ground and ground.is_written):
+            result = replace(result, height_above_ground=None)
+        return in_codes(job.codes, chunk, result)
 
     if job.writes_points:
         file.source.write(draft, result_of, record.overwrite, file.filled_cache)

@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from protopoint.explain.exemplars import Exemplar
 from protopoint.instances import votes
-from protopoint.instances.catalogue import ObjectPrototype
+from protopoint.instances.catalogue import ObjectPrototype, reach_factors
 from protopoint.instances.components import components
 from protopoint.instances.score import LEAST_THING_SCORE
 from protopoint.segment.driver import tiles_of
@@ -47,6 +47,7 @@ class _MarkedTile(NamedTuple):
     is_other: ndarray  # the point is labelled as another class
     thing: ndarray  # each point's, from 1, or 0
     embeddings: ndarray  # by thing, after a row of zeros
+    scores: ndarray  # likewise
     looks: ndarray  # by marked point: that part of its voxel's vote
 
 
@@ -76,8 +77,12 @@ def kind_lesson(segmenter: Segmenter, examples: Sequence[Example], classes: Clas
     if not chosen:
         return None
     embeddings = np.array([one.embedding for one in chosen])
-    reaches = np.minimum(alike, _SHORT_OF * (1 - embeddings @ np.transpose(negatives)).min(axis=1).clip(0))
-    taken = [(1 - tile.embeddings @ embeddings.T <= reaches).any(axis=1)[tile.thing[tile.is_marked]] for tile in tiles]
+    free = (1 - embeddings @ np.transpose(negatives)).min(axis=1).clip(0)
+    reaches = np.minimum(alike, _SHORT_OF * free / reach_factors(np.ones(1)))
+    taken = []
+    for tile in tiles:
+        is_reached = 1 - tile.embeddings @ embeddings.T <= np.outer(reach_factors(tile.scores), reaches)
+        taken.append(is_reached.any(axis=1)[tile.thing[tile.is_marked]])
     return KindLesson(
         [ObjectPrototype.of(owner, *pair) for pair in zip(embeddings, reaches.tolist(), strict=True)],
         [Exemplar.of_object(name, one.tile.points, one.is_own, one.tile.digest, one.tile.rows) for one in chosen],
@@ -104,7 +109,8 @@ def _marked_tiles(segmenter: Segmenter, example: Example, classes: ClassSet, own
             looks = found.votes[found.vote_of[found.voxel_of[is_marked]], votes.LOOK]
             place = points.take(found.rows), seen[found.rows], example.digest
             marking = is_marked, ~is_marked & (marks != UNMARKED)
-            yield _MarkedTile(*place, *marking, labels.piece, np.vstack([np.zeros(votes.EMBEDDING), kept]), looks)
+            things = np.vstack([np.zeros(votes.EMBEDDING), kept]), np.append(0, labels.pieces.scores)
+            yield _MarkedTile(*place, *marking, labels.piece, *things, looks)
 
 
 def _read_marks(tile: _MarkedTile, voxel_size: float) -> tuple[list[_Candidate], list[ndarray]]:

@@ -39,7 +39,7 @@ def same_classes(classes: ClassSet, start: Card) -> dict[int, int]:
 
 
 def inherited_card(card: Card, start: Model | None, objects_only: bool) -> Card:
-    """A class with no usual look stays one under its new code, and the objects' scores start from the model's."""
+    """Terrain, and a class with no usual look, stay so under new codes. The objects' scores start from the model's."""
     if objects_only:
         if start is None or start.card.lessons or start.classes.classes != card.classes.classes:
             raise SettingError("objects_only needs --from a model that has these very classes, and was never taught")
@@ -50,13 +50,17 @@ def inherited_card(card: Card, start: Model | None, objects_only: bool) -> Card:
     codes = {card.classes.codes[ours] for ours in same if theirs.classes.codes[same[ours]] in theirs.always_known}
     changes: dict[str, Any] = {"always_known": tuple(sorted(codes.union(card.always_known)))}
 
+    terrain = [ours for ours, index in same.items() if theirs.classes.names[index] in theirs.classes.terrain]
+    if terrain and not card.classes.terrain_names:
+        changes["classes"] = card.classes.model_copy(update={"terrain": tuple(card.classes.names[n] for n in terrain)})
+
     changes["objects"] = objects = dict(card.objects)
     for ours, index in same.items():
         name, old = card.classes.names[ours], theirs.objects.get(theirs.classes.names[index])
         if name in objects and old and old.is_apart:
             objects[name] = objects[name].model_copy(update={"scorer": old.scorer})
     if card.finds_things and card.architecture.objects.width == theirs.architecture.objects.width:
-        changes["catalogue"] = theirs.catalogue.model_copy(update={"prototypes": ()})
+        changes["catalogue"] = theirs.catalogue.model_copy(update={"prototypes": (), "strangers": ()})
     return card.model_copy(update=changes)
 
 

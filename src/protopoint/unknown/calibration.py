@@ -29,6 +29,7 @@ class Threshold(NamedTuple):
 
     ordinary: float  # the score of its usual point, which becomes 0
     value: float  # a point that then scores more is unknown
+    rise: float = 0.0  # of that value over the calibrated one
 
     def relative(self, scores: np.ndarray) -> np.ndarray:
         return rounded(scores - np.float32(self.ordinary))
@@ -89,7 +90,8 @@ class Calibration(Settings):
         marked = marked[np.argsort(-scores[marked])]
         too_many = marked[markable[marked].cumsum() > _rate(false_alarm) * points.sum()]
         needed = float(scores[too_many].max(initial=value))
-        return threshold._replace(value=min(needed, value + self.leeway))
+        raised = min(needed, value + self.leeway)
+        return threshold._replace(value=raised, rise=raised - value if raised > value else 0.0)
 
 
 def markable(exempt: np.ndarray, taught: np.ndarray | None) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from protopoint.instances.components import components
 from protopoint.pictures.palette import NO_CLASS, UNKNOWN, class_colours
-from protopoint.products.table import UNKNOWN_NAME
+from protopoint.products.parts import UNKNOWN_NAME
 from protopoint.teach.doubt import doubtful_places
 from protopoint.teach.graph import ScanGraph
 from protopoint.teach.nodes import Nodes

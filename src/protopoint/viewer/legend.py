@@ -11,7 +11,7 @@ import numpy as np
 
 from protopoint.errors import SettingError
 from protopoint.instances.catalogue import form_of
-from protopoint.products.table import UNKNOWN_NAME
+from protopoint.products.parts import UNKNOWN_NAME
 from protopoint.vocabulary.classes import (
     ASPRS_NAMES,
     ASPRS_OVERLAP,

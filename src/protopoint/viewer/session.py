@@ -214,7 +214,7 @@ class Session:
         if self.legend.classes is None:
             raise DataError("there is nothing to save yet; add a class and label some points")
         path, result = unused(self.folder / self._cloud_name), self.labelling.result()
-        if HEIGHT in self.cloud.fields and earlier_fields(self.cloud) and result.classes.ground is not None:
+        if HEIGHT in self.cloud.fields and earlier_fields(self.cloud) and result.classes.terrain_names:
             result.height_above_ground = heights_above_ground(self.cloud, result)  # the ground may have been corrected
         io.write(path, self.cloud, result)
         with whole_file(class_file_of(path), overwrite=True) as draft:  # it belongs to a cloud that is gone

@@ -21,6 +21,7 @@ MAX_CODE = 65535
 MAX_CLASSES = 1000
 MAX_FILE_BYTES = 1 << 20
 SETTINGS = ("things", "unseen", "unknown_code", "asprs")
+_USUAL_SETTINGS = "things, terrain, unseen, clutter, unknown_code, [classes] or [not]"
 MAX_NAME_LETTERS = 100
 NO_CLASS_WORDS = {"", "na", "n/a", "none", "null", "unlabelled", "unlabeled", "unclassified", "never-classified"}
 
@@ -33,6 +34,7 @@ ASPRS_RIVERBED = 40  # the topo-bathy profile's bathymetric point
 ASPRS_VEGETATION = (3, 4, 5)
 ASPRS_OVERLAP = 12
 ASPRS_NOISE = (7, 18)
+ASPRS_POWER_LINE = (13, 14, 15, 16)  # wires, towers and insulators
 _BARE_EARTH = {2, 7, 8, 9, 17, 18, 20}  # the codes of a delivery that tells only the terrain from the rest
 ASPRS_NAMES = {
     2: "ground", 3: "low-vegetation", 4: "medium-vegetation", 5: "high-vegetation", 6: "building",
@@ -50,6 +52,10 @@ def spelling(name: str) -> str:
     return re.sub(r"[\s_-]+", "-", unicodedata.normalize("NFC", name.strip().lower()))
 
 
+def _has_names(listed: object) -> bool:
+    return isinstance(listed, list) and any(isinstance(entry, str) for entry in listed)
+
+
 class ClassSet(BaseModel):
     """Classes in index order. Each reads several codes and writes the first."""
 
@@ -57,6 +63,7 @@ class ClassSet(BaseModel):
 
     classes: dict[Name, Annotated[tuple[Code, ...], Field(min_length=1)]] = Field(min_length=1, max_length=MAX_CLASSES)
     things: tuple[str, ...] = ()  # the classes whose objects get ids
+    terrain: tuple[str, ...] = ()  # the classes that a terrain model is made from, beside one called ground
     unseen: tuple[Code, ...] = ()  # hidden from training, scored as unknown
     negated: dict[str, tuple[Code, ...]] = Field({}, alias="not")  # by class: codes for anything but it
     clutter: tuple[str, ...] = ()  # known classes that a delivery leaves unclassified
@@ -74,7 +81,8 @@ class ClassSet(BaseModel):
             raise ValueError(f"code {twice[0]} is listed twice")
         if self.unknown_code in read:
             raise ValueError(f"unknown_code {self.unknown_code} is also a class's code")
-        for setting, names in {"things": self.things, "[not]": self.negated, "clutter": self.clutter}.items():
+        lists = {"things": self.things, "terrain": self.terrain, "[not]": self.negated, "clutter": self.clutter}
+        for setting, names in lists.items():
             if strangers := [name for name in names if name not in self.classes]:
                 raise ValueError(f"{setting} lists {strangers[0]!r}, which is not a class")
         if useless := [code for code in self.negated_codes if self.ruled_out(np.array([code])).all()]:
@@ -105,11 +113,16 @@ class ClassSet(BaseModel):
 
     @property
     def ground(self) -> int | None:
-        """The index of the class that a terrain model is made from."""
+        """The index of the class that is all the bare earth, as in a survey from the air."""
         for index, (name, codes) in enumerate(self.classes.items()):
             if name.lower() == "ground" or (self.asprs and ASPRS_GROUND in codes):
                 return index
         return None
+
+    @property
+    def terrain_names(self) -> tuple[str, ...]:
+        """Empty if these classes give no terrain."""
+        return self.terrain if self.ground is None else (self.names[self.ground], *self.terrain)
 
     @property
     def vegetation(self) -> tuple[int, ...]:
@@ -177,6 +190,7 @@ class ClassSet(BaseModel):
         changes = {
             "classes": {name: codes for name, codes in self.classes.items() if name not in hidden},
             "things": tuple(name for name in self.things if name not in hidden),
+            "terrain": tuple(name for name in self.terrain if name not in hidden),
             "clutter": tuple(name for name in self.clutter if name not in hidden),
             "negated": {name: codes for name, codes in self.negated.items() if name not in hidden},
             "unseen": self.unseen + tuple(code for codes in hidden.values() for code in codes),
@@ -200,14 +214,18 @@ class ClassSet(BaseModel):
             raise SettingError(f"{path}: not valid TOML: {error}") from None
         # TOML puts whatever follows [classes] inside it, where `unseen = [9]` would pass for a class.
         table = settings.get("classes")
-        if isinstance(table, dict) and (misplaced := [key for key in table if key in SETTINGS]):
+        table = table if isinstance(table, dict) else {}
+        # A class may be called terrain, but then it lists codes.
+        misplaced = [key for key in table if key in SETTINGS] + ["terrain"] * _has_names(table.get("terrain"))
+        if misplaced:
             raise SettingError(f"{path}: {misplaced[0]} is a setting, and must come before [classes]")
         found = cls._validated(settings, path)
         first_spelt: dict[str, str] = {}
         for name in found.names:
             if (other := first_spelt.setdefault(spelling(name), name)) != name:
                 raise SettingError(f"{path}: {other!r} and {name!r} are one name; list their codes together")
-        own_scheme = found.ground is not None and ASPRS_GROUND not in found.classes[found.names[found.ground]]
+        terrain = [code for name in found.terrain_names for code in found.classes[name]]
+        own_scheme = bool(terrain) and ASPRS_GROUND not in terrain
         return cls._validated({"asprs": asprs and not own_scheme} | settings, path)
 
     @classmethod
@@ -239,7 +257,7 @@ class ClassSet(BaseModel):
             place = ".".join(part for part in first["loc"] if isinstance(part, str))
             cause = {
                 "tuple_type": "must be a list, like [2]",
-                "extra_forbidden": "is not a setting: use things, unseen, clutter, unknown_code, [classes] or [not]",
+                "extra_forbidden": f"is not a setting: use {_USUAL_SETTINGS}",
             }.get(first["type"], first["msg"].removeprefix("Value error, "))
             message = ": ".join(part for part in (str(origin), place, cause) if part)
             raise SettingError(" ".join(message.splitlines())) from None

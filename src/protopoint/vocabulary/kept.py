@@ -10,7 +10,7 @@ from protopoint.vocabulary.classes import ASPRS_NOISE, ASPRS_OVERLAP, ASPRS_UNLA
 from protopoint.vocabulary.cloud import PointCloud, whole_numbers
 
 OUTPUT_FIELDS = ("label", "nearest_class", "confidence", "unknown_score", "instance", "input_class")
-HEIGHT = "height_above_ground"
+HEIGHT, WIRE_DISTANCE = MEASURED_FIELDS = "height_above_ground", "wire_distance"  # written when they are asked for
 LARGEST_LEGACY_CODE = 31  # in LAS point formats 0 to 5
 _USUAL_UNKNOWN = 255  # the unknown code of a model with other codes than ASPRS's
 FREE = -1  # in place of the code of a point that keeps none
@@ -83,13 +83,13 @@ def is_output(names: Iterable[str]) -> bool:
 def earlier_fields(cloud: PointCloud) -> dict[str, str]:
     """The file's name for each field that an earlier run wrote; empty unless it is protopoint's output."""
     names = {_bare(name): name for name in (*cloud.fields, *cloud.column_names.values())}
-    ours = (*OUTPUT_FIELDS, "written_class", HEIGHT) if is_output(names) else ()
+    ours = (*OUTPUT_FIELDS, "written_class", *MEASURED_FIELDS) if is_output(names) else ()
     return {name: names[name] for name in ours if name in names}
 
 
 def has_stale_heights(cloud: PointCloud, classes: ClassSet) -> bool:
     """Whether an earlier run wrote heights that a model with these classes must measure again."""
-    return classes.ground is not None and HEIGHT in earlier_fields(cloud)
+    return bool(classes.terrain_names) and HEIGHT in earlier_fields(cloud)
 
 
 def input_class_of(cloud: PointCloud) -> ndarray | None:

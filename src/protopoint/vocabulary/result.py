@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from protopoint.vocabulary.catenary import Catenary
 from protopoint.vocabulary.classes import ClassSet
 from protopoint.vocabulary.cloud import PointCloud
-from protopoint.vocabulary.kept import HEIGHT, OUTPUT_FIELDS, among, input_class_of, kept_labels
+from protopoint.vocabulary.kept import MEASURED_FIELDS, OUTPUT_FIELDS, among, input_class_of, kept_labels
 
 TAUGHT_FIELD = "taught"
 
@@ -27,11 +28,13 @@ class Result:
     object_confidence: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))  # row id - 1
     object_embeddings: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32))  # unit rows, likewise
     object_kinds: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint32))  # likewise; 0 for none
+    conductors: list[Catenary] = field(default_factory=list)  # in metres with z up, and in no order
     input_class: np.ndarray | None = None
     flagged: np.ndarray | None = None  # bool: the model marked it unknown; clutter has the same label
     probabilities: np.ndarray | None = None  # (N, classes) float32, if asked for
     embeddings: np.ndarray | None = None  # (N, D) float32, if asked for
     height_above_ground: np.ndarray | None = None  # float32 in the cloud's unit of height, if asked for
+    wire_distance: np.ndarray | None = None  # float32 metres, if a clearance was given; NaN beyond it
     edited: np.ndarray | None = None  # bool: a user gave the label, in the viewer
     taught: np.ndarray | None = None  # bool: and meant it as a lesson
     threshold: float = np.inf  # of the unknown score, for this scan
@@ -55,7 +58,7 @@ class Result:
 
     def select(self, index: np.ndarray | slice) -> Result:
         """Some of the points. Objects keep their ids."""
-        names = (*OUTPUT_FIELDS, HEIGHT, "flagged", "probabilities", "embeddings", "edited", "taught")
+        names = (*OUTPUT_FIELDS, *MEASURED_FIELDS, "flagged", "probabilities", "embeddings", "edited", "taught")
         arrays = {name: getattr(self, name) for name in names}
         return replace(self, **{name: values[index] for name, values in arrays.items() if values is not None})
 

@@ -8,7 +8,7 @@ from protopoint.io.columns import plain, usual_roles
 from protopoint.io.las.header import LasHeader
 from protopoint.io.las.point_format import PointFormat
 from protopoint.io.options import ReadOptions
-from protopoint.vocabulary.kept import HEIGHT, OUTPUT_FIELDS
+from protopoint.vocabulary.kept import MEASURED_FIELDS, OUTPUT_FIELDS
 from protopoint.vocabulary.result import TAUGHT_FIELD
 
 ALL_LAYERS: int = lazrs.SELECTIVE_DECOMPRESS_ALL
@@ -24,7 +24,7 @@ _OPTIONAL = {
         "wavepacket_index", "wavepacket_offset", "wavepacket_size", "return_point_wave_location", "x_t", "y_t", "z_t",
     ),
 }  # fmt: skip
-_OUR_FIELDS = {plain(name) for name in (*OUTPUT_FIELDS, "written_class", HEIGHT, TAUGHT_FIELD)}
+_OUR_FIELDS = {plain(name) for name in (*OUTPUT_FIELDS, "written_class", *MEASURED_FIELDS, TAUGHT_FIELD)}
 
 
 def layers_for(header: LasHeader, layout: PointFormat, attributes: Collection[str] | None, options: ReadOptions) -> int:

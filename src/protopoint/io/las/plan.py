@@ -12,7 +12,7 @@ from protopoint.io.las.reader import MISSING, LasCloud, LasFields
 from protopoint.io.output import Columns
 from protopoint.vocabulary.classes import ASPRS_OVERLAP
 from protopoint.vocabulary.cloud import PointCloud
-from protopoint.vocabulary.kept import LARGEST_LEGACY_CODE
+from protopoint.vocabulary.kept import LARGEST_LEGACY_CODE, MEASURED_FIELDS
 from protopoint.vocabulary.result import Result
 
 _WIDER_FORMAT = {0: 6, 1: 6, 2: 7, 3: 7, 4: 9, 5: 10}  # the same dimensions, with class codes above 31
@@ -23,11 +23,12 @@ _DESCRIPTIONS = {
     "unknown_score": "Higher is less familiar",
     "instance": "Object id, 0 for none",
     "height_above_ground": "Above the terrain, in z's unit",
+    "wire_distance": "To the nearest wire, in metres",
     "written_class": "Class before any user's edit",
     "taught": "A user's lesson",
     "input_class": "Class before segmenting",
 }
-_NO_DATA = {"unknown_score": np.nan, "height_above_ground": np.nan, "instance": 0, "input_class": -1}
+_NO_DATA = dict.fromkeys(("unknown_score", *MEASURED_FIELDS), np.nan) | {"instance": 0, "input_class": -1}
 _POSITION_BYTES = 12  # every point format opens with X, Y and Z
 
 

@@ -10,7 +10,7 @@ from protopoint.ops.plain import NORM_EPSILON
 from protopoint.support.threads import inlined, kernel
 
 # A voxel answers for its points where its best class leads by this much in cosine, and by _SWAY times their reach more.
-_LEAST_LEAD, _SWAY = np.float32(0.2), np.float32(0.6)
+_LEAST_LEAD, _SWAY = np.float32(0.2), np.float32(0.8)
 _RANKED = 32 * SLAB  # points whose scores stay in the cache
 
 

@@ -50,7 +50,7 @@ CATALOGUE = {
     "log": Entry(0.6, refuse.log, (0.7, 4), (0.3, 0.5), (0.14, 0.55), _WILD, 2, tidy=False),
     "bale": Entry(0.1, refuse.bale, (1.1, 1.3), (1.2, 1.6), (1.2, 1.6), {"grass": 1}, 4, (0.05, 3)),
     "rubble": Entry(0.6, refuse.rubble, (0.9, 3.5), (0.8, 2.5), (0.25, 1.2), _WILD, tidy=False),
-    "bench": Entry(1.3, fixtures.bench, (1.1, 2.6), (0.38, 0.65), (0.7, 1.05), _WALL, 2, (0.3, 3)),
+    "bench": Entry(3, fixtures.bench, (1.1, 3.5), (0.38, 0.8), (0.7, 1.1), _WALL | {"grass": 3}, 4, (0.02, 3)),
     "hydrant": Entry(1.3, fixtures.hydrant, (0.26, 0.48), None, (0.5, 1.1), _WALK),
     "cabinet": Entry(1.5, fixtures.cabinet, (0.35, 1.9), (0.22, 0.8), (0.6, 1.9), _WALL, 2),
     "mailbox": Entry(1, fixtures.mailbox, (0.3, 0.65), (0.28, 0.6), (1, 1.6), _WALK, 2),

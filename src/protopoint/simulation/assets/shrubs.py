@@ -9,7 +9,7 @@ from protopoint.simulation.assets.fences import Run
 from protopoint.simulation.assets.thing import CLIPPED, LEAVES
 from protopoint.simulation.world import Crown, Rounded, World
 
-_TOPIARY = 0.2  # the coarsest detail at which some shrubs are clipped, in metres
+_TOPIARY = 0.2  # the coarsest detail at which some shrubs and hedges are clipped, in metres
 
 
 def shrubs(world: World, x: ndarray, y: ndarray, tall: ndarray, wide: ndarray, variety: float = 0.2) -> None:
@@ -39,7 +39,7 @@ def hedge(world: World, pieces: ndarray, tall: float, half_width: float) -> None
         return
     rng, run, about = world.rng, Run(world, pieces), world.rng.uniform
     looks = world.codes.leaves, 0, about(0.27, 0.52)
-    if rng.chance(0.4):  # clipped so hard that no pulse gets in
+    if world.detail < _TOPIARY and rng.chance(0.4):  # clipped so hard that no pulse gets in
         half, soft = tall * rng.many.normal(0.5, about(0, 0.02), count), about(0.1, 0.7) * half_width
         (x, y), size = run.middle, (run.half + soft, half_width, half + 0.2)
         box = Rounded(*looks, x, y, run.level + half - 0.2, *size, soft, soft, soft, run.heading)

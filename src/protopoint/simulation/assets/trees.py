@@ -81,7 +81,7 @@ def plant(world: World, trees: Planting) -> None:
     x, y, _ = foot + lean * height
     oval, shine = about(0.1), alike((0.25, 0.5)) * about(0.1)
     outline = x, y, rng.many.uniform(0, math.tau, count), radius * oval, radius / oval, foot[2] + bole, height - bole
-    density = np.exp(alike(np.log(species.density))) * about(0.2)
+    density = np.exp(alike((math.log(species.density[0]), math.log(species.density[1])))) * about(0.2)
     leaves = density, alike(species.waist), alike(species.taper), alike(species.lumps), alike((-1.2, 0.5))
     crowns = Crown(world.codes.leaves, ids, shine, *outline, *leaves, species.fronds, LEAVES)
     in_sprays = count < _MOST_IN_SPRAYS and rng.chance(_IN_SPRAYS.get(trees.name, 0))
@@ -115,7 +115,8 @@ class _Wood(NamedTuple):
 
     def add(self, label: int, start: Values, end: Values, thickness: float, where: Values) -> None:
         """Each end is x, y and z. `thickness` is a share of the stem's."""
-        rods = Rod(label, self.ids, self.shine, *start, *end, thickness * self.girth, paint=ROUGH)
+        (x, y, z), (to_x, to_y, to_z) = start, end
+        rods = Rod(label, self.ids, self.shine, x, y, z, to_x, to_y, to_z, thickness * self.girth, paint=ROUGH)
         self.world.add_many(rods, where)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from protopoint.simulation.assets import fences, people, poles, vehicles
-from protopoint.simulation.assets.thing import MATT, REFLECTOR, Thing
+from protopoint.simulation.assets.thing import MATT, REFLECTOR, ROUGH, Thing
 from protopoint.simulation.rng import Range, Rng
 from protopoint.simulation.street import greenery, houses, lots
 from protopoint.simulation.street.lots import USES, Lot, Section
@@ -246,6 +246,8 @@ def _traffic(place: Place, district: District, road: Road) -> None:
         people.bicycle(place, anywhere(rng.sign() * (room + 0.5)), ridden=True)
     for _ in rng.times(0.3 * district.life):
         people.person(place, anywhere(rng.uniform(-road.half, road.half))._replace(heading=rng.angle()))
+    for _ in rng.times(rng.choice([0, 3, 25])):
+        _hump(place, anywhere(rng.uniform(-road.half, road.half)))
     if rng.chance(0.8 if road.half > 3 else 0.15):
         _markings(place, road)
 
@@ -260,6 +262,14 @@ def _island(place: Place, at: Plot) -> None:
         place.claim(at, BUILT)
         kerb = Thing(place, at, SIDEWALK, rng.uniform(0.22, 0.38), rolls=True)
         kerb.box(0, 0, -0.3, rng.uniform(0.08, 0.16), at.a, at.b, (at.b, at.b, 0))
+
+
+def _hump(place: Place, at: Plot) -> None:
+    """A repair, a cover or a speed cushion. It is too low to be a thing."""
+    rng = place.rng
+    at = at._replace(a=rng.scale(0.15, 1.5), b=rng.scale(0.15, 1.5))
+    tall, hump = rng.scale(0.015, 0.07), Thing(place, at, ROAD, rng.uniform(0, 0.5), ROUGH, rolls=True)
+    hump.box(0, 0, -tall, tall, at.a, at.b, (rng.uniform(0.1, 1) * at.a, rng.uniform(0.1, 1) * at.b, tall))
 
 
 def _markings(place: Place, road: Road) -> None:

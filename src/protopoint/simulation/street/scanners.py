@@ -90,6 +90,16 @@ def _profiler(rng: Rng) -> Scanner:
     return Scanner(*scanner, path, turns, mounts, 45.0, rng.choice(["calibrated", "raw", None]), rng.chance(0.5))
 
 
+def _sparse_profiler(rng: Rng) -> Scanner:
+    """Mobile mapping with cheap scanners, whose lines and pulses lie decimetres apart."""
+    mounts = ((90.0, rng.choice([0, rng.uniform(0, 45)])),) if rng.chance(0.7) else ((rng.uniform(30, 80), 0.0),)
+    path, intensity = rng.uniform(60, 100), rng.choice(["raw", None, None])
+    turns = int(path / rng.scale(0.07, 0.4))
+    columns = min(int(rng.scale(300, 1200)), 290_000 // turns)
+    scanner = (0.0,), columns, rng.uniform(1.2, 2.6), rng.scale(0.005, 0.03), 0.0
+    return Scanner(*scanner, path, turns, mounts, rng.uniform(30, 60), intensity)
+
+
 def _built_up(rng: Rng) -> Scanner:
     """Mobile mapping: many turns of a spinning head, level or tilted."""
     mounts = ((rng.choice([0, rng.uniform(15, 60)]), 0.0),)
@@ -105,6 +115,7 @@ SCANNERS: dict[str, tuple[float, Callable[[Rng], Scanner]]] = {  # with their we
     "64-blocks": (5.0, _two_blocks),
     "128": (0.7, _hundred_and_twenty_eight),
     "profiler": (0.8, _profiler),
+    "sparse-profiler": (2.0, _sparse_profiler),
     "built-up": (0.5, _built_up),
 }
 

@@ -6,15 +6,18 @@ import numpy as np
 import torch
 from numpy import ndarray
 
-from protopoint.instances.catalogue import Catalogue, ObjectPrototype
+from protopoint.instances.catalogue import Catalogue, ObjectPrototype, stored
 from protopoint.instances.score import LEAST_THING_SCORE, fit_scorer, scores_of
 from protopoint.network.card import Card
 from protopoint.ops.k_means import k_means
 from protopoint.segment.stitch import THINGS
 from protopoint.training.calibrate.found_objects import FoundObjects
 from protopoint.unknown.calibration import RATES
+from protopoint.vocabulary.classes import IGNORED
+from protopoint.vocabulary.object_kinds import KINDS
 
 _PER_KIND, _FEWEST, _MOST = 6, 16, 96  # prototypes of a class, for each of its fine kinds and in all
+_MOST_STRANGERS = 256
 _OBJECTS_SHARE = 0.25  # of the false alarms; single points have the rest, and real scans stray farther than these
 _FEWEST_JUDGED = 30  # objects, that can tell how far a known one may lie
 _FEWEST_KINDS = 10  # with fewer, an embedding learns little but those
@@ -54,15 +57,21 @@ def with_prototypes(
     by_class = [candidates[found.true_class[candidates] == index] for index in np.unique(found.true_class[candidates])]
     chosen = np.concatenate([np.zeros(0, int), *(rows[_typical(found.take(rows))] for rows in by_class)])
     prototypes = (ObjectPrototype.of(int(found.true_class[row]), found.embeddings[row]) for row in chosen)
-    changes: dict[str, Any] = {"prototypes": tuple(prototypes)}
+    strange = found.take(matched[(trained & (found.true_class == IGNORED) & (found.kind < KINDS))[matched]])
+    strangers = strange.embeddings[_typical(strange, _MOST_STRANGERS)] if len(strange.kind) else []
+    catalogue = catalogue.model_copy(
+        update={"prototypes": tuple(prototypes), "strangers": tuple(map(stored, strangers))}
+    )
+    changes: dict[str, Any] = {}
 
     if len(matched) >= _FEWEST_JUDGED and len(set(found.kind[matched])) >= _FEWEST_KINDS:
         alike = _alike(found.take(matched[:: len(matched) // _MOST_PAIRED + 1]), catalogue.alike)
         changes |= {"alike": alike, "knows_kinds": True}
-    others = is_known & (scores_of(found.signs, catalogue.thing_scorer) >= LEAST_THING_SCORE)
+    scores = scores_of(found.signs, catalogue.thing_scorer)
+    others = is_known & (scores >= LEAST_THING_SCORE)
     others &= ~np.isin(sources << 32 | found.truth, sources[chosen] << 32 | found.truth[chosen])
     if len(chosen) and others.sum() >= _FEWEST_JUDGED:
-        distances = 1 - (found.embeddings[others] @ found.embeddings[chosen].T).max(axis=1).astype(float)
+        distances = catalogue.strangeness(found.embeddings[others], scores[others])
         ranked = np.argsort(-distances)
         beyond = found.points[others][ranked].cumsum() / known_points  # the share of all points that lie farther
         bars = np.interp(_OBJECTS_SHARE * np.array(RATES), beyond, distances[ranked])
@@ -72,9 +81,9 @@ def with_prototypes(
     return catalogue.model_copy(update=changes), chosen
 
 
-def _typical(objects: FoundObjects) -> ndarray:
+def _typical(objects: FoundObjects, most: int = _MOST) -> ndarray:
     """The rows of some that stand for all these: the nearest to each centre of k-means."""
-    count = min(int(np.clip(_PER_KIND * len(set(objects.kind)), _FEWEST, _MOST)), len(objects.kind))
+    count = min(int(np.clip(_PER_KIND * len(set(objects.kind)), _FEWEST, most)), len(objects.kind))
     embeddings = torch.from_numpy(objects.embeddings)
     starts = np.argsort(objects.kind, kind="stable")[np.linspace(0, len(embeddings) - 1, count).astype(int)]
     centres = k_means(embeddings, embeddings[starts], rounds=10, spherical=True)

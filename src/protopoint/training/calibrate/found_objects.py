@@ -14,7 +14,7 @@ from protopoint.segment.refine import refine
 from protopoint.segment.segmenter import Segmenter
 from protopoint.segment.things import group_things
 from protopoint.support.sorting import commonest
-from protopoint.training.data.scans import NO_CLASS, Labelled
+from protopoint.training.data.scans import Labelled
 from protopoint.vocabulary.classes import IGNORED
 
 _UNSAID = -1
@@ -81,7 +81,7 @@ def _compared(labels: TileLabels, crop: Labelled, truth: ndarray, window: int) -
     iou = shared / (said + true_points[best] - shared).clip(1)
     kinds = np.zeros(len(true_points), np.int64)
     np.maximum.at(kinds, truth[rows[in_object]], crop.kinds[rows[in_object]])
-    is_labelled = (crop.classes[rows] >= 0) | (crop.negations[rows] == NO_CLASS)
+    is_labelled = (crop.classes[rows] >= 0) | (crop.objects[rows] > 0)  # or the road at a cone's foot would name it
     true_class = commonest(piece[is_labelled], crop.classes[rows[is_labelled]] - IGNORED, count)[0] + IGNORED
     is_numbered = best <= crop.objects.max()  # and not a component
     columns = pieces.classes, pieces.signs, pieces.embeddings.astype(np.float32), points, said > points / 2

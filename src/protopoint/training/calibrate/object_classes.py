@@ -31,7 +31,7 @@ def object_classes(corpus: Corpus, always_votes: bool) -> dict[str, ObjectClass]
             link = _measure(own, corpus.voxel_size, always_votes)[0]
         votes &= corpus.recipe.objects.learn and name not in corpus.recipe.without_votes
         form = _form_from_above(corpus, name, votes)
-        found[name] = ObjectClass(link=link, votes=votes and form != "building", from_above=form)
+        found[name] = ObjectClass(link=link, votes=votes and form in (None, "tree"), from_above=form)
     return found
 
 
@@ -50,7 +50,7 @@ def _form_from_above(corpus: Corpus, name: str, votes: bool) -> Form | None:
     """A survey from the air has ASPRS ground, and voxels too coarse for stems. Its trees need votes."""
     classes, form = corpus.classes, form_of(corpus.classes, name)
     is_aerial = classes.asprs and classes.ground is not None and COLUMN / 3 <= corpus.voxel_size <= 2 * COLUMN
-    return form if is_aerial and (form == "building" or votes) else None
+    return form if is_aerial and (form != "tree" or votes) else None
 
 
 def _measure(samples: Samples, voxel_size: float, always_votes: bool) -> tuple[float, bool]:
@@ -59,7 +59,8 @@ def _measure(samples: Samples, voxel_size: float, always_votes: bool) -> tuple[f
     objects = [(xyz, np.unique(ids, return_inverse=True)[1]) for xyz, ids in numbered]
     if not objects:
         links = (link * voxel_size for link in _LINKS if link >= USUAL_LINK)
-        return next((link for link in links if _holds_together(samples, link)), _LINKS[-1] * voxel_size), False
+        first = next((link for link in links if _holds_together(samples, link)), _LINKS[-1] * voxel_size)
+        return first, always_votes and not samples  # a rare class may be in none of these scans
 
     def recovered(link: float) -> float:
         return sum(_recovered(ids, components(xyz, link * voxel_size)) for xyz, ids in objects)
