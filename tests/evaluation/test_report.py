@@ -2,6 +2,7 @@ from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
+import pytest
 from rich.console import Console
 
 from protopoint.evaluation import evaluate, report, write_report
@@ -35,15 +36,18 @@ def test_the_report_holds_its_scores_and_pictures_and_fetches_nothing(model, sit
     assert all(link.startswith("data:image/") for link in page.links)
 
 
-def test_unscored_points_are_drawn_as_neither_right_nor_wrong(model, site, classes, tmp_path, monkeypatch):
+@pytest.mark.parametrize("negated", [{}, {"ground": (1,)}])
+def test_the_picture_of_the_errors_shows_what_was_scored(model, site, classes, tmp_path, monkeypatch, negated):
+    classes = classes.model_copy(update={"negated": negated, "unknown_code": 255})
     drawn, render = [], report.render
     monkeypatch.setattr(report, "render", lambda xyz, rgb, **view: drawn.append(rgb) or render(xyz, rgb, **view))
     write_report(tmp_path / "report.html", scores := evaluate(model, site, classes=classes))
     right, wrong, unscored = (
         (drawn[2] == colour).all(1).sum() for colour in (palette.RIGHT, palette.WRONG, palette.NO_CLASS)
     )
-    assert (right, right + wrong) == (np.trace(scores.confusion), scores.points)
-    assert unscored == len(site) - scores.points > 0 and "not scored" in Page(tmp_path / "report.html").text
+    scored = scores.points + sum(scores.ruled_out)
+    assert (right, right + wrong, sum(scores.ruled_out)) == (np.trace(scores.confusion), scored, 100 * len(negated))
+    assert unscored == len(site) - scored > 0 and "not scored" in Page(tmp_path / "report.html").text
 
 
 def test_names_stay_text_in_the_page_and_the_terminal(model, site, tmp_path):

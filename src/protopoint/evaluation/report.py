@@ -86,7 +86,7 @@ def _scan_views(sample: ScanSample, classes: ClassSet) -> dict[str, str]:
     views = {
         "Truth": colours[truth],
         "Prediction": colours[predicted.clip(-1)],
-        "Errors": verdicts[np.where(truth < 0, 2, truth != predicted)],
+        "Errors": verdicts[sample.verdicts[shown]],
     }
     draw = partial(render, sample.xyz[shown], size=_VIEW_SIZE, elevation=62 if ceilings else 38)
     return {name: _picture_url(draw(rgb)) for name, rgb in views.items()}

@@ -5,6 +5,7 @@ import numpy as np
 from protopoint import metrics
 from protopoint.evaluation.predictions import SavedLabels
 from protopoint.evaluation.scores import ScanSample, ScanScores, Scores
+from protopoint.metrics.semantic import verdicts
 from protopoint.vocabulary.classes import IGNORED, UNSEEN, ClassSet
 from protopoint.vocabulary.cloud import PointCloud
 
@@ -57,7 +58,7 @@ class Scorecard:
         present = [name for name, iou in own.iou.items() if iou is not None]
         scan = ScanScores(name, own.points, present, own.oa, own.miou, false_alarm)
         self.scans.append(scan)
-        self._keep_if_worst(scan, metres, truth, predicted)
+        self._keep_if_worst(scan, metres, truth, predicted, verdicts(truth, predicted, ruled_out))
 
     def _add_open_set(self, truth: np.ndarray, prediction: SavedLabels) -> float | None:
         """Gives the scan's own false-alarm rate."""
@@ -90,13 +91,13 @@ class Scorecard:
         object_ids = overlaps.predicted.id * is_thing[overlaps.predicted.class_index]
         self.object_precision.add(overlaps, prediction.confidence_of(object_ids))
 
-    def _keep_if_worst(self, scan: ScanScores, xyz: np.ndarray, truth: np.ndarray, predicted: np.ndarray) -> None:
+    def _keep_if_worst(self, scan: ScanScores, xyz: np.ndarray, *by_point: np.ndarray) -> None:
         if scan.miou is None:
             return
         rank = sum((sample.scores.miou or 0) <= scan.miou for sample in self.worst)
         if rank < _WORST_SCANS:
             kept = np.random.default_rng(0).choice(len(xyz), min(len(xyz), _SAMPLE_POINTS), replace=False)
-            self.worst.insert(rank, ScanSample(scan, xyz[kept], truth[kept], predicted[kept]))
+            self.worst.insert(rank, ScanSample(scan, xyz[kept], *(values[kept] for values in by_point)))
             del self.worst[_WORST_SCANS:]
 
     def scores(self) -> Scores:

@@ -71,6 +71,7 @@ class ScanSample:
     xyz: np.ndarray = field(compare=False)
     truth: np.ndarray = field(compare=False)  # class indices
     predicted: np.ndarray = field(compare=False)
+    verdicts: np.ndarray = field(compare=False)  # right, wrong or not scored
 
 
 class Scores(

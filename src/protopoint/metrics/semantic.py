@@ -23,6 +23,20 @@ class SemanticScores(BaseModel):
     ruled_out: list[int] = []  # by class: false positives on points known only to be of another
 
 
+def verdicts(truth: np.ndarray, predicted: np.ndarray, ruled_out: np.ndarray | None = None) -> np.ndarray:
+    """For each point, as `SemanticMeter` counts it: 0 if it is right, 1 if it is wrong, and 2 if it is not scored."""
+    found = np.where(truth < 0, 2, truth != predicted).astype(np.uint8)
+    if ruled_out is not None:
+        found[_forbidden(truth, predicted, ruled_out)] = 1
+    return found
+
+
+def _forbidden(truth: np.ndarray, predicted: np.ndarray, ruled_out: np.ndarray) -> np.ndarray:
+    """The rows with no true class that were called one which their label rules out."""
+    called = np.flatnonzero((truth < 0) & (predicted >= 0))
+    return called[ruled_out[called, predicted[called]]]
+
+
 class SemanticMeter:
     def __init__(self, names: Sequence[str]) -> None:
         self.names = names
@@ -33,8 +47,7 @@ class SemanticMeter:
         """Points with no predicted class are wrong. Those with no true class are dropped, unless `ruled_out`
         (points, classes) forbids their predicted class, which makes them its false positives."""
         if ruled_out is not None:
-            called = np.flatnonzero((truth < 0) & (predicted >= 0))
-            wrong = predicted[called][ruled_out[called, predicted[called]]]
+            wrong = predicted[_forbidden(truth, predicted, ruled_out)]
             self.ruled_out += np.bincount(wrong, minlength=len(self.names))
         rows, columns = self.confusion.shape
         column = np.where(predicted < 0, rows, predicted.astype(np.int32))
