@@ -35,7 +35,7 @@ def test_a_saved_model_is_the_same_model(yard_model, yard_model_file):
     )
     for ours, theirs in zip(yard_model.exemplars(), loaded.exemplars(), strict=True):
         assert (ours.class_name, ours.digest, ours.point) == (theirs.class_name, theirs.digest, theirs.point)
-        np.testing.assert_allclose(ours.xyz, theirs.xyz, atol=0.005)
+        np.testing.assert_allclose(ours.xyz, theirs.xyz, atol=1e-5)
 
 
 def test_a_model_holds_no_place_path_or_file_name(tmp_path, monkeypatch):
@@ -52,7 +52,7 @@ def test_a_model_holds_no_place_path_or_file_name(tmp_path, monkeypatch):
     content = shared + private.read_bytes()
     assert not any(word in content for word in (b"secret-site", b"tile_0563", str(tmp_path).encode()))
     tensors = load_file(tmp_path / "model.safetensors") | load_file(private) | load_file(checkpoint)
-    assert tensors["exemplars.xyz"].abs().max() < 5
+    assert max(np.abs(one.xyz).max() for one in pp.load(tmp_path / "model.safetensors").exemplars()) < 20
     assert all(tensor.abs().max() < 100_000 for tensor in tensors.values() if tensor.is_floating_point())
 
 

@@ -1,72 +1,81 @@
-"""The training points behind the prototypes, each with a small patch around it."""
+"""The training points behind the prototypes, each with enough of its scan to be recognised."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from protopoint.pictures.palette import BACKDROP, INK, Colour
-from protopoint.pictures.render import render
+from protopoint.pictures.palette import BACKDROP, Colour
+from protopoint.pictures.patch import draw_patch
 from protopoint.vocabulary.points import Points
 
-PATCH_POINTS = 384
-PATCH_RADIUS = 14  # voxels
-_SURROUNDINGS = 0.2  # of an object's longest side
+PATCH_RADIUS = 32  # voxels, around a point that is in no object
+_POINT_PATCH = 6000  # points at most
+_OBJECT_PATCH = 1200  # likewise; a model has several times as many of these
+_SURROUNDINGS = 0.25  # of an object's longest side
+_LEAST_SURROUNDINGS = 6  # voxels
+_STEPS = 127  # from a patch's anchor to its rim, so that a coordinate fits in a byte
+_SHADE = 16  # a colour's channels are rounded to this
+_TINT = 0.4  # the class's share of a point's colour, where the scan has colours of its own
 Origin = tuple[str, int]  # an exemplar's `digest` and `point`
 
 
 @dataclass(frozen=True, eq=False)
 class Exemplar:
     class_name: str
-    xyz: np.ndarray  # (P, 3) float32 metres from the exemplar, which comes first; empty if training had none
-    rgb: np.ndarray | None  # (P, 3) uint8
+    xyz: np.ndarray  # (P, 3) float32 metres from the anchor point, which comes first; empty if training had none
+    rgb: np.ndarray | None  # (P, 3) uint8; only the points of its own class keep their colours
     same_class: np.ndarray  # (P,) bool
     digest: str = ""  # of the file that it is from
-    point: int = -1  # its index there
+    point: int = -1  # the anchor's index there
+
+    def __repr__(self) -> str:
+        origin = f", around point {self.point} of scan {self.digest[:12]}" if self.digest else ""
+        return f"Exemplar({self.class_name}: {len(self.xyz):,} points{origin})"
 
     @staticmethod
     def cut(
-        class_name: str, points: Points, same_class: np.ndarray, row: int, voxel_size: float, origin: Origin = ("", -1)
+        class_name: str,
+        points: Points,
+        same_class: np.ndarray,
+        row: int,
+        voxel_size: float,
+        origin: Origin = ("", -1),
+        objects: np.ndarray | None = None,
     ) -> "Exemplar":
-        """The patch around `points[row]`, thinned more towards its rim."""
-        radius, centre = PATCH_RADIUS * voxel_size, points.xyz[row]
-        near = np.flatnonzero(np.abs(points.xyz[:, 0] - centre[0]) < radius)
-        offsets = points.xyz[near] - centre
-        distances = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
-        inside = (distances < radius) & (near != row)
-        priority = (distances[inside] + radius) * np.random.default_rng(0).random(inside.sum())
-        rows = np.append(row, near[inside][np.argsort(priority)[: PATCH_POINTS - 1]])
-        rgb = None if points.colour is None else points.colour[rows]
-        return Exemplar(class_name, (points.xyz[rows] - centre).astype(np.float32), rgb, same_class[rows], *origin)
+        """The patch around `points[row]`. If `objects` gives that point an id above 0, it frames the object."""
+        radius, anchor = PATCH_RADIUS * voxel_size, points.xyz[row]
+        if objects is not None and objects[row] > 0:
+            whole = points.xyz[objects == objects[row]]
+            within_reach = whole[np.abs(whole - anchor).max(axis=1) < 2 * radius]
+            rows = _around(within_reach, points.xyz, _LEAST_SURROUNDINGS * voxel_size)
+        else:
+            strip = np.flatnonzero(np.abs(points.xyz[:, 0] - anchor[0]) < radius)
+            rows = strip[np.linalg.norm(points.xyz[strip] - anchor, axis=1) < radius]
+        return Exemplar(class_name, *_patch(points, same_class, row, rows, _POINT_PATCH), *origin)
 
     @staticmethod
     def of_object(
         class_name: str, points: Points, is_own: np.ndarray, digest: str = "", file_rows: np.ndarray | None = None
     ) -> "Exemplar":
-        """A whole object and a little of what is around it, from the point that is nearest to its middle."""
-        own, rng = np.flatnonzero(is_own), np.random.default_rng(0)
-        low, high = points.xyz[own].min(axis=0), points.xyz[own].max(axis=0)
-        middle = own[np.square(points.xyz[own] - (low + high) / 2).sum(axis=1).argmin()]
-        margin = _SURROUNDINGS * (high - low).max()
-        around = np.flatnonzero(((points.xyz > low - margin) & (points.xyz < high + margin)).all(axis=1) & ~is_own)
-        around = rng.permutation(around)[: PATCH_POINTS // 5]
-        rows = np.concatenate([[middle], rng.permutation(own[own != middle])[: PATCH_POINTS - 1 - len(around)], around])
-        xyz = (points.xyz[rows] - points.xyz[middle]).astype(np.float32)
-        rgb = None if points.colour is None else points.colour[rows]
-        return Exemplar(class_name, xyz, rgb, is_own[rows], digest, -1 if file_rows is None else int(file_rows[middle]))
+        """A whole object and a little of what is around it. Its anchor is the point nearest to its middle."""
+        own = np.flatnonzero(is_own)
+        whole = points.xyz[own]
+        middle = own[np.square(whole - (whole.min(axis=0) + whole.max(axis=0)) / 2).sum(axis=1).argmin()]
+        patch = _patch(points, is_own, middle, _around(whole, points.xyz), _OBJECT_PATCH)
+        return Exemplar(class_name, *patch, digest, -1 if file_rows is None else int(file_rows[middle]))
 
     def colours(self, class_colour: Colour | np.ndarray, grey: Colour = BACKDROP) -> np.ndarray:
         """(P, 3) uint8: its own class in colour, the rest in grey."""
-        own = class_colour if self.rgb is None else self.rgb
+        own = np.asarray(class_colour)
+        if self.rgb is not None:
+            own = _TINT * own + (1 - _TINT) * self.rgb
         return np.where(self.same_class[:, None], own, grey).astype(np.uint8)
 
     def draw(self, class_colour: Colour | np.ndarray, size: tuple[int, int]) -> np.ndarray:
-        """With a pin on the exemplar itself."""
-        pin = np.linspace(0, [0, 0, 0.5 * np.abs(self.xyz).max(initial=0)], 24)
-        colours = np.vstack([self.colours(class_colour), np.full(pin.shape, INK, np.uint8)])
-        return render(np.vstack([self.xyz, pin]), colours, size)
+        """With a dot on the anchor point."""
+        return draw_patch(self.xyz, self.colours(class_colour), self.same_class, size)
 
     def as_dict(self) -> dict[str, Any]:
         patch = {"xyz": self.xyz.astype(float).round(4), "rgb": self.rgb, "same_class": self.same_class}
@@ -86,23 +95,41 @@ def sharing_note(private_file: Path | None) -> str:
     return note
 
 
-def pack(exemplars: Sequence[Exemplar]) -> dict[str, np.ndarray]:
-    colours = [np.zeros(one.xyz.shape, np.uint8) if one.rgb is None else one.rgb for one in exemplars]
-    return {
-        "sizes": np.array([len(one.xyz) for one in exemplars], np.int32),
-        "xyz": np.concatenate([one.xyz for one in exemplars]).astype(np.float16),
-        "rgb": np.concatenate(colours),
-        "same_class": np.concatenate([one.same_class for one in exemplars]),
-        "digest": np.array([list(one.digest.encode().ljust(64)) for one in exemplars], np.uint8),
-        "point": np.array([one.point for one in exemplars], np.int64),
-    }
+def grid_step(offsets: np.ndarray) -> np.float32:
+    """In metres, of the grid that a patch's points lie on."""
+    return np.float32(max(np.abs(offsets).max(initial=0) / _STEPS, 1e-6))
 
 
-def unpack(arrays: dict[str, np.ndarray], class_names: Sequence[str]) -> list[Exemplar]:
-    """`class_names` has an entry for each prototype."""
-    patches = (np.split(arrays[name], np.cumsum(arrays["sizes"])[:-1]) for name in ("xyz", "rgb", "same_class"))
-    digests = (bytes(digest).decode().strip() for digest in arrays["digest"])
-    return [
-        Exemplar(name, xyz.astype(np.float32), rgb if rgb.any() else None, same, *origin)
-        for name, xyz, rgb, same, *origin in zip(class_names, *patches, digests, arrays["point"].tolist(), strict=True)
-    ]
+def _around(whole: np.ndarray, xyz: np.ndarray, least_margin: float = 0.0) -> np.ndarray:
+    """The rows of `xyz` that are in an object's box, or near it."""
+    low, high = whole.min(axis=0), whole.max(axis=0)
+    margin = max(_SURROUNDINGS * (high - low).max(), least_margin)
+    return np.flatnonzero(((xyz >= low - margin) & (xyz <= high + margin)).all(axis=1))
+
+
+def _patch(
+    points: Points, is_own: np.ndarray, anchor: int, rows: np.ndarray, most: int
+) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
+    """An exemplar's `xyz`, `rgb` and `same_class`. They are rounded and ordered so that they compress well."""
+    rows = np.append(anchor, rows[rows != anchor])
+    offsets = points.xyz[rows] - points.xyz[anchor]
+    cells = np.rint(offsets / grid_step(offsets)).astype(np.int64)
+    kept = _thinned(cells[1:], is_own[rows[1:]], most - 1) + 1
+    kept = np.append(0, kept[np.lexsort([*cells[kept].T, is_own[rows[kept]]])])
+    step = grid_step(offsets[kept])  # thinning may have taken the farthest point
+    xyz = np.rint(offsets[kept] / step).astype(np.float32) * step
+    same_class, rgb = is_own[rows[kept]], None
+    if points.colour is not None:
+        rgb = points.colour[rows[kept]] // _SHADE * _SHADE + _SHADE // 2
+        rgb[~same_class] = BACKDROP
+    return xyz, rgb, same_class
+
+
+def _thinned(cells: np.ndarray, is_own: np.ndarray, most: int) -> np.ndarray:
+    """One row for each box of the finest grid that leaves at most so many. The surroundings' boxes are larger."""
+    kept, side = np.arange(len(cells)), 1.0
+    while len(kept) > most:
+        boxes = (cells + _STEPS) // np.where(is_own, side, 1.6 * side)[:, None]
+        kept = np.unique(boxes @ [2**17, 2**9, 2] + is_own, return_index=True)[1]
+        side *= max(1.08, (len(kept) / most) ** 0.5)
+    return kept

@@ -13,7 +13,7 @@ _FAINT = (108, 112, 120)
 
 
 def draw_explanation(explanation: Explanation, classes: ClassSet) -> Image.Image:
-    """The query, the winner and the runner-up, each with a pin on its centre point; and below, the same for objects."""
+    """The query, the winner and the runner-up, each with a dot on its anchor point; and below, the same for objects."""
     colours = dict(zip(classes.names, class_colours(classes), strict=True))
 
     def panels_of(matches: list[Match], roles: tuple[str, str], letter: str, measure: str) -> list[tuple]:
@@ -39,7 +39,7 @@ def draw_explanation(explanation: Explanation, classes: ClassSet) -> Image.Image
         pen.text((x, y), text, colour, font)
 
     write(_GAP, 24, _decision(explanation), 22, INK, page.width - 2 * _GAP)
-    write(_GAP, 58, "The pin stands on the point; grey points are of other classes.", 13)
+    write(_GAP, 58, "The red dot marks the point; grey points are of other classes.", 13)
     for row, panels in enumerate(rows):
         top = _TOP + row * (_SIDE + _CAPTION)
         for column, (patch, colour, title, detail) in enumerate(panels):

@@ -12,9 +12,9 @@ from torch import Tensor, nn
 
 from protopoint import io
 from protopoint.errors import ModelError
-from protopoint.explain import exemplars as patches
 from protopoint.explain.exemplars import Exemplar
 from protopoint.explain.explainer import Explainer, Explanation
+from protopoint.explain.packing import PackedExemplars, pack
 from protopoint.explain.rules import Rule, rules_of
 from protopoint.instances.components import components
 from protopoint.model.choice import ready_model_for
@@ -51,7 +51,7 @@ class Model:
         object_exemplars: Sequence[Exemplar] = (),
     ) -> None:
         self.card, self.network, self.memory = card, network.eval(), memory
-        self._exemplars, self._object_exemplars = list(exemplars), list(object_exemplars)
+        self._exemplars, self._object_exemplars = exemplars, object_exemplars
         # Only on a model that `train` has just returned
         self.history: dict[str, list[float]] = {}
         self.interrupted = False
@@ -166,7 +166,7 @@ class Model:
         from protopoint.teach.teach import Taught, teach  # it needs much of SciPy, which is slow to import
 
         examples = [replace(example, cloud=self._admit(example.cloud)) for example in examples]
-        parts = Taught(self.card, self.network, self._exemplars, self.memory, self._object_exemplars)
+        parts = Taught(self.card, self.network, self.exemplars(), self.memory, self.object_exemplars())
         return Model(*teach(parts, examples, name, code))
 
     def save(
@@ -179,7 +179,7 @@ class Model:
         private: dict[str, Tensor] = {}
         for prefix, shown in {"exemplars": self._exemplars, "object_exemplars": self._object_exemplars}.items():
             if exemplars and shown:
-                private |= {f"{prefix}.{name}": torch.from_numpy(array) for name, array in patches.pack(shown).items()}
+                private |= {f"{prefix}.{name}": torch.from_numpy(array) for name, array in pack(shown).items()}
         if exemplars and self.memory:
             private |= {f"memory.{name}": value for name, value in asdict(self.memory).items()}
         if embed:
@@ -206,9 +206,9 @@ def load(name: str | Path = "aerial", device: str | torch.device = "auto", backb
     def part(prefix: str) -> dict[str, Tensor]:
         return {key.removeprefix(f"{prefix}."): value for key, value in tensors.items() if key.startswith(f"{prefix}.")}
 
-    def exemplars(prefix: str, owners: Iterable[int]) -> list[Exemplar]:
+    def exemplars(prefix: str, owners: Iterable[int]) -> Sequence[Exemplar]:
         arrays = {key: value.numpy() for key, value in part(prefix).items()}
-        return patches.unpack(arrays, [card.classes.names[owner] for owner in owners]) if arrays else []
+        return PackedExemplars(arrays, [card.classes.names[owner] for owner in owners]) if arrays else []
 
     try:
         with torch.random.fork_rng([]):

@@ -7,18 +7,19 @@ from protopoint.pictures.palette import PAPER
 MAX_POINTS = 3_000_000  # more add nothing to a picture, so the rest are skipped
 _OVERSAMPLING = 2
 _MARGIN = 0.03
-_AZIMUTH = 32.0  # degrees
 _EMPTY = np.iinfo(np.int64).max
 _DEPTH_STEPS = 256  # per pixel of distance
 
 
-def render(xyz: np.ndarray, colours: np.ndarray, size: tuple[int, int], elevation: float = 34.0) -> np.ndarray:
-    """(height, width, 3) uint8, from positions with z up and their uint8 colours. `elevation` is in degrees."""
+def render(
+    xyz: np.ndarray, colours: np.ndarray, size: tuple[int, int], elevation: float = 34.0, azimuth: float = 32.0
+) -> np.ndarray:
+    """(height, width, 3) uint8, from positions with z up and their uint8 colours. The angles are in degrees."""
     width, height = (side * _OVERSAMPLING for side in size)
     shown = _shown(xyz)
     if not len(shown):
         return np.full((size[1], size[0], 3), PAPER, np.uint8)
-    column, row, depth = _project(xyz[shown], width, height, elevation).T
+    column, row, depth = project(xyz[shown], width, height, elevation, azimuth).T
 
     # A pixel holds its depth above its point's number, so that one minimum settles both.
     nearest = np.full((height, width), _EMPTY)
@@ -36,6 +37,12 @@ def render(xyz: np.ndarray, colours: np.ndarray, size: tuple[int, int], elevatio
     return (image * (light / _OVERSAMPLING**2)[..., None]).round().astype(np.uint8)
 
 
+def pixel_of(xyz: np.ndarray, point: int, size: tuple[int, int], elevation: float, azimuth: float) -> tuple[int, int]:
+    """The column and row at which `render` draws this point."""
+    column, row, _ = project(xyz[np.append(point, _shown(xyz))], *size, elevation, azimuth)[0]
+    return int(column), int(row)
+
+
 def _shown(xyz: np.ndarray) -> np.ndarray:
     """Indices of the points to draw: strays would shrink the rest to a dot."""
     index = np.arange(len(xyz))
@@ -50,9 +57,9 @@ def _shown(xyz: np.ndarray) -> np.ndarray:
     return index[((points >= low - reach) & (points <= high + reach)).all(axis=1)]
 
 
-def _project(xyz: np.ndarray, width: int, height: int, elevation: float) -> np.ndarray:
+def project(xyz: np.ndarray, width: int, height: int, elevation: float, azimuth: float) -> np.ndarray:
     """Orthographic (column, row, depth) in pixels, fitted to the frame."""
-    turn, tilt = np.radians([_AZIMUTH, elevation])
+    turn, tilt = np.radians([azimuth, elevation])
     right = np.array([np.cos(turn), np.sin(turn), 0])
     ahead = np.array([-np.sin(turn) * np.cos(tilt), np.cos(turn) * np.cos(tilt), -np.sin(tilt)])
     view = (xyz - xyz[0]) @ np.column_stack([right, np.cross(ahead, right), ahead])

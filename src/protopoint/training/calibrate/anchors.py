@@ -73,6 +73,6 @@ class Anchors:
             window = self.windows[self.window_of[chosen]]
             crop, row = window.crop, window.inputs.voxels.order[self.entries[chosen]]
             origin = digests[window.source], int(crop.rows[row])
-            return Exemplar.cut(name, crop.points, crop.classes == owner, row, corpus.voxel_size, origin)
+            return Exemplar.cut(name, crop.points, crop.classes == owner, row, corpus.voxel_size, origin, crop.objects)
 
         return list(each(cut, range(len(self.owner))))

@@ -61,7 +61,7 @@ function draw({ canvas, points }) {
   camera.lookAt(0, 0, 0);
   Object.assign(camera, { aspect: width / height, near: radius, far: 6 * radius }).updateProjectionMatrix();
   painter ??= new Painter(document.createElement("canvas"));
-  painter.paint(points, camera, { width, height, ratio, diameter: radius / 11, limits: [2, 12] });
+  painter.paint(points, camera, { width, height, ratio, diameter: radius / 24, limits: [2, 12] });
   pen.drawImage(painter.renderer.domElement, 0, 0, width, height);
 
   // The centre point comes first in a patch. It is drawn again on top, as others may cover it.
