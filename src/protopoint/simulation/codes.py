@@ -17,8 +17,12 @@ class Codes(NamedTuple):
     fence: int = FENCE
     car: int = VEHICLE
     truck: int = VEHICLE
+    bus: int = VEHICLE
+    motorcycle: int = CLUTTER
     bicycle: int = CLUTTER
     person: int = CLUTTER
     pole: int = CLUTTER
     sign: int = CLUTTER
     clutter: int = CLUTTER
+    wire: int = WIRE
+    pylon: int = PYLON

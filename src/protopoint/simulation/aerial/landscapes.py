@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from protopoint.simulation.aerial import buildings, power, sites, terrain, vegetation, ways
+from protopoint.simulation.aerial import buildings, sites, terrain, vegetation, ways
 from protopoint.simulation.aerial.buildings import farm, houses, old_town, park, towers, works
 from protopoint.simulation.aerial.sites import car_park, solar_farm, yard
 from protopoint.simulation.aerial.terrain import (
@@ -20,6 +20,7 @@ from protopoint.simulation.aerial.terrain import (
     terraces,
 )
 from protopoint.simulation.aerial.vegetation import orchard
+from protopoint.simulation.assets import power
 from protopoint.simulation.rng import Range, Rng
 from protopoint.simulation.world import Plot, World
 

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from protopoint.simulation.assets.thing import BALL, DRUM, LEAVES, WIRY, Thing
+from protopoint.simulation.assets.thing import BALL, DRUM, GLASS, LEAVES, WIRY, Thing
 from protopoint.simulation.rng import Rng
 
 
@@ -22,6 +22,23 @@ def bench(thing: Thing, rng: Rng, a: float, b: float, tall: float) -> None:
         if armed:
             thing.rod((u, -b, seat + 0.2), (u, b, seat + 0.2), 0.025)
             thing.rod((u, b, seat), (u, b, seat + 0.2), 0.025)
+
+
+def low_bench(thing: Thing, rng: Rng, a: float, b: float, tall: float) -> None:
+    """A slab on blocks, or a block."""
+    thing.box(0, 0, rng.choice([-0.1, tall - rng.uniform(0.06, 0.2)]), tall, a, b, (0.03, 0.03, 0.03))
+    for u in np.linspace(-0.8 * a, 0.8 * a, 2 + int(a)):
+        thing.box(u, 0, -0.1, tall, rng.uniform(0.04, 0.15), 0.85 * b)
+
+
+def shelter(thing: Thing, rng: Rng, a: float, b: float, tall: float) -> None:
+    """At a bus stop."""
+    glass = {"paint": GLASS, "shine": 0.08, "opacity": rng.uniform(0.05, 0.7)}
+    thing.box(0, 0, tall - rng.uniform(0.05, 0.25), tall, a, b, (0, 0.5 * b, 0.1))
+    _legs(thing, 0.95 * a, 0.9 * b, tall - 0.1, 0.04)
+    thing.box(0, -0.9 * b, 0.15, tall - 0.3, 0.95 * a, 0.01, **glass)
+    thing.box(0.95 * a, 0, 0.2, tall - 0.3, 0.07, 0.85 * b, **rng.choice([glass, {}]))
+    thing.box(0, -0.6 * b, 0.42, 0.48, 0.6 * a, 0.18)
 
 
 def hydrant(thing: Thing, rng: Rng, a: float, b: float, tall: float) -> None:

@@ -1,9 +1,9 @@
-"""People and bicycles."""
+"""People, bicycles and motorcycles."""
 
 import math
 from itertools import pairwise
 
-from protopoint.simulation.assets.thing import BALL, DRUM, MATT, ROUGH, WIRY, Thing
+from protopoint.simulation.assets.thing import BALL, DRUM, GLOSS, MATT, ROUGH, WIRY, Thing
 from protopoint.simulation.world import Plot, World
 
 
@@ -60,5 +60,33 @@ def bicycle(world: World, at: Plot, ridden: bool = False) -> None:
     if rng.chance(0.6):  # a rack, or a basket
         u = rng.choice([-axle, -axle, axle])
         bike.box(u, 0, 0.72, 0.72 + rng.scale(0.03, 0.3), 0.19, about(0.07, 0.17), opacity=0.75)
+    if ridden:
+        person(world, at, riding=True)
+
+
+def motorcycle(world: World, at: Plot, ridden: bool = False) -> None:
+    rng, about = world.rng, world.rng.uniform
+    if not world.take(at._replace(a=0.85, b=0.2)):
+        return
+    is_scooter = rng.chance(0.45)
+    kind = "scooter" if is_scooter else "motorcycle"
+    bike = Thing(world, at, world.codes.motorcycle, rng.scale(0.04, 0.5), rng.choice([GLOSS, MATT]), kind=kind)
+    bike.lean = 0.0 if ridden else rng.gauss(0.08, 0.08)
+    wheel, axle = (about(0.2, 0.27), about(0.6, 0.7)) if is_scooter else (about(0.29, 0.35), about(0.68, 0.82))
+    seat, wide, bars = about(0.72, 0.88), about(0.16, 0.27), about(1.0, 1.18)
+    for u in (-axle, axle):
+        bike.disc(u, 0, wheel, wheel, about(0.05, 0.09), shine=0.05, paint=WIRY, opacity=0.85)
+    bike.box(-0.5 * axle, 0, 0.4 if is_scooter else seat - 0.22, seat, 0.7 * axle, wide, (0.2, 0.12, 0.12))
+    if is_scooter:  # a footboard, and a shield for the legs
+        bike.box(0.1, 0, 0.2, 0.32, 0.4, wide)
+        bike.box(0.7 * axle, 0, 0.25, bars - 0.1, 0.12, wide + 0.03, (0.1, 0.15, 0.2), pitch=0.25)
+    else:  # an engine, a tank and perhaps a fairing
+        bike.box(0, 0, 0.18, 0.65, 0.35, wide, (0.1, 0.1, 0.1), paint=WIRY)
+        bike.box(0.3 * axle, 0, seat - 0.2, seat + 0.15, 0.32, 0.18, BALL)
+        bike.box(0.75 * axle, 0, about(0.4, 0.85), bars + about(-0.1, 0.25), 0.18, wide, BALL, pitch=0.4)
+    bike.rod((axle, 0, wheel), (axle - 0.3, 0, bars), 0.05)
+    bike.rod((axle - 0.35, -0.35, bars), (axle - 0.35, 0.35, bars), 0.025)
+    if rng.chance(0.35):  # a top case
+        bike.box(-axle - 0.05, 0, seat, seat + 0.32, 0.2, 0.22, (0.1, 0.1, 0.1))
     if ridden:
         person(world, at, riding=True)

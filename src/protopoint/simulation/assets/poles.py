@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from protopoint.simulation.assets.thing import GLOSS, MATT, REFLECTOR, Thing
 from protopoint.simulation.world import Plot, World
 
@@ -75,9 +77,29 @@ def lamp(world: World, at: Plot, height: float, girth: float, arm: float) -> Non
         pole.box(girth + 0.13, 0, 2.2, 3.15, 0.13, 0.15, (0.05, 0.05, 0.05), **lights)
 
 
-def post(world: World, at: Plot, height: float, girth: float) -> None:
-    """A bollard, or a marker post with a reflector."""
+def signal(world: World, at: Plot, arm: float) -> None:
+    """Traffic lights and signs, on an arm that reaches to the right."""
+    rng = world.rng
+    if not world.take(at._replace(a=0.2, b=0.2)):
+        return
+    pole, girth, height = _pole(world, at, "signal pole"), rng.uniform(0.08, 0.2), rng.uniform(5, 7)
+    pole.rod((0, 0, -0.3), (0, 0, height + rng.scale(0.1, 3)), girth)
+    pole.rod((0, 0, height - rng.uniform(0, 1.2)), (0, -arm / 3, height), 0.6 * girth)
+    pole.rod((0, -arm / 3, height), (0, -arm, height + 0.1), 0.45 * girth)
+    for v in np.linspace(-arm, 0, rng.randint(2, 4)):
+        is_light, level = rng.chance(0.7), height - rng.uniform(0, 0.5) if v else rng.uniform(2.6, 3.5)
+        number = world.new_id("traffic light" if is_light else "sign")
+        looks: dict[str, float] = {"label": world.codes.sign, "instance": number}
+        if is_light:
+            pole.box(girth + 0.1, v, level - 0.5, level + 0.5, 0.15, rng.uniform(0.15, 0.3), (0.05,) * 3, **looks)
+        else:
+            half, looks["shine"] = rng.uniform(0.2, 0.5), rng.uniform(0.5, 1)
+            pole.box(girth, v, level - half, level + half, 0.015, rng.uniform(0.3, 0.9), paint=REFLECTOR, **looks)
+
+
+def post(world: World, at: Plot, height: float, girth: float, kind: str = "bollard") -> None:
+    """A bare pole, with a reflector."""
     if world.take(at._replace(a=0.1, b=0.1)):
-        pole = _pole(world, at, "bollard")
+        pole = _pole(world, at, kind)
         pole.rod((0, 0, -0.2), (0, 0, height - girth), girth)
         pole.rod((0, 0, 0.7 * height), (0, 0, 0.8 * height), girth + 0.003, paint=REFLECTOR, shine=0.7, opacity=0.5)

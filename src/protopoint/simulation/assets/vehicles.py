@@ -1,6 +1,8 @@
-"""Cars, vans and trucks."""
+"""Cars, vans, trucks and buses."""
 
 from typing import NamedTuple
+
+import numpy as np
 
 from protopoint.simulation.assets.thing import BALL, GLASS, GLOSS, MATT, REFLECTOR, WIRY, Thing
 from protopoint.simulation.rng import Range, Rng
@@ -29,20 +31,24 @@ BUILDS = (
     Build("estate", 2.5, (4.3, 5.0), (1.4, 1.55), (0.9, 1.25), (0.0, 0.1), (0.2, 0.55)),
     Build("off-roader", 2.0, (4.1, 5.1), (1.6, 1.9), (0.8, 1.25), (0.0, 0.1), (0.1, 0.45)),
     Build("people carrier", 1.5, (4.0, 4.9), (1.58, 1.85), (0.45, 0.8), (0.0, 0.05), (0.05, 0.3)),
-    Build("van", 1.2, (4.4, 5.3), (1.8, 2.1), (0.45, 0.85), (0.0, 0.02), (0.0, 0.1)),
+    Build("van", 1.2, (4.4, 5.7), (1.8, 2.2), (0.45, 0.85), (0.0, 0.02), (0.0, 0.1)),
     Build("sports car", 0.5, (3.9, 4.6), (1.2, 1.38), (1.1, 1.5), (0.3, 0.8), (0.5, 1.0)),
-    Build("pick-up", 0.3, (5.0, 5.8), (1.75, 1.95), (1.1, 1.4), (1.4, 1.9), (0.05, 0.15)),
+    Build("pick-up", 0.6, (5.0, 5.8), (1.75, 1.95), (1.1, 1.4), (1.4, 1.9), (0.05, 0.15)),
 )
 
 
 class Vehicle(NamedTuple):
     a: float  # half its length
     b: float
-    build: Build | None  # None for a truck
+    build: Build | None  # None for a truck or a bus
+    is_bus: bool = False
 
 
 def draw(rng: Rng, trucks: float) -> Vehicle:
+    """`trucks` is the chance of a truck or a bus."""
     if rng.chance(trucks):
+        if rng.chance(0.22):
+            return Vehicle(rng.uniform(4.2, 6.8) if rng.chance(0.9) else 9, rng.uniform(1.15, 1.28), None, True)
         a = rng.scale(2.7, 4.8) if rng.chance(0.8) else rng.uniform(5, 8.3)
         return Vehicle(a, min(0.75 + 0.11 * a + rng.uniform(0, 0.15), 1.28), None)
     build = rng.choices(BUILDS, [build.weight for build in BUILDS])[0]
@@ -58,11 +64,14 @@ def build(world: World, vehicle: Vehicle, at: Plot, deck: float | None = None) -
         body = Thing(world, at, world.codes.car, shine, GLOSS, rolls=True, kind=vehicle.build.kind)
     else:
         shine, paint = rng.uniform(0.1, 0.55), rng.choice([GLOSS, MATT])
-        body = Thing(world, at, world.codes.truck, shine, paint, rolls=True, kind="box truck")
+        label, kind = (world.codes.bus, "bus") if vehicle.is_bus else (world.codes.truck, "box truck")
+        body = Thing(world, at, label, shine, paint, rolls=True, kind=kind)
     if deck is not None:
         body.z, body.slope = deck, 0.0
     if vehicle.build:
         _car(body, vehicle.build)
+    elif vehicle.is_bus:
+        _bus(body)
     else:
         _truck(body)
 
@@ -116,6 +125,26 @@ def _car(car: Thing, build: Build) -> None:
             lamp = {"shine": about(0.2, 0.9), "paint": REFLECTOR}
             car.box(0.15 - a, side * (b - 0.28), nose + 0.05, nose + 0.2, 0.1, 0.16, (0.08, 0.08, 0.04), **lamp)
         car.box(side * a, 0, floor + 0.2, floor + 0.31, 0.01, 0.26, shine=about(0.5, 1), paint=REFLECTOR)
+
+
+def _bus(bus: Thing) -> None:
+    rng, a, b, about = bus.world.rng, bus.at.a, bus.at.b, bus.world.rng.uniform
+    floor, sill, roof, soft = about(0.22, 0.45), about(1.1, 1.8), about(2.8, 3.6), about(0.1, 0.35)
+    lintel, bonnet = roof - about(0.3, 0.6), about(1, 1.6) * rng.chance(0.15)
+    bus.box(0, 0, floor, sill, a, b, (soft, soft, 0.03))
+    middle, half = -bonnet / 2, a - bonnet / 2
+    glazing = {"shine": about(0, 0.08), "paint": GLASS, "opacity": rng.choice([0.1, about(0, 1), 1])}
+    bus.box(middle, 0, sill, lintel, half - 0.02, b - 0.02, (soft, soft, 0), rake_front=about(0, 0.3), **glazing)
+    bus.box(middle - 0.1, 0, lintel, roof, half - 0.1, b, (soft, soft, 0.15))
+    if rng.chance(0.5):  # no rear window
+        bus.box(0.3 - a, 0, sill, lintel, 0.3, b, (soft, soft, 0))
+    if rng.chance(0.6):  # air conditioning
+        bus.box(about(-0.5, 0.5) * a, 0, roof, roof + about(0.1, 0.35), about(0.8, 2), 0.75 * b, (0.2, 0.2, 0.1))
+    _wheels(bus, [a - about(1.8, 2.7), about(2.4, 3.3) - a], 0.48, 0.16)
+    for u in np.arange(0.3 - a, a - bonnet - 0.3, about(1.1, 1.7)) if bus.detail < _WHEELS else ():
+        for side in (-1, 1):
+            bus.box(u, side * (b - 0.04), sill, lintel, 0.06, 0.04)
+            bus.box(u, side * 0.55 * b, sill, sill + 0.35, 0.06, 0.4, shine=0.15, paint=MATT)  # seats
 
 
 def _truck(truck: Thing) -> None:

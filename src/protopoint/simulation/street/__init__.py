@@ -34,7 +34,7 @@ def scan(
     route = build(place, district, sensor.path)
     add_oddities(place, oddities, (0.6, 2.5), within=14)
     place.rng = Rng(f"street things {seed}")
-    scatter(place, district, find_spots(place, route, sensor))
+    scatter(place, district, find_spots(place, route, sensor), sensor.view)
     cloud = record(place, sensor, aim(place, route, sensor, rng), rng)
     cloud.name = f"{seed}-{world}-{scanner}"
     return cloud

@@ -9,7 +9,7 @@ import numpy as np
 from protopoint.simulation.assets import fences, people, poles, vehicles
 from protopoint.simulation.assets.thing import MATT, REFLECTOR, ROUGH, Thing
 from protopoint.simulation.rng import Range, Rng
-from protopoint.simulation.street import greenery, houses, lots
+from protopoint.simulation.street import greenery, houses, lots, overhead
 from protopoint.simulation.street.lots import USES, Lot, Section
 from protopoint.simulation.street.place import ROAD, SIDEWALK, SIZE, Place
 from protopoint.simulation.street.roads import REACH, Road, Side, Stretch, Strip, pave
@@ -29,15 +29,18 @@ class District(NamedTuple):
     hills: float = 0.6
     dual: float = 0.05  # the chance of a second carriageway
     guard_rails: float = 0.0
-    trucks: float = 0.06  # their share of the vehicles
+    trucks: float = 0.08  # their share of the vehicles, with buses
+    wires: float = 0.3  # the chance that a road has some
 
 
 _TOWN = {"terrace": 6, "forecourt": 1.5, "garden": 2.5, "drive": 1.2, "car park": 0.4, "meadow": 0.2}
 _SUBURB = {"garden": 10, "drive": 2, "terrace": 1, "forecourt": 0.7, "meadow": 0.6, "wood": 0.6, "car park": 0.3}
 _EDGE = {"meadow": 3, "wood": 2, "garden": 2, "car park": 1.5, "forecourt": 1.5, "drive": 1.2}
 _COUNTRY = {"meadow": 3, "wood": 2.5, "garden": 0.4, "drive": 0.8}
+_CITY = {"terrace": 6, "forecourt": 2, "drive": 0.4, "car park": 0.5, "meadow": 0.6}
 DISTRICTS = {
-    "town": District(2.5, _TOWN, (2.6, 6), 1, 0.12, 0.85, 2, 1.3, (2, 5), 0.4, 0.1),
+    "city": District(2.2, _CITY, (4, 11), 1, 0.1, 0.85, 5, 1.5, (3, 9), 0.9, 0.15, trucks=0.14, wires=0.45),
+    "town": District(2.2, _TOWN, (2.6, 6), 1, 0.12, 0.85, 2, 1.3, (2, 5), 0.4, 0.1),
     "suburb": District(4, _SUBURB, (2.2, 4.5), 0.9, 0.15, 0.7, 1, 1.2),
     "outskirts": District(2, _EDGE, (2.6, 7), 0.75, 0.55, 0.35, 1, 1, dual=0.25, guard_rails=0.08, trucks=0.18),
     "country": District(1.2, _COUNTRY, (1.8, 4), 0.25, 0.9, 0.05, 0.3, 0.7, hills=1.3, guard_rails=0.2, trucks=0.15),
@@ -57,7 +60,8 @@ def build(place: Place, district: District, path: float) -> Route:
     """Keeps `path` metres of a lane clear, in the middle of the place."""
     rng = place.rng
     roads = _roads(rng, district)
-    tarmac = Strip(0, ROAD, rng.triangular(0.12, 0.34, 0.28), mottle=rng.uniform(0.005, 0.03))
+    shine = rng.triangular(0.12, 0.34, 0.28) if rng.chance(0.75) else rng.scale(0.05, 0.55)  # new tarmac, or concrete
+    tarmac = Strip(0, ROAD, shine, mottle=rng.uniform(0.005, 0.03))
     usual = _section(rng, district, tarmac)
     sides = [Side(road, sign) for road in roads for sign in (-1, 1)]
     sections = [usual if rng.chance(0.45) else _section(rng, district, tarmac) for _ in sides]
@@ -81,6 +85,11 @@ def build(place: Place, district: District, path: float) -> Route:
         _parked(place, district, row)
     for road in roads:
         _traffic(place, district, road)
+        kerbside = sections[0].bay + rng.uniform(0.4, 1.5)
+        if rng.chance(district.wires):
+            overhead.string_wires(place, road, kerbside)
+        for _ in rng.times(0.2 * district.life * (road.half > 3)):
+            overhead.signals(place, road, kerbside)
     _backdrop(place, district)
     greenery.grow(place)
     return route
@@ -98,12 +107,22 @@ def _roads(rng: Rng, district: District) -> list[Road]:
     for s in rng.sample([-38, -18, 0, 18, 38], min(len(rng.times(district.junctions)), 3)):
         x, y, heading = main.at(s + rng.uniform(-5, 5), 0.0)
         turn = rng.sign() * (math.pi / 2 + rng.gauss(0, 0.08 if rng.chance(0.65) else 0.5))
-        roads.append(Road(x, y, heading + turn, bend(), rng.uniform(2, 4.2), rng.scale(2, 10), rng.chance(0.35)))
+        roads.append(
+            Road(
+                x,
+                y,
+                heading + turn,
+                bend(),
+                rng.uniform(2, max(4.2, 0.8 * main.half)),
+                rng.scale(2, 10),
+                rng.chance(0.35),
+            )
+        )
     return roads
 
 
 def _section(rng: Rng, district: District, tarmac: Strip) -> Section:
-    walk = rng.scale(1.1, 4) * rng.chance(district.walks)
+    walk = rng.scale(1.1, 4) * (1 + district.life / 12) * rng.chance(district.walks)
     bay = rng.choice([2.0, 2.2, 2.4, 4.9]) * rng.chance(0.5 * district.parked)
     verge = rng.scale(0.7, 4.5) * (rng.chance(district.verges) or not walk)
     kerb = rng.uniform(0.06, 0.15) if rng.chance(0.65) else rng.uniform(0.015, 0.06)
@@ -202,9 +221,15 @@ def _roadside(place: Place, district: District, row: list[Lot]) -> None:
             people.person(place, at)
             if rng.chance(0.3):
                 people.person(place, at.part(rng.gauss(0, 0.3), 0.65, 0, 0))
-        for at in spots(some(1.2 * life), near, far, 0.6):
+        for at in spots(some(0.12 * life), near, far):  # a crowd
+            for _ in range(rng.randint(3, 10)):
+                people.person(place, at.part(rng.gauss(0, 1.3), rng.gauss(0, 0.5), 0, 0, rng.angle()))
+        for at in spots(some(0.9 * min(life, 3)), near, far, 0.6):
             for k in range(rng.choice([1, 1, 2, 3])):
                 people.bicycle(place, at.part(rng.gauss(0, 0.2), 0.5 * k, 0, 0))
+        for at in spots(some(0.5 * min(life, 3)), -1, far, 1.2):
+            for k in range(rng.choice([1, 1, 1, 3])):
+                people.motorcycle(place, at.part(rng.gauss(0, 0.2), 0.9 * k, 0, 0))
         for at in spots(some(1.5), far, far):
             lots.furnish(place, at)
 
@@ -242,8 +267,10 @@ def _traffic(place: Place, district: District, road: Road) -> None:
         _island(place, anywhere(0.0))
     for _ in rng.times(road.half * rng.scale(0.1, 1.5)):
         lots.park(place, vehicles.draw(rng, 1.5 * district.trucks), anywhere(rng.uniform(-room, room)))
-    for _ in rng.times(0.3 * district.life):
+    for _ in rng.times(0.2 * district.life):
         people.bicycle(place, anywhere(rng.sign() * (room + 0.5)), ridden=True)
+    for _ in rng.times(0.1 * district.life):
+        people.motorcycle(place, anywhere(rng.uniform(-room, room)), ridden=True)
     for _ in rng.times(0.3 * district.life):
         people.person(place, anywhere(rng.uniform(-road.half, road.half))._replace(heading=rng.angle()))
     for _ in rng.times(rng.choice([0, 3, 25])):

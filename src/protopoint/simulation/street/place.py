@@ -9,7 +9,8 @@ from protopoint.simulation.codes import Codes
 from protopoint.simulation.rng import Rng
 from protopoint.simulation.world import BUILT, TENDED, Plot, Values, World
 
-GHOST, CAR, BICYCLE, TRUCK, PERSON, ROAD, SIDEWALK, BUILDING, FENCE = 0, 10, 11, 18, 30, 40, 48, 50, 51
+GHOST, CARRIER, CAR, BICYCLE, BUS, WIRE, MOTORCYCLE, TRUCK, PERSON = 0, 2, 10, 11, 13, 14, 15, 18, 30
+ROAD, SIDEWALK, BUILDING, FENCE = 40, 48, 50, 51
 VEGETATION, TRUNK, TERRAIN, POLE, SIGN, CLUTTER = 70, 71, 72, 80, 81, 99
 SIZE, STEP = 120.0, 0.125  # metres
 _BETWEEN_RAYS = 0.003  # radians, about
@@ -37,7 +38,8 @@ class Place(World):
     most_nodes = 1000
     codes = Codes(
         ground=TERRAIN, water=TERRAIN, leaves=VEGETATION, trunk=TRUNK, building=BUILDING, fence=FENCE, car=CAR,
-        truck=TRUCK, bicycle=BICYCLE, person=PERSON, pole=POLE, sign=SIGN, clutter=CLUTTER,
+        truck=TRUCK, bus=BUS, bicycle=BICYCLE, motorcycle=MOTORCYCLE, person=PERSON, pole=POLE, sign=SIGN,
+        clutter=CLUTTER, wire=WIRE, pylon=POLE,
     )  # fmt: skip
     numbers_trees = False
     away: np.ndarray  # each node's distance from the carriageway, negative on it

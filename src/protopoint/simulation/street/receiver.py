@@ -30,7 +30,7 @@ class Surfaces(NamedTuple):
 
 def record(place: p.Place, scanner: Scanner, rays: Rays, rng: Rng) -> PointCloud:
     caster = Caster.of(place)
-    hits = caster.cast(rays.origin, rays.direction, rng.many, Beam(spread=rng.uniform(0.0002, 0.0012)), scanner.reach)
+    hits = caster.cast(rays.origin, rays.direction, rng.many, Beam(spread=scanner.spread), scanner.reach)
     hits, mixing, partial = _blur_edges(hits, scanner, rng)
     direction, beam, count = rays.direction.take(hits.ray, axis=0), rays.beam[hits.ray], len(hits.ray)
     xyz = rays.origin.take(hits.ray, axis=0) + hits.distance[:, None] * direction
@@ -42,20 +42,42 @@ def record(place: p.Place, scanner: Scanner, rays: Rays, rng: Rng) -> PointCloud
     misfit = rng.many.normal(0, 1, (beams, 1)) + rng.many.normal(0, rng.uniform(0, 0.5), (beams, 32))
     error = met.sunk + mixing + scanner.misfit * misfit[beam, band]
     error += scanner.noise * _normal(rng, count) * (1 + rng.random() * (met.shine < 0.08))
+    across = rays.aside[hits.ray]
+    error += rng.uniform(0, 0.04) * np.sin(rng.uniform(10, 40) * across)  # a mirror's parts disagree too
     ghost = np.isin(hits.paint, (GLOSS, GLASS)) & (direction[:, 2] < -0.05)
     ghost &= rng.many.random(count, np.float32) < rng.scale(0.0005, 0.015)  # a mirror lengthens the way
     error[ghost] += rng.many.uniform(2, 12, ghost.sum())
 
     kept = _heard(hits, met, own, rng)
+    met = met._replace(shine=met.shine * (1 - rng.uniform(0, 3) * across**2).astype(np.float32))  # dimmer at the rim
     intensity = _intensity(scanner, hits, met, partial, (beam, band), rng)[kept] if scanner.intensity else None
     rgb = _colour(met.label, own, met.shine, rng)[kept] if scanner.colour else None
     xyz += error[:, None] * direction - rays.origin.mean(axis=0)
     aside = rng.many.normal(0, rng.uniform(0, 0.5) * scanner.misfit, beams)[beam] * (0.6 + hits.distance / 15)
     xyz[:, 0] -= aside * direction[:, 1]
     xyz[:, 1] += aside * direction[:, 0]
+    if scanner.drift:
+        xyz += _drift(xyz, rays.sweep[hits.ray], scanner.drift, rng)
     label, instance = np.where(ghost, p.GHOST, met.label), np.where(ghost, 0, hits.instance)
     fields = {KIND_FIELD: place.kinds_of(instance[kept])}
-    return PointCloud(xyz[kept], rgb, intensity, label=label[kept], instance=instance[kept], fields=fields)
+    cloud = PointCloud(xyz[kept], rgb, intensity, label=label[kept], instance=instance[kept], fields=fields)
+    return _with_carrier(cloud, rays.own_echoes - rays.origin.mean(axis=0), rng)
+
+
+def _drift(xyz: np.ndarray, sweep: np.ndarray, size: float, rng: Rng) -> np.ndarray:
+    """Each sweep is shifted, and turned by as much at 20 m."""
+    shifts, turns = rng.many.normal(0, size, (2, sweep.max(initial=0) + 1, 3))
+    return shifts[sweep] + np.cross(turns[sweep] / 20, xyz)
+
+
+def _with_carrier(cloud: PointCloud, echoes: np.ndarray, rng: Rng) -> PointCloud:
+    """They take their intensity and colour from any other points."""
+    rows = np.append(np.arange(len(cloud)), rng.many.integers(len(cloud), size=len(echoes)))
+    whole, own = cloud.select(rows), slice(len(cloud), None)
+    assert whole.label is not None and whole.instance is not None
+    whole.xyz[own], whole.label[own] = echoes, p.CARRIER
+    whole.instance[own] = whole.fields[KIND_FIELD][own] = 0
+    return whole
 
 
 def _normal(rng: Rng, count: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Stands things of no class in a finished street: those of the catalogue, and members of random families."""
+"""Stands clutter in a finished street: those of the catalogue, and members of random families."""
 
 import math
 
@@ -17,13 +17,13 @@ _FAMILY_SETTINGS = {"lane": 3, "road": 1, "kerb": 0.7, "sidewalk": 2.5, "grass":
 _GROUP_SIZES = {1: 10, 2: 3, 3: 1.5, 5: 0.7}
 
 
-def scatter(place: Place, district: District, spots: Spots) -> None:
-    """Each thing that it places adds spots of the setting "thing", for others to touch it."""
-    rng = place.rng
+def scatter(place: Place, district: District, spots: Spots, view: float) -> None:
+    """Each thing that it places adds spots of the setting "thing". `view` is the scanner's, in degrees."""
+    rng, in_view = place.rng, (view / 360) ** 0.6
     spots["thing"] = []
-    for _ in rng.times((6 + 3 * district.life) * _plenty(rng)):
+    for _ in rng.times((8 + 2 * district.life) * in_view * _plenty(rng)):
         _add_named(place, spots)
-    for _ in rng.times(17 * _plenty(rng)):
+    for _ in rng.times(14 * in_view * _plenty(rng)):
         _add_family(place, spots)
 
 

@@ -12,7 +12,7 @@ from protopoint.simulation.street.scanners import Scanner
 from protopoint.simulation.world import Plot
 
 OPEN = {"road": (p.ROAD,), "sidewalk": (p.SIDEWALK,), "grass": (p.TERRAIN,)}
-BACKED = {"wall": (p.BUILDING, p.FENCE), "car": (p.CAR, p.TRUCK), "pole": (p.POLE, p.TRUNK)}
+BACKED = {"wall": (p.BUILDING, p.FENCE), "car": (p.CAR, p.TRUCK, p.BUS), "pole": (p.POLE, p.TRUNK)}
 _PROBES = 1500
 
 Spots = dict[str, list[Plot]]
@@ -54,7 +54,7 @@ def _probes(place: p.Place, route: Route, scanner: Scanner) -> tuple[np.ndarray,
     eye = np.column_stack([x, y, place.read(place.height, x, y) + scanner.height])
 
     distance = np.minimum(3 + rng.gamma(2.5, 4.5, _PROBES), 40)
-    angle = rng.uniform(0, math.tau, _PROBES)
+    angle = np.radians(scanner.view) * rng.uniform(-0.5, 0.5, _PROBES)
     squeeze = rng.choice([1, 0.35], _PROBES)
     x, y, _ = route.road.at(start + distance * np.cos(angle), route.left + squeeze * distance * np.sin(angle))
     x, y = np.clip([x, y], 1, place.size - 1)

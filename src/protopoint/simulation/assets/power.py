@@ -4,7 +4,7 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from protopoint.simulation.codes import PYLON, WIRE
+from protopoint.simulation.rng import Range
 from protopoint.simulation.world import BUILT, TENDED, Plot, Rod, World
 
 Point = tuple[float, float, float]  # along the line, across it, and up
@@ -47,7 +47,7 @@ def _string(
         place = line.part(u, 0, 1.0, 1.0)
         if world.holds(place, 15):
             ends = *place.at(start[0], start[1]), foot + start[2], *place.at(end[0], end[1]), foot + end[2]
-            world.add_many(Rod(PYLON, 0, shine, *ends, radius, max(seen, 0.6)))
+            world.add_many(Rod(world.codes.pylon, 0, shine, *ends, radius, max(seen, 0.6)))
             world.claim(place.grown(float(np.abs(start[0]).max())), BUILT)
     for (u0, z0), (u1, z1) in pairwise(zip(stations, feet, strict=True)):
         share = np.linspace(0, 1, max(8, int(span / 5)))
@@ -56,7 +56,8 @@ def _string(
         if room.min() > -3:  # else a hill is in the way
             for v, up, thickness in wires:
                 (x, y), z = line.at(u, v), chord + up - dip * np.clip(room.min(), 0.2, sag) * rng.uniform(0.93, 1)
-                world.add_many(Rod(WIRE, 0, shine, x[:-1], y[:-1], z[:-1], x[1:], y[1:], z[1:], thickness, seen))
+                pieces = x[:-1], y[:-1], z[:-1], x[1:], y[1:], z[1:]
+                world.add_many(Rod(world.codes.wire, 0, shine, *pieces, thickness, seen))
 
 
 def transmission(world: World) -> None:
@@ -91,10 +92,10 @@ def transmission(world: World) -> None:
         offset += 2 * reach + rng.uniform(8, 25)
 
 
-def distribution(world: World, line: Plot) -> None:
+def distribution(world: World, line: Plot, heights: Range = (7, 15), spans: Range = (25, 80)) -> None:
     """Low wires on poles."""
     rng = world.rng
-    height, reach, span = rng.uniform(7, 15), rng.uniform(0.4, 1.4), rng.uniform(25, 80)
+    height, reach, span = rng.uniform(*heights), rng.uniform(0.4, 1.4), rng.uniform(*spans)
     bars: list[Bar] = [((0, 0, 0), (0, 0, height), rng.uniform(0.1, 0.2))]
     wires = [(0.15, height * rng.uniform(0.6, 0.85), 0.015) for _ in range(rng.randint(0, 2))]
     if not wires or rng.chance(0.8):
