@@ -8,7 +8,7 @@ from protopoint.cli.console import out
 
 
 def simulate(
-    kind: Annotated[str, Argument(metavar="KIND", help="The kind of scan: aerial, street or indoor.")],
+    kind: Annotated[str, Argument(metavar="KIND", help="The kind of scan: aerial, street, indoor or forest.")],
     output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="Where the files go.")],
     scenes: Annotated[int, Option(metavar="N", min=1, max=100_000, help="How many scans to write.")] = 10,
     seed: Annotated[int, Option(metavar="N", min=0, help="The first scan's seed; the others count on from it.")] = 0,

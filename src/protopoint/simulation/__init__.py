@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from protopoint.simulation import aerial, indoor, street
+from protopoint.simulation import aerial, forest, indoor, street
 from protopoint.simulation.aerial.landscapes import LANDSCAPES
 from protopoint.simulation.aerial.scanners import SCANNERS
 from protopoint.simulation.lookup import named
@@ -14,6 +14,7 @@ __all__ = ["KINDS", "LANDSCAPES", "SCANNERS", "class_file", "simulate"]
 
 KINDS: dict[str, Callable[..., PointCloud]] = {  # each has a class file of its name in this folder
     "aerial": aerial.scan,
+    "forest": forest.scan,
     "indoor": indoor.scan,
     "street": street.scan,
 }
