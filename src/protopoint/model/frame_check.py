@@ -82,5 +82,5 @@ def _normals(xyz: ndarray, at: ndarray) -> tuple[ndarray, ndarray]:
     from scipy.spatial import KDTree
 
     _, near = KDTree(xyz).query(at, _NEIGHBOURS)
-    _, normals, variances = fit_planes(xyz - np.median(xyz, axis=0), lambda values: values[near].mean(axis=1))
+    _, normals, variances, _ = fit_planes(xyz - np.median(xyz, axis=0), lambda values: values[near].mean(axis=1))
     return normals, variances[:, 0] < 0.15 * variances[:, 1]

@@ -158,7 +158,7 @@ def _planes(xyz: ndarray, cube_of: ndarray, counts: ndarray, size: float) -> tup
         return np.column_stack([np.bincount(cube_of, column) for column in values.T]) / counts[:, None]
 
     full = np.flatnonzero(counts >= 8)
-    _, fitted, spread = fit_planes(xyz, lambda values: average(values)[full])
+    _, fitted, spread, _ = fit_planes(xyz, lambda values: average(values)[full])
     flat = (spread[:, 0] < 0.08 * spread[:, 1]) & (spread[:, 1] > (size / 10) ** 2)  # a scan line is no plane
     centres, normals = average(xyz), np.full((len(counts), 3), np.nan)
     normals[full[flat]] = fitted[flat]

@@ -11,6 +11,7 @@ class Planes(NamedTuple):
     centres: ndarray  # (M, 3)
     normals: ndarray  # (M, 3) of unit length, facing either way
     variances: ndarray  # (M, 3) rising: along the normal, across the plane, and along it
+    lengthwise: ndarray  # (M, 3) the direction of the last
 
 
 def fit_planes(xyz: ndarray, average: Callable[[ndarray], ndarray]) -> Planes:
@@ -23,4 +24,4 @@ def fit_planes(xyz: ndarray, average: Callable[[ndarray], ndarray]) -> Planes:
     centres = moments[:, :3]
     covariances = moments[:, 3:].reshape(-1, 3, 3) - centres[:, :, None] * centres[:, None]
     variances, axes = np.linalg.eigh(covariances)
-    return Planes(centres, axes[:, :, 0], variances)
+    return Planes(centres, axes[:, :, 0], variances, axes[:, :, 2])

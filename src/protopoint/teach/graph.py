@@ -97,7 +97,7 @@ def _shapes(xyz: ndarray, around: sparse.csr_array, steps: int) -> tuple[ndarray
             values = around @ values
         return values
 
-    centres, normals, variances = fit_planes(xyz, average)
+    centres, normals, variances, _ = fit_planes(xyz, average)
     thickness, width, length = np.sqrt(np.maximum(variances, _TINY)).T
     above = ((xyz - centres)[:, 2] / length).clip(-4, 4)
     return normals, np.column_stack([abs(normals[:, 2]), 2 * thickness / length, width / length, above / 2])
