@@ -97,7 +97,7 @@ def _reading(
     crs: Annotated[
         str | None, Option("--crs", metavar="CRS", help="Such as EPSG:2154, for a file that has none.")
     ] = None,
-    up: Annotated[str | None, Option(metavar="AXIS", help="The axis that points up: z, y, x, -z, -y or -x.")] = None,
+    up: Annotated[str | None, Option(metavar="AXIS", help="What is up: z, y, x, -z, -y, -x, or as 0.2,0,1.")] = None,
     label_field: Annotated[str | None, Option(metavar="NAME", help="The field that holds the labels.")] = None,
     instance_field: Annotated[str | None, Option(metavar="NAME", help="The field that holds the object ids.")] = None,
     columns: Annotated[

@@ -12,7 +12,7 @@ class ReadOptions:
 
     units: str | None = None  # m, cm, mm, ft or us-ft
     crs: str | None = None
-    up: str | None = None  # z, y, x, or one of them negated
+    up: str | None = None  # z, y, x, one of them negated, or a direction like 0.17,0,0.98
     label_field: str | None = None
     instance_field: str | None = None
     columns: str | Sequence[str] | None = None  # "x,y,z,_,label": names in order, with _ to skip one

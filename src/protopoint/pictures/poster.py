@@ -32,7 +32,7 @@ def draw_result(
         ("unknown", UNKNOWN, (result.class_code == classes.unknown_code).sum()),
     ]
     legend = [(f"{name}  {count / len(result):.1%}", colour) for name, colour, count in entries if count]
-    picture = render(cloud.metres(), label_colours(result.class_code, classes), size, elevation)
+    picture = render(cloud.with_up(result.up).metres(), label_colours(result.class_code, classes), size, elevation)
     return _poster(picture, legend, title)
 
 

@@ -108,6 +108,9 @@ def _write_geopackage(path: Path, table: pl.DataFrame, outlines: np.ndarray) -> 
     system_of = np.zeros(len(table), int)
     for plane, rows in planes_of(table):
         system = frame.parse_crs(plane.map_crs) if plane.map_crs else None
+        if plane.is_askew:
+            bases = table[rows].select("base_x", "base_y", "base_z").to_numpy()
+            outlines[rows] = plane.outlines_in_input(outlines[rows], bases)
         outlines[rows] = shapely.transform(outlines[rows], plane.on_map, include_z=None)
         if system and system.is_geographic:
             outlines[rows] = _cut_at_antimeridian(outlines[rows])

@@ -69,6 +69,7 @@ def object_parts(cloud: PointCloud, result: Result) -> pl.DataFrame:
     """
     import polars as pl
 
+    cloud = cloud.with_up(result.up)
     own, classes = _object_points(cloud, result), result.classes
     xyz, metres, heights = cloud.xyz[own], cloud.metres()[own], _heights(cloud, result)[own]
     height_unit = 1.0 if is_geocentric(cloud) else cloud.coordinate_units.vertical

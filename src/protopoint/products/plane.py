@@ -48,6 +48,28 @@ class Plane:
         """Those of `map_crs`; with none, the input's."""
         return frame.Units.of_crs(self.map_crs) if self.map_crs else frame.Units(self.unit)
 
+    @property
+    def is_askew(self) -> bool:
+        """Whether the input is tilted or upside down, so that its x and y are a plan, but not the levelled one."""
+        return self.up != "z" and frame.nearest_axis(frame.levelling(self.up)[:, 2]).endswith("z")
+
+    def headings_in_input(self, degrees: np.ndarray) -> np.ndarray:
+        """From x towards y, above -90 and up to 90."""
+        if not self.is_askew:
+            return degrees
+        x, y = frame.levelling(self.up)[:2, :2] @ [np.cos(np.radians(degrees)), np.sin(np.radians(degrees))]
+        return 90 - (90 - np.degrees(np.arctan2(y, x))) % 180
+
+    def outlines_in_input(self, outlines: np.ndarray, bases: np.ndarray) -> np.ndarray:
+        """Those of a scan that is askew, still in metres. One with no heights lies at its base's level."""
+        import shapely
+
+        turn, units = frame.levelling(self.up), frame.Units(self.unit, self.height_unit)
+        corners, owners = shapely.get_coordinates(outlines, include_z=True, return_index=True)
+        levels = frame.scale_and_turn(bases, units, self.up)[owners, 2]
+        corners[:, 2] = np.where(np.isnan(corners[:, 2]), levels, corners[:, 2])
+        return shapely.set_coordinates(outlines.copy(), corners @ turn.T)
+
     def in_input(self, metres: np.ndarray, near: np.ndarray) -> np.ndarray:
         """(N, 3) in the input's own coordinates, by one step of Newton's method from places `near` them."""
         units = frame.Units(self.unit, self.height_unit)

@@ -72,6 +72,7 @@ def _terrain(cloud: PointCloud, result: Result, resolution: float | None) -> tup
     check_resolution(resolution)
     if len(result) != len(cloud):
         raise DataError(f"{cloud.name}: has {len(cloud):,} points, but the result has {len(result):,}")
+    cloud = cloud.with_up(result.up)
     lattice, store = Lattice.of(cloud, Pulses.of(cloud).density(), resolution), SpillStore(Spill(None))
     points = SortedPoints(lattice, result.classes, store.spill, with_rows=True)
     points.add(cloud, result)

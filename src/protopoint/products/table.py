@@ -59,7 +59,7 @@ def join_parts(
         crown_diameter=(2 * (column(shapes.crown_area) / np.pi).sqrt()).round(2),
         length=column(shapes.boxes.length).round(2),
         width=column(shapes.boxes.width).round(2),
-        heading=column(shapes.boxes.heading).round(1),
+        heading=column(_headings(table, shapes.boxes.heading)).round(1),
         **{f"base_{axis}": column(base[:, number]) for number, axis in enumerate("xyz")},
     ).hstack(table[:, table.columns.index("form") :])
     is_low = (measured["ridge_height"] < _LOWEST_BUILDING) & table["ground"].is_not_null()
@@ -80,6 +80,13 @@ def _bases(table: pl.DataFrame, feet: np.ndarray) -> np.ndarray:
     for plane, rows in planes_of(table):
         metres[rows] = plane.in_input(metres[rows], tops[rows])
     return metres
+
+
+def _headings(table: pl.DataFrame, levelled: np.ndarray) -> np.ndarray:
+    headings = levelled.copy()
+    for plane, rows in planes_of(table):
+        headings[rows] = plane.headings_in_input(levelled[rows])
+    return headings
 
 
 def _with_crown_boxes(table: pl.DataFrame, margins: np.ndarray) -> pl.DataFrame:

@@ -45,7 +45,7 @@ def box_markers(message: Any, cloud: PointCloud, result: Result, new: New) -> An
     clear, markers = new(_MARKER), new(MARKERS)
     clear.header, clear.action = message.header, _DELETE_ALL
     cubes = []
-    for number, name, colour, centre, turn, size in _cubes(cloud, result):
+    for number, name, colour, centre, turn, size in _cubes(cloud.with_up(result.up), result):
         cube = new(_MARKER)
         cube.header, cube.ns, cube.id, cube.type = message.header, name, number, _CUBE
         position, orientation = cube.pose.position, cube.pose.orientation

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Protocol
@@ -46,7 +47,7 @@ class PointCloud:
     fields: Mapping[str, np.ndarray] = field(default_factory=dict)  # every other attribute
     crs: str | None = None  # WKT, or a name like EPSG:2154
     units: Units | str | None = None  # by default the CRS's, else metres
-    up: str | None = None  # by default z
+    up: str | None = None  # an axis or a direction, as in `frame.up_axis`; by default z
     name: str = "cloud"  # for messages
     asprs: bool = False  # the labels are ASPRS codes
     input_asprs: bool = False  # so are those in the field input_class, of a file that was segmented before
@@ -102,6 +103,14 @@ class PointCloud:
         if meridian is None:
             return frame.scale_and_turn(self.xyz, self.coordinate_units, self.up or "z")
         return frame.project(self.xyz, self.crs, self.coordinate_units, meridian)
+
+    def with_up(self, up: str | None) -> PointCloud:
+        """The same points and arrays, which `metres` levels to this direction. None changes nothing."""
+        if up is None:
+            return self
+        levelled = copy.copy(self)
+        levelled.up = up
+        return levelled
 
     def colour(self) -> np.ndarray | None:
         """(N, 3) uint8, or None when colour is absent or all zero."""

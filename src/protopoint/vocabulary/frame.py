@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 METRES_PER = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "us-ft": 1200 / 3937}
 
 _UNIT_NAMES = {"m": "metre", "cm": "centimetre", "mm": "millimetre", "ft": "foot", "us-ft": "US survey foot"}
+FAR_FROM_ORIGIN = 10_000  # metres: only a map's coordinates are this large
 _SCALE_TOLERANCE = 0.02  # national grids, and equal-area maps of a continent, stay within this
 _AREA_MARGIN = 1.0  # degrees; surveys run over the edge of their zone
 
@@ -78,10 +79,40 @@ def parse_crs(crs: str) -> pyproj.CRS:
 
 
 def up_axis(name: str) -> str:
+    """An axis such as -y, or any direction as three numbers, such as 0.17,0,0.98."""
     axis = name.lower().removeprefix("+")
-    if axis not in _TURNS:
-        raise SettingError(f"up: {name!r} is not one of {', '.join(_TURNS)}")
-    return axis
+    if axis in _TURNS:
+        return axis
+    try:
+        direction = np.array(name.split(","), float)
+    except ValueError:
+        direction = np.zeros(0)
+    if direction.shape != (3,) or not 0.01 < np.abs(direction).max() < 1e6:
+        raise SettingError(f"up: {name!r} is not one of {', '.join(_TURNS)}, or a direction like 0.17,0,0.98")
+    return up_named(direction)
+
+
+def up_named(direction: np.ndarray) -> str:
+    rounded = direction.round(4) + 0.0  # never -0
+    return nearest_axis(rounded) if np.count_nonzero(rounded) == 1 else ",".join(f"{part:g}" for part in rounded)
+
+
+def nearest_axis(direction: np.ndarray) -> str:
+    column = np.abs(direction).argmax()
+    return ("-" if direction[column] < 0 else "") + "xyz"[column]
+
+
+@lru_cache(maxsize=32)
+def levelling(up: str) -> np.ndarray:
+    """The rotation R for which xyz @ R has z up: the turn for the nearest axis, then the least that is left."""
+    if up in _TURNS:
+        columns, signs = _TURNS[up]
+        return np.eye(3).take(columns, axis=1) * signs
+    direction = np.array(up.split(","), float)
+    turn = levelling(nearest_axis(direction))
+    x, y, z = direction @ turn / np.linalg.norm(direction)
+    hinge = np.array([[0, 0, x], [0, 0, y], [-x, -y, 0]])
+    return turn @ (np.eye(3) + hinge + hinge @ hinge / (1 + z))
 
 
 def in_units(system: pyproj.CRS, metres: float | None, height: float) -> pyproj.CRS:
@@ -197,6 +228,8 @@ def scale_and_turn(xyz: np.ndarray, units: Units, up: str) -> np.ndarray:
     """Metres with z up. Gives `xyz` itself when it is so already."""
     if up == "z" and units == Units():
         return xyz
+    factors = np.array([units.horizontal, units.horizontal, units.vertical])
+    if up not in _TURNS:
+        return np.einsum("ij,jk->ik", xyz, levelling(up) * factors)  # `@` would wake BLAS's threads
     columns, signs = _TURNS[up]
-    factors = np.array([units.horizontal, units.horizontal, units.vertical]) * signs
-    return (xyz if up.endswith("z") else xyz.take(columns, axis=1)) * factors
+    return (xyz if up.endswith("z") else xyz.take(columns, axis=1)) * (factors * signs)

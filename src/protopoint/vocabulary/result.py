@@ -38,6 +38,7 @@ class Result:
     edited: np.ndarray | None = None  # bool: a user gave the label, in the viewer
     taught: np.ndarray | None = None  # bool: and meant it as a lesson
     threshold: float = np.inf  # of the unknown score, for this scan
+    up: str | None = None  # the direction that the scan was levelled to, where that was found from its points
 
     def __len__(self) -> int:
         return len(self.label)
