@@ -27,5 +27,5 @@ OUTDOOR = (
     "old growth", "gum", "palm",
     # Railways, fields, yards and water
     "train", "railway mast", "bale", "container", "solar table", "boat",
-    "bus", "motorcycle", "scooter", "utility pole", "signal pole", "shelter", "low bench", "booth",
+    "bus", "motorcycle", "scooter", "utility pole", "signal pole", "shelter", "low bench", "booth", "stand",
 )  # fmt: skip

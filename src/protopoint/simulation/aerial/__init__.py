@@ -39,7 +39,9 @@ def scan(
     landscape = named(LANDSCAPES, world := world or drawn, "world")
     drawn = rng.pick({name: weight for name, (weight, _) in SCANNERS.items()})
     sensor = named(SCANNERS, scanner := scanner or drawn, "scanner")[1](rng)
-    sensor = replace(sensor, **settings)
+    extras = Rng(f"delivery {seed}")
+    colour, outlined = extras.chance(0.9 if sensor.pattern == "images" else 0.35), extras.chance(0.06)
+    sensor = replace(replace(sensor, colour=colour, outlined=outlined), **settings)
 
     pulses = rng.uniform(120e3, 200e3) * (0.65 if landscape.woods[1] > 1 else 1)  # a pulse has more echoes in woods
     roof_size = roof_size or (landscape.roof and min(rng.scale(*landscape.roof), 0.75 * (size or math.inf)))

@@ -8,7 +8,7 @@ from protopoint.simulation.aerial import sites, vegetation
 from protopoint.simulation.assets.roofs import HALL_ROOFS, HOUSE_ROOFS, flat_roof, pitched_roof
 from protopoint.simulation.assets.trees import SPECIES
 from protopoint.simulation.codes import BUILDING
-from protopoint.simulation.world import BUILT, DOME, PAVED, TANK, TENDED, Block, Plot, World
+from protopoint.simulation.world import BUILT, DOME, PAVED, SHEER, STRAIGHT, TANK, TENDED, Block, Plot, World
 
 
 def building(
@@ -146,6 +146,27 @@ def towers(world: World, plot: Plot) -> None:
             _wings(world, block, rng.scale(7, 90 if rng.chance(0.3) else 30), {"flat": 5, "hipped": 1}, 1)
     sites.car_park(world, plot.within(rng, plot.a / 2, min(plot.b, 8)))
     _gardens(world, plot, rng.scale(5, 60))
+
+
+def skyscrapers(world: World, plot: Plot) -> None:
+    """A tower on a podium. Its walls step back, slant or curve, and glass answers few pulses."""
+    rng = world.rng
+    world.claim(plot, PAVED, rng.scale(0.1, 0.4))
+    podium = plot.within(rng, min(0.85 * plot.a, 45), min(0.85 * plot.b, 30))
+    if not world.is_free(podium, PAVED):
+        return
+    number, z = building(world, podium, rng.scale(4, 25), "flat"), world.ground(podium.x, podium.y)
+    tower, tall = podium.within(rng, 0.7 * podium.a, 0.7 * podium.b), rng.scale(40, 250)
+    paint, opacity = (BUILDING, number, rng.scale(0.03, 0.5)), rng.choice([1, rng.uniform(0.2, 1)])
+    if rng.chance(0.35):
+        steep = tall / tower.b * rng.uniform(1.2, 4)
+        world.add(Block(*paint, *tower, z, 1, tall, steep, rng.choice([steep, SHEER]), opacity=opacity))
+        return
+    curve, tiers = rng.choice([STRAIGHT, STRAIGHT, TANK]), rng.randint(1, 4)
+    for tier in range(1, tiers + 1):
+        world.add(Block(*paint, *tower, z, tall * tier / tiers, curve=curve, opacity=opacity))
+        world.add(Block(*paint, *tower, z + tall * tier / tiers, 0.3, curve=curve))
+        tower = tower.within(rng, tower.a * rng.uniform(0.6, 0.9), tower.b * rng.uniform(0.6, 0.9))
 
 
 def hall(world: World, plot: Plot) -> None:

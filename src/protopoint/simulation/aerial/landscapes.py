@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from protopoint.simulation.aerial import buildings, sites, terrain, vegetation, ways
-from protopoint.simulation.aerial.buildings import farm, houses, old_town, park, towers, works
+from protopoint.simulation.aerial.buildings import farm, houses, old_town, park, skyscrapers, towers, works
 from protopoint.simulation.aerial.sites import car_park, solar_farm, yard
+from protopoint.simulation.aerial.sports import pitch
 from protopoint.simulation.aerial.terrain import (
     bank,
     bastion,
@@ -79,6 +80,8 @@ LANDSCAPES = {
     ),
     "old-town": _town(8, (0.004, 0.14), {old_town: 16}, water=0.3, pylons=0.02, poles=0.05),
     "city": _town(4, (0.004, 0.08), {towers: 7}, bridges=0.15, pylons=0.03),
+    "downtown": _town(2, (0.004, 0.06), {skyscrapers: 8, towers: 3}, bridges=0.15, pylons=0, poles=0),
+    "stadium": _town(2.5, (0.004, 0.1), {pitch: 12, car_park: 2}, parcel=(90, 260), pylons=0.02),
     "industry": _town(5, (0.003, 0.05), {works: 10, yard: 1, solar_farm: 0.5}, parcel=(60, 220), railways=0.15),
     "station": _town(2.5, (0.003, 0.06), {old_town: 3, works: 2}, railways=1, bridges=0.4),
     "interchange": _town(4, (0.004, 0.12), {None: 8, vegetation.field: 3}, streets=0.3, bridges=1.4, water=0.1),

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from protopoint.simulation import outliers
+from protopoint.simulation.aerial.photographs import colours_of
 from protopoint.simulation.cast import Beam, Caster
 from protopoint.simulation.codes import BRIDGE, GROUND, HIGH_NOISE, PYLON, VEGETATION, WATER, WIRE
 from protopoint.simulation.rng import Rng
@@ -38,6 +39,8 @@ class Scanner:
     gaps: bool = False  # parts of the square are missing
     sideways: float = 0.0  # the error across the ground, in metres, which thickens slopes
     northing_step: float = 0.0  # metres; float32 rounds a northing to as much as 0.5
+    colour: bool = False
+    outlined: bool = False  # it is cut to the outline of a lot
 
 
 def _linear(rng: Rng, density: tuple[float, float] | None = None) -> Scanner:
@@ -132,8 +135,11 @@ def survey(world: World, scanner: Scanner, rng: Rng) -> PointCloud:
     if scanner.normalised:
         xyz[:, 2] -= world.read(np.maximum(world.height, world.water), xyz[:, 0], xyz[:, 1])
         xyz[label == GROUND, 2] = 0
+    xyz = xyz.round(rng.choice([2, 3]))
+    has_colour = scanner.colour and len(xyz) > 0
     return PointCloud(
-        xyz.round(rng.choice([2, 3])),
+        xyz,
+        rgb=colours_of(world, xyz, label, instance, scanner.pattern == "images", rng) if has_colour else None,
         intensity=intensity.clip(0, 65535).astype(np.uint16) * np.uint16(scanner.intensity),
         return_number=number if scanner.numbered else np.ones_like(number),
         number_of_returns=count if scanner.numbered else np.ones_like(count),
@@ -153,6 +159,11 @@ def _delivered(xyz: np.ndarray, world: World, scanner: Scanner, rng: Rng) -> np.
         kept &= (np.abs(u) > gap.a) | (np.abs(v) > gap.b)
     if scanner.gaps and rng.chance(0.5):  # a corridor, or the survey's edge
         kept &= np.abs(world.anywhere(0, 0, 0.35).local(x, y)[1]) < world.size * rng.uniform(0.25, 0.5)
+    if scanner.outlined:
+        corners = world.size * rng.many.uniform(0.25, 0.6, rng.randint(4, 9))
+        east, north = x - world.size / 2, y - world.size / 2
+        turns = np.linspace(0, math.tau, len(corners), endpoint=False)
+        kept &= np.hypot(east, north) < np.interp(np.arctan2(north, east), turns, corners, period=math.tau)
     if scanner.thinned:
         voxels = np.floor(xyz / (rng.uniform(0.7, 1.4) / math.sqrt(scanner.density))).astype(np.int64)
         first = np.zeros(len(xyz), bool)
@@ -333,7 +344,10 @@ def _match_images(world: World, scanner: Scanner, rng: Rng) -> Echoes:
 
     above, blur = top - land, min(rng.scale(0.15, 0.7) / spacing, 5) + 0.4
     closed = ndimage.grey_closing(above, 2 * round(blur * rng.uniform(1, 2)) + 1)
-    melted, crisp = ndimage.gaussian_filter(closed, blur), rng.chance(0.5)
+    melted, crisp = ndimage.gaussian_filter(closed, blur), rng.chance(0.4)
+    if not crisp and rng.chance(0.5):  # no wall was seen, so the surface slopes from each eave to the ground
+        skirt = int(rng.scale(0.6, 3.5) / spacing) + 1
+        melted = np.maximum(melted, ndimage.uniform_filter(ndimage.maximum_filter(melted, skirt), skirt) - 0.1)
     if crisp:
         leafy = ndimage.binary_closing((label == VEGETATION).reshape(side, side) & (above > 0.3), iterations=2) * 1.0
         foliage = ndimage.gaussian_filter(closed * leafy, blur) / ndimage.gaussian_filter(leafy, blur).clip(1e-6)

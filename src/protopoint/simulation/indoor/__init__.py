@@ -5,23 +5,30 @@ from dataclasses import replace
 from typing import Any
 
 from protopoint.errors import SettingError
-from protopoint.simulation.indoor.layouts import LAYOUTS, build
-from protopoint.simulation.indoor.scanners import SCANNERS, capture
+from protopoint.simulation.indoor.layouts import LAYOUTS, build, draw_plan
+from protopoint.simulation.indoor.scanners import SCANNERS, capture, misplace
+from protopoint.simulation.indoor.storeys import stacked
 from protopoint.simulation.lookup import named
 from protopoint.simulation.rng import Rng
 from protopoint.vocabulary.cloud import PointCloud
 
-_MOST_ROOMS = 12
-_AT_HOME = {"fused": 0.17, "hand-held": 0.75, "tripod": 0.08}
-_AT_WORK = {"fused": 0.64, "hand-held": 0.27, "tripod": 0.09}
+_MOST = 12  # rooms on a storey, and storeys
+_AT_HOME = {"fused": 0.14, "hand-held": 0.74, "tripod": 0.06, "frame": 0.06}
+_AT_WORK = {"fused": 0.62, "hand-held": 0.24, "tripod": 0.08, "frame": 0.06}
 
 
 def scan(
-    seed: int, world: str | None = None, scanner: str | None = None, rooms: int | None = None, **settings: Any
+    seed: int,
+    world: str | None = None,
+    scanner: str | None = None,
+    rooms: int | None = None,
+    storeys: int | None = None,
+    **settings: Any,
 ) -> PointCloud:
     """`world` is one of LAYOUTS, `scanner` one of SCANNERS, and `settings` are fields of `scanners.Scanner`."""
-    if rooms is not None and not 1 <= rooms <= _MOST_ROOMS:
-        raise SettingError(f"rooms must be from 1 to {_MOST_ROOMS}, not {rooms}")
+    for name, given in {"rooms": rooms, "storeys": storeys}.items():
+        if given is not None and not 1 <= given <= _MOST:
+            raise SettingError(f"{name} must be from 1 to {_MOST}, not {given}")
     if not 0 < settings.get("spacing", 1) < math.inf:
         raise SettingError(f"spacing must be above 0, not {settings['spacing']}")
     rng = Rng(f"indoor {seed}")
@@ -29,6 +36,10 @@ def scan(
     layout = named(LAYOUTS, world := world or drawn, "world")
     drawn, count = rng.pick(_AT_HOME if layout.home else _AT_WORK), rng.pick({1: 0.86, 2: 0.1, 3: 0.04})
     sensor = replace(named(SCANNERS, scanner := scanner or drawn, "scanner")(rng), **settings)
-    cloud = capture(build(layout, rooms or count, Rng(f"interior {seed}")), sensor, rng)
+    is_tall = not sensor.carried and Rng(f"storeys {seed}").chance(0.04)
+    plan = draw_plan(layout, rooms or count, first := Rng(f"interior {seed}"))
+    makes = [first, *(Rng(f"interior {seed} storey {n}") for n in range(1, storeys or 1 + is_tall))]
+    cloud = stacked([capture(build(plan, make), sensor, rng) for make in makes], plan.height, rng)
+    cloud.xyz = misplace(cloud.xyz, sensor, rng)
     cloud.name = f"{seed}-{world}-{scanner}"
     return cloud

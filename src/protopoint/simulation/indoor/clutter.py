@@ -4,10 +4,11 @@ from protopoint.simulation.indoor import paints
 from protopoint.simulation.indoor.kinds import Kind
 from protopoint.simulation.indoor.room import Room
 from protopoint.simulation.indoor.solids import BALL, BOARD, CLUTTER, DRUM, Place, about
+from protopoint.simulation.rng import Rng
 
 _ODDMENTS = {Kind.BOX: 3, Kind.PILE: 2, Kind.BAG: 2.5, Kind.POT: 1.5, Kind.BIN: 1, Kind.JUMBLE: 1}
 _HANGINGS = {
-    Kind.PICTURE: 5, Kind.NOTICE: 2.5, Kind.WALL_FITTING: 3, Kind.CLOTHES: 0.8, Kind.TELEVISION: 0.5,
+    Kind.PICTURE: 5, Kind.NOTICE: 2.5, Kind.WALL_FITTING: 3, Kind.CLOTHES: 0.8, Kind.TELEVISION: 0.8,
     Kind.PINBOARD: 0.7,
 }  # fmt: skip
 
@@ -50,10 +51,16 @@ def oddment(place: Place, size: float) -> None:
                 )
 
 
+def _glass(rng: Rng, paint: paints.Paint) -> paints.Paint:
+    """Of a screen, which mirrors the room and misleads a depth camera."""
+    shine = {"grain": rng.scale(0.05, 0.7), "grain_size": rng.scale(0.2, 0.8), "lumps": rng.scale(0.001, 0.02)}
+    return paint._replace(cover=rng.choice([1, 1, rng.uniform(0.4, 1)]), **shine)
+
+
 def screen(place: Place, wide: float, kind: Kind) -> None:
     rng, place = place.rng, place.new(CLUTTER, kind)
     paint, low = paints.dark(rng) if rng.chance(0.85) else paints.pale(rng), rng.uniform(0.04, 0.18)
-    face = paint._replace(cover=rng.choice([1, 1, rng.uniform(0.5, 1)]))
+    face = _glass(rng, paint)
     place.box(face, about(0, wide), (0, rng.uniform(0.03, 0.07)), (low, low + 0.62 * wide), 0.01, rng.uniform(0, 0.15))
     place.box(paint, about(0, 0.08), (-0.05, 0), (0, low + 0.2))
     place.box(paint, about(0, 0.25), (-0.1, 0.1), (0, 0.02), DRUM)
@@ -83,7 +90,11 @@ def lamp(place: Place, high: float) -> None:
     rng, place, paint = place.rng, place.new(CLUTTER, Kind.LAMP), paints.metal(place.rng)
     place.post(paint, 0, 0, (0, 0.03), 0.2)
     place.post(paint, 0, 0, (0, high), rng.scale(0.02, 0.12 if high < 1 else 0.04))
-    place.post(paints.lamplight(rng), 0, 0, (high - rng.uniform(0.12, 0.28), high), rng.uniform(0.18, 0.42))
+    shade, deep, wide = paints.lamplight(rng), rng.uniform(0.12, 0.35), rng.uniform(0.18, 0.5)
+    shade, narrowing = shade._replace(lumps=rng.scale(0.001, 0.02)), rng.choice([0, rng.uniform(-0.1, 0.2)])
+    for tier in range(3):
+        z = high - deep * (1 - tier / 3), high - deep * (2 - tier) / 3
+        place.post(shade, 0, 0, z, wide * (1 - tier * narrowing))
 
 
 def plant(place: Place, high: float) -> None:
@@ -180,11 +191,22 @@ def contraption(place: Place, wide: float, deep: float, high: float) -> None:
             place.box(part, *spans, (z * rng.choice([0, rng.random()]), z + 0.02), rng.choice([0, 0, 0.1]))
 
 
+def row_of_pictures(room: Room) -> None:
+    rng, count = room.rng, room.rng.randint(2, 4)
+    wide, z = rng.uniform(0.25, 0.6), about(rng.uniform(1.4, 1.8), rng.uniform(0.3, 0.7))
+    pitch, frame = wide + rng.uniform(0.04, 0.3), paints.one_of(rng, paints.wood, paints.dark, paints.white)
+    if row := room.by_wall(count * pitch, 0.03, z):
+        for n in range(count):
+            place = row.at((n + 0.5 - count / 2) * pitch).new(CLUTTER, Kind.PICTURE)
+            place.box(paints.printed(rng), about(0, wide), (0, 0.015), z)
+            place.rim(frame, about(0, wide + 0.01), (0, 0.025), z, 0.04)
+
+
 def hangings(room: Room) -> None:
     """Pictures, notices, switches, coats and screens. Many walls stay bare, or bareness would tell of a board."""
     rng = room.rng
     for _ in rng.times(rng.choice([0, 0.4, 1, 1.5]) * (1 + room.mess) * (room.length + room.width) / 8):
-        kind = rng.pick(_HANGINGS)
+        kind, size = rng.pick(_HANGINGS), rng.uniform(0.8, 1.6)
         wide, high, deep, paint = {
             Kind.PICTURE: (rng.scale(0.25, 1.3), rng.scale(0.3, 0.95), rng.scale(0.006, 0.045), paints.printed(rng)),
             Kind.PINBOARD: (
@@ -201,7 +223,7 @@ def hangings(room: Room) -> None:
                 paints.anything(rng),
             ),
             Kind.CLOTHES: (rng.uniform(0.3, 0.6), rng.uniform(0.5, 1), 0.17, paints.cloth(rng)._replace(lumps=0.02)),
-            Kind.TELEVISION: (size := rng.uniform(0.8, 1.6), 0.58 * size, rng.uniform(0.05, 0.15), paints.dark(rng)),
+            Kind.TELEVISION: (size, 0.58 * size, rng.uniform(0.05, 0.2), _glass(rng, paints.dark(rng))),
         }[kind]
         z = about(rng.uniform(1.35, 1.85) if kind != Kind.WALL_FITTING else rng.uniform(0.4, 2.3), high)
         if place := room.by_wall(wide, deep, z):

@@ -14,10 +14,12 @@ from protopoint.simulation.indoor.solids import (
     CABINET,
     CURTAIN,
     QUARTER,
+    TABLE,
     Place,
     about,
 )  # fmt: skip
 from protopoint.simulation.indoor.storage import cupboard
+from protopoint.simulation.indoor.tables import table
 from protopoint.simulation.indoor.washrooms import basin, mirror, toilet
 from protopoint.simulation.rng import Rng
 
@@ -51,11 +53,14 @@ def bed(room: Room) -> None:
         place.at(0, rng.uniform(1, 1.5), top, rng.gauss(0, 0.2)).box(cover._replace(lumps=0.025), *spans, 0.15)
     _pillows(place.at(z=top), wide)
     room.offer(place.at(z=top), about(0, wide * 0.8), (0.7, long - 0.15), Kind.BED, 0.2)
-    size, high = rng.uniform(0.38, 0.6), rng.uniform(0.45, 0.72)
+    size, high, has_drawers = rng.uniform(0.38, 0.65), rng.uniform(0.45, 0.75), rng.chance(0.7)
     for side in SIDES:
         stand = found.at(side * ((wide + size) / 2 + 0.05), 0.02)
         if rng.chance(0.65) and room.claim(stand, about(0, size), (0, 0.42), (0, high)):
-            cupboard(room, stand.new(CABINET, Kind.NIGHTSTAND), size, 0.42, (0, high), frame, 2)
+            if has_drawers:
+                cupboard(room, stand.new(CABINET, Kind.NIGHTSTAND), size, 0.42, (0, high), frame, 2)
+            else:
+                table(room, stand.new(TABLE, Kind.NIGHTSTAND), size, 0.42, high, "shelf", frame)
             room.offer(stand.at(z=high), about(0, size), (0, 0.4))
             if rng.chance(0.6):
                 table_lamp(room, stand.at(0, 0.2, high), rng.uniform(0.35, 0.7))

@@ -89,16 +89,29 @@ def _stove(room: Room, place: Place, wide: float, high: float) -> None:
         place.new(CLUTTER, Kind.COOKER_HOOD).box(paint, x, (0, deep), z, 0.03)
 
 
-def _fridge(place: Place, wide: float, high: float) -> None:
+def lone_fridge(room: Room) -> None:
+    wide, high = room.rng.uniform(0.48, 0.9), room.rng.choice([room.rng.uniform(0.8, 1), room.rng.uniform(1.4, 1.9)])
+    if place := room.somewhere(wide, 0.7, high, free=0):
+        _fridge(room, place, wide, high)
+
+
+def sales_counter(room: Room) -> None:
+    wide, high = room.rng.uniform(1.2, 3), room.rng.uniform(0.85, 1.15)
+    if place := room.anywhere(wide, 0.65, high, 0.5, askew=0):
+        counter(room, place, wide, 0.65, high, room.finish(), Kind.CABINET)
+
+
+def _fridge(room: Room, place: Place, wide: float, high: float) -> None:
     rng, place = place.rng, place.new(CLUTTER, Kind.FRIDGE)
+    room.offer(place.at(z=high), about(0, wide), (0, 0.6), Kind.SHELF, 0.7)
     paint, soft = _enamel(rng), rng.scale(0.005, 0.04)
     place.box(paint, about(0, wide), (0, 0.63), (0, high), 0.01)
     split, grip = high * rng.choice([0.35, 0.68, 0.03]), rng.sign() * (wide / 2 - 0.06)
     for low, top in (0.03, split), (split + 0.015, high):
         place.box(paint, about(0, wide), (0.63, 0.7), (low, top), soft)
         place.post(paint.times(0.8), grip, 0.73, about((low + top) / 2, (top - low) / 2), 0.03)
-    for _ in rng.times(1):  # notes and magnets
-        x, z = about(rng.uniform(-0.25, 0.25) * wide, 0.18), about(high * rng.uniform(0.6, 0.85), 0.22)
+    for _ in rng.times(rng.choice([1, 8])):  # notes and magnets
+        x, z = about(rng.uniform(-0.3, 0.3) * wide, 0.18), about(high * rng.uniform(0.45, 0.85), 0.22)
         place.box(paints.printed(rng), x, (0.7, 0.702), z)
 
 
@@ -140,7 +153,7 @@ def kitchen(room: Room) -> None:
         _stove(room, place, wide, high)
     wide, tall = rng.uniform(0.55, 0.92), rng.uniform(1.4, 1.95) if rng.chance(0.87) else rng.uniform(0.8, 1.2)
     if rng.chance(0.85) and (place := _beside(room, last, long, wide, tall)):
-        _fridge(place, wide, tall)
+        _fridge(room, place, wide, tall)
     if room.home and rng.chance(0.3):
         _island(room, high, paint)
 

@@ -89,11 +89,11 @@ def _suite(room: Room) -> None:
 
 def _television(room: Room) -> None:
     rng = room.rng
-    wide, high = rng.uniform(0.9, 1.8), rng.uniform(0.4, 0.85)
+    wide, high = rng.uniform(0.9, 1.8), rng.uniform(0.4, 1.1)
     if place := room.somewhere(wide, 0.45, high + 0.8, free=0):
         stand = place.new(CABINET, Kind.TELEVISION_STAND)
         storage.cupboard(room, stand, wide, 0.45, (0, high), room.finish(), rng.randint(1, 2))
-        clutter.screen(place.at(0, 0.2, high), wide * rng.uniform(0.5, 0.9), Kind.TELEVISION)
+        clutter.screen(place.at(0, 0.2, high, rng.gauss(0, 0.15)), wide * rng.uniform(0.5, 0.9), Kind.TELEVISION)
 
 
 def _stools(room: Room) -> None:
@@ -136,6 +136,7 @@ class Layout(NamedTuple):
     width: Span
     furniture: dict[Callable[[Room], object], float]  # how many of each in 15 m², in the order of placing
     glazed: float = 0.1  # the chance of a wall of glass
+    lofty: float = 0.07  # the chance of a high ceiling
 
 
 LAYOUTS = {
@@ -157,16 +158,22 @@ LAYOUTS = {
     "pantry": Layout(5, False, (3, 6), (2.3, 4), {
         kitchens.kitchen: 1, _copier: 1, tables.side_table: 0.8, storage.bookcases: 0.5, _small_meeting: 0.3,
         clutter.board: 0.2}),
+    "shop": Layout(2, False, (5, 11), (3.5, 7), {
+        storage.bookcases: 2, storage.racks: 0.7, tables.side_table: 0.5, kitchens.sales_counter: 0.3,
+        openings.door: 0.15}, glazed=0.7, lofty=0.5),
+    "workshop": Layout(2, False, (4, 11), (3.5, 7), {
+        tables.side_table: 1.2, storage.racks: 0.3, storage.bookcases: 0.8, storage.cabinet: 0.8, _copier: 1,
+        _stools: 0.5, shell.services: 0.8, openings.door: 0.2}, lofty=0.7),
     "stairwell": Layout(1.5, False, (4, 7), (2.2, 4), {shell.stairs: 3, openings.door: 0.7}),
     "living-room": Layout(18, True, (3.6, 8), (3, 6), {
-        openings.wall_of_drapes: 0.25,
+        openings.wall_of_drapes: 0.3, storage.wall_unit: 0.3,
         shell.stairs: 0.03, _suite: 1.1, _television: 0.55, _armchair: 0.8, storage.bookcases: 0.7, _small_meeting: 0.4,
         storage.cabinet: 0.4, tables.desk: 0.25, kitchens.kitchen: 0.1, _spare_chair: 0.4, _rug: 0.4,
-        openings.door: 0.3, tables.side_table: 0.3, shell.partition: 0.2}),
+        openings.door: 0.6, tables.side_table: 0.3, shell.partition: 0.2}),
     "bedroom": Layout(18, True, (3, 6.5), (2.6, 4.8), {
-        openings.wall_of_drapes: 0.35,
+        openings.wall_of_drapes: 0.4, storage.wall_unit: 0.3,
         household.bed: 1.3, openings.closet: 0.4, tables.desk: 0.8, storage.cabinet: 1.3, storage.bookcases: 0.6,
-        _armchair: 0.3, _suite: 0.15, _television: 0.3, _spare_chair: 0.3, _rug: 0.25, openings.door: 0.4}),
+        _armchair: 0.3, _suite: 0.15, _television: 0.4, _spare_chair: 0.3, _rug: 0.25, openings.door: 0.7}),
     "lounge": Layout(6, True, (4, 9), (3.2, 7), {
         openings.wall_of_drapes: 0.2,
         _suite: 1.1, _armchair: 2, _small_meeting: 0.5, _spare_chair: 0.8, storage.bookcases: 0.3,
@@ -187,26 +194,41 @@ LAYOUTS = {
         _row_of_armchairs: 0.9, _armchair: 1.2, _coffee_table: 1, _spare_chair: 0.8, _suite: 0.15, openings.door: 0.3,
         washrooms.waste_bin: 0.3}, glazed=0.6),
 }  # fmt: skip
-_IN_ANY_HOME = {_stools: 0.1, _mirror: 0.25, fixtures.wall_radiator: 0.15, fixtures.towel_rail: 0.05}  # in a room
+_IN_ANY_HOME = {  # in a room
+    _stools: 0.1, _mirror: 0.25, fixtures.wall_radiator: 0.15, fixtures.towel_rail: 0.05, kitchens.lone_fridge: 0.08,
+    clutter.row_of_pictures: 0.3,
+}  # fmt: skip
 _AT_ANY_WORK = {_stools: 0.03, fixtures.wall_radiator: 0.05}
 _ONCE = _large_meeting, tables.rows, kitchens.kitchen, household.bathroom, shell.stairs
 
 
-def build(layout: Layout, rooms: int, rng: Rng) -> Interior:
-    """A row of rooms that open into each other. The first has this layout, and the others suit it."""
-    interior, height = Interior(rng), rng.uniform(2.3, 3.1) if layout.home else rng.uniform(2.45, 3.3)
-    height *= rng.uniform(1.1, 1.6) if rng.chance(0.07) else 1
+class Plan(NamedTuple):
+    """What the storeys of a building share: a row of rooms that open into each other."""
+
+    height: float
+    layouts: list[Layout]
+    sizes: list[tuple[float, float]]  # lengths and widths
+
+
+def draw_plan(layout: Layout, rooms: int, rng: Rng) -> Plan:
+    """The first room has this layout, and the others suit it."""
+    height = rng.uniform(2.3, 3.1) if layout.home else rng.uniform(2.45, 3.3)
+    height *= rng.uniform(1.1, 1.7) if rng.chance(layout.lofty) else 1
     alike = [other for other in LAYOUTS.values() if other.home == layout.home]
-    layouts, row, x = [layout, *rng.choices(alike, [other.weight for other in alike], k=rooms - 1)], [], 0.0
-    for each in layouts:
-        length, width = rng.scale(*each.length), rng.scale(*each.width)
-        length, width = max(length, width), min(length, width)
-        row.append(Room(Place(interior, x + length / 2, width / 2), length, width, height, each.home))
+    layouts = [layout, *rng.choices(alike, [other.weight for other in alike], k=rooms - 1)]
+    sides = [(rng.scale(*each.length), rng.scale(*each.width)) for each in layouts]
+    return Plan(height, layouts, [(max(pair), min(pair)) for pair in sides])
+
+
+def build(plan: Plan, rng: Rng) -> Interior:
+    interior, row, x = Interior(rng), [], 0.0
+    for each, (length, width) in zip(plan.layouts, plan.sizes, strict=True):
+        row.append(Room(Place(interior, x + length / 2, width / 2), length, width, plan.height, each.home))
         x += length + 2 * shell.THICKNESS
     interior.extent[1] = x - 2 * shell.THICKNESS, max(room.width for room in row)
     for west, east in pairwise(row):
         _connect(west, east)
-    for room, each in zip(row, layouts, strict=True):
+    for room, each in zip(row, plan.layouts, strict=True):
         _furnish(room, each)
         interior.standpoints.append(room.standpoints())
     return interior
@@ -257,7 +279,7 @@ def _furnish(room: Room, layout: Layout) -> None:
             openings.windows(room, wall, max(1, round(wall.length / rng.uniform(2, 4))))
     shell.beams(room, entrance)
     shell.services(room)
-    crowding = rng.uniform(0.65, 1.35) * (room.area / 15) ** 0.8
+    crowding = rng.uniform(0.65, 1.35 + 0.35 * room.home) * (room.area / 15) ** 0.8
     for furnish, mean in layout.furniture.items():
         _some(room, furnish, min(mean * crowding, 1) if furnish in _ONCE else mean * crowding)
     for furnish, mean in (_IN_ANY_HOME if room.home else _AT_ANY_WORK).items():

@@ -96,9 +96,9 @@ def _leaf(place: Place, paint: Paint, x: Span, high: float, panels: bool) -> Non
     if rng.chance(0.08):  # a coat or a towel
         hung = about(x[1] / 2, rng.uniform(0.25, 0.5)), (0, rng.uniform(0.04, 0.15)), (rng.uniform(0.7, 1.3), 1.8)
         place.new(CLUTTER, Kind.CLOTHES).box(paints.cloth(rng)._replace(lumps=0.015), *hung, 0.1)
-    if rng.chance(0.15):  # a pane or a notice
-        size = about(x[1] * rng.uniform(0.45, 0.7), rng.uniform(0.12, 0.4))
-        place.box(paints.anything(rng), size, (-0.043, 0.003), (rng.uniform(1, 1.5), 1.8))
+    if rng.chance(0.2):  # a pane, a notice or a poster
+        size = about(x[1] * rng.uniform(0.45, 0.6), abs(x[1]) * rng.uniform(0.15, 0.75))
+        place.box(paints.anything(rng), size, (-0.043, 0.012), (rng.uniform(0.8, 1.5), 1.8))
 
 
 def closet(room: Room) -> None:

@@ -46,7 +46,7 @@ def exposed(colour: ndarray, xyz: ndarray, busy: ndarray, carried: bool, rng: Rn
     """8 bits. Where a point is `busy`, from 0 to 1, photographs disagree and leave blotches."""
     if carried:
         warmth, colour = rng.gauss(0.09, 0.07), colour ** rng.uniform(1, 1.5)
-        gain, blotchy = rng.uniform(0.5, 1.05) / colour.mean() ** 0.3, rng.scale(0.06, 0.36)
+        gain, blotchy = rng.uniform(0.45, 0.9) / colour.mean() ** 0.3, rng.scale(0.08, 0.4)
     else:
         warmth, blotchy = rng.gauss(0.04, 0.05), rng.scale(0.05, 0.35)
         gain = rng.uniform(0.75, 1.02) * (0.55 / colour.mean()) ** 0.4
@@ -55,7 +55,7 @@ def exposed(colour: ndarray, xyz: ndarray, busy: ndarray, carried: bool, rng: Rn
     )
     colour = colour * np.exp(seams[:, :1] + 0.25 * seams[:, 1:2] * _BLUER)
     blotches, fine = (pattern(xyz, rng.scale(*sizes), rng) for sizes in ((0.2, 0.7), (0.06, 0.15)))
-    blotches = (blotches + fine * np.float32(0.8)) * (blotchy * (0.02 + rng.uniform(0, 0.12) * carried + busy))[:, None]
+    blotches = (blotches + fine * np.float32(0.8)) * (blotchy * (0.02 + rng.uniform(0, 0.3) * carried + busy))[:, None]
     colour = colour * np.exp(blotches[:, :1] + 0.2 * blotches[:, 1:2] * _BLUER + 0.07 * blotches)
     colour *= 255 * gain * np.exp([warmth / 2, rng.gauss(0.008, 0.012), -warmth])
     colour += rng.scale(0.5, 3.5 + 3 * carried) * (fine[:, 2:] * _BLUER + 0.4 * fine)

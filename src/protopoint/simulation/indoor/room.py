@@ -59,6 +59,8 @@ class Room:
         ]
         self.plaster = paints.plaster(rng, home)
         self.veneer, self.mess = paints.veneer(rng), rng.scale(0.45, 4)
+        if home and rng.chance(0.08):  # panelled to match its furniture
+            self.plaster = self.veneer.times(rng.uniform(0.8, 1.3))
         self.trim = paints.one_of(rng, paints.white, paints.wood, paints.white if home else paints.grey, paints.metal)
         self.seat_seed = rng.getrandbits(32)
         self.tops: list[Top] = []

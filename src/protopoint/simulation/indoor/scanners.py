@@ -42,6 +42,7 @@ class Scanner:
     tilt: float = 0.0  # slope
     beyond: float = 0.15  # how far past the outer walls' faces the scan is cut
     colour: bool = True
+    view: float = 0.0  # degrees across a single frame; with 0, the scan has many
 
 
 def _spacing(rng: Rng) -> float:
@@ -69,8 +70,8 @@ def _fused(rng: Rng) -> Scanner:
 
 def _hand_held(rng: Rng) -> Scanner:
     return Scanner(
-        _spacing(rng),
-        stations=rng.scale(10, 45),
+        _spacing(rng) if rng.chance(0.75) else rng.uniform(0.035, 0.06),
+        stations=rng.scale(14, 45),
         carried=True,
         disorder=rng.uniform(0.2, 1),
         flat_share=rng.uniform(0.35, 1),
@@ -104,7 +105,32 @@ def _tripod(rng: Rng) -> Scanner:
     )
 
 
-SCANNERS: dict[str, Callable[[Rng], Scanner]] = {"fused": _fused, "hand-held": _hand_held, "tripod": _tripod}
+def _frame(rng: Rng) -> Scanner:
+    """One picture of a depth camera."""
+    return Scanner(
+        rng.scale(0.01, 0.02),
+        stations=1,
+        carried=True,
+        step=rng.scale(0.003, 0.008),
+        disorder=0.0,
+        thinnest=0.02,
+        holes=rng.scale(0.02, 0.25),
+        noise=rng.scale(0.001, 0.01),
+        ripple=rng.scale(0.001, 0.012),
+        swell=rng.scale(0.002, 0.015),
+        warp=rng.scale(0.005, 0.04),
+        tilt=rng.scale(0.005, 0.08),
+        beyond=3.0,
+        view=rng.uniform(55, 95),
+    )
+
+
+SCANNERS: dict[str, Callable[[Rng], Scanner]] = {
+    "fused": _fused,
+    "hand-held": _hand_held,
+    "tripod": _tripod,
+    "frame": _frame,
+}
 
 
 def capture(interior: Interior, scanner: Scanner, rng: Rng) -> PointCloud:
@@ -124,10 +150,11 @@ def capture(interior: Interior, scanner: Scanner, rng: Rng) -> PointCloud:
     kept = 1 / (1 + np.exp(-1.9 * patches[:, 0])) < (paints["cover"] * (1 - lost))[owners]
     for axis, (least, most) in enumerate(interior.extent.T):
         kept &= (xyz[:, axis] > least - scanner.beyond) & (xyz[:, axis] < most + scanner.beyond)
-    if scanner.carried and rng.chance(0.2):  # the rest of the room was left out
+    is_walk = scanner.carried and not scanner.view
+    if is_walk and rng.chance(0.2):  # the rest of the room was left out
         along = xyz[:, :2] @ turning(rng.angle())[0, :2] + 0.1 * patches[:, 2]
         kept &= along < np.quantile(along[kept], rng.uniform(0.55, 0.9))
-    if scanner.carried and rng.chance(0.3):  # it was pointed at the floor all the way
+    if is_walk and rng.chance(0.2):  # it was pointed at the floor all the way
         kept &= xyz[:, 2] < rng.uniform(0.55, 1.5) + rng.scale(0.03, 0.25) * pattern(xyz, 1.5, rng)[:, 0]
     points = Samples(xyz, normals, owners, patches[:, 1] * np.float32(0.04))
 
@@ -152,7 +179,7 @@ def capture(interior: Interior, scanner: Scanner, rng: Rng) -> PointCloud:
     rgb = exposed(colour, xyz, busy.clip(0, 1), scanner.carried, rng) if scanner.colour else None
     ids = instances[owners]
     fields = {KIND_FIELD: np.array(interior.kinds, np.uint16)[ids]}
-    cloud = PointCloud(_misplace(xyz, scanner, rng), rgb, label=labels[owners], instance=ids, fields=fields)
+    cloud = PointCloud(xyz.astype(float), rgb, label=labels[owners], instance=ids, fields=fields)
     return cloud.select(np.flatnonzero(rng.many.random(len(xyz)) < scanner.flat_share + busy))
 
 
@@ -171,7 +198,9 @@ def _fuse(xyz: ndarray, normals: ndarray, colour: ndarray, scanner: Scanner, rng
 
 
 def _stations(interior: Interior, scanner: Scanner, rng: Rng) -> list[tuple[ndarray, View]]:
-    stations, highest, reach = [], rng.uniform(-0.2, 0.6), rng.uniform(2.3, 4.5)
+    if scanner.view:
+        return [_framed(interior.standpoints[0], scanner.view, rng)]
+    stations, highest, reach = [], rng.uniform(-0.1, 0.6), rng.uniform(2.3, 4.5)
     height, grazing = rng.uniform(1.25, 1.7), rng.uniform(0.03, 0.2)
     for clear in interior.standpoints:
         area = np.prod(np.ptp(clear, axis=0) + 1)
@@ -191,6 +220,16 @@ def _stations(interior: Interior, scanner: Scanner, rng: Rng) -> list[tuple[ndar
                 for z in height - 0.14, height + 0.1:
                     stations.append((np.append(place + rng.many.normal(0, 0.07, 2), z), View(grazing=grazing / 2)))
     return stations
+
+
+def _framed(clear: ndarray, view: float, rng: Rng) -> tuple[ndarray, View]:
+    """From the edge of the clear floor, across the room."""
+    inwards = clear.mean(axis=0) - clear
+    chosen = np.argmax(np.linalg.norm(inwards, axis=1) * rng.many.uniform(0.5, 1, len(clear)))
+    heading = math.atan2(inwards[chosen, 1], inwards[chosen, 0]) + rng.gauss(0, 0.3)
+    half, pitch = math.radians(view) / 2, rng.uniform(-0.45, 0.1)
+    limits = math.cos(half), math.sin(pitch - 0.75 * half), math.sin(pitch + 0.75 * half)
+    return np.append(clear[chosen], rng.uniform(0.9, 1.7)), View(heading, *limits, rng.uniform(5, 9), 0.1)
 
 
 def _counts(solids: Solids, densities: ndarray, stations: ndarray, rng: Rng) -> ndarray:
@@ -241,7 +280,7 @@ def _onto_rays(offsets: ndarray, normals: ndarray, step: float) -> tuple[ndarray
     return rows, slides * (np.abs(slides).max(axis=1, keepdims=True) < 0.04)
 
 
-def _misplace(xyz: ndarray, scanner: Scanner, rng: Rng) -> ndarray:
+def misplace(xyz: ndarray, scanner: Scanner, rng: Rng) -> ndarray:
     """Bends and tilts the scan, and turns it to any heading."""
     xyz = xyz + scanner.warp * pattern(xyz, rng.scale(5, 12), rng)
     east, north = rng.many.normal(0, scanner.tilt, 2)

@@ -147,9 +147,11 @@ def enclose(room: Room) -> None:
     paint = room.plaster.times(rng.uniform(0.8, 1.05)) if rng.chance(0.6) else paints.pale(rng)
     for u, v in pierced((x, y), _lights(room)):
         place.new(CEILING).box(paint, u, v, (top, top + 0.25))
-    if room.home and rng.chance(0.06):  # under the roof
-        wall = rng.choice(room.walls)
-        wall.place.new(CEILING).box(paint, about(0, wall.length), (0.25, 0.3), about(top - 0.3, 2), lean=-0.9)
+    if rng.chance(0.08 if room.home else 0.03):  # under the roof
+        lean, long = rng.uniform(0.7, 1.25), rng.uniform(1.5, 4)
+        for wall in room.walls[rng.randrange(2) :: rng.choice([2, 4])]:
+            middle = wall.place.at(0, 0.4 * long * math.sin(lean), top - 0.4 * long * math.cos(lean)).new(CEILING)
+            middle.box(paint, about(0, wall.length), about(0, 0.05), about(0, long), lean=-lean)
 
     skirting = room.trim if rng.chance(0.6) else paints.dark(rng), rng.uniform(0.06, 0.16), rng.uniform(0.004, 0.02)
     dado = paints.one_of(rng, paints.wood, paints.pale, paints.grey), rng.uniform(0.8, 1.5), rng.uniform(0.004, 0.02)

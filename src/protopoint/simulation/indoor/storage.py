@@ -1,13 +1,15 @@
 """Bookcases, shelves and cupboards."""
 
+import math
+
 import numpy as np
 
 from protopoint.simulation.indoor import paints
-from protopoint.simulation.indoor.clutter import oddment
+from protopoint.simulation.indoor.clutter import oddment, screen
 from protopoint.simulation.indoor.kinds import Kind
 from protopoint.simulation.indoor.paints import Paint
 from protopoint.simulation.indoor.room import Room
-from protopoint.simulation.indoor.solids import BOOKCASE, CABINET, Place, Span, about
+from protopoint.simulation.indoor.solids import BOOKCASE, CABINET, Place, Span, about, pierced
 
 
 def shelves(room: Room, place: Place, wide: float, deep: float, z: Span, paint: Paint) -> None:
@@ -75,6 +77,44 @@ def cupboard(room: Room, place: Place, wide: float, deep: float, z: Span, paint:
     """It is part of its place's object."""
     place.box(paint, about(0, wide), (0, deep - 0.02), z)
     fronts(place, paint, about(0, wide), deep - 0.02, (z[0] + 0.07 * (z[0] == 0), z[1] - 0.02), rows)
+    rng, high = room.rng, z[1] - z[0]
+    if rng.chance(0.3):  # a cornice, or a top of its own
+        top, thick = rng.choice([paint, paints.veneer(rng)]), rng.uniform(0.02, 0.1)
+        place.box(top, about(0, wide + 0.05), (0, deep + rng.uniform(0.01, 0.05)), (z[1] - thick, z[1]))
+    for _ in rng.times(0.5 * wide * high * room.home * rng.chance(0.4)):  # posters, mirrors and panes
+        x = about(rng.uniform(-0.25, 0.25) * wide, wide * rng.uniform(0.15, 0.5))
+        level = about(z[0] + high * rng.uniform(0.35, 0.7), high * rng.uniform(0.2, 0.5))
+        place.box(paints.anything(rng), x, (0, deep + 0.003), level)
+
+
+def wall_unit(room: Room) -> None:
+    """A fitted wardrobe, or cupboards around a niche for a television."""
+    rng, paint = room.rng, room.finish()
+    wide, deep = rng.uniform(1.4, min(3.8, room.length)), rng.uniform(0.4, 0.7)
+    high = min(rng.uniform(1.7, 2.4), room.height - 0.03)
+    if not (place := room.by_wall(wide, deep, (0, high))):
+        return
+    has_niche = rng.chance(0.55)
+    place = place.new(CABINET, Kind.CABINET if has_niche else Kind.WARDROBE)
+    low = rng.uniform(0.45, 1)
+    niche = about(rng.uniform(-0.1, 0.1) * wide, wide * rng.uniform(0.4, 0.6)), (low, low + rng.uniform(0.55, 0.9))
+    for x, z in pierced((about(0, wide), (0, high)), [niche] * has_niche):
+        cupboard(room, place.at(sum(x) / 2), x[1] - x[0], deep, z, paint, rng.choice([1, 1, 2]))
+    if has_niche:
+        place.box(paint, niche[0], (0, 0.02), niche[1])
+        size = min(0.9 * (niche[0][1] - niche[0][0]), 1.3 * (niche[1][1] - low))
+        screen(place.at(sum(niche[0]) / 2, deep * rng.uniform(0.4, 0.8), low), size, Kind.TELEVISION)
+    if high < room.height - 0.3:
+        room.offer(place.at(z=high), about(0, wide), (0, deep), Kind.SHELF)
+
+
+def racks(room: Room) -> None:
+    """Shelves that stand back to back in the open."""
+    rng = room.rng
+    wide, deep, high = rng.uniform(1, 3), rng.uniform(0.3, 0.55), rng.uniform(1.2, min(2.6, room.height - 0.2))
+    if place := room.anywhere(wide, 2 * deep, high, 0.5, askew=0):
+        for turn in 0, math.pi:
+            shelves(room, place.at(y=deep, turn=turn), wide, deep, (0, high), room.veneer)
 
 
 def bookcases(room: Room) -> None:

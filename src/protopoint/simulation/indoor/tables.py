@@ -28,6 +28,9 @@ def table(room: Room, place: Place, wide: float, deep: float, high: float, build
         else rng.choice([0, 0, 0.04, rng.uniform(0.05, 0.3)]) * (build in ("legs", "trestles"))
     )
     place.box(paint, about(0, wide), (0, deep), (under, high), (corner, corner, 0.01))
+    if room.home and rng.chance(0.08):  # a cloth
+        cloth, hem = paints.cloth(rng)._replace(lumps=0.008), high * rng.uniform(0.1, 0.8)
+        place.box(cloth, about(0, wide + 0.02), (-0.01, deep + 0.01), (hem, high + 0.005), (corner, corner, 0.02))
     frame = paint if build != "trestles" and rng.chance(0.55) else paints.metal(rng)
     inset, thick = rng.uniform(0.035, 0.1) + corner / 4, rng.uniform(0.03, 0.075)
     ends = np.linspace(inset - wide / 2, wide / 2 - inset, 2 + int(wide / 2.2))
