@@ -37,6 +37,7 @@ class Preprocessor(Settings):
     levels: int = Field(ge=3, le=7)
     attributes: tuple[Attribute, ...]
     wide_context: bool = False
+    by_storey: bool = False
     vegetation_heights: tuple[float, float] | None = None
     shapes: bool = False  # for lessons
     lessons_overrule_bands: bool = True
@@ -46,15 +47,15 @@ class Preprocessor(Settings):
 
     @property
     def receptive_field(self) -> ReceptiveField:
-        return ReceptiveField(self.voxel_size, self.wide_context)
+        return ReceptiveField(self.voxel_size, self.wide_context, self.by_storey)
 
     def feeds(self, cloud: PointCloud, tile_size: float | None = None) -> Iterator[Feed]:
-        """One for each tile. Every point that has a position is in exactly one."""
+        """One for each tile, or each storey of it. Every point that has a position is in exactly one."""
         grid = None if tile_size is None else Grid.of_metres(self.voxel_size, tile_size)
         for load in tiles_of(Points.of(cloud, self.attributes), self.receptive_field, grid):
-            tile, seen, points = load()
-            feed = self.feed(points, tile, band=0)[0]
-            yield Feed(seen[feed.rows], feed.inputs)
+            for tile, seen, points in load():
+                feed = self.feed(points, tile, band=0)[0]
+                yield Feed(seen[feed.rows], feed.inputs)
 
     def feed(self, points: Points, tile: Tile | None, band: int) -> tuple[Feed, VoxelSummary, np.ndarray]:
         """For the points in the tile's core or within `band` voxels of it. With the voxels, and their depths in it."""

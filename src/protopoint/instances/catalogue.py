@@ -94,6 +94,14 @@ def reach_factors(scores: np.ndarray) -> np.ndarray:
     return np.sqrt(scores / _USUAL_SCORE)
 
 
+def distances_in_reach(
+    embeddings: np.ndarray, scores: np.ndarray, prototypes: np.ndarray, reaches: np.ndarray
+) -> np.ndarray:
+    """(objects, prototypes): infinite where a taught prototype does not reach an object."""
+    distances = 1 - embeddings @ prototypes.T
+    return np.where(distances <= np.outer(reach_factors(scores), reaches), distances, np.inf)
+
+
 class ObjectRules(Settings):
     """All that finding objects goes by."""
 

@@ -45,6 +45,7 @@ class Card(Settings):
     voxel_size: float = Field(ge=1e-4, le=100)  # metres
     attributes: tuple[Attribute, ...]
     wide_context: bool  # the inputs include heights above the terrain far around
+    by_storey: bool = False  # the network sees each storey of a building by itself
     vegetation_heights: tuple[float, float] | None  # metres; None leaves the bands to the network
     architecture: Architecture
     learns_objects: bool = False  # the network has an object branch
@@ -80,7 +81,7 @@ class Card(Settings):
     @property
     def input_settings(self) -> dict[str, Any]:
         """What an export, or a model trained on from this one, must share with it."""
-        return self.model_dump(include={"voxel_size", "attributes", "wide_context", "vegetation_heights"})
+        return self.model_dump(include={"voxel_size", "attributes", "wide_context", "by_storey", "vegetation_heights"})
 
     @property
     def counts(self) -> list[int]:

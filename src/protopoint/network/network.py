@@ -43,7 +43,7 @@ class Network(nn.Module):
     def __init__(self, card: Card, backbone: Backbone | None = None) -> None:
         super().__init__()
         parts, classes = card.architecture, card.classes
-        self.voxel_size, self.wide_context = card.voxel_size, card.wide_context
+        self.voxel_size, self.wide_context, self.by_storey = card.voxel_size, card.wide_context, card.by_storey
         self.backbone = parts.backbone.build(voxel_inputs(card.wide_context)) if backbone is None else backbone
         widths = self.backbone.widths
         self.refiner = PointRefiner(POINT_INPUTS, widths[0])

@@ -108,14 +108,15 @@ def _label(labeller: Labeller, chunk: Chunk, barred: bool, report: Report) -> Re
 
 def tiles_of(
     points: Points, receptive_field: ReceptiveField, grid: Grid | None = None
-) -> Iterator[Callable[[], "SeenTile"]]:
-    """The driver's tiles, for those who run a network in their own way. Each is loaded when it is called."""
+) -> Iterator[Callable[[], list["SeenTile"]]]:
+    """The driver's tiles, for those who run a network in their own way. Each gives its views when it is called."""
     records, sites = in_memory(Chunk(points), receptive_field, grid)
 
-    def load(tile: PlannedTile) -> SeenTile:
+    def load(tile: PlannedTile) -> list[SeenTile]:
         found = records.load(tile)
         seen = found.points if len(found.points) == len(found.rows) else found.points.take(found.point_of)
-        return None if tile.alone else tile.core, found.rows.astype(np.int64), seen
+        core, rows = None if tile.alone else tile.core, found.rows.astype(np.int64)
+        return [(core, rows if own is None else rows[own], view) for own, view in receptive_field.views(seen)]
 
     return (partial(load, tile) for site in sites for tile in site.tiles)
 

@@ -109,7 +109,9 @@ class Labeller(ABC):
     def _predicted(self, records: Records, tiles: list[PlannedTile]) -> list[Predicted]:
         loaded = [records.load(tile) for tile in tiles]
         cores = [None if tile.alone else tile.core for tile in tiles]
-        predictions = self.predict([(tile.points, core) for tile, core in zip(loaded, cores, strict=True)])
+        views = [self.receptive_field.views(tile.points) for tile in loaded]
+        found = iter(self.predict([(seen, core) for core, own in zip(cores, views, strict=True) for _, seen in own]))
+        predictions = [[one.among(rows) for rows, _ in own for one in next(found)] for own in views]
         return list(zip(loaded, predictions, strict=True))
 
     def _answers(

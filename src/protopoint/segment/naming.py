@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from protopoint.instances.catalogue import Catalogue, ObjectRules, reach_factors
+from protopoint.instances.catalogue import Catalogue, ObjectRules, distances_in_reach
 from protopoint.instances.score import LEAST_THING_SCORE
 from protopoint.segment.labels import NO_CLASS, Facts, TileLabels
 from protopoint.unknown.calibration import DEFAULT_METHOD, rounded
@@ -101,13 +101,12 @@ def _names(labels: TileLabels, facts: Facts, rules: ObjectRules, members: _Membe
 
 def _taught_classes(embeddings: ndarray, scores: ndarray, catalogue: Catalogue) -> ndarray:
     """The class of the nearest taught prototype that reaches each, or NO_CLASS."""
-    if not (prototypes := catalogue.prototypes):
+    taught = [one for one in reversed(catalogue.prototypes) if one.reach is not None]  # of equals, the later one wins
+    if not taught:
         return np.full(len(embeddings), NO_CLASS)
-    distances = 1 - embeddings @ catalogue.embeddings.T
-    reaches = np.array([-1.0 if one.reach is None else one.reach for one in prototypes])
-    is_reached = (reaches >= 0) & (distances <= np.outer(reach_factors(scores), reaches))
-    within = np.where(is_reached, distances, np.inf)[:, ::-1]  # of equals, the later lesson wins
-    owners = np.array([one.owner for one in reversed(prototypes)])
+    prototypes = np.array([one.embedding for one in taught], np.float32)
+    within = distances_in_reach(embeddings, scores, prototypes, np.array([one.reach for one in taught]))
+    owners = np.array([one.owner for one in taught])
     return np.where(np.isfinite(within.min(axis=1)), owners.take(within.argmin(axis=1)), NO_CLASS)
 
 

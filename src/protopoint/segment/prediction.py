@@ -1,6 +1,6 @@
 """What a network makes of a tile, as NumPy arrays, whichever runtime ran it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -36,6 +36,10 @@ class Prediction:
         if self.voters is not None:
             rows[self.voters] = np.arange(len(self.voters))
         return rows
+
+    def among(self, rows: ndarray | None) -> "Prediction":
+        """For a tile of which these were the points that the network saw, or None for all."""
+        return self if rows is None else replace(self, rows=rows.take(self.rows))
 
     def in_core(self) -> ndarray:
         """The places in `rows` of the core's points."""

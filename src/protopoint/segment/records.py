@@ -9,6 +9,7 @@ from numpy import ndarray
 
 from protopoint.ops.cpu.context import CELL, REACH
 from protopoint.ops.memory import empty
+from protopoint.ops.storeys import storeys_of
 from protopoint.segment.blocks import (
     BLOCK,
     CELLS,
@@ -36,11 +37,17 @@ class ReceptiveField(NamedTuple):
 
     voxel_size: float
     wide_context: bool
+    by_storey: bool = False  # it sees each storey of a building by itself
 
     @property
     def reach(self) -> int:
         """In voxels: how far from a tile's core a point can matter to it."""
         return MARGIN + REACH * self.wide_context
+
+    def views(self, points: Points) -> list[tuple[ndarray | None, Points]]:
+        """The parts of a tile that go through the network one by one, with their rows unless they are all."""
+        storeys = storeys_of(points.xyz) if self.by_storey else []
+        return [(rows, points.take(rows)) for rows in storeys] if len(storeys) > 1 else [(None, points)]
 
 
 class Chunk(NamedTuple):

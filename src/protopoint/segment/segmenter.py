@@ -35,7 +35,7 @@ class Segmenter(Labeller):
         method, objects = network.unknown_method(options.unknown_method), card.object_rules
         if options.objects or objects.finds_things:
             rules = replace(rules, objects=objects, gives_ids=options.objects)
-        receptive_field = ReceptiveField(card.voxel_size, card.wide_context)
+        receptive_field = ReceptiveField(card.voxel_size, card.wide_context, card.by_storey)
         super().__init__(replace(rules, method=method), receptive_field, card.attributes, options)
 
         needs_scores = options.probabilities or options.votes > 1 or bool(rules.frozen.any())
@@ -67,7 +67,7 @@ class Segmenter(Labeller):
         predictions = []
         for part, rows in parts:
             [found_in_part] = self.predict([(points.take(rows), part)])
-            predictions += [replace(one, rows=rows.take(one.rows)) for one in found_in_part]
+            predictions += [one.among(rows) for one in found_in_part]
         return [predictions]
 
     def _with_views(self, found: Prediction, points: Points) -> Prediction:

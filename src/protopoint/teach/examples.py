@@ -11,6 +11,7 @@ from protopoint.errors import DataError
 from protopoint.network import Network
 from protopoint.network.card import Card
 from protopoint.ops import shapes
+from protopoint.ops.storeys import storeys_of
 from protopoint.ops.surround import Surround
 from protopoint.segment.driver import label_points
 from protopoint.segment.options import SegmentOptions
@@ -106,6 +107,9 @@ def study(examples: Sequence[Example], card: Card, network: Network, classes: Cl
         negatives.append(others)
         for centre in centres:
             own = np.flatnonzero(np.abs(points.xyz[:, :2] - centre).max(1) < (_SITE_REACH + MARGIN) * card.voxel_size)
+            if card.by_storey:
+                storeys = [own[rows] for rows in storeys_of(points.xyz[own])]
+                own = max(storeys, key=lambda storey: np.count_nonzero(roles[storey] == MARKED))
             seen = points.take(own).only(card.attributes)
             seen = replace(seen, surround=surround.around(box_of(seen.xyz)) if surround else None)
             sites.append(

@@ -1,6 +1,5 @@
 """Learning from a few labels works on nodes: small cells of a scan, few enough to answer for in a moment."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +8,9 @@ from numpy import ndarray
 from protopoint.network import Network
 from protopoint.network.devices import torch_threads
 from protopoint.ops.voxels import Voxels, voxelise
-from protopoint.segment.driver import SeenTile, tiles_of
+from protopoint.segment.driver import tiles_of
 from protopoint.segment.records import ReceptiveField
-from protopoint.segment.tiles import depths_in
+from protopoint.segment.tiles import Tile, depths_in
 from protopoint.support.threads import each
 from protopoint.vocabulary.points import Points
 
@@ -55,8 +54,7 @@ def features_of(network: Network, points: Points, rows: ndarray, with_shapes: bo
     stands_for[rows] = np.arange(len(rows))
     features = np.zeros((len(rows), network.lessons.new_probe(with_shapes).width), np.float32)
 
-    def fill(load: Callable[[], SeenTile]) -> None:
-        tile, seen, tile_points = load()
+    def fill(tile: Tile | None, seen: ndarray, tile_points: Points) -> None:
         inputs = network.prepare(tile_points)
         voxels = inputs.voxels
         places = stands_for[seen[voxels.order]]
@@ -65,8 +63,9 @@ def features_of(network: Network, points: Points, rows: ndarray, with_shapes: bo
         if len(entries):
             features[places[entries]] = network.features(inputs, entries, with_shapes).numpy()
 
+    tiles = tiles_of(points, ReceptiveField(network.voxel_size, network.wide_context, network.by_storey))
     with torch_threads(1):
-        list(each(fill, tiles_of(points, ReceptiveField(network.voxel_size, network.wide_context))))
+        list(each(lambda load: [fill(*view) for view in load()], tiles))
     return features
 
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
+from scipy.special import softmax
 
 from protopoint.explain.exemplars import Exemplar
 from protopoint.instances import votes
-from protopoint.instances.catalogue import ObjectPrototype, reach_factors
+from protopoint.instances.catalogue import ObjectPrototype, distances_in_reach, reach_factors
 from protopoint.instances.components import components
 from protopoint.instances.score import LEAST_THING_SCORE
 from protopoint.segment.driver import tiles_of
@@ -29,6 +30,9 @@ _MARK_GAP = 3  # voxels; marks that lie closer are one clump
 _OUTLINED = 20  # points, of a clump that is more than a click
 _NEW_ENOUGH = 0.25  # of the reach, between two prototypes of a lesson
 _SHORT_OF = 0.9  # of the way to the nearest object that is not of the class
+# An example is drawn this far towards the kinds that training saw, which are weighed this sharply by their cosines.
+# It then reaches so many times as far. The three were chosen on simulated homes.
+_PULL, _SHARPNESS, _WIDER = 0.8, 30.0, 1.4
 
 
 class KindLesson(NamedTuple):
@@ -77,11 +81,18 @@ def kind_lesson(segmenter: Segmenter, examples: Sequence[Example], classes: Clas
     if not chosen:
         return None
     embeddings = np.array([one.embedding for one in chosen])
+    reaches = np.full(len(chosen), alike)
+    if segmenter.card.catalogue.knows_kinds and (branch := segmenter.network.objects):
+        typical = _typical(embeddings, branch.kinds.detach().cpu().numpy())
+        is_familiar = 1 - (typical * embeddings).sum(axis=1) < _WIDER * alike
+        chosen += [one for one, wanted in zip(chosen, is_familiar, strict=True) if wanted]
+        embeddings = np.vstack([embeddings, typical[is_familiar]])
+        reaches = np.append(reaches, _WIDER * reaches[is_familiar])
     free = (1 - embeddings @ np.transpose(negatives)).min(axis=1).clip(0)
-    reaches = np.minimum(alike, _SHORT_OF * free / reach_factors(np.ones(1)))
+    reaches = np.minimum(reaches, _SHORT_OF * free / reach_factors(np.ones(1)))
     taken = []
     for tile in tiles:
-        is_reached = 1 - tile.embeddings @ embeddings.T <= np.outer(reach_factors(tile.scores), reaches)
+        is_reached = np.isfinite(distances_in_reach(tile.embeddings, tile.scores, embeddings, reaches))
         taken.append(is_reached.any(axis=1)[tile.thing[tile.is_marked]])
     return KindLesson(
         [ObjectPrototype.of(owner, *pair) for pair in zip(embeddings, reaches.tolist(), strict=True)],
@@ -90,11 +101,18 @@ def kind_lesson(segmenter: Segmenter, examples: Sequence[Example], classes: Clas
     )
 
 
+def _typical(embeddings: ndarray, kinds: ndarray) -> ndarray:
+    """Each without much of what is peculiar to the one example, so that it finds its kind in other places too."""
+    kinds = kinds / np.linalg.norm(kinds, axis=1, keepdims=True)
+    pulled = (1 - _PULL) * embeddings + _PULL * softmax(_SHARPNESS * embeddings @ kinds.T, axis=1) @ kinds
+    return pulled / np.linalg.norm(pulled, axis=1, keepdims=True)
+
+
 def _marked_tiles(segmenter: Segmenter, example: Example, classes: ClassSet, owner: int) -> Iterator[_MarkedTile]:
     code = classes.codes[owner]
     every_mark = example.marks(classes, code)
-    for load in tiles_of(Points.of(example.cloud, segmenter.attributes), segmenter.receptive_field):
-        core, seen, points = load()
+    tiles = tiles_of(Points.of(example.cloud, segmenter.attributes), segmenter.receptive_field)
+    for core, seen, points in (view for load in tiles for view in load()):
         if not (every_mark[seen] == code).any():
             continue
         for found in segmenter.predict([(points, core)])[0]:

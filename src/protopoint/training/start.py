@@ -64,7 +64,8 @@ def _kind_of(dataset: Dataset, options: ReadOptions | None) -> str | None:
 
 def settings_of(start: Model) -> dict[str, Any]:
     """What a recipe inherits. The attributes are the data's own, and the run's length decides on anchoring."""
-    settings = start.card.architecture.model_dump() | start.card.model_dump(include={"voxel_size", "wide_context"})
+    inputs = start.card.model_dump(include={"voxel_size", "wide_context", "by_storey"})
+    settings = start.card.architecture.model_dump() | inputs
     settings["head"].pop("anchored", None)
     del settings["objects"]["prototypes"]  # it doesn't shape the network
     if not start.card.finds_things:  # any object branch will be a new one

@@ -200,6 +200,8 @@ class Corpus:
     def _arrange(self, item: tuple[int, Labelled]) -> BlockedScan:
         source, scan = item
         scan = replace(scan, points=scan.points.only(self.attributes))
+        if self.recipe.by_storey:
+            scan = scan.with_storeys_apart(self.voxel_size)
         return BlockedScan.of(scan, source, self.voxel_size, len(self.classes), self.recipe.wide_context)
 
     def _weigh(self) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from protopoint.instances.components import components
 from protopoint.ops import voxelise
 from protopoint.ops.inputs import LARGEST_SPAN
+from protopoint.ops.storeys import storeys_of
 from protopoint.ops.surround import Surround
 from protopoint.segment.tiles import box_of
 from protopoint.teach.graph import ScanGraph
@@ -77,6 +78,16 @@ class Labelled:
         found, node_of = spread_samples(graph, self.classes), graph.nodes.node_of
         filled = ~marked & (found.lead > _LEAST_LEAD)[node_of] & (self.negations == 0)
         return replace(self, classes=np.where(filled, found.codes[node_of], self.classes).astype(np.int16))
+
+    def with_storeys_apart(self, voxel_size: float) -> "Labelled":
+        """Side by side, too far for a crop to hold two."""
+        if len(storeys := storeys_of(self.points.xyz)) == 1:
+            return self
+        xyz = self.points.xyz.copy()
+        step = np.ptp(xyz[:, 0]) + 2 * _LONGEST_REACH * BLOCK * voxel_size
+        for number, rows in enumerate(storeys):
+            xyz[rows, 0] += number * step
+        return replace(self, points=replace(self.points, xyz=xyz))
 
     def class_counts(self, classes: int) -> np.ndarray:
         return np.bincount(self.classes + 1, minlength=classes + 1)[1:]
