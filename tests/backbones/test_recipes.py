@@ -65,6 +65,14 @@ def test_ptv1_is_refused_one_crop_a_step():
     assert load_recipe("protoseg-s3dis", {"crops": 1}).crops == 1
 
 
+@pytest.mark.parametrize("name", [name for name in RECIPES if name.startswith(("protoseg", "apf"))])
+def test_a_papers_recipe_leaves_out_our_defaults_that_the_paper_lacks(name):
+    recipe = load_recipe(name)
+    assert recipe.optimiser.clip == 0
+    assert name.startswith("apf") or recipe.head.summed
+    assert not recipe.objects.learn or (recipe.objects.tau, recipe.objects.prototype_weight) == (1, 1)
+
+
 def test_the_open_set_recipes_hide_the_papers_classes():
     indoors = s3dis.CLASSES.hiding(load_recipe("apf-s3dis").unseen)
     outdoors = semantickitti.CLASSES.hiding(load_recipe("apf-semantickitti").unseen)

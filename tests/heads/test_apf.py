@@ -63,6 +63,13 @@ def test_eq_10():
     assert make_adversary().adversarial_force(FEATURES).item() == pytest.approx(ENTROPY.mean(), rel=1e-5)
 
 
+def test_eq_10_with_its_sign_turned_ignores_a_far_prototype():
+    head = ApfHead(2, 3, ApfSettings(entropy_sign=-1))
+    head.prototypes.data.copy_(torch.cat([PROTOTYPES, torch.full((1, 1, 2), 9.0)]))
+    h = np.exp(-SQUARED) / np.exp(-SQUARED).sum(1, keepdims=True)
+    assert head.entropies(FEATURES).tolist() == pytest.approx(-(h * np.log(h)).sum(1) / 3, rel=1e-4)
+
+
 def test_eq_8_and_11():
     assert make_adversary().generator_loss(FEATURES).item() == pytest.approx(
         -np.log(D).mean() - 0.1 * ENTROPY[0], rel=1e-5

@@ -37,7 +37,7 @@ def learn(network, head):
     if head.second_stage_share:
         second_stage = head.second_stage()
         for _ in range(STEPS):
-            second_stage(network(points_of(labels)), labels)
+            second_stage.step(network(points_of(labels)), labels)
 
 
 @pytest.mark.parametrize("name", HEADS)

@@ -62,11 +62,12 @@ def test_the_loss_is_pcs_plus_weighted_pps_and_ppc():
     )
 
 
-def test_the_update_moves_to_the_correct_points_by_the_calibrated_momentum():
-    head = head_at([0, 180], [1, 1], mu=0.8, first_mu=0.8)
+@pytest.mark.parametrize(("summed", "f"), [(True, unit(20) + unit(40)), (False, unit(30))])
+def test_the_update_moves_to_the_correct_points_by_the_calibrated_momentum(summed, f):
+    head = head_at([0, 180], [1, 1], mu=0.8, first_mu=0.8, summed=summed)
     head.update(head.loss(unit(20, 40, 150), torch.tensor([0, 0, 0])).tally)  # the third is misclassified
     w = np.mean(1 / (1 + np.exp(-np.cos(np.radians([20, 40])))))
-    expected = 0.8 * unit(0) + w * 0.2 * unit(30)
+    expected = 0.8 * unit(0) + w * 0.2 * f
     torch.testing.assert_close(head.prototypes, torch.cat([expected / expected.norm(), unit(180)]))
 
 

@@ -62,6 +62,22 @@ def test_apf_s_second_stage_leaves_the_backbone_untouched(monkeypatch):
     assert all(name.startswith("head.") for name in changed)
 
 
+def test_apf_s_second_stage_gets_fresh_crops_and_starts_sgd_s_schedule_again(monkeypatch):
+    seen = []
+
+    def step(stage, embeddings, labels):
+        assert all(isinstance(one, torch.optim.SGD) for one in stage.optimisers)
+        seen.append((embeddings.sum().item(), stage.optimisers[0].param_groups[0]["lr"]))
+
+    monkeypatch.setattr(FeatureAdversary, "step", step)
+    sgd = {"name": "sgd", "learning_rate": 0.01, "schedule": "per-epoch", "warm_up": 0, "clip": 0}
+    settings = {"head.name": "apf", "head.second_stage": 0.5, "windows": 1}
+    quick_train(epochs=4, settings=settings | {f"optimiser.{key}": value for key, value in sgd.items()})
+    sums, rates = zip(*seen, strict=True)
+    assert len(set(sums)) == len(sums) > 4
+    assert rates[0] == 0.01 and rates[-1] == pytest.approx(0.009)
+
+
 def test_without_the_gan_apf_has_no_second_stage(monkeypatch):
     monkeypatch.delattr(FeatureAdversary, "step")
     assert quick_train(settings={"head.name": "apf", "head.gan": False}).card.training["steps"] > 0

@@ -1,16 +1,18 @@
 """APF (Li and Dong, CVPR 2023): the prototypical constraint module, the feature adversarial module and inference."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 import torch
 from pydantic import Field
-from torch import Tensor, nn
+from torch import Tensor, distributed, nn
 from torch.nn import functional
 
-from protopoint.heads.base import BaseHeadSettings, Head, Loss, Scorer, Step
+from protopoint.heads.base import BaseHeadSettings, Head, Loss, MakeOptimiser, Scorer
 
 EPSILON = 1e-8
+_ADAM = partial(torch.optim.Adam, lr=1e-3, betas=(0.5, 0.999), foreach=False)  # as is usual for a GAN
 
 
 class ApfSettings(BaseHeadSettings):
@@ -20,6 +22,7 @@ class ApfSettings(BaseHeadSettings):
     lambda_info: float = Field(0.1, ge=0)
     lambda_s: float = Field(0.6, ge=0, le=1)
     lambda_adv: float = Field(0.1, ge=0)
+    entropy_sign: Literal[1, -1] = 1  # Eq. 10 is printed with the softmax of +d^2; Eq. 2 has -d
     gan: bool = True  # Table 3's three modules
     feature_sampling: bool = True
     mapper: bool = True
@@ -92,8 +95,13 @@ class ApfHead(Head):
         """Stage 1, on the unmapped features."""
         return Loss(self.constraint(self.features(embeddings), labels))
 
-    def second_stage(self) -> Step:
-        return FeatureAdversary(self).step
+    def second_stage(self, make_optimiser: MakeOptimiser | None = None) -> "FeatureAdversary":
+        return FeatureAdversary(self, make_optimiser or _ADAM)
+
+    def entropies(self, features: Tensor) -> Tensor:
+        """(N,): the terms of Eq. 10."""
+        h = (self.settings.entropy_sign * self.squared_distances(self.mapper(features)).amin(2)).softmax(1)
+        return -(h * torch.log(h + EPSILON)).mean(1)
 
     def distance_sums(self, embeddings: Tensor) -> Tensor:
         return self.squared_distances(self.mapper(self.features(embeddings))).sum((1, 2))
@@ -117,16 +125,15 @@ def _perceptron(inputs: int, outputs: int, hidden: int = 128) -> nn.Sequential:
 class FeatureAdversary(nn.Module):
     """Stage 2's G and D, needed only in training. `step` also trains the head's mapper and prototypes."""
 
-    def __init__(self, head: ApfHead, learning_rate: float = 1e-3) -> None:
+    def __init__(self, head: ApfHead, make_optimiser: MakeOptimiser = _ADAM) -> None:
         super().__init__()
         width = head.prototypes.shape[2]
         self.head, self.settings = head.requires_grad_(True), head.settings
         self.generator = nn.Sequential(_perceptron(width, width), nn.Sigmoid()).to(head.prototypes.device)
         self.discriminator = _perceptron(width, 1).to(head.prototypes.device)  # gives D's logit
-        self.optimisers = [
-            torch.optim.Adam(part.parameters(), learning_rate, betas=(0.5, 0.999), foreach=False)
-            for part in (self.discriminator, self.generator, head)
-        ]
+        self.optimisers = [make_optimiser(part.parameters()) for part in (self.discriminator, self.generator, head)]
+        for weight in self.parameters() if distributed.is_initialized() else ():
+            distributed.broadcast(weight.data, 0)
 
     def discriminator_loss(self, real: Tensor, synthetic: Tensor) -> Tensor:
         """Minus Eq. 7."""
@@ -142,8 +149,7 @@ class FeatureAdversary(nn.Module):
 
     def adversarial_force(self, sampled: Tensor) -> Tensor:
         """Eq. 10; 0 when sampling kept nothing."""
-        h = self.head.squared_distances(self.head.mapper(sampled)).amin(2).softmax(1)
-        return -(h * torch.log(h + EPSILON)).mean(1).sum() / max(len(sampled), 1)
+        return self.head.entropies(sampled).sum() / max(len(sampled), 1)
 
     def generator_loss(self, synthetic: Tensor) -> Tensor:
         """Minus Eq. 11."""
@@ -166,6 +172,9 @@ class FeatureAdversary(nn.Module):
 
 def _descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> float:
     optimiser.zero_grad()
-    loss.backward(inputs=optimiser.param_groups[0]["params"])
+    weights = optimiser.param_groups[0]["params"]
+    loss.backward(inputs=weights)
+    for weight in weights if distributed.is_initialized() else ():
+        distributed.all_reduce(weight.grad.div_(distributed.get_world_size()))
     optimiser.step()
     return loss.item()

@@ -1,7 +1,7 @@
 """What every head does. Embeddings are (N, D); labels are class indices, with ignored points left out."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -10,7 +10,15 @@ from torch import Tensor, nn
 from protopoint.support.settings import Settings
 
 Scorer = Callable[[Tensor, Tensor], Tensor]  # of embeddings and their (C, N) class scores; higher is odder
-Step = Callable[[Tensor, Tensor], object]  # of embeddings and their labels
+MakeOptimiser = Callable[[Iterable[nn.Parameter]], torch.optim.Optimizer]
+
+
+class SecondStage(Protocol):
+    """Trains a head further, on a frozen backbone's embeddings."""
+
+    optimisers: list[torch.optim.Optimizer]
+
+    def step(self, embeddings: Tensor, labels: Tensor) -> float: ...
 
 
 class Loss(NamedTuple):
@@ -55,7 +63,7 @@ class Head(nn.Module):
     def update(self, tally: Tensor | None, progress: float = 1.0) -> None:
         """Learns what is not learnt by gradient. Call it after each step; progress runs from 0 to 1."""
 
-    def second_stage(self) -> Step:
+    def second_stage(self, make_optimiser: MakeOptimiser | None = None) -> SecondStage:
         raise NotImplementedError
 
     def calibrate(self, embeddings: Tensor) -> None:

@@ -20,6 +20,7 @@ class ProtoSegSettings(BaseHeadSettings):
     by_frequency: bool = False  # K follows each class's share of the points instead (appendix section 5)
     mu: float = Field(0.999, ge=0, lt=1)
     first_mu: float = Field(0.9, ge=0, lt=1)  # mu ramps up from this
+    summed: bool = False  # prototypes move by the sum of their points, as in Algorithm 1, and not by its direction
     tau: float = Field(0.1, gt=0)
     kappa: float = Field(0.05, ge=0.02)
     alpha: float = Field(0.01, ge=0)
@@ -127,14 +128,16 @@ class ProtoSegHead(Head):
         class_correct = correct.new_zeros(len(self.slots)).index_add_(0, self.owner, correct[:, -1])
         sums = torch.where((class_correct[self.owner] > 0)[:, None] & self.seeded[:, None], correct, wrong + correct)
         count = sums[:, -1:]
-        f, w = functional.normalize(sums[:, :-2], dim=1), sums[:, -2:-1] / count.clamp_min(1)
+        direction = functional.normalize(sums[:, :-2], dim=1)
+        f = sums[:, :-2] if self.settings.summed else direction
+        w = sums[:, -2:-1] / count.clamp_min(1)
 
         first, last = 1 - self.settings.first_mu, 1 - self.settings.mu
         mu = 1 - first * (last / first) ** progress
         moved = mu * self.prototypes + w * (1 - mu) * f
         # An untrained network's embeddings all point one way; seeds leave that shared part out.
         shared = tally[..., :-2].sum((0, 1)) / tally[..., -1].sum().clamp_min(1)
-        moved = torch.where(self.seeded[:, None], moved, f - 0.9 * shared)
+        moved = torch.where(self.seeded[:, None], moved, direction - 0.9 * shared)
         self.prototypes.copy_(torch.where(count > 0, functional.normalize(moved, dim=1), self.prototypes))
         self.seeded |= count[:, 0] > 0
 

@@ -40,10 +40,12 @@ class Recipe(Architecture):
     voxel_size: float | None = Field(None, ge=1e-4, le=100)  # metres
     attributes: tuple[Attribute, ...] | None = None
     wide_context: bool = False  # heights above the terrain far around are inputs too
+    by_storey: bool = False  # the network sees each storey of a building by itself
     vegetation_heights: tuple[float, float] | None = None  # metres; with them, the bands are measured
     crop_voxels: int = Field(8000, ge=100, le=2_000_000)
     crops: int = Field(4, ge=1, le=1000)  # in a step, on each process
     loss_points: int = Field(3072, ge=16, le=2_000_000)  # of each crop
+    object_voxels: int = Field(40, ge=1, le=10_000)  # of each object, that Eq. A1 and the votes learn from
     balance: float = Field(0.5, ge=0, le=1)  # points are drawn with weight (class share) ** -balance
     last_balance: float = Field(0.25, ge=0, le=1)  # the share of that exponent which is left at the end
     last_weights: dict[str, Annotated[float, Field(gt=0, le=100)]] = Field(default_factory=dict)  # by class name

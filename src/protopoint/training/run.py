@@ -40,6 +40,7 @@ from protopoint.training.inherit import inherit, inherited_card
 from protopoint.training.optim.budget import Budget
 from protopoint.training.optim.checkpoint import RunState, load_checkpoint
 from protopoint.training.optim.loop import descend
+from protopoint.training.optim.memory import with_crops_that_fit, with_scans_that_fit
 from protopoint.training.optim.trainer import Trainer
 from protopoint.training.recipe import DEFAULT_MINUTES, Recipe, load_recipe
 from protopoint.training.rehearse import rehearse
@@ -110,7 +111,7 @@ def train(
             check_outputs([Path(checkpoint)], chain(named, *map(files_read, scans)), overwrite=True)
         reading_ends = math.inf if distributed.is_initialized() else started + _READING_SHARE * seconds
         teacher = start if start and start.card.finds_things and plan.objects.learn else None
-        corpus = Corpus(dataset, plan, seed, reading_ends, report, teacher)
+        corpus = Corpus(dataset, with_scans_that_fit(plan), seed, reading_ends, report, teacher)
         if start and "vegetation_heights" not in plan.model_fields_set:
             corpus.recipe = corpus.recipe.model_copy(
                 update={"vegetation_heights": vegetation_heights_for(corpus, start)}
@@ -126,9 +127,12 @@ def train(
         if start:
             inherit(network, card, start, corpus)
         network.to(place)
+        batches = Batches(corpus, card, network)
+        corpus.recipe = batches.recipe = with_crops_that_fit(batches)
+        card = card.model_copy(update={"recipe": card.recipe | {"crop_voxels": corpus.recipe.crop_voxels}})
         _describe(corpus, card, network)
 
-        trainer = Trainer(network, Batches(corpus, card, network), place, seed)
+        trainer = Trainer(network, batches, place, seed)
         state = load_checkpoint(Path(checkpoint), trainer) if resume and checkpoint else RunState()
         with torch_threads(thread_count() if network.backbone.uses_torch_threads else 1):
             # Keep back the time that finishing will take
@@ -194,6 +198,7 @@ def first_card(corpus: Corpus, start: Model | None = None) -> Card:
         voxel_size=corpus.voxel_size,
         attributes=recipe.attributes or (),
         wide_context=recipe.wide_context,
+        by_storey=recipe.by_storey,
         vegetation_heights=recipe.vegetation_heights if corpus.classes.vegetation else None,
         architecture=recipe.architecture,
         learns_objects=bool(corpus.teacher) or any(kind.votes for kind in objects.values()),

@@ -41,7 +41,7 @@ class Batch:
 class Batches:
     def __init__(self, corpus: Corpus, card: Card, network: Network) -> None:
         self.corpus, self.recipe, self.network, classes = corpus, corpus.recipe, network, card.classes
-        self.object_teacher = ObjectTeacher(card) if card.learns_objects else None
+        self.object_teacher = ObjectTeacher(card, self.recipe.object_voxels) if card.learns_objects else None
         self.open = np.append(np.isin(range(len(classes)), [classes.ground or 0, *classes.vegetation]), True)
         self.last_weights = np.array([self.recipe.last_weights.get(name, 1.0) for name in classes.names])
         self.rare = RareObjects(corpus) if self.recipe.augment.paste else None

@@ -15,7 +15,6 @@ from protopoint.ops.inputs import Inputs
 from protopoint.support.sorting import order_by_group
 from protopoint.training.data.scans import NO_KIND, Labelled
 
-SAMPLES = 40  # voxels of each object
 RIVALS = 8  # objects that each is compared with, itself first
 _FEWEST_VOXELS = 2
 _SIZE_POWER = 0.3  # a large object counts for more than a small one, but far less than its voxels would
@@ -55,9 +54,10 @@ class ObjectTargets:
 
 
 class ObjectTeacher:
-    """Makes the targets for a model with this card."""
+    """Makes the targets for a model with this card, from so many `samples` of each object's voxels."""
 
-    def __init__(self, card: Card) -> None:
+    def __init__(self, card: Card, samples: int) -> None:
+        self.samples = samples
         classes, self.per_crop = card.classes, card.architecture.objects.per_crop
         sizes = [card.objects.get(name) for name in classes.names]
         # These go by class, and last for no label.
@@ -93,7 +93,7 @@ class ObjectTeacher:
         radius = np.maximum(radii_of(positions, objects, centres), 0.5)
 
         sizes = sizes[chosen]
-        steps = (np.arange(SAMPLES) + rng.random((len(chosen), SAMPLES))) / SAMPLES
+        steps = (np.arange(self.samples) + rng.random((len(chosen), self.samples))) / self.samples
         drawn = order_by_group(objects)[(sizes.cumsum() - sizes)[:, None] + (steps * sizes[:, None]).astype(int)]
         voters = members[drawn]
         entries = rng.integers(starts[voters], starts[voters + 1])

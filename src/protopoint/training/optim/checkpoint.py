@@ -24,7 +24,7 @@ class RunState:
 
 def _fingerprint(trainer: Trainer) -> str:
     corpus = trainer.batches.corpus
-    recipe = corpus.recipe.model_dump_json(exclude={"minutes", "epochs"})
+    recipe = corpus.recipe.model_dump_json(exclude={"minutes", "epochs", "memory_gb"})
     names = [scan.name for scan in corpus.dataset.scans]
     run = json.dumps([recipe, corpus.classes.model_dump_json(), names, trainer.seed])
     return hashlib.sha256(run.encode()).hexdigest()

@@ -4,12 +4,10 @@ import time
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from protopoint.support.progress import Report
 from protopoint.training.calibrate.anchors import Anchors
 from protopoint.training.calibrate.finish import Finisher
-from protopoint.training.calibrate.windows import embeddings_of, labels_of
 from protopoint.training.optim.budget import Budget
 from protopoint.training.optim.checkpoint import RunState, save_checkpoint
 from protopoint.training.optim.trainer import Trainer
@@ -18,8 +16,6 @@ _LONG_RUN = 250  # steps; in a shorter one, anchoring costs several points of mI
 _STEPS_PER_FOLLOW = 40  # an anchor's embedding needs a pass over its whole context
 _FOLLOWS = 200  # a long run's weights move slowly, so it follows no more often than this in all
 _CHECKPOINT_SECONDS = 30
-_ADVERSARY_BATCH = 1024
-_ADVERSARY_STEPS_PER_STEP = 8
 
 
 def descend(
@@ -51,17 +47,19 @@ def descend(
     if checkpoint and (budget.interrupted or state.seconds > _CHECKPOINT_SECONDS):  # finishing may be cut short too
         save_checkpoint(checkpoint, trainer, state, warn=written)
     if first_stage < 1:
-        _second_stage(trainer, finisher, budget, report)
+        _second_stage(trainer, budget, report)
     report("Training", 1, 1)
     return anchors
 
 
-def _second_stage(trainer: Trainer, finisher: Finisher, budget: Budget, report: Report) -> None:
-    """The backbone is frozen, so its embeddings are computed once."""
-    network, windows = trainer.network.eval(), finisher.training_windows
-    embeddings, labels = embeddings_of(network, windows), torch.from_numpy(labels_of(windows)).to(network.device)
-    step, steps = network.head.second_stage(), 0
-    while budget.progress(trainer.steps + steps // _ADVERSARY_STEPS_PER_STEP) < 1 and not budget.interrupted:
-        rows = torch.randint(len(labels), (_ADVERSARY_BATCH,))
-        step(embeddings[rows], labels[rows])
-        steps += 1
+def _second_stage(trainer: Trainer, budget: Budget, report: Report) -> None:
+    """With SGD, as in the paper, the schedule starts again. The other optimisers give way to the head's own."""
+    settings, head, first_step = trainer.recipe.optimiser, trainer.network.head, trainer.steps
+    uses_sgd = settings.name == "sgd"
+    stage = head.second_stage(settings.sgd if uses_sgd else None)
+    while (progress := budget.progress(trainer.steps)) < 1 and not budget.interrupted:
+        own_progress = 1 - (1 - progress) / head.second_stage_share
+        for optimiser in stage.optimisers if uses_sgd else ():
+            optimiser.param_groups[0]["lr"] = settings.rate(own_progress, trainer.epochs_in(trainer.steps - first_step))
+        stage.step(*trainer.frozen_step())
+        report("Training", progress, 1)

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any, Literal, cast
 
 import torch
@@ -20,7 +21,7 @@ class OptimiserSettings(Settings):
     learning_rate: float = Field(0.014, gt=0)
     weight_decay: float = Field(0.05, ge=0)
     momentum: float = Field(0.9, ge=0, lt=1)
-    clip: float = Field(2.0, gt=0)  # the longest gradient; a short limit quiets rare, hard crops
+    clip: float = Field(2.0, ge=0)  # the longest gradient, or 0 for any; a short limit quiets rare, hard crops
     schedule: Literal["linear", "cosine", "per-epoch"] = "linear"
     epoch_factor: float = Field(0.9, gt=0, le=1)  # of the per-epoch schedule
     warm_up: float = Field(0.03, ge=0, lt=1)  # share of the run
@@ -29,8 +30,7 @@ class OptimiserSettings(Settings):
         named = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
         rate, decay = self.learning_rate, self.weight_decay
         if self.name == "sgd":
-            batched = batches_operations(next(network.parameters()).device)
-            return [torch.optim.SGD(named.values(), rate, self.momentum, weight_decay=decay, foreach=batched)]
+            return [self.sgd(named.values())]
         if self.name == "adamw":
             return [adamw(list(named.values()), lr=rate, weight_decay=decay)]
         hidden = {
@@ -46,6 +46,13 @@ class OptimiserSettings(Settings):
             Muon(list(hidden.values()), rate, decay, self.momentum),
             adamw(rest, lr=rate, betas=(self.momentum, 0.99), weight_decay=decay / 5),
         ]
+
+    def sgd(self, weights: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
+        weights = list(weights)
+        batched = batches_operations(weights[0].device)
+        return torch.optim.SGD(
+            weights, self.learning_rate, self.momentum, weight_decay=self.weight_decay, foreach=batched
+        )
 
     def rate(self, progress: float, epoch: int) -> float:
         warmth = min(1.0, (progress + 1e-3) / self.warm_up) if self.warm_up else 1.0

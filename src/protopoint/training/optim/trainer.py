@@ -1,5 +1,6 @@
 """One step of gradient descent, on threads, a GPU, or several processes under DDP."""
 
+import math
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -80,6 +81,10 @@ class Trainer:
     def voxels_per_step(self) -> int:
         return self.recipe.crops * self.recipe.crop_voxels * self.ranks
 
+    def epochs_in(self, steps: int) -> int:
+        """Whole ones."""
+        return int(steps * self.voxels_per_step / self.batches.corpus.voxels)
+
     def _load(self, step: int, progress: float, shard: int, crops: int) -> tuple[Batch, torch.Generator]:
         rng = np.random.default_rng([self.seed, step, self.rank, shard])
         return self.batches.draw(crops, rng, progress), torch.Generator().manual_seed(int(rng.integers(2**62)))
@@ -121,19 +126,28 @@ class Trainer:
         self.progress = progress
         self.network.train()
         loss = self._sharded_gradients() if self.sharded else self._whole_gradients()
-        epoch = int(self.steps * self.voxels_per_step / self.batches.corpus.voxels)
-        if nn.utils.clip_grad_norm_(
-            self.weights, self.recipe.optimiser.clip, foreach=batches_operations(self.device)
-        ).isfinite():
+        longest = self.recipe.optimiser.clip or math.inf
+        if nn.utils.clip_grad_norm_(self.weights, longest, foreach=batches_operations(self.device)).isfinite():
             for optimiser in self.optimisers:
-                optimiser.param_groups[0]["lr"] = self.recipe.optimiser.rate(progress, epoch)
+                optimiser.param_groups[0]["lr"] = self.recipe.optimiser.rate(progress, self.epochs_in(self.steps))
                 optimiser.step()
             if moves_prototypes:
                 self.network.head.update(loss.tally, progress)
+        self._count_step()
+        return loss.value.item()
+
+    @torch.no_grad()
+    def frozen_step(self) -> tuple[Tensor, Tensor]:
+        """The embeddings and labels of a step's fresh crops, for a stage in which the backbone learns nothing."""
+        batch = self._next_batch()[0]
+        embeddings = self.network.eval()(batch.scene, Wanted(embeddings=True)).embeddings
+        self._count_step()
+        return embeddings[: len(batch.labels)], batch.labels
+
+    def _count_step(self) -> None:
         self.steps += 1
         if not self._loaders:
             self.batches.corpus.take_turns(self.voxels_per_step / self.ranks, self.steps)
-        return loss.value.item()
 
     def close(self) -> None:
         if self._loaders:
