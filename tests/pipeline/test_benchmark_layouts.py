@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scenes import yard
 
 import protopoint as pp
 from protopoint.datasets import semantickitti
@@ -48,3 +49,15 @@ def test_a_submission_has_the_servers_layout_and_codes(aerial, kitti, tmp_path):
     assert len(written) == 500 and set(written) <= set(codes)
     with pytest.raises(pp.FileError, match="not empty"):
         segment_files(kitti, output, model, **options)
+
+
+def test_a_submission_is_closed_set_whatever_the_rate_of_false_alarms(yard_model, tmp_path):
+    classes = pp.ClassSet(classes={"floor": (40,), "box": (10,), "pole": (80,)}, things=("box",))
+    model, cloud = Model(yard_model.card.model_copy(update={"classes": classes}), yard_model.network), yard(100)
+    (scan := tmp_path / "kitti" / "sequences" / "08" / "velodyne" / "000000.bin").parent.mkdir(parents=True)
+    np.column_stack([cloud.xyz, cloud.intensity]).astype("<f4").tofile(scan)
+    options = {"submission": "semantickitti-panoptic", "false_alarm": 0.9}
+    [written] = segment_files(tmp_path / "kitti", tmp_path / "out", model, **options).written
+    labels, closed = np.fromfile(written, "<u4"), model.segment(scan, false_alarm=0)
+    assert np.array_equal(labels & 0xFFFF, closed.label) and np.array_equal(labels >> 16, closed.instance)
+    assert not np.array_equal(model.segment(scan, false_alarm=0.9).instance, closed.instance)

@@ -13,7 +13,11 @@ from protopoint.vocabulary.result import Result
 
 
 def write_submission(folder: str | Path, kind: str, scan: Scan, result: Result, *, overwrite: bool = False) -> Path:
-    """Writes one scan's part, and gives its path. The servers have no unknown, so it is `nearest_class`."""
+    """Writes one scan's part, and gives its path.
+
+    The servers have no unknown, so classes are `nearest_class`. Segment with `false_alarm=0`, or unknown points
+    are missing from their objects.
+    """
     if kind not in KINDS:
         raise SettingError(f"submission {kind!r} is not one of {', '.join(KINDS)}")
     official, ending, write = KINDS[kind]

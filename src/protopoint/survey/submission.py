@@ -28,6 +28,8 @@ def submit(
         raise SettingError("--submission doesn't go with --freeze, --height, --report or rasters")
     if not overwrite and output.is_dir() and any(output.iterdir()):
         raise FileError(f"{output}: is not empty; choose a new folder for a submission, or use --overwrite")
+    # The servers have no unknown, and a point that was marked so would be lost to its object.
+    job = replace(job, options=replace(job.options, false_alarm=0))
     calls = {item: (item, kind, output) for item in items}
     with open_workers(job, ray, report) as workers:
         # What is wrong with the first, such as the model's classes, is likely wrong with all.
@@ -46,6 +48,5 @@ def _submit_scan(job: Job, item: FilePair, kind: str, output: Path) -> tuple[Pat
     source, tally = Source(replace(item, scan=scan), job.read_options), Tally()
     job.admit(source, cloud := next(source.chunks()))
     result = label_points(job.segmenter, Points.of(cloud))
-    result.label = result.nearest_class  # the servers have no unknown
     tally.add(result)
     return write_submission(output, kind, scan, result, overwrite=True), tally
