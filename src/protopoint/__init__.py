@@ -43,3 +43,7 @@ __getattr__ = imported_on_use(
         "training.run": ("train",),
     },
 )
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -2,11 +2,10 @@ import numpy as np
 from scenes import BOX, yard
 
 import protopoint as pp
-from protopoint.explain.picture import draw_explanation
 
 
 def coloured_panels(model, cloud, point):
-    picture = np.asarray(draw_explanation(model.explain(cloud, point), model.classes))
+    picture = np.asarray(model.explain(cloud, point).draw())
     return [bool((np.ptp(third, axis=2) > 20).any()) for third in np.array_split(picture, 3, axis=1)]
 
 

@@ -12,7 +12,7 @@ from protopoint.errors import SettingError
 
 if TYPE_CHECKING:
     from protopoint.datasets import Scan
-    from protopoint.explain.explainer import Explanation
+    from protopoint.explain.explanation import Explanation
     from protopoint.vocabulary.classes import ClassSet
     from protopoint.vocabulary.cloud import PointCloud
 
@@ -23,6 +23,9 @@ def explain(
     model: o.Model = None,
     point: Annotated[int | None, Option(metavar="INDEX", help="The point's place in the file, from 0.")] = None,
     rules: Annotated[bool, Option("--rules", help="Print every class's rule instead.")] = False,
+    gallery: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Write a page with every prototype and rule. It needs no data.")
+    ] = None,
     data: Annotated[
         list[Path] | None, Option(metavar="DATA", help="The training data, to name the exemplars' files.")
     ] = None,
@@ -38,23 +41,30 @@ def explain(
     *,
     options: "o.ReadOptions",
 ) -> None:
-    """Show the training points behind one point's answer, or the model's rules.
+    """Show the training points behind one point's answer, or the model's prototypes and rules.
 
     \b
     protopoint explain tile.laz --point 1234 --picture why.png
+    protopoint explain --model indoor --gallery prototypes.html
     protopoint explain --model site.safetensors --rules
     """
-    if not rules and (source is None or point is None):
-        raise SettingError("give a cloud and --point INDEX, or --rules")
+    of_the_model = rules or (gallery is not None and point is None)
+    if not of_the_model and (source is None or point is None):
+        raise SettingError("give a cloud and --point INDEX, or --rules, or --gallery FILE.html")
+    if picture and point is None and not rules:
+        raise SettingError("--picture draws one point's answer: give a cloud and --point INDEX")
     from protopoint import io
     from protopoint.datasets.discovery import files_in, files_read, open_dataset
     from protopoint.io.atomic import whole_file
 
-    o.guard([json_file, picture], overwrite, model, files_read(source) if source else [], files_in(data, options))
-    cloud = None if source is None or (rules and model) else io.read(source, options)
+    outputs = [json_file, picture, gallery]
+    o.guard(outputs, overwrite, model, files_read(source) if source else [], files_in(data, options))
+    cloud = None if source is None or (of_the_model and model) else io.read(source, options)
     loaded = o.model_for([], model or "aerial", device) if cloud is None else o.model_for(cloud, model, device)
     if rules or cloud is None or point is None:
-        content: Any = _print_rules(loaded)
+        content: Any = [asdict(rule) for rule in loaded.rules()]
+        if rules:
+            _print_rules(loaded)
     else:
         settings = {"false_alarm": false_alarm, "unknown_method": unknown_method, "tile_size": tile_size}
         found = loaded.explain(cloud, point, **settings)
@@ -63,10 +73,11 @@ def explain(
             _add_origins(content, open_dataset(data, classes=loaded.classes, options=options).scans)
         _print_explanation(found, content)
         if picture:
-            from protopoint.explain.picture import draw_explanation
-
             with whole_file(picture, overwrite) as draft:
-                draw_explanation(found, loaded.classes).save(draft, "PNG")
+                found.draw().save(draft, "PNG")
+    if gallery:
+        loaded.write_gallery(gallery, overwrite=overwrite)
+        out.print(f"Wrote the prototypes and rules of {len(loaded.classes)} classes to {gallery}")
     if json_file:
         with whole_file(json_file, overwrite) as draft:
             draft.write_text(json.dumps(content, indent=1) + "\n", "utf-8")
@@ -97,7 +108,7 @@ def _add_origins(content: dict[str, Any], scans: "list[Scan]") -> None:
                 exemplar["position"] = scan.load().xyz[exemplar["point"]].tolist()
 
 
-def _print_rules(model: "o.LoadedModel") -> list[dict[str, Any]]:
+def _print_rules(model: "o.LoadedModel") -> None:
     out.print("E is a point's embedding, and [E, P] its similarity to prototype P.")
     exemplars, kind = model.exemplars(), "is" if model.card.anchored else "is nearest to"
     for rule in model.rules():
@@ -105,7 +116,6 @@ def _print_rules(model: "o.LoadedModel") -> list[dict[str, Any]]:
         for number in rule.prototypes:
             if exemplars and (exemplar := exemplars[number]).point >= 0:
                 out.print(f"     P{number} {kind} point {exemplar.point} of scan {exemplar.digest[:12]}")
-    return [asdict(rule) for rule in model.rules()]
 
 
 def _print_explanation(found: "Explanation", content: dict[str, Any]) -> None:

@@ -1,14 +1,13 @@
 """The evidence behind a point's answer, found in the very tile that `segment` decides it in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 
 from protopoint.errors import DataError
 from protopoint.explain.exemplars import Exemplar
+from protopoint.explain.explanation import Explanation, Match, ObjectEvidence
 from protopoint.instances.score import LEAST_SCORE
 from protopoint.ops.cpu.morton import cell_bounds
 from protopoint.segment.answers import UNKNOWN, Columns
@@ -19,88 +18,6 @@ from protopoint.segment.stitch import Pieces
 from protopoint.segment.tiling import PlannedTile, Site
 from protopoint.vocabulary.cloud import PointCloud
 from protopoint.vocabulary.points import Points
-
-
-@dataclass(frozen=True)
-class Match:
-    """A class's best prototype for the point."""
-
-    class_name: str
-    code: int
-    prototype: int
-    similarity: float
-    exemplar: Exemplar | None  # None in a model shared without them
-
-    def as_dict(self) -> dict[str, Any]:
-        facts = {"class": self.class_name, "code": self.code, "prototype": self.prototype}
-        return facts | {"similarity": self.similarity, "exemplar": self.exemplar and self.exemplar.as_dict()}
-
-
-@dataclass(frozen=True)
-class ObjectEvidence:
-    """For a point that is in an object. Its matches are object prototypes, and their similarity is a cosine."""
-
-    points: int  # of the object, in the point's tile
-    score: float
-    matches: list[Match]  # one for each class that has object prototypes, best first
-    query: Exemplar  # the object itself
-
-    def as_dict(self) -> dict[str, Any]:
-        best = [match.as_dict() for match in self.matches[:2]]
-        similarities = {match.class_name: match.similarity for match in self.matches}
-        facts = {"points": self.points, "score": self.score, "nearest": best, "similarities": similarities}
-        return facts | {"query": self.query.as_dict()}
-
-
-@dataclass(frozen=True)
-class Explanation:
-    point: int
-    position: tuple[float, ...]  # in the cloud's own coordinates
-    label: int  # the model's answer: the winner's code, or the unknown code
-    unknown: bool
-    confidence: int
-    unknown_score: float
-    threshold: float  # infinite with unknown marking off
-    matches: list[Match]  # one for each class, best first; a class of object prototypes alone only if it won
-    query: Exemplar  # the patch around the point
-    anchored: bool  # the exemplars are the prototypes themselves, not just their nearest real points
-    measure: str  # what a similarity is
-    object: ObjectEvidence | None = None
-
-    @property
-    def winner(self) -> Match:
-        return self.matches[0]
-
-    @property
-    def runner_up(self) -> Match | None:
-        return self.matches[1] if len(self.matches) > 1 else None
-
-    @property
-    def exemplar_note(self) -> str:
-        if self.object and any(self.winner is match for match in self.object.matches):
-            return "The class was taught as a kind of thing: its prototypes are whole objects."
-        if self.runner_up and self.runner_up.similarity > self.winner.similarity + 1e-4:
-            return "Another class is more similar: this one comes from the point's height, or from its object."
-        if self.winner.exemplar is None:
-            return "This model is without its exemplars, which stay in a .private file beside the original."
-        if not len(self.winner.exemplar.xyz):
-            return "The model has no exemplar for this prototype."
-        if self.anchored:
-            return "Each prototype is a training point."
-        return "Prototypes are not training points in this model: each is shown by its nearest real one."
-
-    def as_dict(self) -> dict[str, Any]:
-        plain = ("point", "position", "label", "unknown", "confidence", "unknown_score", "anchored", "measure")
-        return {name: getattr(self, name) for name in plain} | {
-            "nearest_class": self.winner.code,
-            "threshold": self.threshold if np.isfinite(self.threshold) else None,
-            "note": self.exemplar_note,
-            "winner": self.winner.as_dict(),
-            "runner_up": self.runner_up and self.runner_up.as_dict(),
-            "similarities": {match.class_name: match.similarity for match in self.matches},
-            "query": self.query.as_dict(),
-            "object": self.object and self.object.as_dict(),
-        }
 
 
 class Explainer:
@@ -173,6 +90,7 @@ class Explainer:
             query=Exemplar.cut(matches[0].class_name, self.points, every, point, self.card.voxel_size),
             anchored=self.card.anchored,
             measure=self.head.measure,
+            classes=classes,
             object=evidence,
         )
 
@@ -190,7 +108,7 @@ class Explainer:
     def _object_evidence(self, answers: Columns, piece: int) -> ObjectEvidence | None:
         assert self._last is not None
         pieces, catalogue = self._last[2], self.card.catalogue
-        if not (piece and catalogue.prototypes and pieces.scores[piece - 1] >= LEAST_SCORE):
+        if not (0 < piece <= len(pieces) and catalogue.prototypes and pieces.scores[piece - 1] >= LEAST_SCORE):
             return None
         similarities = catalogue.embeddings @ pieces.embeddings[piece - 1].astype(np.float32)
         owners = np.array([prototype.owner for prototype in catalogue.prototypes])

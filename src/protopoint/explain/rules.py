@@ -1,10 +1,12 @@
 """The model as IF-THEN rules over its prototypes (ProtoSEG, appendix Eq. 3 and 4)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from protopoint.heads import Head
+from protopoint.support.safe_text import printable
 from protopoint.vocabulary.classes import ClassSet
 
 
@@ -28,15 +30,20 @@ class Rule:
             fires |= np.all(beats, axis=0)
         return fires
 
-    def __str__(self) -> str:
+    def parts(self) -> Iterator[str | int]:
+        """Its text, in which a prototype is its number."""
         if not self.prototypes:
-            return f"IF   the point's object is near one that was taught\nTHEN {self.class_name} (code {self.code})"
-        rivals = f"each of {_ranges(self.rivals)}" if self.rivals else "nothing else"
-        tests = [
-            f"{'ELIF' if number else 'IF  '} [E, P{own}] > [E, P] for P in {rivals}"
-            for number, own in enumerate(self.prototypes)
-        ]
-        return "\n".join([*tests, f"THEN {self.class_name} (code {self.code})"])
+            yield "IF   the point's object is near one that was taught\n"
+        for own in self.prototypes:
+            yield "IF   [E, " if own == self.prototypes[0] else "ELIF [E, "
+            yield own
+            yield "] > [E, P] for P in " + ("each of " if self.rivals else "nothing else")
+            yield from _ranges(self.rivals)
+            yield "\n"
+        yield f"THEN {printable(self.class_name)} (code {self.code})"
+
+    def __str__(self) -> str:
+        return "".join(part if isinstance(part, str) else f"P{part}" for part in self.parts())
 
 
 def rules_of(classes: ClassSet, head: Head) -> list[Rule]:
@@ -47,6 +54,11 @@ def rules_of(classes: ClassSet, head: Head) -> list[Rule]:
     ]
 
 
-def _ranges(numbers: tuple[int, ...]) -> str:
-    runs = np.split(np.array(numbers), np.flatnonzero(np.diff(numbers) > 1) + 1)
-    return ", ".join(f"P{run[0]}" if len(run) == 1 else f"P{run[0]}..P{run[-1]}" for run in runs)
+def _ranges(numbers: tuple[int, ...]) -> Iterator[str | int]:
+    runs = np.split(np.array(numbers), np.flatnonzero(np.diff(numbers) > 1) + 1) if numbers else []
+    for index, run in enumerate(runs):
+        if index:
+            yield ", "
+        yield int(run[0])
+        if len(run) > 1:
+            yield from ("..", int(run[-1]))

@@ -13,10 +13,13 @@ from torch import Tensor, nn
 from protopoint import io
 from protopoint.errors import ModelError
 from protopoint.explain.exemplars import Exemplar
-from protopoint.explain.explainer import Explainer, Explanation
+from protopoint.explain.explainer import Explainer
+from protopoint.explain.explanation import Explanation
+from protopoint.explain.gallery import class_table, gallery_page
 from protopoint.explain.packing import PackedExemplars, pack
 from protopoint.explain.rules import Rule, rules_of
 from protopoint.instances.components import components
+from protopoint.io.atomic import whole_file
 from protopoint.model.choice import ready_model_for
 from protopoint.model.frame_check import check_frame
 from protopoint.model.ready import locate
@@ -58,6 +61,9 @@ class Model:
 
     def __repr__(self) -> str:
         return f"Model({', '.join(self.classes.names)}; {self.card.voxel_size:g} m voxels)"
+
+    def _repr_html_(self) -> str:
+        return class_table(self.card, self.rules(), self._exemplars)
 
     @property
     def classes(self) -> ClassSet:
@@ -151,6 +157,11 @@ class Model:
     def rules(self) -> list[Rule]:
         """One IF-THEN rule for each class; together they make the model's decisions."""
         return rules_of(self.classes, self.network.head)
+
+    def write_gallery(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """One HTML page with every class's prototypes and its rule. Its pictures are of the training scans."""
+        with whole_file(path, overwrite) as draft:
+            draft.write_text(gallery_page(self.card, self.rules(), self._exemplars, self._object_exemplars), "utf-8")
 
     def similarities(self, cloud: CloudLike) -> np.ndarray:
         """(prototypes, points): what the rules compare."""

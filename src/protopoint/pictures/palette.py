@@ -1,6 +1,6 @@
 """Colours that stay apart under red-green colour blindness, by lightness as well as hue."""
 
-from itertools import cycle
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -35,11 +35,24 @@ _OTHERS: tuple[Colour, ...] = (
 
 
 def class_colours(classes: ClassSet) -> np.ndarray:
-    """(C, 3) uint8. ASPRS classes have fixed, natural colours; past 20 other classes, colours repeat."""
+    """(C, 3) uint8. ASPRS classes have fixed, natural colours, and no two classes have the same."""
     fixed = [_ASPRS.get(code) if classes.asprs else None for code in classes.codes]
     taken = np.array([colour for colour in fixed if colour] + [UNKNOWN])
-    spare = cycle(colour for colour in _OTHERS if np.linalg.norm(taken - colour, axis=1).min() > 70)
+    spare = _spare_colours(taken)
     return np.array([colour or next(spare) for colour in fixed], np.uint8)
+
+
+def _spare_colours(taken: np.ndarray) -> Iterator[Colour]:
+    """The chosen ones that are unlike those taken; and then, again and again, the farthest from all so far."""
+    chosen = [colour for colour in _OTHERS if np.linalg.norm(taken - colour, axis=1).min() > 70]
+    yield from chosen
+    grid = np.mgrid[30:256:20, 30:256:20, 30:256:20].reshape(3, -1).T
+    used = np.vstack([taken, *chosen, NO_CLASS, INK, PAPER])
+    gaps = np.linalg.norm(grid[:, None] - used, axis=2).min(axis=1)
+    while True:
+        colour = grid[gaps.argmax()]
+        gaps = np.minimum(gaps, np.linalg.norm(grid - colour, axis=1))
+        yield tuple(colour.tolist())
 
 
 def index_colours(classes: ClassSet) -> np.ndarray:
@@ -52,9 +65,9 @@ def label_colours(codes: np.ndarray, classes: ClassSet) -> np.ndarray:
     return index_colours(classes)[np.where(codes == classes.unknown_code, UNSEEN, classes.encode(codes))]
 
 
-def object_colours(instance: np.ndarray) -> np.ndarray:
-    """(N, 3) uint8; NO_CLASS for id 0."""
-    table = np.array([*_OTHERS, NO_CLASS], np.uint8)
+def object_colours(instance: np.ndarray, none: Colour = NO_CLASS) -> np.ndarray:
+    """(N, 3) uint8; `none` for id 0."""
+    table = np.array([*_OTHERS, none], np.uint8)
     return table[np.where(instance > 0, instance % len(_OTHERS), len(_OTHERS))]
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from protopoint.errors import DataError
 from protopoint.vocabulary import frame
 from protopoint.vocabulary.frame import Units
+from protopoint.vocabulary.tables import columns_table
 
 ATTRIBUTES = ("rgb", "intensity", "return_number", "number_of_returns", "label", "instance")
 
@@ -90,6 +91,10 @@ class PointCloud:
     def __repr__(self) -> str:
         present = [name for name in ATTRIBUTES if getattr(self, name) is not None]
         return f"PointCloud({self.name!r}, {len(self):,} points, {[*present, *self.fields]})"
+
+    def _repr_html_(self) -> str:
+        present = {name: values for name in ATTRIBUTES if (values := getattr(self, name)) is not None}
+        return columns_table(self.name, dict(zip("xyz", self.xyz.T, strict=True)) | present | dict(self.fields))
 
     @property
     def coordinate_units(self) -> Units:

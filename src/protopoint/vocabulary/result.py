@@ -11,6 +11,7 @@ from protopoint.vocabulary.catenary import Catenary
 from protopoint.vocabulary.classes import ClassSet
 from protopoint.vocabulary.cloud import PointCloud
 from protopoint.vocabulary.kept import MEASURED_FIELDS, OUTPUT_FIELDS, among, input_class_of, kept_labels
+from protopoint.vocabulary.tables import labels_table
 
 TAUGHT_FIELD = "taught"
 
@@ -42,6 +43,13 @@ class Result:
 
     def __len__(self) -> int:
         return len(self.label)
+
+    def __repr__(self) -> str:
+        objects = np.count_nonzero(np.unique(self.instance))
+        return f"Result({len(self):,} points, {objects:,} objects, {self.unknown.sum():,} points unknown)"
+
+    def _repr_html_(self) -> str:
+        return labels_table(self.classes, self.class_code, self.instance)
 
     @property
     def unknown(self) -> np.ndarray:
