@@ -21,6 +21,10 @@ def evaluate(
     report_file: Annotated[
         Path | None, Option("--report", metavar="FILE.html", help="Also write a self-contained report.")
     ] = None,
+    compare: Annotated[
+        list[str] | None,
+        Option(metavar="MODEL|PATH", help="Another model, or another tool's files, to set beside it in the report."),
+    ] = None,
     exemplars: Annotated[
         bool, Option("--exemplars", help="End the report with pictures of the model's training data.")
     ] = False,
@@ -41,29 +45,48 @@ def evaluate(
 
     \b
     protopoint evaluate test/ --model site.safetensors --report report.html
+    protopoint evaluate test/ --model site.safetensors --compare aerial --report report.html
     protopoint evaluate test/ --predictions labelled/ --json scores.json
     """
     if model and predictions:
         raise SettingError("give --model or --predictions, not both")
+    if compare and not report_file:
+        raise SettingError("--compare sets methods side by side in the report: give --report FILE.html")
     from protopoint import evaluation
     from protopoint.datasets.discovery import files_in, find_scans
     from protopoint.evaluation.predictions import candidate_files
+    from protopoint.model.ready import SUFFIX, locate, ready_models
 
-    predicted = candidate_files(predictions) if predictions else []
-    o.guard([json_file, report_file], overwrite, model, [classes], predicted, files_in(data, options))
+    compared = dict.fromkeys(compare or ())
+    others_models = {name: locate(name) for name in compared if name in ready_models() or name.endswith(SUFFIX)}
+    others_files = [name for name in compared if name not in others_models]
+    if absent := [name for name in others_files if not Path(name).exists()]:
+        raise SettingError(f"--compare {absent[0]}: no such ready model, file or folder")
+    predicted = [file for path in (predictions, *others_files) if path for file in candidate_files(Path(path))]
+    read = [classes, *others_models.values(), *predicted]
+    o.guard([json_file, report_file], overwrite, model, read, files_in(data, options))
     loaded = (
         None if predictions else o.model_for(find_scans(data, split=split, options=options)[0], model, device, options)
     )
     with progress_bars() as report:
         common: dict[str, Any] = {"classes": classes, "split": split, "options": options, "report": report}
+        labelling: dict[str, Any] = {"false_alarm": false_alarm, "tile_size": tile_size, "votes": votes}
         if loaded:
             labeller = evaluation.PerScanApf(loaded) if per_scan_divisor else loaded
-            common |= {"false_alarm": false_alarm, "unknown_method": unknown_method}
-            scores = evaluation.evaluate(labeller, data, tile_size=tile_size, votes=votes, **common)
+            scores = evaluation.evaluate(labeller, data, unknown_method=unknown_method, **labelling, **common)
         elif predictions:
             scores = evaluation.evaluate_predictions(predictions, data, prediction_field=prediction_field, **common)
+        others = {}
+        for other in compared:
+            if other in others_models:
+                rival = o.model_for([], other, device)
+                others[other] = evaluation.evaluate(rival, data, beside=scores, **labelling, **common)
+            else:
+                others[other] = evaluation.evaluate_predictions(other, data, beside=scores, **common)
     out.print(scores, soft_wrap=False)
     if json_file:
         scores.write_json(json_file, overwrite)
     if report_file:
-        evaluation.write_report(report_file, scores, loaded if exemplars else None, overwrite=overwrite)
+        name = str(model or predictions or "the ready model") if others else "Prediction"
+        shown = loaded if exemplars else None
+        evaluation.write_report(report_file, scores, shown, name=name, others=others, overwrite=overwrite)

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import base64
 import io
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image
 
-from protopoint.evaluation.scores import ScanSample, Scores, number
+from protopoint.errors import SettingError
+from protopoint.evaluation.scores import ScanSample, Scores, comparison, number
 from protopoint.io.atomic import whole_file
 from protopoint.pictures import palette, render
 from protopoint.pictures.curves import LINE, charts
-from protopoint.support.safe_text import printable
-from protopoint.vocabulary.classes import ClassSet
+from protopoint.pictures.page import data_url, filled_template, picture_url
+from protopoint.vocabulary.classes import UNSEEN, ClassSet
 
 if TYPE_CHECKING:
     from protopoint.model.model import Model
@@ -29,28 +29,46 @@ _VERDICTS = {"right": palette.RIGHT, "wrong": palette.WRONG, "not scored": palet
 
 
 def write_report(
-    path: str | Path, scores: Scores, model: Model | None = None, *, title: str = "Evaluation", overwrite: bool = False
+    path: str | Path,
+    scores: Scores,
+    model: Model | None = None,
+    *,
+    title: str = "Evaluation",
+    name: str = "Prediction",
+    others: Mapping[str, Scores] | None = None,
+    overwrite: bool = False,
 ) -> None:
-    """With a model, the report ends with its prototypes, which are pictures of its training data."""
-    import jinja2
+    """With a model, the report ends with its prototypes, which are pictures of its training data.
 
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, ""), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    templates.filters.update(number=number, printable=printable, hex=palette.hex_colour)
+    `others` are the scores of other methods by name, each evaluated `beside` these, which are called `name`.
+    """
+    methods = {name: scores, **(others or {})}
+    for other, theirs in (others or {}).items():
+        if other == name:
+            raise SettingError(f"two methods are called {name}; give each once")
+        same_scans = [scan.name for scan in theirs.scans] == [scan.name for scan in scores.scans]
+        if not (same_scans and theirs.classes == scores.classes and theirs.pictured.keys() >= scores.pictured.keys()):
+            raise SettingError(f"{other}: was not evaluated on the same data, beside the scores of {name}")
+    scans = [
+        (sample.scores, _scan_views({method: own.pictured[index] for method, own in methods.items()}, scores.classes))
+        for index, sample in scores.pictured.items()
+    ]
     with whole_file(path, overwrite) as temporary:
-        page = templates.get_template("report.html").render(
+        page = filled_template(
+            __package__,
+            "report.html",
             title=title,
+            number=number,
             scores=scores,
             summary=scores.totals(),
+            comparison=comparison(methods) if others else None,
             per_class=scores.per_class(),
             per_scan=scores.per_scan(_MOST_SCANS),
             show_matrix=len(scores.classes) <= _MOST_CLASSES_IN_A_MATRIX,
             colours=palette.class_colours(scores.classes),
-            palette=palette,
             verdicts=_VERDICTS,
             curves=_curves(scores),
-            worst=[(sample.scores, _scan_views(sample, scores.classes)) for sample in scores.worst],
+            scans=scans,
             gallery=_gallery(model) if model is not None else {},
         )
         temporary.write_text(page, encoding="utf-8")
@@ -73,23 +91,45 @@ def _curves(scores: Scores) -> list[tuple[str, str]]:
         panel.set(xlabel=f"{x_label}, %", ylabel=f"{y_label}, %", xlim=(-2, 102), ylim=(-2, 102))
         file = io.BytesIO()
         figure.savefig(file, format="png", dpi=180)
-        drawn.append((title, _data_url(file, "png")))
+        drawn.append((title, data_url(file, "png")))
     return drawn
 
 
-def _scan_views(sample: ScanSample, classes: ClassSet) -> dict[str, str]:
-    """A room is seen from higher up and without its ceiling, which would hide it."""
+def _scan_views(samples: Mapping[str, ScanSample], classes: ClassSet) -> dict[str, list[tuple[str, str]]]:
+    """Rows of (caption, picture). A room is seen from higher up and without its ceiling, which would hide it."""
+    first = next(iter(samples.values()))
     ceilings = [index for index, name in enumerate(classes.names) if name.lower() == "ceiling"]
-    shown = ~np.isin(sample.truth, ceilings)
-    truth, predicted = sample.truth[shown], sample.predicted[shown]
-    colours, verdicts = palette.index_colours(classes), np.array(list(_VERDICTS.values()), np.uint8)
-    views = {
-        "Truth": colours[truth],
-        "Prediction": colours[predicted.clip(-1)],
-        "Errors": verdicts[sample.verdicts[shown]],
+    shown = ~np.isin(first.truth, ceilings)
+    draw = partial(render, first.xyz[shown], size=_VIEW_SIZE, elevation=62 if ceilings else 38)
+    return {
+        title: [(caption, picture_url(draw(rgb[shown]))) for caption, rgb in row]
+        for title, row in _colourings(first, samples, classes).items()
     }
-    draw = partial(render, sample.xyz[shown], size=_VIEW_SIZE, elevation=62 if ceilings else 38)
-    return {name: _picture_url(draw(rgb)) for name, rgb in views.items()}
+
+
+def _colourings(
+    first: ScanSample, samples: Mapping[str, ScanSample], classes: ClassSet
+) -> dict[str, list[tuple[str, np.ndarray]]]:
+    """Each row has the truth, and then each method that has such an answer."""
+    colours, verdicts = palette.index_colours(classes), np.array(list(_VERDICTS.values()), np.uint8)
+    truth = "Truth", colours[first.truth]
+    rows = {"Classes": [truth, *((name, colours[one.predicted.clip(-1)]) for name, one in samples.items())]}
+    if len(samples) == 1:
+        rows["Classes"].append(("Errors", verdicts[first.verdicts]))
+    else:
+        rows["Errors"] = [truth, *((name, verdicts[one.verdicts]) for name, one in samples.items())]
+
+    found = [(name, one.predicted_objects) for name, one in samples.items() if one.predicted_objects is not None]
+    if found and first.true_objects is not None and first.true_objects.any():
+        objects = [("Truth", first.true_objects), *found]
+        rows["Objects"] = [(name, palette.object_colours(ids, palette.BACKDROP)) for name, ids in objects]
+
+    marked = [(name, one.marked_unknown) for name, one in samples.items() if one.marked_unknown is not None]
+    if marked and (unseen := first.truth == UNSEEN).any():
+        shades = np.array([palette.BACKDROP, palette.UNKNOWN], np.uint8)
+        marked.insert(0, ("Truth", unseen))
+        rows["Unseen classes, and what was marked unknown"] = [(name, shades[1 * mask]) for name, mask in marked]
+    return rows
 
 
 def _gallery(model: Model) -> dict[str, tuple[int, list[str]]]:
@@ -97,16 +137,6 @@ def _gallery(model: Model) -> dict[str, tuple[int, list[str]]]:
     gallery = {}
     for name, colour in zip(model.classes.names, palette.class_colours(model.classes), strict=True):
         if found := [exemplar for exemplar in model.exemplars() if exemplar.class_name == name]:
-            pictures = [_picture_url(exemplar.draw(colour, _PATCH_SIZE)) for exemplar in found[:_EXEMPLARS_A_CLASS]]
+            pictures = [picture_url(exemplar.draw(colour, _PATCH_SIZE)) for exemplar in found[:_EXEMPLARS_A_CLASS]]
             gallery[name] = len(found), pictures
     return gallery
-
-
-def _picture_url(picture: np.ndarray) -> str:
-    file = io.BytesIO()
-    Image.fromarray(picture).save(file, "JPEG", quality=88, subsampling=0)
-    return _data_url(file, "jpeg")
-
-
-def _data_url(file: io.BytesIO, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"

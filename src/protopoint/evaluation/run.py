@@ -53,9 +53,14 @@ def evaluate(
     split: str | None = None,
     options: ReadOptions | None = None,
     report: Report = silent,
+    beside: Scores | None = None,
     **segment_options: Any,
 ) -> Scores:
-    """Scores on `classes`, by default the model's own, or a `Dataset`'s."""
+    """Scores on `classes`, by default the model's own, or a `Dataset`'s.
+
+    For a report that sets this model `beside` another's scores, it takes their classes and draws the same scans.
+    """
+    classes = beside.classes if beside else classes
     if classes is None and not isinstance(data, Dataset):
         classes = model.classes
     dataset = _opened(data, classes, split, options)
@@ -67,7 +72,7 @@ def evaluate(
         blind = replace(cloud, label=None, instance=None)  # so that no rule can keep a true label
         return SavedLabels.of_result(model.segment(blind, **segment_options), dataset.classes)
 
-    return _score(dataset, predict, report)
+    return _score(dataset, predict, report, beside)
 
 
 def evaluate_predictions(
@@ -79,12 +84,14 @@ def evaluate_predictions(
     options: ReadOptions | None = None,
     report: Report = silent,
     prediction_field: str | None = None,
+    beside: Scores | None = None,
 ) -> Scores:
     """`predictions` is a file, or a folder with a file named after each scan. `options` are for the truth."""
+    classes = beside.classes if beside else classes
     dataset = _opened(data, classes, split, options)
     if classes is None and dataset.made_up_codes:
         raise DataError(f"{dataset.scans[0].name}: its labels are words; --classes must give each its predicted code")
-    return _score(dataset, PredictedFiles(Path(predictions), dataset, prediction_field).read, report)
+    return _score(dataset, PredictedFiles(Path(predictions), dataset, prediction_field).read, report, beside)
 
 
 def _opened(data: Data, classes: Classes, split: str | None, options: ReadOptions | None) -> Dataset:
@@ -95,8 +102,10 @@ def _opened(data: Data, classes: Classes, split: str | None, options: ReadOption
     return replace(data, classes=classes or data.classes)
 
 
-def _score(dataset: Dataset, predict: Callable[[Scan, PointCloud], SavedLabels], report: Report) -> Scores:
-    card = Scorecard(dataset.classes)
+def _score(
+    dataset: Dataset, predict: Callable[[Scan, PointCloud], SavedLabels], report: Report, beside: Scores | None
+) -> Scores:
+    card = Scorecard(dataset.classes, beside.pictured if beside else None)
     for done, scan in enumerate(dataset.scans):
         report("Scoring", done, len(dataset))
         cloud = scan.load()

@@ -1,5 +1,8 @@
 """Feeds each scan to all the meters."""
 
+from collections.abc import Callable, Collection
+from typing import Any
+
 import numpy as np
 
 from protopoint import metrics
@@ -14,8 +17,8 @@ _SAMPLE_POINTS = 400_000
 
 
 class Scorecard:
-    def __init__(self, classes: ClassSet) -> None:
-        self.classes = classes
+    def __init__(self, classes: ClassSet, pictured: Collection[int] | None = None) -> None:
+        self.classes, self.pictured = classes, pictured
         self.semantic = metrics.SemanticMeter(classes.names)
         self.closed_set = metrics.SemanticMeter(classes.names)
         self.open_set = metrics.OpenSetMeter()
@@ -26,6 +29,9 @@ class Scorecard:
         self.coverage = metrics.CoverageMeter(classes.names, classes.things)
         self.scans: list[ScanScores] = []
         self.worst: list[ScanSample] = []
+        self.most_unseen: ScanSample | None = None
+        self.unseen_points = 0  # in that scan
+        self.is_thing = np.append(self.panoptic.is_thing, [False, False])  # the last two are UNSEEN and IGNORED
 
     def add(self, name: str, cloud: PointCloud, prediction: SavedLabels, kitti: bool = False) -> None:
         assert cloud.label is not None
@@ -58,7 +64,13 @@ class Scorecard:
         present = [name for name, iou in own.iou.items() if iou is not None]
         scan = ScanScores(name, own.points, present, own.oa, own.miou, false_alarm)
         self.scans.append(scan)
-        self._keep_if_worst(scan, metres, truth, predicted, verdicts(truth, predicted, ruled_out))
+
+        def to_draw() -> list[Any]:
+            objects = self._objects_to_draw(cloud, truth, predicted, prediction)
+            judged = verdicts(truth, predicted, ruled_out)
+            return [metres, truth, predicted, judged, prediction.marked_unknown, *objects]
+
+        self._keep_for_pictures(scan, np.count_nonzero(truth == UNSEEN), to_draw)
 
     def _add_open_set(self, truth: np.ndarray, prediction: SavedLabels) -> float | None:
         """Gives the scan's own false-alarm rate."""
@@ -78,7 +90,7 @@ class Scorecard:
     ) -> None:
         if cloud.label is None or cloud.instance is None or prediction.instance is None:
             return
-        is_thing = np.append(self.panoptic.is_thing, [False, False])  # the last two are UNSEEN and IGNORED
+        is_thing = self.is_thing
         if kitti:  # a segment is a whole raw label, so a road and its lane markings are two
             true_id = cloud.instance.astype(np.int64) << 16 | cloud.label.astype(np.int64)
         else:  # stuff is one segment a class, and a thing without an id has no truth
@@ -91,14 +103,35 @@ class Scorecard:
         object_ids = overlaps.predicted.id * is_thing[overlaps.predicted.class_index]
         self.object_precision.add(overlaps, prediction.confidence_of(object_ids))
 
-    def _keep_if_worst(self, scan: ScanScores, xyz: np.ndarray, *by_point: np.ndarray) -> None:
+    def _objects_to_draw(
+        self, cloud: PointCloud, truth: np.ndarray, predicted: np.ndarray, prediction: SavedLabels
+    ) -> list[np.ndarray | None]:
+        """The true and the predicted ids of things. Many sets number each class's objects from 1."""
+        return [
+            None if ids is None else np.where(self.is_thing[classes] & (ids > 0), ids + 7 * classes.astype(int), 0)
+            for ids, classes in ((cloud.instance, truth), (prediction.instance, predicted))
+        ]
+
+    def _keep_for_pictures(self, scan: ScanScores, unseen: int, columns: Callable[[], list[Any]]) -> None:
+        """The worst scans and the one with most unseen points, or else those that were asked for."""
         if scan.miou is None:
             return
+        number = len(self.scans) - 1
         rank = sum((sample.scores.miou or 0) <= scan.miou for sample in self.worst)
-        if rank < _WORST_SCANS:
-            kept = np.random.default_rng(0).choice(len(xyz), min(len(xyz), _SAMPLE_POINTS), replace=False)
-            self.worst.insert(rank, ScanSample(scan, xyz[kept], *(values[kept] for values in by_point)))
-            del self.worst[_WORST_SCANS:]
+        is_worst = rank < _WORST_SCANS if self.pictured is None else number in self.pictured
+        has_most_unseen = self.pictured is None and unseen > self.unseen_points
+        if not (is_worst or has_most_unseen):
+            return
+        by_point = columns()
+        count = len(by_point[0])
+        kept = np.random.default_rng(0).choice(count, min(count, _SAMPLE_POINTS), replace=False)
+        thinned: list[Any] = [None if values is None else values[kept] for values in by_point]
+        sample = ScanSample(scan, number, *thinned)
+        if has_most_unseen:
+            self.most_unseen, self.unseen_points = sample, unseen
+        if is_worst:
+            self.worst.insert(rank, sample)
+            del self.worst[len(self.pictured) if self.pictured else _WORST_SCANS :]
 
     def scores(self) -> Scores:
         parts = [self.semantic.scores(), self.open_set.scores(), self.calibration.scores(), self.terrain.scores()]
@@ -108,4 +141,4 @@ class Scorecard:
         values = {name: value for part in parts for name, value in part}
         if (closed := self.closed_set.scores()).points == values["points"]:  # every scan had a nearest class
             values |= {"closed_set_miou": closed.miou, "closed_set_oa": closed.oa, "closed_set_iou": closed.iou}
-        return Scores(classes=self.classes, scans=self.scans, worst=self.worst, **values)
+        return Scores(classes=self.classes, scans=self.scans, worst=self.worst, most_unseen=self.most_unseen, **values)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -38,6 +39,7 @@ _SUMMARY = {
         "mrec": "mRec",
     },
 }  # fmt: skip
+_COMPARED = ("miou", "oa", "closed_set_miou", "auroc", "aupr", "unknown_recall", "pq", "map", "mcov")
 _PER_CLASS = {"iou": "IoU", "precision": "precision", "recall": "recall", "class_pq": "PQ", "class_ap50": "AP50"}
 
 
@@ -68,10 +70,14 @@ class ScanSample:
     """A scan's points, thinned for a picture."""
 
     scores: ScanScores
+    number: int  # its place among the scans
     xyz: np.ndarray = field(compare=False)
     truth: np.ndarray = field(compare=False)  # class indices
     predicted: np.ndarray = field(compare=False)
     verdicts: np.ndarray = field(compare=False)  # right, wrong or not scored
+    marked_unknown: np.ndarray | None = field(compare=False)
+    true_objects: np.ndarray | None = field(compare=False)  # 0 for none
+    predicted_objects: np.ndarray | None = field(compare=False)
 
 
 class Scores(
@@ -92,6 +98,12 @@ class Scores(
     closed_set_iou: dict[str, float | None] = Field(default={})
     scans: list[ScanScores]
     worst: list[InstanceOf[ScanSample]] = Field(default=[], exclude=True)
+    most_unseen: InstanceOf[ScanSample] | None = Field(default=None, exclude=True)
+
+    @property
+    def pictured(self) -> dict[int, ScanSample]:
+        """By number, the scans that a report shows."""
+        return {sample.number: sample for sample in [*self.worst, self.most_unseen] if sample}
 
     def write_json(self, path: str | Path, overwrite: bool = False) -> None:
         with whole_file(path, overwrite) as temporary:
@@ -165,6 +177,16 @@ class Scores(
 
     def __repr_args__(self) -> list[tuple[str, float]]:
         return [(name, round(value, 3)) for name, value in self if isinstance(value, int | float)]
+
+
+def comparison(methods: Mapping[str, Scores]) -> Table:
+    """A row for each method, with the main scores that any of them has."""
+    labels = {name: label for group in _SUMMARY.values() for name, label in group.items()}
+    names = [name for name in _COMPARED if any(getattr(scores, name) is not None for scores in methods.values())]
+    rows = [
+        [printable(method), *(number(getattr(scores, name)) for name in names)] for method, scores in methods.items()
+    ]
+    return Table("Methods", ["method", *(labels[name] for name in names)], rows)
 
 
 def _scored(by_class: dict[str, float | None]) -> str:
