@@ -68,8 +68,9 @@ benchmarks: .venv-benchmarks/installed
 	.venv-benchmarks/bin/python benchmarks/against_peers.py $(DATA)
 
 $(VENV)/installed: pyproject.toml constraints.txt
+	@echo "Installing into $(VENV). This takes a few minutes, most of them for PyTorch."
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install -q -c constraints.txt -e '.[geo]'
+	$(BIN)/pip install -c constraints.txt -e '.[geo]'
 	touch $@
 
 $(VENV)/tools-installed: $(VENV)/installed
