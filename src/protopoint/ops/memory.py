@@ -16,7 +16,7 @@ _idle: dict[int, list[np.ndarray]] = {size: [] for size in _SIZES}
 
 def empty(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
     """Like `np.empty`. The memory is handed out again once the array and all views of it are gone."""
-    count = math.prod(shape)
+    count = int(math.prod(shape))
     size = count * np.dtype(dtype).itemsize
     if size < _SIZES[0]:
         return np.empty(shape, dtype)
