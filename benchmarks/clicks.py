@@ -71,6 +71,10 @@ def curve(session: Session, labels: np.ndarray, classes: pp.ClassSet, suggested:
         session.label(np.arange(len(labels)) == point, code, teach=code != session.legend.blank)
 
 
+def spread_over(clouds: list[pp.PointCloud], count: int) -> list[pp.PointCloud]:
+    return [clouds[(2 * number + 1) * len(clouds) // (2 * count)] for number in range(count)]
+
+
 def stroke_seconds(folder: Path) -> None:
     """From the request until the page has the labels and colours that it draws."""
     cloud = simulate("aerial", 1, world="suburb", scanner="linear", size=400, density=8)
@@ -108,7 +112,7 @@ def main() -> None:
     for name, panel in zip(args.sets, panels, strict=True):
         (title, model), classes, clouds = SETS[name], classes_of(args, name), val_clouds(args, name)
         classes = classes if name == "aerial" else pp.load(model).classes  # producers' vegetation bands differ
-        clouds = [clouds[(2 * number + 1) * len(clouds) // (2 * args.scans)] for number in range(args.scans)]
+        clouds = spread_over(clouds, args.scans)
         for way, (start, suggested, style) in WAYS.items():
             curves = []
             for cloud in clouds:

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scenes import BALL, BOX, FLOOR, POLE, yard
 
-from protopoint.teach.doubt import doubtful_places
 from protopoint.teach.graph import ScanGraph
 from protopoint.teach.nodes import Nodes
 from protopoint.teach.spread import UNMARKED, Marked, Prior, are_solid, spread, spread_samples
+from protopoint.viewer.doubt import doubtful_places
 from protopoint.vocabulary.points import Points
 
 BLANK = 255

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from protopoint.cli import options as o
 from protopoint.cli.console import notes, out, progress_bars
-from protopoint.errors import DataError
+from protopoint.errors import DataError, SettingError
 
 if TYPE_CHECKING:
     from protopoint.model.model import Model
@@ -21,11 +21,14 @@ class Labels(StrEnum):
 
 @o.reads_clouds
 def view(
-    source: Annotated[Path, Argument(metavar="IN", help="The cloud to look at.")],
+    source: Annotated[Path, Argument(metavar="IN", help="The cloud to look at; or a folder, with --at.")],
     model: o.Model = None,
     labels: Annotated[
         Labels | None,
-        Option(help="What to start from. Default: the model's answers; for a cloud that was saved here, the file's."),
+        Option(help="What to start from. Default: the model's answers; in a file that we wrote, the file's."),
+    ] = None,
+    at: Annotated[
+        str | None, Option(metavar="X,Y", help="Open at this place. In a folder, open the file that holds it.")
     ] = None,
     classes: o.Classes = None,
     output: Annotated[
@@ -42,27 +45,34 @@ def view(
 
     \b
     protopoint view tile.laz
+    protopoint view labelled/ --at 652310,6862040
     protopoint view room.ply --model office.safetensors
     protopoint view quarry.e57 --labels none
     """
     from protopoint import io
     from protopoint.io.atomic import unused
     from protopoint.io.bags import is_bag
+    from protopoint.viewer import Session, Viewer, listen
+    from protopoint.viewer.places import file_holding, parse_place
     from protopoint.vocabulary.classes import ClassSet
 
+    place = None if at is None else parse_place(at)
     # Saving replaces no file. A folder that can't be saved to is better found now than after the labelling.
     o.guard([unused(output / "taught.safetensors")], False, model)
+    if source.is_dir() and not is_bag(source):
+        if place is None:
+            raise SettingError(f"{source}: is a folder; name one of its files, or a place in it with --at X,Y")
+        source = file_holding(source, place, options)
+        notes.print(f"Opening {source}, which holds that place.")
     cloud = io.read(source, options)
     file = None if is_bag(source) else source  # a sweep is known by its points, and not by its bag
     named = None if classes is None else ClassSet.read(classes, cloud.asprs)
     loaded = _model_for(cloud, model, device)
-    from protopoint.viewer import Session, Viewer, listen
-
     with listen(port) as listener:
         with progress_bars() as report:
             session = Session(
                 cloud, loaded, source=file, folder=output, labels=labels.value if labels else None, classes=named,
-                false_alarm=false_alarm, report=report,
+                false_alarm=false_alarm, at=place, report=report,
             )  # fmt: skip
         for note in session.notes:
             notes.print(note)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 PICTURES = 24  # of the commonest kinds
+CLUTTER = (40, 90, 150)  # in those; some classes' own colours are too pale for that
 _PICTURE_SIZE = 200, 150
 _MEASURED = 9  # typical objects of a kind that has a picture; of the others, one
 _TURNS = np.exp(1j * np.radians(np.arange(0, 90, 3)))
@@ -74,9 +75,9 @@ def box_sides(xyz: ndarray) -> tuple[float, float, float]:
     return length, width, np.ptp(xyz[:, 2])
 
 
-def picture_of(xyz: ndarray, colour: palette.Colour) -> ndarray:
+def picture_of(xyz: ndarray, colour: palette.Colour, size: tuple[int, int] = _PICTURE_SIZE) -> ndarray:
     """Paler towards the top, which helps to read the shape."""
     heights = xyz[:, 2:] - xyz[:, 2].min()
     paleness = 0.55 * heights / max(heights.max(), 1e-9)
     colours = colour + paleness * np.subtract(palette.PAPER, colour)
-    return render(xyz, colours.astype(np.uint8), _PICTURE_SIZE)
+    return render(xyz, colours.astype(np.uint8), size)

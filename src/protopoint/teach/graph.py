@@ -16,6 +16,7 @@ from protopoint.vocabulary.points import Points
 _NEIGHBOURS = 11  # with the node itself
 _COMPONENTS = 24  # of a network's features
 _REGION_SCALES = (1.0, 4.0, 16.0, 64.0, 256.0)
+_HEIGHT = 8  # the column of the looks that holds it
 _TINY = 1e-9
 
 
@@ -66,6 +67,10 @@ class ScanGraph:
         links = _averaging(near, np.exp(-2 * costs))
         smooth = links @ (links @ np.column_stack(looks).astype(np.float32))
         return ScanGraph(nodes, (xyz / step).astype(np.float32), step, smooth, near, costs, links, regions)
+
+    @property
+    def looks_at_any_height(self) -> ndarray:
+        return np.delete(self.looks, _HEIGHT, axis=1)
 
     def __len__(self) -> int:
         return len(self.xyz)

@@ -3,7 +3,7 @@
 A Gaussian process learns how the marks differ from what was believed before, so far from any the old answer stands.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import dijkstra
 from protopoint.instances.components import components
 from protopoint.teach.graph import ScanGraph
 from protopoint.teach.nodes import Nodes, at_most
-from protopoint.teach.process import Process
+from protopoint.teach.process import Groups, Process
 
 UNMARKED = -1
 _MOST_SUPPORTS = 600  # marked nodes that the process is fitted to
@@ -24,6 +24,7 @@ _DISTRUST = 10.0  # multiplies that noise, with each further place in which thei
 _UNEASY = 0.1  # a lead
 _FIRMEST = 1.3  # the score of an answer that the model is sure of, where a mark's is 1
 _LONE = 0.5  # the score that the first class must beat
+_GROUPED = 0.2  # that which any must beat, where a model has cut the scan into groups
 _FIRST_SHARE, _GROWTH = 0.0015, 12  # of a class, what one correction may take, and how each further one multiplies that
 _MOST_PLACES = 12  # by then nothing is held back
 _APART = 8  # steps between marks that count as separate
@@ -38,6 +39,7 @@ class Prior:
     confidence: ndarray  # 0 to 1
     blank: int  # the code for no class
     settled: Collection[int]  # the classes that were there before, between which a mark is a correction
+    groups: Groups | None = None  # for a scan with no labels to start from
 
     @staticmethod
     def of(nodes: Nodes, codes: ndarray, confidence: ndarray, blank: int, settled: Collection[int]) -> "Prior":
@@ -59,6 +61,10 @@ class Spread:
 
     codes: ndarray
     lead: ndarray  # of that class over the next: about 0 in doubt, and 1 at a mark
+
+    def holding(self, held: ndarray, prior: Prior) -> "Spread":
+        """These nodes keep their old answers, in doubt."""
+        return Spread(np.where(held, prior.codes, self.codes), np.where(held, 0, self.lead))
 
 
 @dataclass(frozen=True)
@@ -96,21 +102,25 @@ def are_solid(graph: ScanGraph, marked: ndarray) -> bool:
     return bool(share[graph.near[share > 0]].mean() > _SOLID)
 
 
-def spread(graph: ScanGraph, marks: ndarray, prior: Prior, strokes: Mapping[int, int] | None = None) -> Spread:
-    """`marks` has a code for each point, or UNMARKED. `strokes` says how often each class was corrected, if known."""
+def spread(graph: ScanGraph, marks: ndarray, prior: Prior) -> Spread:
+    """For a lesson, which should carry over to other places. `marks` has a code for each point, or UNMARKED."""
     marked = Marked.of(graph.nodes, marks)
     if not len(marked.nodes):
         return prior.unchanged()
+    places = _places_corrected(graph, marked, prior)
+    found = fitted(graph, marked, prior, places)
+    return found.holding(_held_back(graph, marked, prior, places, found.codes, found.lead), prior)
+
+
+def fitted(graph: ScanGraph, marked: Marked, prior: Prior, places: dict[int, int]) -> Spread:
+    """The process's own answers. `places` says, for each class that the marks dispute, in how many places they do."""
     codes = np.union1d(prior.codes, marked.codes)
     scores = np.zeros((len(graph), len(codes)), np.float32)
-    # Where nothing was believed, the classes share out the whole scan; a lone class takes only what is like it.
-    firmness = prior.firmness if (prior.codes != prior.blank).any() else -1 if len(codes) > 2 else _LONE
-    scores[np.arange(len(graph)), codes.searchsorted(prior.codes)] = firmness
+    scores[np.arange(len(graph)), codes.searchsorted(prior.codes)] = _to_beat(prior, len(codes) - 1)
     supports = marked.thinned(graph.xyz, _MOST_SUPPORTS)
     wanted = (supports.codes[:, None] == codes) * np.maximum(scores[supports.nodes], 1)
-    changes, places = wanted - scores[supports.nodes].clip(min=0), _places_corrected(graph, marked, prior)
-    places |= {code: min(count, _MOST_PLACES) for code, count in (strokes or {}).items() if count > places.get(code, 0)}
-    process = Process(graph, supports.nodes, changes, _RIDGE)
+    changes = wanted - scores[supports.nodes].clip(min=0)
+    process = Process(graph, supports.nodes, changes, _RIDGE, prior.groups)
 
     # Fit again, with the pseudo-labels that the first fit would overturn or put in doubt. Each asks for no change.
     candidates = _pseudo_labelled(graph, marked, prior, places)
@@ -123,10 +133,17 @@ def spread(graph: ScanGraph, marks: ndarray, prior: Prior, strokes: Mapping[int,
         noise = np.append(np.full(len(supports.nodes), _RIDGE), pseudo_noise)
         process = Process(graph, np.append(supports.nodes, pseudo), changes, noise)
 
-    answers, lead = _best(scores + process.everywhere(), codes)
-    held = _held_back(graph, marked, prior, places, answers, lead)
-    answers[held], lead[held] = prior.codes[held], 0
-    return Spread(answers, lead)
+    return Spread(*_best(scores + process.everywhere(), codes))
+
+
+def _to_beat(prior: Prior, classes: int) -> ndarray | float:
+    """The old answers' scores."""
+    if (prior.codes != prior.blank).any():
+        return prior.firmness
+    if prior.groups:
+        return _GROUPED
+    # With nothing to go by, the classes share out the whole scan; but a lone class takes only what is like it.
+    return -1 if classes > 1 else _LONE
 
 
 def spread_samples(graph: ScanGraph, marks: ndarray) -> Spread:

@@ -8,7 +8,8 @@ from pydantic import Field
 from protopoint.errors import DataError
 from protopoint.support.progress import Report
 from protopoint.support.settings import Settings
-from protopoint.viewer.evidence import evidence, typical_point
+from protopoint.viewer.evidence import evidence
+from protopoint.viewer.grazing import meant_points
 from protopoint.viewer.overview import counted, described, overview, selection
 from protopoint.viewer.selecting import Sight, Trail
 from protopoint.viewer.session import CodeInUse, Combine, Session
@@ -34,28 +35,15 @@ class OnPoint(Action):
 
 
 class Explain(OnPoint):
-    def run(self, session: Session, report: Report) -> Answer:
-        return {"evidence": evidence(session, self.point(session))}
-
-
-class Visit(Action):
-    """Selects an unknown object or a suggested place, and explains a typical point of it."""
-
-    what: Literal["object", "suggestion"]
-    number: Index
-    combine: Combine = "replace"
+    selects: bool = False  # the point's object too, if it is in one
 
     def run(self, session: Session, report: Report) -> Answer:
-        labelling = session.labelling
-        if self.what == "object":
-            members = (labelling.baseline.instance == self.number) & (labelling.codes == labelling.legend.blank)
-        else:
-            places = labelling.suggestions[self.number : self.number + 1]
-            members = np.isin(labelling.node_of, places)
-        if not members.any():
-            raise DataError("that place is no longer on the list")
-        session.select(members, self.combine)
-        return selection(session) | {"evidence": evidence(session, typical_point(session, members))}
+        point = self.point(session)
+        found = {"evidence": evidence(session, point)}
+        if not self.selects or (thing := session.labelling.object_at(point)) is None:
+            return found
+        session.select(thing)
+        return selection(session) | found
 
 
 class Labels(Action):
@@ -92,7 +80,8 @@ class Stroke(Labels):
         raise NotImplementedError
 
     def run(self, session: Session, report: Report) -> Answer:
-        taken = self.sight.takes(session.points.xyz, session.labelling.codes, session.display, **self.reach(session))
+        xyz, codes = session.points.xyz, session.labelling.codes
+        taken = self.sight.takes(xyz, codes, session.display, selection=session.selection, **self.reach(session))
         if self.act and taken.any():
             answer = self.label(session, taken, report)
             return overview(session) | answer
@@ -115,10 +104,24 @@ class Brush(Stroke):
     def reach(self, session: Session) -> dict[str, np.ndarray]:
         return {"area": self.sight.brush(self.trail, self.radius)}
 
+    def label(self, session: Session, mask: np.ndarray, report: Report) -> Answer:
+        if self.act != "teach":
+            return super().label(session, mask, report)
+        off_trail = self.sight.off_trail(session.points.xyz[mask], session.display, self.trail) / self.radius
+        meant = meant_points(session.labelling, mask, off_trail, self.code)
+        answer = super().label(session, meant, report)
+        if grazed := np.count_nonzero(mask & ~meant):
+            answer["message"] += f" It left out {counted(grazed, 'point')} that the brush only grazed."
+        return answer
+
 
 class WholeObject(Stroke, OnPoint):
     def reach(self, session: Session) -> dict[str, np.ndarray]:
-        return {"among": session.labelling.thing_at(self.point(session))}
+        point = self.point(session)
+        if self.act == "teach" and session.labelling.footing.prior.groups:
+            # The rest of it follows, and later clicks can still correct the parts where the model's outline is wrong.
+            return {"among": np.arange(len(session.cloud)) == point}
+        return {"among": session.labelling.thing_at(point)}
 
 
 class WholeClass(Stroke):
@@ -188,7 +191,6 @@ class Save(Action):
 
 ACTIONS: dict[str, type[Action]] = {
     "explain": Explain,
-    "visit": Visit,
     "lasso": Lasso,
     "brush": Brush,
     "object": WholeObject,

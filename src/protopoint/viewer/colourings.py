@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from protopoint.pictures.palette import RIGHT, WRONG, Colour, hex_colour, object_colours
+from protopoint.viewer.display import file_units
 from protopoint.viewer.labelling import AUTHORS
 from protopoint.viewer.session import Session
 
@@ -17,10 +18,10 @@ _OUTLIERS = 0.02  # of the points, at each end of the heights
 
 
 def _class(session: Session) -> Colouring:
-    """With no model, what is still unlabelled keeps its own colour, by which the user can tell what it is."""
+    """What is still unlabelled keeps its own colour, by which the user can tell what it is."""
     rows, own = session.display.rows, session.points.colour
     colours = session.labelling.colours.take(codes := session.labelling.codes[rows], axis=0)
-    if own is None or session.labelling.baseline.model or not (blank := codes == session.legend.blank).any():
+    if own is None or session.labelling.baseline.is_scored or not (blank := codes == session.legend.blank).any():
         return colours, {}
     colours[blank] = own[rows[blank]]
     return colours, {"note": "Unlabelled points are in their own colour."}
@@ -40,8 +41,9 @@ def _rgb(session: Session) -> Colouring:
 def _height(session: Session) -> Colouring:
     heights = session.display.positions[:, 2]
     low, high = np.quantile(heights, [_OUTLIERS, 1 - _OUTLIERS]) if len(heights) else (0, 1)
-    ends = (f"{end + session.display.origin[2]:,.1f} m or {word}" for end, word in ((low, "less"), (high, "more")))
-    return _ramp("viridis", heights, low, high, *ends)
+    unit, metres = file_units(session.cloud)["height"]
+    least, most = (np.array([low, high], float) + session.display.origin[2]) / metres
+    return _ramp("viridis", heights, low, high, f"{least:,.1f} {unit} or less", f"{most:,.1f} {unit} or more")
 
 
 def _confidence(session: Session) -> Colouring:
@@ -71,16 +73,14 @@ def _author(session: Session) -> Colouring:
 def _error(session: Session) -> Colouring:
     assert session.truth is not None
     labelling, blank = session.labelling, session.legend.blank
-    truth = session.legend.read(session.truth)
-    verdicts = (truth != labelling.codes).astype(np.uint8)
-    verdicts[truth == blank] = 2
+    verdicts = session.truth.verdicts(session.legend, labelling.codes)
     verdicts[labelling.codes == blank] = 3  # so that it counts what the list of classes does
-    entries = [
-        ("right", RIGHT),
-        ("wrong", WRONG),
-        ("no class in the file", _CALM),
-    ]
-    return _counted(session, verdicts, [*entries, (labelling.blank_name, tuple(labelling.colours[blank]))])
+    entries = [("right", RIGHT), ("wrong", WRONG), ("not scored", _CALM)]
+    colours, key = _counted(session, verdicts, [*entries, (labelling.blank_name, tuple(labelling.colours[blank]))])
+    if session.truth.is_foreign:
+        how = "Classes are matched by name." if session.truth.classes else "Name them with --classes to compare."
+        key["note"] = f"The file's codes are not those of this page. {how}"
+    return colours, key
 
 
 def _counted(session: Session, kinds: np.ndarray, entries: list[tuple[str, Colour]]) -> Colouring:
@@ -118,6 +118,6 @@ COLOURINGS: dict[str, Callable[[Session], Colouring]] = {
 
 
 def available(session: Session) -> list[str]:
-    unscored = session.labelling.baseline.model is None
+    unscored = not session.labelling.baseline.is_scored
     lacking = {"rgb": session.points.colour is None, "error": session.truth is None, "unknown": unscored}
     return [name for name in COLOURINGS if not lacking.get(name)]

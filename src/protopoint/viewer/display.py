@@ -4,6 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from protopoint.products.lattice import is_geocentric
+from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.frame import unit_name
+
 MOST_SHOWN = 2_000_000
 _PROBES = 30_000  # points that the box and the spacing are measured on
 
@@ -39,6 +43,14 @@ class Display:
         origin = box.mean(axis=0)
         spacing = _spacing(probes) * np.sqrt(len(probes) / max(share * len(xyz), 1))
         return Display(rows, origin, (xyz - origin).astype(np.float32), box - origin, float(spacing))
+
+
+def file_units(cloud: PointCloud) -> dict[str, tuple[str, float]]:
+    """The name and the metres of those in which the page shows lengths and heights. Degrees are no length."""
+    units = cloud.coordinate_units
+    height = 1.0 if is_geocentric(cloud) else units.vertical
+    length = units.horizontal or height
+    return {"length": (unit_name(length), length), "height": (unit_name(height), height)}
 
 
 def _spread(count: int, most: int) -> np.ndarray:

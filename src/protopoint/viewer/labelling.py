@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
+from protopoint.instances.catalogue import form_of
 from protopoint.instances.components import components
 from protopoint.pictures.palette import NO_CLASS, UNKNOWN, class_colours
 from protopoint.products.parts import UNKNOWN_NAME
-from protopoint.teach.doubt import doubtful_places
-from protopoint.teach.graph import ScanGraph
-from protopoint.teach.nodes import Nodes
-from protopoint.teach.spread import UNMARKED, Prior, Spread
+from protopoint.teach.spread import UNMARKED, Spread
 from protopoint.viewer.baseline import Baseline, Marks
+from protopoint.viewer.doubt import doubtful_places
+from protopoint.viewer.footing import Footing
 from protopoint.viewer.legend import UNLABELLED_NAME, Legend
 from protopoint.vocabulary.classes import MAX_CODE, ClassSet
 from protopoint.vocabulary.result import Result
@@ -21,17 +21,8 @@ from protopoint.vocabulary.result import Result
 AUTHORS = ("", "kept from the file", "learnt from your strokes", "edited by you", "taught by you")
 STARTED, KEPT, LEARNT, EDITED, TAUGHT = range(len(AUTHORS))
 _STARTERS = {"model": "the model's answer", "file": "as in the file", "none": "not labelled yet"}
-_SUGGESTIONS = 3
-
-
-@dataclass(frozen=True)
-class Footing:
-    """What strokes spread over. It changes only with Learn."""
-
-    baseline: Baseline
-    nodes: Nodes
-    graph: ScanGraph | None  # None for a scan with no point
-    prior: Prior
+_SUGGESTIONS = 8
+_PIECE_SCALE = 1  # of a graph's regions
 
 
 @dataclass(frozen=True)
@@ -58,16 +49,16 @@ class Labelling:
     @property
     def starter(self) -> str:
         """The author of the labels that nothing has changed."""
-        return _STARTERS[self.baseline.origin]
+        return "as delivered" if self.baseline.is_delivered else _STARTERS[self.baseline.origin]
 
     @property
     def blank_name(self) -> str:
-        return UNKNOWN_NAME if self.baseline.model else UNLABELLED_NAME
+        return UNKNOWN_NAME if self.baseline.is_scored else UNLABELLED_NAME
 
     @cached_property
     def colours(self) -> np.ndarray:
         """By code. No class is a finding where a model looked, and otherwise only work to do."""
-        table = np.full((MAX_CODE + 1, 3), UNKNOWN if self.baseline.model else NO_CLASS, np.uint8)
+        table = np.full((MAX_CODE + 1, 3), UNKNOWN if self.baseline.is_scored else NO_CLASS, np.uint8)
         if self.legend.classes:
             table[list(self.legend.names)] = class_colours(self.legend.classes)
         return table
@@ -113,11 +104,14 @@ class Labelling:
     def instance(self) -> np.ndarray:
         """A relabelled clump joins the object of its new class that it touches, or else is an object of its own.
 
-        So does a clump that the user has confirmed as a thing, if it had none.
+        So does a clump that the user has confirmed as a thing, if it had none. An object that is relabelled whole keeps
+        its id, unless it becomes part of a building.
         """
         instance, model = np.where(self.changed, np.uint32(0), self.baseline.instance), self.baseline.model
         stuff = set(model.classes.codes) - _thing_codes(model.classes) if model else set()
         placed, loose = self.node_of >= 0, self.changed.copy()
+        renamed, left = self._renamed(stuff)
+        instance[renamed], instance[left], loose[renamed] = self.baseline.instance[renamed], 0, False
         confirmed = np.flatnonzero(self.own & (instance == 0))
         loose[confirmed] |= np.isin(self.codes[confirmed], list(_thing_codes(self.legend.classes)))
         loose &= placed
@@ -136,6 +130,20 @@ class Labelling:
             instance[rows] = ids[clumps]
         return instance
 
+    def _renamed(self, stuff: set[int]) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of the objects that have a new class for the most part: those that have it, and the rest."""
+        segments, classes = self.footing.segments, self.legend.classes
+        buildings = {
+            code for code, name in self.legend.names.items() if classes and form_of(classes, name) == "building"
+        }
+        rows = np.flatnonzero((segments.is_object & (segments.share(self.changed) > 0.5)).take(segments.number))
+        pairs = segments.number[rows].astype(np.int64) << 16 | self.codes[rows]
+        _, pair_of, counts = np.unique(pairs, return_inverse=True, return_counts=True)
+        is_most = 2 * counts[pair_of] > segments.sizes[segments.number[rows]]
+        keeps_id = is_most & ~np.isin(self.codes[rows], [self.legend.blank, *stuff, *buildings])
+        is_left = np.isin(segments.number[rows], segments.number[rows[keeps_id]]) & ~keeps_id
+        return rows[keeps_id], rows[is_left]
+
     @cached_property
     def suggestions(self) -> list[np.ndarray]:
         """The nodes of each place that is worth a label."""
@@ -145,14 +153,37 @@ class Labelling:
         settled[self.node_of[self.own & (self.node_of >= 0)]] = True
         return doubtful_places(self.footing.graph, self.spread, settled, _SUGGESTIONS)
 
+    def object_at(self, point: int) -> np.ndarray | None:
+        """None for a point on a surface. A clump of clutter, such as a car seen from the air, counts as an object."""
+        segments, classes = self.footing.segments, self.legend.classes
+        if self.baseline.origin == "none":
+            is_thing = segments.is_object[segments.number[point]]
+        else:
+            is_thing = self.instance[point] or (classes and self.legend.names.get(self.codes[point]) in classes.clutter)
+        return self.thing_at(point) if is_thing else None
+
     def thing_at(self, point: int) -> np.ndarray:
         """Its object; or, for a point in none, all of its class that hangs together with it."""
+        if self.baseline.origin == "none":
+            return self._segment_at(point)
         if self.instance[point]:
             return self.instance == self.instance[point]
         thing = (self.codes == self.codes[point]) & (self.instance == 0) & (self.node_of >= 0)
         clumps = components(self.xyz[thing], self.link)
         thing[thing] = clumps == clumps[np.count_nonzero(thing[:point])]
         return thing
+
+    def _segment_at(self, point: int) -> np.ndarray:
+        """Where the user has labelled a surface already, only a piece of it, such as a door in its wall."""
+        segments, graph = self.footing.segments, self.footing.graph
+        assert graph
+        segment = segments.number == segments.number[point]
+        if segments.is_object[segments.number[point]]:
+            return segment
+        if not self.own[point]:
+            return segment & ~self.own
+        piece = graph.regions[_PIECE_SCALE].take(self.node_of)
+        return segment & (piece == piece[point]) & (self.codes == self.codes[point])
 
     def result(self) -> Result:
         """To save. The user's points have their class's own code, even where a delivery leaves it unclassified."""

@@ -66,6 +66,7 @@ def trained(start: Model | None, cloud: PointCloud, labelling: Labelling, minute
     if legend.classes is None or np.count_nonzero(np.bincount(label[label >= 0])) < 2:
         raise DataError("a model needs two classes to tell apart; teach a few points of each first")
     data = replace(_labelled(cloud, label), instance=labelling.instance)
+    start = start and named_as(start, legend) if start is labelling.baseline.model else start
     device = str(start.network.device) if start else "auto"
     settings = {"rehearsal": 0.0}  # this scan is what the user is after
     return train(

@@ -20,6 +20,7 @@ from protopoint.vocabulary.classes import (
     MAX_CODE,
     SETTINGS,
     ClassSet,
+    spelling,
 )
 
 UNLABELLED_NAME = "unlabelled"
@@ -82,15 +83,26 @@ class Legend:
             classes = classes.model_copy(update={"things": (*classes.things, name)})
         return replace(self, classes=classes)
 
-    def with_codes(self, codes: Iterable[int], named_by: ClassSet | None) -> "Legend":
-        """With a class for each of a file's codes that has none."""
-        legend, given = self, Legend.of(named_by, self.asprs).names
+    def with_codes(self, codes: Iterable[int], given: Mapping[int, str]) -> "Legend":
+        """With a class for each of a file's codes that has none, under its `given` name if that is free."""
+        legend = self
         for code in codes:
             if legend.is_free(code):
                 taken = {name.casefold() for name in (*legend.names.values(), UNKNOWN_NAME, UNLABELLED_NAME)}
                 usual = ASPRS_NAMES.get(code) if self.asprs else None
                 names = filter(None, (given.get(code), usual, f"class-{code}", f"class-{code}-of-the-file"))
-                legend = legend.with_class(next(name for name in names if name.casefold() not in taken), code)
+                legend = legend.with_class(next(name for name in names if _fits(name, taken)), code)
+        return legend
+
+    def with_classes(self, classes: ClassSet) -> "Legend":
+        """With those that it lacks. In another scheme of codes they are known by name, and may get other codes."""
+        names, legend = Legend.of(classes, self.asprs).names, self
+        if self.classes is None or is_one_scheme(classes, self.classes):
+            return self.with_codes(names, names)
+        for code, name in names.items():
+            if self.classes.own_name(name) not in self.classes.names:
+                code = code if legend.is_free(code) else legend.free_code(names)
+                legend = legend.with_codes([code], {code: name})
         return legend
 
     def renamed(self, names: Mapping[int, str]) -> "Legend":
@@ -107,7 +119,7 @@ class Legend:
         def lines(values: dict) -> list[str]:
             return [" = ".join(json.dumps(part, ensure_ascii=False) for part in item) for item in values.items()]
 
-        settings = self.classes.model_dump(include={"things", "clutter", "unknown_code", "asprs"})
+        settings = self.classes.model_dump(include={"things", "terrain", "trees", "clutter", "unknown_code", "asprs"})
         return "\n".join([*lines(settings), "", "[classes]", *lines(self.classes.classes), ""])
 
     def _means_nothing(self, code: int) -> bool:
@@ -120,6 +132,17 @@ class Legend:
             raise SettingError(f"the word {name} has a meaning of its own here; choose another name")
         if (code := self.code_of(name)) not in (None, own_code):
             raise SettingError(f"there is already a class called {self.names[code]}, with code {code}")
+
+
+def _fits(name: str, taken: set[str]) -> bool:
+    return name.casefold() not in {*taken, *SETTINGS} and len(name) <= _LONGEST_NAME and name.isprintable()
+
+
+def is_one_scheme(one: ClassSet, other: ClassSet) -> bool:
+    """Whether a code means the same in both, as it does if most of the classes that they both name share one."""
+    codes = {spelling(name): set(codes) for name, codes in other.classes.items()}
+    agree = [bool(codes[spelling(name)] & set(own)) for name, own in one.classes.items() if spelling(name) in codes]
+    return 2 * sum(agree) > len(agree) if agree else one.asprs == other.asprs
 
 
 def is_placeholder(name: str, code: int) -> bool:
@@ -135,6 +158,8 @@ def renamed(classes: ClassSet, names: Mapping[int, str]) -> ClassSet:
     changes = {
         "classes": {new[name]: codes for name, codes in classes.classes.items()},
         "things": tuple(new[name] for name in classes.things),
+        "terrain": tuple(new[name] for name in classes.terrain),
+        "trees": tuple(new[name] for name in classes.trees),
         "clutter": tuple(new[name] for name in classes.clutter),
         "negated": {new[name]: codes for name, codes in classes.negated.items()},
     }

@@ -1,6 +1,5 @@
 """The labels after any list of steps. Undoing, redoing and reopening are all a replay, so they agree."""
 
-from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,17 +9,18 @@ import numpy as np
 from protopoint.model.model import Model, load
 from protopoint.model.ready import SUFFIX
 from protopoint.support.progress import Report
-from protopoint.teach.graph import ScanGraph
-from protopoint.teach.nodes import Nodes, features_of
-from protopoint.teach.spread import UNMARKED, Prior, Spread, spread
-from protopoint.viewer.baseline import Baseline, Marks, Origin, Start, before_marks, open_scan
+from protopoint.teach.spread import UNMARKED, Spread
+from protopoint.viewer.baseline import Answers, Baseline, Marks, Origin, Start, before_marks, open_scan
+from protopoint.viewer.footing import Footing
 from protopoint.viewer.journal import Step
-from protopoint.viewer.labelling import Footing, Labelling
+from protopoint.viewer.labelling import Labelling
 from protopoint.viewer.legend import Legend
 from protopoint.viewer.reconcile import reconciled
 from protopoint.vocabulary.classes import ClassSet
 from protopoint.vocabulary.cloud import PointCloud
 from protopoint.vocabulary.points import Points
+
+_LABELS_STAY = 1  # the code of a Learn that leaves the file's labels on the page
 
 
 class Replay:
@@ -36,7 +36,8 @@ class Replay:
     ) -> None:
         self.cloud, self.points, self.model = cloud, Points.of(cloud), model
         self._classes, self._file_codes, self._false_alarm = classes, file_codes, false_alarm
-        self._opened = open_scan(cloud, self.points, model, origin, classes, false_alarm, report)
+        answers = Answers.of(model, self.points, false_alarm, report) if model else None
+        self.opened = open_scan(cloud, self.points, answers, origin, classes)
         self._before_marks: Baseline | None = None
         # Only the latest of each, to bound the memory
         self._learnt: tuple[Step, Start] | None = None
@@ -63,17 +64,13 @@ class Replay:
 
         footing = self._footing(start, erased, report)
         if not (self._spread and self._spread[0] is footing and np.array_equal(self._spread[1], lessons)):
-            strokes = _corrections(steps, lessons, footing.baseline)
-            found = (
-                spread(footing.graph, lessons, footing.prior, strokes) if footing.graph else footing.prior.unchanged()
-            )
-            self._spread = footing, lessons, found
+            self._spread = footing, lessons, footing.spread(lessons)
         return Labelling(legend, footing, marks, self._spread[2], self.points.xyz)
 
     def fitted(self, steps: list[Step], report: Report) -> tuple[Start, Legend, list[Step]]:
         """What the steps start from, all the classes, and the steps in terms of those."""
         learn = next((step for step in reversed(steps) if step.act == "learn"), None)
-        start = self._after_learning(learn, report) if learn else self._opened
+        start = self._after_learning(learn, report) if learn else self.opened
         model_codes = start.baseline.model.classes.codes if start.baseline.model else ()
         return start, *reconciled(start.legend, steps, model_codes, self._file_codes)
 
@@ -83,47 +80,29 @@ class Replay:
             with TemporaryDirectory() as folder:
                 (path := Path(folder, f"learnt{SUFFIX}")).write_bytes(step.data)
                 model = load(path, self.model.network.device if self.model else "auto")
-            kept = self._opened.baseline.kept
-            start = open_scan(self.cloud, self.points, model, "model", self._classes, self._false_alarm, report, kept)
+            answers = Answers.of(model, self.points, self._false_alarm, report)
+            if step.code == _LABELS_STAY and self.opened.baseline.origin == "file":
+                start = open_scan(self.cloud, self.points, answers, "file", model.classes)
+            else:
+                start = open_scan(self.cloud, self.points, answers, "model", self._classes, self.opened.baseline.kept)
             self._learnt = step, start
         return self._learnt[1]
 
     def _footing(self, start: Start, erased: np.ndarray, report: Report) -> Footing:
-        known = self._footings.get(start is self._opened)
+        known = self._footings.get(start is self.opened)
         if known and known[0] is start and np.array_equal(known[1], erased):
             return known[2]
         baseline = start.baseline
         if erased.any():
             if self._before_marks is None:
-                self._before_marks = before_marks(self.cloud, self.points, start, self._false_alarm, report)
+                self._before_marks = before_marks(self.cloud, self.points, start)
             baseline = baseline.taking(self._before_marks, erased)
-        footing = _footing_of(self.points, baseline, baseline.model or self.model, start.legend.blank, report)
-        self._footings[start is self._opened] = start, erased, footing
+        footing = Footing.of(self.points, baseline, start.answers, start.legend.blank, report)
+        self._footings[start is self.opened] = start, erased, footing
         return footing
 
 
-def learning(model: Model) -> Step:
+def learning(model: Model, relabels: bool) -> Step:
     with TemporaryDirectory() as folder:
         model.save(path := Path(folder, f"learnt{SUFFIX}"), embed=True)
-        return Step("learn", data=path.read_bytes())
-
-
-def _footing_of(points: Points, baseline: Baseline, model: Model | None, blank: int, report: Report) -> Footing:
-    report("Finding surfaces", 0, 1)
-    nodes, graph = Nodes.of(points.xyz, baseline.codes), None
-    if len(nodes):
-        features = features_of(model.network, points.only(model.card.attributes), nodes.rows) if model else None
-        graph = ScanGraph.of(points, nodes, features)
-    settled = set(baseline.model.classes.codes if baseline.model else np.unique(baseline.codes).tolist()) - {blank}
-    report("Finding surfaces", 1, 1)
-    return Footing(baseline, nodes, graph, Prior.of(nodes, baseline.codes, baseline.confidence, blank, settled))
-
-
-def _corrections(steps: list[Step], lessons: np.ndarray, baseline: Baseline) -> Counter[int]:
-    """For each class, how many strokes that still stand have taught its points as another."""
-    counts = Counter[int]()
-    for step in steps:
-        if step.act == "teach":
-            old = baseline.codes[(rows := step.rows)[lessons[rows] == step.code]]
-            counts.update(np.unique(old[old != step.code]).tolist())
-    return counts
+        return Step("learn", code=0 if relabels else _LABELS_STAY, data=path.read_bytes())

@@ -6,6 +6,7 @@ import numpy as np
 from numpy import ndarray
 from PIL import Image, ImageDraw
 from pydantic import Field
+from scipy.spatial import KDTree
 
 from protopoint.support.settings import Settings
 from protopoint.support.threads import kernel
@@ -15,6 +16,7 @@ from protopoint.vocabulary.classes import Code
 Pixels = Annotated[float, Field(ge=-100_000, le=100_000)]
 Trail = Annotated[list[tuple[Pixels, Pixels]], Field(min_length=1, max_length=10_000)]  # from the top left
 _DEPTH = 2.0  # diameters of a drawn point: so far behind the front, a point is still on the same surface
+_LIFT = 0.2  # as in painter.js
 
 
 class Slab(Settings):
@@ -34,6 +36,7 @@ class Sight(Settings):
     hidden: tuple[Code, ...] = ()
     slab: Slab | None = None
     front_only: bool = False  # else a stroke reaches through the scan
+    lifted: bool = False  # the selection is drawn in front of all else
     diameter: float = Field(0.0, ge=0)  # metres, of a drawn point
     limits: tuple[Annotated[float, Field(gt=0, le=100)], Annotated[float, Field(gt=0, le=100)]] = (1, 1)  # in pixels
 
@@ -52,8 +55,19 @@ class Sight(Settings):
             pen.circle(place, radius, fill=1)
         return np.asarray(image)
 
+    def off_trail(self, xyz: ndarray, display: Display, trail: Trail) -> ndarray:
+        """How many pixels each of these points, which are all on the screen, is from the middle of a stroke."""
+        pixels = np.column_stack(np.divmod(self._project(xyz, display)[0], self.width))
+        return KDTree(np.argwhere(self.brush(trail, 0.5))).query(pixels)[0]
+
     def takes(
-        self, xyz: ndarray, codes: ndarray, display: Display, among: ndarray | None = None, area: ndarray | None = None
+        self,
+        xyz: ndarray,
+        codes: ndarray,
+        display: Display,
+        among: ndarray | None = None,
+        area: ndarray | None = None,
+        selection: ndarray | None = None,
     ) -> ndarray:
         """Of the points `among` these and under this `area` of the screen, those that are not hidden or cut away."""
         shown = np.isfinite(xyz[:, 0] + xyz[:, 1] + xyz[:, 2]) & ~np.isin(codes, self.hidden)
@@ -63,16 +77,22 @@ class Sight(Settings):
         taken = shown if among is None else shown & among
         if area is None and not self.front_only:
             return taken
-        matrix = np.reshape(self.matrix, (4, 4), order="F")
-        pixel, depth = _project(xyz, display.origin, np.ascontiguousarray(matrix), self.width, self.height)
+        pixel, depth = self._project(xyz, display)
         taken = taken & (pixel >= 0) & (True if area is None else area.ravel().take(pixel))
         if self.front_only:
-            focal, drawn = np.linalg.norm(matrix[1, :3]) * self.height / 2, display.rows[shown[display.rows]]
+            focal, drawn = np.linalg.norm(self.matrix[1:12:4]) * self.height / 2, display.rows[shown[display.rows]]
             sizes = (self.diameter * focal / depth[drawn]).clip(*self.limits)
-            front = _front(pixel[drawn], depth[drawn], sizes, self.width, self.height).take(pixel[taken])
             diameters = np.maximum(self.diameter, self.limits[0] * depth[taken] / max(focal, 1e-9))
+            if self.lifted and selection is not None:
+                depth[selection] *= _LIFT
+                diameters[selection[taken]] *= _LIFT
+            front = _front(pixel[drawn], depth[drawn], sizes, self.width, self.height).take(pixel[taken])
             taken[taken] = depth[taken] <= front + _DEPTH * diameters
         return taken
+
+    def _project(self, xyz: ndarray, display: Display) -> tuple[ndarray, ndarray]:
+        matrix = np.ascontiguousarray(np.reshape(self.matrix, (4, 4), order="F"))
+        return _project(xyz, display.origin, matrix, self.width, self.height)
 
 
 @kernel

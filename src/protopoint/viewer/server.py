@@ -1,5 +1,6 @@
 """The viewer's socket, on loopback only, and the addresses that the page uses."""
 
+import io
 import json
 import logging
 import mimetypes
@@ -13,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import uvicorn
+from PIL import Image
 from pydantic import ValidationError
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -25,11 +27,14 @@ from protopoint.errors import ProtopointError, SettingError
 from protopoint.support.settings import first_fault
 from protopoint.viewer.actions import ACTIONS, Action
 from protopoint.viewer.colourings import COLOURINGS, available
+from protopoint.viewer.finding import FINDING
 from protopoint.viewer.guard import Guard
+from protopoint.viewer.lists import picture
 from protopoint.viewer.overview import overview
 from protopoint.viewer.session import Session
 
 log = logging.getLogger("protopoint")
+_ACTIONS = ACTIONS | FINDING
 
 # A value, or three, for each shown point. Little-endian, as typed arrays are on every common machine.
 _ARRAYS: dict[str, Callable[[Session], np.ndarray]] = {
@@ -108,6 +113,13 @@ def make_app(session: Session, closing: Callable[[], bool]) -> Starlette:
                 return _bytes(colours, {"Colour-Key": json.dumps(key)})
         return PlainTextResponse("Not found", 404)
 
+    def draw(request: Request) -> Response:
+        """It takes no lock: pictures that waited for one would use up the browser's few connections."""
+        if (pixels := picture(session, request.path_params["segment"])) is None:
+            return PlainTextResponse("Not found", 404)
+        Image.fromarray(pixels).save(file := io.BytesIO(), "PNG", compress_level=1)
+        return Response(file.getvalue(), media_type="image/png")
+
     def act(action: Action) -> Response:
         with lock:
             if action.revision != session.revision:
@@ -126,16 +138,20 @@ def make_app(session: Session, closing: Callable[[], bool]) -> Starlette:
                 progress.update(stage="", share=0.0)
 
     async def post(request: Request) -> Response:
-        if request.path_params["name"] not in ACTIONS:
+        if request.path_params["name"] not in _ACTIONS:
             return PlainTextResponse("Not found", 404)
         try:
-            action = ACTIONS[request.path_params["name"]].model_validate_json(await request.body())
+            action = _ACTIONS[request.path_params["name"]].model_validate_json(await request.body())
         except ValidationError as error:
             return PlainTextResponse(f"the viewer didn't understand the page; reload it ({first_fault(error)})", 400)
         return await run_in_threadpool(act, action)
 
     routes = [Route("/api/pulse", pulse), Route("/api/stop", halt, methods=["POST"])]
-    routes += [Route("/api/{name}", get), Route("/api/{name}", post, methods=["POST"])]
+    routes += [
+        Route("/api/picture/{segment:int}", draw),
+        Route("/api/{name}", get),
+        Route("/api/{name}", post, methods=["POST"]),
+    ]
     page = StaticFiles(directory=Path(__file__).with_name("static"), html=True)
     return Starlette(routes=[*routes, Mount("/", page)])
 

@@ -27,10 +27,14 @@ from protopoint.viewer.journal_files import JournalFiles
 from protopoint.viewer.labelling import Labelling
 from protopoint.viewer.learning import named_as, trained, with_lessons
 from protopoint.viewer.legend import Legend, class_file_of
+from protopoint.viewer.places import Place, check_holds
 from protopoint.viewer.replay import Replay, learning
-from protopoint.vocabulary.classes import ASPRS_UNLABELLED, MAX_CODE, ClassSet
+from protopoint.viewer.search import Search
+from protopoint.viewer.truth import Truth
+from protopoint.vocabulary.classes import MAX_CODE, ClassSet
 from protopoint.vocabulary.cloud import PointCloud
 from protopoint.vocabulary.kept import HEIGHT, earlier_fields, input_class_of
+from protopoint.vocabulary.result import TAUGHT_FIELD
 
 Combine = Literal["replace", "add", "remove"]
 _QUICK_MINUTES = 0.5
@@ -43,7 +47,8 @@ class CodeInUse(SettingError):
 class Session:
     """`cloud` was read from `source`, if from a file. Saved files and the journal go to `folder`.
 
-    `labels` says what to start from. A model whose answers are not shown still lends its features to the learning.
+    `labels` says what to start from. A model whose answers are not shown still lends its objects and features.
+    The page opens `at` a place, if one is given.
     """
 
     def __init__(
@@ -56,28 +61,35 @@ class Session:
         labels: Origin | None = None,
         classes: ClassSet | None = None,
         false_alarm: float | None = None,
+        at: Place | None = None,
         most_shown: int = MOST_SHOWN,
         report: Report = silent,
     ) -> None:
         if model:
             check_frame(cloud, model.card.voxel_size)
+        if at:
+            check_holds(cloud, at)
         self.cloud, self.source, self.folder, self.false_alarm = cloud, source, folder.absolute(), false_alarm
+        self.at, self.name = at, Path(source or cloud.name).name
         if classes is None and source and class_file_of(source).is_file():
             classes = ClassSet.read(class_file_of(source))
-        asked = labels or usual_origin(cloud)
-        origin: Origin = "none" if asked == "model" and not (labels or model) else asked
+        files = self._journal_files(labels)
+        origin: Origin = "none" if files.origin == "model" and not (labels or model) else files.origin
         self._replay = Replay(cloud, model, origin, classes, self.file_codes, false_alarm, report)
-        self.points, self.name = self._replay.points, Path(source or cloud.name).name
+        self.points, opened = self._replay.points, self._replay.opened
+        self.truth = Truth.of(cloud, classes, opened.legend, opened.baseline.codes)
 
-        files = JournalFiles.of(cloud, self.folder, self.name, asked, self._digest)
         self.journal = Journal(files.own, files.older)
         self.labelling = self._resumed(report)
         # What the user should know as the scan opens
         self.notes = self._on_resuming() if self.steps else files.hints([Path(), *([source.parent] if source else [])])
+        if model and opened.baseline.is_delivered and not (labels or self.steps):
+            self.notes.append("These are the labels that the file was delivered with. --labels model labels it afresh.")
         self.display = Display.of(self.points.xyz, self.labelling.codes == self.legend.blank, most_shown)
         self._explainer: Explainer | None = None
         self._model: tuple[Labelling, Model] | None = None
         self.selection = np.zeros(len(cloud), bool)
+        self._search: Search | None = None
         self._saved: list[Step] = []
         self.revision = 0  # counts changes, so that a second tab can't act on what it doesn't show
 
@@ -101,19 +113,22 @@ class Session:
         """With all that has been taught."""
         return self.taught_model()
 
-    @cached_property
-    def truth(self) -> np.ndarray | None:
-        """The file's own labels, unless they are blank or only an earlier run's answers."""
-        fields, codes = self.cloud.fields, input_class_of(self.cloud)
-        if codes is None or ("nearest_class" in fields and "input_class" not in fields):
-            return None
-        return codes if codes.max(initial=0) > (max(ASPRS_UNLABELLED) if self.cloud.asprs else 0) else None
+    @property
+    def search(self) -> Search | None:
+        """For look-alikes, if one is under way. Learn ends it, since it finds other objects."""
+        return self._search if self._search and self._search.footing is self.labelling.footing else None
+
+    @property
+    def fixed_codes(self) -> set[int]:
+        """Of the classes that keep their names: those of the model that the scan was opened with."""
+        model = self._replay.opened.baseline.model
+        return {self.legend.blank, *(model.classes.codes if model else ())}
 
     @cached_property
     def file_codes(self) -> dict[int, int]:
         """How many points the file gives each code."""
         found: dict[int, int] = {}
-        for labels in (self.cloud.label, self.truth):
+        for labels in (self.cloud.label, input_class_of(self.cloud)):
             if labels is not None:
                 codes, counts = np.unique(labels, return_counts=True)
                 found |= zip(codes.tolist(), counts.tolist(), strict=True)
@@ -137,19 +152,15 @@ class Session:
 
     def add_class(self, name: str, code: int | None = None, insist: bool = False) -> int:
         """With no code it takes one that neither a class nor the file uses. Gives the code."""
-        code = self.legend.free_code(self.file_codes) if code is None else code
-        is_las = self._cloud_name.suffix.lower() in LAS_SUFFIXES
-        if not 0 <= code <= (largest := 255 if is_las else MAX_CODE):
-            raise SettingError(f"code {code} doesn't fit: in this kind of file, codes run from 0 to {largest:,}")
-        self.legend.with_class(self.legend.classes.own_name(name) if self.legend.classes else name, code)
+        code = self._new_code(name, code)
         if code in self.file_codes and not insist:
             raise CodeInUse(f"the file already gives code {code} to {self.file_codes[code]:,} points")
         self._do(Step("add", name, code))
         return code
 
     def rename(self, code: int, name: str) -> None:
-        old, model = self._name_of(code), self.labelling.baseline.model
-        if code == self.legend.blank or (model and code in model.classes.codes):
+        old = self._name_of(code)
+        if code in self.fixed_codes:
             raise SettingError(f"{old or 'that'} is a name that the model uses, so it stays")
         self.legend.check_name(name, code)
         self._do(Step("rename", name, code, old.encode()))
@@ -161,6 +172,16 @@ class Session:
             raise SettingError("only a class can be taught; choose one, or use Edit to take the points' class away")
         self._do(Step.on_points("teach" if teach else "edit", name, code, self._some(mask)))
 
+    def teach_as(self, mask: np.ndarray, name: str) -> int:
+        """In one step, even if the class is new. Gives its code."""
+        code = self.legend.code_of(self._own_name(name))
+        code = self._new_code(name, None) if code is None else code
+        self._do(Step.on_points("teach", self.legend.names.get(code, name), code, self._some(mask)))
+        return code
+
+    def look_for(self, search: Search | None) -> None:
+        self._search, self.revision = search, self.revision + 1
+
     def erase(self, mask: np.ndarray, report: Report = silent) -> None:
         """Takes the user's own labels off these points."""
         if not (own := self._some(mask) & self.labelling.own).any():
@@ -168,8 +189,14 @@ class Session:
         self._do(Step.on_points("erase", "", 0, own), report)
 
     def learn(self, minutes: float, report: Report = silent) -> None:
-        """Trains the whole network, and labels the scan afresh with it."""
-        self._do(learning(self._trained(minutes, report)), report)
+        """Trains the whole network. It labels the scan afresh only if the user has taught it something.
+
+        A model that is trained on nothing but its own answers only grows worse, so that is refused.
+        """
+        baseline, is_taught = self.labelling.baseline, bool(self.labelling.marks.taught.any())
+        if not is_taught and baseline.model and (baseline.origin == "model" or baseline.is_delivered):
+            raise DataError("there is nothing new to learn, since these are the model's own answers; Teach it first")
+        self._do(learning(self._trained(minutes, report), relabels=is_taught), report)
 
     def undo(self, report: Report = silent) -> Step:
         if not self.journal.done:
@@ -224,6 +251,18 @@ class Session:
 
     # How
 
+    def _journal_files(self, labels: Origin | None) -> JournalFiles:
+        """Work that was begun on the model's answers carries on from them, even in a delivered file."""
+
+        def files_of(origin: Origin) -> JournalFiles:
+            return JournalFiles.of(self.cloud, self.folder, self.name, origin, self._digest)
+
+        files = files_of(labels or usual_origin(self.cloud))
+        if labels or files.origin == "model" or files.own.exists() or TAUGHT_FIELD in self.cloud.fields:
+            return files
+        relabelled = files_of("model")
+        return relabelled if relabelled.own.exists() or relabelled.older else files
+
     def _resumed(self, report: Report) -> Labelling:
         if any(step.has_points and step.rows[-1] >= len(self.cloud) for step in self.journal.steps):
             raise FileError(f"{self.journal.files[0]}: is the journal of a scan with more points than {self.name}")
@@ -237,7 +276,7 @@ class Session:
         first, *older = self.journal.files
         also = f" and {older[0].name}" if older else ""
         notes = [f"Carrying on from {first}. To start afresh, move it{also} away."]
-        if any(step.act == "learn" for step in self.steps):
+        if self.labelling.baseline.origin == "model" and any(step.act == "learn" for step in self.steps):
             notes.append("The labels come from the model that Learn made, whichever model the scan is opened with.")
         *_, fitted = self._replay.fitted(self.steps, silent)
         recoded = {now.name: (was.code, now.code) for was, now in zip(self.steps, fitted, strict=True)}
@@ -261,6 +300,18 @@ class Session:
 
     def _trained(self, minutes: float, report: Report) -> Model:
         return trained(self.labelling.baseline.model or self._replay.model, self.cloud, self.labelling, minutes, report)
+
+    def _own_name(self, name: str) -> str:
+        return self.legend.classes.own_name(name) if self.legend.classes else name
+
+    def _new_code(self, name: str, code: int | None) -> int:
+        """It refuses a class that can't be added."""
+        code = self.legend.free_code(self.file_codes) if code is None else code
+        is_las = self._cloud_name.suffix.lower() in LAS_SUFFIXES
+        if not 0 <= code <= (largest := 255 if is_las else MAX_CODE):
+            raise SettingError(f"code {code} doesn't fit: in this kind of file, codes run from 0 to {largest:,}")
+        self.legend.with_class(self._own_name(name), code)
+        return code
 
     def _name_of(self, code: int) -> str:
         """Empty for no class."""

@@ -43,8 +43,16 @@ export class Camera {
     this.#fly(this.#framing(corners, direction, 0.5));
   }
 
+  /** Closer, and from the same direction, so that a map keeps its north. */
   turnAround(target) {
-    this.#fly({ target, eye: target.clone().addScaledVector(this.lens.position.clone().sub(target), 0.6) });
+    this.#fly({ target, eye: this.#back().setLength(0.6 * this.lens.position.distanceTo(target)).add(target) });
+  }
+
+  /** The angle from the screen's top to north, clockwise; and the scale at the centre of the turn. */
+  bearings() {
+    const right = new Vector3(1, 0, 0).applyQuaternion(this.lens.quaternion);
+    const focal = (this.lens.projectionMatrix.elements[5] * this.canvas.clientHeight) / 2;
+    return { north: Math.atan2(right.y, right.x), metresPerPixel: this.#back().length() / focal };
   }
 
   /** The distance to `anchor` changes by `factor`, and the camera then turns around what lies at that depth. */

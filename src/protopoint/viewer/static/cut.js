@@ -1,17 +1,17 @@
 // Showing only a slab of the scan: between two heights, or along a line. What is cut away can't be selected.
 import { $ } from "./dom.js";
 import { state } from "./state.js";
+import { asHeight, asLength } from "./units.js";
 import { Vector3 } from "./vendor/three.min.js";
 
 const sliders = () => [$("cut-first"), $("cut-second")];
-const metres = (value) => `${value.toFixed(Math.abs(value) < 10 ? 2 : 1)} m`;
 
 export function startCut() {
   $("heights").onclick = () => ($("heights").ariaPressed === "true" ? uncut() : cutByHeight());
   $("uncut").onclick = uncut;
 }
 
-export function uncut() {
+function uncut() {
   $("cut").hidden = true;
   $("heights").ariaPressed = false;
   state.scene.setSlab(null);
@@ -37,7 +37,7 @@ function cutByHeight() {
   const height = (share) => bottom - spacing + share * (top - bottom + 2 * spacing);
   $("heights").ariaPressed = true;
   offer(["From", "to"], [0, 0.75], (...shares) => {
-    const heights = shares.map(height), texts = heights.map((value) => metres(value + origin[2]));
+    const heights = shares.map(height), texts = heights.map((value) => asHeight(value + origin[2]));
     return { normal: [0, 0, 1], low: Math.min(...heights), high: Math.max(...heights), texts };
   });
 }
@@ -50,7 +50,7 @@ export function cutAlong(from, to) {
   $("heights").ariaPressed = false;
   offer(["Move", "Width"], [0.5, 0.4], (place, width) => {
     const shift = (0.5 - place) * length, half = overview.spacing * 64 ** width, centre = normal.dot(middle) + shift;
-    return { normal: normal.toArray(), low: centre - half, high: centre + half, texts: [metres(-shift), metres(2 * half)] };
+    return { normal: normal.toArray(), low: centre - half, high: centre + half, texts: [asLength(-shift), asLength(2 * half)] };
   });
   scene.camera.face([from, to].flatMap((end) => overview.box.map((corner) => end.clone().setZ(corner[2]))), normal);
 }

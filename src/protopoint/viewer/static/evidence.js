@@ -4,7 +4,7 @@ import { patchCanvases } from "./patches.js";
 import { entryOf, on, send, sight, state } from "./state.js";
 import { combining } from "./tools.js";
 
-const PLAIN_NUMBER = { useGrouping: false, maximumFractionDigits: 2, maximumSignificantDigits: 5, roundingPriority: "morePrecision" };
+const PLAIN_NUMBER = { useGrouping: false, maximumSignificantDigits: 5, roundingPriority: "morePrecision" };
 
 export function startEvidence() {
   const select = (action, fields) => (event) => send("Selecting", action, { ...fields(state.evidence), sight: sight(), combine: combining(event) });
@@ -24,18 +24,19 @@ function show(found) {
   const rows = Object.entries(facts(found)).filter(([, value]) => value);
   $("facts").replaceChildren(...rows.flatMap(([term, value]) => [element("dt", {}, term), element("dd", {}, value)]));
   $("select-object").hidden = found.shown === null;
-  $("model-evidence").hidden = !found.model;
+  $("patches").hidden = $("model-evidence").hidden = !found.model;
   if (!found.model) return;
   showPatches(found.model);
   showMatches(found.model);
 }
 
-function facts({ author, truth, position, model }) {
+function facts({ author, object, truth, position, decimals, model }) {
   return {
     Label: author,
+    Object: object,
     ...(model && modelFacts(model)),
-    "In the file": truth && (truth.name ?? `code ${truth.code}`),
-    Position: position.map((value) => Number(value.toPrecision(9)).toLocaleString("en", PLAIN_NUMBER)).join(", "),
+    "In the file": truth,
+    Position: position.map((value) => Number(value.toPrecision(11)).toLocaleString("en", { ...PLAIN_NUMBER, maximumFractionDigits: decimals })).join(", "),
   };
 }
 
@@ -51,9 +52,9 @@ function modelFacts({ matches, unknown, confidence, unknown_score: score, thresh
 function showPatches({ patches, patch_radius: radius, matches, note }) {
   const figures = patchCanvases(patches, radius).map((canvas, index) => {
     const match = matches[index - 1];
-    const role = match ? `${index === 1 ? "Winner" : "Runner-up"} · P${match.prototype}` : "";
-    const name = element("b", { className: "clipped" }, match ? entryOf(match.code).name : "This point");
-    return element("figure", {}, canvas, element("figcaption", {}, span("faint", role), name));
+    const role = ["Around", "Winner", "Runner-up"][index], title = match ? `Prototype ${match.prototype}` : "";
+    const name = element("b", { className: "clipped" }, match ? entryOf(match.code).name : "this point");
+    return element("figure", { title }, canvas, element("figcaption", {}, span("faint", role), name));
   });
   $("patches").replaceChildren(...figures);
   $("patch-note").textContent = `${note} Grey points are of other classes. Drag to turn.`;

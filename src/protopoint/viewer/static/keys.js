@@ -18,6 +18,7 @@ export function startKeys() {
   $("help").onclick = () => $("keys").showModal();
   document.onkeydown = (event) => {
     if ($("keys").open || event.target.matches("#adding *")) return;
+    if (event.target.matches("input:not([type])")) return void (event.key === "Escape" && $("scan").focus());
     const onScan = event.target === $("scan") || event.target === document.body;
     if ((onScan && steer(event)) || press(event)) event.preventDefault();
   };

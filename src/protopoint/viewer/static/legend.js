@@ -7,6 +7,8 @@ import { combining } from "./tools.js";
 export function startLegend() {
   for (const button of $("colourings").children) button.onclick = () => work("Colouring", () => colourBy(button.value));
   $("show-all").onclick = () => showOnly(() => true);
+  $("own-colours").value = state.overview.is_bare ? 0.5 : 0;
+  $("own-colours").oninput = showOwnColours;
   on("colours", showColouring);
   on("labels", showClasses);
 }
@@ -25,6 +27,12 @@ function showColouring({ colourings }) {
   }
   if (note) parts.push(span("number", note));
   $("key").replaceChildren(...parts);
+  showOwnColours();
+}
+
+function showOwnColours() {
+  $("tinting").hidden = !state.overview.has_colour || state.colouring !== "class";
+  state.scene.setOwnShare($("tinting").hidden ? 0 : $("own-colours").valueAsNumber);
 }
 
 const entryParts = (entry) => [swatch(entry.colour), clipped(entry.name), span("number", count(entry.count))];
@@ -44,7 +52,7 @@ function showClasses({ legend }) {
   $("show-all").hidden = !state.hidden.size;
 }
 
-export function showOnly(wanted) {
+function showOnly(wanted) {
   hide(state.overview.legend.map(({ code }) => code).filter((code) => !wanted(code)));
   showClasses(state.overview);
 }

@@ -2,21 +2,25 @@
 import * as three from "./vendor/three.min.js";
 
 export const HIDDEN = 0, PLAIN = 1, SELECTED = 2, FADED = 3;
+// A lifted point moves along its line of sight to this share of its distance. It stays where it is on the screen.
+export const LIFT = 0.2;
 const BACKDROP = "vec3(0.188, 0.208, 0.243)";
 
 const SPLATS = {
   vertexShader: `
-    attribute vec3 colour;
+    attribute vec3 colour, own;
     attribute float state;
-    uniform float diameter, least, most;
+    uniform float diameter, least, most, lift, ownShare;
     varying vec3 shade;
     void main() {
-      gl_Position = projectionMatrix * modelViewMatrix * vec4(position, 1.0);
-      gl_PointSize = clamp(diameter / gl_Position.w, least, most);
-      shade = colour;
+      vec4 seen = modelViewMatrix * vec4(position, 1.0);
+      gl_PointSize = clamp(diameter / -seen.z, least, most);
+      if (state == ${SELECTED}.0) seen.xyz *= lift;
+      gl_Position = projectionMatrix * seen;
+      shade = mix(colour, own, ownShare);
       if (state == ${HIDDEN}.0) gl_Position = vec4(2.0, 2.0, 2.0, 1.0);
-      if (state == ${SELECTED}.0) shade = vec3(0.35, 1.0, 1.0);
-      if (state == ${FADED}.0) shade = mix(colour, ${BACKDROP}, 0.5);
+      if (state == ${SELECTED}.0) shade = vec3(0.35, 1.0, 1.0) * (0.65 + 0.35 * own.g);
+      if (state == ${FADED}.0) shade = mix(shade, ${BACKDROP}, 0.4);
     }`,
   fragmentShader: `
     varying vec3 shade;
@@ -85,6 +89,7 @@ export function makePoints(positions) {
   const geometry = new three.BufferGeometry()
     .setAttribute("position", new three.BufferAttribute(positions, 3))
     .setAttribute("colour", new three.BufferAttribute(new Uint8Array(positions.length), 3, true))
+    .setAttribute("own", new three.BufferAttribute(new Uint8Array(positions.length).fill(255), 3, true))
     .setAttribute("state", new three.BufferAttribute(new Uint8Array(positions.length / 3).fill(PLAIN), 1));
   return Object.assign(new three.Points(geometry), { frustumCulled: false });
 }
@@ -98,14 +103,14 @@ export class Painter {
     this.renderer = new three.WebGLRenderer({ canvas, depth: false });
     this.renderer.sortObjects = false;
     this.target = new three.WebGLRenderTarget(1, 1, { depthTexture: new three.DepthTexture(1, 1, three.FloatType) });
-    this.splats = new three.ShaderMaterial({ ...SPLATS, uniforms: uniforms("diameter", "least", "most") });
+    this.splats = new three.ShaderMaterial({ ...SPLATS, uniforms: uniforms("diameter", "least", "most", "lift", "ownShare") });
     const shading = { ...SHADING, uniforms: uniforms("colours", "depths", "pixel", "near", "far", "strength") };
     this.screen = new three.Mesh(new three.PlaneGeometry(2, 2), new three.ShaderMaterial(shading));
     this.screen.frustumCulled = false;
   }
 
   /** `diameter` is in metres; `limits`, `width` and `height` are in CSS pixels. */
-  paint(points, camera, { width, height, diameter, limits, ratio = Math.min(devicePixelRatio, 2) }) {
+  paint(points, camera, { width, height, diameter, limits, lifted = false, ownShare = 0, ratio = Math.min(devicePixelRatio, 2) }) {
     const size = new three.Vector2(width, height).multiplyScalar(ratio).round().max(new three.Vector2(1, 1));
     if (!size.equals(this.renderer.getSize(new three.Vector2()))) {
       this.renderer.setSize(size.x, size.y, false);
@@ -113,6 +118,7 @@ export class Painter {
     this.target.setSize(size.x, size.y);
     const focal = (camera.projectionMatrix.elements[5] * height) / 2;
     set(this.splats, { diameter: diameter * focal * ratio, least: limits[0] * ratio, most: limits[1] * ratio });
+    set(this.splats, { lift: lifted ? LIFT : 1, ownShare });
     set(this.screen.material, {
       colours: this.target.texture,
       depths: this.target.depthTexture,

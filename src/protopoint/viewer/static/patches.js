@@ -55,7 +55,7 @@ function draw({ canvas, points }) {
   pen.scale(ratio, ratio);
   if (!points) {
     Object.assign(pen, { font: "12px system-ui", textAlign: "center", fillStyle: "#b4bac4" });
-    return pen.fillText("No patch in this model", width / 2, height / 2);
+    return pen.fillText("No patch", width / 2, height / 2);
   }
   camera.position.copy(heading(azimuth, elevation).multiplyScalar(3.2 * radius));
   camera.lookAt(0, 0, 0);

@@ -1,14 +1,17 @@
 // The scan in 3D. A frame is drawn only when something has changed.
 import { Camera } from "./camera.js";
 import { $, clamp } from "./dom.js";
-import { FADED, HIDDEN, PLAIN, Painter, SELECTED, fill, makePoints } from "./painter.js";
+import { FADED, HIDDEN, LIFT, PLAIN, Painter, SELECTED, fill, makePoints } from "./painter.js";
 import { Vector3 } from "./vendor/three.min.js";
 
 const PICK_REACH = 9; // pixels
 
 export class Scene {
   frontOnly = false; // of selections
+  onFrame = () => {};
   #frame = 0;
+  #lifted = false;
+  #ownShare = 0;
   #marked = null;
   #pointScale = 1;
   #shown = { codes: [], hidden: new Set(), selection: null, slab: null };
@@ -25,6 +28,23 @@ export class Scene {
 
   setColours(colours) {
     fill(this.points, "colour", colours);
+    this.redraw();
+  }
+
+  /** The scan's RGB, and how much of it shows through the colouring. */
+  setOwnColours(colours) {
+    fill(this.points, "own", colours);
+    this.redraw();
+  }
+
+  setOwnShare(share) {
+    this.#ownShare = share;
+    this.redraw();
+  }
+
+  /** Whether the selection is drawn in front of all else. */
+  lift(lifted) {
+    this.#lifted = lifted;
     this.redraw();
   }
 
@@ -74,7 +94,8 @@ export class Scene {
       const dx = (((m[0] * p[j] + m[4] * p[j + 1] + m[8] * p[j + 2] + m[12]) / depth + 1) * width) / 2 - x;
       const dy = ((1 - (m[1] * p[j] + m[5] * p[j + 1] + m[9] * p[j + 2] + m[13]) / depth) * height) / 2 - y;
       const gap = Math.sqrt(dx * dx + dy * dy) - clamp(size / depth, limits[0], limits[1]) / 2;
-      if (gap <= 0.5 && depth < frontDepth) [front, frontDepth] = [i, depth];
+      const seenAt = this.#lifted && states[i] === SELECTED ? LIFT * depth : depth;
+      if (gap <= 0.5 && seenAt < frontDepth) [front, frontDepth] = [i, seenAt];
       if (gap < closestGap) [closest, closestGap] = [i, gap];
     }
     return front >= 0 ? front : closest;
@@ -94,7 +115,8 @@ export class Scene {
     this.#frame ||= requestAnimationFrame(() => {
       const moving = this.camera.advance();
       this.#frame = 0;
-      this.painter.paint(this.points, this.camera.lens, this.#settings());
+      this.painter.paint(this.points, this.camera.lens, { ...this.#settings(), ownShare: this.#ownShare });
+      this.onFrame();
       this.#placeMarker();
       if (moving) this.redraw();
     });
@@ -112,7 +134,7 @@ export class Scene {
 
   #settings() {
     const { clientWidth: width, clientHeight: height } = this.canvas, scale = this.#pointScale;
-    return { width, height, diameter: 1.9 * this.spacing * scale, limits: [Math.max(1.6 * scale, 1), 14 * scale] };
+    return { width, height, diameter: 1.9 * this.spacing * scale, limits: [Math.max(1.6 * scale, 1), 14 * scale], lifted: this.#lifted };
   }
 
   #placeMarker() {

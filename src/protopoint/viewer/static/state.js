@@ -12,9 +12,9 @@ export const state = {
   stroke: {}, // what a stroke does: nothing here selects, and { act, code } labels
 };
 
-const listeners = { labels: [], colours: [], selection: [], evidence: [] };
+const listeners = { labels: [], colours: [], selection: [], evidence: [], choice: [] };
 export const on = (change, listener) => listeners[change].push(listener);
-const tell = (change) => listeners[change].forEach((listener) => listener(state.overview));
+export const tell = (change) => listeners[change].forEach((listener) => listener(state.overview));
 
 export const entryOf = (code) => state.overview.legend.find((entry) => entry.code === code);
 export const ask = (action, fields) => post(action, { revision: state.overview.revision, ...fields });
@@ -26,8 +26,8 @@ export const send = (title, action, fields) => work(title, async () => absorb(aw
 export const sight = () => ({ ...state.scene.sight(), hidden: [...state.hidden] });
 
 /** An answer holds only what has changed. Gives its message. */
-export async function absorb({ message, evidence, ...news }) {
-  const { scene } = state, overview = Object.assign(state.overview, news);
+export async function absorb({ message, evidence, fly_to: box, ...news }) {
+  const { scene } = state, before = state.overview.selected, overview = Object.assign(state.overview, news);
   const [codes, selection] = await Promise.all([
     news.legend && getArray("codes", Uint16Array),
     news.selected && getArray("selection", Uint8Array),
@@ -38,6 +38,9 @@ export async function absorb({ message, evidence, ...news }) {
     scene.setStates({ codes, hidden: state.hidden, selection: selection || null });
     tell("labels");
   } else if ("selected" in news) scene.setStates({ selection: selection || null });
+  // What is flown to shows through a roof or a table, for as long as it is the selection.
+  if (box || overview.selected !== before) scene.lift(Boolean(box));
+  if (box) scene.camera.flyTo(box);
   tell("selection");
   if (codes || evidence) showEvidence(evidence);
   return message;

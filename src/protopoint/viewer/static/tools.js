@@ -4,18 +4,19 @@ import { $, clamp } from "./dom.js";
 import { send, showEvidence, sight, state } from "./state.js";
 
 const HINTS = {
-  orbit: "Click a point · Drag to turn, right-drag to move, scroll to zoom",
+  orbit: "Click a point or an object · Drag to turn, right-drag to move, scroll to zoom",
+  fill: "Click an object or a surface · Drag to turn, right-drag to move",
   lasso: "Draw around points · Shift adds, Alt removes · Middle-drag to turn",
   brush: "Paint over points · Alt removes · Middle-drag to turn",
   section: "Draw a line across the scan",
 };
 const SLIP = 4; // pixels that a click may move
 const MOST_CORNERS = 10000;
-const frontOnly = { orbit: false, lasso: false, brush: true, section: false };
+const frontOnly = { orbit: false, fill: false, lasso: false, brush: true, section: false };
 let tool, trail = null, cursor = null;
 
 export const combining = (event, usual = "replace") => (event.altKey ? "remove" : event.shiftKey ? "add" : usual);
-export const isDrawingTool = () => tool !== "orbit";
+export const isDrawingTool = () => tool !== "orbit" && tool !== "fill";
 const radius = () => $("brush-size").valueAsNumber;
 
 export function startTools() {
@@ -29,7 +30,7 @@ export function startTools() {
   canvas.addEventListener("pointerup", pen.up);
   canvas.addEventListener("pointercancel", pen.cancel);
   canvas.addEventListener("pointerleave", () => ($("cursor").hidden = true));
-  canvas.addEventListener("dblclick", (event) => tool !== "brush" && camera.turnAround(state.scene.placeAt(...place(event))));
+  canvas.addEventListener("dblclick", (event) => tool !== "brush" && tool !== "fill" && camera.turnAround(state.scene.placeAt(...place(event))));
 
   for (const name of Object.keys(HINTS)) $(name).onclick = () => choose(name);
   $("front-only").onchange = ({ target }) => (state.scene.frontOnly = frontOnly[tool] = target.checked);
@@ -37,7 +38,7 @@ export function startTools() {
   $("point-size").oninput = ({ target }) => state.scene.setPointScale(2 ** target.valueAsNumber);
   $("whole").onclick = () => camera.showWhole(false);
   $("top").onclick = () => camera.showWhole(true);
-  choose("orbit");
+  choose(state.overview.is_bare ? "fill" : "orbit");
 }
 
 function choose(name) {
@@ -92,7 +93,7 @@ export const pen = {
     // With Alt, a stroke that would label erases.
     const erasing = state.stroke.act && event.altKey && { act: "erase" };
     if (tool === "brush") stroke("brush", { radius: radius(), combine: combining(event, "add"), ...erasing });
-    else if (drawn.length === 1) click(drawn[0], event);
+    else if (drawn.length === 1) click(drawn[0], event, erasing);
     else if (tool === "lasso") stroke("lasso", { combine: combining(event), ...erasing });
     else if (tool === "section") {
       cutAlong(...drawn.map((end) => state.scene.placeAt(...end)));
@@ -102,9 +103,10 @@ export const pen = {
 };
 
 /** With Shift or Alt held, a click adds the point's object to the selection, or removes it. */
-function click(place, event) {
+function click(place, event, erasing) {
   const shown = state.scene.pick(...place), combine = combining(event);
   if (shown < 0) return showEvidence(null);
-  if (combine === "replace") send("Explaining", "explain", { shown });
+  if (tool === "fill") send("Labelling", "object", { shown, combine, sight: sight(), ...state.stroke, ...erasing });
+  else if (combine === "replace") send("Explaining", "explain", { shown, selects: tool === "orbit" });
   else send("Selecting", "object", { shown, combine, sight: sight() });
 }
