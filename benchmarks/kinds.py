@@ -8,7 +8,7 @@ from common import parser, row
 
 import protopoint as pp
 from protopoint.datasets import find_scans
-from protopoint.model.choice import Verdict
+from protopoint.model.verdict import Verdict
 from protopoint.simulation import simulate
 
 SETS = {"aerial": "aerial trees world isprs crowns hard", "street": "street/train street/val", "indoor": "office home"}

@@ -18,6 +18,7 @@ from protopoint.errors import FileError, SettingError
 from protopoint.io.atomic import check_apart, check_outputs
 from protopoint.io.bags import is_bag
 from protopoint.io.files import walk
+from protopoint.model import choice
 from protopoint.model.ready import locate, ready_models
 from protopoint.products.clearance import check_clearance
 from protopoint.products.deliverables import check_deliverables
@@ -158,7 +159,7 @@ def segment_files(
             job = replace(job, in_one_frame=in_one_frame(job, sources))
         ready_model = None
         if model is None and one_file:
-            job = replace(job, model=(ready_model := sources[0].verdict().ready_model()))
+            job = replace(job, model=(ready_model := choice.ready_model(sources[0].verdict())))
         elif model is None:
             ready_model = (job := with_ready_model(job, items)).kind
         name = paths[0].resolve().name + (f" and {len(paths) - 1} more" if paths[1:] else "")

@@ -46,7 +46,7 @@ def test_in_a_folder_the_odd_one_fails_and_a_scrap_follows_the_others(tmp_path):
 
 def test_a_streamed_file_that_begins_with_its_floor_is_read_further(tmp_path, monkeypatch):
     monkeypatch.setattr(source, "CHUNK", 5000)
-    monkeypatch.setattr("protopoint.model.scan_kind._LARGE", 5000)
+    monkeypatch.setattr("protopoint.model.verdict._LARGE", 5000)
     xyz = shell(24_000, [5, 4, 2.7])
     pp.write(tmp_path / "room.laz", pp.PointCloud(xyz[np.argsort(xyz[:, 2])]))
     summary = pp.segment_files(tmp_path / "room.laz", tmp_path / "out.laz")

@@ -1,62 +1,67 @@
 """Which ready model a scan gets. It needs no PyTorch, so a scan of no known kind is refused at once."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
-from itertools import chain
 from typing import TypeVar
 
 from protopoint import io
 from protopoint.datasets import Scan
 from protopoint.errors import DataError
 from protopoint.io.sidecars import LAS_SUFFIXES
-from protopoint.model.frame_check import check_frame
 from protopoint.model.ready import ready_models
-from protopoint.model.scan_kind import FEWEST, kind_of_parts
+from protopoint.model.verdict import FEWEST, Verdict, either
 from protopoint.vocabulary.cloud import PointCloud
 
 log = logging.getLogger("protopoint")
 T = TypeVar("T")
 
-_CALLED = {"aerial": "an aerial survey", "street": "a street scan", "indoor": "an indoor scan", None: "no known kind"}
-_COARSEST_VOXEL = 0.75  # metres, of the ready models
+_CALLED = {
+    "aerial": "an aerial survey",
+    "street": "a street scan",
+    "indoor": "an indoor scan",
+    "forest": "a close scan of trees",
+    None: "no known kind",
+}
 _ASKED, _TRIED = 3, 12  # of many scans: how many decide, and among how many those are sought
 
 
-@dataclass(frozen=True)
-class Verdict:
-    name: str  # the scan's
-    kind: str | None
-    points: int  # that were seen
+def ready_model(verdict: Verdict, of_others: bool = False) -> str:
+    """Its name, which is also logged. A scan that the classifier is unsure of is refused."""
+    if verdict.doubt:
+        raise DataError(f"{verdict.name}: {verdict.doubt.advice}")
+    if verdict.kind is None:
+        ways = [
+            "train your own (protopoint train DATA -o MODEL) and give it with --model",
+            f"insist with --model {'|'.join(ready_models())}",
+        ]
+        if verdict.unstated:
+            ways.insert(0, f"give its {' or '.join(f'--{option}' for option in verdict.unstated)}")
+        raise DataError(
+            f"{verdict.name}: looks like no aerial survey, street, room or wood, so no ready model fits;"
+            f" {', or '.join(ways)}"
+        )
+    if verdict.rivals:
+        kinds = [verdict.kind, *verdict.rivals]
+        called = " or ".join(_CALLED[kind] for kind in kinds)
+        raise DataError(f"{verdict.name}: could be {called}; give {either('model', kinds)}")
+    who = "the usual scan looks" if of_others else f"{verdict.name} looks"
+    log.info("Model: %s, since %s like %s; --model picks another", verdict.kind, who, _CALLED[verdict.kind])
+    return verdict.kind
 
-    @staticmethod
-    def of(chunks: Iterable[PointCloud]) -> "Verdict":
-        """Reads no more chunks than it needs. A cloud in other units, or on its side, is refused."""
-        first = next(rest := iter(chunks))
-        check_frame(first, _COARSEST_VOXEL)
-        parts = (chunk.positions() for chunk in chain([first], rest))
-        return Verdict(first.name, kind_of_parts(parts, units_known=bool(first.crs or first.units)), len(first))
 
-    def ready_model(self, of_others: bool = False) -> str:
-        """Its name, which is also logged."""
-        if self.kind is None:
-            raise DataError(
-                f"{self.name}: is no aerial survey, street or room in metres, so no ready model fits. Give its --units"
-                " or --up, or train your own (protopoint train DATA -o MODEL) and give it with --model, or insist"
-                f" with --model {'|'.join(ready_models())}"
-            )
-        who = "the usual scan looks" if of_others else f"{self.name} looks"
-        log.info("Model: %s, since %s like %s; --model picks another", self.kind, who, _CALLED[self.kind])
-        return self.kind
-
-    def check_is(self, kind: str) -> None:
-        """For one scan among others of that kind."""
-        if self.kind != kind and self.points >= FEWEST:
-            raise DataError(
-                f"{self.name}: looks like {_CALLED[self.kind]}, unlike the others, which get the {kind} model;"
-                f" give it in a run of its own, or insist with --model {kind}"
-            )
+def check_is(verdict: Verdict, kind: str) -> None:
+    """For one scan among others of that kind."""
+    if verdict.points < FEWEST:
+        return
+    if verdict.doubt:
+        raise DataError(f"{verdict.name}: {verdict.doubt.advice}")
+    if kind not in (verdict.kind, *verdict.rivals):
+        raise DataError(
+            f"{verdict.name}: looks like {_CALLED[verdict.kind]}, unlike the others, which get the {kind} model;"
+            f" give it in a run of its own, or insist with --model {kind}"
+        )
 
 
 def verdict_on(scan: Scan, options: io.ReadOptions | None) -> Verdict:
@@ -88,13 +93,18 @@ class Vote:
 
     @property
     def winner(self) -> Verdict:
-        """Of the commonest kind. Among equals, it is the first with a kind."""
-        return max(self.verdicts, key=lambda verdict: 0 if verdict.kind is None else self._votes_for(verdict))
+        """Of the commonest kind. Among equals, it is the first that leaves no doubt."""
+
+        def rank(verdict: Verdict) -> tuple[int, bool]:
+            return self._votes_for(verdict) if verdict.kind else 0, verdict.is_sure
+
+        return max(self.verdicts, key=rank)
 
     @property
     def is_clear(self) -> bool:
-        """Whether the winner is large enough to tell, and has most of the votes."""
-        return self.winner.points >= FEWEST and 2 * self._votes_for(self.winner) > len(self.verdicts)
+        """Whether the winner is sure, large enough to tell, and has most of the votes."""
+        winner = self.winner
+        return winner.is_sure and winner.points >= FEWEST and 2 * self._votes_for(winner) > len(self.verdicts)
 
     def _votes_for(self, verdict: Verdict) -> int:
         return sum(other.kind == verdict.kind for other in self.verdicts)
@@ -105,5 +115,5 @@ def ready_model_for(scans: Sequence[Scan | PointCloud], options: io.ReadOptions 
     vote = Vote.among(scans, lambda one: Verdict.of([one]) if isinstance(one, PointCloud) else verdict_on(one, options))
     if kind := vote.winner.kind:
         for verdict in vote.verdicts:
-            verdict.check_is(kind)
-    return vote.winner.ready_model(of_others=len(scans) > 1)
+            check_is(verdict, kind)
+    return ready_model(vote.winner, of_others=len(scans) > 1)

@@ -21,9 +21,9 @@ from protopoint.explain.rules import Rule, rules_of
 from protopoint.instances.components import components
 from protopoint.io.atomic import whole_file
 from protopoint.model.choice import ready_model_for
-from protopoint.model.frame_check import check_frame
 from protopoint.model.ready import locate
 from protopoint.model.storage import read_model, write_model
+from protopoint.model.verdict import Verdict, levelled
 from protopoint.network import Network
 from protopoint.network.card import Card
 from protopoint.network.devices import choose_device
@@ -41,7 +41,7 @@ from protopoint.vocabulary.result import Result
 if TYPE_CHECKING:
     from protopoint.teach.examples import Example
 
-CloudLike = PointCloud | np.ndarray | str | os.PathLike  # an array is (N, 3), in metres with z up
+CloudLike = PointCloud | np.ndarray | str | os.PathLike  # an array is (N, 3), in metres
 
 
 class Model:
@@ -118,8 +118,10 @@ class Model:
             freeze=freeze,
         )
         check_clearance(clearance, list(self.card.objects.values()) * objects)
-        segmenter, cloud = Segmenter(self.card, self.network, options), self._admit(cloud)
-        result = label_cloud(segmenter, cloud, report)
+        given = _as_cloud(cloud)
+        cloud = self._admit(given)
+        result = label_cloud(Segmenter(self.card, self.network, options), cloud, report)
+        result.up = None if cloud is given else cloud.up
         if height or has_stale_heights(cloud, self.classes):
             from protopoint.products.rasters import heights_above_ground
 
@@ -129,15 +131,15 @@ class Model:
         return result
 
     def _admit(self, cloud: CloudLike) -> PointCloud:
-        check_frame(cloud := _as_cloud(cloud), self.card.voxel_size)
-        return cloud
+        return levelled(_as_cloud(cloud), self.card.scan_kind)
 
     def warmup(self, points: int = 150_000) -> None:
         """Loads the kernels and claims memory for scans of about this size, so that the first isn't slow."""
         rng = np.random.default_rng(0)
         side = min(np.sqrt(points / 3), 1000)
         cloud = PointCloud(rng.random((points, 3)) * [side, side, 2] * self.card.voxel_size)
-        self.segment(cloud)
+        Verdict.of([cloud])  # what it makes of noise is of no interest
+        self.segment(replace(cloud, units="m", up="z"))
         # Noise may hold no object, so the grouping is run by itself.
         few = cloud.xyz[:100]
         components(few, 1.0)

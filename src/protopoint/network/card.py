@@ -84,6 +84,11 @@ class Card(Settings):
         return self.model_dump(include={"voxel_size", "attributes", "wide_context", "by_storey", "vegetation_heights"})
 
     @property
+    def scan_kind(self) -> str | None:
+        """That of the simulated scans that it was trained on, such as "street"; None if it had none."""
+        return (self.recipe.get("simulate") or {}).get("kind")
+
+    @property
     def counts(self) -> list[int]:
         """Of each class's prototypes."""
         return list(self.prototype_counts or self.architecture.head.counts(self.shares))

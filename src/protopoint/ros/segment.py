@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from protopoint.errors import SettingError
 from protopoint.io.atomic import check_outputs, whole_file
 from protopoint.io.bags import Bag, open_bag
-from protopoint.model.choice import Verdict, Vote
-from protopoint.model.frame_check import check_frame
+from protopoint.model.choice import Vote, ready_model
+from protopoint.model.classifier.sample import unstated_in
+from protopoint.model.verdict import FEWEST, Verdict
 from protopoint.products.table import object_table
 from protopoint.ros.messages import box_markers, labelled_cloud
 from protopoint.ros.writing import check_bag_output, open_bag_writer
@@ -82,25 +83,45 @@ def _check_options(job: Job) -> None:
 
 def _ready_model(job: Job, bag: Bag, topic: str) -> str:
     first = range(min(bag.topics()[topic], _ASKED))
-    return Vote.among(
-        first, lambda number: Verdict.of([bag.cloud(topic, number, job.read_options)])
-    ).winner.ready_model()
+    vote = Vote.among(first, lambda number: Verdict.of([bag.cloud(topic, number, job.read_options)]))
+    return ready_model(vote.winner)
+
+
+class _Leveller:
+    """Levels each sweep by itself, since a scanner may sway. A sweep that tells nothing follows the one before."""
+
+    def __init__(self, kind: str | None) -> None:
+        self.kind = kind
+        self.up: str | None = None
+        self.is_first, self.has_said = True, False
+
+    def __call__(self, cloud: PointCloud) -> PointCloud:
+        if not unstated_in(cloud):
+            return cloud
+        verdict = Verdict.of([cloud], self.kind)
+        if verdict.points >= FEWEST:
+            is_told = bool(verdict.kind) and not verdict.doubt
+            # Only the first sweep can be refused, since an odd one must not stop the run.
+            if self.is_first or (is_told and verdict.up and not self.has_said):
+                self.has_said = bool(verdict.accepted_up())
+            self.is_first = False
+            if is_told:
+                self.up = verdict.up
+        return cloud.with_up(self.up)
 
 
 def _segmented(job: Job, bag: Bag, topic: str) -> Iterator[tuple[tuple[Any, int, bytes], _Sweep | None]]:
     """Every message, and for those of the topic, their results."""
     from protopoint.segment.driver import label_cloud
 
-    numbers, is_checked = count(), False
+    numbers, level = count(), _Leveller(job.segmenter.card.scan_kind)
     for record in bag.messages():
         connection, _, data = record
         if connection.topic != topic:
             yield record, None
             continue
         message, cloud = bag.sweep(data, number := next(numbers), job.read_options)
-        if len(cloud) and not is_checked:  # all sweeps have the one frame, and an odd one must not stop the run
-            check_frame(cloud, job.segmenter.card.voxel_size)
-            is_checked = True
+        cloud = level(cloud)
         yield record, _Sweep(number, message, cloud, label_cloud(job.segmenter, cloud))
 
 

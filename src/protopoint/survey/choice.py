@@ -4,7 +4,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from protopoint.errors import ProtopointError
-from protopoint.model.choice import Verdict, Vote
+from protopoint.model.choice import Vote, ready_model
+from protopoint.model.verdict import Verdict
 from protopoint.survey.job import Job
 from protopoint.survey.plan import FilePair
 from protopoint.survey.source import Source
@@ -19,5 +20,5 @@ def with_ready_model(job: Job, items: list[FilePair]) -> Job:
         return None
 
     vote = Vote.among(items, judge)
-    kind = vote.winner.ready_model(of_others=len(items) > 1) if vote.verdicts else "aerial"
+    kind = ready_model(vote.winner, of_others=len(items) > 1) if vote.verdicts else "aerial"
     return replace(job, model=kind, kind=kind)

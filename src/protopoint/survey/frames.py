@@ -17,9 +17,8 @@ from protopoint.survey.job import Job
 from protopoint.survey.plan import FilePair
 from protopoint.survey.source import Source, count_of
 from protopoint.vocabulary.cloud import PointCloud
-from protopoint.vocabulary.frame import middle_of
+from protopoint.vocabulary.frame import FAR_FROM_ORIGIN, middle_of
 
-_FAR_FROM_ORIGIN = 10_000  # metres: only a map's coordinates are this large
 _SMALLEST_TILE = 20  # metres; in local coordinates, anything narrower is taken for a room
 _GLIMPSE = 1000  # points
 _ASKED = 5  # files
@@ -50,7 +49,7 @@ def placement_of(job: Job, source: Source) -> Placement:
         chunks = source.chunks() if count_of(first) > len(first) else [first]
         corners = [box_of(chunk.positions()) for chunk in chunks]
         box = np.array([np.min(corners, axis=0)[0], np.max(corners, axis=0)[1]])
-    if box is not None and np.abs(middle_of(first.positions())[0, :2]).max() > _FAR_FROM_ORIGIN:
+    if box is not None and np.abs(middle_of(first.positions())[0, :2]).max() > FAR_FROM_ORIGIN:
         box = None
     return Placement(frame, first.find_traits().meridian, count_of(first), box)
 

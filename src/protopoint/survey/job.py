@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,7 +14,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from protopoint.errors import FileError, ProtopointError, SettingError
 from protopoint.io import ReadOptions
-from protopoint.model.frame_check import check_frame
+from protopoint.model.choice import check_is
+from protopoint.model.classifier.sample import unstated_in
 from protopoint.model.ready import SUFFIX, locate
 from protopoint.products.cells import check_has_ground
 from protopoint.products.clearance import check_clearance
@@ -27,6 +29,8 @@ from protopoint.vocabulary.cloud import PointCloud
 if TYPE_CHECKING:
     from protopoint.model.model import Model
     from protopoint.segment.segmenter import Segmenter
+
+log = logging.getLogger("protopoint")
 
 Task = Callable[..., Any]  # of a job and a call's arguments
 _SCRAP = 50_000  # points
@@ -98,17 +102,23 @@ class Job:
                 " run them one at a time, or give --crs if they are on one map"
             )
 
-    def admit(self, source: Source, cloud: PointCloud, is_tile: bool = False) -> None:
-        """Refuses a file on its first chunk. A survey's rim is cut into scraps, which may look like anything."""
-        if self.kind and not (is_tile and len(cloud) < _SCRAP):
-            verdict = source.verdict(cloud)
-            if verdict.kind or not is_tile:
-                verdict.check_is(self.kind)
+    def admit(self, source: Source, cloud: PointCloud, is_tile: bool = False) -> PointCloud:
+        """Refuses a file on its first chunk, or gives that back levelled, as the source's later chunks will be."""
+        # A survey's rim is cut into scraps, which may look like anything.
+        checks_kind = not (is_tile and len(cloud) < _SCRAP)
+        if source.up is None and (unstated_in(cloud) or (self.kind and checks_kind)):
+            verdict = source.verdict(cloud, self.kind or self.segmenter.card.scan_kind)
+            if self.kind and checks_kind and (verdict.kind or not is_tile):
+                check_is(verdict, self.kind)
+            source.up = verdict.accepted_up()
+            cloud = cloud.with_up(source.up)
         if self.objects:
             check_objects_file(self.objects, cloud)
         if self.needs_maps:
             check_on_a_map(cloud)
-        check_frame(cloud, self.segmenter.card.voxel_size)
+        if source.up and self.deliverables.keys() - {"report"}:
+            log.warning("%s: its rasters are drawn in the levelled frame, and not in its own coordinates", cloud.name)
+        return cloud
 
     def attempt(self, task: Task, call: Call) -> Any:
         """What the task gives, or the error that stopped it, without the points that its traceback holds."""

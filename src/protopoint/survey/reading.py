@@ -39,6 +39,7 @@ class FileRead:
     index: FileIndex
     records: FileRecords | None
     left_unclassified: bool  # it has no class at all, so nothing in it was frozen
+    up: str | None  # what it was levelled to
 
 
 def read_file(
@@ -54,7 +55,7 @@ def read_file(
         nonlocal pulses, done, has_returns, has_heights, has_classes
         for place, cloud in enumerate(source.chunks(attributes, cache)):
             if not place:
-                job.admit(source, cloud, is_tile)
+                cloud = job.admit(source, cloud, is_tile)
                 has_heights = job.writes_points and has_stale_heights(cloud, classes)
             chunk = segmenter.chunk_of(cloud)
             has_returns |= chunk.points.returns is not None
@@ -67,4 +68,4 @@ def read_file(
     blocks, records = read_records(ahead(chunks()), segmenter.receptive_field.voxel_size, store, number)
     left_unclassified = bool(job.options.freeze and done) and not has_classes
     index = FileIndex(blocks, pulses, has_returns, has_heights)
-    return FileRead(index, records and replace(records, barred=has_classes), left_unclassified)
+    return FileRead(index, records and replace(records, barred=has_classes), left_unclassified, source.up)

@@ -12,7 +12,7 @@ from protopoint.errors import FileError
 from protopoint.io.las.header import LasHeader
 from protopoint.io.relabel import attributes_to_cache, write_labelled
 from protopoint.io.sidecars import LAS_SUFFIXES
-from protopoint.model.choice import Verdict
+from protopoint.model.verdict import Verdict
 from protopoint.support.threads import T, thread_count
 from protopoint.survey.plan import FilePair
 from protopoint.vocabulary.cloud import PointCloud
@@ -28,10 +28,11 @@ class Source:
     options: io.ReadOptions
     meridian: int | None = None  # of its survey's projection to metres, where one is needed
     holds_on: bool = False  # to a format that is read whole, so that it is read once
+    up: str | None = None  # what its chunks are levelled to, once that has been found from its points
     _whole: PointCloud | None = field(default=None, init=False, repr=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Source, (self.item, self.options, self.meridian)
+        return Source, (self.item, self.options, self.meridian, False, self.up)
 
     @property
     def streams(self) -> bool:
@@ -53,11 +54,12 @@ class Source:
         """What to read beside these, so that `write` can use the cache."""
         return attributes_to_cache(self.item.path, self.item.output, attributes)
 
-    def verdict(self, first: PointCloud | None = None) -> Verdict:
-        """On its kind. Should that take more than the `first` chunk, the file is opened again."""
+    def verdict(self, first: PointCloud | None = None, expected: str | None = None) -> Verdict:
+        """On its kind and pose. Should that take more than the `first` chunk, the file is opened again."""
         if first is None:
-            return Verdict.of(self.chunks())
-        return Verdict.of(chain([first], islice(self.chunks(), 1, None) if count_of(first) > len(first) else ()))
+            return Verdict.of(self.chunks(), expected)
+        rest = islice(self.chunks(), 1, None) if count_of(first) > len(first) else ()
+        return Verdict.of(chain([first], rest), expected)
 
     def write(self, path: Path, result_of: Callable[[PointCloud], Result], overwrite: bool, cache: Path | None) -> None:
         def of_chunk(chunk: PointCloud) -> Result:
@@ -78,7 +80,7 @@ class Source:
     def _in_survey(self, chunk: PointCloud) -> PointCloud:
         if self.meridian is not None:
             chunk.traits = replace(chunk.find_traits(), meridian=self.meridian)
-        return chunk
+        return chunk.with_up(self.up)
 
 
 def count_of(chunk: PointCloud) -> int:

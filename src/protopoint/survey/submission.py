@@ -46,7 +46,7 @@ def submit(
 def _submit_scan(job: Job, item: FilePair, kind: str, output: Path) -> tuple[Path, Tally]:
     scan = item.scan or Scan(item.name, item.path, item.name, lambda: read(item.path, job.read_options))
     source, tally = Source(replace(item, scan=scan), job.read_options), Tally()
-    job.admit(source, cloud := next(source.chunks()))
+    cloud = job.admit(source, next(source.chunks()))
     result = label_points(job.segmenter, Points.of(cloud))
     tally.add(result)
     return write_submission(output, kind, scan, result, overwrite=True), tally

@@ -127,6 +127,7 @@ class Survey:
             cache = scratch.cache(number) if scratch and is_written else None
             calls[number] = (file.record, file.source, number, store, cache, len(self.files) > 1, self.report)
         for number, found in self._each_as_done("Reading", _read_unchanged, calls):
+            self.files[number].source.up = found.up  # a cluster's worker had only a copy of the source
             if number not in self.indices:
                 if len(self.files) > 1:
                     self._record(number).set_arrays("index", found.index.as_arrays())

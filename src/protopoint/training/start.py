@@ -55,7 +55,7 @@ def ready_start(dataset: Dataset, recipe: Recipe, own_backbone: bool, options: R
 
 def _kind_of(dataset: Dataset, options: ReadOptions | None) -> str | None:
     """That of most of a few scans."""
-    with suppress(DataError):  # the corpus tests the units, against its own voxels
+    with suppress(DataError):  # the corpus reports what is wrong with a file
         vote = Vote.among(dataset.scans, lambda scan: verdict_on(scan, options))
         if vote.is_clear:
             return vote.winner.kind

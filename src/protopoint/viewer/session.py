@@ -15,9 +15,9 @@ from protopoint.explain.exemplars import sharing_note
 from protopoint.explain.explainer import Explainer, Explanation
 from protopoint.io.atomic import unused, whole_file
 from protopoint.io.sidecars import LAS_SUFFIXES
-from protopoint.model.frame_check import check_frame
 from protopoint.model.model import Model
 from protopoint.model.ready import SUFFIX
+from protopoint.model.verdict import levelled
 from protopoint.products.rasters import heights_above_ground
 from protopoint.support.progress import Report, silent
 from protopoint.viewer.baseline import Origin, usual_origin
@@ -65,8 +65,9 @@ class Session:
         most_shown: int = MOST_SHOWN,
         report: Report = silent,
     ) -> None:
+        self._as_read = cloud  # what is saved
         if model:
-            check_frame(cloud, model.card.voxel_size)
+            cloud = levelled(cloud, model.card.scan_kind)
         if at:
             check_holds(cloud, at)
         self.cloud, self.source, self.folder, self.false_alarm = cloud, source, folder.absolute(), false_alarm
@@ -243,7 +244,7 @@ class Session:
         path, result = unused(self.folder / self._cloud_name), self.labelling.result()
         if HEIGHT in self.cloud.fields and earlier_fields(self.cloud) and result.classes.terrain_names:
             result.height_above_ground = heights_above_ground(self.cloud, result)  # the ground may have been corrected
-        io.write(path, self.cloud, result)
+        io.write(path, self._as_read, result)
         with whole_file(class_file_of(path), overwrite=True) as draft:  # it belongs to a cloud that is gone
             draft.write_text(self.legend.as_class_file(), "utf-8")
         self._saved = self.steps

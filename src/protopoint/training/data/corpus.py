@@ -12,8 +12,8 @@ from numpy.random import Generator
 
 from protopoint.datasets import Dataset, Scan
 from protopoint.errors import DataError
-from protopoint.model.frame_check import check_frame
 from protopoint.model.model import Model
+from protopoint.model.verdict import levelled
 from protopoint.ops.heights import heights_above
 from protopoint.segment.tiles import LARGEST_TILE, Grid
 from protopoint.simulation import simulate
@@ -118,7 +118,7 @@ class Corpus:
     def _load(self, source: int) -> Labelled:
         cloud = self.scan(source).load()
         if not self.is_simulated(source):
-            check_frame(cloud, self.recipe.voxel_size or _COARSE_VOXEL)
+            cloud = levelled(cloud, self.recipe.simulate.kind)
         meanings, ground = self.is_simulated(source) and self.meanings, self.classes.ground
         scan = meanings.labelled(cloud, self.classes) if meanings else Labelled.of(cloud, self.classes)
         if ground is not None and not meanings and scan.negations.any():

@@ -1,0 +1,29 @@
+"""`python -m protopoint.training.scan_classifier` makes the bundled weights again, in a quarter of an hour."""
+
+import logging
+
+import numpy as np
+
+from protopoint.model.classifier.scores import WEIGHTS
+from protopoint.training.scan_classifier.examples import Example, examples_of
+from protopoint.training.scan_classifier.fit import fit
+from protopoint.training.scan_classifier.scenes import scene_of
+
+log = logging.getLogger("protopoint")
+_SCENES = {"aerial": (260, 30), "street": (260, 28), "indoor": (220, 40), "forest": (70, 55)}  # and examples of each
+_EPOCHS = 30
+
+
+def main() -> None:
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    examples: list[Example] = []
+    for kind, (scenes, each) in _SCENES.items():
+        log.info("Simulating %d %s scenes", scenes, kind)
+        for seed in range(scenes):
+            examples += examples_of(kind, scene_of(kind, seed), each, seed)
+    np.savez_compressed(WEIGHTS, allow_pickle=False, **fit(examples, _EPOCHS))
+    log.info("Wrote %s", WEIGHTS)
+
+
+if __name__ == "__main__":
+    main()
