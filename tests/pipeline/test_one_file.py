@@ -88,9 +88,10 @@ def test_buckets_give_back_each_tiles_rows_in_order(tmp_path_factory, seed, memo
         buckets = Buckets(store, grid)
         for part in np.split(xyz, np.sort(rng.integers(0, 200, 3))):
             buckets.add(part, {"xyz": part})
-        for key, rows in grid.cut(xyz, margin=0):
-            np.testing.assert_array_equal(buckets.take(key)["xyz"], xyz[rows])
-        assert not buckets.counts()
+        taken = [(len(batch), buckets.take(batch)["xyz"]) for batch in buckets.batches(30)]
+        in_order = np.concatenate([rows for _, rows in grid.cut(xyz, margin=0)])
+        np.testing.assert_array_equal(np.concatenate([rows for _, rows in taken]), xyz[in_order])
+        assert all(parts == 1 or len(rows) <= 30 for parts, rows in taken) and not list(buckets.batches(30))
 
 
 def test_a_spill_reuses_the_room_of_what_was_taken(tmp_path, monkeypatch):

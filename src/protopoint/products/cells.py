@@ -151,9 +151,8 @@ def _roles(classes: ClassSet) -> ndarray:
     ground = [code for name in classes.terrain_names for code in classes.classes[name]]
     ground += ASPRS_TERRAIN * classes.asprs
     water = [*classes.classes.get("water", ()), *[ASPRS_WATER] * classes.asprs]
-    plants = named("vegetation", "tree", "canopy") + [
-        c for c in classes.codes if classes.asprs and c in ASPRS_VEGETATION
-    ]
+    plants = named("vegetation", "tree", "canopy") + [code for name in classes.trees for code in classes.classes[name]]
+    plants += [code for code in classes.codes if classes.asprs and code in ASPRS_VEGETATION]
     roles = np.full(MAX_CODE + 1, _SURFACE if plants else _SURFACE | _CANOPY, np.uint8)
     roles[plants + list(ASPRS_VEGETATION * classes.asprs)] = _SURFACE | _CANOPY
     roles[named("building")] = _SURFACE

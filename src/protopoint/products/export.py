@@ -125,7 +125,7 @@ def _write_geopackage(path: Path, table: pl.DataFrame, outlines: np.ndarray) -> 
         name = re.sub(r"^(?=gpkg|sqlite_|rtree_|\W)", "class_", layer["class"][0], flags=re.IGNORECASE)
         name = next(n for n in (f"{name}_{k}" if k > 1 else name for k in count(1)) if n.lower() not in taken)
         taken.add(name.lower())
-        foreign = [column for form in MEASURES if form != layer["form"][0] for column in MEASURES[form]]
+        foreign = set[str]().union(*MEASURES.values()).difference(MEASURES.get(layer["form"][0], ()))
         fields = layer.drop("index", "system", "plane", "form", *foreign).cast({pl.UInt32: pl.Int64})
         system = list(systems.values())[layer["system"][0]]
         _write_layer(path, name, fields, outlines[layer["index"].to_numpy()], system)

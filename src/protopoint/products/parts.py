@@ -18,28 +18,33 @@ from protopoint.products.lattice import is_geocentric
 from protopoint.products.open_ground import OpenGround
 from protopoint.products.plane import Plane
 from protopoint.products.rasters import heights_above_ground
+from protopoint.products.stems import stem_cells
 from protopoint.support.sorting import rows_by_group
 from protopoint.vocabulary.classes import ClassSet, spelling
 from protopoint.vocabulary.cloud import PointCloud
+from protopoint.vocabulary.kept import among
 from protopoint.vocabulary.result import Result
 
 if TYPE_CHECKING:
     import polars as pl
 
-UNKNOWN_NAME = "unknown"
+UNKNOWN_NAME, TREE_NAME = "unknown", "tree"
 GROUND_ID = 0  # of the part that is no object, and says where the ground was seen
 _POLES = "pole", "post", "mast", "lamp", "trunk"
+_ON_TERRAIN = "pole", "stem"
 
 
 def _form(classes: ClassSet, name: str) -> str | None:
     """What its objects are measured as. None is a box."""
+    if name in classes.trees:
+        return "stem"
     return form_of(classes, name) or ("pole" if spelling(name) in _POLES else None)
 
 
 def objects_need_terrain(classes: ClassSet) -> bool:
-    """From the air, all are measured from the terrain. From the ground only poles are, whose feet may be hidden."""
-    has_poles = any(_form(classes, name) == "pole" for name in classes.things)
-    return classes.ground is not None or (has_poles and bool(classes.terrain))
+    """From the air, all are measured from the terrain. From the ground only those whose feet may be hidden are."""
+    has_feet = any(_form(classes, name) in _ON_TERRAIN for name in (*classes.things, *classes.trees))
+    return classes.ground is not None or (has_feet and bool(classes.terrain))
 
 
 def _object_points(cloud: PointCloud, result: Result) -> np.ndarray | slice:
@@ -86,18 +91,19 @@ def object_parts(cloud: PointCloud, result: Result) -> pl.DataFrame:
     def commonest_class(codes: np.ndarray) -> pl.Series:
         return pl.Series([*classes.names, None]).gather(classes.encode(objects.commonest(codes)).clip(-1))
 
-    names = commonest_class(_class_codes(result))
+    codes, as_trees = _class_codes(result), dict.fromkeys(classes.trees, TREE_NAME)
+    names = commonest_class(codes)
     unknown = pl.Series(objects.summary(result.unknown).mean > 0.5)
     forms = names.replace_strict({name: _form(classes, name) for name in classes.names}, return_dtype=pl.String)
     forms = forms.scatter(unknown.arg_true(), None)
     if classes.ground is None:
-        heights = np.where(forms.eq_missing("pole").to_numpy().take(objects.row), heights, np.nan)
+        heights = np.where(forms.is_in(_ON_TERRAIN).fill_null(False).to_numpy().take(objects.row), heights, np.nan)
     confidence = _by_id(result.object_confidence, objects.values, objects.summary(result.confidence).mean / 100)
     kinds = _by_id(result.object_kinds, objects.values, np.zeros(len(names), np.uint32))
     columns = {
         "id": objects.values,
-        "class": names.scatter(unknown.arg_true(), UNKNOWN_NAME),
-        "nearest_class": commonest_class(result.nearest_class),
+        "class": names.replace(as_trees).scatter(unknown.arg_true(), UNKNOWN_NAME),
+        "nearest_class": commonest_class(result.nearest_class).replace(as_trees),
         "kind": kinds,
         "points": objects.sizes.astype(np.uint32),
         **{axis: summary.mean for axis, summary in axes.items()},
@@ -116,6 +122,7 @@ def object_parts(cloud: PointCloud, result: Result) -> pl.DataFrame:
         "bottom": pl.Series(np.where(classes.ground is None, levels.least, np.nan), nan_to_null=True),
         "ground": pl.Series(levels.most - heights[tops].astype(float) * height_unit, nan_to_null=True),
         "plan": _plans(metres, objects.row, forms),
+        "stem": _stems(metres, heights * height_unit, objects, codes, classes),
         "form": forms,
     }
     if result.wire_distance is not None:
@@ -152,13 +159,30 @@ def _box_cells(xyz: np.ndarray, number: np.ndarray) -> list[bytes]:
     return PlanCells.of(xyz, number).packed()
 
 
+_PACKERS = {
+    "building": roof_cells,
+    "tree": crown_cells,
+    "stem": crown_cells,
+    "wire": _wire_points,
+    "pole": _box_cells,
+    None: _box_cells,
+}
+
+
+def _stems(metres: np.ndarray, heights: np.ndarray, objects: Groups, codes: np.ndarray, classes: ClassSet) -> pl.Series:
+    """The low wood of each object."""
+    import polars as pl
+
+    wood = np.flatnonzero(among(codes, classes.classes[classes.trees[0]])) if classes.trees else np.zeros(0, int)
+    return pl.Series(stem_cells(metres[wood], heights[wood], objects.row[wood], len(objects.values)), dtype=pl.Binary)
+
+
 def _plans(metres: np.ndarray, row: np.ndarray, forms: pl.Series) -> pl.Series:
     """What each object's shape is later found from, by its form."""
     import polars as pl
 
     plans = np.full(len(forms), None)
-    packers = {"building": roof_cells, "tree": crown_cells, "wire": _wire_points, "pole": _box_cells, None: _box_cells}
-    for form, pack in packers.items():
+    for form, pack in _PACKERS.items():
         chosen = forms.eq_missing(form).to_numpy()
         if not chosen.any():
             continue

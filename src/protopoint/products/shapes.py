@@ -1,4 +1,4 @@
-"""The shape of each whole object, by its form: a footprint, a crown, a hanging wire, or a box. All is in metres."""
+"""The shape of each whole object, by its form: a footprint, a crown, a stem, a wire, or a box. All is in metres."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from protopoint.products.buildings import building_of
 from protopoint.products.crowns import crowns_of
 from protopoint.products.open_ground import OpenGround
 from protopoint.products.rings import ring_areas
+from protopoint.products.stems import stem_of
 from protopoint.vocabulary.catenary import Catenary
 
 if TYPE_CHECKING:
@@ -33,6 +34,8 @@ class ObjectShapes:
     ridge: ndarray
     crown_area: ndarray
     crown_margins: ndarray  # (O, 4), or 0
+    stem_base: ndarray  # its level
+    stem_diameter: ndarray
 
     def set_boxes(self, rows: ndarray, boxes: Boxes, feet: ndarray | None = None) -> None:
         for column, values in zip(self.boxes, boxes, strict=True):
@@ -45,13 +48,15 @@ def shapes_of(table: pl.DataFrame, grounds: pl.DataFrame, scopes: list[str], out
     count = len(table)
     boxes = Boxes(np.full((count, 2), np.nan), *np.full((3, count), np.nan))
     feet, (area, eave, ridge, crown) = np.full((count, 2), np.nan), np.full((4, count), np.nan)
-    shapes = ObjectShapes(np.full(count, None), boxes, feet, area, eave, ridge, crown, np.zeros((count, 4)))
+    margins, stems = np.zeros((count, 4)), np.full((2, count), np.nan)
+    shapes = ObjectShapes(np.full(count, None), boxes, feet, area, eave, ridge, crown, margins, *stems)
     forms = table["form"].fill_null("box").to_numpy()
     if len(rows := np.flatnonzero(forms == "building")):
         _add_buildings(shapes, rows, table, grounds, scopes)
-    for form, add in {"tree": _add_trees, "wire": _add_wires, "pole": _add_poles, "box": _add_boxes}.items():
+    adders = {"tree": _add_trees, "stem": _add_stems, "wire": _add_wires, "pole": _add_poles, "box": _add_boxes}
+    for form, add in adders.items():
         if len(rows := np.flatnonzero(forms == form)):
-            add(shapes, rows, table.select("plan", "top_east", "top_north", "top", "ground")[rows], outlines)
+            add(shapes, rows, table.select("plan", "stem", "top_east", "top_north", "top", "ground")[rows], outlines)
     return shapes
 
 
@@ -82,6 +87,15 @@ def _add_trees(shapes: ObjectShapes, rows: ndarray, own: pl.DataFrame, outlines:
     shapes.set_boxes(rows, Boxes.around_rings(crowns.corners.reshape(-1, 2), ring_of, len(rows)), tops[:, :2])
     if outlines:
         shapes.outlines[rows] = shapely.convex_hull(shapely.linestrings(crowns.corners))
+
+
+def _add_stems(shapes: ObjectShapes, rows: ndarray, own: pl.DataFrame, outlines: bool) -> None:
+    """Seen from below, the crown is all of the tree that spreads, however low."""
+    _add_trees(shapes, rows, own.with_columns(ground=np.nan), outlines)
+    shapes.crown_margins[rows] = 0
+    stems = np.array([stem_of(parts.to_list()) for parts in own["stem"]])
+    shapes.feet[rows] = np.where(np.isnan(stems[:, :2]), shapes.feet[rows], stems[:, :2])
+    shapes.stem_base[rows], shapes.stem_diameter[rows] = stems[:, 2:].T
 
 
 def _add_wires(shapes: ObjectShapes, rows: ndarray, own: pl.DataFrame, outlines: bool) -> None:

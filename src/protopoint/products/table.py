@@ -15,7 +15,11 @@ from protopoint.vocabulary.result import Result
 if TYPE_CHECKING:
     import polars as pl
 
-MEASURES = {"building": ("footprint_area", "eave_height", "ridge_height"), "tree": ("crown_area", "crown_diameter")}
+MEASURES = {  # the columns that only some forms have
+    "building": ("footprint_area", "eave_height", "ridge_height"),
+    "tree": ("crown_area", "crown_diameter"),
+    "stem": ("crown_area", "crown_diameter", "stem_diameter"),
+}
 _BOX = "min_x", "min_y", "max_x", "max_y"
 _SMALLEST_BUILDING = 5.0  # m²
 _LOWEST_BUILDING = 1.5  # metres
@@ -27,6 +31,7 @@ def object_table(cloud: PointCloud, result: Result) -> pl.DataFrame:
     Positions are in the cloud's own coordinates, and all sizes in metres. `length`, `width` and `heading` give the
     upright box that fits, and `base_x`, `base_y` and `base_z` where it stands. `height` is the greatest height of its
     points above the ground where there is a ground class, and for poles; else it is the object's own extent.
+    A tree that was found by its stem is measured from the stem's base, and may have a `stem_diameter`.
     `confidence` is 0 to 100. `kind` is the same for unknown objects and clutter that look alike.
     """
     return join_parts([object_parts(cloud, result)])[0].drop("plane", "form")
@@ -49,6 +54,11 @@ def join_parts(
     def column(values: np.ndarray) -> pl.Expr:
         return pl.lit(pl.Series(values, nan_to_null=True))
 
+    stem_base = column(shapes.stem_base)
+    table = table.with_columns(
+        ground=stem_base.fill_null(pl.col("ground")),
+        height=(pl.col("top") - stem_base).round(3).fill_null(pl.col("height")),
+    )
     level, base = pl.col("ground").fill_null(pl.col("bottom")), _bases(table, shapes.feet)
     measured = table.select(
         pl.col(table.columns[: table.columns.index("unknown")]),
@@ -61,6 +71,7 @@ def join_parts(
         width=column(shapes.boxes.width).round(2),
         heading=column(_headings(table, shapes.boxes.heading)).round(1),
         **{f"base_{axis}": column(base[:, number]) for number, axis in enumerate("xyz")},
+        stem_diameter=column(shapes.stem_diameter).round(3),
     ).hstack(table[:, table.columns.index("form") :])
     is_low = (measured["ridge_height"] < _LOWEST_BUILDING) & table["ground"].is_not_null()
     scrap = ((measured["footprint_area"] < _SMALLEST_BUILDING) | is_low).fill_null(False)
@@ -118,6 +129,7 @@ def _joined(rows: pl.DataFrame, keys: tuple[str, ...]) -> pl.DataFrame:
         "ground": pl.col("ground").sort_by("rank").drop_nulls().first(),
         # A tree may be unknown in one of its parts, whose plan is then of another form.
         "plan": pl.col("plan").filter(pl.col("form").eq_missing(pl.col("form").first())),
+        "stem": pl.col("stem"),
         "height": pl.col("height").max(),
         **{name: pl.col(name).min() for name in ("bottom", "lowest", "clearance") if name in rows.columns},
         "unknown_score": weighted("unknown_score").fill_nan(None).cast(pl.Float32),

@@ -11,6 +11,7 @@ from numpy import ndarray
 from protopoint.segment.labels import NO_CLASS, Facts, TileLabels
 from protopoint.segment.records import TileRecords
 from protopoint.segment.stitch import Pieces
+from protopoint.segment.trees import TreeCells, cells_of
 from protopoint.support.spill import Spill, Stored
 from protopoint.support.threads import kernel
 from protopoint.vocabulary.classes import ClassSet
@@ -36,7 +37,6 @@ class Span(NamedTuple):
     chunk: int
     start: int
     stop: int
-    anchors: ndarray  # (2, A): each piece that has points here, and the row in the file of one of them
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ class TileAnswers:
     columns: dict[str, Stored]  # those of _BLANK, `row`, and a prediction's details
     spans: list[Span]
     pieces: Pieces
+    tree_cells: TreeCells | None  # in the column `piece`, their numbers follow those of the pieces
 
 
 def pack(records: TileRecords, parts: Sequence[tuple[Facts, TileLabels]], store: Spill) -> TileAnswers:
@@ -58,6 +59,7 @@ def pack(records: TileRecords, parts: Sequence[tuple[Facts, TileLabels]], store:
         pieces = pieces.followed_by(labels.pieces) if start else labels.pieces
         start += len(labels.piece)
 
+    tree_cells = _with_tree_cells(by_part, parts, len(pieces), store)
     own, places = _answered(records.point_of, place_of)
     columns = {name: reduce(_joined, (part[name] for part in by_part)).take(places, axis=0) for name in by_part[0]}
     columns["row"] = records.rows.take(own)
@@ -66,10 +68,25 @@ def pack(records: TileRecords, parts: Sequence[tuple[Facts, TileLabels]], store:
     spans, stops = [], np.searchsorted(own, records.ends).tolist()
     for (file, chunk), start, stop in zip(records.chunks, [0, *stops], stops, strict=False):
         if stop > start:
-            anchors = _anchors(columns["piece"][start:stop], columns["row"][start:stop], len(pieces))
-            spans.append(Span(file, chunk, start, stop, anchors))
+            spans.append(Span(file, chunk, start, stop))
     pieces = replace(pieces, signs=pieces.signs[:0])  # only calibration reads them
-    return TileAnswers({name: store.put(values) for name, values in columns.items()}, spans, pieces)
+    return TileAnswers({name: store.put(values) for name, values in columns.items()}, spans, pieces, tree_cells)
+
+
+def _with_tree_cells(
+    by_part: list[Columns], parts: Sequence[tuple[Facts, TileLabels]], pieces: int, store: Spill
+) -> TreeCells | None:
+    """If trees are wanted, it notes each of their points' cell in the columns."""
+    rules = parts[0][0].rules
+    if not (rules.classes.trees and rules.gives_ids):
+        return None
+    cells = list[ndarray]()
+    for columns, (facts, labels) in zip(by_part, parts, strict=True):
+        cell_of, own = cells_of(facts, labels)
+        first = pieces + sum(map(len, cells)) + 1
+        columns["piece"] = np.where(cell_of < 0, columns["piece"], (cell_of + first).astype(np.uint32))
+        cells.append(own)
+    return TreeCells.of(np.concatenate(cells), rules.classes, store)
 
 
 def _joined(first: ndarray, second: ndarray) -> ndarray:
@@ -108,15 +125,6 @@ def _answered(point_of: ndarray, place_of: ndarray) -> tuple[ndarray, ndarray]:
         records[count], places[count] = record, place_of[point]
         count += place_of[point] >= 0
     return records[:count], places[:count]
-
-
-@kernel
-def _anchors(piece: ndarray, rows: ndarray, pieces: int) -> ndarray:
-    row_of = np.full(pieces + 1, -1, np.int64)
-    for i in range(len(piece)):
-        row_of[piece[i]] = rows[i]
-    held = np.flatnonzero(row_of[1:] >= 0) + 1
-    return np.stack((held, row_of[held]))
 
 
 @dataclass(frozen=True)

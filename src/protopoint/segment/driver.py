@@ -15,6 +15,7 @@ from protopoint.segment.records import Chunk, ReceptiveField, Records, read_reco
 from protopoint.segment.stitch import stitch
 from protopoint.segment.tiles import Grid, Tile
 from protopoint.segment.tiling import PlannedTile, Site, plan_sites
+from protopoint.segment.trees import with_trees
 from protopoint.support.progress import Report, silent
 from protopoint.support.spill import Spill
 from protopoint.vocabulary.cloud import PointCloud
@@ -96,6 +97,7 @@ def _label(labeller: Labeller, chunk: Chunk, barred: bool, report: Report) -> Re
     records, sites = in_memory(chunk, labeller.receptive_field, labeller.grid, barred)
     tiles = label_tiles(labeller, records, sites, report=report)
     ids, objects = stitch([tile.pieces for tile in tiles])
+    ids, objects = with_trees(ids, objects, [tile.tree_cells for tile in tiles], records.store)
     [answers] = by_file(tiles, ids, {0: [len(chunk.points)]})[0].chunks(records.store, labeller.details)
     threshold = sites[0].threshold if sites else None
     result = as_result(answers, labeller.rules.classes)

@@ -22,6 +22,7 @@ from protopoint.segment.blocks import (
     sort_by_block,
 )
 from protopoint.segment.repeats import drop_repeats
+from protopoint.segment.thinning import MOST_LOADED, thinned
 from protopoint.segment.tiles import MARGIN
 from protopoint.segment.tiling import PlannedTile
 from protopoint.support.spill import Spill, Stored
@@ -66,6 +67,9 @@ class ChunkRecords:
     starts: ndarray  # (B + 1,) where each block's records start
     floor: int  # of their steps
     columns: dict[str, Stored]  # `steps`, `row` (in the file), the attributes of `Points` and perhaps `locked`
+
+
+Run = tuple[ChunkRecords, ndarray, ndarray]  # a chunk, and where the records that a tile sees start and stop in it
 
 
 @dataclass(frozen=True)
@@ -115,7 +119,10 @@ def _lowest(tables: list[Blocks], lows: list[ndarray]) -> ndarray:
 
 @dataclass(frozen=True)
 class TileRecords:
-    """A tile's records with its margin, chunk after chunk. A point that is recorded twice is in `points` once."""
+    """A tile's records with its margin, chunk after chunk. A point that is recorded twice is in `points` once.
+
+    In a very dense tile, one point stands for the records around it too.
+    """
 
     points: Points
     locked: ndarray | None  # by point
@@ -155,26 +162,22 @@ class Records:
             first, stop = runs_within(chunk.keys, low, high)
             if len(first):
                 runs.append((chunk, chunk.starts[first].astype(np.int64), chunk.starts[stop].astype(np.int64)))
-        sizes = np.array([(stops - starts).sum() for _, starts, stops in runs])
+        sizes = _sizes_of(runs)
         ends = sizes.cumsum()
-        columns = {name: self._column(name, runs, sizes) for name in _shown_columns(runs, sizes)}
-        rows, files = columns.pop("row"), [chunk.file for chunk, *_ in runs]
-        xyz = columns["xyz"] = empty((len(rows), 3), np.float64)
-        steps = np.split(columns.pop("steps"), ends[:-1])
-        for (chunk, *_), own, part in zip(runs, steps, np.split(xyz, ends[:-1]), strict=True):
-            positions(own, chunk.floor, low, self.receptive_field.voxel_size, part)
-        if self.has_returns and "returns" not in columns:
-            columns["returns"] = np.zeros(len(rows), np.uint8)
-        if any(self.files[file].barred for file in files):
-            columns["barred"] = np.repeat([self.files[file].barred for file in files], sizes)
-
-        point_of, count = drop_repeats(list(columns.values()))
-        columns = {name: values[:count] for name, values in columns.items()}
-        repeats = None
-        if count < len(rows) and files[0] != files[-1]:
-            first_of_file = (ends - sizes)[np.searchsorted(files, files)]
-            points_before = np.append(0, np.maximum.accumulate(point_of) + 1)[first_of_file]
-            repeats = point_of < points_before.repeat(sizes)
+        shown, files = _shown_columns(runs, sizes), [chunk.file for chunk, *_ in runs]
+        is_barred = any(self.files[file].barred for file in files)
+        rows, repeats = self._column("row", shown.pop("row"), runs), None
+        if len(rows) > MOST_LOADED:
+            parts = (self._columns(shown, [run], low, is_barred) for run in runs)
+            columns, point_of = thinned(parts, len(rows), self.receptive_field.voxel_size)
+        else:
+            columns = self._columns(shown, runs, low, is_barred)
+            point_of, count = drop_repeats(list(columns.values()))
+            columns = {name: values[:count] for name, values in columns.items()}
+            if count < len(rows) and files[0] != files[-1]:
+                first_of_file = (ends - sizes)[np.searchsorted(files, files)]
+                points_before = np.append(0, np.maximum.accumulate(point_of) + 1)[first_of_file]
+                repeats = point_of < points_before.repeat(sizes)
 
         locked, barred = columns.pop("locked", None), columns.pop("barred", None)
         surround = self._surround(tile) if self.receptive_field.wide_context and not tile.alone else None
@@ -185,8 +188,21 @@ class Records:
     def _touching(self, tile: PlannedTile, margin: int) -> list[ChunkRecords]:
         return [self._chunks[number] for number in overlapping(self._boxes, np.array(tile.blocks(margin)))]
 
-    def _column(self, name: str, runs: list[tuple[ChunkRecords, ndarray, ndarray]], sizes: ndarray) -> ndarray:
-        like = next(chunk.columns[name] for chunk, *_ in runs if name in chunk.columns)
+    def _columns(self, shown: dict[str, Stored], runs: list[Run], low: ndarray, is_barred: bool) -> dict[str, ndarray]:
+        """For a tile whose lowest block is `low`."""
+        columns, sizes = {name: self._column(name, like, runs) for name, like in shown.items()}, _sizes_of(runs)
+        xyz = columns["xyz"] = empty((sizes.sum(), 3), np.float64)
+        cuts = sizes.cumsum()[:-1]
+        for (chunk, *_), own, part in zip(runs, np.split(columns.pop("steps"), cuts), np.split(xyz, cuts), strict=True):
+            positions(own, chunk.floor, low, self.receptive_field.voxel_size, part)
+        if self.has_returns and "returns" not in columns:
+            columns["returns"] = np.zeros(len(xyz), np.uint8)
+        if is_barred:
+            columns["barred"] = np.repeat([self.files[chunk.file].barred for chunk, *_ in runs], sizes)
+        return columns
+
+    def _column(self, name: str, like: Stored, runs: list[Run]) -> ndarray:
+        sizes = _sizes_of(runs)
         column = np.empty((sizes.sum(), *like.shape[1:]), like.dtype)
         for (chunk, starts, stops), part in zip(runs, np.split(column, sizes.cumsum()[:-1]), strict=True):
             if name in chunk.columns:
@@ -210,11 +226,15 @@ class Records:
         return np.concatenate(parts)
 
 
-def _shown_columns(runs: list[tuple[ChunkRecords, ndarray, ndarray]], sizes: ndarray) -> list[str]:
-    """A few points that lack an attribute get zeros."""
-    names = []
+def _sizes_of(runs: list[Run]) -> ndarray:
+    return np.array([(stops - starts).sum() for _, starts, stops in runs])
+
+
+def _shown_columns(runs: list[Run], sizes: ndarray) -> dict[str, Stored]:
+    """Each with one chunk's, to show its type. A few points that lack an attribute get zeros."""
+    shown = {}
     for name in ("steps", *ATTRIBUTES, "locked", "row"):
         held = sizes[[name in chunk.columns for chunk, *_ in runs]].sum()
         if held > (_MOSTLY * sizes.sum() if name in ("colour", "intensity") else 0):
-            names.append(name)
-    return names
+            shown[name] = next(chunk.columns[name] for chunk, *_ in runs if name in chunk.columns)
+    return shown

@@ -17,14 +17,21 @@ def drop_repeats(columns: Sequence[ndarray]) -> tuple[ndarray, int]:
 
     Rows are compared by a hash of 64 bits.
     """
-    words = [column.view(f"i{column.itemsize}").reshape(len(column), -1) for column in columns]
-    hashes = np.ones(len(columns[0]), np.int64)
-    for column in words:
-        _fold(column, hashes)
-    place_of, count = _number(hashes)
-    for column in words if count < len(hashes) else ():
-        _move_up(column, place_of)
+    place_of, count = _number(hashes_of(columns))
+    for column in columns if count < len(place_of) else ():
+        _move_up(_words(column), place_of)
     return place_of, count
+
+
+def hashes_of(columns: Sequence[ndarray]) -> ndarray:
+    hashes = np.ones(len(columns[0]), np.int64)
+    for column in columns:
+        _fold(_words(column), hashes)
+    return hashes
+
+
+def _words(column: ndarray) -> ndarray:
+    return column.view(f"i{column.itemsize}").reshape(len(column), -1)
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Rows put aside by tile."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 from numpy import ndarray
@@ -9,6 +10,7 @@ from protopoint.segment.tiles import Grid, TileKey
 from protopoint.support.spill import Spill, Stored
 
 Columns = dict[str, ndarray]
+Part = dict[str, Stored]  # the rows of one tile that came together
 
 
 class Buckets:
@@ -16,7 +18,7 @@ class Buckets:
 
     def __init__(self, spill: Spill, grid: Grid | None) -> None:
         self.spill, self.grid = spill, grid
-        self._parts: defaultdict[TileKey, list[dict[str, Stored]]] = defaultdict(list)
+        self._parts: defaultdict[TileKey, list[Part]] = defaultdict(list)
 
     def add(self, metres: ndarray, columns: Columns, chosen: ndarray | None = None) -> None:
         """`chosen` marks the rows to keep, where not all are."""
@@ -26,13 +28,19 @@ class Buckets:
             part = {name: self.spill.put(values.take(rows, axis=0)) for name, values in columns.items()}
             self._parts[key].append(part)
 
-    def counts(self) -> dict[TileKey, int]:
-        """Rows by tile, in order of key."""
-        return {
-            key: sum(next(iter(part.values())).shape[0] for part in self._parts[key]) for key in sorted(self._parts)
-        }
+    def batches(self, most: int) -> Iterator[list[Part]]:
+        """All the rows, tile after tile in the order they came, in batches of `most` at most or of one part."""
+        batch, held = list[Part](), 0
+        for key in sorted(self._parts):
+            for part in self._parts.pop(key):
+                rows = next(iter(part.values())).shape[0]
+                if batch and held + rows > most:
+                    yield batch
+                    batch, held = [], 0
+                batch.append(part)
+                held += rows
+        if batch:
+            yield batch
 
-    def take(self, key: TileKey) -> Columns:
-        """A tile's rows in the order they came; no columns if it has none."""
-        parts = self._parts.pop(key, [{}])
-        return {name: self.spill.take([part[name] for part in parts]) for name in parts[0]}
+    def take(self, batch: list[Part]) -> Columns:
+        return {name: self.spill.take([part[name] for part in batch]) for name in batch[0]}

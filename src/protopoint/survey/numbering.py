@@ -11,6 +11,7 @@ from protopoint.errors import DataError
 from protopoint.instances.kinds import gets_kind
 from protopoint.segment.answers import TileAnswers
 from protopoint.segment.stitch import stitch
+from protopoint.segment.trees import with_trees
 from protopoint.support.spill import Spill
 from protopoint.vocabulary.catenary import Catenary
 from protopoint.vocabulary.classes import ClassSet
@@ -56,14 +57,15 @@ def number_objects(
     An object that holds a point of a file's `earlier` objects keeps that id. Others in the due files get new ones.
     """
     tables, whole = stitch([tile.pieces for tile in tiles])
+    tables, whole = with_trees(tables, whole, [tile.tree_cells for tile in tiles], store)
     ids, confidence = np.zeros(len(whole.scores) + 1, np.int64), np.append(0, whole.scores)
     anchors = defaultdict(list)  # by file: rows, and their objects
     for tile, table in zip(tiles, tables, strict=True):
         for span in tile.spans:
+            rows, pieces = (store.peek(tile.columns[name], span.start, span.stop) for name in ("row", "piece"))
             if span.file in due:
-                anchors[span.file].append((span.anchors[1], table[span.anchors[0]]))
+                anchors[span.file].append(_anchors(rows, pieces, table, len(tile.pieces)))
             if (known := earlier.get(span.file)) is not None:
-                rows, pieces = (store.peek(tile.columns[name], span.start, span.stop) for name in ("row", "piece"))
                 found = np.flatnonzero(np.isin(rows, known.rows))
                 places, objects = np.searchsorted(known.rows, rows[found]), table[pieces[found]]
                 ids[objects], confidence[objects] = known.ids[places], known.confidence[places]
@@ -89,3 +91,13 @@ def number_objects(
         objects = objects[is_unnamed[objects]]
         unnamed[file] = Unnamed(ids[objects], whole.classes[objects - 1], whole.embeddings[objects - 1])
     return Numbered([ids[table] for table in tables], numbered, unnamed, whole.conductors, last_id)
+
+
+def _anchors(rows: ndarray, pieces: ndarray, table: ndarray, whole_pieces: int) -> ndarray:
+    """(2, A): the row of a point of each piece, and its object. Of a tree's many cells, one stands for all."""
+    row_of = np.full(len(table), -1, np.int64)
+    row_of[pieces] = rows
+    held = np.flatnonzero((row_of >= 0) & (table > 0))
+    cells = held[held > whole_pieces]
+    held = np.append(held[held <= whole_pieces], cells[np.unique(table[cells], return_index=True)[1]])
+    return np.stack([row_of[held], table[held]])

@@ -1,4 +1,4 @@
-"""The parts of objects in a file that comes a chunk at a time, measured a tile at a time."""
+"""The parts of objects in a file that comes a chunk at a time, measured a few tiles at a time."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ import numpy as np
 from protopoint.products.export import parts_for
 from protopoint.products.open_ground import OpenGround
 from protopoint.products.parts import with_ground
-from protopoint.segment.tiles import Grid, TileKey
+from protopoint.segment.tiles import Grid
 from protopoint.support.spill import Spill
 from protopoint.support.threads import each
-from protopoint.survey.buckets import Buckets
+from protopoint.survey.buckets import Buckets, Part
 from protopoint.vocabulary.cloud import PointCloud
 from protopoint.vocabulary.kept import MEASURED_FIELDS
 from protopoint.vocabulary.result import Result
@@ -23,12 +23,14 @@ if TYPE_CHECKING:
     import polars as pl
 
 _FIELDS = ("label", "nearest_class", "confidence", "unknown_score", "instance")
-_AT_ONCE, _TILE = 2_000_000, 384  # a file with more points is measured in tiles of so many voxels
+_AT_ONCE, _BATCH = 2_000_000, 1_000_000  # a file with more points is sorted into tiles, and measured in batches
+_TILE, _DENSE_TILE = 384, 64  # voxels; scans that show stems are dense
 
 
 class ObjectCollector:
-    def __init__(self, path: Path, spill: Spill, voxel_size: float, points: int) -> None:
-        self.path, self.objects = path, Buckets(spill, Grid(voxel_size, _TILE) if points > _AT_ONCE else None)
+    def __init__(self, path: Path, spill: Spill, voxel_size: float, points: int, has_stems: bool = False) -> None:
+        grid = Grid(voxel_size, _DENSE_TILE if has_stems else _TILE)
+        self.path, self.objects = path, Buckets(spill, grid if points > _AT_ONCE else None)
         self.ground = OpenGround.none()
 
     def add(self, chunk: PointCloud, result: Result) -> None:
@@ -48,13 +50,13 @@ class ObjectCollector:
         """`confidence` is that of each of `ids`, from 0 to 1."""
         import polars as pl
 
-        def measure(key: TileKey) -> pl.DataFrame:
-            columns = self.objects.take(key)
+        def measure(batch: list[Part]) -> pl.DataFrame:
+            columns = self.objects.take(batch)
             cloud = replace(self.frame, xyz=columns.pop("xyz"))
             result = replace(self.blank, input_class=None, flagged=None, **cast(dict[str, Any], columns))
             return parts_for(self.path, cloud, result)
 
-        parts = [parts_for(self.path, self.frame, self.blank), *each(measure, self.objects.counts())]
+        parts = [parts_for(self.path, self.frame, self.blank), *each(measure, self.objects.batches(_BATCH))]
         ids, first = np.unique(ids, return_index=True)
         table = pl.concat(parts, how="vertical_relaxed")
         rated = confidence[first][np.searchsorted(ids, table["id"].to_numpy())]

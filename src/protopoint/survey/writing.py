@@ -103,8 +103,10 @@ def write_file(
     record.check_unchanged()
     heights = ground and Terrain(ground.points.lattice, ground.cells, record.terrain_cache).heights_of(ground.points)
     answers, tally, draft = _Answers(job, file, heights), Tally(), record.draft()
-    total = sum(file.answers.sizes)
-    collector = job.objects and ObjectCollector(job.objects, file.store, job.segmenter.card.voxel_size, total)
+    total, card = sum(file.answers.sizes), job.segmenter.card
+    collector = job.objects and ObjectCollector(
+        job.objects, file.store, card.voxel_size, total, bool(card.classes.trees)
+    )
     pictured = ObjectPoints(record)
     pictured.store.clear()  # of an attempt that was cut short
     unnamed = record.arrays("unnamed")["ids"] if "report" in job.deliverables else np.zeros(0)

@@ -39,7 +39,7 @@ def same_classes(classes: ClassSet, start: Card) -> dict[int, int]:
 
 
 def inherited_card(card: Card, start: Model | None, objects_only: bool) -> Card:
-    """Terrain, and a class with no usual look, stay so under new codes. The objects' scores start from the model's."""
+    """Terrain, trees and a class with no usual look stay so under new codes. Objects' scores start from the model's."""
     if objects_only:
         if start is None or start.card.lessons or start.classes.classes != card.classes.classes:
             raise SettingError("objects_only needs --from a model that has these very classes, and was never taught")
@@ -53,6 +53,12 @@ def inherited_card(card: Card, start: Model | None, objects_only: bool) -> Card:
     terrain = [ours for ours, index in same.items() if theirs.classes.names[index] in theirs.classes.terrain]
     if terrain and not card.classes.terrain_names:
         changes["classes"] = card.classes.model_copy(update={"terrain": tuple(card.classes.names[n] for n in terrain)})
+
+    names = {theirs.classes.names[index]: card.classes.names[ours] for ours, index in same.items()}
+    trees = tuple(names[name] for name in theirs.classes.trees if name in names)
+    is_free = not (card.classes.trees or {*trees} & {*card.classes.things, *card.classes.terrain_names})
+    if is_free and len(trees) == len(theirs.classes.trees):
+        changes["classes"] = changes.get("classes", card.classes).model_copy(update={"trees": trees})
 
     changes["objects"] = objects = dict(card.objects)
     for ours, index in same.items():

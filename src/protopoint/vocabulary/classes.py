@@ -21,7 +21,7 @@ MAX_CODE = 65535
 MAX_CLASSES = 1000
 MAX_FILE_BYTES = 1 << 20
 SETTINGS = ("things", "unseen", "unknown_code", "asprs")
-_USUAL_SETTINGS = "things, terrain, unseen, clutter, unknown_code, [classes] or [not]"
+_USUAL_SETTINGS = "things, terrain, trees, unseen, clutter, unknown_code, [classes] or [not]"
 MAX_NAME_LETTERS = 100
 NO_CLASS_WORDS = {"", "na", "n/a", "none", "null", "unlabelled", "unlabeled", "unclassified", "never-classified"}
 
@@ -64,6 +64,7 @@ class ClassSet(BaseModel):
     classes: dict[Name, Annotated[tuple[Code, ...], Field(min_length=1)]] = Field(min_length=1, max_length=MAX_CLASSES)
     things: tuple[str, ...] = ()  # the classes whose objects get ids
     terrain: tuple[str, ...] = ()  # the classes that a terrain model is made from, beside one called ground
+    trees: tuple[str, ...] = ()  # the class of stems, and then those of crowns: together they make trees, with ids
     unseen: tuple[Code, ...] = ()  # hidden from training, scored as unknown
     negated: dict[str, tuple[Code, ...]] = Field({}, alias="not")  # by class: codes for anything but it
     clutter: tuple[str, ...] = ()  # known classes that a delivery leaves unclassified
@@ -82,9 +83,11 @@ class ClassSet(BaseModel):
         if self.unknown_code in read:
             raise ValueError(f"unknown_code {self.unknown_code} is also a class's code")
         lists = {"things": self.things, "terrain": self.terrain, "[not]": self.negated, "clutter": self.clutter}
-        for setting, names in lists.items():
+        for setting, names in (lists | {"trees": self.trees}).items():
             if strangers := [name for name in names if name not in self.classes]:
                 raise ValueError(f"{setting} lists {strangers[0]!r}, which is not a class")
+        if twofold := [name for name in self.trees if name in (*self.things, *self.terrain_names)]:
+            raise ValueError(f"trees lists {twofold[0]!r}, which is already a thing or terrain")
         if useless := [code for code in self.negated_codes if self.ruled_out(np.array([code])).all()]:
             raise ValueError(f"[not] rules out every class for code {useless[0]}")
         return self
@@ -191,6 +194,7 @@ class ClassSet(BaseModel):
             "classes": {name: codes for name, codes in self.classes.items() if name not in hidden},
             "things": tuple(name for name in self.things if name not in hidden),
             "terrain": tuple(name for name in self.terrain if name not in hidden),
+            "trees": tuple(name for name in self.trees if name not in hidden and self.trees[0] not in hidden),
             "clutter": tuple(name for name in self.clutter if name not in hidden),
             "negated": {name: codes for name, codes in self.negated.items() if name not in hidden},
             "unseen": self.unseen + tuple(code for codes in hidden.values() for code in codes),
@@ -215,8 +219,9 @@ class ClassSet(BaseModel):
         # TOML puts whatever follows [classes] inside it, where `unseen = [9]` would pass for a class.
         table = settings.get("classes")
         table = table if isinstance(table, dict) else {}
-        # A class may be called terrain, but then it lists codes.
-        misplaced = [key for key in table if key in SETTINGS] + ["terrain"] * _has_names(table.get("terrain"))
+        # A class may be called terrain or trees, but then it lists codes.
+        misplaced = [key for key in table if key in SETTINGS]
+        misplaced += [key for key in ("terrain", "trees") if _has_names(table.get(key))]
         if misplaced:
             raise SettingError(f"{path}: {misplaced[0]} is a setting, and must come before [classes]")
         found = cls._validated(settings, path)

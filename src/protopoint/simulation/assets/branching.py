@@ -13,7 +13,8 @@ from protopoint.simulation.world import Crown, Rod, Rounded, Values, World
 
 _UP = np.array([0.0, 0.0, 1.0])
 _THINNEST = 0.003  # a twig's radius, in metres
-_LEAFY = 0.007  # a thinner twig that bears leaves counts as foliage
+_MOST_BLADES = 14  # in a spray
+_LEAFY = 0.01  # a thinner twig that bears leaves counts as foliage
 
 
 class Habit(NamedTuple):
@@ -63,6 +64,9 @@ class Form(NamedTuple):
     slenderness: float  # height over diameter
     lean: float
     flare: float
+    sleeves: float  # the radius of needles or small leaves that clothe its twigs, in place of sprays; or 0
+    creepers: float  # the chance that a tree is hung with them
+    blade: float = 0.0  # half the length of a leaf, where each is built by itself; or 0
 
     @staticmethod
     def draw(name: str, rng: Rng) -> "Form":
@@ -77,17 +81,19 @@ class Form(NamedTuple):
             rise=math.radians(rng.uniform(*habit.rise)),
             lift=rng.uniform(-0.5, 0.9),
             boughs=rng.scale(*habit.boughs),
-            dead_boughs=rng.scale(0.1, 1) if habit.has_twigs else rng.scale(0.2, 9),
+            dead_boughs=rng.scale(0.1, 1) if habit.has_twigs else rng.scale(0.2, 12),
             dead_length=rng.scale(0.15, 1.8),
             spray=rng.scale(*habit.spray),
             flatness=rng.uniform(*habit.flatness),
-            density=0.0 if is_bare else rng.scale(0.1, 0.6) if name == "leafless" else rng.scale(0.7, 9),
+            density=0.0 if is_bare else rng.scale(0.1, 0.6) if name == "leafless" else rng.scale(0.5, 16),
             gaps=rng.uniform(-2.5, 0.5),
             leafy_share=rng.choice([0.03, 0.4, 0.9]),
             crook=rng.scale(*habit.crook),
             slenderness=rng.scale(38, 125),
             lean=rng.scale(0.01, 0.09),
             flare=rng.uniform(1.1, 1.9),
+            sleeves=rng.scale(0.015, 0.09) * rng.chance(0.15 if habit.has_twigs else 0.4),
+            creepers=rng.choice([0.1, 0.7]) if name == "rainforest" else 0.06,
         )
 
 
@@ -112,7 +118,7 @@ class Tree:
     def __init__(self, world: World, form: Form, instance: int) -> None:
         self.world, self.form, self.instance = world, form, instance
         self.rng, self.many = world.rng, world.rng.many
-        self.is_dead = self.rng.chance(0.05)
+        self.is_dead, self.has_creepers = self.rng.chance(0.04), self.rng.chance(form.creepers)
 
     def grow(self, x: float, y: float, height: float) -> float:
         """Returns the stem's diameter at breast height."""
@@ -134,7 +140,7 @@ class Tree:
         for leader, bare in stems:
             self._crown(leader, bare, reach / len(stems) ** 0.35, form.boughs / len(stems) ** 0.5)
         self._dead_boughs(stem, bole)
-        if rng.chance(0.07) and height > 6:
+        if self.has_creepers and height > 6:
             self._ivy(stem, radius)
         return 2 * float(stem.at(np.array([0]), np.array([1.45 / stem.length[0]]))[2][0])
 
@@ -224,17 +230,50 @@ class Tree:
         has_leaves = form.density > 0 and not self.is_dead
         for shoots in levels:
             self.add_wood(shoots, has_leaves and form.name != "leafless")
-        if has_leaves:
+        if has_leaves and form.sleeves:
+            for shoots in (levels[-1], self.side_shoots(levels[-1], 2, 0.7)):
+                self._sleeves(shoots)
+        elif has_leaves:
             self._sprays(np.concatenate([stem.joints[:, -1], levels[0].joints[:, -1]]))
             self._sprays(self._leafy_places(levels[-1]))
+        if has_leaves and self.has_creepers:
+            self._curtains(levels[0])
 
     def _leafy_places(self, shoots: Shoots) -> ndarray:
         counts = np.clip(self.form.leafy_share * shoots.length / self.form.spray, 1, 3).astype(int)
         shoot = np.repeat(np.arange(len(counts)), counts)
         return shoots.at(shoot, 1 - self.form.leafy_share * self.many.random(len(shoot)))[0]
 
+    def _sleeves(self, twigs: Shoots) -> None:
+        start, end = np.moveaxis(twigs.joints[:, :-1], 2, 0), np.moveaxis(twigs.joints[:, 1:], 2, 0)
+        radii = self.form.sleeves * self.many.lognormal(0, 0.3, start.shape[1:])
+        opacity = min(0.1 + 0.12 * self.form.density, 0.9)
+        self.world.add_many(Rod(self.world.codes.leaves, self.instance, 0.35, *start, *end, radii, opacity, LEAVES))
+
+    def _curtains(self, boughs: Shoots) -> None:
+        """Creepers that cling to the boughs, and hang from them."""
+        count, many = self.rng.randint(4, 25), self.many
+        held = boughs.at(many.integers(len(boughs.length), size=count), many.uniform(0.1, 1, count))[0]
+        steps = many.normal([0, 0, -self.rng.uniform(0.05, 0.3)], 0.06, (10, count, 3))
+        self._sprays((held + steps.cumsum(axis=0)).reshape(-1, 3), self.rng.uniform(0.08, 0.25) / self.form.spray)
+
+    def _blades(self, places: ndarray, size: float) -> None:
+        """Flat leaves, which a dense scan shows as small surfaces."""
+        form, many = self.form, self.many
+        spray = size * form.spray
+        leaves = int(np.clip(0.25 * form.density * spray**3 / form.blade**2, 3, _MOST_BLADES))
+        places = places.repeat(leaves, axis=0)
+        x, y, z = (places + many.normal(0, 0.45 * spray, places.shape) * [1, 1, form.flatness]).T
+        long = form.blade * many.lognormal(0, 0.25, len(places))
+        wide, tilt = self.rng.uniform(0.3, 0.7) * long, self.rng.uniform(0.3, 1.2)
+        turns = many.normal(0, [[3], [tilt], [tilt]], (3, len(places)))
+        shape = x, y, z, long, wide, 0.003, long, wide, 0.003, *turns
+        self.world.add_many(Rounded(self.world.codes.leaves, self.instance, 0.35, *shape, paint=LEAVES))
+
     def _sprays(self, places: ndarray, size: float = 1.0) -> None:
         form, count = self.form, len(places)
+        if form.blade:
+            return self._blades(places, size)
         a, b, c = size * form.spray * self.many.lognormal(0, 0.2, (3, count))
         half, (x, y, z) = c * form.flatness, places.T
         outline = x, y, self.many.uniform(0, math.tau, count), a, b, z - half, 2 * half

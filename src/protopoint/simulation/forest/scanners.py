@@ -18,6 +18,7 @@ from protopoint.vocabulary.cloud import PointCloud
 from protopoint.vocabulary.object_kinds import KIND_FIELD
 
 _TRIAL = 4000  # pulses that show how many are needed
+_LITTER = 0.06  # metres; lower herbs count as ground
 _MOST_PULSES = 2.5  # for each point
 
 
@@ -52,7 +53,7 @@ def _tripods(rng: Rng) -> Scanner:
 
 
 def _backpack(rng: Rng) -> Scanner:
-    errors = rng.scale(0.008, 0.03), rng.scale(0.004, 0.03), rng.scale(0.0005, 0.002)
+    errors = rng.scale(0.008, 0.035), rng.scale(0.004, 0.04), rng.scale(0.0005, 0.002)
     scanner = Scanner(60, rng.uniform(1.0, 2.2), *errors, round(rng.scale(50e3, 180e3)))
     return replace(scanner, spacing=rng.choice([0, rng.scale(0.02, 0.12)]))
 
@@ -93,6 +94,8 @@ def record(wood: Wood, scanner: Scanner, rng: Rng) -> PointCloud:
 
     is_undergrowth = (hits.instance == 0) & ~np.isin(hits.label, (GROUND, FALLEN_WOOD))
     label = np.where(is_undergrowth, np.uint8(LOW_VEGETATION), hits.label)
+    above = hits.xyz[:, 2] - wood.read(wood.height, hits.xyz[:, 0], hits.xyz[:, 1])
+    label[is_undergrowth & (above < _LITTER)] = GROUND
     diameters = np.array(wood.diameters, np.float32)
     fields = {KIND_FIELD: wood.kinds_of(hits.instance), "stem_diameter": diameters[hits.instance]}
     cloud = PointCloud(xyz, label=label, instance=hits.instance, fields=fields, asprs=True)
@@ -140,7 +143,7 @@ def _range_errors(hits: Hits, scanner: Scanner, rng: Rng) -> ndarray:
     (x, y, z), count, many = hits.xyz.T, len(hits.ray), rng.many
     error = scanner.noise * many.standard_normal(count)
     error += rng.scale(0.001, 0.008) * rng.field(x + 0.2 * z, y - 0.15 * z, rng.scale(0.08, 0.5))
-    error -= (hits.solid == LAND) * rng.scale(0.002, 0.04) * many.standard_exponential(count)
+    error -= (hits.solid == LAND) * rng.scale(0.002, 0.06) * many.standard_exponential(count)
     trails = (hits.solid != LAND) & (many.random(count) < rng.scale(0.001, 0.04) * (1 + (hits.paint == LEAVES)))
     error[trails] += rng.scale(0.03, 0.3) * many.standard_exponential(trails.sum())
     return error
@@ -156,7 +159,9 @@ def _drift(wood: Wood, hits: Hits, station: ndarray, scanner: Scanner, rng: Rng)
 def _kept(wood: Wood, hits: Hits, xyz: ndarray, scanner: Scanner, rng: Rng) -> ndarray:
     """The rows that are left once weak echoes are lost, and the plot is cut out and thinned."""
     count = len(xyz)
-    heard = np.where(hits.solid == LAND, rng.choice([1, 1, rng.scale(0.05, 1)]), 1.0)
+    heard = np.where(hits.solid == LAND, rng.choice([1, 1, rng.scale(0.02, 0.6)]), 1.0)
+    if rng.chance(0.15):  # smooth surfaces were thinned the most
+        heard *= np.where(hits.paint == LEAVES, 1, rng.uniform(0.2, 0.7))
     if not scanner.flies and rng.chance(0.3):  # its reach is short
         heard *= np.minimum(rng.uniform(5, 15) / hits.distance, 1) ** 2
     kept = rng.many.random(count) < heard

@@ -40,17 +40,20 @@ class Stand(NamedTuple):
     in_rows: bool = False
     is_one_tree: bool = False
     size: Range = (7, 17)
+    blades: float = 0.0  # the chance that broad leaves are built one by one, which only a few trees can afford
 
 
+_BROAD = "rainforest", "broadleaf"
 STANDS = {
-    "plantation": Stand(1.3, ("pine", "pine", "spruce", "poplar", "gum"), (7, 28), 1, (0.03, 0.15), 0.05, True),
+    "plantation": Stand(1.6, ("pine", "pine", "spruce", "poplar", "gum"), (7, 28), 1, (0.03, 0.15), 0.05, True),
     "conifers": Stand(2.2, ("pine", "spruce"), (9, 38), 3, saplings=0.7),
     "broadleaves": Stand(1.6, ("broadleaf", "broadleaf", "poplar", "gum"), (9, 32), 2, saplings=0.7),
     "winter": Stand(0.8, ("leafless", "leafless", "leafless", "spruce"), (9, 32), 2, saplings=0.7),
     "mixed": Stand(1.5, ("pine", "spruce", "broadleaf", "leafless", "poplar"), (10, 32), 4, (0.15, 0.4), 1.0),
     "rainforest": Stand(0.9, ("rainforest", "rainforest", "broadleaf"), (18, 42), 4, (0.2, 0.45), 2.5),
+    "grove": Stand(1.0, (*_BROAD, "gum", "poplar"), (7, 25), 2, size=(5, 7), blades=0.8),
     "scrub": Stand(0.5, ("scrub", "young conifer", "broadleaf"), (4, 9), 2, size=(6, 12)),
-    "one tree": Stand(1.3, (*HABITS, "broadleaf", "rainforest"), (6, 36), is_one_tree=True, size=(12, 18)),
+    "one tree": Stand(1.5, (*HABITS, *2 * _BROAD), (6, 36), is_one_tree=True, size=(12, 18), blades=0.6),
 }
 
 
@@ -59,6 +62,8 @@ def build(wood: Wood, stand: Stand) -> None:
     floor.shape_land(wood)
     height, uneven = rng.scale(*stand.height), rng.uniform(*stand.uneven)
     forms = [Form.draw(rng.choice(stand.species), rng) for _ in range(rng.randint(1, stand.mixed))]
+    if rng.chance(stand.blades):
+        forms = [form._replace(blade=rng.scale(0.04, 0.16) * HABITS[form.name].has_twigs) for form in forms]
     if stand.is_one_tree:
         return wood.plant(forms[0], wood.size / 2, wood.size / 2, height)
 
