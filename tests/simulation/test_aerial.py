@@ -41,8 +41,8 @@ def test_any_scanner_sees_any_world(seed, world, scanner, size):
     assert np.isfinite(scan.xyz).all() and scan.asprs and set(scan.label.tolist()) <= CODES
     assert ((scan.xyz[:, :2] >= 0) & (scan.xyz[:, :2] <= size + 0.01)).all()
     assert ((scan.return_number >= 1) & (scan.return_number <= scan.number_of_returns)).all()
-    assert scan.instance[np.isin(scan.label, (6, 70, 72))].all()
-    assert not scan.instance[~np.isin(scan.label, (5, 6, 70, 72))].any()
+    assert scan.instance[np.isin(scan.label, (6, 15, 70, 72))].all()
+    assert not scan.instance[~np.isin(scan.label, (5, 6, 15, 70, 72))].any()
     objects = np.unique(np.column_stack([scan.instance, scan.label])[scan.instance > 0], axis=0)
     assert len(objects) == len(np.unique(objects[:, 0]))  # an object has one class
 
@@ -150,3 +150,11 @@ def test_other_kinds_of_scan_are_not_taken_for_asprs_codes(kind, tmp_path):
     assert not pp.read(tmp_path / f"{kind}-00000.laz").asprs
     classes = pp.ClassSet.read(tmp_path / "classes.toml", asprs=True)
     assert not classes.asprs and pp.load(kind, "cpu").classes == classes
+
+
+def test_colour_is_added_without_changing_the_points_and_trees_are_greener_than_roofs():
+    choices = {"world": "suburb", "scanner": "image-matching", "size": 70, "density": 6}
+    plain, coloured = (simulate("aerial", 3, colour=flag, **choices) for flag in (False, True))
+    assert plain.rgb is None and np.array_equal(plain.xyz, coloured.xyz)
+    greenness = coloured.rgb[:, 1] / coloured.rgb.sum(axis=1)
+    assert greenness[coloured.label == 5].mean() > greenness[coloured.label == 6].mean() + 0.01

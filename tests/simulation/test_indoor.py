@@ -12,7 +12,7 @@ from protopoint.simulation import class_file, simulate
 from protopoint.simulation.indoor import LAYOUTS, SCANNERS, solids
 from protopoint.simulation.indoor.fields import local_means
 from protopoint.simulation.indoor.kinds import Kind
-from protopoint.simulation.indoor.layouts import build
+from protopoint.simulation.indoor.layouts import build, draw_plan
 from protopoint.simulation.indoor.paints import Paint
 from protopoint.simulation.indoor.room import Room
 from protopoint.simulation.indoor.sight import Samples, Sight, View, sample
@@ -52,7 +52,8 @@ def test_any_scanner_sees_any_rooms(seed, world, scanner, rooms):
 
 @pytest.fixture(scope="module")
 def interiors():
-    return [build(layout, 1, Rng(f"{name} {seed}")) for name, layout in LAYOUTS.items() for seed in range(15)]
+    drawn = [(layout, Rng(f"{name} {seed}")) for name, layout in LAYOUTS.items() for seed in range(15)]
+    return [build(draw_plan(layout, 1, rng), rng) for layout, rng in drawn]
 
 
 def test_every_named_kind_is_built(interiors):
@@ -84,6 +85,13 @@ def test_fitted_units_that_adjoin_are_one_object():
 
     first, next_to_it, apart, above = unit(0), unit(1.05), unit(-1.5), unit(0, level=1.4)
     assert first == next_to_it and len({first, apart, above}) == 3
+
+
+def test_storeys_stand_on_each_other_with_objects_of_their_own():
+    one, two = (simulate("indoor", 2, world="office", scanner="fused", spacing=0.08, storeys=n) for n in (1, 2))
+    assert 2 < np.ptp(two.xyz[:, 2]) / np.ptp(one.xyz[:, 2]) < 2.4
+    heights = [np.ptp(two.xyz[two.instance == number, 2]) for number in np.unique(two.instance)[1:]]
+    assert max(heights) < np.ptp(one.xyz[:, 2])
 
 
 def test_every_class_is_simulated():

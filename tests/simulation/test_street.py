@@ -1,4 +1,5 @@
 from functools import cache
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -7,13 +8,13 @@ from protopoint.errors import SettingError
 from protopoint.simulation import class_file, simulate
 from protopoint.simulation.rng import Rng
 from protopoint.simulation.street import DISTRICTS, SCANNERS
-from protopoint.simulation.street.place import CAR, CLUTTER, GHOST, ROAD, SIDEWALK, Place
+from protopoint.simulation.street.place import CAR, CARRIER, CLUTTER, GHOST, ROAD, SIDEWALK, Place
 from protopoint.simulation.street.roads import Road, Side, Stretch, Strip, pave
 from protopoint.training.recipe import load_recipe
 from protopoint.vocabulary.classes import ClassSet
 
 CLASSES = ClassSet.read(class_file("street"))
-PAIRS = list(zip([*DISTRICTS, "town", "outskirts", "suburb"], SCANNERS, strict=True))
+PAIRS = list(zip(cycle(DISTRICTS), SCANNERS))
 
 
 @cache
@@ -29,14 +30,14 @@ def test_every_scanner_sees_the_road_below_it_and_things_with_ids(world, scanner
     road = cloud.xyz[cloud.label == ROAD]
     assert -3 < road[np.hypot(road[:, 0], road[:, 1]).argmin(), 2] < -0.4
     things = [CLASSES.classes[name][0] for name in CLASSES.things]
-    assert np.array_equal(cloud.instance > 0, np.isin(cloud.label, [*things, CLUTTER]))
+    assert np.array_equal(cloud.instance > 0, np.isin(cloud.label, things))
     pairs = np.unique(np.column_stack([cloud.instance, cloud.label])[cloud.instance > 0], axis=0)
     assert len(pairs) == len(set(pairs[:, 0]))
 
 
 def test_the_scans_hold_every_class_and_no_other():
     seen = set(np.concatenate([scan(*pair).label for pair in PAIRS]).tolist())
-    assert seen == {codes[0] for codes in CLASSES.classes.values()} | {CLUTTER, GHOST}
+    assert seen == {codes[0] for codes in CLASSES.classes.values()} | {GHOST}
 
 
 def test_no_car_is_larger_than_a_pick_up():
@@ -46,6 +47,23 @@ def test_no_car_is_larger_than_a_pick_up():
     ]
     assert len(cars) > 2
     assert max(np.linalg.norm(np.ptp(car, axis=0)) for car in cars) < 7
+
+
+@pytest.mark.parametrize("scanner", ["solid-state", "rosette"])
+def test_a_narrow_scanner_sees_only_what_is_ahead(scanner):
+    cloud = simulate("street", 3, world="city", scanner=scanner, view=60)
+    far = cloud.xyz[np.hypot(*cloud.xyz[:, :2].T) > 15]
+    azimuths = np.degrees(np.arctan2(far[:, 1], far[:, 0]))
+    assert 40 < np.ptp(azimuths) < 66
+
+
+@pytest.mark.parametrize("height", [0.5, 1.8])
+def test_the_carrier_is_seen_close_by_unless_its_echoes_are_removed(height):
+    beams = {"scanner": "16", "elevations": tuple(np.linspace(-45, 0, 16)), "height": height}
+    seen, removed = (simulate("street", 3, sees_carrier=flag, **beams) for flag in (True, False))
+    own = seen.xyz[seen.label == CARRIER]
+    assert len(own) > 100 and np.linalg.norm(own, axis=1).max() < 4
+    assert np.array_equal(seen.xyz[seen.label != CARRIER], removed.xyz)
 
 
 def test_a_seed_repeats_and_another_differs():

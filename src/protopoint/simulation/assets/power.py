@@ -47,7 +47,7 @@ def _string(
         place = line.part(u, 0, 1.0, 1.0)
         if world.holds(place, 15):
             ends = *place.at(start[0], start[1]), foot + start[2], *place.at(end[0], end[1]), foot + end[2]
-            world.add_many(Rod(world.codes.pylon, 0, shine, *ends, radius, max(seen, 0.6)))
+            world.add_many(Rod(world.codes.pylon, world.new_id("utility pole"), shine, *ends, radius, max(seen, 0.6)))
             world.claim(place.grown(float(np.abs(start[0]).max())), BUILT)
     for (u0, z0), (u1, z1) in pairwise(zip(stations, feet, strict=True)):
         share = np.linspace(0, 1, max(8, int(span / 5)))
