@@ -3,23 +3,22 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
 from protopoint.simulation import outliers
+from protopoint.simulation.aerial.echoes import BANDS, Echoes
+from protopoint.simulation.aerial.image_matching import match_images
 from protopoint.simulation.aerial.photographs import colours_of
 from protopoint.simulation.cast import Beam, Caster
-from protopoint.simulation.codes import BRIDGE, GROUND, HIGH_NOISE, PYLON, VEGETATION, WATER, WIRE
+from protopoint.simulation.codes import GROUND, HIGH_NOISE, WATER
 from protopoint.simulation.rng import Rng
 from protopoint.simulation.world import Plot, World, between
 from protopoint.support.threads import kernel
 from protopoint.vocabulary.cloud import PointCloud
 from protopoint.vocabulary.object_kinds import KIND_FIELD
 
-# Where ground ends and the three bands of vegetation meet. France's IGN calls grass below 8 cm ground.
-BANDS = (0.08, 0.5, 1.5)
 _TALLEST_GRASS = 0.3  # that still counts as ground in a survey too sparse or too rough to tell
 
 
@@ -41,6 +40,12 @@ class Scanner:
     northing_step: float = 0.0  # metres; float32 rounds a northing to as much as 0.5
     colour: bool = False
     outlined: bool = False  # it is cut to the outline of a lot
+
+    @property
+    def grass(self) -> float:
+        """Plants below this height can't be told from the ground."""
+        unseen = max(BANDS[0], 0.25 * self.density**-0.5, 2.5 * self.noise, self.misfit * (self.strips > 1))
+        return min(unseen, _TALLEST_GRASS)
 
 
 def _linear(rng: Rng, density: tuple[float, float] | None = None) -> Scanner:
@@ -82,7 +87,8 @@ def _single_photon(rng: Rng) -> Scanner:
 
 
 def _images(rng: Rng) -> Scanner:
-    scanner = replace(_linear(rng, (3, 150)), pattern="images", numbered=False, intensity=False, normalised=False)
+    scanner = replace(_linear(rng, (3, 90)), pattern="images", numbered=False, normalised=False)
+    scanner = replace(scanner, intensity=rng.chance(0.3))
     return replace(scanner, noise=rng.scale(0.005, 0.05), faults=(outliers.low_clumps,) * rng.chance(0.15))
 
 
@@ -91,32 +97,13 @@ SCANNERS: dict[str, tuple[float, Callable[[Rng], Scanner]]] = {  # how often eac
     "early": (15, _early),
     "drone": (5, _drone),
     "single-photon": (3, _single_photon),
-    "image-matching": (14, _images),
+    "image-matching": (24, _images),
 }
-
-
-class Echoes(NamedTuple):
-    """In the order of the pulses, and from near to far."""
-
-    pulse: np.ndarray
-    xyz: np.ndarray
-    strength: np.ndarray
-    label: np.ndarray
-    instance: np.ndarray
-
-    @staticmethod
-    def of(caster: Caster, through: np.ndarray, direction: np.ndarray, beam: Beam, rng: Rng) -> "Echoes":
-        hits = caster.cast(through, direction, rng.many, beam)
-        return Echoes(hits.ray, hits.xyz, hits.shine, hits.label, hits.instance)
-
-    def select(self, mask: np.ndarray) -> "Echoes":
-        rows = np.flatnonzero(mask)
-        return Echoes(*(values.take(rows, axis=0) for values in self))
 
 
 def survey(world: World, scanner: Scanner, rng: Rng) -> PointCloud:
     if scanner.pattern == "images":
-        echoes = _match_images(world, scanner, rng)
+        echoes = match_images(world, scanner.density, scanner.noise, scanner.grass, rng)
         number = count = np.ones(len(echoes.pulse), np.uint8)
     else:
         echoes, number, count = _fly(world, scanner, rng)
@@ -136,10 +123,14 @@ def survey(world: World, scanner: Scanner, rng: Rng) -> PointCloud:
         xyz[:, 2] -= world.read(np.maximum(world.height, world.water), xyz[:, 0], xyz[:, 1])
         xyz[label == GROUND, 2] = 0
     xyz = xyz.round(rng.choice([2, 3]))
-    has_colour = scanner.colour and len(xyz) > 0
+    is_matched, rgb = scanner.pattern == "images", None
+    if scanner.colour and len(xyz):
+        rgb = colours_of(world, xyz, label, instance, is_matched, rng)
+        if is_matched:  # some programs write the brightness as intensity
+            intensity = 257 * rgb.mean(axis=1)
     return PointCloud(
         xyz,
-        rgb=colours_of(world, xyz, label, instance, scanner.pattern == "images", rng) if has_colour else None,
+        rgb=rgb,
         intensity=intensity.clip(0, 65535).astype(np.uint16) * np.uint16(scanner.intensity),
         return_number=number if scanner.numbered else np.ones_like(number),
         number_of_returns=count if scanner.numbered else np.ones_like(count),
@@ -178,18 +169,6 @@ def _intensity(strength: np.ndarray, rng: Rng) -> np.ndarray:
     return speckled ** rng.choice([1, 1, rng.uniform(0.25, 1)]) * rng.choice([250, 2000, rng.scale(60, 50000)])
 
 
-def _name_by_height(world: World, scanner: Scanner, echoes: Echoes) -> None:
-    """Gives plants their band, and calls a deck ground where it lies on the ground."""
-    unseen = max(BANDS[0], 0.25 * scanner.density**-0.5, 2.5 * scanner.noise, scanner.misfit * (scanner.strips > 1))
-    bands = (min(unseen, _TALLEST_GRASS), *BANDS[1:])
-    for code in (VEGETATION, BRIDGE):
-        index = np.flatnonzero(echoes.label == code)
-        x, y, z = echoes.xyz.take(index, axis=0).T
-        band = np.searchsorted(bands, z - world.read(world.height, x, y))
-        echoes.label[index] = GROUND + band if code == VEGETATION else np.where(band < 2, GROUND, BRIDGE)
-        echoes.instance[index[band < len(BANDS)]] = 0
-
-
 def _fly(world: World, scanner: Scanner, rng: Rng) -> tuple[Echoes, np.ndarray, np.ndarray]:
     """The echoes of all strips, with each one's return number and its pulse's count."""
     caster, spacing = Caster.of(world), scanner.density**-0.5
@@ -208,7 +187,7 @@ def _fly(world: World, scanner: Scanner, rng: Rng) -> tuple[Echoes, np.ndarray, 
         turn = index * math.pi + rng.gauss(0, 0.03) + rng.choice([0, 0, 0, math.pi / 2])
         through, direction = _pulses(world, scanner, rng, heading + turn, stretch, partial=index > 0)
         echoes = Echoes.of(caster, through, direction, beam, rng)
-        _name_by_height(world, scanner, echoes)
+        echoes.name_by_height(world, scanner.grass)
         echoes = water.reflect(echoes, direction)
         number, count = _number(echoes.pulse)
         if scanner.returns != "all":
@@ -327,47 +306,3 @@ class _Water:
         kept = np.ones(len(echoes.pulse), bool)
         kept[index] = rng.many.random(len(index)) < answers
         return echoes.select(kept)
-
-
-def _match_images(world: World, scanner: Scanner, rng: Rng) -> Echoes:
-    """The top surface alone, with its edges melted and its walls filled in, or else with only its foliage smoothed."""
-    caster, spacing = Caster.of(world), scanner.density**-0.5
-    side = int(world.size / spacing)
-    world.herbs[world.herbs < 0.6] = 0  # a sward is the only ground that a camera sees
-    x, y = (np.indices((side, side)).reshape(2, -1) + 0.5) * spacing
-    down = np.tile([0.0, 0.0, -1.0], (len(x), 1))
-    seen = Echoes.of(caster, np.column_stack([x, y, 0 * x]), down, Beam(max_returns=7, bite=0.2), rng)
-    seen = seen.select((_number(seen.pulse)[0] == 1) & ~np.isin(seen.label, (WIRE, PYLON)))
-    land = world.read(np.maximum(world.height, world.water), x, y).reshape(side, side)
-    top, label, instance = land.copy(), np.full(len(x), GROUND, np.uint8), np.zeros(len(x), np.uint32)
-    top.flat[seen.pulse], label[seen.pulse], instance[seen.pulse] = seen.xyz[:, 2], seen.label, seen.instance
-
-    above, blur = top - land, min(rng.scale(0.15, 0.7) / spacing, 5) + 0.4
-    closed = ndimage.grey_closing(above, 2 * round(blur * rng.uniform(1, 2)) + 1)
-    melted, crisp = ndimage.gaussian_filter(closed, blur), rng.chance(0.4)
-    if not crisp and rng.chance(0.5):  # no wall was seen, so the surface slopes from each eave to the ground
-        skirt = int(rng.scale(0.6, 3.5) / spacing) + 1
-        melted = np.maximum(melted, ndimage.uniform_filter(ndimage.maximum_filter(melted, skirt), skirt) - 0.1)
-    if crisp:
-        leafy = ndimage.binary_closing((label == VEGETATION).reshape(side, side) & (above > 0.3), iterations=2) * 1.0
-        foliage = ndimage.gaussian_filter(closed * leafy, blur) / ndimage.gaussian_filter(leafy, blur).clip(1e-6)
-        melted = np.where(leafy, foliage, above)
-    lifted = (melted - above > 0.3) & (above < 0.3)  # a skirt belongs to what it hangs from
-    if (above >= 0.3).any():
-        nearest = ndimage.distance_transform_edt(above < 0.3, return_distances=False, return_indices=True)
-        source = np.ravel_multi_index(tuple(nearest), above.shape)[lifted]
-        label[lifted.ravel()], instance[lifted.ravel()] = label[source], instance[source]
-    surface = land + melted
-    steepness = np.hypot(*np.gradient(surface, spacing)).ravel()
-    counts = np.minimum(1 + rng.choice([0, 0.15, 0.4]) * (not crisp) * steepness, 5) * np.where(
-        label == WATER, rng.random(), 1
-    )
-    cell = np.repeat(np.arange(len(x)), (counts + rng.many.random(len(x))).astype(int))
-    x, y = (place[cell] + spacing * rng.many.uniform(-0.5, 0.5, len(cell)) * rng.choice([0.2, 1]) for place in (x, y))
-    z = world.read(surface, *((place / spacing - 0.5) * world.step for place in (x, y)))
-    z = np.where(crisp & (np.abs(z - surface.flat[cell]) > spacing), surface.flat[cell], z)
-    echoes = Echoes(cell, np.column_stack([x, y, z]), np.ones(len(x), np.float32), label[cell], instance[cell])
-    _name_by_height(world, scanner, echoes)
-    ripples = rng.scale(0.01, 0.08) * rng.patches(x, y, rng.scale(1.5, 8)) * np.where(echoes.label == WATER, 4, 1)
-    echoes.xyz[:, 2] += ripples + rng.many.normal(0, scanner.noise, len(x))
-    return echoes
