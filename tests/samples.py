@@ -91,7 +91,7 @@ def s3dis(folder: Path) -> None:
     for area in ("Area_1", "Area_5"):
         (annotations := folder / area / "office_1" / "Annotations").mkdir(parents=True)
         for code in np.unique(room.label[room.label <= 12]):
-            rows = np.column_stack([room.xyz, room.rgb])[room.label == code][::4]
+            rows = np.column_stack([room.xyz, room.rgb])[room.label == code][::8]
             np.savetxt(annotations / f"{names[code]}_1.txt", rows, "%.3f %.3f %.3f %d %d %d")
 
 
@@ -99,8 +99,8 @@ def semantickitti(folder: Path) -> None:
     for number in ("00", "08", "11"):
         for part in ("velodyne", "labels"):
             (folder / "sequences" / number / part).mkdir(parents=True)
-        sweep_rows()[::4].tofile(folder / "sequences" / number / "velodyne" / "000000.bin")
-        scan("street").label[::4].astype("<u4").tofile(folder / "sequences" / number / "labels" / "000000.label")
+        sweep_rows()[::20].tofile(folder / "sequences" / number / "velodyne" / "000000.bin")
+        scan("street").label[::20].astype("<u4").tofile(folder / "sequences" / number / "labels" / "000000.label")
 
 
 SAMPLES: dict[str, Callable[[Path], object]] = {
