@@ -11,6 +11,7 @@ from protopoint.errors import DataError, SettingError
 from protopoint.io.las.header import LasHeader
 from protopoint.io.sidecars import LAS_SUFFIXES
 from protopoint.products.lattice import positions
+from protopoint.products.plane import Plane
 from protopoint.viewer.labelling import Labelling
 from protopoint.vocabulary.cloud import PointCloud
 
@@ -52,7 +53,7 @@ def point_at(cloud: PointCloud, labelling: Labelling, place: Place) -> int:
     """The highest point there, or the nearest in height. An unknown object that is centred there comes first."""
     check_holds(cloud, place)
     rows = np.flatnonzero(labelling.node_of >= 0)
-    xyz, metres = positions(cloud)[rows], cloud.coordinate_units.horizontal or _DEGREE
+    xyz, metres = _positions(cloud)[rows], cloud.coordinate_units.horizontal or _DEGREE
     offsets = (xyz[:, :2] - place[:2]) * metres
     gaps = np.hypot(*offsets.T)
     near = np.flatnonzero(gaps <= gaps.min() + max(labelling.link / 2, _ROUNDING * (len(place) == 3)))
@@ -83,8 +84,13 @@ def _gap(path: Path, place: Place, options: io.ReadOptions) -> float:
     return float(np.hypot(*(xy - place[:2]).T).min())
 
 
+def _positions(cloud: PointCloud) -> np.ndarray:
+    """A place in a tilted scan is given in its own coordinates, as its table of objects has them."""
+    return positions(cloud.with_up("z") if Plane.of(cloud).is_askew else cloud)
+
+
 def _plan(cloud: PointCloud) -> np.ndarray:
-    return positions(cloud)[np.isfinite(cloud.positions()).all(axis=1), :2]
+    return _positions(cloud)[np.isfinite(cloud.positions()).all(axis=1), :2]
 
 
 def _holds(low: np.ndarray, high: np.ndarray, place: Place) -> bool:
