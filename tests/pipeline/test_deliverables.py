@@ -1,6 +1,7 @@
 """Rasters, heights, frozen classes and the report, from files."""
 
 import os
+import shlex
 import shutil
 from dataclasses import replace
 
@@ -213,10 +214,11 @@ def test_the_report_in_a_browser(aerial, delivery, tiles, tmp_path):
         facts = dict(zip(page.locator("dt").all_inner_texts(), page.locator("dd").all_inner_texts(), strict=True))
         assert (facts["Area"], facts["Pulses a m²"]) == ("1.00 ha", "3.0") and 0.6 < float(facts["Voids"][:-1]) < 1.2
 
-        marker, picture = page.locator("a[href='#S1']").bounding_box(), page.locator("img").first.bounding_box()
-        place = [(marker[axis] + 10 - picture[axis]) / picture["width"] for axis in "xy"]
+        marker, picture = page.locator("#at-S1").bounding_box(), page.locator("img").first.bounding_box()
+        place = [(marker[axis] + marker["width"] / 2 - picture[axis]) / picture["width"] for axis in "xy"]
         assert place == pytest.approx([0.145, 0.195], abs=0.02)
         page.click("a[href='#S1']")
-        _, x, y, _, size = page.inner_text(":target").split("\t")
+        _, x, y, z, size, file, command = page.inner_text(":target").split("\t")
+        assert file == "nw.laz" and shlex.split(command)[1:] == ["view", str(tiles / file), "--at", f"{x},{y},{z}"]
         assert [float(x), float(y), float(size)] == pytest.approx([CORNER[0] - 35.5, CORNER[1] + 30.5, 4], abs=1.1)
         assert not faults and page.locator("#S2").count() == 0

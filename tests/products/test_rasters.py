@@ -323,4 +323,5 @@ def test_an_unknown_object_is_one_place_across_chunks_and_files():
         for rows in chunks:
             found = unknown_objects(cloud.select(rows), result.select(rows), found)
         delivery.add(name, 3, {}, found)
-    assert delivery.unknown_places() == [(3, 2, 2, 1), (1, 9, 9, 3)]
+    found = [(one.place, one.id, one.file, one.at) for one in delivery.largest_unknown()]
+    assert found == [((3, 2, 2, 1), 7, "a", (1, 0)), ((1, 9, 9, 3), 8, "a", (9, 9))]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy import ndarray
 
 from protopoint.ops.morphology import closed, eroded, pooled, trimmed
-from protopoint.products.cells import HALO
+from protopoint.products.cells import HALO, Cells, FileCells
 from protopoint.products.lattice import BLOCK, positions
 from protopoint.products.mosaic import Block, Mosaic, mean_over
 from protopoint.products.spikes import Spike, apart, coarse_terrain, narrow_spikes, wide_spikes
@@ -44,7 +44,7 @@ class Glance:
 
 class Overview:
     def __init__(self, mosaic: Mosaic) -> None:
-        self.lattice = mosaic.lattice
+        self.lattice, self._holders = mosaic.lattice, mosaic.terrain.holders
         self.frame = mosaic.frame(1 << int(max(mosaic.high - mosaic.low) // _LARGEST_MAP).bit_length())
         names = "terrain", "surface", "code", "pulses", "area", "void"
         self.maps = {name: np.full(self.frame.shape, np.nan, np.float32) for name in names}
@@ -91,6 +91,21 @@ class Overview:
             if all(np.hypot(place.x - other.x, place.y - other.y) > 2 * _PLACE * self.lattice.cell for other in kept):
                 kept.append(place)
         return kept[:LISTED]
+
+    def holder(self, place: Place) -> str | None:
+        """The name of the cells of the file whose points come nearest. Files' boxes can't tell, as they may overlap."""
+        cell = np.floor(np.array([place.x, place.y]) / self.lattice.cell).astype(int)
+        (x, y), within = np.divmod(cell, BLOCK)
+        key = int(x), int(y)
+
+        def gap(file: FileCells) -> float:
+            window = Cells.blank(BLOCK + 2 * HALO)
+            file.add_to(window, key, key)
+            rows, columns = np.nonzero(window.top > -np.inf)
+            return np.hypot(columns - HALO - within[0], rows - HALO - within[1]).min(initial=np.inf)
+
+        files = self._holders.get(key)
+        return min(files, key=gap).name if files else None
 
 
 def _doubtful_places(block: Block) -> list[Place]:

@@ -2,6 +2,9 @@
 
 import base64
 import io
+import shlex
+import subprocess
+import sys
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,8 +19,9 @@ from protopoint.ops.morphology import dilated
 from protopoint.pictures import palette
 from protopoint.products.cells import DOUBTFUL
 from protopoint.products.clearance import MOST_LISTED, nearest_first
-from protopoint.products.kinds import PICTURES, Kind, picture_of
+from protopoint.products.kinds import CLUTTER, PICTURES, Kind, picture_of
 from protopoint.products.lattice import GroundCell
+from protopoint.products.markers import LABEL, RING, Marker, Sheet
 from protopoint.products.overview import LISTED, OBJECTS_KEPT, Overview, Place, largest_objects
 from protopoint.products.parts import UNKNOWN_NAME
 from protopoint.products.spikes import LEAST_RISE
@@ -29,14 +33,26 @@ from protopoint.vocabulary.frame import parse_crs, unit_name
 _SPARSE, _DENSE = (240, 244, 250), (20, 60, 130)
 _DENSITY_WINDOW = 7  # cells; a single one holds too few pulses to tell a density
 _OTHER = "other"
-_CLUTTER = (40, 90, 150)  # in the pictures of kinds; some classes' own colours are too pale for that
+_FINEST_DECIMALS = 6  # enough for degrees
 
 
-class Encroachment(NamedTuple):
-    file: str
-    id: int
-    name: str  # its class's
-    place: Place  # of its point that is nearest to a wire, with that distance for its size
+class Finding(NamedTuple):
+    """A place worth a look."""
+
+    place: Place
+    file: str | None  # that holds it
+    at: tuple[float, ...]  # where the viewer should go in that file
+    id: int | None = None  # of the object that is there
+    name: str = ""  # of its class
+
+
+class Listing(NamedTuple):
+    letter: str  # that its places' markers begin with
+    title: str
+    note: str
+    measure: str  # what a place's size is
+    digits: int  # of that
+    findings: list[Finding]
 
 
 @dataclass
@@ -49,9 +65,13 @@ class Delivery:
     kinds: list[Kind] = field(default_factory=list)
     unsorted: int = 0  # objects that fit none of the kinds, where there may be no more
     clearance: float | None = None  # metres
+    paths: dict[str, Path] = field(default_factory=dict)  # by file: its labelled copy, or else the input
+    file_of_cells: dict[str, str] = field(default_factory=dict)  # by the name of its cells
+    is_written: bool = True  # there are labelled copies
+    model: str | None = None  # if the user named it
     _encroachments: list[list[float]] = field(default_factory=list)  # each with its file's number last
     _objects: list[list[float]] = field(default_factory=list)
-    _file_of: dict[float, str] = field(default_factory=dict)  # the first that holds each of those objects
+    _largest_part: dict[float, tuple[Place, str]] = field(default_factory=dict)  # of each of those, and its file
 
     def add(
         self, name: str, points: int, counts: dict[str, int], objects: list[list[float]], shares_ids: bool = True
@@ -59,9 +79,12 @@ class Delivery:
         """`objects` are its `unknown_objects`."""
         self.counts[name] = counts | {_OTHER: counts.get(_OTHER, 0) + points - sum(counts.values())}
         scope = 0 if shares_ids else len(self.counts) << 32
-        parts = self._objects + [[scope + number, *rest] for number, *rest in objects]
-        self._objects = largest_objects(np.reshape(parts, (-1, 5)))[: 10 * OBJECTS_KEPT]
-        self._file_of = {key: self._file_of.get(key, name) for key, *_ in self._objects}
+        parts = [[scope + number, *rest] for number, *rest in objects]
+        for key, *sums in parts:
+            part = _centre(*sums), name
+            self._largest_part[key] = max(part, self._largest_part.get(key, part))
+        self._objects = largest_objects(np.reshape(self._objects + parts, (-1, 5)))[: 10 * OBJECTS_KEPT]
+        self._largest_part = {key: self._largest_part[key] for key, *_ in self._objects}
 
     def add_encroachments(self, found: list[list[float]], shares_ids: bool) -> None:
         """Of the file that was added last."""
@@ -70,20 +93,37 @@ class Delivery:
         parts = self._encroachments + [[scope + number, *rest, file] for number, *rest in found]
         self._encroachments = nearest_first(np.reshape(parts, (-1, 7)))
 
-    def encroachments(self, classes: ClassSet) -> list[Encroachment]:
+    def encroachments(self, classes: ClassSet) -> list[Finding]:
+        """Each is at its point that is nearest to a wire, with that distance for its size."""
         files, names = list(self.counts), dict(zip(classes.codes, classes.names, strict=True))
         found = []
         for key, distance, code, x, y, z, file in self._encroachments:
             name = names.get(int(code), UNKNOWN_NAME)
-            found.append(Encroachment(files[int(file)], int(key) % 2**32, name, Place(distance, x, y, z)))
+            found.append(Finding(Place(distance, x, y, z), files[int(file)], (x, y, z), int(key) % 2**32, name))
         return found
 
-    def unknown_places(self) -> list[Place]:
-        return [Place(points, x / points, y / points, z / points) for _, points, x, y, z in self._objects[:LISTED]]
+    def largest_unknown(self) -> list[Finding]:
+        """An object that lies in several files is looked at in the one that holds most of it."""
+        found = []
+        for key, *sums in self._objects[:LISTED]:
+            part, file = self._largest_part[key]
+            found.append(Finding(_centre(*sums), file, (part.x, part.y), int(key) % 2**32))
+        return found
 
-    def largest_unknown(self) -> list[tuple[str, int, int]]:
-        """Those places as file, id and points, for files that are on no one map."""
-        return [(self._file_of[key], int(key) % 2**32, int(points)) for key, points, *_ in self._objects[:LISTED]]
+    def view_command(self, finding: Finding, decimals: int) -> str:
+        """For the shell of the machine that made the report. It is empty where no file holds the place."""
+        if finding.file not in self.paths:
+            return ""
+        path = str(self.paths[finding.file])
+        words = ["protopoint", "view", f"./{path}" if path.startswith("-") else path]
+        words += ["--at", ",".join(f"{value:.{decimals}f}" for value in finding.at)]
+        words += ["--model", self.model] if self.model else []
+        return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+
+
+def _centre(points: float, x: float, y: float, z: float) -> Place:
+    """From the sums of an object's coordinates."""
+    return Place(points, x / points, y / points, z / points)
 
 
 def hillshade(heights: ndarray, width: float, depth: float) -> ndarray:
@@ -112,7 +152,7 @@ def write_report(path: Path, overview: Overview | None, classes: ClassSet, deliv
         pictures=list(each(_picture, delivery.kinds[:PICTURES])),
         most_pictures=PICTURES,
         palette=palette,
-        **(_mapped(overview, classes, delivery) if overview else {"maps": None}),
+        **(_mapped(overview, classes, delivery) if overview else {"maps": None, "decimals": _FINEST_DECIMALS}),
     )
     with whole_file(path, overwrite) as draft:
         draft.write_text(page, encoding="utf-8")
@@ -121,7 +161,7 @@ def write_report(path: Path, overview: Overview | None, classes: ClassSet, deliv
 def _picture(kind: Kind) -> str:
     assert kind.points is not None
     is_unknown = next(iter(kind.counts)) == UNKNOWN_NAME
-    picture = picture_of(kind.points, palette.UNKNOWN if is_unknown else _CLUTTER)
+    picture = picture_of(kind.points, palette.UNKNOWN if is_unknown else CLUTTER)
     return _png(picture, np.ones(picture.shape[:2], bool))
 
 
@@ -129,39 +169,58 @@ def _mapped(overview: Overview, classes: ClassSet, delivery: Delivery) -> dict[s
     """The maps, and all else on the page that goes with them."""
     lattice, frame, totals = overview.lattice, overview.frame, overview.totals
     density = totals["pulses"] / totals["area"]
-    headings = [
-        ("U", "Unknown objects", "The largest that are like nothing the model was trained on.", "Points", 0),
-        ("D", "Doubt", f"Where the most pulses have a confidence below {DOUBTFUL}.", "Pulses", 0),
-        (
-            "S",
-            "Terrain spikes",
-            f"Spikes, lumps and pits, from {LEAST_RISE} m above or below the terrain around.",
-            "Metres",
-            1,
-        ),
-    ]
-    places = delivery.unknown_places(), overview.doubts(), overview.spikes()
+    listings, encroachments = _listings(overview, delivery), delivery.encroachments(classes)
     wires = [name for name in classes.names if form_of(classes, name) == "wire"]
     pixel, _, west, _, _, north = frame.transform
     width, depth = frame.shape[1] * pixel, frame.shape[0] * pixel
     cell = lattice.on_ground(np.array([west + width / 2, north - depth / 2]))
+    sheet = Sheet.of(frame.shape[1] / frame.shape[0] * cell.width / cell.depth)
+    marked = {listing.letter: listing.findings for listing in listings} | {"W": encroachments[:LISTED]}
+
+    def markers(letters: str) -> list[Marker]:
+        shares = {
+            f"{letter}{number}": ((place.x - west) / width, (north - place.y) / depth)
+            for letter in letters
+            for number, (place, *_) in enumerate(marked[letter], 1)
+        }
+        return sheet.markers(shares)
+
     return {
-        "encroachments": delivery.encroachments(classes),
+        "sheet": sheet,
+        "markers": markers,
+        "label_size": LABEL,
+        "ring": RING,
+        "encroachments": encroachments,
         "has_wires": any(own.get(name) for own in delivery.counts.values() for name in wires),
         "most_encroachments": MOST_LISTED,
         "totals": totals,
         "density": density,
         "maps": _maps(overview, classes, density, cell),
-        "aspect": frame.shape[1] / frame.shape[0] * cell.width / cell.depth,
         "box": (west, north - depth, west + width, north),
-        "listed": list(zip(headings, places, strict=True)),
-        "decimals": 1 if lattice.units.horizontal else 6,
+        "listings": listings,
+        "decimals": 1 if lattice.units.horizontal else _FINEST_DECIMALS,
         "system": parse_crs(lattice.crs).name if lattice.crs else "no CRS",
         "units": lattice.units,
         "height_unit": unit_name(lattice.units.vertical),
         "resolution": cell.depth * lattice.merged,
         "ramp": (_SPARSE, _DENSE),
     }
+
+
+def _listings(overview: Overview, delivery: Delivery) -> list[Listing]:
+    def located(place: Place, *height: float) -> Finding:
+        return Finding(place, delivery.file_of_cells.get(overview.holder(place) or ""), (place.x, place.y, *height))
+
+    doubts = [located(place) for place in overview.doubts()]
+    spikes = [located(place, place.z) for place in overview.spikes()]  # they may lie under trees
+    of_objects = "The largest that are like nothing the model was trained on."
+    of_doubts = f"Where the most pulses have a confidence below {DOUBTFUL}."
+    of_spikes = f"Spikes, lumps and pits, from {LEAST_RISE} m above or below the terrain around."
+    return [
+        Listing("U", "Unknown objects", of_objects, "Points", 0, delivery.largest_unknown()),
+        Listing("D", "Doubt", of_doubts, "Pulses", 0, doubts),
+        Listing("S", "Terrain spikes", of_spikes, "Metres", 1, spikes),
+    ]
 
 
 def _maps(overview: Overview, classes: ClassSet, density: float, cell: GroundCell) -> dict[str, str]:

@@ -84,7 +84,11 @@ def _write_products(
     overwrite: bool,
     report: Report,
 ) -> None:
-    card, delivery.clearance = job.segmenter.card, job.clearance
+    card, delivery.clearance, delivery.is_written = job.segmenter.card, job.clearance, job.writes_points
+    delivery.model = str(job.model) if isinstance(job.model, str | Path) and not job.kind else None
+    for record in done:
+        delivery.paths[record.item.name] = record.item.output if job.writes_points else record.item.path
+        delivery.file_of_cells[record.cells.name] = record.item.name
     kinds = RunKinds(done, ledger, card.classes, card.catalogue.alike) if job.needs_kinds else None
     with ExitStack() as aside:
         if kinds and job.objects:
