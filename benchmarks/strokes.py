@@ -1,7 +1,7 @@
 """Ten brush strokes in the viewer, each on the largest wrong patch: how much of it they fix, and what they break.
 
 A stroke is the page's own request. It is made with the default brush, from the side that shows most of the patch, and
-zoomed in until the brush is three or six points wide. Its middle stays on the patch, so its rim grazes what is around.
+zoomed in until the brush is 3, 6 or 12 points wide. Its middle stays on the patch, so its rim grazes what is around.
 """
 
 from dataclasses import replace
@@ -23,7 +23,7 @@ from protopoint.viewer.actions import Brush
 from protopoint.viewer.selecting import Sight
 
 STROKES, RADIUS = 10, 14
-WIDTHS = 3, 6  # of the brush, in points
+WIDTHS = 3, 6, 12  # of the brush, in points
 WIDEST = 2000  # pixels across a patch
 FEWEST = 100  # right points of a class, for a share of them to mean something
 SIDES = [(0, 89), *product(range(0, 360, 90), (35, -20))]  # azimuth and elevation
@@ -110,11 +110,31 @@ def ten_strokes(session: Session, labels: np.ndarray, classes: pp.ClassSet, widt
     return 100 * np.array(results)
 
 
+def learning(args) -> None:
+    """Wrong points before and after Learn, with no strokes and with ten."""
+    row("Scan", "Strokes", "Wrong points before Learn", "After")
+    for name in args.sets:
+        model = pp.load(SETS[name][1])
+        classes = classes_of(args, name) if name == "aerial" else model.classes
+        for cloud, strokes in product(spread_over(val_clouds(args, name), args.scans), (0, STROKES)):
+            with TemporaryDirectory() as folder:
+                session = Session(replace(cloud, label=None), model, folder=Path(folder))
+                if strokes:
+                    ten_strokes(session, cloud.label, classes, WIDTHS[0])
+                truth, before = classes.encode(cloud.label), session.labelling.codes
+                session.learn(args.learn)
+                wrong = [(truth >= 0) & (classes.encode(codes) != truth) for codes in (before, session.labelling.codes)]
+            row(Path(cloud.name).stem, strokes, *(f"{points.sum():,}" for points in wrong))
+
+
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--sets", nargs="*", default=["aerial", "office"], choices=SETS)
     options.add_argument("--scans", type=int, default=4, help="of each set, spread over val/")
+    options.add_argument("--learn", type=float, metavar="MINUTES", help="measure Learn instead")
     args = options.parse_args()
+    if args.learn:
+        return learning(args)
     row(
         "Scan",
         "Brush, points",

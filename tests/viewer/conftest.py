@@ -4,8 +4,10 @@ from contextlib import ExitStack
 import httpx
 import pytest
 from scenes import yard
+from typer.testing import CliRunner
 
 import protopoint as pp
+from protopoint.cli.app import app
 from protopoint.viewer import Session, Viewer
 
 # A decimetre to a pixel, around the middle of the scan
@@ -60,8 +62,8 @@ def serve():
     """Gives a session's viewer, which serves until the test ends."""
     with ExitStack() as stack:
 
-        def start(session):
-            viewer = Viewer(session)
+        def start(session, listener=None):
+            viewer = Viewer(session, listener)
             thread = threading.Thread(target=viewer.serve, daemon=True)
             thread.start()
             stack.callback(thread.join)
@@ -80,3 +82,21 @@ def viewer(serve, session):
 def client(viewer):
     with Client(viewer.url) as client:
         yield client
+
+
+@pytest.fixture
+def view(monkeypatch, tmp_path):
+    """Runs the command up to where it would serve, and gives its session."""
+
+    def run(*words):
+        sessions = []
+        with monkeypatch.context() as patch:
+            patch.setattr(Viewer, "__init__", lambda viewer, session, listener: sessions.append(session))
+            patch.setattr(Viewer, "url", "", raising=False)
+            patch.setattr(Viewer, "serve", lambda viewer: None)
+            words = ["view", *words, "-o", tmp_path / "saved", "--no-browser"]
+            ran = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+        assert ran.exit_code == 0, ran.output
+        return sessions[0]
+
+    return run

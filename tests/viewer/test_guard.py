@@ -49,8 +49,8 @@ def test_a_bad_request_gets_one_line_and_changes_nothing(client, session):
     for answer, cause in (
         (client.act("save", what="cloud", path="../elsewhere.ply"), "path"),
         (client.act("explain", shown=10**6), "no point"),
-        (client.act("visit", what="object", number=10**6), "no longer"),
-        (client.act("visit", what="suggestion", number=7), "no longer"),
+        (client.act("visit", what="object", number=10**6), "has no object"),
+        (client.act("visit", what="suggestion", number=8), "has no suggestion"),
         (client.act("apply", act="teach", code=2), "select some points"),
         (client.lasso(act="edit", code=77), "choose a class"),
         (client.lasso(act="teach", code=255), "only a class"),

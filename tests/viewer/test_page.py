@@ -2,20 +2,26 @@
 
 import io
 import os
+import shlex
 import shutil
 from contextlib import ExitStack
+from dataclasses import replace
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 from PIL import Image
-from scenes import BALL, BOX, CONE, FLOOR
+from scenes import BALL, BOX, CONE, FLOOR, yard
+from scipy.spatial import KDTree
 
 import protopoint as pp
+from protopoint.viewer import Session, listen
 
 playwright = pytest.importorskip("playwright.sync_api", reason="the page's tests need: pip install playwright")
 expect = playwright.expect
 
 MARKUP = '<img src=x onerror="alert(1)">'
+FOOT = 1200 / 3937
 
 
 @pytest.fixture(scope="module")
@@ -110,24 +116,27 @@ def test_an_unknown_object_is_visited_explained_taught_saved_and_undone(show, se
     session.name = f"{MARKUP}.ply"
     page, before, cloud = show(session), session.labelling, session.cloud
     assert page.purple() > 100 and not page.lit()
-    page.click("#unknown-objects button")
+    page.press("u")
     members = before.instance == int(page("#unknown-objects button").first.get_attribute("value"))
     assert np.array_equal(session.selection, members) and page.lit() > 100
     expect(page("#decision")).to_have_text("unknown")
     expect(page("#patches canvas")).to_have_count(3)
+    expect(page("#patches")).to_be_in_viewport(ratio=1)
     assert page.purple("#patches canvas") > 10
 
     page.click("#new-class")
     page.add_class(MARKUP, BALL)
     expect(page("#objection")).to_contain_text("already gives code 8 to 500 points")
     expect(page("#code")).to_have_value("8")
-    page.click("#add")
+    page.click("#add", click_count=2)
+    assert not session.steps
+    page.click("#insist")
     page.click("#teach")
     taught = session.labelling.codes == BALL
-    assert taught[members].all() and taught.sum() > members.sum()
+    assert taught[members].all() and set(cloud.label[taught]) <= {BALL, CONE}
     expect(page("#legend label", has_text=MARKUP).locator(".number")).to_have_text(f"{taught.sum():,}")
     expect(page("#file")).to_have_text(f"{MARKUP}.ply")
-    expect(page("img")).to_have_count(1)  # the logo
+    expect(page("img[src=x]")).to_have_count(0)
 
     page.click("#save-model")
     expect(page("#status")).to_contain_text("taught.safetensors")
@@ -141,12 +150,15 @@ def test_an_unknown_object_is_visited_explained_taught_saved_and_undone(show, se
     expect(page("#legend")).not_to_contain_text(MARKUP)
     page.press("Control+Shift+z Control+y")
     assert np.array_equal(session.labelling.codes == BALL, taught)
+    expect(page("#class")).to_have_value(str(BALL))
+    page.tab.reload()
+    page.settle()
+    expect(page("#class")).to_have_value(str(BALL))
 
 
 def test_clicks_strokes_cuts_and_the_zoom_land_on_what_is_drawn(show, session):
     page, cloud = show(session), session.cloud
-    page.click("#unknown-objects button")
-    page.press("Escape p")
+    page.press("u Escape p")
     (x, y), visited = page.marker(), page.point()
     page.draw((x + 2, y))
     assert np.hypot(*np.subtract(page.marker(), (x + 2, y))) < 8
@@ -239,15 +251,102 @@ def test_a_scan_with_no_model_is_labelled_by_keyboard_alone(show, open_scan, sou
     assert np.array_equal(pp.read(session.folder / "yard-labelled.ply").label, session.labelling.codes)
 
 
-def test_the_page_stops_learning_follows_other_changes_and_reports_a_server_that_is_gone(show, session):
+def test_the_page_stops_learning_follows_other_changes_and_reports_a_server_that_is_gone(show, serve, session):
     session.notes = ["A word on the journal."]
     page = show(session)
     expect(page("#message")).to_have_text("A word on the journal.")
+    page.click("#learn")
+    expect(page("#message")).to_contain_text("Nothing has changed")
+    assert not session.steps
+    page.press("u 2 t")
     page("#learn").click()
     page("#stop").wait_for()
     page.press("Escape")
     expect(page("#status")).to_contain_text("Stopped")
+    session.undo()
     session.label(session.cloud.label == BALL, BOX, teach=False)
     expect(page("#work")).to_contain_text("500 labelled by you", timeout=30_000)
     page.viewer._server.should_exit = True
-    expect(page("#silence")).to_be_visible(timeout=30_000)
+    expect(page("#silence")).to_contain_text("stopped answering", timeout=30_000)
+    serve(session, listen(urlsplit(page.viewer.url).port))
+    expect(page("#silence")).to_contain_text("has been restarted", timeout=30_000)
+
+
+def test_a_reports_line_opens_the_delivered_tile_at_the_same_object(browser, show, view, yard_model_file, tmp_path):
+    """In feet, and in two tiles. The larger unknown object lies under the floor."""
+    cloud = yard(50, strangers=True)
+    cloud.xyz[cloud.label == BALL, 2] -= 5
+    cloud = replace(cloud, xyz=cloud.xyz / FOOT + (980_000, 200_000, 100), label=None, crs="EPSG:2263+6360")
+    is_west = cloud.xyz[:, 0] < 980_000 + 4 / FOOT
+    for name, rows in (("it's west", is_west), ("east", ~is_west)):
+        pp.write(tmp_path / "in" / f"{name}.laz", cloud.select(rows))
+    pp.segment_files(tmp_path / "in", tmp_path / "out", yard_model_file, report=tmp_path / "qa.html")
+    with browser.new_page() as report:
+        report.goto((tmp_path / "qa.html").as_uri())
+        file, id, _, command = report.locator("#largest tr", has_text="west").first.inner_text().split("\t")
+
+    session = view(*shlex.split(command)[2:])
+    page, delivered = show(session), pp.read(tmp_path / "out" / file)
+    assert session.name == "it's west.laz" and np.array_equal(session.labelling.codes, delivered.label)
+    assert np.array_equal(session.selection, delivered.instance == int(id))
+    expect(page("#facts")).to_contain_text(f"Labelas deliveredObject{id}The modelunknown")
+    expect(page("#scale")).to_contain_text("ft")
+
+    page.press("Escape p h")
+    expect(page("#cut output").first).to_contain_text("ft")
+    page.tab.mouse.dblclick(620, 400)
+    page.settle()
+    page.marker()
+    assert float(page("#north").evaluate("arrow => parseFloat(arrow.style.rotate)")) == pytest.approx(0, abs=0.01)
+    page.press("/")
+    page.tab.keyboard.type(id)
+    page.press("Enter")
+    assert np.array_equal(session.selection, delivered.instance == int(id)) and page.lit() > 1000
+    expect(page("#cut")).to_be_visible()
+
+
+def test_a_real_room_is_labelled_from_no_classes_by_surfaces_look_alikes_and_kinds(show, real_data, tmp_path):
+    room = pp.read(real_data / "office/train/office_18.ply")
+    session = Session(replace(room, label=None), pp.load("indoor"), labels="none", folder=tmp_path, most_shown=12_000)
+    page, floor, chairs = show(session), room.label == 1, room.label == 8
+
+    def click_on(wanted):
+        """It goes to a drawn point near their middle, with nothing of another class above it under the cut."""
+        xyz, others = room.xyz[session.display.rows[wanted[session.display.rows]]], room.xyz[~wanted & ~floor]
+        gaps = KDTree(others[others[:, 2] < 2.5, :2]).query(xyz[:, :2])[0]
+        page("#place").fill(", ".join(map(str, xyz[gaps.argmax()])))
+        page("#place").press("Enter")
+        page.settle()
+        page.draw(page.marker())
+
+    page.add_class("floor")
+    page.press("h p")
+    click_on(floor)
+    is_floor = session.labelling.codes == session.legend.code_of("floor")
+    assert is_floor[floor].mean() > 0.9 and floor[is_floor].mean() > 0.9
+
+    page.press("a")
+    page.add_class("seat")
+    page.press("o")
+    click_on(chairs)
+    example = session.selection
+    assert example.sum() > 100 and chairs[example].mean() > 0.8
+    page.press("s d d y")  # go to the best look-alike, reject it, and accept the next
+    rejected, accepted = map(
+        session.search.footing.segments.points_of, (session.search.rejected, session.search.accepted)
+    )
+    seats = session.labelling.codes == session.legend.code_of("seat")
+    assert seats[example | accepted].all() and accepted.any() and rejected.any() and not seats[rejected].any()
+
+    page.click("#tabs [value=kinds]")
+    page.click("#kinds .place")
+    kind = session.selection
+    expect(page("#kinds img").first).to_have_js_property("naturalWidth", 128, timeout=30_000)
+    page("#kinds input").first.fill(MARKUP)
+    page.press("Enter")
+    assert (session.labelling.codes[kind] == session.legend.code_of(MARKUP)).all()
+    assert np.mean(session.labelling.codes[floor] == session.legend.code_of("floor")) > 0.9
+
+    page("#legend input").first.focus()
+    page.press("Tab Tab Enter")  # past "only", to "select"
+    assert floor[session.selection].mean() > 0.9

@@ -88,7 +88,8 @@ def test_correcting_one_thing_again_and_again_mends_all_of_it(tmp_path):
     for point in np.flatnonzero(box)[:8]:
         session.label(np.arange(len(cloud)) == point, BOX, teach=True)
         mended.append(np.mean(session.labelling.codes[box] == BOX))
-    assert mended[0] < 0.05 and mended[-1] > 0.8
+    assert mended[0] < mended[-1] and mended[-1] > 0.8
+    assert np.array_equal(session.labelling.codes[~box], cloud.label[~box])
 
 
 def test_the_saved_model_knows_what_was_taught(session, source):
@@ -122,12 +123,13 @@ def test_a_scan_with_no_classes_is_labelled_learnt_and_reopened(open_scan, sourc
 
 
 def test_learning_shows_its_progress_and_can_be_stopped(client, connect, viewer, session):
+    session.label(session.cloud.label == BALL, BOX, teach=True)
     with ThreadPoolExecutor() as pool, connect(viewer.url) as other:
         learning = pool.submit(client.act, "learn", minutes=30)
         while other.get("api/pulse").json()["stage"] != "Training" and not learning.done():
             time.sleep(0.05)
         other.post("api/stop", json={}, headers={"Origin": other.root})
-    assert "Stopped" in learning.result().json()["message"] and not session.steps
+    assert "Stopped" in learning.result().json()["message"] and len(session.steps) == 1
     assert client.lasso(act="edit", code=BOX).is_success
 
 
@@ -170,7 +172,8 @@ def test_saving_never_replaces_a_file(client, session):
 def test_an_earlier_runs_answers_are_not_taken_for_the_truth(yard_model, open_scan, tmp_path):
     for name, cloud in (("labelled", yard()), ("bare", replace(yard(), label=None))):
         pp.write(tmp_path / f"{name}.ply", cloud, yard_model.segment(cloud))
-        assert np.array_equal(open_scan(tmp_path / f"{name}.ply", yard_model).truth, cloud.label)
+        truth = open_scan(tmp_path / f"{name}.ply", yard_model).truth
+        assert np.array_equal(truth and truth.codes, cloud.label)
 
 
 @pytest.mark.parametrize("xyz", [np.zeros((0, 3)), np.ones((1, 3)), np.ones((30, 3)), np.full((2, 3), np.nan)])

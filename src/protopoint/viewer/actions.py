@@ -107,7 +107,10 @@ class Brush(Stroke):
     def label(self, session: Session, mask: np.ndarray, report: Report) -> Answer:
         if self.act != "teach":
             return super().label(session, mask, report)
-        off_trail = self.sight.off_trail(session.points.xyz[mask], session.display, self.trail) / self.radius
+
+        def off_trail(rows: np.ndarray) -> np.ndarray:
+            return self.sight.off_trail(session.points.xyz[rows], session.display, self.trail) / self.radius
+
         meant = meant_points(session.labelling, mask, off_trail, self.code)
         answer = super().label(session, meant, report)
         if grazed := np.count_nonzero(mask & ~meant):
@@ -117,11 +120,12 @@ class Brush(Stroke):
 
 class WholeObject(Stroke, OnPoint):
     def reach(self, session: Session) -> dict[str, np.ndarray]:
-        point = self.point(session)
-        if self.act == "teach" and session.labelling.footing.prior.groups:
-            # The rest of it follows, and later clicks can still correct the parts where the model's outline is wrong.
-            return {"among": np.arange(len(session.cloud)) == point}
-        return {"among": session.labelling.thing_at(point)}
+        point, labelling = self.point(session), session.labelling
+        # A surface with labels may be wrong only in a patch, and where a model has cut up a bare scan, so may the cut.
+        is_bare = labelling.baseline.origin == "none"
+        if self.act == "teach" and (labelling.footing.prior.groups if is_bare else labelling.object_at(point) is None):
+            return {"among": np.arange(len(session.cloud)) == point}  # what is like it follows
+        return {"among": labelling.thing_at(point)}
 
 
 class WholeClass(Stroke):
@@ -164,7 +168,8 @@ class Learn(Action):
 
     def run(self, session: Session, report: Report) -> Answer:
         before = session.labelling.codes
-        session.learn(self.minutes, report)
+        if not session.learn(self.minutes, report):
+            return {"message": "Nothing has changed: these are the model's own answers. Teach it something first."}
         changed = np.count_nonzero(session.labelling.codes != before)
         return overview(session) | {"message": f"The model has learnt, and changed {changed:,} of the labels."}
 

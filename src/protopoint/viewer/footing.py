@@ -45,8 +45,10 @@ class Footing:
         report("Finding surfaces", 1, 1)
         return Footing(baseline, nodes, graph, segments, prior, answers)
 
-    def spread(self, lessons: np.ndarray) -> Spread:
-        return spread_strokes(self.graph, lessons, self.prior, self.segments) if self.graph else self.prior.unchanged()
+    def spread(self, lessons: np.ndarray, clicked: np.ndarray) -> Spread:
+        if self.graph is None:
+            return self.prior.unchanged()
+        return spread_strokes(self.graph, lessons, clicked, self.prior, self.segments)
 
     @cached_property
     def by_embedding(self) -> LookAlikes | None:

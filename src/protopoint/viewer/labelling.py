@@ -15,6 +15,7 @@ from protopoint.viewer.baseline import Baseline, Marks
 from protopoint.viewer.doubt import doubtful_places
 from protopoint.viewer.footing import Footing
 from protopoint.viewer.legend import UNLABELLED_NAME, Legend
+from protopoint.viewer.segments import WHOLE
 from protopoint.vocabulary.classes import MAX_CODE, ClassSet
 from protopoint.vocabulary.result import Result
 
@@ -131,15 +132,15 @@ class Labelling:
         return instance
 
     def _renamed(self, stuff: set[int]) -> tuple[np.ndarray, np.ndarray]:
-        """The rows of the objects that have a new class for the most part: those that have it, and the rest."""
+        """The rows of the objects that have a new class nearly throughout: those that have it, and the rest."""
         segments, classes = self.footing.segments, self.legend.classes
         buildings = {
             code for code, name in self.legend.names.items() if classes and form_of(classes, name) == "building"
         }
-        rows = np.flatnonzero((segments.is_object & (segments.share(self.changed) > 0.5)).take(segments.number))
+        rows = np.flatnonzero((segments.is_object & (segments.share(self.changed) > WHOLE)).take(segments.number))
         pairs = segments.number[rows].astype(np.int64) << 16 | self.codes[rows]
         _, pair_of, counts = np.unique(pairs, return_inverse=True, return_counts=True)
-        is_most = 2 * counts[pair_of] > segments.sizes[segments.number[rows]]
+        is_most = counts[pair_of] > WHOLE * segments.sizes[segments.number[rows]]
         keeps_id = is_most & ~np.isin(self.codes[rows], [self.legend.blank, *stuff, *buildings])
         is_left = np.isin(segments.number[rows], segments.number[rows[keeps_id]]) & ~keeps_id
         return rows[keeps_id], rows[is_left]

@@ -42,7 +42,7 @@ class Replay:
         # Only the latest of each, to bound the memory
         self._learnt: tuple[Step, Start] | None = None
         self._footings: dict[bool, tuple[Start, np.ndarray, Footing]] = {}  # by whether it is before any Learn
-        self._spread: tuple[Footing, np.ndarray, Spread] | None = None
+        self._spread: tuple[Footing, np.ndarray, set[int], Spread] | None = None
 
     def after(self, steps: list[Step], report: Report) -> Labelling:
         start, legend, steps = self.fitted(steps, report)
@@ -53,19 +53,26 @@ class Replay:
         # An edit changes no other point, so one that overwrites a lesson withdraws it only with the next lesson.
         last = max((at for at, step in enumerate(steps) if step.act in ("teach", "erase", "learn")), default=-1)
         lessons = marks.lessons if spreads else np.full(len(self.cloud), UNMARKED, np.int32)
+        clicked: set[int] = set()  # the rows that were each taught by themselves
         for at, step in enumerate(steps):
             if step.has_points:
                 rows, code = step.rows, step.code if step.name else legend.blank
                 marks.codes[rows], marks.taught[rows] = UNMARKED if step.act == "erase" else code, step.act == "teach"
+                if step.act == "teach" and len(rows) == 1:
+                    clicked.add(int(rows[0]))
                 if step.act == "erase" and from_file:
                     erased[rows] = start.marks.codes[rows] != UNMARKED
             spreads |= step.act == "teach"
             lessons = marks.lessons if spreads and at == last else lessons
 
         footing = self._footing(start, erased, report)
-        if not (self._spread and self._spread[0] is footing and np.array_equal(self._spread[1], lessons)):
-            self._spread = footing, lessons, footing.spread(lessons)
-        return Labelling(legend, footing, marks, self._spread[2], self.points.xyz)
+        return Labelling(legend, footing, marks, self._spread_of(footing, lessons, clicked), self.points.xyz)
+
+    def _spread_of(self, footing: Footing, lessons: np.ndarray, clicked: set[int]) -> Spread:
+        known = self._spread
+        if not (known and known[0] is footing and np.array_equal(known[1], lessons) and known[2] == clicked):
+            known = self._spread = footing, lessons, clicked, footing.spread(lessons, np.fromiter(clicked, int))
+        return known[3]
 
     def fitted(self, steps: list[Step], report: Report) -> tuple[Start, Legend, list[Step]]:
         """What the steps start from, all the classes, and the steps in terms of those."""

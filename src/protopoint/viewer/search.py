@@ -75,7 +75,8 @@ def unnamed_kinds(labelling: Labelling) -> list[ndarray]:
     clutter = [legend.code_of(name) for name in clutter_names(legend.classes)] if legend.classes else []
     was_unnamed = segments.share(np.isin(footing.baseline.codes, [legend.blank, *clutter])) > 0.5
     # Sorted as they were at the start, so that naming one kind leaves the others as they are.
-    unnamed = np.flatnonzero(was_unnamed & segments.is_object)
+    is_clutter = segments.share(np.isin(footing.baseline.codes, clutter)) > 0.5  # whose clumps may have no ids
+    unnamed = np.flatnonzero((was_unnamed & segments.is_object) | is_clutter)
     unnamed = unnamed[looks.has(unnamed)]
     unnamed = unnamed[np.argsort(-segments.sizes[unnamed], kind="stable")]
     kinds = looks.kinds(unnamed)

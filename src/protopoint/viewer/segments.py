@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from protopoint.teach.graph import ScanGraph
 
+WHOLE = 0.9  # of a segment: to label so much is to mean all of it
 _SURFACE_SCALE = 2  # of a graph's regions; larger ones often run from the floor up the walls
 
 

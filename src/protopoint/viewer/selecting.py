@@ -56,9 +56,11 @@ class Sight(Settings):
         return np.asarray(image)
 
     def off_trail(self, xyz: ndarray, display: Display, trail: Trail) -> ndarray:
-        """How many pixels each of these points, which are all on the screen, is from the middle of a stroke."""
-        pixels = np.column_stack(np.divmod(self._project(xyz, display)[0], self.width))
-        return KDTree(np.argwhere(self.brush(trail, 0.5))).query(pixels)[0]
+        """How many pixels each point is from the middle of a stroke. It is infinite off the screen."""
+        pixel = self._project(xyz, display)[0]
+        middle = np.vstack([np.argwhere(self.brush(trail, 0.5)), np.fliplr(trail)])
+        gaps = KDTree(middle).query(np.column_stack(np.divmod(pixel, self.width)))[0]
+        return np.where(pixel < 0, np.inf, gaps)
 
     def takes(
         self,

@@ -189,15 +189,16 @@ class Session:
             raise DataError("none of these points has a label of yours")
         self._do(Step.on_points("erase", "", 0, own), report)
 
-    def learn(self, minutes: float, report: Report = silent) -> None:
+    def learn(self, minutes: float, report: Report = silent) -> bool:
         """Trains the whole network. It labels the scan afresh only if the user has taught it something.
 
-        A model that is trained on nothing but its own answers only grows worse, so that is refused.
+        A model that is trained on nothing but its own answers only grows worse. Then it does nothing, and gives False.
         """
         baseline, is_taught = self.labelling.baseline, bool(self.labelling.marks.taught.any())
         if not is_taught and baseline.model and (baseline.origin == "model" or baseline.is_delivered):
-            raise DataError("there is nothing new to learn, since these are the model's own answers; Teach it first")
+            return False
         self._do(learning(self._trained(minutes, report), relabels=is_taught), report)
+        return True
 
     def undo(self, report: Report = silent) -> Step:
         if not self.journal.done:

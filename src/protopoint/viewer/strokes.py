@@ -5,15 +5,14 @@ from numpy import ndarray
 
 from protopoint.teach.graph import ScanGraph
 from protopoint.teach.spread import UNMARKED, Marked, Prior, Spread, fitted
-from protopoint.viewer.segments import Segments, pieces_alike
+from protopoint.viewer.segments import WHOLE, Segments, pieces_alike
 
-_WHOLE = 0.9  # of a segment: with so much marked, the user has outlined it
-_SMALL = 6  # times its corrected points: a segment that is no larger may follow them
+_SLIGHT = 0.002  # of a class: so much of a segment may follow its corrected part, however small that is
 _SURER = 0.5  # in the logarithm of the doubt
 
 
-def spread_strokes(graph: ScanGraph, marks: ndarray, prior: Prior, segments: Segments) -> Spread:
-    """`marks` has a code for each point, or UNMARKED."""
+def spread_strokes(graph: ScanGraph, marks: ndarray, clicked: ndarray, prior: Prior, segments: Segments) -> Spread:
+    """`marks` has a code for each point, or UNMARKED. The rows `clicked` were each marked by themselves."""
     marked = Marked.of(graph.nodes, marks)
     if not len(marked.nodes):
         return prior.unchanged()
@@ -24,34 +23,41 @@ def spread_strokes(graph: ScanGraph, marks: ndarray, prior: Prior, segments: Seg
 
     # An outlined object is taken as it is. Its look-alikes are for the user to accept.
     is_marked = marks != UNMARKED
-    is_loose = is_marked & (segments.share(is_marked) < _WHOLE).take(segments.number)
+    is_loose = is_marked & (segments.share(is_marked) < WHOLE).take(segments.number)
     settled = list(prior.settled)
     is_correction = np.isin(found.codes, settled) & np.isin(prior.codes, settled)
     follows = ~is_correction & np.isin(found.codes, np.unique(marks[is_loose]))
-    follows |= _rest_of_patches(graph, marked, prior, found.codes, segments.number[graph.nodes.rows])
+
+    answers, segment = found.codes.copy(), segments.number[graph.nodes.rows]
+    answers[marked.nodes] = marked.codes
+    follows |= _joined(graph, answers, _may_follow_paint(graph, marked, prior, answers, segment), marked.nodes)
+    # Paint shows how far a patch goes. A click doesn't, so all that is like it and touches it follows.
+    if len(clicked := clicked[is_marked[clicked]]):
+        follows |= _joined(graph, answers, answers != prior.codes, graph.nodes.node_of[clicked])
     return found.holding((found.codes != prior.codes) & ~follows, prior)
 
 
-def _rest_of_patches(graph: ScanGraph, marked: Marked, prior: Prior, answers: ndarray, segment: ndarray) -> ndarray:
-    """The changed nodes that hang together with marks which make the same change, in a small segment or an unknown one.
+def _may_follow_paint(graph: ScanGraph, marked: Marked, prior: Prior, answers: ndarray, segment: ndarray) -> ndarray:
+    """The changed nodes that are unknown, or in a segment of which little is left unpainted.
 
-    In a large segment, what follows a correction is as often wrong as right. So is what the model is much surer of.
+    Elsewhere, what follows paint is as often wrong as right. So is what the model is much surer of.
     """
-    answers = answers.copy()
-    answers[marked.nodes] = marked.codes
-    moved, is_unknown = answers != prior.codes, prior.codes == prior.blank
-    segment = np.where(is_unknown, 0, segment)  # what is unknown is often cut up
+    moved, sizes = answers != prior.codes, graph.nodes.sizes
     corrected = marked.points * moved
-    painted = np.bincount(segment, corrected)
-    is_small = np.bincount(segment, graph.nodes.sizes) <= _SMALL * painted
+    painted = np.bincount(segment, corrected)[segment]
+    left = np.bincount(segment, sizes)[segment] - painted
+    is_little = left <= np.maximum(painted / 2, _SLIGHT * np.bincount(prior.codes, sizes)[prior.codes])
     doubt = log_doubt(100 * prior.confidence)
-    usual_doubt = np.bincount(segment, doubt * corrected) / painted.clip(1)
-    may_follow = is_unknown | (is_small[segment] & (doubt >= usual_doubt[segment] - _SURER)) | (corrected > 0)
+    is_as_doubtful = doubt >= np.bincount(segment, doubt * corrected)[segment] / painted.clip(1) - _SURER
+    return moved & ((prior.codes == prior.blank) | (corrected > 0) | ((painted > 0) & is_little & is_as_doubtful))
 
-    patch = pieces_alike(graph, np.where(moved & may_follow, segment.astype(np.int64) << 16 | answers, -1))
-    return np.isin(patch, patch[corrected > 0])
+
+def _joined(graph: ScanGraph, answers: ndarray, among: ndarray, seeds: ndarray) -> ndarray:
+    """The nodes `among` these that hang together with a seed which has their answer."""
+    patch = pieces_alike(graph, np.where(among, answers, -1))
+    return among & np.isin(patch, patch[seeds])
 
 
 def log_doubt(confidence: ndarray) -> ndarray:
     """Of a confidence from 0 to 100."""
-    return np.log(101.0 - confidence)
+    return np.log(101.0 - confidence.clip(max=99))
