@@ -16,11 +16,15 @@ _CELL = np.array([0.02, 0.02, 0.1])
 _RECORD = np.dtype([("cell", "i4", 3), ("points", "i4"), ("offset", "f4", 3), ("ground", "f4")])
 _KEPT = 2.6  # of the wood, from the ground or from its lowest point up
 _BURIED = 0.6  # a terrain this far above the lowest wood is no ground of this tree's
-_SLABS = 0.35, 0.9  # above and below breast height; the second is for sparse scans
+_SLABS = (0.35, 60), (0.9, 20)  # above and below breast height, with their fewest cells; for dense and sparse scans
+_NOISES = 0.003, 0.04
 _TRIES = 200  # cylinders that a fit may start from
 _STEEPEST_LEAN = 0.8
 # A diameter is given only within these limits.
-_FEWEST_CELLS, _LEAST_SHARE, _LEAST_ARC = 16, 0.5, np.radians(100)
+_FEWEST_CELLS, _LEAST_SHARE = 20, 0.5  # on the cylinder
+_LEAST_ARC, _WIDEST_GAP = np.radians([100, 35])
+_LEAST_EVEN = 0.8
+_ROUGHEST = 0.4  # noise, as a share of the radius
 _RADII = 0.015, 2.0
 _LARGEST_DOUBT = 0.005, 0.04  # the radius's standard error: in metres, or as a share of it
 
@@ -85,18 +89,16 @@ def stem_of(parts: Sequence[bytes]) -> Stem:
         base = ground if ground < lowest + _BURIED else lowest
 
     xyz -= [*foot, base + BREAST_HEIGHT]
-    for half in _SLABS:
+    for half, fewest in _SLABS:
         slab = np.abs(xyz[:, 2]) < half
-        if cylinder := fit_cylinder(xyz[slab], cells["points"][slab]):
+        if slab.sum() >= fewest and (cylinder := fit_cylinder(xyz[slab], cells["points"][slab])):
             x, y = foot + cylinder[:2] - BREAST_HEIGHT * np.array([cylinder.east, cylinder.north])
             return Stem(x, y, base, 2 * cylinder.radius)
-    return Stem(*foot, base, np.nan)
+    return Stem(foot[0], foot[1], base, np.nan)
 
 
 def fit_cylinder(xyz: ndarray, points: ndarray) -> Cylinder | None:
     """Through cells about a height of 0, which hold so many `points`. None unless they plainly show one."""
-    if len(xyz) < _FEWEST_CELLS:
-        return None
     weights = np.sqrt(points / points.mean())
     cylinder, noise = _first_guess(xyz, weights), 0.015
     for _ in range(12):  # Gauss and Newton's steps, with Tukey's weights
@@ -106,21 +108,40 @@ def fit_cylinder(xyz: ndarray, points: ndarray) -> Cylinder | None:
         near = np.abs(errors) < 4 * noise
         if near.sum() < _FEWEST_CELLS:
             return None
-        noise = float(np.clip(1.5 * np.median(np.abs(errors[near])), 0.003, 0.04))
+        noise = float(np.clip(1.5 * np.median(np.abs(errors[near])), *_NOISES))
         trust = weights * (1 - (errors / (4 * noise)) ** 2).clip(0) ** 2
         outward = across[:, :2] / distances[:, None]
         slopes = np.column_stack([outward, outward * (xyz[:, 2] - across[:, 2])[:, None], np.ones(len(xyz))])
         inverse = np.linalg.inv(slopes.T * trust @ slopes + 1e-9 * np.eye(5))
         cylinder = Cylinder(*(cylinder + inverse @ (slopes.T @ (trust * errors))))
 
-    turns = np.sort(np.arctan2(outward[near, 1], outward[near, 0]))
-    arc = 2 * np.pi - np.diff(turns, append=turns[0] + 2 * np.pi).max()
-    radius, doubt = cylinder.radius, noise * np.sqrt(inverse[4, 4])
+    radius, doubt = cylinder.radius, noise * np.sqrt(abs(inverse[4, 4]))
     is_stem = _RADII[0] < radius < _RADII[1] and np.hypot(cylinder.east, cylinder.north) < _STEEPEST_LEAN
-    is_hollow = noise < 0.45 * radius and np.average(near, weights=weights) > _LEAST_SHARE
-    is_sure = arc > _LEAST_ARC and doubt < max(_LARGEST_DOUBT[0], _LARGEST_DOUBT[1] * radius)
-    spans_it = xyz[near, 2].min() < 0.15 and xyz[near, 2].max() > -0.15
-    return cylinder if is_stem and is_hollow and is_sure and spans_it else None
+    is_hollow = noise < _ROUGHEST * radius and np.average(near, weights=weights) > _LEAST_SHARE
+    is_sure = doubt < max(_LARGEST_DOUBT[0], _LARGEST_DOUBT[1] * radius)
+    if not (is_stem and is_hollow and is_sure and _is_wall(outward[near], xyz[near, 2])):
+        return None
+    return cylinder._replace(radius=radius - noise**2 / (2 * radius))  # noise along the bark swells a circle
+
+
+def _is_wall(outward: ndarray, heights: ndarray) -> bool:
+    """Whether cells in these directions from an axis make a surface. Twigs can lie on a cylinder too, but in lines."""
+    turns = np.arctan2(outward[:, 1], outward[:, 0])
+    thirds = np.array_split(turns[heights.argsort(kind="stable")], 3)
+    is_wide = _arc(turns) > _LEAST_ARC and min(map(_arc, thirds)) > _LEAST_ARC / 2
+    spans_breast_height = heights.min() < 0.15 and heights.max() > -0.15
+
+    # On a wall, the direction of a cell says little of its height.
+    counts = np.histogram2d(turns, heights, (12, np.arange(-1, 1.1, 0.2)), [(-np.pi, np.pi), (-1, 1)])[0]
+    chances = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(turns) ** 2
+    filled_by_chance = (1 - (1 - chances) ** len(turns)).sum()
+    return is_wide and spans_breast_height and np.count_nonzero(counts) > _LEAST_EVEN * filled_by_chance
+
+
+def _arc(turns: ndarray) -> float:
+    """The angle that these directions cover, without the wide gaps between them."""
+    gaps = np.diff(np.sort(turns), append=turns.min() + 2 * np.pi)
+    return gaps[gaps < _WIDEST_GAP].sum()
 
 
 def _first_guess(xyz: ndarray, weights: ndarray) -> Cylinder:

@@ -76,8 +76,9 @@ def with_trees(
     if not (held := [tile for tile in tiles if tile is not None]):
         return tables, objects
     firsts = np.cumsum([0, *(tile.counts.sum() for tile in held)])
+    squares, counts = np.concatenate([tile.squares for tile in held]), np.concatenate([tile.counts for tile in held])
     stem_of, stems = np.full(firsts[-1], -1, np.min_scalar_type(-firsts[-1] - 1)), [np.zeros(0, np.int64)]
-    for low, high in _windows(*(np.concatenate(part) for part in zip(*((t.squares, t.counts) for t in held)))):
+    for low, high in _windows(squares, counts):
         cells, numbers = _cells_within(low - 1, high + 1, held, firsts, store)
         found = np.append(numbers, -1)[stems_of(cells["xyz"], cells["kind"])]
         in_core = _is_within(_squares_of(cells), low, high)
@@ -135,5 +136,7 @@ def _cells_within(
             cells.append(records[rows])
             numbers.append(rows + first)
     whole = np.concatenate(cells)
-    order = np.lexsort([whole["kind"], *whole["xyz"].T, *np.floor(whole["xyz"].T)])  # neighbours stay near in memory
+    metres, millimetres = np.divmod(np.rint(1000 * whole["xyz"]).astype(np.int64), 1000)
+    within_cube = millimetres @ [1 << 2, 1 << 12, 1 << 22] + whole["kind"]
+    order = np.lexsort([within_cube, metres @ [1 << 40, 1 << 16, 1]])  # neighbours stay near in memory
     return whole[order], np.concatenate(numbers)[order]

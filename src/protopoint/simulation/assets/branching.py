@@ -282,7 +282,7 @@ class Tree:
 
     def _dead_boughs(self, stem: Shoots, bole: float) -> None:
         form, many = self.form, self.many
-        count = min(many.poisson(form.dead_boughs * bole * stem.length[0]), 70)
+        count = min(many.poisson(form.dead_boughs * bole * stem.length[0]), 120)
         up = many.random(count) ** 0.7
         start, _, radius = stem.at(np.zeros(count, int), bole * up)
         length = radius + min(form.dead_length, 0.12 * stem.length[0]) * (0.4 + up) * many.uniform(0.15, 1.2, count)

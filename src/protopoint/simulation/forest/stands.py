@@ -48,7 +48,7 @@ STANDS = {
     "plantation": Stand(1.6, ("pine", "pine", "spruce", "poplar", "gum"), (7, 28), 1, (0.03, 0.15), 0.05, True),
     "conifers": Stand(2.2, ("pine", "spruce"), (9, 38), 3, saplings=0.7),
     "broadleaves": Stand(1.6, ("broadleaf", "broadleaf", "poplar", "gum"), (9, 32), 2, saplings=0.7),
-    "winter": Stand(0.8, ("leafless", "leafless", "leafless", "spruce"), (9, 32), 2, saplings=0.7),
+    "winter": Stand(0.7, ("leafless", "leafless", "leafless", "spruce"), (9, 32), 2, saplings=0.7),
     "mixed": Stand(1.5, ("pine", "spruce", "broadleaf", "leafless", "poplar"), (10, 32), 4, (0.15, 0.4), 1.0),
     "rainforest": Stand(0.9, ("rainforest", "rainforest", "broadleaf"), (18, 42), 4, (0.2, 0.45), 2.5),
     "grove": Stand(1.0, (*_BROAD, "gum", "poplar"), (7, 25), 2, size=(5, 7), blades=0.8),
@@ -64,6 +64,8 @@ def build(wood: Wood, stand: Stand) -> None:
     forms = [Form.draw(rng.choice(stand.species), rng) for _ in range(rng.randint(1, stand.mixed))]
     if rng.chance(stand.blades):
         forms = [form._replace(blade=rng.scale(0.04, 0.16) * HABITS[form.name].has_twigs) for form in forms]
+    if rng.chance(0.35 if stand.in_rows else 0.1):
+        forms = [form if HABITS[form.name].has_twigs else _unpruned(form, rng) for form in forms]
     if stand.is_one_tree:
         return wood.plant(forms[0], wood.size / 2, wood.size / 2, height)
 
@@ -77,6 +79,12 @@ def build(wood: Wood, stand: Stand) -> None:
         x, y = rng.uniform(0, wood.size), rng.uniform(0, wood.size)
         wood.plant(young, x, y, rng.scale(3.5, max(0.45 * height, 4)))
     floor.cover(wood)
+
+
+def _unpruned(form: Form, rng: Rng) -> Form:
+    """Grown in a crowd: dead boughs all the way up, under a thin crown."""
+    dead = {"dead_boughs": rng.uniform(4, 14), "dead_length": rng.uniform(0.9, 2.2), "rise": rng.uniform(0, 1.0)}
+    return form._replace(bole=rng.uniform(0.45, 0.7), density=rng.scale(0.15, 0.8), **dead)
 
 
 def _rows(wood: Wood, apart: float) -> np.ndarray:
