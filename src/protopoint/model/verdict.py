@@ -19,8 +19,7 @@ log = logging.getLogger("protopoint")
 FEWEST = 2000  # points; a scan with fewer is taken to be in metres with z up
 _LARGE, _MOST_CHUNKS = 1_000_000, 8  # a chunk of so many points may be only the first of a file
 _SLICE = (8.0, 8.0, 1.9)  # metres: what is narrower or lower shows little of a place
-_CERTAIN, _SURE, _LIKELY = 0.99, 0.9, 0.7
-_WORTH_NAMING = 0.1  # of the likeliest answer's chance
+_CERTAIN, _SURE, _LIKELY, _POSSIBLE = 0.99, 0.9, 0.7, 0.1
 _SAME_SIDE = np.cos(np.radians(45))
 
 
@@ -47,14 +46,15 @@ class Verdict:
         if sample.points < FEWEST or len(sample.cloud) < FEWEST_SAMPLED:
             return Verdict(name, min(sample.points, len(sample.cloud)), _kind_of_scrap(sample))
         belief = Belief.of(sample, expected)
-        of_kinds = belief.of_kinds
-        of_any_kind = sum(of_kinds.values())
-        if of_any_kind < 0.5:
+        if belief.chances.sum() < 0.5:
             return Verdict(name, sample.points, None, unstated=sample.unstated)
+        doubt = _doubt_on_units(belief)
+        belief = belief if doubt else belief.in_metres()
+        of_kinds = belief.of_kinds
         kind, *others = _likeliest_first(of_kinds)
-        rivals = () if of_kinds[kind] > _LIKELY * of_any_kind else tuple(others)
-        up, doubt = _pose(belief)
-        return Verdict(name, sample.points, kind, up, _doubt_on_units(belief) or doubt, rivals, sample.unstated)
+        rivals = () if of_kinds[kind] > _LIKELY * belief.chances.sum() else tuple(others)
+        up, doubt_on_pose = _pose(belief, kind)
+        return Verdict(name, sample.points, kind, up, doubt or doubt_on_pose, rivals, sample.unstated)
 
     @property
     def is_sure(self) -> bool:
@@ -119,31 +119,33 @@ def _kind_of_scrap(sample: Sample) -> str | None:
 
 def _doubt_on_units(belief: Belief) -> Doubt | None:
     others = {unit: chance for unit, chance in belief.of_units.items() if unit != "m"}
-    if sum(others.values()) < _LIKELY:
+    # A place may well be three times its usual size, but never a hundred times.
+    far_too_large = others["cm"] + others["mm"]
+    of_any_unit = belief.chances.sum()
+    if far_too_large < _LIKELY * of_any_unit and sum(others.values()) < _SURE * of_any_unit:
         return None
     options = f"give {either('units', _likeliest_first(others))} (--units m insists)"
-    # A place may be three times its usual size, but never a hundred times.
-    if others["cm"] + others["mm"] > _CERTAIN:
+    if far_too_large > _CERTAIN:
         return Doubt(f"can't be in metres, by its size and its shape; {options}", is_fault=True)
     return Doubt(f"seems not to be in metres; {options}")
 
 
-def _pose(belief: Belief) -> tuple[str | None, Doubt | None]:
+def _pose(belief: Belief, kind: str) -> tuple[str | None, Doubt | None]:
     """The direction to level it to, or else any doubt that z is up."""
     ups, chances = belief.ups[1:], belief.of_ups[1:]
-    if chances.sum() < _LIKELY:
+    if not len(ups):
         return None, None
     best = ups[chances.argmax()]
-    around_best = chances[ups @ best > _SAME_SIDE].sum()
-    # A needless tilt costs little, while a scan that is wrongly turned over is ruined.
-    if around_best > (_LIKELY if best[2] > _SAME_SIDE else _CERTAIN):
+    # A scan that is wrongly turned over is ruined. But a street that is levelled for nothing only loses its slope,
+    # while one that is left tilted loses much of its road.
+    to_tilt, to_turn_over = (_POSSIBLE, _SURE) if kind == "street" else (_LIKELY, _CERTAIN)
+    if chances[ups @ best > _SAME_SIDE].sum() > (to_tilt if best[2] > _SAME_SIDE else to_turn_over):
         return frame.up_named(best), None
-    turned_over = chances[ups[:, 2] < _SAME_SIDE].sum()
-    if turned_over < _SURE:
+    if chances.sum() < _SURE:
         return None, None
     names = _likeliest_first({frame.up_named(up): chance for up, chance in zip(ups, chances, strict=True)})
     advice = f"z seems not to be up; give {either('up', names)} (--up z insists)"
-    return None, Doubt(advice, is_fault=bool(turned_over > _CERTAIN))
+    return None, Doubt(advice, is_fault=bool(chances[ups[:, 2] < _SAME_SIDE].sum() > _CERTAIN))
 
 
 def _described(up: str) -> str:
@@ -156,4 +158,4 @@ def _described(up: str) -> str:
 def _likeliest_first(chances: Mapping[str, float]) -> list[str]:
     """Without those that are far less likely than the first."""
     names = sorted(chances, key=lambda name: -chances[name])
-    return [name for name in names if chances[name] >= _WORTH_NAMING * chances[names[0]]]
+    return [name for name in names if chances[name] >= _POSSIBLE * chances[names[0]]]

@@ -51,6 +51,11 @@ class Belief:
         odds = np.exp(logits - greatest)
         return Belief(ups, odds / (odds.sum() + np.exp(of_no_kind - greatest)))
 
+    def in_metres(self) -> "Belief":
+        """Given that it is. The chance of no known kind stays as it was."""
+        chances = self.chances[:, :, :1]
+        return Belief(self.ups, chances * (self.chances.sum() / chances.sum()))
+
     @property
     def of_kinds(self) -> dict[str, float]:
         return dict(zip(KINDS, self.chances.sum(axis=(0, 2)).tolist(), strict=True))

@@ -12,7 +12,7 @@ from numpy import ndarray
 from protopoint.model.classifier.features import SIZES
 
 KINDS = ("aerial", "street", "indoor", "forest")
-UNITS = ("m", "cm", "mm")
+UNITS = ("m", "cm", "mm", "ft")
 TILTING = np.isin(KINDS, ["street", "indoor"])  # in the others, sloping ground is always a hill
 WEIGHTS = Path(str(resources.files("protopoint") / "bundled" / "scan-classifier.npz"))
 _STEP = 1.0

@@ -10,8 +10,8 @@ from protopoint.training.scan_classifier.fit import fit
 from protopoint.training.scan_classifier.scenes import scene_of
 
 log = logging.getLogger("protopoint")
-_SCENES = {"aerial": (260, 30), "street": (260, 28), "indoor": (220, 40), "forest": (70, 55)}  # and examples of each
-_EPOCHS = 30
+_SCENES = {"aerial": (220, 50), "street": (220, 44), "indoor": (240, 60), "forest": (70, 60)}  # and examples of each
+_EPOCHS = 28
 
 
 def main() -> None:

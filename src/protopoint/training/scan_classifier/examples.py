@@ -10,18 +10,18 @@ from scipy.spatial.transform import Rotation
 
 from protopoint.model.classifier.features import features_of
 from protopoint.model.classifier.patches import LEVEL, Patches
-from protopoint.model.classifier.sample import SIZE
+from protopoint.model.classifier.sample import FEWEST_SAMPLED, SIZE
 from protopoint.model.classifier.scores import KINDS, TILTING
 from protopoint.simulation.rng import Rng
-from protopoint.training.scan_classifier.made_up import bare_room, no_place
+from protopoint.training.scan_classifier.made_up import bare_room, lone_object, no_place, rock_face
 from protopoint.training.scan_classifier.scenes import Scene
 from protopoint.training.scan_classifier.variations import VARIATIONS
 from protopoint.vocabulary import frame
 from protopoint.vocabulary.points import turning
 
 NO_KIND = -1
-_FEWEST = 100  # points
-_AXES = {"z": 76, "y": 9, "-y": 3, "-z": 8, "x": 2, "-x": 2}
+_AXES = {"z": 80, "y": 10, "-y": 3, "-z": 3, "x": 1.5, "-x": 1.5}
+_SWEEP_AXES = _AXES | {"-z": 10}  # scanners are often hung upside down
 
 
 class Example(NamedTuple):
@@ -34,14 +34,18 @@ class Example(NamedTuple):
 def examples_of(kind: str, scene: Scene, count: int, seed: int) -> Iterator[Example]:
     rng = Rng(f"examples {kind} {seed}")
     for _ in range(count):
-        varied: Scene
-        called: str | None
-        if kind == "indoor" and rng.chance(0.25):
-            varied, called = (bare_room(rng), kind) if rng.chance(0.12) else (no_place(rng, scene), None)
-        else:
-            varied, called = VARIATIONS[kind](scene, rng)
-        if len(varied) >= _FEWEST:
+        varied, called = _drawn(kind, scene, rng)
+        if len(varied) >= FEWEST_SAMPLED:
             yield _posed(varied, NO_KIND if called is None else KINDS.index(called), rng)
+
+
+def _drawn(kind: str, scene: Scene, rng: Rng) -> tuple[Scene, str | None]:
+    """A variation of the scene, or now and then something made up; with its kind."""
+    if kind == "indoor" and rng.chance(0.16):
+        return (bare_room(rng), kind) if rng.chance(0.12) else (no_place(rng, scene), None)
+    if kind == "street" and rng.chance(0.05):
+        return lone_object(rng, scene) if rng.chance(0.6) else rock_face(rng), None
+    return VARIATIONS[kind](scene, rng)
 
 
 def _posed(scene: Scene, kind: int, rng: Rng) -> Example:
@@ -49,7 +53,8 @@ def _posed(scene: Scene, kind: int, rng: Rng) -> Example:
     tilt = rng.pick({rng.uniform(0, 2.5): 68, rng.scale(LEVEL, 40): 28, rng.uniform(40, 60): 4}) if may_tilt else 0
     heading = turning(rng.angle() if rng.chance(0.5) else rng.randrange(4) * math.pi / 2) * [1, rng.sign(), 1]
     hinge = turning(rng.angle() if rng.chance(0.6) else rng.randrange(4) * math.pi / 2)[0]
-    to_axis = frame.scale_and_turn(np.eye(3), frame.Units(), rng.pick(_AXES)).T
+    axes = _SWEEP_AXES if kind == KINDS.index("street") else _AXES
+    to_axis = frame.scale_and_turn(np.eye(3), frame.Units(), rng.pick(axes)).T
     pose = heading @ Rotation.from_rotvec(hinge * tilt, degrees=True).as_matrix() @ to_axis
 
     xyz = scene.xyz[:SIZE] @ pose

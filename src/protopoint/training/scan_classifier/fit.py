@@ -1,6 +1,7 @@
 """Fits the classifier's weights to examples."""
 
 import logging
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,10 +14,11 @@ from protopoint.training.scan_classifier.examples import NO_KIND, Example
 from protopoint.vocabulary.frame import METRES_PER
 
 log = logging.getLogger("protopoint")
-_FIRST, _SECOND = 176, 96
+_FIRST, _SECOND = 224, 112
 _BATCH, _RATE, _DECAY = 128, 3e-3, 0.1
-_NOISE = 0.3  # in deviations of each feature, so that real scans need not match simulated ones closely
-_UNIT_SHARES = (0.76, 0.12, 0.12)
+_NOISE = 0.35  # in deviations of each feature, so that real scans need not match simulated ones closely
+_OWN_NOISE = 2.0  # the range of each direction's own noise, in the deviations of that
+_UNIT_SHARES = (0.79, 0.09, 0.1, 0.02)
 _UNIT_SHIFTS = np.float32([-np.log(METRES_PER[unit]) for unit in UNITS])
 _FLAGS = 6  # the last features, which say how a direction lies
 
@@ -33,12 +35,10 @@ def fit(examples: Sequence[Example], epochs: int) -> dict[str, ndarray]:
     # Examples with as many directions are batched together.
     sizes = np.array([len(example.ups) for example in examples])
     groups = [np.flatnonzero(sizes == size) for size in np.unique(sizes)]
-    steps = sum(-(-len(group) // _BATCH) for group in groups)
+    steps = sum(len(_batches(group, rng)) for group in groups)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, total_steps=epochs * steps, pct_start=0.15)
     for epoch in range(epochs):
-        batches = [
-            rows for group in groups for rows in np.array_split(rng.permutation(group), -(-len(group) // _BATCH))
-        ]
+        batches = [rows for group in groups for rows in _batches(group, rng)]
         total = 0.0
         for number in rng.permutation(len(batches)):
             loss = _loss([examples[row] for row in batches[number]], weights, noise, rng)
@@ -50,6 +50,10 @@ def fit(examples: Sequence[Example], epochs: int) -> dict[str, ndarray]:
             total += loss.item()
         log.info("Epoch %d: loss %.3f", epoch + 1, total / len(examples))
     return {name: values.detach().numpy().astype(np.float16) for name, values in weights.items()}
+
+
+def _batches(rows: ndarray, rng: np.random.Generator) -> list[ndarray]:
+    return np.array_split(rng.permutation(rows), math.ceil(len(rows) / _BATCH))
 
 
 def _first_weights(features: ndarray) -> dict[str, torch.Tensor]:
@@ -72,8 +76,10 @@ def _loss(
     """Of the right kind, unit and direction together, summed over the batch."""
     features, ups, is_right, kinds = (np.array(column) for column in zip(*batch, strict=True))
     units = rng.choice(len(UNITS), len(batch), p=_UNIT_SHARES) * (kinds != NO_KIND)
-    # A scan's directions share its oddities, so they share the noise.
-    features = features + noise * rng.standard_normal((len(batch), 1, len(noise)), np.float32)
+    # A scan's directions share its oddities, so they share most of the noise.
+    shared = rng.standard_normal((len(batch), 1, len(noise)), np.float32)
+    own = rng.random(features.shape, np.float32) - np.float32(0.5)
+    features = features + noise * (shared + _OWN_NOISE * own)
     features[:, :, :SIZES] += _UNIT_SHIFTS[units, None, None]
     logits, of_no_kind = logits_of(torch.from_numpy(inputs_of(features)), weights)
     logits = logits.masked_fill(torch.from_numpy(~possible(ups))[..., None], -1e4)

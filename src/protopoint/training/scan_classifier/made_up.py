@@ -38,6 +38,26 @@ def no_place(rng: Rng, furnished: Scene) -> Scene:
     return _scene(_figure(rng) * proportions * rng.scale(0.03, 2) * unit, rng)
 
 
+def lone_object(rng: Rng, street: Scene) -> Scene:
+    """A vehicle or some such thing, cut out of its street."""
+    ids, counts = np.unique(street.instance[street.instance > 0], return_counts=True)
+    if not (counts > 1500).any():
+        return no_place(rng, street)
+    return _scene(street.xyz[street.instance == rng.choice(ids[counts > 1500])], rng)
+
+
+def rock_face(rng: Rng) -> Scene:
+    """Or a wall. It is bare ground on its side, so bare ground alone is never surely that."""
+    length = rng.scale(3, 200)
+    along, height = rng.many.random((2, SIZE)) * [[length], [length * rng.scale(0.15, 0.8)]]
+    relief = sum(rng.field(along, height, length / waves) / waves for waves in (1, 4, 16)) * rng.scale(0.001, 0.05)
+    xyz = np.column_stack([along, relief * length + height * rng.uniform(0, 0.3) * rng.chance(0.5), height])
+    if rng.chance(0.5):  # with the ground at its foot
+        foot = xyz[: round(SIZE * rng.scale(0.03, 0.3))]
+        foot[:, 1], foot[:, 2] = -foot[:, 2] * len(foot) / SIZE, foot[:, 1] * 0.1
+    return _scene(rng.many.permutation(xyz), rng)
+
+
 def _box(rng: Rng, size: ndarray) -> ndarray:
     xyz, areas = rng.many.random((SIZE, 3)), size.prod() / size
     xyz[np.arange(SIZE), rng.many.choice(3, SIZE, p=areas / areas.sum())] = rng.many.integers(2, size=SIZE)

@@ -51,6 +51,8 @@ def scene_of(kind: str, seed: int) -> Scene:
         choices = {"tilt": 0.0}
     elif kind == "street" and rng.chance(0.2):  # a scanner that is mounted askew sees another part of the street
         choices = {"scanner": rng.pick(_ONE_HEAD), "mounts": ((rng.uniform(-35, 12), 0.0),)}
+    elif kind == "street" and rng.chance(0.08):  # on a mast beside the road, or on a lorry
+        choices = {"scanner": rng.pick(_ONE_HEAD), "height": rng.uniform(3, 7), "sees_carrier": False}
     cloud = simulate(kind, seed, **choices)
     assert cloud.label is not None and cloud.instance is not None
     order = rng.many.permutation(len(cloud))

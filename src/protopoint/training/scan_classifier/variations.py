@@ -21,26 +21,35 @@ _DRIVES = ("profiler", "built-up", "stacked")
 
 
 def aerial(scene: Scene, rng: Rng) -> tuple[Scene, str]:
-    treatment = rng.pick({"whole": 3, "cut": 3, "strip": 1.5, "repeated": 1.5, "trees": 0.9})
+    treatment = rng.pick({"whole": 3, "cut": 3, "strip": 1.5, "repeated": 1.5, "trees": 0.9, "scraps": 0.7})
     if treatment == "cut":
         scene = _cut(scene, rng, least=10)
     elif treatment == "strip":
         scene = _strip(scene, rng, rng.scale(4, 60))
     elif treatment == "repeated":
         scene = _repeated(scene, rng.randint(1, 7), rng.randint(2, 7))
+    elif treatment == "scraps":
+        scene = _scraps(scene, rng)
     elif treatment == "trees":
         trees = scene.where((scene.label == codes.VEGETATION) & (scene.instance > 0))
         scene = _some_objects(trees, rng, round(rng.scale(3, 40))) if len(trees) > 1000 else scene
-    if rng.chance(0.15):
+    if rng.chance(0.18):
         scene = _without(scene, rng.choice([[3, 4, 5], [3, 4, 5, 6], [codes.WATER], [codes.GROUND, 3, codes.WATER]]))
-    scene = _stretched(scene.thinned(_IN_HAND), rng.scale(0.75, 1.4), rng.scale(0.75, 1.4))
+    taller = rng.scale(0.75, 1.4) if rng.chance(0.88) else rng.scale(1.4, 2.2)
+    scene = _stretched(scene.thinned(_IN_HAND), rng.scale(0.75, 1.4), taller)
+    if rng.chance(0.25):
+        scene = _in_relief(scene, rng)
     density = _density(scene)
     wanted = rng.pick({density: 4, density * rng.scale(0.02, 1): 2, rng.scale(2, 100): 3, rng.scale(100, 1500): 1.3})
     is_wooded = np.mean(scene.label == codes.VEGETATION) > 0.55 and np.mean(scene.label == codes.BUILDING) < 0.01
-    if is_wooded and "image" not in scene.name:
+    if is_wooded and "image" not in scene.name and treatment != "scraps":
         if wanted > _CLOSE_RANGE and len(scene) >= SIZE and density > 3:
             return _denser(scene, wanted / density), "forest"
         wanted = min(wanted, _AIRBORNE)
+    if treatment == "scraps":
+        wanted = density * rng.scale(0.1, 2)
+    if rng.chance(0.15):
+        scene = _with_strays(scene, rng, rng.scale(10, 400))
     return _denser(scene, wanted / density), "aerial"
 
 
@@ -50,17 +59,27 @@ def street(scene: Scene, rng: Rng) -> tuple[Scene, str]:
         others = np.setdiff1d(scene.label[:2000], _STREET_GROUND + [_STREET_BUILDING] * rng.chance(0.7)).tolist()
         scene = _without(scene, rng.pick({tuple(others): 4, tuple(_STREET_GROUND): 1}))
     if rng.chance(0.2):
-        scene = scene.where(np.hypot(scene.xyz[:, 0], scene.xyz[:, 1]) < rng.scale(14, 60))
+        scene = _most_or_all(scene, np.hypot(scene.xyz[:, 0], scene.xyz[:, 1]) < rng.scale(14, 60))
     if rng.chance(0.12):
         bearings = np.arctan2(scene.xyz[:, 1], scene.xyz[:, 0] * rng.sign())
-        scene = scene.where(np.abs(bearings) < rng.uniform(0.6, 1.7))
-    if rng.chance(0.45 if is_drive else 0.12):
+        scene = _most_or_all(scene, np.abs(bearings) < rng.uniform(0.6, 1.7))
+    if is_drive and rng.chance(0.15):  # one side of the road
+        scene = _most_or_all(scene, scene.xyz[:, 1] * rng.sign() > rng.uniform(-2, 3))
+    if is_drive and rng.chance(0.2):
+        scene = _cut(scene, rng, least=15)
+    elif rng.chance(0.5 if is_drive else 0.1):
         scene, is_drive = _driven(scene, rng), True
     if rng.chance(0.2):
         scene = _even(scene.thinned(3 * _IN_HAND), rng.scale(0.08, 0.4))
     scene = _stretched(scene.thinned(_IN_HAND), rng.scale(0.8, 1.3), rng.scale(0.85, 1.2))
-    if rng.chance(0.5 if is_drive else 0.15):
-        scene = _on_a_hill(scene, rng, 15 if is_drive else 9)
+    if not is_drive and rng.chance(0.3):
+        scene = _seen_farther(scene, rng)
+    if rng.chance(0.2):
+        scene = _built_higher(scene, rng)
+    if is_drive and rng.chance(0.5):  # a single sweep leans with its vehicle, so its ground is level
+        scene = _on_a_hill(scene, rng, 13)
+    if rng.chance(0.06):
+        scene = _with_strays(scene, rng, rng.scale(3, 50))
     return _denser(scene, rng.pick({1.0: 6, rng.scale(0.03, 1): 2, rng.scale(1, 100 if is_drive else 4): 2})), "street"
 
 
@@ -77,10 +96,12 @@ def indoor(scene: Scene, rng: Rng) -> tuple[Scene, str]:
     elif treatment == "hall":
         scene = _stretched(scene, wider := rng.scale(1.3, 5), rng.uniform(1, min(wider, 3.5)))
     scene = _stretched(scene.thinned(_IN_HAND), rng.scale(0.7, 1.25), rng.scale(0.88, 1.15))
-    if rng.chance(0.15):
+    if rng.chance(0.2):
         storeys, rise = round(rng.scale(1.6, 8)), np.ptp(scene.xyz[:, 2]) + rng.uniform(0.05, 0.6)
         lifts = rng.many.integers(storeys, size=(len(scene), 1)) * np.array([0, 0, rise])
         scene = _denser(scene.at(scene.xyz + lifts), storeys)
+    if rng.chance(0.06):
+        scene = _with_strays(scene, rng, rng.scale(0.5, 10))
     return _denser(scene, rng.pick({1.0: 4, rng.scale(0.02, 1): 3, rng.scale(1, 300): 2})), "indoor"
 
 
@@ -106,7 +127,8 @@ def forest(scene: Scene, rng: Rng) -> tuple[Scene, str]:
     scene = _stretched(scene.thinned(_IN_HAND), rng.scale(0.65, 1.4), rng.scale(0.7, 1.5))
     if rng.chance(0.3):
         scene = _on_a_hill(scene, rng, 25)
-    return _denser(scene, rng.scale(_CLOSE_RANGE, 30_000) / _density(scene)), "forest"
+    scene = _denser(scene, rng.scale(_CLOSE_RANGE, 30_000) / _density(scene))
+    return _with_strays(scene, rng, rng.scale(3, 50)) if rng.chance(0.06) else scene, "forest"
 
 
 VARIATIONS: dict[str, Callable[[Scene, Rng], tuple[Scene, str]]] = {
@@ -129,8 +151,39 @@ def _denser(scene: Scene, factor: float) -> Scene:
 
 
 def _without(scene: Scene, labels: list[int] | tuple[int, ...]) -> Scene:
-    rest = scene.where(~np.isin(scene.label, labels))
-    return rest if len(rest) > len(scene) / 10 else scene
+    return _most_or_all(scene, ~np.isin(scene.label, labels))
+
+
+def _most_or_all(scene: Scene, chosen: np.ndarray) -> Scene:
+    """The chosen points, unless they are too few to be a scan."""
+    return scene.where(chosen) if chosen.mean() > 0.1 else scene
+
+
+def _with_strays(scene: Scene, rng: Rng, reach: float) -> Scene:
+    """Some points are false echoes, up to `reach` metres above the scene, below it, or both."""
+    is_stray = rng.many.random(len(scene)) < rng.scale(0.002, 0.08)
+    lowest, highest = rng.choice([(-1, 1), (-1, rng.random()), (0, 1), (-1, 0), (0.9, 1)])
+    lifts = is_stray * rng.many.uniform(lowest, highest, len(scene)) * reach
+    return scene.at(scene.xyz + np.outer(lifts, [0, 0, 1]))
+
+
+def _scraps(scene: Scene, rng: Rng) -> Scene:
+    """Plots and slivers that lie far apart, as a file of samples or the rim of a survey holds them."""
+    pieces = [_cut(scene, rng, least=15).thinned(_IN_HAND)]
+    gap, size = rng.scale(50, 2000), len(pieces[0])
+    for _ in range(rng.randint(1, 5)):
+        is_sliver = rng.chance(0.5)
+        piece = _strip(scene, rng, 4) if is_sliver else _cut(scene, rng, least=15)
+        piece = piece.thinned(max(round(size * rng.scale(0.02, 1)), 1))
+        longer = rng.scale(1, 10) if is_sliver else 1
+        pieces.append(piece.at(piece.xyz * longer ** np.array([1, 1, 0]) + rng.many.normal(0, gap, 3) * [1, 1, 0.03]))
+    order = rng.many.permutation(sum(map(len, pieces)))
+    xyz, label, instance = (np.concatenate(column)[order] for column in zip(*map(_columns, pieces), strict=True))
+    return replace(pieces[0], xyz=xyz, label=label, instance=instance)
+
+
+def _columns(scene: Scene) -> tuple[np.ndarray, ...]:
+    return scene.xyz, scene.label, scene.instance
 
 
 def _stretched(scene: Scene, across: float, up: float) -> Scene:
@@ -141,6 +194,28 @@ def _on_a_hill(scene: Scene, rng: Rng, steepest: float) -> Scene:
     """The ground climbs, mostly along x, while walls and stems stay upright."""
     uphill = turning(rng.gauss(0, 0.4))[0] * rng.sign() * math.tan(math.radians(steepest * rng.random() ** 1.3))
     return scene.at(scene.xyz + np.outer(scene.xyz @ uphill, [0, 0, 1]))
+
+
+def _in_relief(scene: Scene, rng: Rng) -> Scene:
+    """Under it are mountains, or a terrace with a steep face."""
+    size = np.ptp(scene.xyz[:, :2], axis=0).max()
+    wavelength = size * rng.scale(0.4, 4)
+    heights = rng.field(scene.xyz[:, 0], scene.xyz[:, 1], wavelength)
+    if rng.chance(0.35):
+        heights = np.clip((heights - np.median(heights)) * rng.scale(1, 8), -0.5, 0.5)
+    return scene.at(scene.xyz + np.outer(heights * min(wavelength * rng.scale(0.01, 0.2), 200), [0, 0, 1]))
+
+
+def _seen_farther(scene: Scene, rng: Rng) -> Scene:
+    """As by a scanner of longer range: what is distant recedes along its rays, and what is near stays."""
+    beyond = np.hypot(scene.xyz[:, 0], scene.xyz[:, 1]) / rng.scale(4, 25)
+    return scene.at(scene.xyz * beyond.clip(1, 30)[:, None] ** rng.uniform(0.15, 0.6))
+
+
+def _built_higher(scene: Scene, rng: Rng) -> Scene:
+    """What stands over the traffic is taller."""
+    overhead = (scene.xyz[:, 2] - np.quantile(scene.xyz[:2000, 2], 0.2) - 2).clip(0)
+    return scene.at(scene.xyz + np.outer(overhead * rng.scale(0.3, 3), [0, 0, 1]))
 
 
 def _plan_around_a_point(scene: Scene, rng: Rng) -> np.ndarray:
