@@ -126,12 +126,13 @@ def _stem(wood: _Wood, foot: ndarray, lean: ndarray, bole: ndarray, height: ndar
     trunk, detail = world.codes.trunk, world.detail_at(foot[0], foot[1])
     aside = np.array([[1], [1], [0]]) * many.normal(size=(3, 3, count))
     fork = foot + lean * (bole + many.uniform(0, 0.4, count)) + 0.03 * bole * aside[0]
-    knee = (foot + fork) / 2 + 0.035 * aside[1]
+    fork += 0.03 * np.minimum(bole, 3) * aside[0] ** 3  # a few lean or bend far more than the rest
+    knee = (foot + fork) / 2 + 0.035 * (aside[1] + aside[1] ** 3)
     heart, top = foot + lean * (bole + 0.25 * (height - bole)), foot + lean * (bole + 0.8 * (height - bole))
     for start, end, thickness in ((foot, knee, 1.0), (knee, fork, 0.9), (fork, heart, 0.7)):
         wood.add(trunk, start, end, thickness, detail < _STEMS)
     wood.add(world.codes.leaves, heart, top, 0.35, detail < _STEMS)
-    has_twin = (detail < _LIMBS) & (many.random(count) < 0.08)
+    has_twin = (detail < _LIMBS) & (many.random(count) < 0.15)
     wood.add(trunk, foot, foot + lean * (bole + 0.5) + 0.25 * np.minimum(bole, 3) * aside[2], 0.7, has_twin)
 
     wide, half = 1.6 * wood.girth, many.uniform(0.25, 0.5, count)

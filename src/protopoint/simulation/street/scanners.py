@@ -60,11 +60,12 @@ def _spinning(rng: Rng, elevations: np.ndarray, columns: float, calibrated: floa
 
 
 def _fan(rng: Rng, beams: int, low: float, high: float) -> np.ndarray:
-    """Even, or crowded about the horizon."""
+    """Even, or crowded about the horizon. Then its top beams draw lone lines on walls and crowns, much like wires."""
     even = np.linspace(-1, 1, beams)
-    if rng.chance(0.55):
+    if rng.chance(0.4):
         return (high + low) / 2 + even * (high - low) / 2
-    bunched = 0.35 * even + 0.65 * even**3
+    middle = rng.uniform(0.15, 0.4)
+    bunched = middle * even + (1 - middle) * even ** rng.choice([3, 7, 11, 15])
     return -2 + bunched * np.where(even < 0, -2 - low, high + 2)
 
 
@@ -150,8 +151,8 @@ def _stacked(rng: Rng) -> Scanner:
 
 SCANNERS: dict[str, tuple[float, Callable[[Rng], Scanner]]] = {  # with their weights
     "16": (0.7, _sixteen),
-    "32": (1.4, _thirty_two),
-    "64": (1.3, _sixty_four),
+    "32": (1.6, _thirty_two),
+    "64": (2.4, _sixty_four),
     "64-blocks": (4.5, _two_blocks),
     "128": (0.5, _hundred_and_twenty_eight),
     "several": (0.5, _several),
