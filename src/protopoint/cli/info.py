@@ -88,7 +88,7 @@ def _model_facts(model: "o.LoadedModel", private_file: Path | None) -> dict[str,
     patches = sum(len(one.xyz) > 0 for one in model.exemplars())
     classes = (
         f"{name} (code {', '.join(map(str, codes))}): {count} prototypes, {share:.1%} of training points"
-        + (", objects" if name in card.classes.things else "")
+        + (", objects" if name in (*card.classes.things, *card.classes.trees) else "")
         for (name, codes), count, share in zip(card.classes.classes.items(), counts, card.shares, strict=True)
     )
     settings = card.recipe | card.architecture.model_dump()
