@@ -20,9 +20,9 @@ _LAYERS = 5  # of cells in which it must show, out of as many above and as many 
 _STRAIGHT = 0.13  # how far those may lie from one line
 _STEEPEST_LEAN = 0.7
 # What is a tree's foot
-_ANKLE, _BREAST = 0.6, 2.0  # stems are told apart between these heights, above their roots and below their forks
+_ANKLE, _BREAST = 0.6, 1.3  # stems are told apart between these heights, above their roots and below their forks
 _APART = 0.33
-_DROP = 0.6  # the cost of each metre by which a stem is first seen above that
+_DROP = 0.9  # the cost of each metre by which a stem is first seen above that
 _SHORTEST, _SHORTEST_BY_HEIGHT = 0.9, 0.5  # of a stem, and more for each metre from the ground to its foot
 _GROUND_REACH = 2.5
 _WIDE, _FLOOR_SLOPE = 4.8, 0.5  # with no ground near, the lowest wood in narrow and wide columns stands for it

@@ -24,7 +24,7 @@ _STEEPEST_LEAN = 0.8
 _FEWEST_CELLS, _LEAST_SHARE = 20, 0.5  # on the cylinder
 _LEAST_ARC, _WIDEST_GAP = np.radians([100, 35])
 _LEAST_EVEN = 0.8
-_ROUGHEST = 0.4  # noise, as a share of the radius
+_ROUGHEST = 0.055, 0.4  # the cells' scatter about it: in metres, and as a share of the radius
 _RADII = 0.015, 2.0
 _LARGEST_DOUBT = 0.005, 0.04  # the radius's standard error: in metres, or as a share of it
 
@@ -108,7 +108,8 @@ def fit_cylinder(xyz: ndarray, points: ndarray) -> Cylinder | None:
         near = np.abs(errors) < 4 * noise
         if near.sum() < _FEWEST_CELLS:
             return None
-        noise = float(np.clip(1.5 * np.median(np.abs(errors[near])), *_NOISES))
+        scatter = 1.5 * float(np.median(np.abs(errors[near])))
+        noise = float(np.clip(scatter, *_NOISES))
         trust = weights * (1 - (errors / (4 * noise)) ** 2).clip(0) ** 2
         outward = across[:, :2] / distances[:, None]
         slopes = np.column_stack([outward, outward * (xyz[:, 2] - across[:, 2])[:, None], np.ones(len(xyz))])
@@ -117,7 +118,7 @@ def fit_cylinder(xyz: ndarray, points: ndarray) -> Cylinder | None:
 
     radius, doubt = cylinder.radius, noise * np.sqrt(abs(inverse[4, 4]))
     is_stem = _RADII[0] < radius < _RADII[1] and np.hypot(cylinder.east, cylinder.north) < _STEEPEST_LEAN
-    is_hollow = noise < _ROUGHEST * radius and np.average(near, weights=weights) > _LEAST_SHARE
+    is_hollow = scatter < min(_ROUGHEST[0], _ROUGHEST[1] * radius) and np.average(near, weights=weights) > _LEAST_SHARE
     is_sure = doubt < max(_LARGEST_DOUBT[0], _LARGEST_DOUBT[1] * radius)
     if not (is_stem and is_hollow and is_sure and _is_wall(outward[near], xyz[near, 2])):
         return None
