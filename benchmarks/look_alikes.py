@@ -34,6 +34,8 @@ def searches(session: Session, cloud: pp.PointCloud) -> list[tuple[float, ...]]:
             alike, less_alike = Search.of(labelling.footing, clicked).found(labelling)
         except pp.DataError:  # the click took only a crumb
             alike = less_alike = np.zeros(0, int)
+        is_labelled = segments.share(cloud.label > 0) > 0.5  # neither set labels all its points
+        alike, less_alike = alike[is_labelled[alike]], less_alike[is_labelled[less_alike]]
         is_right = segments.share(cloud.label == key & 0xFFFF) > 0.5
         taken = segments.points_of(alike)
         found = sum(taken[keys == other].mean() > 0.5 for other in fellows)

@@ -77,7 +77,7 @@ def corrections(args) -> None:
 
 
 def guards(args) -> None:
-    """What the viewer's strokes break without each of the two guards in `teach/spread.py`."""
+    """What a lesson's marks spread to wrongly, without each of the two guards in `teach/spread.py`."""
     without = {"Neither": {}, "Pseudo-labels": {"_PSEUDO_LABELS": 0}, "The cap": {"_FIRST_SHARE": np.inf}}
     row("Set", "A clump is given", "Without", "Clumps", "The worst class's right points broken: mean", "most")
     for name in args.sets:
@@ -85,7 +85,7 @@ def guards(args) -> None:
         broken = {case: [] for case in product(("Its true class", "A new class"), without)}
         for cloud in val_clouds(args, name)[: args.rooms]:
             session = Session(replace(cloud, label=None), model, folder=args.scratch)
-            new_code = session.add_class("new")
+            new_code, footing = session.add_class("new"), session.labelling.footing
             truth, before = classes.encode(cloud.label), classes.encode(session.labelling.codes)
             right = [own for own in ((truth == n) & (before == n) for n in range(len(classes))) if own.sum() >= FEWEST]
             for rows, (given, guard) in product(clumps(cloud, truth, before, model.card.voxel_size), broken):
@@ -93,10 +93,10 @@ def guards(args) -> None:
                 if given == "A new class":  # it may take what is truly like the clump
                     code, judged = new_code, [own for own in right if truth[own][0] != truth[rows[0]]]
                 with patch.dict(vars(spread), without[guard]):
-                    session.label(np.isin(np.arange(len(cloud)), rows), code, teach=True)
-                same = classes.encode(session.labelling.codes) == truth
+                    marks = np.where(np.isin(np.arange(len(cloud)), rows), code, spread.UNMARKED)
+                    codes = spread.spread(footing.graph, marks, footing.prior).codes[footing.nodes.node_of]
+                same = classes.encode(codes) == truth
                 broken[given, guard].append(100 * max(1 - same[own].mean() for own in judged))
-                session.undo()
         for case, shares in broken.items():
             row(name, *case, len(shares), f"{np.mean(shares):.2f}", f"{max(shares):.2f}")
 

@@ -10,6 +10,7 @@ from scenes import BALL, BOX, CONE, FLOOR, POLE, yard
 
 import protopoint as pp
 from protopoint.support.progress import silent
+from protopoint.teach.nodes import Nodes
 from protopoint.viewer import Session
 from protopoint.viewer.actions import Brush, WholeObject
 from protopoint.viewer.finding import FindSimilar, Judge, NameKind
@@ -104,3 +105,11 @@ def test_a_class_is_renamed_after_learn_and_no_two_have_one_colour(session, open
         session.add_class(f"class {number}")
     colours = [row["colour"] for row in overview(session)["legend"]]
     assert len(set(colours)) == len(colours)
+
+
+def test_in_a_large_scan_the_rest_of_a_painted_cell_keeps_its_class(tmp_path, monkeypatch):
+    monkeypatch.setattr(Nodes.of, "__defaults__", (None, 300))
+    session = Session(cloud := yard(), labels="file", folder=tmp_path)
+    grass = (cloud.label == FLOOR) & (cloud.xyz[:, 0] < 4) & (cloud.xyz[:, 2] > 0.02)
+    session.label(grass, POLE, teach=True)
+    assert len(session.labelling.footing.nodes) < 600 and np.array_equal(session.labelling.changed, grass)

@@ -7,7 +7,7 @@ from protopoint.teach.graph import ScanGraph
 from protopoint.teach.spread import UNMARKED, Marked, Prior, Spread, fitted
 from protopoint.viewer.segments import WHOLE, Segments, pieces_alike
 
-_SLIGHT = 0.002  # of a class: so much of a segment may follow its corrected part, however small that is
+_SLIGHT = 0.002  # of a class: the rest of a painted segment may follow if it is no more
 _SURER = 0.5  # in the logarithm of the doubt
 
 
@@ -30,7 +30,8 @@ def spread_strokes(graph: ScanGraph, marks: ndarray, clicked: ndarray, prior: Pr
 
     answers, segment = found.codes.copy(), segments.number[graph.nodes.rows]
     answers[marked.nodes] = marked.codes
-    follows |= _joined(graph, answers, _may_follow_paint(graph, marked, prior, answers, segment), marked.nodes)
+    may_follow = _may_follow_paint(graph, marked, prior, answers, segment)
+    follows |= may_follow & _joined(graph, answers, may_follow | (marked.points > 0), marked.nodes)
     # Paint shows how far a patch goes. A click doesn't, so all that is like it and touches it follows.
     if len(clicked := clicked[is_marked[clicked]]):
         follows |= _joined(graph, answers, answers != prior.codes, graph.nodes.node_of[clicked])
@@ -40,16 +41,17 @@ def spread_strokes(graph: ScanGraph, marks: ndarray, clicked: ndarray, prior: Pr
 def _may_follow_paint(graph: ScanGraph, marked: Marked, prior: Prior, answers: ndarray, segment: ndarray) -> ndarray:
     """The changed nodes that are unknown, or in a segment of which little is left unpainted.
 
-    Elsewhere, what follows paint is as often wrong as right. So is what the model is much surer of.
+    Elsewhere, what follows paint is as often wrong as right, even in the painted nodes. So is what the model is much
+    surer of.
     """
     moved, sizes = answers != prior.codes, graph.nodes.sizes
     corrected = marked.points * moved
     painted = np.bincount(segment, corrected)[segment]
     left = np.bincount(segment, sizes)[segment] - painted
-    is_little = left <= np.maximum(painted / 2, _SLIGHT * np.bincount(prior.codes, sizes)[prior.codes])
+    is_little = left <= _SLIGHT * np.bincount(prior.codes, sizes)[prior.codes]
     doubt = log_doubt(100 * prior.confidence)
     is_as_doubtful = doubt >= np.bincount(segment, doubt * corrected)[segment] / painted.clip(1) - _SURER
-    return moved & ((prior.codes == prior.blank) | (corrected > 0) | ((painted > 0) & is_little & is_as_doubtful))
+    return moved & ((prior.codes == prior.blank) | ((painted > 0) & is_little & is_as_doubtful))
 
 
 def _joined(graph: ScanGraph, answers: ndarray, among: ndarray, seeds: ndarray) -> ndarray:
