@@ -9,6 +9,7 @@ from scipy.spatial.distance import pdist
 from protopoint.errors import FileError
 from protopoint.pictures import UNKNOWN, class_colours, label_colours, plot_curves, render, save_picture
 from protopoint.pictures.palette import NO_CLASS, PAPER
+from protopoint.simulation import class_file
 from protopoint.vocabulary.classes import ClassSet
 from protopoint.vocabulary.cloud import PointCloud
 from protopoint.vocabulary.result import Result
@@ -16,6 +17,7 @@ from protopoint.vocabulary.result import Result
 AERIAL = ClassSet.from_labels([2, 3, 4, 5, 6, 9, 17], asprs=True)
 INDOOR = ClassSet.from_labels(range(12), asprs=False)
 # Viénot, Brettel and Mollon (1999), on linear RGB.
+FOREST = ClassSet.read(class_file("forest"))
 SIGHT = {
     "typical": np.eye(3),
     "protanopia": [[0.1124, 0.8876, 0], [0.1124, 0.8876, 0], [0.004, -0.004, 1]],
@@ -28,7 +30,7 @@ def floor():
     return np.mgrid[0:10:0.1, 0:10:0.1, 0:1].reshape(3, -1).T
 
 
-@pytest.mark.parametrize("classes", [AERIAL, INDOOR])
+@pytest.mark.parametrize("classes", [AERIAL, INDOOR, FOREST])
 @pytest.mark.parametrize("sight", SIGHT)
 def test_colour_blind_people_can_tell_the_classes_apart(classes, sight):
     linear = (np.vstack([class_colours(classes), UNKNOWN]) / 255) ** 2.2

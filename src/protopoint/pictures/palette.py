@@ -25,6 +25,7 @@ _ASPRS: dict[int, Colour] = {
     9: (130, 196, 238),  # water
     17: (74, 80, 112),  # bridge deck
 }
+_BARK: Colour = (150, 50, 20)
 # In the order of use. From the eighth on, each is the farthest from all before it, in any colour vision.
 _OTHERS: tuple[Colour, ...] = (
     (86, 180, 233), (230, 159, 0), (228, 218, 196), (0, 140, 105), (150, 50, 20),
@@ -37,6 +38,9 @@ _OTHERS: tuple[Colour, ...] = (
 def class_colours(classes: ClassSet) -> np.ndarray:
     """(C, 3) uint8. ASPRS classes have fixed, natural colours, and no two classes have the same."""
     fixed = [_ASPRS.get(code) if classes.asprs else None for code in classes.codes]
+    if classes.asprs and classes.trees:  # ASPRS has no code for stems
+        stems = classes.names.index(classes.trees[0])
+        fixed[stems] = fixed[stems] or _BARK
     taken = np.array([colour for colour in fixed if colour] + [UNKNOWN])
     spare = _spare_colours(taken)
     return np.array([colour or next(spare) for colour in fixed], np.uint8)
