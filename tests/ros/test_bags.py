@@ -63,7 +63,7 @@ def message_of(rows, second=1, types=TYPES, height=1, padding=0):
     return message
 
 
-def record(path, topics=("/points",)):
+def record(path, topics=("/points",), sweeps=None):
     """Three sweeps, of which one is empty, between messages of a type of the user's own."""
     is_ros1 = path.suffix == ".bag"
     types = get_typestore(Stores.ROS1_NOETIC if is_ros1 else Stores.LATEST)
@@ -74,7 +74,7 @@ def record(path, topics=("/points",)):
     with rosbag1.Writer(path) if is_ros1 else rosbag2.Writer(folder, version=9, storage_plugin=storage) as writer:
         battery = writer.add_connection("/battery", "robot/msg/Battery", typestore=types)
         clouds = [writer.add_connection(topic, TYPE, typestore=types) for topic in topics]
-        for second, rows in enumerate([records(1), records(1)[:0], records(2)], 1):
+        for second, rows in enumerate(sweeps or [records(1), records(1)[:0], records(2)], 1):
             writer.write(battery, second * 10**9, encode(types.types[battery.msgtype](second / 4), battery.msgtype))
             for connection in clouds:
                 writer.write(connection, second * 10**9 + 50, encode(message_of(rows, second, types), TYPE))
@@ -127,6 +127,27 @@ def test_the_output_keeps_every_message_and_adds_labels_and_boxes(tmp_path, mode
         assert [marker.id for marker in boxes.markers[1:]] == sorted(set(result.instance.tolist()) - {0})
     assert "car" in {marker.ns for marker in boxes.markers}
     assert not [path for path in tmp_path.iterdir() if path.name.startswith(".")]
+
+
+def test_each_sweep_is_levelled_and_keeps_its_coordinates(tmp_path, model, said):
+    upright, sweeps = ros.cloud_of(message_of(records(1))), []
+    for angles in (180, 0), (170, 20):
+        sweeps.append(rows := records(1).copy())
+        rows["x"], rows["y"], rows["z"] = Rotation.from_euler("xy", angles, degrees=True).apply(upright.xyz).T
+    run("segment", record(tmp_path / "a.mcap", sweeps=sweeps), "-o", tmp_path / "b.mcap")
+    assert said.text.count("levelled for the network") == 1
+    after = contents(tmp_path / "b.mcap")
+    for rows, (*_, labelled), (*_, boxes) in zip(
+        sweeps, after["/points/labelled"], after["/points/boxes"], strict=True
+    ):
+        written = ros.cloud_of(labelled)
+        assert np.array_equal(written.xyz[:, 2], rows["z"], equal_nan=True)
+        result = model.segment(ros.cloud_of(message_of(rows)))
+        assert result.up and np.array_equal(written.label, result.label) and len(boxes.markers) > 5
+        for cube in boxes.markers[1:]:
+            points, centre = written.xyz[written.instance == cube.id], cube.pose.position
+            reach = np.linalg.norm([cube.scale.x, cube.scale.y, cube.scale.z]) / 2 + 0.05
+            assert np.linalg.norm(points - [centre.x, centre.y, centre.z], axis=1).max() < reach
 
 
 @pytest.mark.parametrize("up", ["z", "-y"])

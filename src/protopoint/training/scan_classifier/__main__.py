@@ -5,18 +5,18 @@ import logging
 import numpy as np
 
 from protopoint.model.classifier.scores import WEIGHTS
-from protopoint.training.scan_classifier.examples import Example, examples_of
+from protopoint.training.scan_classifier.examples import bare_examples, examples_of
 from protopoint.training.scan_classifier.fit import fit
 from protopoint.training.scan_classifier.scenes import scene_of
 
 log = logging.getLogger("protopoint")
 _SCENES = {"aerial": (220, 50), "street": (220, 44), "indoor": (240, 60), "forest": (70, 60)}  # and examples of each
-_EPOCHS = 28
+_BARE, _EPOCHS = 700, 22
 
 
 def main() -> None:
     logging.basicConfig(level=logging.INFO, format="%(message)s")
-    examples: list[Example] = []
+    examples = list(bare_examples(_BARE))
     for kind, (scenes, each) in _SCENES.items():
         log.info("Simulating %d %s scenes", scenes, kind)
         for seed in range(scenes):

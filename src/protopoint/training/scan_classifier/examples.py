@@ -13,7 +13,14 @@ from protopoint.model.classifier.patches import LEVEL, Patches
 from protopoint.model.classifier.sample import FEWEST_SAMPLED, SIZE
 from protopoint.model.classifier.scores import KINDS, TILTING
 from protopoint.simulation.rng import Rng
-from protopoint.training.scan_classifier.made_up import bare_room, lone_object, no_place, rock_face
+from protopoint.training.scan_classifier.made_up import (
+    bare_lot,
+    bare_room,
+    bare_street,
+    lone_object,
+    no_place,
+    rock_face,
+)
 from protopoint.training.scan_classifier.scenes import Scene
 from protopoint.training.scan_classifier.variations import VARIATIONS
 from protopoint.vocabulary import frame
@@ -37,6 +44,14 @@ def examples_of(kind: str, scene: Scene, count: int, seed: int) -> Iterator[Exam
         varied, called = _drawn(kind, scene, rng)
         if len(varied) >= FEWEST_SAMPLED:
             yield _posed(varied, NO_KIND if called is None else KINDS.index(called), rng)
+
+
+def bare_examples(count: int) -> Iterator[Example]:
+    """So many of each kind of place with nothing in it, which the simulator never makes."""
+    rng = Rng("bare examples")
+    for kind, make in {"aerial": bare_lot, "street": bare_street, "indoor": bare_room}.items():
+        for _ in range(count):
+            yield _posed(make(rng), KINDS.index(kind), rng)
 
 
 def _drawn(kind: str, scene: Scene, rng: Rng) -> tuple[Scene, str | None]:

@@ -1,4 +1,4 @@
-"""Scans that need no simulator: bare rooms, and things that are no place at all."""
+"""Scans that need no simulator: bare places, and things that are no place at all."""
 
 import numpy as np
 from numpy import ndarray
@@ -14,6 +14,44 @@ def bare_room(rng: Rng) -> Scene:
     height = rng.uniform(2.2, 3.2) if length < 8 or rng.chance(0.4) else rng.uniform(3, 10)
     xyz = _box(rng, np.array([length, max(length * rng.scale(0.15, 1), 1.3), height]))
     return _scene(xyz + rng.many.normal(0, rng.scale(1e-4, 0.01), xyz.shape), rng)
+
+
+def bare_street(rng: Rng) -> Scene:
+    """What a spinning scanner sees of open ground, or of a road between plain walls, from one place or along a path."""
+    count, beams = 6 * SIZE, round(rng.scale(12, 128))
+    dips = np.radians(np.linspace(-rng.uniform(1, 15), rng.uniform(14, 32), beams))[
+        rng.many.integers(beams, size=count)
+    ]
+    bearings = rng.many.uniform(0, 2 * np.pi, count)
+    rays = np.column_stack([np.cos(dips) * np.cos(bearings), np.cos(dips) * np.sin(bearings), -np.sin(dips)])
+    left, right = (rng.scale(3, 25) for _ in range(2))
+    walls = rng.pick({(left, right): 5, (left, np.inf): 1, (np.inf, np.inf): 4})
+    to_wall = np.where(rays[:, 1] > 0, *walls) / np.abs(rays[:, 1])
+    ranges = np.minimum(rng.scale(0.6, 2.6) / np.sin(dips).clip(1e-9), to_wall)
+    xyz = (rays * (ranges + rng.many.normal(0, rng.scale(1e-5, 0.03), count))[:, None])[ranges < rng.scale(40, 150)]
+    if rng.chance(0.4):
+        return _scene(xyz, rng, rng.scale(5e3, 3e5))
+    stops = round(rng.scale(8, 300))
+    xyz[:, 0] += rng.many.integers(stops, size=len(xyz)) / stops * rng.scale(20, 300)
+    if rng.chance(0.3):
+        scene = _scene(xyz, rng, len(xyz)).evened(rng.scale(0.1, 0.4))
+        return scene.standing_for(len(scene) * rng.scale(1, 10))
+    return _scene(xyz, rng, rng.scale(3e4, 2e6))
+
+
+def bare_lot(rng: Rng) -> Scene:
+    """A field with plain houses, from the air. A drone that flies low sees their walls too."""
+    side, walls_seen = rng.scale(10, 120), rng.random() * rng.chance(0.7)
+    parts = [rng.many.random((2 * SIZE, 3)) * [side, side, rng.scale(0.005, 0.2)]]
+    for _ in range(rng.randint(1, 1 + round(side / 25))):
+        size = np.array([*(min(rng.scale(4, 40), 0.6 * side) for _ in range(2)), rng.scale(2.5, 12)])
+        corner = rng.many.random(3) * (side - size) * [1, 1, 0]
+        field = parts[0]
+        field[((field > corner) & (field < corner + size))[:, :2].all(axis=1), 2] = size[2]
+        box = _box(rng, size)
+        walls = box[(box[:, 2] > 0) & (box[:, 2] < size[2])]
+        parts.append(corner + walls[: round(walls_seen * 4 * SIZE * size[:2].sum() * size[2] / side**2)])
+    return _scene(rng.many.permutation(np.vstack(parts)), rng, max(side**2 * rng.scale(5, 1500), 2000))
 
 
 def no_place(rng: Rng, furnished: Scene) -> Scene:
@@ -72,6 +110,6 @@ def _figure(rng: Rng) -> ndarray:
     return xyz * np.exp(waves.mean(axis=1, keepdims=True) * rng.uniform(0, 1.2) * rng.chance(0.8))
 
 
-def _scene(xyz: ndarray, rng: Rng) -> Scene:
-    points, blank = rng.scale(600, 2e6), np.zeros(len(xyz), int)
-    return Scene(xyz, blank, blank).standing_for(points)
+def _scene(xyz: ndarray, rng: Rng, points: float | None = None) -> Scene:
+    blank = np.zeros(len(xyz), int)
+    return Scene(xyz, blank, blank).standing_for(points or rng.scale(600, 2e6))

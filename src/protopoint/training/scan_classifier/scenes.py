@@ -40,6 +40,12 @@ class Scene:
         scene = self.thinned(int(points))
         return replace(scene, weight=points / len(scene))
 
+    def evened(self, cell: float) -> "Scene":
+        """With one point in each cube of this size."""
+        chosen = np.zeros(len(self), bool)
+        chosen[np.unique(np.floor(self.xyz / cell) @ [1, 1e5, 1e10], return_index=True)[1]] = True
+        return replace(self.where(chosen), weight=1.0)
+
     def at(self, xyz: ndarray) -> "Scene":
         return replace(self, xyz=xyz)
 

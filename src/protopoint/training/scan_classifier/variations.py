@@ -70,7 +70,7 @@ def street(scene: Scene, rng: Rng) -> tuple[Scene, str]:
     elif rng.chance(0.5 if is_drive else 0.1):
         scene, is_drive = _driven(scene, rng), True
     if rng.chance(0.2):
-        scene = _even(scene.thinned(3 * _IN_HAND), rng.scale(0.08, 0.4))
+        scene = scene.thinned(3 * _IN_HAND).evened(rng.scale(0.08, 0.4))
     scene = _stretched(scene.thinned(_IN_HAND), rng.scale(0.8, 1.3), rng.scale(0.85, 1.2))
     if not is_drive and rng.chance(0.3):
         scene = _seen_farther(scene, rng)
@@ -123,7 +123,7 @@ def forest(scene: Scene, rng: Rng) -> tuple[Scene, str]:
         is_low = np.isin(scene.label, [_FOREST_GROUND, _UNDERGROWTH])
         scene = scene.where(~is_low | (rng.many.random(len(scene)) < share))
     if rng.chance(0.3):
-        scene = _even(scene.thinned(3 * _IN_HAND), rng.scale(0.05, 0.3))
+        scene = scene.thinned(3 * _IN_HAND).evened(rng.scale(0.05, 0.3))
     scene = _stretched(scene.thinned(_IN_HAND), rng.scale(0.65, 1.4), rng.scale(0.7, 1.5))
     if rng.chance(0.3):
         scene = _on_a_hill(scene, rng, 25)
@@ -242,13 +242,6 @@ def _some_objects(scene: Scene, rng: Rng, count: int) -> Scene:
     ids = scene.instance[np.argsort(np.hypot(*(scene.xyz[:5000, :2] - scene.xyz[rng.randrange(len(scene)), :2]).T))]
     nearest = ids[np.sort(np.unique(ids, return_index=True)[1])]
     return scene.where(np.isin(scene.instance, nearest[:count]))
-
-
-def _even(scene: Scene, cell: float) -> Scene:
-    """One point a cube."""
-    chosen = np.zeros(len(scene), bool)
-    chosen[np.unique(np.floor(scene.xyz / cell) @ [1, 1e5, 1e10], return_index=True)[1]] = True
-    return replace(scene.where(chosen), weight=1.0)
 
 
 def _repeated(scene: Scene, rows: int, columns: int) -> Scene:
