@@ -1,9 +1,13 @@
 """Grouping cells into trees, on made-up cells whose trees are known."""
 
+from functools import partial
+
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.spatial import KDTree
 
+from protopoint.instances.nearby import lowest_in_cubes, nearest
 from protopoint.instances.stems import CELL, CROWN, GROUND, STEM, stems_of
 
 seeds = st.integers(0, 2**32 - 1)
@@ -70,3 +74,16 @@ def test_a_stump_and_a_hedge_are_no_trees():
     hedge = np.mgrid[5:12:CELL, 0:1:CELL, 0:3:CELL].reshape(3, -1).T
     for parts in ([stump], [(hedge, np.full(len(hedge), CROWN))], []):
         assert (np.concatenate(grouped(*parts, floor())) == -1).all()
+
+
+@given(seeds, st.integers(0, 300), st.floats(0.2, 5))
+def test_the_grid_finds_what_a_k_d_tree_finds(seed, cells, reach):
+    rng = np.random.default_rng(seed)
+    xyz, places = np.split(rng.uniform(-3, 3, (cells + 20, 3)) + rng.choice([0, 6e6], 3) * [1, -1, 0], [cells])
+    search = partial(KDTree(xyz).query, distance_upper_bound=reach)
+    np.testing.assert_array_equal(nearest(xyz, 5, reach, to=places), search(places, 5)[1])
+    np.testing.assert_array_equal(nearest(xyz, 5, reach), search(xyz, 6)[1][:, 1:])
+    lowest, cube_of = lowest_in_cubes(xyz, reach)
+    assert len(lowest) == len(np.unique(np.floor(xyz / reach), axis=0))
+    assert (np.floor(xyz[lowest[cube_of]] / reach) == np.floor(xyz / reach)).all()
+    assert (xyz[lowest[cube_of], 2] <= xyz[:, 2]).all()

@@ -8,6 +8,7 @@ import numpy as np
 from numpy import ndarray
 
 from protopoint.instances.components import join, roots_of
+from protopoint.instances.nearby import flattened, lowest_in_cubes, nearest
 from protopoint.instances.paths import Graph, cheapest_paths, links_of
 from protopoint.support.threads import kernel
 
@@ -30,24 +31,24 @@ _BANK = 6.0  # true ground is no higher than this above that
 # What belongs to a tree
 _COARSE = 1.2  # one cell in each cube of this side has links that bridge gaps
 _REACH, _REACH_BY_HEIGHT = 3.0, 1.5  # the most that a path may cost, and more for each metre that it ends up
+_SKIRT, _WIDEST_CROWN = 2.0, 16.0  # how far a crown may spread from a stem at the ground, and at any height
 _LOWEST_TREE = 2.5
 
 
 def stems_of(xyz: ndarray, kinds: ndarray) -> ndarray:
     """For each cell, the row of the lowest cell of its tree's foot, or -1."""
-    stems, rows = np.full(len(xyz), -1), np.flatnonzero(kinds != GROUND)
-    cells, is_wood = xyz[rows], kinds[rows] == STEM
-    if not is_wood.any():
-        return stems
-    along_wood = _nearest(cells[is_wood] * [1, 1, _SQUEEZE], 24, 0.7)
-    is_stem = np.zeros(len(cells), bool)
-    is_stem[is_wood] = _layers_in_line(cells[is_wood], along_wood) >= _LAYERS
-    heights = np.full(len(cells), -np.inf)
-    heights[is_stem] = _heights(cells[is_stem], cells[is_wood], xyz[kinds == GROUND])
+    stems, wood = np.full(len(xyz), -1), np.flatnonzero(kinds == STEM)
+    along_wood = nearest(xyz[wood] * [1, 1, _SQUEEZE], 24, 0.7)
+    upright = wood[_layers_in_line(xyz[wood], along_wood) >= _LAYERS]
+    heights = np.full(len(xyz), -np.inf)  # of the cells of stems
+    heights[upright] = _heights(xyz[upright], xyz[wood], xyz.compress(kinds == GROUND, axis=0))
     if not (heights > _ANKLE).any():
         return stems
 
-    graph = _graph(cells, is_wood, is_stem, along_wood)
+    crowns = np.flatnonzero(kinds == CROWN)
+    rows = np.append(wood, crowns[_may_be_reached(xyz.take(crowns, axis=0), xyz[upright], heights[upright])])
+    cells, heights = xyz.take(rows, axis=0), heights[rows]
+    graph = _graph(cells, kinds[rows] == STEM, np.isfinite(heights), along_wood)
     root_of = _roots(graph, heights)
     feet = np.flatnonzero(root_of >= 0)
     if not len(feet):
@@ -57,27 +58,38 @@ def stems_of(xyz: ndarray, kinds: ndarray) -> ndarray:
     root = np.append(root_of, -1)[source]
     above = cells[:, 2] - cells[root, 2] + heights[root].clip(0)
     is_reached = (root >= 0) & (cost <= _REACH + _REACH_BY_HEIGHT * above.clip(0))
-    is_reached &= np.isin(root, root[is_reached & (above > _LOWEST_TREE)])
+    is_reached &= np.bincount(root[is_reached & (above > _LOWEST_TREE)], minlength=len(rows))[root] > 0
     stems[rows[is_reached]] = rows[root[is_reached]]
     return stems
 
 
+def _may_be_reached(crowns: ndarray, stems: ndarray, heights: ndarray) -> ndarray:
+    """No crown spreads much farther from a stem than it is high. That spares the search a street's hedges."""
+    feet, _ = lowest_in_cubes(stems, _COARSE, as_columns=True)
+    firsts, column_of = lowest_in_cubes(crowns, _COARSE, as_columns=True)
+    floors = np.column_stack([stems[feet, :2], stems[feet, 2] - heights[feet]])
+    closest = nearest(flattened(floors), 1, _WIDEST_CROWN, to=flattened(crowns[firsts]))[:, 0]
+    x, y, floor = np.vstack([floors, [np.inf] * 3])[closest].T
+    away = np.hypot(crowns[firsts, 0] - x, crowns[firsts, 1] - y)
+    return crowns[:, 2] > (floor + away - _SKIRT)[column_of]
+
+
 def _graph(xyz: ndarray, is_wood: ndarray, is_stem: ndarray, along_wood: ndarray) -> Graph:
-    coarse, _ = _cubes(xyz, _COARSE)
+    coarse, _ = lowest_in_cubes(xyz, _COARSE)
     tables = [
-        (np.arange(len(xyz)), _nearest(xyz, 6, 3 * CELL)),
+        (np.arange(len(xyz)), nearest(xyz, 6, 2.5 * CELL)),
         (np.flatnonzero(is_wood), along_wood[:, :8]),
-        (np.flatnonzero(is_stem), _nearest(xyz[is_stem] * [1, 1, _SQUEEZE / 3], 12, 0.5)),
-        (coarse, _nearest(xyz[coarse], 10, 3 * _COARSE)),
+        (np.flatnonzero(is_stem), nearest(xyz[is_stem] * [1, 1, _SQUEEZE / 3], 12, 0.5)),
+        (coarse, nearest(xyz[coarse], 10, 3 * _COARSE)),
     ]
     tolls = np.zeros(len(xyz))
-    tolls[is_stem] = _lopsidedness(xyz[is_stem], xyz[~is_stem])
+    tolls[is_stem] = _lopsidedness(xyz[is_stem], xyz.compress(~is_stem, axis=0))
     return Graph(xyz, is_wood, is_stem, tolls, *links_of(tables, len(xyz)))
 
 
 def _lopsidedness(stems: ndarray, crowns: ndarray) -> ndarray:
     """From 0, where a crown surrounds the stem, to 1, where a bare stem only brushes past another tree's crown."""
-    around = _nearest(crowns, 16, 1.0, to=stems)
+    around = nearest(crowns, 16, 1.0, to=stems)
     is_there = around < len(crowns)
     offsets = np.append(crowns[:, :2] @ [1, 1j], 0)[around] - (stems[:, :2] @ [1, 1j])[:, None]
     pull = np.abs((offsets / np.abs(offsets).clip(1e-6)).sum(axis=1, where=is_there))
@@ -95,7 +107,7 @@ def _roots(graph: Graph, heights: ndarray) -> ndarray:
     feet = candidates[source[candidates] == candidates]
     feet = feet[np.argsort(z[feet], kind="stable")]
     root_of = np.full(len(z), -1)
-    root_of[feet] = roots = feet[_joined(graph.xyz[feet], _nearest(graph.xyz[feet] * [1, 1, _SQUEEZE], 12, 0.7))]
+    root_of[feet] = roots = feet[_joined(graph.xyz[feet], nearest(graph.xyz[feet] * [1, 1, _SQUEEZE], 12, 0.7))]
 
     upright = np.flatnonzero(graph.is_stem & (source >= 0))
     layers = np.floor(z[upright] / CELL).astype(np.int64) & 0xFFFFFFFF
@@ -105,42 +117,21 @@ def _roots(graph: Graph, heights: ndarray) -> ndarray:
     return root_of
 
 
-def _nearest(xyz: ndarray, count: int, reach: float, to: ndarray | None = None) -> ndarray:
-    """(N, count): each one's neighbours, or those of the places `to`, nearest first. `len(xyz)` stands for none."""
-    from scipy.spatial import KDTree
-
-    tree = KDTree(xyz, balanced_tree=False, compact_nodes=False)
-    places, ranks = (xyz, range(2, count + 2)) if to is None else (to, range(1, count + 1))
-    return tree.query(places, ranks, distance_upper_bound=reach)[1].astype(np.int32)
-
-
-def _cubes(places: ndarray, side: float) -> tuple[ndarray, ndarray]:
-    """The first row in each cube, or in each square; and each row's cube."""
-    keys = np.floor(places / side).astype(np.int64) @ [1, 1 << 24, 1 << 48][: places.shape[1]]
-    return np.unique(keys, return_index=True, return_inverse=True)[1:]
-
-
 def _heights(xyz: ndarray, wood: ndarray, ground: ndarray) -> ndarray:
     """Above the nearest ground, or else above a surface that slopes up from the lowest wood."""
-    nearest = _nearest(ground[:, :2], 1, _GROUND_REACH, to=xyz[:, :2])[:, 0]
-    on_ground = np.append(ground[:, 2], np.inf)[nearest]
-    fine = _lowest_in_columns(np.concatenate([wood, ground]), _COARSE)
-    sloping = np.minimum(
-        _sloping_floor(xyz, fine, _COARSE), _sloping_floor(xyz, _lowest_in_columns(fine, _WIDE), _WIDE)
-    )
+    ground = ground[lowest_in_cubes(ground, 2 * CELL, as_columns=True)[0]]
+    closest = nearest(flattened(ground), 1, _GROUND_REACH, to=flattened(xyz))[:, 0]
+    on_ground = np.append(ground[:, 2], np.inf)[closest]
+    sloping = np.minimum(*(_sloping_floor(xyz, np.concatenate([wood, ground]), side) for side in (_COARSE, _WIDE)))
     is_believed = on_ground < sloping + _BANK  # a few leaves may have been taken for ground
     return xyz[:, 2] - np.where(is_believed, on_ground, sloping)
 
 
-def _lowest_in_columns(xyz: ndarray, side: float) -> ndarray:
-    xyz = xyz[np.argsort(xyz[:, 2], kind="stable")]
-    return xyz[_cubes(xyz[:, :2], side)[0]]
-
-
-def _sloping_floor(xyz: ndarray, lowest: ndarray, side: float) -> ndarray:
+def _sloping_floor(xyz: ndarray, cells: ndarray, side: float) -> ndarray:
     """The highest level under each place that is nowhere a steep climb from the lowest cells of the columns around."""
-    firsts, column_of = _cubes(xyz[:, :2], _COARSE)
-    around = _nearest(lowest[:, :2], 30, 3.3 * side, to=xyz[firsts, :2])
+    lowest = cells[lowest_in_cubes(cells, side, as_columns=True)[0]]
+    firsts, column_of = lowest_in_cubes(xyz, _COARSE, as_columns=True)
+    around = nearest(flattened(lowest), 30, 3.3 * side, to=flattened(xyz[firsts]))
     lows = np.vstack([lowest, [0, 0, np.inf]])[around]
     away = np.linalg.norm(lows[..., :2] - xyz[firsts, None, :2], axis=2)
     return (lows[..., 2] + _FLOOR_SLOPE * (away - _COARSE).clip(0)).min(axis=1)[column_of]

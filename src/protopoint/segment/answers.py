@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import ndarray
 
+from protopoint.instances.components import looked_up
 from protopoint.segment.labels import NO_CLASS, Facts, TileLabels
 from protopoint.segment.records import TileRecords
 from protopoint.segment.stitch import Pieces
@@ -61,16 +62,19 @@ def pack(records: TileRecords, parts: Sequence[tuple[Facts, TileLabels]], store:
 
     tree_cells = _with_tree_cells(by_part, parts, len(pieces), store)
     own, places = _answered(records.point_of, place_of)
-    columns = {name: reduce(_joined, (part[name] for part in by_part)).take(places, axis=0) for name in by_part[0]}
-    columns["row"] = records.rows.take(own)
-    if records.repeats is not None:
-        columns["flags"] |= records.repeats.take(own) * np.uint8(REPEAT)
-    spans, stops = [], np.searchsorted(own, records.ends).tolist()
+    columns = {"row": store.put(looked_up(records.rows, own))}
+    for name in by_part[0]:  # one at a time, since a thinned tile answers for very many records
+        by_point = reduce(_joined, (part[name] for part in by_part))
+        values = looked_up(by_point, places) if name in _BLANK else by_point.take(places, axis=0)
+        if name == "flags" and records.repeats is not None:
+            values |= records.repeats.take(own) * np.uint8(REPEAT)
+        columns[name] = store.put(values)
+    spans, stops = [], np.searchsorted(own, records.ends.astype(own.dtype)).tolist()
     for (file, chunk), start, stop in zip(records.chunks, [0, *stops], stops, strict=False):
         if stop > start:
             spans.append(Span(file, chunk, start, stop))
     pieces = replace(pieces, signs=pieces.signs[:0])  # only calibration reads them
-    return TileAnswers({name: store.put(values) for name, values in columns.items()}, spans, pieces, tree_cells)
+    return TileAnswers(columns, spans, pieces, tree_cells)
 
 
 def _with_tree_cells(
@@ -120,7 +124,7 @@ def _place_core(rows: ndarray, voxel_of: ndarray, depth: ndarray, start: int, pl
 @kernel
 def _answered(point_of: ndarray, place_of: ndarray) -> tuple[ndarray, ndarray]:
     """The records that have an answer, and where it is."""
-    records, places, count = np.empty(len(point_of), np.intp), np.empty(len(point_of), np.intp), 0
+    records, places, count = np.empty(len(point_of), np.int32), np.empty(len(point_of), np.int32), 0
     for record, point in enumerate(point_of):
         records[count], places[count] = record, place_of[point]
         count += place_of[point] >= 0

@@ -43,7 +43,7 @@ def label_tiles(
 
     # A few tiles of each site go first, to learn what is ordinary there.
     unjudged = [site for site in sites if site.threshold is None]
-    samples = [labeller.sample(site.tiles) for site in unjudged]
+    samples = [_affordable(labeller.sample(site.tiles), records) for site in unjudged]
     large = [sum(tile.points for tile in sample) > _LARGE_SITE for sample in samples]
     judged = run("judge", [(records.near(sample), sample) for sample in samples], large)
     for site, sample, (threshold, found) in zip(unjudged, samples, judged, strict=True):
@@ -55,10 +55,17 @@ def label_tiles(
     for site, tiles in zip(sites, tiles_of, strict=True):
         batches = labeller.calls([tile for tile in tiles if tile not in answers])
         calls += [(records.near(batch), batch, site.threshold) for batch in batches]
-    for (_, batch, _), found in zip(calls, run("label", calls, [False] * len(calls)), strict=True):
+    dense = [any(map(near.is_dense, batch)) for near, batch, _ in calls]  # these take turns, to bound the memory
+    for (_, batch, _), found in zip(calls, run("label", calls, dense), strict=True):
         answers.update(zip(batch, found, strict=True))
         report("Segmenting", min(len(answers), len(every)), len(every))
     return [answers[tile] for tile in every]
+
+
+def _affordable(sample: list[PlannedTile], records: Records) -> list[PlannedTile]:
+    """A sample's tiles are in memory together, so only the lightest of its dense ones stays."""
+    dense = sorted(filter(records.is_dense, sample), key=lambda tile: tile.points)
+    return [tile for tile in sample if tile not in dense[1:]]
 
 
 def run_here(labeller: Labeller, method: str, calls: list[tuple[Any, ...]], large: Sequence[bool]) -> Iterator[Any]:

@@ -155,13 +155,12 @@ class Records:
         files = {file: replace(self.files[file], chunks=own) for file, own in chunks.items()}
         return Records(files, self.store, self.receptive_field, self.has_returns)
 
+    def is_dense(self, tile: PlannedTile) -> bool:
+        """It will be thinned, and even so takes more memory than other tiles."""
+        return _sizes_of(self._runs(tile)).sum() > MOST_LOADED
+
     def load(self, tile: PlannedTile) -> TileRecords:
-        low, high = tile.blocks(MARGIN)
-        runs = []
-        for chunk in self._touching(tile, MARGIN):
-            first, stop = runs_within(chunk.keys, low, high)
-            if len(first):
-                runs.append((chunk, chunk.starts[first].astype(np.int64), chunk.starts[stop].astype(np.int64)))
+        runs, (low, _) = self._runs(tile), tile.blocks(MARGIN)
         sizes = _sizes_of(runs)
         ends = sizes.cumsum()
         shown, files = _shown_columns(runs, sizes), [chunk.file for chunk, *_ in runs]
@@ -184,6 +183,14 @@ class Records:
         chunks = [(chunk.file, chunk.number) for chunk, *_ in runs]
         points = Points(**columns, surround=surround)
         return TileRecords(points, locked, barred, point_of, repeats, rows, chunks, ends)
+
+    def _runs(self, tile: PlannedTile) -> list[Run]:
+        runs, (low, high) = [], tile.blocks(MARGIN)
+        for chunk in self._touching(tile, MARGIN):
+            first, stop = runs_within(chunk.keys, low, high)
+            if len(first):
+                runs.append((chunk, chunk.starts[first].astype(np.int64), chunk.starts[stop].astype(np.int64)))
+        return runs
 
     def _touching(self, tile: PlannedTile, margin: int) -> list[ChunkRecords]:
         return [self._chunks[number] for number in overlapping(self._boxes, np.array(tile.blocks(margin)))]

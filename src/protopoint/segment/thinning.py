@@ -13,7 +13,7 @@ from protopoint.segment.repeats import hashes_of
 from protopoint.support.threads import inlined, kernel
 
 MOST_LOADED = 4_000_000  # records of a tile with its margin
-_CUBES = 4  # along a voxel
+_CUBES = 3  # along a voxel
 _KEPT_APART = "locked", "barred"  # points that differ in these have different answers
 
 Columns = dict[str, ndarray]

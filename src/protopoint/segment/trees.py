@@ -49,7 +49,8 @@ def cells_of(facts: Facts, labels: TileLabels) -> tuple[ndarray, ndarray]:
 
     # Voxels come in Morton order, so those of a cube are together.
     shift = min(max(round(math.log2(CELL / facts.rules.voxel_size)), 0), 5)
-    cube_of = np.append(0, np.diff(found.voxels.cells >> shift, axis=0).any(axis=1).cumsum()).astype(np.int32)
+    x, y, z = (np.diff(axis >> shift) for axis in found.voxels.cells.T)
+    cube_of = np.append(0, ((x | y | z) != 0).cumsum()).astype(np.int32)
     is_kept = np.arange(_NEITHER + 1) != _NEITHER
     cell_of, _, kind, points, sure = parts_of(looked_up(cube_of, found.voxel_of), kinds, labels.confidence, is_kept)
     records = np.empty(len(kind), _RECORD)
@@ -80,18 +81,21 @@ def with_trees(
     stem_of, stems = np.full(firsts[-1], -1, np.min_scalar_type(-firsts[-1] - 1)), [np.zeros(0, np.int64)]
     for low, high in _windows(squares, counts):
         cells, numbers = _cells_within(low - 1, high + 1, held, firsts, store)
-        found = np.append(numbers, -1)[stems_of(cells["xyz"], cells["kind"])]
+        xyz = np.ascontiguousarray(cells["xyz"])
+        found = np.append(numbers, -1)[stems_of(xyz, cells["kind"].copy())]
         in_core = _is_within(_squares_of(cells), low, high)
         stem_of[numbers[in_core]] = found[in_core]
-        stems.append(numbers[in_core & (found == numbers)])
+        roots = np.flatnonzero(in_core & (found == numbers))
+        stems.append(numbers[roots[np.lexsort(xyz[roots].T)]])
 
     # A stem counts only if the window that holds it found it.
     listed = np.concatenate(stems)
     count, order = len(listed), np.append(np.argsort(listed), len(listed))
+    in_order = np.append(listed, -2)[order]
     sums, ids = np.zeros((2, count + 1)), []
     for tile, (first, stop) in zip(held, pairwise(firsts), strict=True):
-        tree = order[np.searchsorted(listed, stem_of[first:stop], sorter=order[:-1])]
-        tree[np.append(listed, -2)[tree] != stem_of[first:stop]] = count
+        places = np.searchsorted(in_order[:-1], stem_of[first:stop])
+        tree = np.where(in_order[places] == stem_of[first:stop], order[places], count)
         sums += [np.bincount(tree, weights, count + 1) for weights in (store.peek(tile.records)["confidence"], None)]
         ids.append(np.where(tree < count, tree + len(objects.scores) + 1, 0).astype(np.uint32))
     return list(map(np.append, tables, ids)), objects._replace(
@@ -102,11 +106,13 @@ def with_trees(
 
 
 def _squares_of(records: ndarray) -> ndarray:
-    return np.floor(records["xyz"][:, :2] / _SQUARE).astype(np.int64)
+    """(N, 2), stored by column, which is far quicker to compare."""
+    return np.floor(np.stack([records["xyz"][:, 0], records["xyz"][:, 1]]) / _SQUARE).astype(np.int64).T
 
 
 def _is_within(squares: ndarray, low: ndarray, high: ndarray) -> ndarray:
-    return ((squares >= low) & (squares < high)).all(axis=1)
+    x, y = squares.T
+    return (x >= low[0]) & (x < high[0]) & (y >= low[1]) & (y < high[1])
 
 
 def _windows(squares: ndarray, counts: ndarray, core: ndarray | None = None) -> Iterator[tuple[ndarray, ndarray]]:
@@ -127,16 +133,12 @@ def _windows(squares: ndarray, counts: ndarray, core: ndarray | None = None) -> 
 def _cells_within(
     low: ndarray, high: ndarray, tiles: list[TreeCells], firsts: ndarray, store: Spill
 ) -> tuple[ndarray, ndarray]:
-    """In order of place, whichever tiles hold them; and their numbers among all tiles' cells."""
+    """And their numbers among all tiles' cells."""
     cells, numbers = [], []
     for tile, first in zip(tiles, firsts, strict=False):
         if _is_within(tile.squares, low, high).any():
             records = store.peek(tile.records)
             rows = np.flatnonzero(_is_within(_squares_of(records), low, high))
-            cells.append(records[rows])
+            cells.append(records.take(rows))
             numbers.append(rows + first)
-    whole = np.concatenate(cells)
-    metres, millimetres = np.divmod(np.rint(1000 * whole["xyz"]).astype(np.int64), 1000)
-    within_cube = millimetres @ [1 << 2, 1 << 12, 1 << 22] + whole["kind"]
-    order = np.lexsort([within_cube, metres @ [1 << 40, 1 << 16, 1]])  # neighbours stay near in memory
-    return whole[order], np.concatenate(numbers)[order]
+    return np.concatenate(cells), np.concatenate(numbers)

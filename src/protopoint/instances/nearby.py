@@ -1,0 +1,85 @@
+"""Searches among evenly spaced cells, on grids. For a sweep, importing and building k-d trees would take far longer."""
+
+import numpy as np
+from numpy import ndarray
+
+from protopoint.support.threads import kernel
+
+_X, _Y = 1 << 42, 1 << 21  # a step in a cube's key. Far cubes may share one, which only gives a search more to check
+
+
+def nearest(xyz: ndarray, count: int, reach: float, to: ndarray | None = None) -> ndarray:
+    """(N, count): each one's neighbours, or those of the places `to`, nearest first. `len(xyz)` stands for none."""
+    keys = _keys(xyz := np.ascontiguousarray(xyz), reach)
+    first = keys[:1].sum()  # from which keys are counted, so that those of map coordinates don't overflow
+    keys -= first
+    order = keys.argsort()
+    if to is None:
+        return _search(xyz, keys, order, xyz, keys, order, count + 1, reach)[:, 1:]
+    asked = _keys(to := np.ascontiguousarray(to), reach) - first
+    return _search(xyz, keys, order, to, asked, asked.argsort(), count, reach)
+
+
+def lowest_in_cubes(xyz: ndarray, side: float, as_columns: bool = False) -> tuple[ndarray, ndarray]:
+    """The row of the lowest cell of each cube, or of each column; and each row's cube."""
+    return _lowest(_keys(flattened(xyz) if as_columns else np.ascontiguousarray(xyz), side), xyz[:, 2].copy())
+
+
+def flattened(xyz: ndarray) -> ndarray:
+    flat = xyz.copy()
+    flat[:, 2] = 0
+    return flat
+
+
+@kernel
+def _keys(xyz: ndarray, side: float) -> ndarray:
+    keys = np.empty(len(xyz), np.int64)
+    for i in range(len(xyz)):
+        x, y, z = np.floor(xyz[i, 0] / side), np.floor(xyz[i, 1] / side), np.floor(xyz[i, 2] / side)
+        keys[i] = np.int64(x) * _X + np.int64(y) * _Y + np.int64(z)
+    return keys
+
+
+@kernel
+def _lowest(keys: ndarray, z: ndarray) -> tuple[ndarray, ndarray]:
+    table = np.full(2 * len(keys) + 1, -1, np.int32)
+    lowest, cube_of, cubes = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64), 0
+    for i, key in enumerate(keys):
+        slot = ((key ^ key >> 32) * 0x5851F42D4C957F2D >> 33 & 0x7FFFFFFF) * len(table) >> 31
+        while table[slot] >= 0 and keys[lowest[table[slot]]] != key:
+            slot = slot + 1 if slot + 1 < len(table) else 0
+        if table[slot] < 0:
+            table[slot], lowest[cubes] = cubes, i
+            cubes += 1
+        cube_of[i] = cube = table[slot]
+        if z[i] < z[lowest[cube]]:
+            lowest[cube] = i
+    return lowest[:cubes], cube_of
+
+
+@kernel
+def _search(
+    xyz: ndarray, keys: ndarray, order: ndarray, to: ndarray, asked: ndarray, turns: ndarray, count: int, reach: float
+) -> ndarray:
+    """In the 27 cubes around each place. Places come in order of key, so the nine runs of cubes only move forwards."""
+    found, squares = np.full((len(to), count), len(xyz), np.int32), np.empty(count)
+    x, y, z, keys = xyz[order, 0], xyz[order, 1], xyz[order, 2], keys[order]
+    starts, stops = np.zeros(9, np.int64), np.zeros(9, np.int64)
+    for i in turns:
+        squares[:] = reach * reach
+        for step in range(9):
+            run = (4 + 2 * step) % 9  # its own column first, which soon rules most others out
+            middle = asked[i] + (run // 3 - 1) * _X + (run % 3 - 1) * _Y
+            while starts[run] < len(keys) and keys[starts[run]] < middle - 1:
+                starts[run] += 1
+            while stops[run] < len(keys) and keys[stops[run]] <= middle + 1:
+                stops[run] += 1
+            for j in range(starts[run], stops[run]):
+                square = (x[j] - to[i, 0]) ** 2 + (y[j] - to[i, 1]) ** 2 + (z[j] - to[i, 2]) ** 2
+                if square < squares[count - 1]:
+                    rank = count - 1
+                    while rank > 0 and squares[rank - 1] > square:
+                        squares[rank], found[i, rank] = squares[rank - 1], found[i, rank - 1]
+                        rank -= 1
+                    squares[rank], found[i, rank] = square, order[j]
+    return found
