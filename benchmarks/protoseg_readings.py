@@ -1,6 +1,7 @@
 """ProtoSEG's update and Eq. A1 as the appendix has them, beside our defaults, on the default backbone."""
 
 import argparse
+from unittest.mock import patch
 
 import numpy as np
 from common import classes_of, parser, row, trained, val_clouds
@@ -11,7 +12,7 @@ SMALL = {"crops": 2, "crop_voxels": 6000, "windows": 4, "head.anchored": False}
 PAPERS_MOMENTUM = {"head.prototypes": 10, "head.first_mu": 0.999}
 UPDATES = {"normalised": PAPERS_MOMENTUM, "summed": PAPERS_MOMENTUM | {"head.summed": True}}
 EQ_A1 = {"objects.tau": 1, "objects.prototype_weight": 1, "object_voxels": 512}
-OBJECT_LOSSES = {"default": {}, "as in the paper": EQ_A1, "and with no offsets": EQ_A1 | {"objects.offset_weight": 0}}
+OBJECT_LOSSES = {"default": {}, "with offsets": EQ_A1, "as in the paper": EQ_A1 | {"objects.offset_weight": 0}}
 
 
 def updates(args: argparse.Namespace) -> None:
@@ -27,17 +28,24 @@ def updates(args: argparse.Namespace) -> None:
             row(name, seed, round(model.card.training["steps"]), moved, miou)
 
 
+@patch("protopoint.segment.naming.LEAST_THING_SCORE", 0)
+@patch("protopoint.segment.stitch.LEAST_SCORE", 0)
+def scores_of_every_group(model: pp.Model, clouds: list[pp.PointCloud]):
+    """After a short run, nearly all groups would be dropped for their poor scores."""
+    return pp.evaluate(model, clouds, false_alarm=0)
+
+
 def objects(args: argparse.Namespace) -> None:
     """All furniture is one class, so that the scores are of the grouping alone."""
     home, clouds = classes_of(args, "home"), val_clouds(args, "home")
     furniture = tuple(code for name in home.things for code in home.classes[name])
     classes = pp.ClassSet(classes={"wall": (1,), "floor": (2,), "thing": furniture}, things=("thing",), unknown_code=0)
-    row("Object loss", "Seed", "Steps", "PQ of things", "AP50", "mCov")
+    row("Object loss", "Seed", "Steps", "PQ of things", "AP25", "mCov")
     for seed in range(args.seeds):
         for name, settings in OBJECT_LOSSES.items():
             model = trained(args, "home", SMALL | {"voxel_size": 0.05, "objects.learn": True} | settings, classes, seed)
-            scores = pp.evaluate(model, clouds, false_alarm=0)
-            row(name, seed, round(model.card.training["steps"]), scores.pq_things, scores.ap50, scores.mcov)
+            scores = scores_of_every_group(model, clouds)
+            row(name, seed, round(model.card.training["steps"]), scores.pq_things, scores.ap25, scores.mcov)
 
 
 def main() -> None:

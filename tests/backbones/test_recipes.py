@@ -71,6 +71,7 @@ def test_a_papers_recipe_leaves_out_our_defaults_that_the_paper_lacks(name):
     assert recipe.optimiser.clip == 0
     assert name.startswith("apf") or recipe.head.summed
     assert not recipe.objects.learn or (recipe.objects.tau, recipe.objects.prototype_weight) == (1, 1)
+    assert not recipe.objects.learn or recipe.objects.offset_weight == 0
 
 
 def test_the_open_set_recipes_hide_the_papers_classes():
