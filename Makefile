@@ -61,7 +61,8 @@ model-street: $(VENV)/installed
 	$(BIN)/protopoint simulate street -o runs/street --scenes 24 --overwrite
 	$(call train,street,street-1)
 	$(call train,street,street-2) $(call stage,street-1,62,5,0.0012)
-	$(call train,street,street) $(call stage,street-2,16,5,0.0007)
+	$(call train,street,street-3) $(call stage,street-2,16,5,0.0007)
+	$(call train,street,street) $(call stage,street-3,52,5,0.0014)
 	$(call bundle,street)
 
 benchmarks: .venv-benchmarks/installed
