@@ -43,12 +43,12 @@ def unstated_in(cloud: PointCloud) -> tuple[str, ...]:
 
 def _draw(xyz: ndarray) -> tuple[ndarray, int]:
     keys = _keys(xyz, xyz.view(np.int64))
-    points = np.count_nonzero(keys)
+    points = int(np.count_nonzero(keys))
     limit = min(int(1.1 * SIZE / max(points, 1) * _KEYS), _KEYS - 1)
     rows = np.flatnonzero((keys <= limit) & (keys > 0))
     rows = rows[np.argsort(keys[rows])]
     is_new = np.diff(keys[rows], prepend=0) > 0
-    return xyz.take(rows[is_new][:SIZE], axis=0), int(points)
+    return xyz.take(rows[is_new][:SIZE], axis=0), points
 
 
 @kernel

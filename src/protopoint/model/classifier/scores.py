@@ -16,7 +16,7 @@ UNITS = ("m", "cm", "mm", "ft")
 TILTING = np.isin(KINDS, ["street", "indoor"])  # in the others, sloping ground is always a hill
 WEIGHTS = Path(str(resources.files("protopoint") / "bundled" / "scan-classifier.npz"))
 _STEP = 1.0
-_MARKS = np.float32(np.array([-1, -1, -2, -3, -5])[:, None] + _STEP * np.arange(15))  # for each of the sizes
+_MARKS = np.add.outer([-1, -1, -2, -3, -5], _STEP * np.arange(15)).astype(np.float32)  # for each of the sizes
 
 
 def inputs_of(features: ndarray) -> ndarray:

@@ -1,4 +1,4 @@
-"""`python -m protopoint.training.scan_classifier` makes the bundled weights again, in a quarter of an hour."""
+"""`python -m protopoint.training.scan_classifier` makes the bundled weights again, in about ten minutes."""
 
 import logging
 

@@ -19,7 +19,7 @@ _BATCH, _RATE, _DECAY = 128, 3e-3, 0.1
 _NOISE = 0.35  # in deviations of each feature, so that real scans need not match simulated ones closely
 _OWN_NOISE = 2.0  # the range of each direction's own noise, in the deviations of that
 _UNIT_SHARES = (0.79, 0.09, 0.1, 0.02)
-_UNIT_SHIFTS = np.float32([-np.log(METRES_PER[unit]) for unit in UNITS])
+_UNIT_SHIFTS = np.array([-np.log(METRES_PER[unit]) for unit in UNITS], np.float32)
 _FLAGS = 6  # the last features, which say how a direction lies
 
 
