@@ -70,7 +70,7 @@ class Scorecard:
             judged = verdicts(truth, predicted, ruled_out)
             return [metres, truth, predicted, judged, prediction.marked_unknown, *objects]
 
-        self._keep_for_pictures(scan, np.count_nonzero(truth == UNSEEN), to_draw)
+        self._keep_for_pictures(scan, int(np.count_nonzero(truth == UNSEEN)), to_draw)
 
     def _add_open_set(self, truth: np.ndarray, prediction: SavedLabels) -> float | None:
         """Gives the scan's own false-alarm rate."""

@@ -30,7 +30,8 @@ def gallery_page(
     def section(index: int) -> dict[str, object]:
         rule, colour = rules[index], class_colours(card.classes)[index]
         points = [_shown(exemplars, number, colour, _POINT_SIZE) for number in rule.prototypes]
-        objects = [_shown(object_exemplars, number, colour, _OBJECT_SIZE) for number in np.flatnonzero(owners == index)]
+        owned = np.flatnonzero(owners == index).tolist()
+        objects = [_shown(object_exemplars, number, colour, _OBJECT_SIZE) for number in owned]
         return {"rule": rule, "colour": colour, "points": points, "objects": objects}
 
     return filled_template(
