@@ -10,7 +10,7 @@ from numpy import ndarray
 from protopoint.support.threads import inlined, kernel
 
 # The cost of a metre, where a level one through foliage costs 1. They were chosen on simulated plots.
-_WOOD, _UP_A_STEM = 0.2, 0.1
+_WOOD, _UP_A_STEM = 0.3, 0.06
 _UP, _DOWN = 0.3, 2.0  # how much a rise and a fall count: trees grow upwards
 _TOUCHING, _GAP = 0.15, 3.0  # a longer link costs more, by so much for each metre beyond that
 

@@ -160,4 +160,4 @@ def _first_guess(xyz: ndarray, weights: ndarray) -> Cylinder:
     errors = abs(flat - centres[:, None]) - radii[:, None]
     support = np.exp(-((errors / 0.02) ** 2)).sum(axis=1) - (errors < -0.04).sum(axis=1)  # a stem is hollow
     best = np.where((radii > _RADII[0]) & (radii < _RADII[1]), support, -np.inf).argmax()
-    return Cylinder(centres[best].real, centres[best].imag, *leans[best], radii[best])
+    return Cylinder(centres[best].real, centres[best].imag, leans[best, 0], leans[best, 1], radii[best])

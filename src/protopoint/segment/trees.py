@@ -44,7 +44,7 @@ def cells_of(facts: Facts, labels: TileLabels) -> tuple[ndarray, ndarray]:
     found, classes = facts.prediction, facts.rules.classes
     kind_of = dict.fromkeys(classes.terrain_names, GROUND) | dict.fromkeys(classes.trees, CROWN)
     kind_of[classes.trees[0]] = STEM
-    kinds = looked_up(np.array([kind_of.get(name, _NEITHER) for name in (*classes.names, None)], "u1"), labels.classes)
+    kinds = looked_up(np.array([kind_of.get(name, _NEITHER) for name in (*classes.names, "")], "u1"), labels.classes)
     kinds[(labels.piece > 0) | labels.unknown | looked_up(found.depth < 0, found.voxel_of)] = _NEITHER
 
     # Voxels come in Morton order, so those of a cube are together.

@@ -104,6 +104,11 @@ class Shoots(NamedTuple):
     radii: ndarray  # (shoots, joints)
     length: ndarray
 
+    def ends(self) -> tuple[ndarray, ndarray, ndarray, ndarray, ndarray, ndarray]:
+        """The x, y and z at which each piece starts, and those at which it stops."""
+        x, y, z = np.moveaxis(self.joints, 2, 0)
+        return x[:, :-1], y[:, :-1], z[:, :-1], x[:, 1:], y[:, 1:], z[:, 1:]
+
     def at(self, shoot: ndarray, share: ndarray) -> tuple[ndarray, ndarray, ndarray]:
         """The place, direction and radius at this share of the length of each of these shoots."""
         along = np.clip(share, 0, 0.999) * (self.joints.shape[1] - 1)
@@ -165,9 +170,7 @@ class Tree:
     def add_wood(self, shoots: Shoots, bears_leaves: bool = False, label: int | None = None) -> None:
         codes, radii = self.world.codes, shoots.radii[:, :-1]
         labels = np.where(bears_leaves & (radii < _LEAFY), codes.leaves, label or codes.trunk)
-        start, end = np.moveaxis(shoots.joints[:, :-1], 2, 0), np.moveaxis(shoots.joints[:, 1:], 2, 0)
-        (x, y, z), (to_x, to_y, to_z) = start, end
-        self.world.add_many(Rod(labels, self.instance, 0.45, x, y, z, to_x, to_y, to_z, radii, paint=ROUGH))
+        self.world.add_many(Rod(labels, self.instance, 0.45, *shoots.ends(), radii, paint=ROUGH))
 
     def side_shoots(self, parents: Shoots, mean: float, share: float) -> Shoots:
         """About `mean` of them on the longest parents. Their length is about this `share` of their parent's."""
@@ -245,10 +248,9 @@ class Tree:
         return shoots.at(shoot, 1 - self.form.leafy_share * self.many.random(len(shoot)))[0]
 
     def _sleeves(self, twigs: Shoots) -> None:
-        start, end = np.moveaxis(twigs.joints[:, :-1], 2, 0), np.moveaxis(twigs.joints[:, 1:], 2, 0)
-        radii = self.form.sleeves * self.many.lognormal(0, 0.3, start.shape[1:])
+        radii = self.form.sleeves * self.many.lognormal(0, 0.3, twigs.radii[:, 1:].shape)
         opacity = min(0.1 + 0.12 * self.form.density, 0.9)
-        self.world.add_many(Rod(self.world.codes.leaves, self.instance, 0.35, *start, *end, radii, opacity, LEAVES))
+        self.world.add_many(Rod(self.world.codes.leaves, self.instance, 0.35, *twigs.ends(), radii, opacity, LEAVES))
 
     def _curtains(self, boughs: Shoots) -> None:
         """Creepers that cling to the boughs, and hang from them."""
@@ -266,8 +268,8 @@ class Tree:
         x, y, z = (places + many.normal(0, 0.45 * spray, places.shape) * [1, 1, form.flatness]).T
         long = form.blade * many.lognormal(0, 0.25, len(places))
         wide, tilt = self.rng.uniform(0.3, 0.7) * long, self.rng.uniform(0.3, 1.2)
-        turns = many.normal(0, [[3], [tilt], [tilt]], (3, len(places)))
-        shape = x, y, z, long, wide, 0.003, long, wide, 0.003, *turns
+        heading, pitch, roll = many.normal(0, [[3.0], [tilt], [tilt]], (3, len(places)))
+        shape = x, y, z, long, wide, 0.003, long, wide, 0.003, heading, pitch, roll
         self.world.add_many(Rounded(self.world.codes.leaves, self.instance, 0.35, *shape, paint=LEAVES))
 
     def _sprays(self, places: ndarray, size: float = 1.0) -> None:

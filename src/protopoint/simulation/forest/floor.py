@@ -97,6 +97,6 @@ def _rocks(wood: World) -> None:
     rng = wood.rng
     x, y, z = _places(wood, rng.scale(0.01, 0.3), patchy=True)
     a, b, c = rng.scale(0.12, 0.6) * rng.many.lognormal(0, 0.4, len(x)) * rng.many.uniform(0.6, 1.3, (3, len(x)))
-    heading, pitch, roll = rng.many.normal(0, [[3], [0.3], [0.3]], (3, len(x)))
+    heading, pitch, roll = rng.many.normal(0, [[3.0], [0.3], [0.3]], (3, len(x)))
     shape = x, y, z, a, b, 0.7 * c, 0.7 * a, 0.7 * b, 0.5 * c, heading, pitch, roll
     wood.add_many(Rounded(wood.codes.ground, 0, 0.4, *shape, taper=0.3, paint=ROUGH))

@@ -83,8 +83,8 @@ def build(wood: Wood, stand: Stand) -> None:
 
 def _unpruned(form: Form, rng: Rng) -> Form:
     """Grown in a crowd: dead boughs all the way up, under a thin crown."""
-    dead = {"dead_boughs": rng.uniform(4, 14), "dead_length": rng.uniform(0.9, 2.2), "rise": rng.uniform(0, 1.0)}
-    return form._replace(bole=rng.uniform(0.45, 0.7), density=rng.scale(0.15, 0.8), **dead)
+    form = form._replace(dead_boughs=rng.uniform(4, 14), dead_length=rng.uniform(0.9, 2.2), rise=rng.uniform(0, 1.0))
+    return form._replace(bole=rng.uniform(0.45, 0.7), density=rng.scale(0.15, 0.8))
 
 
 def _rows(wood: Wood, apart: float) -> np.ndarray:
