@@ -8,7 +8,7 @@ DATA ?= ../shared/data
 PLATFORMS := x86_64-manylinux_2_28 aarch64-apple-darwin x86_64-pc-windows-msvc
 PYTHONS := 3.11 3.12 3.13 3.14
 
-.PHONY: demo test lint pytest pins model model-aerial model-indoor model-street benchmarks
+.PHONY: demo test lint pytest pins model model-aerial model-indoor model-street model-forest model-kind benchmarks
 
 demo: $(VENV)/installed
 	$(BIN)/protopoint demo --overwrite
@@ -33,8 +33,9 @@ pins-for/%:
 	MACOSX_DEPLOYMENT_TARGET=14.0 $(BIN)/uv pip compile -q pyproject.toml --all-extras -c constraints.txt \
 		--only-binary :all: --python $(BIN)/python --python-platform $(*D) --python-version $(*F) >/dev/null
 
-# A ready model takes 9 to 17 minutes on an H100 with 16 cores, and 4 to 8 hours on 2 cores without one.
-model: model-aerial model-indoor model-street
+# Each recipe tells the stages of its shipped weights. A first stage on a GPU takes 9 to 17 minutes on an H100
+# with 16 cores, and 4 to 8 hours on 2 cores without one.
+model: model-aerial model-indoor model-street model-forest model-kind
 
 # A ready model is one file, with its exemplars inside.
 bundle = $(BIN)/protopoint export --model runs/$(1).safetensors --exemplars -o runs/$(1)-ready.safetensors --overwrite \
@@ -64,6 +65,17 @@ model-street: $(VENV)/installed
 	$(call train,street,street-3) $(call stage,street-2,16,5,0.0007)
 	$(call train,street,street) $(call stage,street-3,52,5,0.0014)
 	$(call bundle,street)
+
+model-forest: $(VENV)/installed
+	$(BIN)/protopoint simulate forest -o runs/forest --scenes 12 --overwrite
+	$(call train,forest,forest-1) --from street --epochs 65 --set optimiser.learning_rate=0.003
+	$(call train,forest,forest-2) --from runs/forest-1.safetensors --epochs 155 --seed 1
+	$(call train,forest,forest) --from runs/forest-2.safetensors --epochs 520 --seed 2
+	$(call bundle,forest)
+
+# The classifier of a scan's kind, unit and up direction learns from 750 simulated scenes, in about 10 minutes on one core.
+model-kind: $(VENV)/installed
+	$(BIN)/python -m protopoint.training.scan_classifier
 
 benchmarks: .venv-benchmarks/installed
 	.venv-benchmarks/bin/python benchmarks/against_peers.py $(DATA)

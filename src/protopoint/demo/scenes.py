@@ -44,7 +44,10 @@ class DemoScene:
 SCENES = {
     "aerial": DemoScene("town", make_town),
     "street": DemoScene(
-        "street", partial(simulate, "street", 7, world="town", scanner="built-up"), reach=22, elevation=45
+        "street",
+        partial(simulate, "street", 7, world="town", scanner="built-up", sees_carrier=False),
+        reach=22,
+        elevation=45,
     ),
     "indoor": DemoScene(
         "room", partial(simulate, "indoor", 8, world="living-room", scanner="fused", rooms=1), cut_at=2, elevation=52
