@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from clicks import middle_of, spread_over
-from common import parser, row, val_clouds
+from common import classes_of, parser, row, val_clouds
 
 import protopoint as pp
 from protopoint.viewer import Session
@@ -51,8 +51,10 @@ def main() -> None:
     args = options.parse_args()
     row("Set", "Clicks", "The click's IoU", "The first is right", "Look-alikes that are right", "Its fellows found")
     for name, model in SETS.items():
-        results = []
+        results, classes = [], classes_of(args, name)
         for cloud in spread_over(val_clouds(args, name), args.scans):
+            index = classes.encode(cloud.label)  # a moving car has a code of its own, but is a car
+            cloud.label = np.where(index >= 0, np.take(classes.codes, index), cloud.label)
             with TemporaryDirectory() as folder:
                 bare = replace(cloud, label=None, instance=None)
                 results += searches(Session(bare, pp.load(model), labels="none", folder=Path(folder)), cloud)

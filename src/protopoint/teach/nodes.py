@@ -1,5 +1,6 @@
 """Learning from a few labels works on nodes: small cells of a scan, few enough to answer for in a moment."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,9 +64,13 @@ def features_of(network: Network, points: Points, rows: ndarray, with_shapes: bo
         if len(entries):
             features[places[entries]] = network.features(inputs, entries, with_shapes).numpy()
 
+    def fill_all(load: Callable[[], Iterable[tuple[Tile | None, ndarray, Points]]]) -> None:
+        for view in load():
+            fill(*view)
+
     tiles = tiles_of(points, ReceptiveField(network.voxel_size, network.wide_context, network.by_storey))
     with torch_threads(1):
-        list(each(lambda load: [fill(*view) for view in load()], tiles))
+        list(each(fill_all, tiles))
     return features
 
 

@@ -21,7 +21,7 @@ def is_delivered(cloud: PointCloud) -> bool:
     written = run_field(cloud, "written_class")
     labels = cloud.label if written is None else written
     is_named = labels != 1 if cloud.asprs else labels != 255
-    return 2 * np.count_nonzero((labels == nearest) & is_named) >= np.count_nonzero(is_named)
+    return bool(2 * np.count_nonzero((labels == nearest) & is_named) >= np.count_nonzero(is_named))
 
 
 def has_codes_of(cloud: PointCloud, classes: ClassSet) -> bool:

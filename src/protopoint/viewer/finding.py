@@ -116,8 +116,9 @@ class Judge(Action):
         chosen = found.alike if self.verdict == "accept-all" else np.intersect1d(np.concatenate(found), self.segment)
         if not len(chosen):
             raise DataError("that object is no longer on the list")
+        answer: Answer = {}
         if self.verdict == "reject":
-            search, answer = search.rejecting(self.segment), {}
+            search = search.rejecting(self.segment)
         else:
             search, answer = self._accept(session, search, chosen)
         self._take_back(session, search)

@@ -72,7 +72,8 @@ def unnamed_kinds(labelling: Labelling) -> list[ndarray]:
     if footing.graph is None:
         return []
     segments, looks = footing.segments, footing.by_embedding or footing.by_shape
-    clutter = [legend.code_of(name) for name in clutter_names(legend.classes)] if legend.classes else []
+    names = clutter_names(legend.classes) if legend.classes else []
+    clutter = [code for code, name in legend.names.items() if name in names]
     was_unnamed = segments.share(np.isin(footing.baseline.codes, [legend.blank, *clutter])) > 0.5
     # Sorted as they were at the start, so that naming one kind leaves the others as they are.
     is_clutter = segments.share(np.isin(footing.baseline.codes, clutter)) > 0.5  # whose clumps may have no ids

@@ -50,7 +50,7 @@ class Segments:
     def is_object(self) -> ndarray:
         return np.isin(np.arange(len(self)), np.arange(len(self.ids)) + 1)
 
-    def points_of(self, segments: ndarray) -> ndarray:
+    def points_of(self, segments: ndarray | int) -> ndarray:
         return np.isin(np.arange(len(self)), segments).take(self.number)
 
     def share(self, chosen: ndarray) -> ndarray:
