@@ -16,9 +16,10 @@ from protopoint.cli.app import app
 from protopoint.segment import records, tiling, trees
 from protopoint.segment.thinning import thinned
 from protopoint.simulation import simulate
+from protopoint.simulation.street.place import Place
 from protopoint.survey import objects, source
 
-GROUND, FOLIAGE, WOOD = 2, 5, 64
+GROUND, WOOD, TRUNK = 2, 64, 71
 CORNER = np.array([500_000.0, 6_700_000.0, 120.0])
 MEASURES = "base_x", "base_y", "base_z", "height", "stem_diameter"
 seeds = st.integers(0, 2**32 - 1)
@@ -179,6 +180,21 @@ def test_a_taught_model_still_lists_its_trees(model, truth, plot):
     table = pp.object_table(cloud, result)
     assert "target" in table["class"]
     assert_lists_every_plain_stem(table, truth)
+
+
+def test_street_trees_have_a_base_and_a_height(monkeypatch):
+    monkeypatch.setattr(Place, "numbers_trees", True)
+    model, matched = pp.load("street", "cpu"), []
+    for seed in (0, 2):
+        street = simulate("street", seed, world="suburb", scanner="profiler")
+        cloud, is_trunk = pp.PointCloud(street.xyz, intensity=street.intensity), street.label == TRUNK
+        listed = tree_list(pp.object_table(cloud, model.segment(cloud)))
+        bases, heights = listed.select("base_x", "base_y", "base_z").to_numpy(), listed["height"].to_numpy()
+        for number in np.flatnonzero(np.bincount(street.instance * is_trunk) > 100)[1:]:
+            xyz = street.xyz[street.instance == number]
+            is_there = np.linalg.norm(bases - xyz[xyz[:, 2].argmin()], axis=1) < 0.8
+            matched.append((np.abs(heights[is_there] - np.ptp(xyz[:, 2])) < 1).any())
+    assert len(matched) >= 2 and np.mean(matched) >= 0.5
 
 
 @pytest.mark.parametrize(
