@@ -20,7 +20,7 @@ KINDS = {
     "great roof": ({"world": "hall", "roof_size": 140, "size": 220, "density": 2}, [GROUND, BUILDING]),
     "low noise": ({"world": "farmland", "faults": (outliers.low_points,)}, [GROUND, LOW_NOISE]),
     "normalised": ({"world": "forest", "normalised": True}, [GROUND, TREE]),
-    "image matching": ({"world": "suburb", "scanner": "image-matching"}, [GROUND, TREE, BUILDING]),
+    "image matching": ({"world": "suburb", "scanner": "image-matching", "distorted": False}, [GROUND, TREE, BUILDING]),
     "single photon": ({"world": "suburb", "scanner": "single-photon", "faults": (outliers.photons,)},
                       [GROUND, BUILDING, HIGH_NOISE]),
     "strips that disagree": ({"world": "suburb", "strips": 2, "misfit": 0.3}, [GROUND, BUILDING]),

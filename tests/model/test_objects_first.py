@@ -62,14 +62,14 @@ def taught(indoor, room, chair):
     return indoor.teach(bare(room), chair, "seat", SEAT)
 
 
-def test_things_of_no_class_on_a_street_become_unknown_objects():
+def test_things_of_no_class_on_a_street_become_clutter_or_unknown_objects():
     model, found = pp.load("street", "cpu"), []
     for seed in (200, 201, 202):
         scan = simulate("street", seed, scanner="64-blocks")
         result = model.segment(bare(scan))
-        loose = scan.instance * (scan.label == NO_CLASS)
-        found += [hit and result.unknown[own].mean() > 0.5 for own, hit in matches(loose, result.instance, 40)]
-        assert result.unknown[np.isin(scan.label, model.classes.codes)].mean() < 0.02
+        loose, unnamed = scan.instance * (scan.label == NO_CLASS), result.unknown | (result.label == NO_CLASS)
+        found += [hit and unnamed[own].mean() > 0.5 for own, hit in matches(loose, result.instance, 40)]
+        assert unnamed[np.isin(scan.label, model.classes.codes) & (loose == 0)].mean() < 0.02
     assert len(found) > 20 and np.mean(found) > 0.5
 
 

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.spatial import KDTree
 from typer.testing import CliRunner
 
 import protopoint as pp
@@ -80,7 +81,9 @@ def test_an_inputs_own_codes_are_never_taken_for_a_producers(corner, tmp_path, r
 def test_a_correction_to_building_is_an_object_with_a_footprint(delivered, tmp_path):
     (path := tmp_path / "a.laz").write_bytes(delivered)
     cloud = pp.read(path)
-    tree = np.flatnonzero(cloud.instance == np.bincount(cloud.instance[cloud.label == 5])[1:].argmax() + 1)
+    gaps = KDTree(cloud.xyz[cloud.label == BUILDING, :2]).query(cloud.xyz[:, :2])[0]
+    stands_apart = (cloud.label == 5) & ~np.isin(cloud.instance, cloud.instance[gaps < 2])  # or it would join a house
+    tree = np.flatnonzero(cloud.instance == np.bincount(cloud.instance[stands_apart]).argmax())
     edit(path, tree, BUILDING)
     after = segment(path, tmp_path / "b.laz", "--objects", tmp_path / "o.csv")
     number = np.bincount(after.instance[tree]).argmax()

@@ -129,6 +129,10 @@ class Labelling:
                 touching = np.argsort(-gaps)[np.isinf(gaps).sum() :]  # the closest is written last
                 ids[clumps[touching]] = instance[old[nearest[touching]]]
             instance[rows] = ids[clumps]
+        if model and model.classes.trees:  # wood and foliage are parts of one tree
+            parts = [model.classes.classes[name][0] for name in model.classes.trees]
+            in_tree = self.changed & np.isin(self.codes, parts) & np.isin(self.baseline.codes, parts)
+            instance[in_tree] = self.baseline.instance[in_tree]
         return instance
 
     def _renamed(self, stuff: set[int]) -> tuple[np.ndarray, np.ndarray]:

@@ -14,7 +14,7 @@ _RAISED = 0.3  # metres
 _LOWEST_CROWN, _LOWEST_ROOF = 2.0, 2.5
 
 
-def match_images(world: World, density: float, noise: float, grass: float, rng: Rng) -> Echoes:
+def match_images(world: World, density: float, noise: float, grass: float, distorted: bool, rng: Rng) -> Echoes:
     """A pulse is a cell of the surface. Crowns are a part of it, or else loose points above it."""
     spacing = density**-0.5
     side = int(world.size / spacing)
@@ -26,17 +26,19 @@ def match_images(world: World, density: float, noise: float, grass: float, rng: 
     land = world.read(np.maximum(world.height, world.water), x, y)
 
     is_crown = (hits.label == VEGETATION) & (hits.xyz[:, 2] - land[hits.pulse] > _LOWEST_CROWN)
-    is_loose = is_crown & rng.chance(0.45)
+    is_loose = is_crown & (distorted and rng.chance(0.55))
     solid = hits.select(~is_loose)
     top = solid.select(np.diff(solid.pulse, prepend=-1) > 0)
     above, label, instance = np.zeros(len(x)), np.full(len(x), GROUND, np.uint8), np.zeros(len(x), np.uint32)
     above[top.pulse], label[top.pulse], instance[top.pulse] = top.xyz[:, 2] - land[top.pulse], top.label, top.instance
-    if rng.chance(0.4):  # a place of low houses
+    if distorted and rng.chance(0.5):  # low houses, or roofs that were flattened
         is_high = (label == BUILDING) & (above > _LOWEST_ROOF)
         above[is_high] = _LOWEST_ROOF + (above[is_high] - _LOWEST_ROOF) * rng.uniform(0.15, 0.6)
 
-    is_crisp = rng.chance(0.35)
-    melted = _melted(above.reshape(side, side), label.reshape(side, side), spacing, is_crisp, rng)
+    melted, is_crisp = _melted(above.reshape(side, side), label.reshape(side, side), spacing, rng)
+    if distorted and not is_crisp and rng.chance(0.75):  # no wall was seen, so eaves slope to the ground
+        skirt = int(rng.scale(0.6, 3.5) / spacing) + 1
+        melted = np.maximum(melted, ndimage.uniform_filter(ndimage.maximum_filter(melted, skirt), skirt) - 0.1)
     source = _hung_from(above.reshape(side, side), melted)
     surface = land.reshape(side, side) + melted
     echoes = _sampled(world, surface, label[source], instance[source], spacing, is_crisp, rng)
@@ -47,24 +49,20 @@ def match_images(world: World, density: float, noise: float, grass: float, rng: 
     echoes = _with_crowns(echoes, crowns, spacing, rng)
     x, y, z = echoes.xyz.T
     ripples = rng.scale(0.01, 0.08) * rng.patches(x, y, rng.scale(1.5, 8)) * np.where(echoes.label == WATER, 4, 1)
-    lumps = rng.scale(0.02, 0.3) * rng.patches(x, y, rng.scale(4, 12)) * (not is_crisp)
+    lumps = rng.scale(0.02, 0.3) * rng.patches(x, y, rng.scale(4, 12)) * (distorted and not is_crisp)
     z += ripples + lumps + rng.many.normal(0, noise, len(x))
     return echoes
 
 
-def _melted(above: ndarray, label: ndarray, spacing: float, is_crisp: bool, rng: Rng) -> ndarray:
-    """The heights that are found. Where they are crisp, only foliage is smoothed."""
-    blur = min(rng.scale(0.15, 0.9) / spacing, 6) + 0.4
+def _melted(above: ndarray, label: ndarray, spacing: float, rng: Rng) -> tuple[ndarray, bool]:
+    """The heights that are found, and whether they are crisp. Then only foliage is smoothed."""
+    blur = min(rng.scale(0.15, 0.7) / spacing, 5) + 0.4
     closed = ndimage.grey_closing(above, 2 * round(blur * rng.uniform(1, 2)) + 1)
-    if is_crisp:
+    if rng.chance(0.4):
         leafy = ndimage.binary_closing((label == VEGETATION) & (above > _RAISED), iterations=2) * 1.0
         foliage = ndimage.gaussian_filter(closed * leafy, blur) / ndimage.gaussian_filter(leafy, blur).clip(1e-6)
-        return np.where(leafy, foliage, above)
-    melted = ndimage.gaussian_filter(closed, blur)
-    if rng.chance(0.6):  # no wall was seen, so the surface slopes from each eave to the ground
-        skirt = int(rng.scale(0.6, 3.5) / spacing) + 1
-        melted = np.maximum(melted, ndimage.uniform_filter(ndimage.maximum_filter(melted, skirt), skirt) - 0.1)
-    return melted
+        return np.where(leafy, foliage, above), True
+    return ndimage.gaussian_filter(closed, blur), False
 
 
 def _hung_from(above: ndarray, melted: ndarray) -> ndarray:

@@ -40,6 +40,7 @@ class Scanner:
     northing_step: float = 0.0  # metres; float32 rounds a northing to as much as 0.5
     colour: bool = False
     outlined: bool = False  # it is cut to the outline of a lot
+    distorted: bool = False  # its image matching may have skirts, flattened roofs, lumps, and loose or missing crowns
 
     @property
     def grass(self) -> float:
@@ -88,7 +89,7 @@ def _single_photon(rng: Rng) -> Scanner:
 
 def _images(rng: Rng) -> Scanner:
     scanner = replace(_linear(rng, (3, 90)), pattern="images", numbered=False, normalised=False)
-    scanner = replace(scanner, intensity=rng.chance(0.3))
+    scanner = replace(scanner, intensity=rng.chance(0.3), distorted=rng.chance(0.8))
     return replace(scanner, noise=rng.scale(0.005, 0.05), faults=(outliers.low_clumps,) * rng.chance(0.15))
 
 
@@ -103,7 +104,7 @@ SCANNERS: dict[str, tuple[float, Callable[[Rng], Scanner]]] = {  # how often eac
 
 def survey(world: World, scanner: Scanner, rng: Rng) -> PointCloud:
     if scanner.pattern == "images":
-        echoes = match_images(world, scanner.density, scanner.noise, scanner.grass, rng)
+        echoes = match_images(world, scanner.density, scanner.noise, scanner.grass, scanner.distorted, rng)
         number = count = np.ones(len(echoes.pulse), np.uint8)
     else:
         echoes, number, count = _fly(world, scanner, rng)
