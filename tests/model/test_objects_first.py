@@ -18,7 +18,7 @@ from protopoint.simulation.indoor.kinds import Kind
 from protopoint.support.sorting import commonest
 from protopoint.vocabulary.object_kinds import KIND_FIELD
 
-NO_CLASS, FLOOR, CHAIR, SEAT = 99, 1, 8, 64
+NO_CLASS, FLOOR, WINDOW, CHAIR, BOARD, SEAT = 99, 1, 5, 8, 11, 64
 
 
 def bare(scan):
@@ -123,6 +123,13 @@ def test_an_object_that_is_labelled_as_another_class_stays_out_of_reach(indoor, 
     cloud = replace(bare(room), label=np.where(other, CHAIR, 255).astype("u1"))
     after = indoor.teach(cloud, chair, "seat", SEAT).segment(bare(room))
     assert np.mean(after.label[chair] == SEAT) > 0.8 and np.mean(after.label[other] == SEAT) < 0.1
+
+
+def test_a_taught_kind_leaves_the_other_classes_that_are_much_like_it(indoor, room, result):
+    window = room.instance == np.bincount(room.instance[room.label == WINDOW]).argmax()
+    label = indoor.teach(bare(room), window, "glazing", SEAT).segment(bare(room)).label
+    is_board = (room.label == BOARD) & (result.label == BOARD)
+    assert np.mean(label[window] == SEAT) > 0.7 and is_board.sum() > 100 and (label[is_board] == BOARD).all()
 
 
 def test_a_surface_gets_a_lesson_on_points_and_a_later_one_overrules_a_taught_kind(indoor, room, chair, taught):

@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 from protopoint.explain.exemplars import Exemplar
 from protopoint.instances import votes
-from protopoint.instances.catalogue import ObjectPrototype, distances_in_reach, reach_factors
+from protopoint.instances.catalogue import Catalogue, ObjectPrototype, distances_in_reach, reach_factors
 from protopoint.instances.components import components
 from protopoint.instances.score import LEAST_THING_SCORE
 from protopoint.segment.driver import tiles_of
@@ -29,6 +29,7 @@ _MOST_PROTOTYPES = 32  # of one lesson
 _MARK_GAP = 3  # voxels; marks that lie closer are one clump
 _OUTLINED = 20  # points, of a clump that is more than a click
 _NEW_ENOUGH = 0.25  # of the reach, between two prototypes of a lesson
+_TAKEN_FOR = 0.1  # of an example's points, in one of the model's classes
 _SHORT_OF = 0.9  # of the way to the nearest object that is not of the class
 # An example is drawn this far towards the kinds that training saw, which are weighed this sharply by their cosines.
 # It then reaches so many times as far. The three were chosen on simulated homes.
@@ -49,6 +50,7 @@ class _MarkedTile(NamedTuple):
     digest: str
     is_marked: ndarray
     is_other: ndarray  # the point is labelled as another class
+    classes: ndarray  # each point's, by the model
     thing: ndarray  # each point's, from 1, or 0
     embeddings: ndarray  # by thing, after a row of zeros
     scores: ndarray  # likewise
@@ -72,6 +74,7 @@ def kind_lesson(segmenter: Segmenter, examples: Sequence[Example], classes: Clas
         meant, others = _read_marks(tile, segmenter.card.voxel_size)
         candidates += meant
         negatives += others
+    negatives += _of_other_classes(segmenter.card.catalogue, candidates)
 
     chosen: list[_Candidate] = []
     for candidate in sorted(candidates, key=lambda one: -one.is_own.sum()):
@@ -101,6 +104,14 @@ def kind_lesson(segmenter: Segmenter, examples: Sequence[Example], classes: Clas
     )
 
 
+def _of_other_classes(catalogue: Catalogue, candidates: list[_Candidate]) -> list[ndarray]:
+    """The trained prototypes of the classes that no example was taken for. A taught window must leave the boards."""
+    shares = (np.mean(one.tile.classes[one.is_own, None] == catalogue.owners, axis=0) for one in candidates)
+    is_other = np.max([np.zeros(len(catalogue.owners)), *shares], axis=0) < _TAKEN_FOR
+    is_trained = np.array([one.reach is None for one in catalogue.prototypes], bool)
+    return list(catalogue.embeddings[is_other & is_trained])
+
+
 def _typical(embeddings: ndarray, kinds: ndarray) -> ndarray:
     """Each without much of what is peculiar to the one example, so that it finds its kind in other places too."""
     kinds = kinds / np.linalg.norm(kinds, axis=1, keepdims=True)
@@ -128,7 +139,7 @@ def _marked_tiles(segmenter: Segmenter, example: Example, classes: ClassSet, own
             place = points.take(found.rows), seen[found.rows], example.digest
             marking = is_marked, ~is_marked & (marks != UNMARKED)
             things = np.vstack([np.zeros(votes.EMBEDDING), kept]), np.append(0, labels.pieces.scores)
-            yield _MarkedTile(*place, *marking, labels.piece, *things, looks)
+            yield _MarkedTile(*place, *marking, labels.classes, labels.piece, *things, looks)
 
 
 def _read_marks(tile: _MarkedTile, voxel_size: float) -> tuple[list[_Candidate], list[ndarray]]:
