@@ -109,6 +109,14 @@ def test_a_plot_whose_ground_was_removed(model, truth):
     assert_lists_every_plain_stem(pp.object_table(cloud, model.segment(cloud)), truth)
 
 
+def test_heights_that_rest_on_a_few_points_of_ground_come_with_a_warning(truth, tmp_path, said):
+    rows = np.append(np.flatnonzero(truth.label == GROUND)[:3], np.flatnonzero(truth.instance > 0))
+    label = np.where(np.arange(len(rows)) < 3, GROUND, 1).astype(np.uint8)
+    pp.write(tmp_path / "plot.laz", pp.PointCloud(truth.xyz[rows], label=label, crs="EPSG:3067"))
+    run(tmp_path / "plot.laz", "-o", tmp_path / "out.laz", "--height", "--freeze", GROUND, "--model", "forest")
+    assert "only 3 points are ground" in said.text
+
+
 def test_a_single_tree(model, truth):
     number, _, diameter = max(plain_stems(truth), key=lambda stem: stem[2])
     cloud = pp.PointCloud(truth.xyz[truth.instance == number])

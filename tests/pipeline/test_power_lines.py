@@ -16,8 +16,8 @@ from typer.testing import CliRunner
 import protopoint as pp
 from protopoint.cli.app import app
 from protopoint.simulation.aerial import vegetation
-from protopoint.simulation.assets import power
 from protopoint.simulation.aerial.scanners import Scanner, survey
+from protopoint.simulation.assets import power
 from protopoint.simulation.rng import Rng
 from protopoint.simulation.world import Plot, World
 from protopoint.survey import coverage
