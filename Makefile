@@ -55,7 +55,8 @@ stage = --from runs/$(1).safetensors --minutes $(2) --threads 1 --set simulate.s
 model-indoor: $(VENV)/installed
 	$(BIN)/protopoint simulate indoor -o runs/indoor --scenes 24 --overwrite
 	$(call train,indoor,indoor-1)
-	$(call train,indoor,indoor) $(call stage,indoor-1,90,4,0.0016) --set simulate.passes=6
+	$(call train,indoor,indoor-2) $(call stage,indoor-1,90,4,0.0016) --set simulate.passes=6
+	$(call train,indoor,indoor) $(call stage,indoor-2,42,4,0.0012)
 	$(call bundle,indoor)
 
 model-street: $(VENV)/installed
