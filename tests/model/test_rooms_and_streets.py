@@ -10,6 +10,7 @@ from protopoint.simulation.assets.oddities import KEPT_OUT, ODD
 from protopoint.simulation.street.place import CARRIER
 
 LOOSE = 99  # clutter: bins, cones and any other object
+OTHER_STRUCTURE = 38  # in homes, such as a toilet cubicle; to mark one is no false alarm
 SCANS = {
     "indoor": {"world": "office", "scanner": "fused", "rooms": 1, "spacing": 0.04},
     "street": {"world": "town", "scanner": "32"},
@@ -60,4 +61,6 @@ def test_the_scanners_own_vehicle_is_unclassified_and_no_object():
 def test_real_scans_keep_the_false_alarm_rate(kind, folder, real_data):
     model = pp.load(kind, "cpu")
     for path in sorted(path for path in (real_data / folder / "val").rglob("*") if path.suffix in (".ply", ".bin"))[:3]:
-        assert model.segment(replace(pp.read(path), label=None), objects=False).unknown.mean() < 0.03
+        cloud = pp.read(path)
+        has_class = ~np.isin(cloud.label, OTHER_STRUCTURE if folder == "home" else [])
+        assert model.segment(replace(cloud, label=None), objects=False).unknown[has_class].mean() < 0.03

@@ -34,6 +34,13 @@ def test_a_stack_of_rooms_is_parted_at_its_slabs(world, slabs, shift):
     assert np.array_equal(numbered(building), np.repeat(np.arange(len(levels)), len(xyz)))
 
 
+def test_a_floor_that_is_mostly_hidden_still_parts_storeys():
+    xyz = np.mgrid[0:3:0.05, 0:3:0.05, 0.025:2.8:0.05].reshape(3, -1).T
+    x, y, z = xyz.T
+    xyz = xyz[(np.minimum(x, y) == 0) | (np.maximum(x, y) > 2.92) | (z > 2.75) | ((z < 0.05) & (x < 0.9))]
+    assert np.array_equal(numbered(np.vstack([xyz, xyz + np.array([0, 0, 3.1])])), np.repeat([0, 1], len(xyz)))
+
+
 def test_a_tall_hall_beside_two_storeys_stays_whole():
     xyz = room("office")
     height = np.ptp(xyz[:, 2]) + 0.3

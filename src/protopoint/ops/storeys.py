@@ -74,7 +74,8 @@ def _slabs(cover: ndarray) -> ndarray:
 
     walls = over(cover, 0.9, _HEADROOM)  # above the tables
     surface = _levels(_SURFACE) * over(cover, _LEVEL, _LEVEL + _SURFACE)
-    floor = surface - _levels(_SURFACE) * walls
+    thin_floor = over(cover, _LEVEL, 2 * _LEVEL) - walls  # it still shows where furniture hides most of it
+    floor = np.maximum(surface - _levels(_SURFACE) * walls, thin_floor)
     ceiling = over(surface, -_THICKEST_SLAB, -_SURFACE, most=True)
     lower_floor = over(floor, -_HIGHEST_STOREY, -_LOWEST_STOREY, most=True)
     is_possible = (np.minimum(floor, lower_floor) > _LEAST_FLOOR) & (walls > _LEAST_WALLS) & (cover <= _DIP * walls)
