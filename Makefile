@@ -64,7 +64,8 @@ model-street: $(VENV)/installed
 	$(call train,street,street-1)
 	$(call train,street,street-2) $(call stage,street-1,62,5,0.0012)
 	$(call train,street,street-3) $(call stage,street-2,16,5,0.0007)
-	$(call train,street,street) $(call stage,street-3,52,5,0.0014)
+	$(call train,street,street-4) $(call stage,street-3,52,5,0.0014)
+	$(call train,street,street) $(call stage,street-4,17,5,0.0006) --seed 1
 	$(call bundle,street)
 
 model-forest: $(VENV)/installed
