@@ -47,10 +47,10 @@ def test_the_inputs_are_the_same_in_any_tile(seed, origin):
     xyz = land(lambda x, y: 9 * np.sin(x / 30) + 5 * (np.sin(x / 17 + seed) * np.sin(y / 23) > 0.3), 330, seed)
     points = Points(xyz + np.array([origin, origin, 500]))
     [load] = tiles_of(points, ReceptiveField(1.0, wide_context=True))
-    _, order, every = load()
+    [(_, order, every)] = load()
     whole = by_point(every)[order.argsort()]
     for load in list(tiles_of(points, ReceptiveField(1.0, wide_context=True), Grid(1.0, 64)))[seed % 5 :: 5]:
-        tile, rows, seen = load()
+        [(tile, rows, seen)] = load()
         core = tile.depth(np.floor(points.xyz[rows]).astype(int), np.zeros(3, int)) > 0
         wide = slice(features.ONE + 1, None)
         assert np.mean(np.abs(by_point(seen)[core, wide] - whole[rows[core], wide]) > 0.01 if core.any() else 0) < 1e-3
