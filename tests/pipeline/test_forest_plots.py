@@ -203,17 +203,3 @@ def test_street_trees_have_a_base_and_a_height(monkeypatch):
             is_there = np.linalg.norm(bases - xyz[xyz[:, 2].argmin()], axis=1) < 0.8
             matched.append((np.abs(heights[is_there] - np.ptp(xyz[:, 2])) < 1).any())
     assert len(matched) >= 2 and np.mean(matched) >= 0.5
-
-
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ('trees = ["bark"]\n[classes]\nleaf = [1]', "not a class"),
-        ('trees = ["leaf"]\nthings = ["leaf"]\n[classes]\nleaf = [1]', "already"),
-        ('[classes]\nleaf = [1]\ntrees = ["leaf"]', "before"),
-    ],
-)
-def test_a_wrong_list_of_trees_is_refused(tmp_path, text, words):
-    (tmp_path / "classes.toml").write_text(text)
-    with pytest.raises(pp.SettingError, match=words):
-        pp.ClassSet.read(tmp_path / "classes.toml")

@@ -94,9 +94,12 @@ def test_sweeps_in_frames_of_their_own_make_no_one_raster(tmp_path):
     [
         ('terrain = ["mud"]\n[classes]\nsand = [1]', "not a class"),
         ('[classes]\nsand = [1]\nterrain = ["sand"]', "before"),
+        ('trees = ["bark"]\n[classes]\nleaf = [1]', "not a class"),
+        ('trees = ["leaf"]\nthings = ["leaf"]\n[classes]\nleaf = [1]', "already"),
+        ('[classes]\nleaf = [1]\ntrees = ["leaf"]', "before"),
     ],
 )
-def test_a_wrong_list_of_terrain_is_refused(tmp_path, text, words):
+def test_a_wrong_list_of_terrain_or_trees_is_refused(tmp_path, text, words):
     (tmp_path / "classes.toml").write_text(text)
     with pytest.raises(pp.SettingError, match=words):
         pp.ClassSet.read(tmp_path / "classes.toml")

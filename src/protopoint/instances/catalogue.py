@@ -79,10 +79,6 @@ class Catalogue(Settings):
     def embeddings(self) -> np.ndarray:
         return np.array([one.embedding for one in self.prototypes], np.float32).reshape(-1, EMBEDDING)
 
-    @property
-    def owners(self) -> np.ndarray:
-        return np.array([one.owner for one in self.prototypes], np.int16)
-
     def strangeness(self, embeddings: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """Each object's distance from the nearest class's prototype, and more where a thing of no class is nearer.
 

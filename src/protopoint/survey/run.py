@@ -99,7 +99,8 @@ def _write_products(
     overwrite: bool,
     report: Report,
 ) -> None:
-    card, delivery.clearance, delivery.is_written = job.segmenter.card, job.clearance, job.writes_points
+    card = job.segmenter.card
+    delivery.clearance, delivery.is_written = job.clearance, job.writes_points
     delivery.model = str(job.model) if isinstance(job.model, str | Path) and not job.kind else None
     for record in done:
         delivery.paths[record.item.name] = record.item.output if job.writes_points else record.item.path

@@ -106,10 +106,12 @@ def kind_lesson(segmenter: Segmenter, examples: Sequence[Example], classes: Clas
 
 def _of_other_classes(catalogue: Catalogue, candidates: list[_Candidate]) -> list[ndarray]:
     """The trained prototypes of the classes that no example was taken for. A taught window must leave the boards."""
-    shares = (np.mean(one.tile.classes[one.is_own, None] == catalogue.owners, axis=0) for one in candidates)
-    is_other = np.max([np.zeros(len(catalogue.owners)), *shares], axis=0) < _TAKEN_FOR
-    is_trained = np.array([one.reach is None for one in catalogue.prototypes], bool)
-    return list(catalogue.embeddings[is_other & is_trained])
+    taken_for = set[int]()
+    for candidate in candidates:
+        classes, points = np.unique(candidate.tile.classes[candidate.is_own], return_counts=True)
+        taken_for.update(classes[points / points.sum() >= _TAKEN_FOR].tolist())
+    is_other = [one.reach is None and one.owner not in taken_for for one in catalogue.prototypes]
+    return list(catalogue.embeddings[np.array(is_other, bool)])
 
 
 def _typical(embeddings: ndarray, kinds: ndarray) -> ndarray:

@@ -103,7 +103,8 @@ SCANNERS: dict[str, tuple[float, Callable[[Rng], Scanner]]] = {  # how often eac
 
 
 def survey(world: World, scanner: Scanner, rng: Rng) -> PointCloud:
-    if scanner.pattern == "images":
+    is_matched = scanner.pattern == "images"
+    if is_matched:
         echoes = match_images(world, scanner.density, scanner.noise, scanner.grass, scanner.distorted, rng)
         number = count = np.ones(len(echoes.pulse), np.uint8)
     else:
@@ -124,7 +125,7 @@ def survey(world: World, scanner: Scanner, rng: Rng) -> PointCloud:
         xyz[:, 2] -= world.read(np.maximum(world.height, world.water), xyz[:, 0], xyz[:, 1])
         xyz[label == GROUND, 2] = 0
     xyz = xyz.round(rng.choice([2, 3]))
-    is_matched, rgb = scanner.pattern == "images", None
+    rgb = None
     if scanner.colour and len(xyz):
         rgb = colours_of(world, xyz, label, instance, is_matched, rng)
         if is_matched:  # some programs write the brightness as intensity
