@@ -3,6 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
+from protopoint.ops.cpu.hash_table import number_keys
 from protopoint.support.threads import kernel
 
 _X, _Y = 1 << 42, 1 << 21  # a step in a cube's key. Far cubes may share one, which only gives a search more to check
@@ -22,7 +23,9 @@ def nearest(xyz: ndarray, count: int, reach: float, to: ndarray | None = None) -
 
 def lowest_in_cubes(xyz: ndarray, side: float, as_columns: bool = False) -> tuple[ndarray, ndarray]:
     """The row of the lowest cell of each cube, or of each column; and each row's cube."""
-    return _lowest(_keys(flattened(xyz) if as_columns else np.ascontiguousarray(xyz), side), xyz[:, 2].copy())
+    xyz = np.ascontiguousarray(xyz)
+    cube_of, cubes = number_keys(_keys(flattened(xyz) if as_columns else xyz, side))
+    return _lowest(xyz, cube_of, cubes), cube_of
 
 
 def flattened(xyz: ndarray) -> ndarray:
@@ -41,20 +44,12 @@ def _keys(xyz: ndarray, side: float) -> ndarray:
 
 
 @kernel
-def _lowest(keys: ndarray, z: ndarray) -> tuple[ndarray, ndarray]:
-    table = np.full(2 * len(keys) + 1, -1, np.int32)
-    lowest, cube_of, cubes = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64), 0
-    for i, key in enumerate(keys):
-        slot = ((key ^ key >> 32) * 0x5851F42D4C957F2D >> 33 & 0x7FFFFFFF) * len(table) >> 31
-        while table[slot] >= 0 and keys[lowest[table[slot]]] != key:
-            slot = slot + 1 if slot + 1 < len(table) else 0
-        if table[slot] < 0:
-            table[slot], lowest[cubes] = cubes, i
-            cubes += 1
-        cube_of[i] = cube = table[slot]
-        if z[i] < z[lowest[cube]]:
+def _lowest(xyz: ndarray, cube_of: ndarray, cubes: int) -> ndarray:
+    lowest = np.full(cubes, -1)
+    for i, cube in enumerate(cube_of):
+        if lowest[cube] < 0 or xyz[i, 2] < xyz[lowest[cube], 2]:
             lowest[cube] = i
-    return lowest[:cubes], cube_of
+    return lowest
 
 
 @kernel
