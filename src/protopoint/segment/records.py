@@ -144,6 +144,7 @@ class Records:
         self.files, self.store, self.receptive_field, self.has_returns = files, store, receptive_field, has_returns
         self._chunks = [chunk for _, file in sorted(files.items()) for chunk in file.chunks]
         self._boxes = np.reshape([chunk.box for chunk in self._chunks], (-1, 2, 2))
+        self._known_runs: dict[PlannedTile, list[Run]] = {}
 
     def near(self, tiles: Sequence[PlannedTile]) -> "Records":
         """Only what these tiles need, which is little enough to send to another machine."""
@@ -153,7 +154,9 @@ class Records:
         for (file, _), chunk in sorted(touched.items()):
             chunks.setdefault(file, []).append(chunk)
         files = {file: replace(self.files[file], chunks=own) for file, own in chunks.items()}
-        return Records(files, self.store, self.receptive_field, self.has_returns)
+        near = Records(files, self.store, self.receptive_field, self.has_returns)
+        near._known_runs = {tile: self._known_runs[tile] for tile in tiles if tile in self._known_runs}
+        return near
 
     def is_dense(self, tile: PlannedTile) -> bool:
         """It will be thinned, and even so takes more memory than other tiles."""
@@ -166,7 +169,7 @@ class Records:
         shown, files = _shown_columns(runs, sizes), [chunk.file for chunk, *_ in runs]
         is_barred = any(self.files[file].barred for file in files)
         rows, repeats = self._column("row", shown.pop("row"), runs), None
-        if len(rows) > MOST_LOADED:
+        if self.is_dense(tile):
             parts = (self._columns(shown, [run], low, is_barred) for run in runs)
             columns, point_of = thinned(parts, len(rows), self.receptive_field.voxel_size)
         else:
@@ -185,6 +188,11 @@ class Records:
         return TileRecords(points, locked, barred, point_of, repeats, rows, chunks, ends)
 
     def _runs(self, tile: PlannedTile) -> list[Run]:
+        if tile not in self._known_runs:
+            self._known_runs[tile] = self._find_runs(tile)
+        return self._known_runs[tile]
+
+    def _find_runs(self, tile: PlannedTile) -> list[Run]:
         runs, (low, high) = [], tile.blocks(MARGIN)
         for chunk in self._touching(tile, MARGIN):
             first, stop = runs_within(chunk.keys, low, high)
