@@ -113,8 +113,9 @@ def test_heights_that_rest_on_a_few_points_of_ground_come_with_a_warning(truth, 
     rows = np.append(np.flatnonzero(truth.label == GROUND)[:3], np.flatnonzero(truth.instance > 0))
     label = np.where(np.arange(len(rows)) < 3, GROUND, 1).astype(np.uint8)
     pp.write(tmp_path / "plot.laz", pp.PointCloud(truth.xyz[rows], label=label, crs="EPSG:3067"))
-    run(tmp_path / "plot.laz", "-o", tmp_path / "out.laz", "--height", "--freeze", GROUND, "--model", "forest")
-    assert "only 3 points are ground" in said.text
+    outputs = "-o", tmp_path / "out.laz", "--height", "--dtm", tmp_path / "dtm.tif"
+    run(tmp_path / "plot.laz", *outputs, "--freeze", GROUND, "--model", "forest")
+    assert said.text.count("only 3 points are ground") == 1
 
 
 def test_a_single_tree(model, truth):

@@ -234,6 +234,16 @@ def test_hardly_any_ground(ground):
     assert np.array_equal(np.unique(dtm.values), [5 if ground else np.nan], equal_nan=True) and (dsm.values == 5).all()
 
 
+@pytest.mark.parametrize(("ground", "warning"), [(0, "no point is ground"), (2, "only 2 points are"), (20, None)])
+def test_a_terrain_of_stray_points_comes_with_one_warning(ground, warning, said):
+    xy = scatter(20, 50)
+    cloud, result = labelled(xy, np.full(len(xy), 5.0), np.where(np.arange(len(xy)) < ground, 2, 6))
+    for make in (pp.make_rasters, heights_above_ground):
+        said.clear()
+        make(cloud, result)
+        assert [warning in message for message in said.messages] == ([True] if warning else [])
+
+
 def test_what_makes_no_raster_is_refused(site):
     cloud, result, _ = site
     for resolution, message in {0: "from 0.001", np.nan: "from 0.001", 0.005: "far finer"}.items():

@@ -120,6 +120,10 @@ class FileCells:
         """A row for each block: its key, its cells that hold points, and their box (west, south, east, north)."""
         return self.store.arrays("index")["blocks"]
 
+    def counts(self) -> ndarray:
+        """Of its points that are ground, and of all its points."""
+        return self.store.arrays("index")["counts"]
+
     def add_to(self, window: Cells, key: TileKey, centre: TileKey) -> None:
         """`window` is the block `centre` with its halo."""
         for part in ("rim", "core") if key == centre else ("rim",):
@@ -178,6 +182,7 @@ class SortedPoints:
     def __init__(self, lattice: Lattice, classes: ClassSet, spill: Spill, with_rows: bool) -> None:
         self.lattice, self.spill, self.with_rows, self._roles = lattice, spill, with_rows, _roles(classes)
         self.sizes: list[int] = []  # of the chunks
+        self.ground_points = 0
         self.blocks: defaultdict[TileKey, list[tuple[int, Stored, Stored]]] = defaultdict(list)  # chunk, records, rows
 
     def add(self, chunk: PointCloud, result: Result, repeats: ndarray | None = None) -> None:
@@ -191,6 +196,7 @@ class SortedPoints:
         roles[unknown] = self._roles.take(result.nearest_class[unknown]) & (_SURFACE | _CANOPY)
         if (ignored := chunk.ignored()) is not None:
             roles[ignored] = 0
+        self.ground_points += np.count_nonzero(roles & _GROUND)
         if repeats is not None:
             pulses &= ~repeats
         xyz, doubts = positions(chunk), pulses & (result.confidence < DOUBTFUL)
@@ -217,7 +223,8 @@ class SortedPoints:
             return [*key, held.sum(), x[0], y[0], x[-1] + 1, y[-1] + 1]
 
         index = list(filter(None, each(reduce_block, sorted(self.blocks))))
-        into.store.set_arrays("index", {"blocks": np.array(index, np.int64).reshape(-1, 7)})
+        counts = np.array([self.ground_points, sum(self.sizes)], np.int64)
+        into.store.set_arrays("index", {"blocks": np.array(index, np.int64).reshape(-1, 7), "counts": counts})
         return into
 
 

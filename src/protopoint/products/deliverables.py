@@ -1,6 +1,5 @@
 """The files that are made from a whole survey's cells: three rasters and the report."""
 
-import logging
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -43,23 +42,20 @@ def write_deliverables(
         mosaic.check_size()
     frame, unit = mosaic.frame(lattice.merged), unit_name(lattice.units.vertical)
 
-    def draw(block: Block) -> tuple[list[np.ndarray], Any, bool]:
-        return list(map(block.pixels, kinds)), overview and overview.glance(block), not np.isnan(block.dtm).all()
+    def draw(block: Block) -> tuple[list[np.ndarray], Any]:
+        return list(map(block.pixels, kinds)), overview and overview.glance(block)
 
     with ExitStack() as files:
         opened = (
             open_geotiff(paths[kind], frame.shape, frame.transform, lattice.wkt(kind != "chm"), unit, overwrite)
             for kind in kinds
         )
-        puts, has_ground = list(map(files.enter_context, opened)), False
-        for done, (key, (rasters, glance, grounded)) in enumerate(mosaic.each(draw), 1):
+        puts = list(map(files.enter_context, opened))
+        for done, (key, (rasters, glance)) in enumerate(mosaic.each(draw), 1):
             for put, pixels in zip(puts, rasters, strict=True):
                 put(*frame.place(key, pixels))
             if overview:
                 overview.add(key, glance)
-            has_ground |= grounded
             progress("Mapping", done, len(mosaic.keys))
         if overview:
             write_report(paths["report"], overview, classes, delivery, overwrite)
-    if not has_ground:
-        logging.getLogger("protopoint").warning("%s: no point is ground, so there is no terrain", delivery.name)

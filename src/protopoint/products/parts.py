@@ -64,7 +64,9 @@ def _heights(cloud: PointCloud, result: Result) -> np.ndarray:
     """Above the ground, in the cloud's unit; NaN where no object needs that."""
     if not objects_need_terrain(result.classes) or not result.instance.any():
         return np.full(len(result), np.nan, np.float32)
-    return heights_above_ground(cloud, result) if result.height_above_ground is None else result.height_above_ground
+    if result.height_above_ground is not None:
+        return result.height_above_ground
+    return heights_above_ground(cloud, result, warns=False)  # a table of objects does without ground
 
 
 def object_parts(cloud: PointCloud, result: Result) -> pl.DataFrame:

@@ -13,7 +13,7 @@ from protopoint.products.density import Pulses
 from protopoint.products.geotiff import open_geotiff
 from protopoint.products.lattice import Lattice, check_on_a_map, check_resolution
 from protopoint.products.mosaic import Mosaic
-from protopoint.products.terrain import Terrain
+from protopoint.products.terrain import Terrain, warn_if_ground_is_missing
 from protopoint.support.spill import Spill
 from protopoint.vocabulary.cloud import PointCloud
 from protopoint.vocabulary.frame import unit_name
@@ -50,7 +50,8 @@ class Rasters(NamedTuple):
 def make_rasters(cloud: PointCloud, result: Result, resolution: float | None = None) -> Rasters:
     """Terrain, surface and canopy height. `resolution` is in metres, and by default follows the density."""
     check_on_a_map(cloud)
-    mosaic = Mosaic(_terrain(cloud, result, resolution)[0], cloud.name)
+    terrain, _ = _terrain(cloud, result, resolution)
+    mosaic = Mosaic(terrain, cloud.name)
     mosaic.check_size()
     lattice, kinds = mosaic.lattice, Rasters._fields
     frame, unit = mosaic.frame(lattice.merged), unit_name(lattice.units.vertical)
@@ -62,13 +63,17 @@ def make_rasters(cloud: PointCloud, result: Result, resolution: float | None = N
     return Rasters(*(Raster(rasters[kind], frame.transform, lattice.wkt(kind != "chm"), unit) for kind in kinds))
 
 
-def heights_above_ground(cloud: PointCloud, result: Result, resolution: float | None = None) -> ndarray:
+def heights_above_ground(
+    cloud: PointCloud, result: Result, resolution: float | None = None, *, warns: bool = True
+) -> ndarray:
     """(N,) float32 in the cloud's unit of height; NaN for a point with no position, or no ground within reach."""
-    terrain, points = _terrain(cloud, result, resolution)
+    terrain, points = _terrain(cloud, result, resolution, warns)
     return next(terrain.heights_of(points))
 
 
-def _terrain(cloud: PointCloud, result: Result, resolution: float | None) -> tuple[Terrain, SortedPoints]:
+def _terrain(
+    cloud: PointCloud, result: Result, resolution: float | None, warns: bool = True
+) -> tuple[Terrain, SortedPoints]:
     check_resolution(resolution)
     if len(result) != len(cloud):
         raise DataError(f"{cloud.name}: has {len(cloud):,} points, but the result has {len(result):,}")
@@ -76,4 +81,7 @@ def _terrain(cloud: PointCloud, result: Result, resolution: float | None) -> tup
     lattice, store = Lattice.of(cloud, Pulses.of(cloud).density(), resolution), SpillStore(Spill(None))
     points = SortedPoints(lattice, result.classes, store.spill, with_rows=True)
     points.add(cloud, result)
-    return Terrain(lattice, [points.reduce(FileCells("", store))], store), points
+    files = [points.reduce(FileCells("", store))]
+    if warns:
+        warn_if_ground_is_missing(files, cloud.name)
+    return Terrain(lattice, files, store), points

@@ -6,6 +6,7 @@ enough to be triangulated again over many blocks. Either way, neighbouring block
 """
 
 import hashlib
+import logging
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,12 +24,24 @@ from protopoint.segment.tiles import TileKey
 from protopoint.support.spill import Stored
 from protopoint.support.threads import each, kernel
 
+log = logging.getLogger("protopoint")
 RIM = 4  # cells beyond a block for which its terrain is given too
 REACH = 1000.0  # metres: the widest gap that is surely filled
 _NEAR = (HALO - RIM) // 2  # cells: the radius of the largest circle, or square, that a halo shows whole
 _SMALL = 6  # cells: a triangle whose circle is no wider is settled by the cells around it
 _PATCH = 8  # cells: voids are followed across blocks in squares of this side
 _MOST_RINGS = 8
+_STRAY_GROUND = 2e-4  # of the points; far more reach the ground under the densest canopy
+
+
+def warn_if_ground_is_missing(files: Sequence[FileCells], name: str) -> None:
+    """For all the files that a user gets a terrain or heights of, since one tile alone may well have no ground."""
+    ground, points = sum((file.counts() for file in files), np.zeros(2, np.int64))
+    if points and not ground:
+        log.warning("%s: no point is ground, so there is no terrain", name)
+    elif ground < _STRAY_GROUND * points:
+        advice = "too few to trust the terrain or heights. Was its ground removed?"
+        log.warning("%s: only %d points are ground, %s", name, ground, advice)
 
 
 class Terrain:

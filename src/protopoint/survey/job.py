@@ -34,7 +34,7 @@ log = logging.getLogger("protopoint")
 
 Task = Callable[..., Any]  # of a job and a call's arguments
 _SCRAP = 50_000  # points
-_LEDGER_FORMAT = 4
+_LEDGER_FORMAT = 5
 
 
 class Call(NamedTuple):

@@ -1,6 +1,5 @@
 """One run: its files' records, the surveys among them, and what is made from them all."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from os.path import lexists
@@ -14,7 +13,7 @@ from protopoint.products.export import write_parts
 from protopoint.products.kinds import describe_kinds
 from protopoint.products.parts import with_kinds
 from protopoint.products.report import Delivery, write_report
-from protopoint.products.terrain import Terrain
+from protopoint.products.terrain import Terrain, warn_if_ground_is_missing
 from protopoint.support.progress import Report
 from protopoint.support.threads import on_its_own
 from protopoint.survey.frames import families, has_own_frame, placement_of
@@ -26,11 +25,9 @@ from protopoint.survey.source import Source
 from protopoint.survey.summary import RunSummary, Tally
 from protopoint.survey.survey import Survey, SurveyFile
 from protopoint.survey.workers import Workers, open_workers
-from protopoint.vocabulary.classes import ClassSet
 from protopoint.vocabulary.cloud import PointCloud
 
 _SAMPLED = 7  # rooms or sweeps, that set the cells of their rasters
-_STRAY_GROUND = 2e-4  # of the points; far more reach the ground under the densest canopy
 
 
 def run_job(
@@ -75,19 +72,9 @@ def run_job(
     summary.written, summary.skipped = (summary.written, summary.skipped) if job.writes_points else ([], [])
     if job.products and done:
         _write_products(job, done, ledger, the_map, delivery, overwrite, report)
-    if job.height or job.deliverables.keys() & {"dtm", "chm"}:
-        _warn_of_stray_ground(summary, job.segmenter.card.classes, name)
+    if job.height or job.needs_maps:
+        warn_if_ground_is_missing([record.cells for record in done], name)
     return summary
-
-
-def _warn_of_stray_ground(summary: RunSummary, classes: ClassSet, name: str) -> None:
-    ground = sum(summary.classes[terrain] for terrain in classes.terrain_names)
-    if 0 < ground < _STRAY_GROUND * summary.points:
-        logging.getLogger("protopoint").warning(
-            "%s: only %d points are ground, too few to trust the terrain or heights. Was its ground removed?",
-            name,
-            ground,
-        )
 
 
 def _write_products(
