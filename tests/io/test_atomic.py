@@ -22,6 +22,7 @@ def test_a_live_runs_draft_stays_and_a_killed_runs_goes_with_the_next_write(tmp_
         assert [path.read_text() for path in tmp_path.glob(".a.*.part.laz")] == ["half"]
         run.kill()
     Path(f"{next(tmp_path.glob('.a.*.part.laz'))}.tmp").touch()  # as GDAL makes beside a file that it writes
+    Path(f"{next(tmp_path.glob('.a.*.part.laz'))}x", "out").mkdir(parents=True)  # as the writer of a bag makes
     with whole_file(tmp_path / "b.laz") as draft:
         draft.write_text("whole")
         sweep(tmp_path)

@@ -136,9 +136,12 @@ def sweep(folder: Path) -> None:
     for lock in folder.glob(f".*.part*{_LOCK}"):
         with suppress(OSError):  # as is filelock's Timeout
             with FileLock(lock, timeout=0):
-                # The draft, and the files that its writer named after it
+                # The draft, and the files and folders that its writer named after it
                 for left in set(folder.glob(f"{glob.escape(lock.stem)}*")) - {lock}:
-                    left.unlink()
+                    if left.is_dir():
+                        shutil.rmtree(left)
+                    else:
+                        left.unlink()
             lock.unlink()
 
 
