@@ -184,11 +184,41 @@ def test_any_layout_is_read_and_keeps_its_fields_beside_the_result(order, kind, 
     assert np.array_equal(again.label, values[0]) and np.array_equal(again.instance, values[4])
 
 
+def test_a_message_with_no_points_needs_no_fields(model):
+    cloud = ros.cloud_of(message := new(TYPE))
+    result = model.segment(cloud)
+    assert len(cloud) == len(ros.cloud_of(ros.labelled_cloud(message, result, new))) == 0
+    assert len(ros.box_markers(message, cloud, result, new).markers) == 1
+
+
+def test_padding_is_passed_over_and_a_repeated_field_is_refused():
+    message = message_of(np.ones(4, [(name, "f4") for name in "xyzab"]))
+    first, second = message.fields[3:]
+    first.name = second.name = ""
+    assert not ros.cloud_of(message).fields
+    first.name = second.name = "ring"
+    with pytest.raises(pp.FileError, match="same name"):
+        ros.cloud_of(message)
+
+
+def test_a_colour_of_three_values_is_not_taken_for_a_packed_one():
+    message = message_of(np.ones(4, [(name, "f4") for name in ("x", "y", "z", "rgb", "g", "b")]))
+    message.fields[3].count, message.fields = 3, message.fields[:4]
+    assert np.array_equal(ros.cloud_of(message).fields["rgb"], np.ones((4, 3)))
+
+
 def test_the_table_has_the_objects_of_every_sweep(bag, model):
     summary = pp.segment_files(bag, objects=bag.with_name("objects.csv"), model=model)
     table = pl.read_csv(bag.with_name("objects.csv"))
     assert set(table.select("sweep", "stamp").rows()) == {(0, 10**9 + 7), (2, 3 * 10**9 + 7)}
     assert (summary.objects, summary.points) == (len(table), len(records(1)) + len(records(2)))
+
+
+def test_an_empty_first_sweep_gives_the_tables_header(tmp_path, model):
+    bag = record(tmp_path / "a.mcap", sweeps=[records(1)[:0], records(1)])
+    summary = pp.segment_files(bag, objects=tmp_path / "objects.csv", model=model)
+    table = pl.read_csv(tmp_path / "objects.csv")
+    assert table["sweep"].to_list() == [1] * summary.objects and "car" in table["class"]
 
 
 def test_a_topic_is_asked_for_where_there_are_several(tmp_path):

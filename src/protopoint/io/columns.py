@@ -151,6 +151,21 @@ def cloud_from_columns(
     return PointCloud(**attributes, fields=fields, name=str(path), column_names=roles, **about)
 
 
+def packed_colour(columns: Mapping[str, np.ndarray]) -> str | None:
+    """The column that holds each point's whole colour in four bytes, as PCL and ROS store it."""
+    named = (name for name in columns if name.lower() in ("rgb", "rgba"))
+    return next((name for name in named if columns[name].ndim == 1 and columns[name].itemsize == 4), None)
+
+
+def unpack_colour(columns: dict[str, np.ndarray], packed: str) -> None:
+    """Replaces that column by its channels."""
+    blue, green, red, alpha = np.ascontiguousarray(columns.pop(packed)).view(np.uint8).reshape(-1, 4).T
+    if "red" not in usual_roles(columns):  # otherwise those hold the same colour in more bits
+        columns |= {"red": red, "green": green, "blue": blue}
+    if packed.lower() == "rgba" or alpha.any():
+        columns.setdefault("alpha", alpha)
+
+
 def unit_columns(cloud: PointCloud) -> dict[str, np.ndarray]:
     """What states a cloud's units in a format that has nothing but columns. Metres need none."""
     if (units := cloud.coordinate_units) == Units():

@@ -17,7 +17,7 @@ from pypcd4 import Encoding, MetaData
 from protopoint.errors import FileError
 from protopoint.io import output
 from protopoint.io.atomic import whole_file
-from protopoint.io.columns import CHANNELS, cloud_from_columns, columns_of, usual_roles
+from protopoint.io.columns import CHANNELS, cloud_from_columns, columns_of, packed_colour, unpack_colour
 from protopoint.io.options import ReadOptions
 from protopoint.io.output import Columns
 from protopoint.io.placing import notes_on, read_notes
@@ -53,15 +53,9 @@ def read(path: Path, options: ReadOptions) -> PointCloud:
     organised = meta.width * meta.height == len(next(iter(columns.values()))) > 0
     source = PcdSource(meta.height if organised else 1, meta.viewpoint)
 
-    packed = next((n for n, v in columns.items() if n.lower() in ("rgb", "rgba") and v.ndim == 1), None)
-    if packed and columns[packed].itemsize == 4:
-        values = columns.pop(packed)
-        source = replace(source, packed=(packed, values.dtype.name))
-        blue, green, red, alpha = np.ascontiguousarray(values).view(np.uint8).reshape(-1, 4).T
-        if "red" not in usual_roles(columns):  # otherwise those hold the same colour in more bits
-            columns |= {"red": red, "green": green, "blue": blue}
-        if packed.lower() == "rgba" or alpha.any():
-            columns.setdefault("alpha", alpha)
+    if packed := packed_colour(columns):
+        source = replace(source, packed=(packed, columns[packed].dtype.name))
+        unpack_colour(columns, packed)
     notes = read_notes(line.removeprefix("# ") for line in lines)
     return cloud_from_columns(path, columns, options, source=source, **notes)
 

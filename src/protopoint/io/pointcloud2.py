@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from protopoint.errors import FileError
-from protopoint.io.columns import cloud_from_columns, columns_of
+from protopoint.io.columns import AXES, cloud_from_columns, columns_of, packed_colour, unpack_colour
 from protopoint.io.options import ReadOptions
 from protopoint.io.output import free_name
 from protopoint.io.placing import place
@@ -17,6 +17,7 @@ TYPE = "sensor_msgs/msg/PointCloud2"
 _DATATYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8"}  # PointField's constants
 # What is added to each point. The label has 32 bits, as in PCL's point types.
 _ADDED = {"label": 6, "instance": 6, "unknown_score": 7, "nearest_class": 4, "confidence": 2}
+_PADDING = "_", ""  # the names of fields that hold nothing
 _ALIGNMENT = 8  # bytes
 
 
@@ -38,11 +39,12 @@ class Points2(NamedTuple):
 def cloud_of(message: Any, options: ReadOptions | None = None, name: str = "sweep") -> PointCloud:
     """All its points and fields, row by row."""
     options, fields = options or ReadOptions(), _fields_of(message, name)
-    columns = columns_of(_records(_point_bytes(message, name), fields, message.is_bigendian))
-    if packed := next((key for key in ("rgb", "rgba") if key in columns and columns[key].itemsize == 4), None):
-        colour = np.ascontiguousarray(columns.pop(packed)).view(np.uint32)
-        shifts = {"red": 16, "green": 8, "blue": 0}
-        columns |= {channel: (colour >> shift).astype(np.uint8) for channel, shift in shifts.items()}
+    points = _point_bytes(message, name)
+    columns = columns_of(_records(points, fields, message.is_bigendian))
+    if not len(points):  # a filter that leaves no point may name no field either
+        columns = dict.fromkeys(AXES, np.zeros(0)) | columns
+    if packed := packed_colour(columns):
+        unpack_colour(columns, packed)
     return place(cloud_from_columns(Path(name), columns, options), options)
 
 
@@ -68,8 +70,11 @@ def _aligned(size: int) -> int:
 
 
 def _fields_of(message: Any, name: str) -> list[Field]:
-    """Without PCL's padding. Some drivers leave a count at 0."""
-    fields = [Field(one.name, one.offset, one.datatype, one.count or 1) for one in message.fields if one.name != "_"]
+    """Without padding. Some drivers leave a count at 0."""
+    named = [one for one in message.fields if one.name not in _PADDING]
+    fields = [Field(one.name, one.offset, one.datatype, one.count or 1) for one in named]
+    if len({field.name for field in fields}) < len(fields):
+        raise FileError(f"{name}: is damaged: two of its fields have the same name")
     for field in fields:
         size = np.dtype(_DATATYPES.get(field.datatype, "V1")).itemsize * field.values
         if field.datatype not in _DATATYPES or field.offset + size > message.point_step:
