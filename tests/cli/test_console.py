@@ -16,6 +16,13 @@ def test_results_and_notes_hold_no_control_codes(capsys):
     assert capsys.readouterr() == (f"{SHOWN}\nnext\n{SHOWN}  {SHOWN}\n", f"Warning: {SHOWN}?Error: forged\n")
 
 
+def test_a_note_is_shown_once_and_a_warning_each_time(capsys):
+    handler = console._Notes()
+    for level in [logging.INFO, logging.WARNING] * 2:
+        handler.emit(logging.makeLogRecord({"msg": "a", "levelno": level}))
+    assert capsys.readouterr().err == "a\nWarning: a\nWarning: a\n"
+
+
 def test_an_error_holds_no_control_codes(monkeypatch):
     monkeypatch.setattr(console, "show_log", lambda: None)
     monkeypatch.setattr(sys, "argv", ["protopoint", "info", f"{NAME}\n.ply"])

@@ -221,6 +221,21 @@ def test_upright_scans_that_are_mostly_wall_are_left_as_they_are(xyz):
     assert levelled(cloud := pp.PointCloud(xyz)) is cloud
 
 
+@pytest.mark.parametrize(
+    ("stated", "pose", "said"),
+    [
+        ({}, np.eye(3), "be in metres and have z up. If that is wrong, give --units or --up"),
+        ({"units": "m"}, np.eye(3), "have z up. If that is wrong, give --up"),
+        ({}, Y_UP, "be in metres. If that is wrong, give --units"),
+        ({"crs": "EPSG:2154"}, np.eye(3), ""),
+    ],
+)
+def test_the_user_is_told_what_was_assumed(caplog, stated, pose, said):
+    with caplog.at_level("INFO", "protopoint"):
+        levelled(pp.PointCloud(sweep() @ pose, **stated))
+    assert caplog.text.partition("is taken to ")[2].strip() == said
+
+
 def test_a_hill_is_never_levelled_for_the_aerial_model_or_on_a_map():
     tilted = Rotation.from_euler("y", 20, degrees=True).apply(sweep())
     assert judged(tilted).up is not None

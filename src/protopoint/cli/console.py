@@ -25,8 +25,19 @@ notes = _PlainConsole(stderr=True, markup=False, emoji=False, highlight=False, s
 
 
 class _Notes(logging.Handler):
+    """A note that holds for every scan of a run is shown once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        notes.print(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+        message = record.getMessage()
+        if record.levelno >= logging.WARNING:
+            notes.print(f"Warning: {message}")
+        elif message not in self._shown:
+            self._shown.add(message)
+            notes.print(message)
 
 
 def show_log() -> None:

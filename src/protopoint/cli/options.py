@@ -34,7 +34,9 @@ NewModel = Annotated[
 Data = Annotated[list[Path], Argument(metavar="DATA...", help="Labelled files, folders, or a benchmark's folder.")]
 Model = Annotated[
     str | None,
-    Option("--model", metavar="MODEL", help="A model file, or aerial, street or indoor. Default: by the scan's kind."),
+    Option(
+        "--model", metavar="MODEL", help=f"A model file, or {'|'.join(ready_models())}. Default: by the scan's kind."
+    ),
 ]
 Classes = Annotated[Path | None, Option("--classes", metavar="FILE", help="A class file (TOML).")]
 Split = Annotated[str | None, Option(metavar="NAME", help="A benchmark's official split, such as train, val or test.")]
@@ -92,7 +94,7 @@ def _reading(
     *,
     threads: Threads = None,
     units: Annotated[
-        str | None, Option(metavar="m|ft|us-ft", help="Units of the coordinates. Default: the CRS's, else metres.")
+        str | None, Option(metavar="UNIT", help="m, cm, mm, ft or us-ft. Default: the file's or its CRS's, else m.")
     ] = None,
     crs: Annotated[
         str | None, Option("--crs", metavar="CRS", help="Such as EPSG:2154, for a file that has none.")

@@ -21,6 +21,7 @@ _LARGE, _MOST_CHUNKS = 1_000_000, 8  # a chunk of so many points may be only the
 _SLICE = (8.0, 8.0, 1.9)  # metres: what is narrower or lower shows little of a place
 _CERTAIN, _SURE, _LIKELY, _POSSIBLE = 0.99, 0.9, 0.7, 0.1
 _SAME_SIDE = np.cos(np.radians(45))
+_ASSUMED = {"units": "be in metres", "up": "have z up"}
 
 
 class Doubt(NamedTuple):
@@ -44,7 +45,9 @@ class Verdict:
         sample = _sample_of(chunks)
         name = sample.cloud.name
         if sample.points < FEWEST or len(sample.cloud) < FEWEST_SAMPLED:
-            return Verdict(name, min(sample.points, len(sample.cloud)), _kind_of_scrap(sample))
+            return Verdict(
+                name, min(sample.points, len(sample.cloud)), _kind_of_scrap(sample), unstated=sample.unstated
+            )
         belief = Belief.of(sample, expected)
         if belief.chances.sum() < 0.5:
             return Verdict(name, sample.points, None, unstated=sample.unstated)
@@ -73,6 +76,12 @@ class Verdict:
                 _described(self.up),
                 either("up", [self.up]),
             )
+        # The classifier often misses feet, and a survey that is upside down. With no name in it, a note is shown once.
+        assumed = [option for option in self.unstated if not (option == "up" and self.up)]
+        if assumed and not self.doubt:
+            what = " and ".join(_ASSUMED[option] for option in assumed)
+            options = " or ".join(f"--{option}" for option in assumed)
+            log.info("With no CRS, a scan is taken to %s. If that is wrong, give %s", what, options)
         return self.up
 
 
