@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scenes import BALL, quick_train, yard
+from scenes import BALL, quick_train, sweep, yard
 from typer.testing import CliRunner
 
 import protopoint as pp
@@ -51,6 +51,13 @@ def test_tiles_and_points_without_a_position_are_treated_as_segment_treats_them(
     expected = yard_model.segment(cloud, false_alarm=0.05, tile_size=8)
     assert_same_answers(OnnxModel(onnx_file).segment(cloud, tile_size=8), expected)
     assert OnnxModel(onnx_file).segment(pp.PointCloud(np.zeros((0, 3)))).label.shape == (0,)
+
+
+def test_a_scan_that_is_not_upright_is_levelled_as_segment_levels_it(yard_model, onnx_file):
+    cloud = pp.PointCloud(sweep(16) * [1, -1, -1])
+    expected = yard_model.segment(cloud, false_alarm=0.05)
+    assert expected.up == "-z"
+    assert_same_answers(OnnxModel(onnx_file).segment(cloud), expected)
 
 
 def test_a_taught_model_exports_with_its_lesson(yard_model, tmp_path):

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from protopoint.instances.catalogue import ObjectRules
+from protopoint.model.verdict import levelled
 from protopoint.ops.inputs import Inputs, VoxelSummary
 from protopoint.ops.shapes import shapes_of
 from protopoint.segment.driver import tiles_of
@@ -44,15 +45,20 @@ class Preprocessor(Settings):
     calibration: Calibration | None = None  # where the unknown score is relative to the scan
     false_alarm: float | None = None
     objects: ObjectRules | None = None  # where things are found, which decide labels
+    scan_kind: str | None = None
 
     @property
     def receptive_field(self) -> ReceptiveField:
         return ReceptiveField(self.voxel_size, self.wide_context, self.by_storey)
 
+    def points_of(self, cloud: PointCloud) -> Points:
+        """Levelled as `Model.segment` levels them."""
+        return Points.of(levelled(cloud, self.scan_kind), self.attributes)
+
     def feeds(self, cloud: PointCloud, tile_size: float | None = None) -> Iterator[Feed]:
         """One for each tile, or each storey of it. Every point that has a position is in exactly one."""
         grid = None if tile_size is None else Grid.of_metres(self.voxel_size, tile_size)
-        for load in tiles_of(Points.of(cloud, self.attributes), self.receptive_field, grid):
+        for load in tiles_of(self.points_of(cloud), self.receptive_field, grid):
             for tile, seen, points in load():
                 feed = self.feed(points, tile, band=0)[0]
                 yield Feed(seen[feed.rows], feed.inputs)

@@ -86,6 +86,7 @@ def write_onnx(model: Model, path: str | Path, *, false_alarm: float | None = No
     preprocessor = Preprocessor(
         **card.input_settings | unknown,
         classes=card.classes,
+        scan_kind=card.scan_kind,
         objects=card.object_rules if card.finds_things and is_relative else None,
         levels=model.network.backbone.levels,
         shapes=model.network.lessons.reads_shapes,

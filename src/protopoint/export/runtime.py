@@ -53,7 +53,7 @@ class OnnxModel:
 
     def segment(self, cloud: PointCloud, tile_size: float | None = None) -> Labels:
         labeller = _OnnxLabeller(self.session, self.preprocessor, tile_size)
-        result = label_points(labeller, Points.of(cloud, labeller.attributes))
+        result = label_points(labeller, self.preprocessor.points_of(cloud))
         return Labels(result.label.astype(np.int32), result.nearest_class.astype(np.int32), result.unknown_score)
 
 
