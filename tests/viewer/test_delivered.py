@@ -11,6 +11,7 @@ from scenes import BOX, FLOOR, POLE, yard
 import protopoint as pp
 from protopoint.viewer import Session
 from protopoint.viewer.colourings import COLOURINGS
+from protopoint.viewer.delivered import is_delivered
 from protopoint.viewer.evidence import evidence
 from protopoint.viewer.places import parse_place
 
@@ -35,6 +36,17 @@ def test_a_delivered_file_shows_its_own_labels_objects_and_figures(view, yard_mo
         assert (found["unknown"], found["confidence"]) == (result.unknown[point], result.confidence[point])
         assert found["matches"][0]["code"] == result.nearest_class[point]
         assert found["unknown_score"] == pytest.approx(result.unknown_score[point], abs=0.01)
+
+
+@pytest.mark.parametrize("unknown_code", [1, 99, 255])
+def test_a_delivery_that_is_mostly_unknown_is_known_for_one_whatever_its_code_for_that(tmp_path, unknown_code):
+    classes = pp.ClassSet(classes={"road": (40,), "car": (10,)}, unknown_code=unknown_code)
+    nearest, zeros = np.resize([40, 10], 100), np.zeros(100, np.uint8)
+    mostly_unknown = np.where(np.arange(100) < 70, unknown_code, nearest)
+    for label, delivered in ((mostly_unknown, True), (nearest + 1, False)):  # the second is in other codes
+        result = pp.Result(label, nearest, zeros, zeros.astype(np.float32), zeros.astype(np.uint32), classes)
+        pp.write(tmp_path / "out.ply", pp.PointCloud(yard().xyz[:100]), result, overwrite=True)
+        assert is_delivered(pp.read(tmp_path / "out.ply")) == delivered
 
 
 def test_work_on_a_delivered_files_fresh_labels_still_comes_back(open_scan, yard_model, tmp_path):

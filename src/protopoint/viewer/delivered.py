@@ -20,8 +20,10 @@ def is_delivered(cloud: PointCloud) -> bool:
         return False
     written = run_field(cloud, "written_class")
     labels = cloud.label if written is None else written
-    is_named = labels != 1 if cloud.asprs else labels != 255
-    return bool(2 * np.count_nonzero((labels == nearest) & is_named) >= np.count_nonzero(is_named))
+    agrees = labels == nearest
+    # The file doesn't say which code is for unknown points. It is the commonest of those that aren't the nearest class.
+    unknown = np.unique(labels[~agrees], return_counts=True)[1].max(initial=0)
+    return bool(2 * np.count_nonzero(agrees) >= len(labels) - unknown)
 
 
 def has_codes_of(cloud: PointCloud, classes: ClassSet) -> bool:

@@ -63,7 +63,9 @@ export function placeRow(what, number, key, ...parts) {
 /** It is kept, so that a list can be redrawn without fetching its pictures again. */
 export function pictureOf(list, { segment, points, size }) {
   const key = [list, segment, points, size].join();
-  if (!pictures.has(key)) pictures.set(key, element("img", { loading: "lazy", alt: "", src: `api/picture/${segment}` }));
+  // Learn numbers the segments afresh, and for an address that it has seen, a browser would show the old picture.
+  const src = `api/picture/${segment}?${key}`;
+  if (!pictures.has(key)) pictures.set(key, element("img", { loading: "lazy", alt: "", src }));
   return pictures.get(key);
 }
 
