@@ -95,6 +95,8 @@ def test_the_command_compares_files_and_models(yard_model_file, tmp_path, monkey
     command = ["evaluate", "truth", "--predictions", "ours", "--compare", "theirs", "--compare", str(yard_model_file)]
     assert "give --report" in str(CliRunner().invoke(app, command).exception)
     assert "no such" in str(CliRunner().invoke(app, [*command, "--compare", "absent", "--report", "r.html"]).exception)
+    twice = [*command, "--compare", "ours", "--report", "r.html", "--json", "s.json"]
+    assert "each once" in str(CliRunner().invoke(app, twice).exception) and not (tmp_path / "s.json").exists()
     assert CliRunner().invoke(app, [*command, "--report", "r.html"]).exit_code == 0
     text = [line for line in Page(tmp_path / "r.html").text if line]
     ours, theirs, model = (float(text[text.index(name) + 1]) for name in ("ours", "theirs", str(yard_model_file)))

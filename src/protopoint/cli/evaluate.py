@@ -58,6 +58,8 @@ def evaluate(
     from protopoint.model.ready import SUFFIX, locate, ready_models
 
     compared = dict.fromkeys(compare or ())
+    if (name := str(model or predictions or "the ready model")) in compared:
+        raise SettingError(f"--compare {name}: is the method that is being scored; give each once")
     others_models = {name: locate(name) for name in compared if name in ready_models() or name.endswith(SUFFIX)}
     others_files = [name for name in compared if name not in others_models]
     if absent := [name for name in others_files if not Path(name).exists()]:
@@ -87,6 +89,6 @@ def evaluate(
     if json_file:
         scores.write_json(json_file, overwrite)
     if report_file:
-        name = str(model or predictions or "the ready model") if others else "Prediction"
+        name = name if others else "Prediction"
         shown = loaded if exemplars else None
         evaluation.write_report(report_file, scores, shown, name=name, others=others, overwrite=overwrite)

@@ -32,8 +32,10 @@ def export(
     o.guard([output], overwrite, model)
     loaded, patches = o.model_for([], model, "cpu"), 0
     if suffix == SUFFIX:
+        from protopoint.explain.exemplars import patches_in
+
         loaded.save(output, overwrite=overwrite, exemplars=exemplars, embed=True)
-        patches = len(loaded.exemplars()) if exemplars else 0
+        patches = patches_in(loaded.exemplars(), loaded.object_exemplars()) if exemplars else 0
     else:
         from protopoint.export.graph import write_onnx
 

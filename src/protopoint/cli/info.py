@@ -84,8 +84,10 @@ def _cloud_facts(cloud: "CloudInfo") -> dict[str, object]:
 
 
 def _model_facts(model: "o.LoadedModel", private_file: Path | None) -> dict[str, object]:
+    from protopoint.explain.exemplars import patches_in
+
     card, counts = model.card, model.card.counts
-    patches = sum(len(one.xyz) > 0 for one in model.exemplars())
+    patches = patches_in(model.exemplars(), model.object_exemplars())
     classes = (
         f"{name} (code {', '.join(map(str, codes))}): {count} prototypes, {share:.1%} of training points"
         + (", objects" if name in (*card.classes.things, *card.classes.trees) else "")

@@ -134,9 +134,9 @@ def _colourings(
 
 def _gallery(model: Model) -> dict[str, tuple[int, list[str]]]:
     """For each class, how many exemplars it has, and pictures of the first few."""
-    gallery = {}
+    gallery, exemplars = {}, model.exemplars()
     for name, colour in zip(model.classes.names, palette.class_colours(model.classes), strict=True):
-        if found := [exemplar for exemplar in model.exemplars() if exemplar.class_name == name]:
+        if found := [exemplar for exemplar in exemplars if exemplar.class_name == name]:
             pictures = [picture_url(exemplar.draw(colour, _PATCH_SIZE)) for exemplar in found[:_EXEMPLARS_A_CLASS]]
             gallery[name] = len(found), pictures
     return gallery

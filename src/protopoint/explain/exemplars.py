@@ -1,6 +1,8 @@
 """The training points behind the prototypes, each with enough of its scan to be recognised."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +87,11 @@ class Exemplar:
     @staticmethod
     def missing(class_name: str) -> "Exemplar":
         return Exemplar(class_name, np.zeros((0, 3), np.float32), None, np.zeros(0, bool))
+
+
+def patches_in(*exemplars: Iterable[Exemplar]) -> int:
+    """How many of them hold points of a scan."""
+    return sum(len(one.xyz) > 0 for one in chain(*exemplars))
 
 
 def sharing_note(private_file: Path | None) -> str:

@@ -41,11 +41,8 @@ class Explainer:
         """For the points of the tile's core, whose places in the cloud are in `row`."""
         if self._last is None or self._last[0] != tile:
             [found] = label_tiles(self.segmenter, self.records, [site], wanted={tile})
-            self._last = (
-                tile,
-                {name: self.records.store.peek(stored) for name, stored in found.columns.items()},
-                found.pieces,
-            )
+            columns = {name: self.records.store.peek(stored) for name, stored in found.columns.items()}
+            self._last = tile, columns, found.pieces
         return self._last[1]
 
     def _tile_of(self, point: int) -> tuple[Site, PlannedTile]:

@@ -118,10 +118,8 @@ class Explanation:
         def panels_of(matches: list[Match], roles: tuple[str, str], letter: str, measure: str) -> list[Panel]:
             panels = []
             for role, match in zip(roles, matches, strict=False):
-                name, detail = (
-                    match.class_name,
-                    f"prototype {letter}{match.prototype}, {measure} {match.similarity:.3f}",
-                )
+                name = match.class_name
+                detail = f"prototype {letter}{match.prototype}, {measure} {match.similarity:.3f}"
                 panels.append(Panel(match.exemplar, colours[name], f"{role}: {name}", detail))
             return panels
 

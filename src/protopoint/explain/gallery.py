@@ -26,9 +26,10 @@ def gallery_page(
 ) -> str:
     """It has no script and fetches nothing."""
     owners = np.array([one.owner for one in card.catalogue.prototypes])
+    colours = class_colours(card.classes)
 
     def section(index: int) -> dict[str, object]:
-        rule, colour = rules[index], class_colours(card.classes)[index]
+        rule, colour = rules[index], colours[index]
         points = [_shown(exemplars, number, colour, _POINT_SIZE) for number in rule.prototypes]
         owned = np.flatnonzero(owners == index).tolist()
         objects = [_shown(object_exemplars, number, colour, _OBJECT_SIZE) for number in owned]
@@ -40,7 +41,7 @@ def gallery_page(
         card=card,
         sections=list(each(section, range(len(rules)))),
         has_exemplars=bool(exemplars),
-        is_simulated=bool(card.recipe.get("simulate", {}).get("kind")),
+        is_simulated=bool(card.scan_kind),
     )
 
 

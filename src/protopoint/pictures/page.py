@@ -12,12 +12,11 @@ from protopoint.support.safe_text import printable
 
 
 def filled_template(package: str, name: str, /, **values: Any) -> str:
-    """The template of that name in the package's folder. Text in the values stays text."""
+    """The template of that name in the package's folder, or in this one. Text in the values stays text."""
     import jinja2
 
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(package, ""), autoescape=True, undefined=jinja2.StrictUndefined
-    )
+    folders = jinja2.ChoiceLoader([jinja2.PackageLoader(folder, "") for folder in (package, __package__)])
+    templates = jinja2.Environment(loader=folders, autoescape=True, undefined=jinja2.StrictUndefined)
     templates.filters.update(printable=printable, hex=palette.hex_colour)
     return templates.get_template(name).render(palette=palette, **values)
 

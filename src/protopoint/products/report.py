@@ -1,6 +1,5 @@
 """The check before a delivery, as one HTML file. It has no script and fetches nothing."""
 
-import base64
 import io
 import shlex
 import subprocess
@@ -17,6 +16,7 @@ from protopoint.instances.catalogue import form_of
 from protopoint.io.atomic import whole_file
 from protopoint.ops.morphology import dilated
 from protopoint.pictures import palette
+from protopoint.pictures.page import data_url, filled_template
 from protopoint.products.cells import DOUBTFUL
 from protopoint.products.clearance import MOST_LISTED, nearest_first
 from protopoint.products.kinds import CLUTTER, PICTURES, Kind, picture_of
@@ -25,7 +25,6 @@ from protopoint.products.markers import LABEL, RING, Marker, Sheet
 from protopoint.products.overview import LISTED, OBJECTS_KEPT, Overview, Place, largest_objects
 from protopoint.products.parts import UNKNOWN_NAME
 from protopoint.products.spikes import LEAST_RISE
-from protopoint.support.safe_text import printable
 from protopoint.support.threads import each
 from protopoint.vocabulary.classes import ClassSet
 from protopoint.vocabulary.frame import parse_crs, unit_name
@@ -136,22 +135,17 @@ def hillshade(heights: ndarray, width: float, depth: float) -> ndarray:
 
 def write_report(path: Path, overview: Overview | None, classes: ClassSet, delivery: Delivery, overwrite: bool) -> None:
     """With no `overview`, the page has no maps."""
-    import jinja2
-
     whole = sum(map(Counter, delivery.counts.values()), Counter[str]())
     colours = {_OTHER: palette.NO_CLASS, "(unknown)": palette.UNKNOWN}
     colours |= zip(classes.names, palette.class_colours(classes), strict=True)
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, ""), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    templates.filters.update(printable=printable, hex=palette.hex_colour)
-    page = templates.get_template("report.html").render(
+    page = filled_template(
+        __package__,
+        "report.html",
         delivery=delivery,
         whole=whole,
         shown={name: colours[name] for name in (*classes.names, "(unknown)", _OTHER) if whole[name]},
         pictures=list(each(_picture, delivery.kinds[:PICTURES])),
         most_pictures=PICTURES,
-        palette=palette,
         **(_mapped(overview, classes, delivery) if overview else {"maps": None, "decimals": _FINEST_DECIMALS}),
     )
     with whole_file(path, overwrite) as draft:
@@ -251,4 +245,4 @@ def _png(colours: ndarray, shown: ndarray) -> str:
 
     file = io.BytesIO()
     Image.fromarray(np.dstack([colours, 255 * shown]).astype(np.uint8)).save(file, "PNG", compress_level=3)
-    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+    return data_url(file, "png")
