@@ -194,3 +194,15 @@ def test_a_format_that_holds_no_words_gets_them_numbered(tmp_path, make_result, 
     io.write(tmp_path / f"b.{suffix}", cloud, make_result(cloud))
     assert io.read(tmp_path / f"b.{suffix}").fields["input_label"].tolist() == [2, 1]
     assert "1 is 'ground', 2 is 'tree'" in caplog.text
+
+
+@pytest.mark.parametrize("names", ["metres_per_xy,metres_per_z", "METRES_PER_XY,Metres Per Z"])
+def test_the_columns_of_units_are_read_in_any_spelling_and_must_hold_one_number(tmp_path, names):
+    text = f"x,y,z,{names}\n1,2,3,0.3048,0.3048\n4,5,6,0.3048,"
+    cloud = read(tmp_path, text + "0.3048")
+    assert np.allclose(cloud.metres(), 0.3048 * cloud.xyz) and not cloud.fields
+    io.write(tmp_path / "b.csv", cloud)
+    assert io.read(tmp_path / "b.csv").units == cloud.units
+    for wrong in (text + "1", text, f"x,y,z,{names}\n1,2,3,feet,feet"):
+        with pytest.raises(FileError, match="one length"):
+            read(tmp_path, wrong)

@@ -143,8 +143,8 @@ def cloud_from_columns(
         if not (options.units or options.crs):
             about["units"] = _stated_units(path, [roles[axis] for axis in AXES], unit_row)
     fields = {name: values for name, values in columns.items() if name not in roles.values()}
-    if set(UNIT_COLUMNS) <= set(numeric):
-        about["units"] = _units_in_columns(path, [fields.pop(name) for name in UNIT_COLUMNS])
+    if of_units := unit_columns_among(fields):
+        about["units"] = _units_in_columns(path, [fields.pop(name) for name in of_units])
     roles |= {WORDS: worded} if worded else {}
     if roles.get("label") != usual_roles(numeric).get("label"):
         about.pop("class_names", None)  # they name the usual column's codes
@@ -174,13 +174,21 @@ def unit_columns(cloud: PointCloud) -> dict[str, np.ndarray]:
     return {name: np.full(len(cloud), size) for name, size in zip(UNIT_COLUMNS, sizes, strict=True)}
 
 
+def unit_columns_among(names: Iterable[str]) -> list[str]:
+    """Both of `UNIT_COLUMNS`, however they are spelt there, or neither."""
+    spelt = {plain(name): name for name in names}
+    found = [spelt[plain(name)] for name in UNIT_COLUMNS if plain(name) in spelt]
+    return found if len(found) == len(UNIT_COLUMNS) else []
+
+
 def _units_in_columns(path: Path, columns: list[np.ndarray]) -> Units | None:
     if not len(columns[0]):
         return None
-    horizontal, vertical = (float(values[0]) for values in columns)
-    if not (0 <= horizontal < np.inf and 0 < vertical < np.inf) or any(np.ptp(values) for values in columns):
-        raise FileError(f"{path}: {' and '.join(UNIT_COLUMNS)} must each hold one length, the same in every row")
-    return Units(horizontal or None, vertical)
+    if all(values.ndim == 1 and values.dtype.kind in "iuf" and np.ptp(values) == 0 for values in columns):
+        horizontal, vertical = (float(values[0]) for values in columns)
+        if 0 <= horizontal < np.inf and 0 < vertical < np.inf:
+            return Units(horizontal or None, vertical)
+    raise FileError(f"{path}: {' and '.join(UNIT_COLUMNS)} must each hold one length, the same in every row")
 
 
 def stacked(columns: list[np.ndarray], dtype: Any) -> np.ndarray:

@@ -11,7 +11,7 @@ import polars as pl
 from protopoint.errors import FileError
 from protopoint.io import output
 from protopoint.io.atomic import whole_file
-from protopoint.io.columns import AXES, UNIT_COLUMNS, cloud_from_columns, unit_columns, usual_roles
+from protopoint.io.columns import AXES, cloud_from_columns, unit_columns, unit_columns_among, usual_roles
 from protopoint.io.delimited import LINE_END, MISSING, parse_rows, tidy_rows
 from protopoint.io.options import ReadOptions
 from protopoint.io.scans import check_count
@@ -78,7 +78,7 @@ def read(path: Path, options: ReadOptions) -> PointCloud:
     columns = [output.narrowed(column) for column in columns]
     unit_row = dict(zip(names, layout.unit_row.values(), strict=False))
     cloud = cloud_from_columns(path, named(path, names, columns), options, unit_row)
-    cloud.source = TextSource(unit_row, None if set(UNIT_COLUMNS) <= set(names) else cloud.units)
+    cloud.source = TextSource(unit_row, None if unit_columns_among(names) else cloud.units)
     return cloud
 
 
