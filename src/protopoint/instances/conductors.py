@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from protopoint.support.sorting import rows_by_group
 from protopoint.vocabulary.catenary import Catenary
 
 _FEWEST = 8  # points of a conductor
@@ -56,8 +57,7 @@ def _bridged(xyz: ndarray, groups: ndarray, curves: list[Catenary]) -> tuple[nda
     """Joins pieces that one catenary fits. Each alone may be too short to aim across the gap between them."""
     from scipy.spatial import KDTree
 
-    order = np.argsort(groups, kind="stable")
-    members = np.split(order, np.searchsorted(groups[order], np.arange(len(curves))))[1:]
+    _strays, *members = rows_by_group(groups + 1)
     ends = np.vstack([curve.at(np.array([curve.start, curve.end])) for curve in curves])
     pairs = KDTree(ends).query_pairs(_LONGEST_GAP, output_type="ndarray")
     gaps = ends[pairs[:, 1]] - ends[pairs[:, 0]]
@@ -73,12 +73,10 @@ def _bridged(xyz: ndarray, groups: ndarray, curves: list[Catenary]) -> tuple[nda
         rows = np.append(members[first], members[second])
         joint = Catenary.fit(xyz[rows])
         is_end_to_end = joint.span > curves[first].span + curves[second].span
-        if (
-            is_end_to_end
-            and np.hypot(*joint.offsets(xyz[rows])[1:]).max() < _gate(joint)
-            and _follows(joint, xyz[rows])
-        ):
-            members[first], curves[first], owner[owner == second] = rows, joint, first
+        _, aside, above = joint.offsets(xyz[rows])
+        if is_end_to_end and np.hypot(aside, above).max() < _gate(joint) and _follows(joint, xyz[rows]):
+            members[first], curves[first] = rows, joint
+            owner[owner == second] = first
     kept, numbers = np.unique(owner, return_inverse=True)
     return np.append(numbers, -1)[groups], [curves[number] for number in kept]
 
@@ -127,7 +125,8 @@ def _near(points: ndarray, tree: Any, is_free: ndarray, curve: Catenary, reach: 
     places = curve.at(np.arange(curve.start - reach, curve.end + reach + _STEP, _STEP))
     rows = np.unique(np.fromiter(chain.from_iterable(tree.query_ball_point(places, _STEP)), np.intp))
     rows = rows[is_free[rows]]
-    (t, aside, above), gate = curve.offsets(points[rows]), _gate(curve)
+    t, aside, above = curve.offsets(points[rows])
+    gate = _gate(curve)
     on_curve = np.flatnonzero(np.hypot(aside, above) < gate)
     on_curve = on_curve[np.argsort(t[on_curve])]
     rows, t = rows[on_curve], t[on_curve]

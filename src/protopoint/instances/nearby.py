@@ -11,13 +11,15 @@ _X, _Y = 1 << 42, 1 << 21  # a step in a cube's key. Far cubes may share one, wh
 
 def nearest(xyz: ndarray, count: int, reach: float, to: ndarray | None = None) -> ndarray:
     """(N, count): each one's neighbours, or those of the places `to`, nearest first. `len(xyz)` stands for none."""
-    keys = _keys(xyz := np.ascontiguousarray(xyz), reach)
+    xyz = np.ascontiguousarray(xyz)
+    keys = _keys(xyz, reach)
     first = keys[:1].sum()  # from which keys are counted, so that those of map coordinates don't overflow
     keys -= first
     order = keys.argsort()
     if to is None:
         return _search(xyz, keys, order, xyz, keys, order, count + 1, reach)[:, 1:]
-    asked = _keys(to := np.ascontiguousarray(to), reach) - first
+    to = np.ascontiguousarray(to)
+    asked = _keys(to, reach) - first
     return _search(xyz, keys, order, to, asked, asked.argsort(), count, reach)
 
 

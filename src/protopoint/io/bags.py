@@ -51,7 +51,8 @@ class Bag:
 
     def messages(self, topic: str | None = None) -> Iterator[tuple[Any, int, bytes]]:
         """Of one topic or of all, in order of time: each one's connection, nanoseconds and bytes."""
-        connections, count = [one for one in self.reader.connections if topic in (None, one.topic)], 0
+        connections = [one for one in self.reader.connections if topic in (None, one.topic)]
+        count = 0
         with _reading(self.path):
             for message in self.reader.messages(connections):
                 count += 1

@@ -53,8 +53,10 @@ def segment_bag(
             job = replace(job, model=summary.ready_model)
 
         writer = output and files.enter_context(open_bag_writer(output, bag, overwrite))
-        table = job.objects and files.enter_context(files.enter_context(whole_file(job.objects, overwrite)).open("wb"))
-        for (connection, time, data), sweep in files.enter_context(closing(ahead(_segmented(job, bag, topic)))):
+        draft = job.objects and files.enter_context(whole_file(job.objects, overwrite))
+        table = draft and files.enter_context(draft.open("wb"))
+        messages = files.enter_context(closing(ahead(_segmented(job, bag, topic))))
+        for (connection, time, data), sweep in messages:
             if writer:
                 writer.copy(connection, time, data)
             if sweep is None:

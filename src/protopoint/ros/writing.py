@@ -27,7 +27,8 @@ def check_bag_output(path: Path, is_ros1: bool) -> None:
 
 class BagWriter:
     def __init__(self, writer: Any, source: Bag) -> None:
-        self.writer, self.source, self._topics = writer, source, dict[str, Any]()
+        self.writer, self.source = writer, source
+        self._topics: dict[str, Any] = {}  # the connections of those that are added
         self.new = partial(_empty, source.types)
         # Two publishers on one topic may differ in nothing that a bag records.
         alike = {_key(connection): connection for connection in source.reader.connections}

@@ -23,10 +23,12 @@ def scan(
     if size is not None and not 0 < size < math.inf:
         raise SettingError(f"size must be above 0, not {size}")
     rng = Rng(f"forest {seed}")
-    drawn = rng.pick({name: stand.weight for name, stand in STANDS.items()})
-    stand = named(STANDS, world := world or drawn, "world")
-    drawn = rng.pick({name: weight for name, (weight, _) in SCANNERS.items()})
-    sensor = named(SCANNERS, scanner := scanner or drawn, "scanner")[1](rng)
+    drawn_world = rng.pick({name: stand.weight for name, stand in STANDS.items()})
+    drawn_scanner = rng.pick({name: weight for name, (weight, _) in SCANNERS.items()})
+    world, scanner = world or drawn_world, scanner or drawn_scanner
+    stand = named(STANDS, world, "world")
+    _, draw_sensor = named(SCANNERS, scanner, "scanner")
+    sensor = draw_sensor(rng)
     sensor = replace(sensor, keeps_ground=rng.chance(0.25 if stand.is_one_tree else 0.9))
     sensor = replace(sensor, **settings)
 

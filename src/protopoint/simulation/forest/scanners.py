@@ -109,7 +109,12 @@ def record(wood: Wood, scanner: Scanner, rng: Rng) -> PointCloud:
 
 def _stations(wood: Wood, scanner: Scanner, rng: Rng) -> ndarray:
     """Some stand outside the plot, and none against a stem."""
-    margin = 0.6 * scanner.height + 10 if scanner.flies else rng.uniform(-1, 6) if scanner.stations > 1 else -2
+    if scanner.flies:
+        margin = 0.6 * scanner.height + 10
+    elif scanner.stations > 1:
+        margin = rng.uniform(-1, 6)
+    else:
+        margin = -2
     places = rng.many.uniform(-margin, wood.size + margin, (8 * scanner.stations, 2))
     room = np.linalg.norm(places[:, None] - np.reshape(wood.stems, (-1, 2)), axis=2).min(axis=1, initial=1.2)
     x, y = places[np.argsort(-room, kind="stable")[: scanner.stations]].T

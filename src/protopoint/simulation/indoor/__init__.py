@@ -32,14 +32,20 @@ def scan(
     if not 0 < settings.get("spacing", 1) < math.inf:
         raise SettingError(f"spacing must be above 0, not {settings['spacing']}")
     rng = Rng(f"indoor {seed}")
-    drawn = rng.pick({name: layout.weight for name, layout in LAYOUTS.items()})
-    layout = named(LAYOUTS, world := world or drawn, "world")
-    drawn, count = rng.pick(_AT_HOME if layout.home else _AT_WORK), rng.pick({1: 0.86, 2: 0.1, 3: 0.04})
-    sensor = replace(named(SCANNERS, scanner := scanner or drawn, "scanner")(rng), **settings)
+    # Every choice is drawn even if it is given, so that giving one leaves the others as they were.
+    drawn_world = rng.pick({name: layout.weight for name, layout in LAYOUTS.items()})
+    world = world or drawn_world
+    layout = named(LAYOUTS, world, "world")
+    drawn_scanner = rng.pick(_AT_HOME if layout.home else _AT_WORK)
+    drawn_rooms = rng.pick({1: 0.86, 2: 0.1, 3: 0.04})
+    scanner = scanner or drawn_scanner
+    sensor = replace(named(SCANNERS, scanner, "scanner")(rng), **settings)
     is_tall = not sensor.carried and Rng(f"storeys {seed}").chance(0.04)
-    plan = draw_plan(layout, rooms or count, first := Rng(f"interior {seed}"))
-    makes = [first, *(Rng(f"interior {seed} storey {n}") for n in range(1, storeys or 1 + is_tall))]
-    cloud = stacked([capture(build(plan, make), sensor, rng) for make in makes], plan.height, rng)
+    storeys = storeys or (2 if is_tall else 1)
+
+    storey_rngs = [Rng(f"interior {seed}"), *(Rng(f"interior {seed} storey {n}") for n in range(1, storeys))]
+    plan = draw_plan(layout, rooms or drawn_rooms, storey_rngs[0])
+    cloud = stacked([capture(build(plan, own), sensor, rng) for own in storey_rngs], plan.height, rng)
     cloud.xyz = misplace(cloud.xyz, sensor, rng)
     cloud.name = f"{seed}-{world}-{scanner}"
     return cloud

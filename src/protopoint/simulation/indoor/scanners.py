@@ -203,12 +203,8 @@ def _stations(interior: Interior, scanner: Scanner, rng: Rng) -> list[tuple[ndar
     stations, highest, reach = [], rng.uniform(-0.1, 0.6), rng.uniform(2.3, 4.5)
     height, grazing = rng.uniform(1.25, 1.7), rng.uniform(0.03, 0.2)
     for clear in interior.standpoints:
-        area = np.prod(np.ptp(clear, axis=0) + 1)
-        count = (
-            min(round(scanner.stations * (area / 20) ** 0.7), 36) if scanner.carried else area * scanner.stations / 20
-        )
         gaps = np.full(len(clear), 9.0)
-        for _ in range(max(min(round(count), 36), 10) if scanner.carried else min(max(round(count), 1), 9)):
+        for _ in range(_station_count(scanner, area=np.prod(np.ptp(clear, axis=0) + 1))):
             place = clear[np.argmax(gaps * rng.many.uniform(0.3, 1, len(clear)))]
             gaps = np.minimum(gaps, np.linalg.norm(clear - place, axis=1) + 0.1)
             if scanner.carried:
@@ -220,6 +216,13 @@ def _stations(interior: Interior, scanner: Scanner, rng: Rng) -> list[tuple[ndar
                 for z in height - 0.14, height + 0.1:
                     stations.append((np.append(place + rng.many.normal(0, 0.07, 2), z), View(grazing=grazing / 2)))
     return stations
+
+
+def _station_count(scanner: Scanner, area: float) -> int:
+    """For a room with so much clear floor."""
+    if scanner.carried:
+        return min(max(round(scanner.stations * (area / 20) ** 0.7), 10), 36)
+    return min(max(round(area * scanner.stations / 20), 1), 9)
 
 
 def _framed(clear: ndarray, view: float, rng: Rng) -> tuple[ndarray, View]:
