@@ -15,6 +15,7 @@ from protopoint.segment.labels import NO_CLASS, Facts, TileLabels
 from protopoint.segment.naming import name_things
 from protopoint.segment.objects import group_the_rest
 from protopoint.segment.things import group_things
+from protopoint.segment.wires import follow_wires
 from protopoint.vocabulary.classes import (
     ASPRS_GROUND,
     ASPRS_OTHER_GROUND,
@@ -94,6 +95,7 @@ STEPS: tuple[Step, ...] = (
     leave_frozen_classes,
     lock_labels,
     band_vegetation,
+    follow_wires,
     mark_unknown,
     mark_clumps,
     group_things,

@@ -33,6 +33,7 @@ ASPRS_OTHER_GROUND = (8, 11)  # key points of the terrain, and road surface
 ASPRS_RIVERBED = 40  # the topo-bathy profile's bathymetric point
 ASPRS_VEGETATION = (3, 4, 5)
 ASPRS_OVERLAP = 12
+ASPRS_WIRE = 14
 ASPRS_NOISE = (7, 18)
 ASPRS_POWER_LINE = (13, 14, 15, 16)  # wires, towers and insulators
 _BARE_EARTH = {2, 7, 8, 9, 17, 18, 20}  # the codes of a delivery that tells only the terrain from the rest

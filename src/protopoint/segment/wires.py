@@ -1,0 +1,66 @@
+"""Follows wires through crowns. A voxel can't show that a few of its points lie on one curve, but a catenary can."""
+
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from protopoint.instances.conductors import conductors
+from protopoint.segment.labels import Facts, TileLabels
+from protopoint.segment.pieces import dots_of
+from protopoint.vocabulary.catenary import Catenary
+from protopoint.vocabulary.classes import ASPRS_WIRE
+
+# Lengths are in metres. They were chosen on simulated corridors.
+_TOUCHING, _FITTED = 4.0, 40.0  # a wire that comes so close to a tree is fitted this far around
+_BEYOND = 25.0  # it is followed so far past its last point, or as far as its span if that is less
+_SCATTERS, _GATES = 4.0, (0.1, 0.5)  # a point is on it within so many times its median offset, between these limits
+_STEP = 1.0  # between the places at which a tree's points are looked up
+
+
+def follow_wires(labels: TileLabels, facts: Facts) -> TileLabels:
+    """In a survey from the air, the points of trees that lie on a conductor's curve are that conductor's."""
+    classes, found = facts.rules.classes, facts.prediction
+    if not facts.rules.bands or ASPRS_WIRE not in classes.codes or ASPRS_WIRE in facts.rules.freeze:
+        return labels
+    wire = classes.codes.index(ASPRS_WIRE)
+    on_wires = np.flatnonzero(labels.classes == wire)
+    if not len(on_wires):
+        return labels
+    is_tree = facts.free(labels.classes == classes.vegetation[-1])
+    in_trees = np.flatnonzero(is_tree if found.taught is None else is_tree & ~found.taught)
+    foliage = _search_tree(facts.xyz[found.rows[in_trees]])
+
+    _, pieces = dots_of(facts.xyz[found.rows[on_wires]], labels.confidence[on_wires], wire)
+    touching = pieces.dots[_is_within(_TOUCHING, foliage, pieces.dots)]
+    is_fitted = _is_within(_FITTED, _search_tree(touching), pieces.dots)
+    groups, curves = conductors(pieces.dots[is_fitted])
+    sureness = np.bincount(groups + 1, pieces.scores[is_fitted]) / np.bincount(groups + 1).clip(1)
+
+    followed = replace(labels, classes=labels.classes.copy(), confidence=labels.confidence.copy())
+    for curve, sure in zip(curves, sureness[1:], strict=True):
+        rows = in_trees[_on_curve(curve, foliage)]
+        followed.classes[rows], followed.confidence[rows] = wire, round(100 * sure)
+    return followed
+
+
+def _search_tree(xyz: ndarray) -> Any:
+    from scipy.spatial import KDTree  # slow to import, and most surveys have no wire
+
+    return KDTree(xyz, leafsize=64, balanced_tree=False, compact_nodes=False)
+
+
+def _is_within(reach: float, tree: Any, xyz: ndarray) -> ndarray:
+    return np.isfinite(tree.query(xyz, distance_upper_bound=reach)[0])
+
+
+def _on_curve(curve: Catenary, tree: Any) -> ndarray:
+    """The points that are as close to it as its own are."""
+    beyond = min(_BEYOND, curve.span)
+    places = curve.at(np.arange(curve.start - beyond, curve.end + beyond, _STEP))
+    near = np.fromiter(chain.from_iterable(tree.query_ball_point(places, _STEP)), np.intp)
+    _, aside, above = curve.offsets(tree.data[near])
+    wide, high = np.clip(_SCATTERS * np.array(curve.girth), *_GATES)
+    return near[np.hypot(aside / wide, above / high) < 1]
