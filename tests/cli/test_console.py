@@ -1,10 +1,13 @@
 import logging
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
 
 from protopoint import cli
 from protopoint.cli import console
+from protopoint.support.extras import PACKAGES
 
 NAME, SHOWN = "a\x1b[2J\x9b\r\u202e\udce9 é\u3000b", "a?[2J???? é\u3000b"
 
@@ -21,6 +24,12 @@ def test_a_note_is_shown_once_and_a_warning_each_time(capsys):
     for level in [logging.INFO, logging.WARNING] * 2:
         handler.emit(logging.makeLogRecord({"msg": "a", "levelno": level}))
     assert capsys.readouterr().err == "a\nWarning: a\nWarning: a\n"
+
+
+def test_the_advice_on_an_extra_names_its_packages():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8"))["project"]
+    for extra, packages in PACKAGES.items():
+        assert packages.split() == [line.partition(">=")[0] for line in project["optional-dependencies"][extra]]
 
 
 def test_an_error_holds_no_control_codes(monkeypatch):

@@ -23,7 +23,7 @@ def demo(
     device: o.Device = "auto",
     threads: o.Threads = None,
 ) -> None:
-    """Simulate a town, a street or a room, and label it with the ready model: a picture and a table of its objects.
+    """Label a simulated town, street or room. It writes the cloud, a picture and a table of the objects.
 
     \b
     protopoint demo

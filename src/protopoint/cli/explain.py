@@ -41,7 +41,7 @@ def explain(
     *,
     options: "o.ReadOptions",
 ) -> None:
-    """Show the training points behind one point's answer, or the model's prototypes and rules.
+    """Show why a point got its class, or a model's prototypes and rules.
 
     \b
     protopoint explain tile.laz --point 1234 --picture why.png

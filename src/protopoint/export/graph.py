@@ -19,6 +19,7 @@ from protopoint.network import Wanted
 from protopoint.ops import Pyramid, Taps
 from protopoint.ops.scene import Scene
 from protopoint.ops.voxels import Tables
+from protopoint.support.extras import how_to_install
 from protopoint.unknown.calibration import DEFAULT_METHOD
 from protopoint.vocabulary.cloud import PointCloud
 
@@ -80,7 +81,7 @@ def write_onnx(model: Model, path: str | Path, *, false_alarm: float | None = No
             f"not {parts.backbone.name} with {parts.head.name}"
         )
     if not find_spec("onnxscript"):
-        raise SettingError(f"{path}: ONNX export needs an extra: pip install '.[onnx]'")
+        raise SettingError(f"{path}: ONNX export needs an extra: {how_to_install('onnx')}")
     is_relative = card.calibration.is_relative(DEFAULT_METHOD)
     unknown = {"calibration": card.calibration, "false_alarm": false_alarm} if is_relative else {}
     preprocessor = Preprocessor(

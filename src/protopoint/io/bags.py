@@ -12,6 +12,7 @@ from typing import Any
 from protopoint.errors import FileError, ProtopointError, SettingError
 from protopoint.io import pointcloud2
 from protopoint.io.options import ReadOptions
+from protopoint.support.extras import how_to_install
 from protopoint.support.safe_text import printable
 from protopoint.vocabulary.cloud import PointCloud
 
@@ -78,7 +79,7 @@ class Bag:
 @contextmanager
 def open_bag(path: Path) -> Iterator[Bag]:
     if not find_spec("rosbags"):
-        raise SettingError(f"{path}: a ROS bag needs an extra: pip install '.[ros]'")
+        raise SettingError(f"{path}: a ROS bag needs an extra: {how_to_install('ros')}")
     from rosbags import rosbag1, rosbag2
     from rosbags.typesys import Stores, get_typestore
 

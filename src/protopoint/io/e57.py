@@ -13,6 +13,7 @@ from protopoint.io.columns import AXES, CHANNELS, cloud_from_columns
 from protopoint.io.options import ReadOptions
 from protopoint.io.output import Columns
 from protopoint.io.scans import joined, posed
+from protopoint.support.extras import how_to_install
 from protopoint.vocabulary.cloud import PointCloud
 from protopoint.vocabulary.frame import parse_crs
 
@@ -31,7 +32,7 @@ _USUAL_NAMES = dict(zip((*_CARTESIAN, *_COLOUR, *_NORMAL), (*AXES, *CHANNELS, "n
 
 def read(path: Path, options: ReadOptions) -> PointCloud:
     if not _INSTALLED:
-        raise FileError(f"{path}: reading E57 needs `pip install '.[e57]'`")
+        raise FileError(f"{path}: reading E57 needs an extra: {how_to_install('e57')}")
     _check_size(path)
     with pye57.E57(os.fsencode(path)) as file:
         headers = [file.get_header(index) for index in range(file.scan_count)]

@@ -20,6 +20,7 @@ from protopoint.io.frame_key import FrameKey, same_frame_key
 from protopoint.products.parts import object_parts
 from protopoint.products.plane import planes_of
 from protopoint.products.table import MEASURES, join_parts
+from protopoint.support.extras import how_to_install
 from protopoint.support.safe_text import without_formulas
 from protopoint.vocabulary import frame
 from protopoint.vocabulary.cloud import PointCloud
@@ -38,7 +39,7 @@ def check_objects_file(path: str | Path, cloud: PointCloud | None = None) -> Non
     if suffix not in (".gpkg", ".csv", *_GEOJSON):
         raise SettingError(f"{path}: objects are written as .gpkg, or as .csv or .geojson")
     if suffix == ".gpkg" and not find_spec("pyogrio"):
-        raise SettingError(f"{path}: a GeoPackage needs an extra: pip install '.[geo]'")
+        raise SettingError(f"{path}: a GeoPackage needs an extra: {how_to_install('geo')}")
     if suffix in _GEOJSON and cloud is not None and not (cloud.crs and frame.to_wgs84(cloud.crs)):
         lack = "no CRS that places it on the Earth" if cloud.crs else "no CRS"
         advice = "GeoJSON needs one: give --crs (like EPSG:2154), or write the objects as .gpkg or .csv"

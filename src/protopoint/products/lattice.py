@@ -10,6 +10,7 @@ from numpy import ndarray
 
 from protopoint.errors import DataError, SettingError
 from protopoint.io.las.georeference import wkt_of
+from protopoint.support.extras import how_to_install
 from protopoint.vocabulary import frame
 from protopoint.vocabulary.cloud import PointCloud
 from protopoint.vocabulary.frame import Units
@@ -24,7 +25,7 @@ _ROUND_SIZES = [size * 10**power for power in range(6) for size in (1, 2, 5)]
 
 def require(what: str, *libraries: str) -> None:
     if missing := [name for name in libraries if find_spec(name) is None]:
-        raise SettingError(f"{what} needs {' and '.join(missing)}: pip install '.[geo]'")
+        raise SettingError(f"{what} needs {' and '.join(missing)}: {how_to_install('geo')}")
 
 
 def check_resolution(resolution: float | None) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 from unittest.mock import patch
 
 from protopoint.errors import FileError, SettingError
+from protopoint.support.extras import how_to_install
 from protopoint.support.threads import set_threads, thread_count
 from protopoint.survey.job import Call, Job, Task
 
@@ -81,7 +82,7 @@ def _connected(address: str) -> Iterator[Any]:
     try:
         import ray
     except ImportError:
-        raise SettingError("--ray needs Ray: pip install '.[ray]'") from None
+        raise SettingError(f"--ray needs Ray: {how_to_install('ray')}") from None
     if ray.is_initialized():
         yield ray
         return
