@@ -13,6 +13,7 @@ import numpy as np
 from clicks import SETS, spread_over
 from common import classes_of, parser, row, val_clouds
 from scipy.sparse.csgraph import depth_first_order, minimum_spanning_tree
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 import protopoint as pp
@@ -85,28 +86,47 @@ def stroke_on(session: Session, patch: np.ndarray, code: int, width: int) -> Bru
     return Brush(revision=session.revision, sight=sight, trail=trail, radius=RADIUS, act="teach", code=code)
 
 
-def ten_strokes(session: Session, labels: np.ndarray, classes: pp.ClassSet, width: int) -> np.ndarray:
-    """A row for each stroke, of four shares in %.
+def oracle_takes(session: Session, truth: np.ndarray, found: np.ndarray, patch: np.ndarray, under: np.ndarray):
+    """The rows that an oracle would change, which is told the true class of every point but the one that it judges.
 
-    They are: of the points under the brush, those of a second class; of the patch, those that are now right; of the
-    worst class's right points, those that are broken so far; and the same, without the patches' own wrong classes
-    under the brush, which no tool could tell from the patches.
+    It ranks the painted points of the patch's class by their neighbours' true classes, and takes just enough of them to
+    fix 90% of those that are in the patch.
+    """
+    graph, alike = session.labelling.footing.graph, np.flatnonzero(found == found[patch[0]])
+    places = np.column_stack([session.points.xyz[alike] / graph.step, 3 * graph.looks[graph.nodes.node_of[alike]]])
+    painted = alike[under[alike]]
+    gaps, near = KDTree(places).query(places[under[alike]], range(2, 7))
+    weights = (gaps + 0.1) ** -2
+    votes = np.sum(weights * (truth[alike.take(near, mode="clip")] == truth[patch[0]]), axis=1)
+    ranked = painted[np.argsort(-votes / weights.sum(axis=1).clip(1e-9), kind="stable")]
+    fixed = np.cumsum(np.isin(ranked, patch))
+    return ranked[: np.searchsorted(fixed, 0.9 * fixed[-1]) + 1]
+
+
+def ten_strokes(session: Session, labels: np.ndarray, classes: pp.ClassSet, width: int) -> np.ndarray:
+    """A row for each stroke, of six shares in %.
+
+    They are: of the points under the brush, those of a second class; of the patch, those that are now right; the same
+    of the patch's visible points; of the worst class's right points, those that are broken so far; the same, without
+    the patches' own wrong classes under the brush; and the same for the oracle.
     """
     truth, found = classes.encode(labels), classes.encode(session.labelling.codes)
     right = [own for own in ((truth == n) & (found == n) for n in range(len(classes))) if own.sum() >= FEWEST]
     skipped, results = session.legend.read(labels) == session.legend.blank, []
-    painted_over = np.zeros(len(labels), bool)
+    painted_over, by_oracle = np.zeros((2, len(labels)), bool)
     for _ in range(STROKES):
         patch = wrong_patch(session, truth, found, skipped)
         brush = stroke_on(session, patch, int(np.bincount(session.legend.read(labels[patch])).argmax()), width)
         under = brush.sight.takes(session.points.xyz, session.labelling.codes, session.display, **brush.reach(session))
         grazed = ~np.isin(found[under], [found[patch[0]], truth[patch[0]]])
         painted_over |= under & (found == found[patch[0]])
+        taken = oracle_takes(session, truth, found, patch, under)
+        by_oracle[taken] = truth[taken] != truth[patch[0]]
         brush.run(session, silent)
         found, skipped[patch] = classes.encode(session.labelling.codes), True
         wrong = found != truth
-        broken = [max(points[own].mean() for own in right) for points in (wrong, wrong & ~painted_over)]
-        results.append([grazed.mean(), 1 - wrong[patch].mean(), *broken])
+        broken = [max(points[own].mean() for own in right) for points in (wrong, wrong & ~painted_over, by_oracle)]
+        results.append([grazed.mean(), 1 - wrong[patch].mean(), 1 - wrong[patch[under[patch]]].mean(), *broken])
     return 100 * np.array(results)
 
 
@@ -142,8 +162,10 @@ def main() -> None:
         "Fixed: mean",
         "least",
         "Fix 90%",
+        "Of the visible",
         "Broken",
         "Not painted over",
+        "By the oracle",
     )
     for name in args.sets:
         model = pp.load(SETS[name][1])
@@ -151,9 +173,9 @@ def main() -> None:
         for cloud, width in product(spread_over(val_clouds(args, name), args.scans), WIDTHS):
             with TemporaryDirectory() as folder:
                 session = Session(replace(cloud, label=None), model, folder=Path(folder))
-                grazed, fixed, broken, beyond = ten_strokes(session, cloud.label, classes, width).T
-            fixes = fixed.mean(), fixed.min(), int(np.sum(fixed >= 90))
-            row(Path(cloud.name).stem, width, grazed.mean(), *fixes, f"{broken.max():.2f}", f"{beyond.max():.2f}")
+                grazed, fixed, visible, *broken = ten_strokes(session, cloud.label, classes, width).T
+            fixes = fixed.mean(), fixed.min(), np.sum(fixed >= 90), np.sum(visible >= 90)
+            row(Path(cloud.name).stem, width, grazed.mean(), *fixes, *(f"{one.max():.2f}" for one in broken))
 
 
 if __name__ == "__main__":
