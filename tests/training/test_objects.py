@@ -92,6 +92,15 @@ def test_learning_objects_only_leaves_every_points_own_class_as_it_was(yard_mode
         quick_train(scans, settings={"objects_only": True})
 
 
+def test_kept_prototypes_stay_where_the_start_models_are(yard_model):
+    scans, settings = [yard(20)], TUNING | {"keeps_prototypes": True, "head.anchored": False}
+    tuned = pp.train(scans, classes=CLASSES, epochs=1, start_from=yard_model, settings=settings, device="cpu")
+    np.testing.assert_allclose(tuned.network.head.prototypes, yard_model.network.head.prototypes, atol=1e-6)
+    assert not tuned.network.refiner.detail.weight.equal(yard_model.network.refiner.detail.weight)
+    with pytest.raises(SettingError, match="keeps_prototypes needs --from"):
+        quick_train(scans, settings={"keeps_prototypes": True})
+
+
 @pytest.mark.parametrize("coloured", [False, True])
 def test_restyled_objects_stay_on_their_feet_and_the_rest_stays_put(coloured):
     cloud = yard()

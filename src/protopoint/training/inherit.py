@@ -96,7 +96,8 @@ def inherit(network: Network, card: Card, start: Model, corpus: Corpus) -> None:
         return
     windows = Finisher(card, network.eval(), corpus, corpus.seed, _WINDOWS).training_windows
     unit, labels = functional.normalize(embeddings_of(network, windows), dim=1), labels_of(windows)
-    for index in np.unique(labels):
+    kept = list(same) if corpus.recipe.keeps_prototypes else []
+    for index in np.setdiff1d(labels, kept):
         rows, own = torch.from_numpy(np.flatnonzero(network.head.owners == index)), unit[labels == index]
         some = own[np.linspace(0, len(own) - 1, len(rows)).astype(int)]
         first = _OWN_WEIGHT * prototypes[rows] if index in same else some

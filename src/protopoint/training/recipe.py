@@ -37,6 +37,7 @@ class Recipe(Architecture):
     unseen: tuple[str, ...] = ()  # classes to hide from training, beside the class file's own
     without_votes: tuple[str, ...] = ()  # things that are always connected components
     objects_only: bool = False  # the start model's classes stay exactly as they are, and only its objects are learnt
+    keeps_prototypes: bool = False  # the start model's stay where they are, so the embedding can't drift with them
     voxel_size: float | None = Field(None, ge=1e-4, le=100)  # metres
     attributes: tuple[Attribute, ...] | None = None
     wide_context: bool = False  # heights above the terrain far around are inputs too

@@ -121,6 +121,8 @@ def train(
         card = first_card(corpus, start)
         if start or plan.objects_only:
             card = inherited_card(card, start, plan.objects_only)
+        if plan.keeps_prototypes and not start:
+            raise SettingError("keeps_prototypes needs --from a model")
         if plan.objects_only and not card.learns_objects:
             raise DataError(f"{dataset.scans[0].name}: objects_only needs object ids, and the scans have too few")
         network = Network(card, None if backbone is None else plan.backbone.around(backbone))

@@ -31,9 +31,11 @@ def _moved(crop: Labelled, classes: ClassSet, xyz: np.ndarray) -> Labelled:
 
 def _cells(xy: np.ndarray, size: float) -> tuple[np.ndarray, tuple[int, ...]]:
     """Each point's place in a flattened raster, and its shape. A wide crop gets coarser cells."""
-    cells = ((xy - xy.min(0)) / max(size, np.ptp(xy, axis=0).max() / _MOST_CELLS)).astype(np.int64)
-    shape = tuple(cells.max(0) + 1)
-    return cells[:, 0] * shape[1] + cells[:, 1], shape
+    x, y = (axis - axis.min() for axis in xy.T)  # NumPy reduces a lone column several times faster
+    size = max(size, x.max() / _MOST_CELLS, y.max() / _MOST_CELLS)
+    row, column = (x / size).astype(np.int64), (y / size).astype(np.int64)
+    shape = row.max() + 1, column.max() + 1
+    return row * shape[1] + column, shape
 
 
 def strips(crop: Labelled, classes: ClassSet, rng: Generator) -> Labelled:

@@ -35,7 +35,8 @@ def descend(
             state.anchors = anchors.chosen.tolist()
             anchors.follow()
             followed = trainer.steps
-        losses.append(trainer.step(progress / first_stage, moves_prototypes=anchors is None))
+        moves_prototypes = anchors is None and not trainer.recipe.keeps_prototypes
+        losses.append(trainer.step(progress / first_stage, moves_prototypes))
         state.progress, state.steps, state.seconds = progress, trainer.steps, time.monotonic() - began
         report("Training", progress, 1)
         if len(losses) >= 5 + trainer.steps // 100:
