@@ -48,5 +48,5 @@ def teach(
     private_file = loaded.teach_all(examples, name, code).save(output, overwrite=overwrite)
     points = sum(int(example.mask.sum()) for example in examples)
     limit = f", in the first {_MOST_SCANS} files that have it" if len(examples) == _MOST_SCANS else ""
-    out.print(f"Taught {name} from {points:,} points{limit}. Saved {output}.")
+    out.print(f"Taught {name} from {points:,} {'point' if points == 1 else 'points'}{limit}. Saved {output}.")
     out.print(sharing_note(private_file))

@@ -95,7 +95,8 @@ def train(
     private_file = model.save(output, overwrite=replace)
     scores = "".join(f", {name} {value:g}" for name, value in model.card.scores.items())
     out.print(f"Saved {output}: {model.card.training['steps']:,.0f} steps{scores}.")
-    out.print(f"Scores are over the classes present, of {', '.join(map(printable, model.classes.names))}.")
+    if scores:
+        out.print(f"Scores are over the classes present, of {', '.join(map(printable, model.classes.names))}.")
     out.print(sharing_note(private_file))
     if model.history and (replace or not plot.exists()):
         plot_curves(model.history, plot, overwrite=True)
