@@ -13,6 +13,7 @@ from protopoint.support.progress import silent
 from protopoint.teach.nodes import Nodes
 from protopoint.viewer import Session
 from protopoint.viewer.actions import Brush, WholeObject
+from protopoint.viewer.baseline import Answers
 from protopoint.viewer.finding import FindSimilar, Judge, NameKind
 from protopoint.viewer.overview import overview
 
@@ -92,6 +93,31 @@ def test_learn_with_no_strokes_changes_no_label(session, open_scan, source):
     from_file = open_scan(source, session.model, labels="file")  # here there is something to learn, for Save model
     assert from_file.learn(0.01) and np.array_equal(from_file.labelling.codes, from_file.cloud.label)
     assert np.array_equal(open_scan(source, session.model, labels="file").labelling.codes, from_file.cloud.label)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_bad_learn_changes_only_doubtful_labels_as_was_taught(yard_model, tmp_path, monkeypatch, seed):
+    cloud, rng = yard(seed), np.random.default_rng(seed)
+    count, scores = len(cloud), np.zeros(len(cloud), np.float32)
+    right = cloud.label, cloud.label, rng.integers(40, 100, count), scores, cloud.instance
+    at_random = *[rng.choice([FLOOR, BOX, POLE], count)] * 2, np.full(count, 99), scores, np.zeros(count, np.uint32)
+
+    def answer(model, *_):
+        return Answers(model, pp.Result(*(right if model is yard_model else at_random), model.classes))
+
+    monkeypatch.setattr(Answers, "of", answer)
+    monkeypatch.setattr(Session, "_trained", lambda *_: yard_model)  # the journal gives back a copy
+    session = Session(bare := replace(cloud, label=None), yard_model, folder=tmp_path)
+    session.label(stroke := session.labelling.thing_at(np.argmax(cloud.label == POLE)), BOX, teach=True)
+    before = session.labelling
+    session.learn(0.01)
+    after = session.labelling
+    asked = (before.codes == POLE) & (at_random[0] == BOX) & (before.confidence < 70)
+    assert asked.any() and np.array_equal(after.codes, np.where(asked, BOX, before.codes))
+    assert np.array_equal(after.instance[~asked & ~stroke], cloud.instance[~asked & ~stroke])
+    assert np.array_equal(Session(bare, yard_model, folder=tmp_path).labelling.codes, after.codes)
+    session.erase(stroke)
+    assert (session.labelling.codes[stroke & (right[2] >= 70)] == POLE).all()
 
 
 def test_a_class_is_renamed_after_learn_and_no_two_have_one_colour(session, open_scan, source, yard_model):

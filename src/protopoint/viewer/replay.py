@@ -1,6 +1,8 @@
 """The labels after any list of steps. Undoing, redoing and reopening are all a replay, so they agree."""
 
 from collections.abc import Collection
+from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,6 +14,7 @@ from protopoint.support.progress import Report
 from protopoint.teach.spread import UNMARKED, Spread
 from protopoint.viewer.baseline import Answers, Baseline, Marks, Origin, Start, before_marks, open_scan
 from protopoint.viewer.footing import Footing
+from protopoint.viewer.holding import Shown
 from protopoint.viewer.journal import Step
 from protopoint.viewer.labelling import Labelling
 from protopoint.viewer.legend import Legend
@@ -20,7 +23,9 @@ from protopoint.vocabulary.classes import ClassSet
 from protopoint.vocabulary.cloud import PointCloud
 from protopoint.vocabulary.points import Points
 
-_LABELS_STAY = 1  # the code of a Learn that leaves the file's labels on the page
+# The codes of a Learn. With 0, as an earlier release wrote, the new model's answers replace all labels.
+_LABELS_STAY = 1  # the file's labels stay on the page
+_LABELS_HELD = 2  # the step holds the labels that were shown, beside the model
 
 
 class Replay:
@@ -54,16 +59,21 @@ class Replay:
         last = max((at for at, step in enumerate(steps) if step.act in ("teach", "erase", "learn")), default=-1)
         lessons = marks.lessons if spreads else np.full(len(self.cloud), UNMARKED, np.int32)
         clicked: set[int] = set()  # the rows that were each taught by themselves
+        spent = np.zeros(len(self.cloud), bool)  # of the lessons whose spread a Learn has taken into the baseline
         for at, step in enumerate(steps):
+            if step.act == "learn":
+                spent = marks.taught & (step.code == _LABELS_HELD)
             if step.has_points:
                 rows, code = step.rows, step.code if step.name else legend.blank
                 marks.codes[rows], marks.taught[rows] = UNMARKED if step.act == "erase" else code, step.act == "teach"
+                spent[rows] = False
                 if step.act == "teach" and len(rows) == 1:
                     clicked.add(int(rows[0]))
                 if step.act == "erase" and from_file:
                     erased[rows] = start.marks.codes[rows] != UNMARKED
             spreads |= step.act == "teach"
-            lessons = marks.lessons if spreads and at == last else lessons
+            if spreads and at == last:
+                lessons = np.where(spent, np.int32(UNMARKED), marks.lessons)
 
         footing = self._footing(start, erased, report)
         return Labelling(legend, footing, marks, self._spread_of(footing, lessons, clicked), self.points.xyz)
@@ -84,14 +94,17 @@ class Replay:
     def _after_learning(self, step: Step, report: Report) -> Start:
         """The step holds a whole model, so it stands whichever one the scan was opened with."""
         if self._learnt is None or self._learnt[0] is not step:
+            stored = dict(np.load(BytesIO(step.data))) if step.code == _LABELS_HELD else {"model": step.data}
             with TemporaryDirectory() as folder:
-                (path := Path(folder, f"learnt{SUFFIX}")).write_bytes(step.data)
+                (path := Path(folder, f"learnt{SUFFIX}")).write_bytes(stored.pop("model"))
                 model = load(path, self.model.network.device if self.model else "auto")
             answers = Answers.of(model, self.points, self._false_alarm, report)
             if step.code == _LABELS_STAY and self.opened.baseline.origin == "file":
                 start = open_scan(self.cloud, self.points, answers, "file", model.classes)
             else:
                 start = open_scan(self.cloud, self.points, answers, "model", self._classes, self.opened.baseline.kept)
+            if stored:
+                start = replace(start, baseline=Shown(**stored).improved_by(start.baseline, start.legend.blank))
             self._learnt = step, start
         return self._learnt[1]
 
@@ -109,7 +122,12 @@ class Replay:
         return footing
 
 
-def learning(model: Model, relabels: bool) -> Step:
+def learning(model: Model, labelling: Labelling) -> Step:
+    """The step of a `model` that was trained on these labels."""
     with TemporaryDirectory() as folder:
         model.save(path := Path(folder, f"learnt{SUFFIX}"), embed=True)
-        return Step("learn", code=0 if relabels else _LABELS_STAY, data=path.read_bytes())
+        saved = path.read_bytes()
+    if not labelling.marks.taught.any():
+        return Step("learn", code=_LABELS_STAY, data=saved)
+    np.savez_compressed(data := BytesIO(), model=np.frombuffer(saved, np.uint8), **vars(Shown.of(labelling)))
+    return Step("learn", code=_LABELS_HELD, data=data.getvalue())

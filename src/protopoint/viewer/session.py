@@ -190,14 +190,14 @@ class Session:
         self._do(Step.on_points("erase", "", 0, own), report)
 
     def learn(self, minutes: float, report: Report = silent) -> bool:
-        """Trains the whole network. It labels the scan afresh only if the user has taught it something.
+        """Trains the whole network. It changes labels only if the user has taught it something.
 
         A model that is trained on nothing but its own answers only grows worse. Then it does nothing, and gives False.
         """
         baseline, is_taught = self.labelling.baseline, bool(self.labelling.marks.taught.any())
         if not is_taught and baseline.model and (baseline.origin == "model" or baseline.is_delivered):
             return False
-        self._do(learning(self._trained(minutes, report), relabels=is_taught), report)
+        self._do(learning(self._trained(minutes, report), self.labelling), report)
         return True
 
     def undo(self, report: Report = silent) -> Step:
@@ -279,7 +279,7 @@ class Session:
         also = f" and {older[0].name}" if older else ""
         notes = [f"Carrying on from {first}. To start afresh, move it{also} away."]
         if self.labelling.baseline.origin == "model" and any(step.act == "learn" for step in self.steps):
-            notes.append("The labels come from the model that Learn made, whichever model the scan is opened with.")
+            notes.append("The labels and the model that Learn made stand, whichever model the scan is opened with.")
         *_, fitted = self._replay.fitted(self.steps, silent)
         recoded = {now.name: (was.code, now.code) for was, now in zip(self.steps, fitted, strict=True)}
         return notes + [
