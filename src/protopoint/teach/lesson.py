@@ -14,6 +14,8 @@ _SAMPLE, _HARD_NEGATIVES = 8000, 3000  # points
 _COMPARED = 128  # marked points, in the search for hard negatives
 _NOISE = 1.2  # standard deviations; with less, a new class's one example is learnt by heart
 _NOISY_ROWS = 8192
+_BAR, _LEAST_RECALL = 0.75, 0.94  # the log odds that a correction asks of a point, unless it would miss more marks
+_SHARPNESS = 6  # of a correction's odds, so that its prototypes start to win close to the bar
 
 
 def fit_lesson(card: Card, network: Network, study: Study, remembered: Tensor, is_new: bool) -> Probe:
@@ -23,27 +25,37 @@ def fit_lesson(card: Card, network: Network, study: Study, remembered: Tensor, i
     """
     probe = network.lessons.new_probe()
     seen = views_of(card, network, study.sites, is_new)
-    if is_new:
-        positives = torch.cat([seen[MARKED], seen[GROWN]])
-        steps, noise = 400, _NOISE * torch.randn(_NOISY_ROWS, probe.width)
-    else:
-        positives = study.marked
-        steps, noise = 800, None
-
+    positives = torch.cat([seen[MARKED], seen[GROWN]]) if is_new else study.marked
     labelled = torch.cat([remembered, seen[OTHER]])
     unlabelled = torch.cat([_thinned(study.negatives, _SAMPLE), seen[UNSAID]])
     typical = torch.cat([_thinned(positives, _SAMPLE), labelled, unlabelled])
-    hard = _hard_negatives(study, spread=typical.std(0, correction=0) + 1e-3)
 
     # The scan may hold more of a new class than was marked, so its unlabelled points are only probably negatives.
     terms = [
         Term(True, 1.0, positives),
         Term(False, _NEGATIVE_WEIGHT, labelled),
         Term(False, _NEGATIVE_WEIGHT, unlabelled, lenient=is_new),
-        Term(False, _NEGATIVE_WEIGHT, hard, lenient=is_new),
     ]
-    probe.fit(typical, terms, steps, noise)
+    if is_new:
+        hard = _hard_negatives(study, spread=typical.std(0, correction=0) + 1e-3)
+        terms.append(Term(False, _NEGATIVE_WEIGHT, hard, lenient=True))
+        probe.fit(typical, terms, 400, _NOISE * torch.randn(_NOISY_ROWS, probe.width))
+        return probe
+
+    # A correction is fitted again, with more of the points that a first fit gets wrong or nearly so.
+    odds = probe.fit(typical, terms, 200)
+    terms.append(Term(False, _NEGATIVE_WEIGHT, _at_risk(study.negatives, odds(study.negatives))))
+    terms.append(Term(True, 1.0, _at_risk(positives, -odds(positives))))
+    odds = probe.fit(typical, terms, 600)
+    bar = min(_BAR, float(odds(positives).quantile(1 - _LEAST_RECALL)))
+    with torch.no_grad():
+        probe.out.bias.sub_(bar).mul_(_SHARPNESS)
+        probe.out.weight.mul_(_SHARPNESS)
     return probe
+
+
+def _at_risk(rows: Tensor, odds_of_error: Tensor) -> Tensor:
+    return rows[torch.multinomial((odds_of_error + 2).sigmoid() + 1e-12, _HARD_NEGATIVES, True)] if len(rows) else rows
 
 
 def _hard_negatives(study: Study, spread: Tensor) -> Tensor:
