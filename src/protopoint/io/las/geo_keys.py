@@ -145,8 +145,10 @@ def _projection(keys: Keys, degrees: float, metres: float) -> Any:
 
 
 def _registered(kind: Any, code: int | None) -> Any:
+    if not (isinstance(code, int) and 1024 <= code < _USER_DEFINED):
+        return None
     try:
-        return kind.from_epsg(code) if code in range(1024, _USER_DEFINED) else None
+        return kind.from_epsg(code)
     except pyproj.exceptions.CRSError:
         return None
 
