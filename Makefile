@@ -23,7 +23,7 @@ lint: $(VENV)/tools-installed
 
 pytest: $(VENV)/tools-installed
 	@command -v chromium chromium-browser google-chrome >/dev/null || echo "Chromium is not installed, so the viewer's page tests will be skipped."
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -q -rs -n 2
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -q -rs -n 2 --no-loadscope-reorder
 
 # Resolves the pins against PyPI's wheels for other machines. It reads only their metadata.
 pins: $(VENV)/tools-installed
@@ -88,9 +88,11 @@ $(VENV)/installed: pyproject.toml constraints.txt
 	$(BIN)/pip install -c constraints.txt -e '.[geo]'
 	touch $@
 
-$(VENV)/tools-installed: $(VENV)/installed
+$(VENV)/tools-installed: pyproject.toml constraints.txt
+	@echo "Installing into $(VENV), with the tools for tests. This takes a few minutes, most of them for PyTorch."
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
-	touch $@
+	touch $(VENV)/installed $@
 
 .venv-benchmarks/installed: pyproject.toml benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-benchmarks

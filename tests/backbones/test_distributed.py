@@ -1,5 +1,6 @@
 """Two processes under torchrun. Run as a script, this file is one of them."""
 
+import gc
 import os
 import socket
 import subprocess
@@ -71,4 +72,5 @@ def test_a_rank_with_no_point_of_a_class_still_gets_the_sums_of_all_ranks(ranks)
 
 
 if __name__ == "__main__":
+    gc.set_threshold(200_000)  # as conftest.py does
     one_rank(Path(sys.argv[1]))

@@ -1,16 +1,16 @@
 """The ready models find every thing, name it or call it unknown, and learn a kind from one example."""
 
 import json
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
 import protopoint as pp
+from protopoint.cli.app import app
 from protopoint.export.graph import write_onnx
 from protopoint.export.runtime import OnnxModel
 from protopoint.simulation import simulate
@@ -146,11 +146,15 @@ def test_an_exported_model_finds_a_taught_kind_too(room, taught, tmp_path):
     assert (label == SEAT).any() and np.mean(label == taught.segment(bare(room)).label) > 0.998
 
 
-def test_the_command_teaches_from_a_field_of_zeros_and_explains_by_the_taught_object(room, chair, tmp_path):
+def test_the_command_teaches_from_a_field_of_zeros_and_explains_by_the_taught_object(
+    room, chair, tmp_path, monkeypatch
+):
     def run(*arguments):
-        command = [sys.executable, "-m", "protopoint", *map(str, arguments)]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+        outcome = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+        assert outcome.exit_code == 0, outcome.output
+        return outcome.stdout
 
+    monkeypatch.chdir(tmp_path)
     pp.write(tmp_path / "room.ply", replace(bare(room), label=(SEAT * chair).astype("u1")))
     run("teach", "room.ply", "--model", "indoor", "--class", f"seat={SEAT}", "-o", "seat.safetensors")
     found = pp.load(tmp_path / "seat.safetensors", "cpu").segment(bare(room)).label == SEAT
