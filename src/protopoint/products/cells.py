@@ -196,7 +196,7 @@ class SortedPoints:
         roles[unknown] = self._roles.take(result.nearest_class[unknown]) & (_SURFACE | _CANOPY)
         if (ignored := chunk.ignored()) is not None:
             roles[ignored] = 0
-        self.ground_points += np.count_nonzero(roles & _GROUND)
+        self.ground_points += int(np.count_nonzero(roles & _GROUND))
         if repeats is not None:
             pulses &= ~repeats
         xyz, doubts = positions(chunk), pulses & (result.confidence < DOUBTFUL)
