@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
-from protopoint.ops.cpu.hash_table import number_keys
+from protopoint.ops.cpu.hash_table import number_keys, scattered
 from protopoint.support.threads import kernel
 
 _X, _Y = 1 << 42, 1 << 21  # a step in a cube's key. Far cubes may share one, which only gives a search more to check
@@ -26,7 +26,8 @@ def nearest(xyz: ndarray, count: int, reach: float, to: ndarray | None = None) -
 def lowest_in_cubes(xyz: ndarray, side: float, as_columns: bool = False) -> tuple[ndarray, ndarray]:
     """The row of the lowest cell of each cube, or of each column; and each row's cube."""
     xyz = np.ascontiguousarray(xyz)
-    cube_of, cubes = number_keys(_keys(flattened(xyz) if as_columns else xyz, side))
+    keys = _keys(flattened(xyz) if as_columns else xyz, side)
+    cube_of, cubes = number_keys(scattered(keys))
     return _lowest(xyz, cube_of, cubes), cube_of
 
 

@@ -1,4 +1,7 @@
-"""Numbers the distinct keys among some int64, from 0, in the order in which they first come. Sorting is far slower."""
+"""Numbers the distinct keys among some int64, from 0, in the order in which they first come. Sorting is far slower.
+
+A key's high bits choose its slot, so keys must be hashes, or `scattered`.
+"""
 
 import numpy as np
 from numpy import ndarray
@@ -7,7 +10,11 @@ from protopoint.ops.cpu.simd import prefetch
 from protopoint.support.threads import kernel
 
 _AHEAD = 16  # rows
-_SCATTER = 0x5851F42D4C957F2D  # a key times this has high bits that depend on all of the key's
+
+
+def scattered(keys: ndarray) -> ndarray:
+    """In place. Their high bits then depend on all their bits, and different keys stay different."""
+    return np.multiply(keys, 0x5851F42D4C957F2D, out=keys)
 
 
 def number_keys(keys: ndarray) -> tuple[ndarray, int]:
@@ -44,9 +51,9 @@ def _enter(keys: ndarray, table: ndarray, distinct: ndarray, count: int, numbers
     mask = len(table) - 1
     shift = 64 - int(np.log2(len(table)) + 0.5)
     for i in range(len(keys)):
-        prefetch(table, keys[min(i + _AHEAD, len(keys) - 1)] * _SCATTER >> shift & mask)
+        prefetch(table, keys[min(i + _AHEAD, len(keys) - 1)] >> shift & mask)
         key = keys[i]
-        slot = np.uintp(key * _SCATTER >> shift & mask)
+        slot = np.uintp(key >> shift & mask)
         while table[slot] and distinct[table[slot] - np.uint32(1)] != key:
             slot = np.uintp(np.intp(slot) + 1 & mask)
         if not table[slot]:
