@@ -103,7 +103,9 @@ def oracle_takes(session: Session, truth: np.ndarray, found: np.ndarray, patch: 
     return ranked[: np.searchsorted(fixed, 0.9 * fixed[-1]) + 1]
 
 
-def ten_strokes(session: Session, labels: np.ndarray, classes: pp.ClassSet, width: int) -> np.ndarray:
+def measure_strokes(
+    session: Session, labels: np.ndarray, classes: pp.ClassSet, width: int, count: int = STROKES
+) -> np.ndarray:
     """A row for each stroke, of six shares in %.
 
     They are: of the points under the brush, those of a second class; of the patch, those that are now right; the same
@@ -114,7 +116,7 @@ def ten_strokes(session: Session, labels: np.ndarray, classes: pp.ClassSet, widt
     right = [own for own in ((truth == n) & (found == n) for n in range(len(classes))) if own.sum() >= FEWEST]
     skipped, results = session.legend.read(labels) == session.legend.blank, []
     painted_over, by_oracle = np.zeros((2, len(labels)), bool)
-    for _ in range(STROKES):
+    for _ in range(count):
         patch = wrong_patch(session, truth, found, skipped)
         brush = stroke_on(session, patch, int(np.bincount(session.legend.read(labels[patch])).argmax()), width)
         under = brush.sight.takes(session.points.xyz, session.labelling.codes, session.display, **brush.reach(session))
@@ -131,16 +133,15 @@ def ten_strokes(session: Session, labels: np.ndarray, classes: pp.ClassSet, widt
 
 
 def learning(args) -> None:
-    """Wrong points before and after Learn, with no strokes and with ten."""
+    """Wrong points before and after Learn, after two strokes and after ten."""
     row("Scan", "Strokes", "Wrong points before Learn", "After")
     for name in args.sets:
         model = pp.load(SETS[name][1])
         classes = classes_of(args, name) if name == "aerial" else model.classes
-        for cloud, strokes in product(spread_over(val_clouds(args, name), args.scans), (0, STROKES)):
+        for cloud, strokes in product(spread_over(val_clouds(args, name), args.scans), (2, STROKES)):
             with TemporaryDirectory() as folder:
                 session = Session(replace(cloud, label=None), model, folder=Path(folder))
-                if strokes:
-                    ten_strokes(session, cloud.label, classes, WIDTHS[0])
+                measure_strokes(session, cloud.label, classes, WIDTHS[0], strokes)
                 truth, before = classes.encode(cloud.label), session.labelling.codes
                 session.learn(args.learn)
                 wrong = [(truth >= 0) & (classes.encode(codes) != truth) for codes in (before, session.labelling.codes)]
@@ -173,7 +174,7 @@ def main() -> None:
         for cloud, width in product(spread_over(val_clouds(args, name), args.scans), WIDTHS):
             with TemporaryDirectory() as folder:
                 session = Session(replace(cloud, label=None), model, folder=Path(folder))
-                grazed, fixed, visible, *broken = ten_strokes(session, cloud.label, classes, width).T
+                grazed, fixed, visible, *broken = measure_strokes(session, cloud.label, classes, width).T
             fixes = fixed.mean(), fixed.min(), np.sum(fixed >= 90), np.sum(visible >= 90)
             row(Path(cloud.name).stem, width, grazed.mean(), *fixes, *(f"{one.max():.2f}" for one in broken))
 

@@ -42,11 +42,12 @@ def fit_lesson(card: Card, network: Network, study: Study, remembered: Tensor, i
         probe.fit(typical, terms, 400, _NOISE * torch.randn(_NOISY_ROWS, probe.width))
         return probe
 
-    # A correction is fitted again, with more of the points that a first fit gets wrong or nearly so.
+    # A correction is fitted again, with more of the points that a first fit gets wrong or nearly so. The features are
+    # standardised on those, which brings out the small differences between them.
     odds = probe.fit(typical, terms, 200)
-    terms.append(Term(False, _NEGATIVE_WEIGHT, _at_risk(study.negatives, odds(study.negatives))))
-    terms.append(Term(True, 1.0, _at_risk(positives, -odds(positives))))
-    odds = probe.fit(typical, terms, 600)
+    taken, missed = _at_risk(study.negatives, odds(study.negatives)), _at_risk(positives, -odds(positives))
+    terms += [Term(False, _NEGATIVE_WEIGHT, taken), Term(True, 1.0, missed)]
+    odds = probe.fit(torch.cat([taken, missed]), terms, 600)
     bar = min(_BAR, float(odds(positives).quantile(1 - _LEAST_RECALL)))
     with torch.no_grad():
         probe.out.bias.sub_(bar).mul_(_SHARPNESS)
