@@ -68,7 +68,10 @@ def trained(start: Model | None, cloud: PointCloud, labelling: Labelling, minute
     data = replace(_labelled(cloud, label), instance=labelling.instance)
     start = start and named_as(start, legend) if start is labelling.baseline.model else start
     device = str(start.network.device) if start else "auto"
-    settings = {"rehearsal": 0.0}  # this scan is what the user is after
+    settings = {
+        "rehearsal": 0.0,  # this scan is what the user is after
+        "keeps_prototypes": start is not None,  # a run this short can't keep up with their drift
+    }
     return train(
         [data], classes=legend.classes, minutes=minutes, settings=settings, start_from=start or SCRATCH, device=device,
         report=report,
