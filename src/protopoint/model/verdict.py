@@ -128,13 +128,11 @@ def _kind_of_scrap(sample: Sample) -> str | None:
 
 def _doubt_on_units(belief: Belief) -> Doubt | None:
     others = {unit: chance for unit, chance in belief.of_units.items() if unit != "m"}
-    # A place may well be three times its usual size, but never a hundred times.
-    far_too_large = others["cm"] + others["mm"]
-    of_any_unit = belief.chances.sum()
-    if far_too_large < _LIKELY * of_any_unit and sum(others.values()) < _SURE * of_any_unit:
+    if sum(others.values()) < _LIKELY * belief.chances.sum():
         return None
     options = f"give {either('units', _likeliest_first(others))} (--units m insists)"
-    if far_too_large > _CERTAIN:
+    # A place may well be three times its usual size, but never a hundred times.
+    if others["cm"] + others["mm"] > _CERTAIN:
         return Doubt(f"can't be in metres, by its size and its shape; {options}", is_fault=True)
     return Doubt(f"seems not to be in metres; {options}")
 

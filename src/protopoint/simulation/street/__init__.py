@@ -10,7 +10,7 @@ from protopoint.simulation.rng import Rng
 from protopoint.simulation.street.districts import DISTRICTS, build
 from protopoint.simulation.street.place import Place
 from protopoint.simulation.street.receiver import record
-from protopoint.simulation.street.scanners import SCANNERS, aim
+from protopoint.simulation.street.scanners import SCANNERS, aim, with_obstructions
 from protopoint.simulation.street.scatter import scatter
 from protopoint.simulation.street.spots import find_spots
 from protopoint.vocabulary.cloud import PointCloud
@@ -28,7 +28,8 @@ def scan(
     drawn = rng.pick({name: district.weight for name, district in DISTRICTS.items()})
     district = named(DISTRICTS, world := world or drawn, "world")
     drawn = rng.pick({name: weight for name, (weight, _) in SCANNERS.items()})
-    sensor = replace(named(SCANNERS, scanner := scanner or drawn, "scanner")[1](rng), **settings)
+    sensor = named(SCANNERS, scanner := scanner or drawn, "scanner")[1](rng)
+    sensor = replace(with_obstructions(sensor, Rng(f"street obstructions {seed}")), **settings)
 
     place = Place(Rng(f"street world {seed}"))
     route = build(place, district, sensor.path)

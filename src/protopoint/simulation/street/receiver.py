@@ -44,15 +44,14 @@ def record(place: p.Place, scanner: Scanner, rays: Rays, rng: Rng) -> PointCloud
     error += scanner.noise * _normal(rng, count) * (1 + rng.random() * (met.shine < 0.08))
     across = rays.aside[hits.ray]
     error += rng.uniform(0, 0.04) * np.sin(rng.uniform(10, 40) * across)  # a mirror's parts disagree too
-    power = _powers(beams, rng.chance(0.2 if scanner.view == 360 else 0.7), rng)[beam]
-    error += rng.uniform(-0.05, 0.15) * (1 - power)  # a weak echo is timed wrongly
+    power = np.resize(scanner.dim_beams or 1.0, beams)[beam]
+    if scanner.dim_beams:
+        error += rng.uniform(-0.05, 0.15) * (1 - power)  # a weak echo is timed wrongly
     ghost = np.isin(hits.paint, (GLOSS, GLASS)) & (direction[:, 2] < -0.05)
     ghost &= rng.many.random(count, np.float32) < rng.scale(0.0005, 0.015)  # a mirror lengthens the way
     error[ghost] += rng.many.uniform(2, 12, ghost.sum())
 
-    kept = _heard(hits, met, own, rng)
-    if scanner.turns == 1 and rng.chance(0.25):
-        kept &= _unshaded(direction, rng)
+    kept = _heard(hits, met, own, rng) & ~_is_blind(scanner, direction)
     power *= 1 - rng.uniform(0, 3) * across**2  # dimmer at the rim
     met = met._replace(shine=met.shine * power.astype(np.float32))
     intensity = _intensity(scanner, hits, met, partial, (beam, band), rng)[kept] if scanner.intensity else None
@@ -69,24 +68,11 @@ def record(place: p.Place, scanner: Scanner, rays: Rays, rng: Rng) -> PointCloud
     return _with_carrier(cloud, rays.own_echoes - rays.origin.mean(axis=0), rng)
 
 
-def _powers(beams: int, is_clipped: bool, rng: Rng) -> np.ndarray:
-    """By beam. A window or a bonnet takes a part of the light of a few that lie together, mostly the outermost."""
-    power = np.ones(beams)
-    if is_clipped and beams > 8:
-        count = max(1, round(beams * rng.scale(0.015, 0.08)))
-        first = rng.choice([0, rng.randint(0, 2 * count), rng.randrange(beams)])
-        power[first : first + count] = rng.uniform(0, 0.6)
-    return power
-
-
-def _unshaded(direction: np.ndarray, rng: Rng) -> np.ndarray:
-    """Masts, dirt and things that pass close by blind some sectors, which leaves slivers of what lies behind."""
-    sectors = np.ones(720, bool)
-    for _ in range(rng.randint(3, 16)):
-        first = rng.randrange(len(sectors))
-        sectors[first : first + round(rng.scale(3, 50))] = False
-    turn = np.arctan2(direction[:, 1], direction[:, 0]) / (2 * np.pi)
-    return sectors[np.floor(turn * len(sectors)).astype(np.intp)]
+def _is_blind(scanner: Scanner, direction: np.ndarray) -> np.ndarray:
+    azimuth, is_blind = np.degrees(np.arctan2(direction[:, 1], direction[:, 0])), np.zeros(len(direction), bool)
+    for start, width in scanner.blind:
+        is_blind |= (azimuth - start) % 360 < width
+    return is_blind
 
 
 def _drift(xyz: np.ndarray, sweep: np.ndarray, size: float, rng: Rng) -> np.ndarray:

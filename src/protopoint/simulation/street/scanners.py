@@ -33,6 +33,10 @@ class Scanner:
     apart: float = 0.0  # metres between the heads
     drift: float = 0.0  # metres by which the poses of its turns and heads disagree
     sees_carrier: bool = False  # the echoes from its own vehicle were not removed
+    dim_beams: tuple[float, ...] = ()  # the share of its light that each beam keeps; with none, all keep it all
+    blind: tuple[
+        tuple[float, float], ...
+    ] = ()  # sectors that give no echo: where each starts, and its width, in degrees
 
     def __post_init__(self) -> None:
         if self.intensity not in ("calibrated", "raw", None):
@@ -163,6 +167,21 @@ SCANNERS: dict[str, tuple[float, Callable[[Rng], Scanner]]] = {  # with their we
     "built-up": (0.4, _built_up),
     "stacked": (0.5, _stacked),
 }
+
+
+def with_obstructions(scanner: Scanner, rng: Rng) -> Scanner:
+    """A window or a bonnet dims a few beams that lie together, mostly the outermost. Masts, dirt and things that pass
+    close by blind some sectors, which leaves slivers of what lies behind."""
+    beams = len(scanner.elevations)
+    if beams > 8 and rng.chance(0.2 if scanner.view == 360 else 0.7):
+        power, count = np.ones(beams), max(1, round(beams * rng.scale(0.015, 0.08)))
+        first = rng.choice([0, rng.randint(0, 2 * count), rng.randrange(beams)])
+        power[first : first + count] = rng.uniform(0, 0.6)
+        scanner = replace(scanner, dim_beams=tuple(power))
+    if scanner.turns == 1 and rng.chance(0.25):
+        sectors = ((rng.uniform(0, 360), rng.scale(1.5, 25)) for _ in range(rng.randint(3, 16)))
+        scanner = replace(scanner, blind=tuple(sectors))
+    return scanner
 
 
 def aim(place: Place, route: Route, scanner: Scanner, rng: Rng) -> Rays:

@@ -20,13 +20,16 @@ _SEATS, _SAT_ON = ("bench", "low bench", "chair"), 0.25
 
 
 def scatter(place: Place, district: District, spots: Spots, view: float) -> None:
-    """Each thing that it places adds spots of the setting "thing". `view` is the scanner's, in degrees."""
+    """Each thing that it places adds spots of the setting "thing", or "seat". `view` is the scanner's, in degrees."""
     rng, in_view = place.rng, (view / 360) ** 0.6
-    spots["thing"] = []
+    spots["thing"], spots["seat"] = [], []
     for _ in rng.times((8 + 2 * district.life) * in_view * _plenty(rng)):
         _add_named(place, spots)
     for _ in rng.times(14 * in_view * _plenty(rng)):
         _add_family(place, spots)
+    for seat in spots["seat"]:
+        if rng.chance(_SAT_ON):
+            people.person(place, seat.part(rng.uniform(-0.7, 0.7) * seat.a, 0, 0, 0, math.pi / 2), "sitting")
     for _ in rng.times((1 + 1.5 * district.life) * in_view * _plenty(rng)):
         _add_bystander(place, spots)
 
@@ -43,19 +46,14 @@ def _add_named(place: Place, spots: Spots) -> None:
     count = 1 if rng.chance(0.35) else rng.randint(1, entry.most)
     items = [catalogue.draw(rng, kind)] * count if entry.tidy else [catalogue.draw(rng, kind) for _ in range(count)]
     plots = _add_group(place, spots, dict(entry.settings), items, rng.scale(*entry.gap), entry.tidy)
-    for plot in plots if kind in _SEATS else ():
-        _sit(place, plot)
+    if kind in _SEATS:
+        spots["seat"] += plots
     if kind == "table":
         chair = catalogue.draw(rng, "chair")
         for side in (side for plot in plots for side in plot.sides()):
-            seat = side.part(0, -chair.b - rng.uniform(0, 0.2), chair.a, chair.b, rng.gauss(0, 0.2))
-            if rng.chance(0.6) and _stand(place, chair, seat):
-                _sit(place, seat)
-
-
-def _sit(place: Place, seat: Plot) -> None:
-    if place.rng.chance(_SAT_ON):
-        people.person(place, seat.part(place.rng.uniform(-0.7, 0.7) * seat.a, 0, 0, 0, math.pi / 2), "sitting")
+            if rng.chance(0.6):
+                seat = side.part(0, -chair.b - rng.uniform(0, 0.2), chair.a, chair.b, rng.gauss(0, 0.2))
+                spots["seat"] += [seat] if _stand(place, chair, seat) else []
 
 
 def _add_bystander(place: Place, spots: Spots) -> None:
