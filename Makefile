@@ -41,9 +41,15 @@ model: model-aerial model-indoor model-street model-forest model-kind
 bundle = $(BIN)/protopoint export --model runs/$(1).safetensors --exemplars -o runs/$(1)-ready.safetensors --overwrite \
 	&& cp runs/$(1)-ready.safetensors src/protopoint/bundled/$(1).safetensors
 
+aerial = $(BIN)/protopoint train $(DATA)/aerial/train $(DATA)/aerial/extra $(DATA)/world/train $(DATA)/trees/train --recipe aerial \
+	--classes src/protopoint/bundled/aerial-classes.toml -o runs/$(1).safetensors --overwrite
+aerial_stage = --from runs/$(1).safetensors --minutes $(2) --seed $(3) --threads 1 --set crops=$(4) --set keeps_prototypes=true \
+	--set simulate.passes=6 --set optimiser.learning_rate=0.0005
+
 model-aerial: $(VENV)/installed
-	$(BIN)/protopoint train $(DATA)/aerial/train $(DATA)/aerial/extra $(DATA)/world/train $(DATA)/trees/train --recipe aerial \
-		--classes src/protopoint/bundled/aerial-classes.toml -o runs/aerial.safetensors --overwrite
+	$(call aerial,aerial-1) --set 'attributes=["intensity","returns"]' --set agreement=1.2
+	$(call aerial,aerial-2) $(call aerial_stage,aerial-1,22,1,6) --set windows=80
+	$(call aerial,aerial) $(call aerial_stage,aerial-2,56,2,8)
 	$(call bundle,aerial)
 
 # These learn from simulation alone: first by their recipe, and then in shorter stages on one CPU core.

@@ -2,6 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
 import protopoint as pp
@@ -54,7 +56,6 @@ def test_each_kind_of_hard_scan_is_labelled(model, kind):
     assert all(recall > 0.8 for recall in recalls.values()), recalls
 
 
-@pytest.mark.xfail(strict=True, reason="half of them are taken for branches")
 def test_low_wires_through_trees_are_labelled(model):
     found = []
     for seed in (1, 5):  # the first with dozens of such points
@@ -63,6 +64,23 @@ def test_low_wires_through_trees_are_labelled(model):
         in_trees = KDTree(scan.xyz[scan.label == TREE]).query(scan.xyz[wire])[0] < 1.5
         found += model.segment(replace(scan, label=None), objects=False).label[wire][in_trees].tolist()
     assert np.mean(np.equal(found, WIRE)) > 0.8
+
+
+@settings(max_examples=3, deadline=None)
+@given(st.integers(0, 999), st.floats(0, 3))
+def test_a_wire_is_followed_through_a_crown_and_takes_little_of_it(model, seed, heading):
+    rng = np.random.default_rng(seed)
+    along = rng.uniform(-45, 45, 250)
+    wire = np.column_stack([along, 0 * along, 11 + along**2 / 1500]) + rng.normal(0, 0.03, (250, 3))
+    field = rng.uniform([-50, -15, 0], [50, 15, 0.03], (12_000, 3))
+    crown = rng.normal(size=(1500, 3))
+    crown *= 5 * rng.uniform(0.5, 1, (1500, 1)) / np.linalg.norm(crown, axis=1, keepdims=True)
+    scan = pp.PointCloud(np.vstack([wire, np.add(crown, (0, 1, 9)), field]) @ turning(heading), units="m", up="z")
+    found = model.segment(scan, objects=False, false_alarm=0).label == WIRE
+    assert found[:250][np.abs(along) < 4].mean() > 0.8 and found[250:].sum() < 30
+
+    kept = replace(scan, label=np.repeat([TREE, 1], [250, 13_500]) * (np.abs(np.resize(along, 13_750)) < 4), asprs=True)
+    assert (model.segment(kept, keep_classes=[TREE]).label[kept.label == TREE] == TREE).all()
 
 
 def test_noise_is_never_unknown(model):
@@ -84,6 +102,12 @@ def test_moving_and_turning_a_real_tile_changes_few_labels(model, real_data):
         tile = replace(pp.read(path), label=None)
         moved = replace(tile, xyz=(tile.xyz - tile.xyz.min(0) + 0.37) @ turning(1.0))
         assert np.mean(model.segment(tile, objects=False).label != model.segment(moved, objects=False).label) <= 0.02
+
+
+def test_street_trees_are_not_unknown_objects(model, real_data):
+    tile = pp.read(real_data / "aerial/val/ahn4_amsterdam_2496_9727.laz")
+    result = model.segment(replace(tile, label=None))
+    assert result.unknown[result.nearest_class == TREE].mean() < 0.02
 
 
 def test_rare_classes_do_no_harm_where_they_are_absent(model, real_data):

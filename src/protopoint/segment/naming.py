@@ -89,7 +89,10 @@ def _names(labels: TileLabels, facts: Facts, rules: ObjectRules, members: _Membe
     # It is unknown if it is far from every prototype, or if its points are unknown on average.
     score = members.share(labels.score.take(members.rows), things)
     if facts.rules.method == DEFAULT_METHOD:
-        score = np.maximum(score, _as_point_score(embeddings, labels.pieces.scores, rules.catalogue, facts))
+        # Crowns and roofs have no object prototypes, so every one would be far from them.
+        is_mapped = np.array([bool(kind and kind.from_above) for kind in rules.classes]).take(commonest)
+        strangeness = _as_point_score(embeddings, labels.pieces.scores, rules.catalogue, facts)
+        score = np.where(is_mapped, score, np.maximum(score, strangeness))
     score = rounded(np.where(is_taught | is_settled, 0, score))
     is_unknown = (score > facts.threshold.value) & ~is_taught & ~is_settled
 

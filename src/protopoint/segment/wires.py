@@ -10,6 +10,7 @@ from numpy import ndarray
 from protopoint.instances.conductors import conductors
 from protopoint.segment.labels import Facts, TileLabels
 from protopoint.segment.pieces import dots_of
+from protopoint.support.sorting import rows_by_group
 from protopoint.vocabulary.catenary import Catenary
 from protopoint.vocabulary.classes import ASPRS_WIRE
 
@@ -17,6 +18,7 @@ from protopoint.vocabulary.classes import ASPRS_WIRE
 _TOUCHING, _FITTED = 4.0, 40.0  # a wire that comes so close to a tree is fitted this far around
 _BEYOND = 25.0  # it is followed so far past its last point, or as far as its span if that is less
 _SCATTERS, _GATES = 4.0, (0.1, 0.5)  # a point is on it within so many times its median offset, between these limits
+_ROUNDS = 4
 _STEP = 1.0  # between the places at which a tree's points are looked up
 
 
@@ -36,13 +38,13 @@ def follow_wires(labels: TileLabels, facts: Facts) -> TileLabels:
     _, pieces = dots_of(facts.xyz[found.rows[on_wires]], labels.confidence[on_wires], wire)
     touching = pieces.dots[_is_within(_TOUCHING, foliage, pieces.dots)]
     is_fitted = _is_within(_FITTED, _search_tree(touching), pieces.dots)
-    groups, curves = conductors(pieces.dots[is_fitted])
-    sureness = np.bincount(groups + 1, pieces.scores[is_fitted]) / np.bincount(groups + 1).clip(1)
+    dots, sureness = pieces.dots[is_fitted], pieces.scores[is_fitted]
+    groups, _ = conductors(dots)
 
     followed = replace(labels, classes=labels.classes.copy(), confidence=labels.confidence.copy())
-    for curve, sure in zip(curves, sureness[1:], strict=True):
-        rows = in_trees[_on_curve(curve, foliage)]
-        followed.classes[rows], followed.confidence[rows] = wire, round(100 * sure)
+    for own in rows_by_group(groups + 1)[1:] if len(groups) else ():
+        rows = in_trees[_followed(dots[own], foliage)]
+        followed.classes[rows], followed.confidence[rows] = wire, round(100 * sureness[own].mean())
     return followed
 
 
@@ -56,11 +58,21 @@ def _is_within(reach: float, tree: Any, xyz: ndarray) -> ndarray:
     return np.isfinite(tree.query(xyz, distance_upper_bound=reach)[0])
 
 
+def _followed(own: ndarray, tree: Any) -> ndarray:
+    """Each round fits the curve again, with the points that were found, and so aims better and reaches farther."""
+    found = np.zeros(0, np.intp)
+    for _ in range(_ROUNDS):
+        found, before = _on_curve(Catenary.fit(np.vstack([own, tree.data[found]])), tree), len(found)
+        if len(found) == before:
+            break
+    return found
+
+
 def _on_curve(curve: Catenary, tree: Any) -> ndarray:
     """The points that are as close to it as its own are."""
     beyond = min(_BEYOND, curve.span)
     places = curve.at(np.arange(curve.start - beyond, curve.end + beyond, _STEP))
-    near = np.fromiter(chain.from_iterable(tree.query_ball_point(places, _STEP)), np.intp)
+    near = np.unique(np.fromiter(chain.from_iterable(tree.query_ball_point(places, _STEP)), np.intp))
     _, aside, above = curve.offsets(tree.data[near])
     wide, high = np.clip(_SCATTERS * np.array(curve.girth), *_GATES)
     return near[np.hypot(aside / wide, above / high) < 1]

@@ -38,19 +38,6 @@ def building(
     return number
 
 
-def shelter(world: World, lot: Plot) -> None:
-    """A small roof with no walls, as over a car or a picnic table."""
-    rng = world.rng
-    plot = lot.within(rng, rng.uniform(1.8, 6), rng.uniform(1.4, 3.2))
-    if world.is_free(plot, PAVED):
-        eaves, roof = (
-            world.span(world.height, plot)[1] + rng.uniform(2, 3.2),
-            rng.choice(["gable", "hipped", "lean-to"]),
-        )
-        pitched_roof(world, (BUILDING, world.new_id(roof), rng.scale(0.1, 0.8)), plot, eaves, roof)
-        world.claim(plot, BUILT)
-
-
 def _wings(world: World, plot: Plot, height: float, roofs: dict[str, float], mean: float) -> None:
     """A building, with wings and annexes against it."""
     rng = world.rng
@@ -78,8 +65,6 @@ def house(world: World, lot: Plot, roofs: dict[str, float] = HOUSE_ROOFS) -> Non
         _wings(world, plot, rng.scale(2.4, 8), roofs, 0.8)
     if rng.chance(0.5) and world.is_free(shed := lot.within(rng, rng.uniform(1.2, 3.5), rng.uniform(1, 2.2))):
         building(world, shed, rng.uniform(1.9, 2.8), rng.choice(["flat", "gable", "lean-to"]))
-    if rng.chance(0.12):
-        shelter(world, lot)
     if rng.chance(0.4):
         sites.vehicle(world, lot.within(rng, 2.5, 1), lorries=0)
 
@@ -238,7 +223,5 @@ def farm(world: World, plot: Plot) -> None:
 
 def park(world: World, plot: Plot) -> None:
     world.claim(plot, TENDED, world.rng.uniform(0.3, 0.6))
-    for _ in world.rng.times(2):
-        shelter(world, plot)
     _gardens(world, plot, world.rng.scale(10, 150))
     sites.oddments(world, plot, 8)

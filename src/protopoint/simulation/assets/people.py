@@ -2,27 +2,20 @@
 
 import math
 from itertools import pairwise
-from typing import Literal
 
 from protopoint.simulation.assets.thing import BALL, DRUM, GLOSS, MATT, ROUGH, WIRY, Thing
 from protopoint.simulation.world import Plot, World
 
-Pose = Literal["standing", "riding", "sitting"]
-_SEATED_HIP = 0.53  # metres
 
-
-def person(world: World, at: Plot, pose: Pose = "standing") -> None:
-    """Only one who stands needs free ground. The others are on a bicycle or a seat that is there already."""
-    rng, about, riding = world.rng, world.rng.uniform, pose == "riding"
-    if pose == "standing" and not world.take(at._replace(a=0.2, b=0.25)):
+def person(world: World, at: Plot, riding: bool = False) -> None:
+    rng, about = world.rng, world.rng.uniform
+    if not riding and not world.take(at._replace(a=0.2, b=0.25)):
         return
     kind = "cyclist" if riding else "person"
     body = Thing(world, at, world.codes.person, about(0.12, 0.62), rng.choice([MATT, ROUGH, ROUGH]), kind=kind)
     tall, stout = about(1.52, 1.95) if riding or rng.chance(0.9) else about(1.0, 1.5), about(0.85, 1.45)
     hip, shoulder, wide = 0.52 * tall, 0.82 * tall, 0.115 * tall * stout**0.5
     stoop, stride = about(0.2, 0.45) if riding else about(-0.02, 0.1), about(0, 0.42) * rng.chance(0.7) * rng.sign()
-    sunk = max(hip - _SEATED_HIP, 0) * (pose == "sitting")
-    body.z -= sunk
     back, legs = -0.2 * riding, {"shine": about(0.1, 0.55)}
     torso = back + stoop / 2, 0, hip - about(0.08, 0.3), shoulder + 0.05, 0.125 * stout, 0.88 * wide, (0.12, 0.15, 0.14)
     body.box(*torso, pitch=-1.6 * stoop)
@@ -30,8 +23,6 @@ def person(world: World, at: Plot, pose: Pose = "standing") -> None:
     for side in (-1, 1):
         knee = (0.55 * side * stride + 0.05 + 0.1 * riding, side * 0.1, (0.28 + 0.08 * riding) * tall)
         foot = (side * stride * (1 - 0.6 * riding), side * 0.11, 0.06 + 0.25 * riding)
-        if pose == "sitting":
-            knee, foot = (0.25 * tall, side * 0.12, hip), (0.25 * tall + stride / 2, side * 0.11, sunk + 0.06)
         body.rod((back, side * 0.085, hip), knee, 0.08 * stout, **legs)
         body.rod(knee, foot, 0.058 * stout, **legs)
         body.rod(foot, (foot[0] + 0.15, *foot[1:]), 0.045, **legs)
@@ -39,8 +30,6 @@ def person(world: World, at: Plot, pose: Pose = "standing") -> None:
         hand = (0.4, side * 0.25, 1.0) if riding else (elbow[0] + about(0, 0.25), side * wide, about(0.47, 0.62) * tall)
         body.rod((back + stoop, side * (wide - 0.02), shoulder - 0.03), elbow, 0.05 * stout)
         body.rod(elbow, hand, 0.04 * stout)
-    if pose == "sitting":
-        return
     if not riding and rng.chance(0.25):  # a coat, or a skirt
         body.box(0, 0, about(0.15, 0.35) * tall, hip + 0.1, 0.2 * stout, 1.15 * wide, DRUM, taper=0.25)
     if rng.chance(0.4):
@@ -72,7 +61,7 @@ def bicycle(world: World, at: Plot, ridden: bool = False) -> None:
         u = rng.choice([-axle, -axle, axle])
         bike.box(u, 0, 0.72, 0.72 + rng.scale(0.03, 0.3), 0.19, about(0.07, 0.17), opacity=0.75)
     if ridden:
-        person(world, at, "riding")
+        person(world, at, riding=True)
 
 
 def motorcycle(world: World, at: Plot, ridden: bool = False) -> None:
@@ -100,4 +89,4 @@ def motorcycle(world: World, at: Plot, ridden: bool = False) -> None:
     if rng.chance(0.35):  # a top case
         bike.box(-axle - 0.05, 0, seat, seat + 0.32, 0.2, 0.22, (0.1, 0.1, 0.1))
     if ridden:
-        person(world, at, "riding")
+        person(world, at, riding=True)

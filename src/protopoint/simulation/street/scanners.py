@@ -33,7 +33,7 @@ class Scanner:
     apart: float = 0.0  # metres between the heads
     drift: float = 0.0  # metres by which the poses of its turns and heads disagree
     sees_carrier: bool = False  # the echoes from its own vehicle were not removed
-    dim_beams: tuple[float, ...] = ()  # the share of its light that each beam keeps; with none, all keep it all
+    dim_beams: tuple[float, ...] = ()  # the share of its light that each beam keeps, if any is dimmed
     blind: tuple[
         tuple[float, float], ...
     ] = ()  # sectors that give no echo: where each starts, and its width, in degrees

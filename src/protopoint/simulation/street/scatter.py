@@ -1,8 +1,8 @@
-"""Stands things in a finished street: those of the catalogue, members of random families, and people among them."""
+"""Stands clutter in a finished street: those of the catalogue, and members of random families."""
 
 import math
 
-from protopoint.simulation.assets import catalogue, people
+from protopoint.simulation.assets import catalogue
 from protopoint.simulation.assets.catalogue import CATALOGUE, Item
 from protopoint.simulation.rng import Rng
 from protopoint.simulation.street.districts import District
@@ -15,23 +15,16 @@ _FAMILY_SIZES = 0.25, 3.0  # metres
 _FAMILY_SETTINGS = {"lane": 3, "road": 1, "kerb": 0.7, "sidewalk": 2.5, "grass": 2, "wall": 2, "car": 0.8, "pole": 0.5,
                     "thing": 1}  # fmt: skip
 _GROUP_SIZES = {1: 10, 2: 3, 3: 1.5, 5: 0.7}
-_PEOPLE_SETTINGS = {"wall": 4, "sidewalk": 3, "car": 1, "pole": 1, "thing": 1, "grass": 0.7, "kerb": 0.5}
-_SEATS, _SAT_ON = ("bench", "low bench", "chair"), 0.25
 
 
 def scatter(place: Place, district: District, spots: Spots, view: float) -> None:
-    """Each thing that it places adds spots of the setting "thing", or "seat". `view` is the scanner's, in degrees."""
+    """Each thing that it places adds spots of the setting "thing". `view` is the scanner's, in degrees."""
     rng, in_view = place.rng, (view / 360) ** 0.6
-    spots["thing"], spots["seat"] = [], []
+    spots["thing"] = []
     for _ in rng.times((8 + 2 * district.life) * in_view * _plenty(rng)):
         _add_named(place, spots)
     for _ in rng.times(14 * in_view * _plenty(rng)):
         _add_family(place, spots)
-    for seat in spots["seat"]:
-        if rng.chance(_SAT_ON):
-            people.person(place, seat.part(rng.uniform(-0.7, 0.7) * seat.a, 0, 0, 0, math.pi / 2), "sitting")
-    for _ in rng.times((1 + 1.5 * district.life) * in_view * _plenty(rng)):
-        _add_bystander(place, spots)
 
 
 def _plenty(rng: Rng) -> float:
@@ -46,22 +39,11 @@ def _add_named(place: Place, spots: Spots) -> None:
     count = 1 if rng.chance(0.35) else rng.randint(1, entry.most)
     items = [catalogue.draw(rng, kind)] * count if entry.tidy else [catalogue.draw(rng, kind) for _ in range(count)]
     plots = _add_group(place, spots, dict(entry.settings), items, rng.scale(*entry.gap), entry.tidy)
-    if kind in _SEATS:
-        spots["seat"] += plots
     if kind == "table":
         chair = catalogue.draw(rng, "chair")
         for side in (side for plot in plots for side in plot.sides()):
             if rng.chance(0.6):
-                seat = side.part(0, -chair.b - rng.uniform(0, 0.2), chair.a, chair.b, rng.gauss(0, 0.2))
-                spots["seat"] += [seat] if _stand(place, chair, seat) else []
-
-
-def _add_bystander(place: Place, spots: Spots) -> None:
-    """In sight, and often close to a wall or a car, where a person is hardest to tell."""
-    rng = place.rng
-    if settings := {name: weight for name, weight in _PEOPLE_SETTINGS.items() if spots[name]}:
-        spot = max(rng.choices(spots[rng.pick(settings)], k=4), key=lambda at: place.remoteness(at.x, at.y))
-        people.person(place, spot.part(0, rng.scale(0.3, 1.2), 0, 0, rng.angle()))
+                _stand(place, chair, side.part(0, -chair.b - rng.uniform(0, 0.2), chair.a, chair.b, rng.gauss(0, 0.2)))
 
 
 def _add_family(place: Place, spots: Spots) -> None:
