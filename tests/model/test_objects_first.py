@@ -65,7 +65,7 @@ def taught(indoor, room, chair):
 def test_things_of_no_class_on_a_street_become_clutter_or_unknown_objects():
     model, found = pp.load("street", "cpu"), []
     for seed in (200, 201, 202):
-        scan = simulate("street", seed, scanner="64-blocks")
+        scan = simulate("street", seed, scanner="64-blocks", dim_beams=(), blind=())
         result = model.segment(bare(scan))
         loose, unnamed = scan.instance * (scan.label == NO_CLASS), result.unknown | (result.label == NO_CLASS)
         found += [hit and unnamed[own].mean() > 0.5 for own, hit in matches(loose, result.instance, 40)]

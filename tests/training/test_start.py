@@ -80,7 +80,9 @@ def test_renamed_classes_are_told_apart_before_the_first_step(start, yard_model)
 
 def test_an_attribute_that_the_model_never_read_changes_nothing_at_first(start, suburb):
     painted = replace(suburb, rgb=np.random.default_rng(0).integers(256, size=(len(suburb), 3), dtype=np.uint8))
-    (card, network), aerial = start(painted), pp.load("aerial", "cpu")
+    aerial = pp.load("aerial", "cpu")
+    aerial.card = aerial.card.model_copy(update={"attributes": ("intensity", "returns")})
+    card, network = start(painted, start_from=aerial)
     assert "colour" in card.attributes and "colour" not in aerial.card.attributes
     ours, theirs = (
         model.segment(replace(painted, label=None), objects=False, embeddings=True).embeddings

@@ -40,7 +40,7 @@ def meant_points(labelling: Labelling, painted: ndarray, off_trail: OffTrail, co
         leeway = _LEEWAY - _PER_SIZE * np.log(min(len(aimed), _LARGE))
         score = leeway + likeness[labelling.node_of[aimed]] - _PER_RADIUS * off
         score += _PER_DOUBT * (doubt - doubt[is_middle].mean())
-        meant[aimed] |= is_middle | (score > 0) | (labelling.codes[aimed] == labelling.legend.blank)
+        meant[aimed] |= is_middle | (score > 0) | (labelling.baseline.codes[aimed] == labelling.legend.blank)
     return meant
 
 
