@@ -13,6 +13,7 @@ from numpy import ndarray
 from protopoint.support.sorting import rows_by_group
 from protopoint.vocabulary.catenary import Catenary
 
+SURE = 0.9
 _FEWEST = 8  # points of a conductor
 # How far around a point a row is sought, and the shortest span that is kept. Long spans go first, so that no
 # scrap across a support takes their ends. Wide searches are for wires that few pulses hit.
@@ -26,8 +27,11 @@ _CROSSING = 25  # gates: another wire that crosses the curve stays near it for n
 _STEP = 2.0  # between the places at which points are looked up
 
 
-def conductors(xyz: ndarray) -> tuple[ndarray, list[Catenary]]:
-    """Each point's conductor, from 0, or -1 for a stray; and the conductors."""
+def conductors(xyz: ndarray, confidence: ndarray | None = None) -> tuple[ndarray, list[Catenary]]:
+    """Each point's conductor, from 0, or -1 for a stray; and the conductors.
+
+    Points whose `confidence` is under SURE are mostly twigs, so they start a conductor only in the last round.
+    """
     order = np.lexsort(xyz.T)  # so that the points' own order doesn't matter
     groups, curves = np.full(len(xyz), -1), list[Catenary]()
     for radius, shortest in _ROUNDS:
@@ -39,6 +43,8 @@ def conductors(xyz: ndarray) -> tuple[ndarray, list[Catenary]]:
         points = xyz[left]
         tree, is_free = KDTree(points), np.ones(len(left), bool)
         is_tried = ~np.isfinite(tree.query(points, [_IN_A_ROW], distance_upper_bound=radius)[0][:, 0])
+        if confidence is not None and (radius, shortest) != _ROUNDS[-1]:
+            is_tried |= confidence[left] < SURE
         for seed in np.flatnonzero(~is_tried).tolist():
             if is_tried[seed] or len(rows := _in_a_row(points, tree, is_free, seed, radius)) < _IN_A_ROW:
                 continue

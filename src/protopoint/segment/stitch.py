@@ -72,7 +72,7 @@ def stitch(tiles: list[Pieces]) -> tuple[list[ndarray], Objects]:
     )
     curves = list[Catenary]()
     if len(of_wires := np.flatnonzero(np.isfinite(dots[:, 0]))):
-        groups, curves = conductors(dots[of_wires])
+        groups, curves = conductors(dots[of_wires], scores[of_wires])
         whole[of_wires], scores[of_wires[groups < 0]] = len(whole) + 1 + groups, 0
         whole = np.unique(whole, return_inverse=True)[1]
     score = np.bincount(whole, voxels * scores) / np.bincount(whole, voxels).clip(1)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from protopoint.instances.conductors import conductors
+from protopoint.instances.conductors import SURE, conductors
 from protopoint.segment.labels import Facts, TileLabels
 from protopoint.segment.pieces import dots_of
 from protopoint.support.sorting import rows_by_group
@@ -18,6 +18,7 @@ from protopoint.vocabulary.classes import ASPRS_WIRE
 _TOUCHING, _FITTED = 4.0, 40.0  # a wire that comes so close to a tree is fitted this far around
 _BEYOND = 25.0  # it is followed so far past its last point, or as far as its span if that is less
 _SCATTERS, _GATES = 4.0, (0.1, 0.5)  # a point is on it within so many times its median offset, between these limits
+_FEWEST_SURE = 20  # points of wire that must lie as near; a few are often twigs
 _ROUNDS = 4
 _STEP = 1.0  # between the places at which a tree's points are looked up
 
@@ -29,7 +30,7 @@ def follow_wires(labels: TileLabels, facts: Facts) -> TileLabels:
         return labels
     wire = classes.codes.index(ASPRS_WIRE)
     on_wires = np.flatnonzero(labels.classes == wire)
-    if not len(on_wires):
+    if np.count_nonzero(labels.confidence[on_wires] >= 100 * SURE) < _FEWEST_SURE:
         return labels
     is_tree = facts.free(labels.classes == classes.vegetation[-1])
     in_trees = np.flatnonzero(is_tree if found.taught is None else is_tree & ~found.taught)
@@ -38,8 +39,10 @@ def follow_wires(labels: TileLabels, facts: Facts) -> TileLabels:
     _, pieces = dots_of(facts.xyz[found.rows[on_wires]], labels.confidence[on_wires], wire)
     touching = pieces.dots[_is_within(_TOUCHING, foliage, pieces.dots)]
     is_fitted = _is_within(_FITTED, _search_tree(touching), pieces.dots)
+    sure = _search_tree(pieces.dots[pieces.scores >= SURE])
+    is_fitted &= np.isfinite(sure.query(pieces.dots, [_FEWEST_SURE], distance_upper_bound=_FITTED)[0][:, 0])
     dots, sureness = pieces.dots[is_fitted], pieces.scores[is_fitted]
-    groups, _ = conductors(dots)
+    groups, _ = conductors(dots, sureness)
 
     followed = replace(labels, classes=labels.classes.copy(), confidence=labels.confidence.copy())
     for own in rows_by_group(groups + 1)[1:] if len(groups) else ():
