@@ -107,6 +107,10 @@ class Explainer:
         pieces, catalogue = self._last[2], self.card.catalogue
         if not (0 < piece <= len(pieces) and catalogue.prototypes and pieces.scores[piece - 1] >= LEAST_SCORE):
             return None
+        names, index = self.card.classes.names, pieces.classes[piece - 1]
+        kind = self.card.objects.get(names[index]) if 0 <= index < len(names) else None
+        if kind and kind.from_above:  # a roof or a crown is not named by the prototypes of things
+            return None
         similarities = catalogue.embeddings @ pieces.embeddings[piece - 1].astype(np.float32)
         owners = np.array([prototype.owner for prototype in catalogue.prototypes])
         matches = self._best_of_each_class(similarities, owners, self.object_exemplars)
