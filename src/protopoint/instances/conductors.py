@@ -126,10 +126,15 @@ def _follows(curve: Catenary, xyz: ndarray) -> bool:
     return bool(drift < (_DRIFT * _gate(curve)) ** 2)
 
 
+def rows_along(curve: Catenary, tree: Any, start: float, stop: float, step: float) -> ndarray:
+    """Of the k-d tree's points within a `step` of places on the curve that are a step apart, in order."""
+    places = curve.at(np.arange(start, stop, step))
+    return np.unique(np.fromiter(chain.from_iterable(tree.query_ball_point(places, step)), np.intp))
+
+
 def _near(points: ndarray, tree: Any, is_free: ndarray, curve: Catenary, reach: float) -> ndarray:
     """The free points on the curve, up to `reach` beyond its ends."""
-    places = curve.at(np.arange(curve.start - reach, curve.end + reach + _STEP, _STEP))
-    rows = np.unique(np.fromiter(chain.from_iterable(tree.query_ball_point(places, _STEP)), np.intp))
+    rows = rows_along(curve, tree, curve.start - reach, curve.end + reach + _STEP, _STEP)
     rows = rows[is_free[rows]]
     t, aside, above = curve.offsets(points[rows])
     gate = _gate(curve)

@@ -1,13 +1,12 @@
 """Follows wires through crowns. A voxel can't show that a few of its points lie on one curve, but a catenary can."""
 
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
-from protopoint.instances.conductors import SURE, conductors
+from protopoint.instances.conductors import SURE, conductors, rows_along
 from protopoint.segment.labels import Facts, TileLabels
 from protopoint.segment.pieces import dots_of
 from protopoint.support.sorting import rows_by_group
@@ -40,12 +39,12 @@ def follow_wires(labels: TileLabels, facts: Facts) -> TileLabels:
     touching = pieces.dots[_is_within(_TOUCHING, foliage, pieces.dots)]
     is_fitted = _is_within(_FITTED, _search_tree(touching), pieces.dots)
     sure = _search_tree(pieces.dots[pieces.scores >= SURE])
-    is_fitted &= np.isfinite(sure.query(pieces.dots, [_FEWEST_SURE], distance_upper_bound=_FITTED)[0][:, 0])
+    is_fitted &= _is_within(_FITTED, sure, pieces.dots, _FEWEST_SURE)
     dots, sureness = pieces.dots[is_fitted], pieces.scores[is_fitted]
     groups, _ = conductors(dots, sureness)
 
     followed = replace(labels, classes=labels.classes.copy(), confidence=labels.confidence.copy())
-    for own in rows_by_group(groups + 1)[1:] if len(groups) else ():
+    for own in rows_by_group(groups + 1)[1:]:
         rows = in_trees[_followed(dots[own], foliage)]
         followed.classes[rows], followed.confidence[rows] = wire, round(100 * sureness[own].mean())
     return followed
@@ -57,8 +56,8 @@ def _search_tree(xyz: ndarray) -> Any:
     return KDTree(xyz, leafsize=64, balanced_tree=False, compact_nodes=False)
 
 
-def _is_within(reach: float, tree: Any, xyz: ndarray) -> ndarray:
-    return np.isfinite(tree.query(xyz, distance_upper_bound=reach)[0])
+def _is_within(reach: float, tree: Any, xyz: ndarray, fewest: int = 1) -> ndarray:
+    return np.isfinite(tree.query(xyz, [fewest], distance_upper_bound=reach)[0][:, 0])
 
 
 def _followed(own: ndarray, tree: Any) -> ndarray:
@@ -74,8 +73,7 @@ def _followed(own: ndarray, tree: Any) -> ndarray:
 def _on_curve(curve: Catenary, tree: Any) -> ndarray:
     """The points that are as close to it as its own are."""
     beyond = min(_BEYOND, curve.span)
-    places = curve.at(np.arange(curve.start - beyond, curve.end + beyond, _STEP))
-    near = np.unique(np.fromiter(chain.from_iterable(tree.query_ball_point(places, _STEP)), np.intp))
+    near = rows_along(curve, tree, curve.start - beyond, curve.end + beyond, _STEP)
     _, aside, above = curve.offsets(tree.data[near])
     wide, high = np.clip(_SCATTERS * np.array(curve.girth), *_GATES)
     return near[np.hypot(aside / wide, above / high) < 1]

@@ -34,9 +34,7 @@ class Scanner:
     drift: float = 0.0  # metres by which the poses of its turns and heads disagree
     sees_carrier: bool = False  # the echoes from its own vehicle were not removed
     dim_beams: tuple[float, ...] = ()  # the share of its light that each beam keeps, if any is dimmed
-    blind: tuple[
-        tuple[float, float], ...
-    ] = ()  # sectors that give no echo: where each starts, and its width, in degrees
+    blind: tuple[tuple[float, float], ...] = ()  # sectors with no echo: each one's start and width, in degrees
 
     def __post_init__(self) -> None:
         if self.intensity not in ("calibrated", "raw", None):
