@@ -1,7 +1,11 @@
 import importlib
 import sys
+from pathlib import Path
+
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from protopoint.support import threads
+from protopoint.support.other_threads import ThreadCount, blas_threads
 
 
 def test_a_kernel_runs_where_its_cache_cannot_be_written(monkeypatch):
@@ -98,3 +102,26 @@ def first(pair):
         module = importlib.import_module("pairs")
         assert module.first(getattr(module, name)(7)) == 7
         del sys.modules["pairs"]
+
+
+def test_calls_that_overlap_give_the_users_own_count_back():
+    counts = [7]
+    own_threads = ThreadCount(lambda: counts[-1], counts.append)
+    first, second = own_threads(1), own_threads(1)
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    assert counts[-1] == 1
+    second.__exit__(None, None, None)
+    assert counts[-1] == 7
+
+
+def test_numpy_has_one_thread_only_meanwhile():
+    def of_numpy():
+        return {one["num_threads"] for one in threadpool_info() if "numpy" in Path(one["filepath"]).parent.name}
+
+    with threadpool_limits(2, "blas"):
+        before = of_numpy()
+        with blas_threads(1):
+            assert of_numpy() <= {1}
+        assert of_numpy() == before

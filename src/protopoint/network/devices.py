@@ -1,9 +1,7 @@
 """Where the network runs, and with how many of PyTorch's own threads."""
 
 import logging
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from functools import cache
 from importlib.util import find_spec
 
@@ -19,15 +17,14 @@ from protopoint.network.card import Architecture, Card
 from protopoint.ops.device import RawTiles
 from protopoint.ops.primitives import triton_devices
 from protopoint.ops.scene import Scene
+from protopoint.support.other_threads import ThreadCount
 from protopoint.vocabulary.classes import ClassSet
 from protopoint.vocabulary.points import ATTRIBUTES, Points
 
 log = logging.getLogger("protopoint")
+torch_threads = ThreadCount(torch.get_num_threads, torch.set_num_threads)
 _TOLERANCE = 0.01  # of a tensor's norm; rounding stays far below it, even in TF32
 _MIXED_TOLERANCE = 0.1  # bfloat16 has three digits, which tips some units over zero
-_lock = threading.Lock()
-_users = 0
-_former_threads = 0
 
 
 def choose_device(name: str | torch.device = "auto") -> torch.device:
@@ -111,21 +108,3 @@ def _trial(device: torch.device, mixed_precision: bool) -> list[Tensor]:
     gradients = torch.autograd.grad(found.embeddings.square().mean() + mixed.square().mean(), weights)
     results = inferred.class_scores, inferred.margin, mixed, *gradients
     return [tensor.detach().cpu().contiguous() for tensor in results]
-
-
-@contextmanager
-def torch_threads(count: int) -> Iterator[None]:
-    """PyTorch's idle threads spin, and would take the cores from ours."""
-    global _users, _former_threads
-    with _lock:
-        if not _users:
-            _former_threads = torch.get_num_threads()
-        _users += 1
-        torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        with _lock:
-            _users -= 1
-            if not _users:
-                torch.set_num_threads(_former_threads)

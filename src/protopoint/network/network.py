@@ -20,7 +20,7 @@ from protopoint.network.outputs import Outputs, Wanted
 from protopoint.network.stored_names import keep_stored_names
 from protopoint.ops.device import RawTiles, TileBatch, scene_of
 from protopoint.ops.inputs import POINT_INPUTS, Inputs, voxel_inputs
-from protopoint.ops.scene import Scene, in_cached_parts, transfer
+from protopoint.ops.scene import Scene, in_cached_parts, started, transfer
 from protopoint.unknown.calibration import DEFAULT_METHOD
 from protopoint.unknown.score import UnknownScore
 from protopoint.vocabulary.points import Points
@@ -66,19 +66,23 @@ class Network(nn.Module):
         # Voxels: features on each level of the pyramid
         levels = self.backbone(scene.inputs, scene.pyramid)
 
+        # Unknowns: how unlike the training data each voxel's surroundings are
+        unknowns = None
+        if wanted.unknown == DEFAULT_METHOD and self.unknown_score is not None:
+            unknowns = started(partial(self.unknown_score, levels, scene.pyramid, self.refiner), levels[0])
+
         # Points: an embedding each, which takes the class of its most similar prototype
         found = Outputs.join(scene.for_points(partial(self._answer_points, wanted, levels[0])))
-
-        # Unknowns: how unlike the training data each voxel's surroundings are
-        voxel_scores: Any = None
-        if wanted.unknown == DEFAULT_METHOD and self.unknown_score is not None:
-            voxel_scores = self.unknown_score(levels, scene.pyramid, self.refiner)
-            unknown_score = voxel_scores.index_select(0, scene.voxel_of)
-            found = replace(found, unknown_score=unknown_score, exempt=self._is_always_known(found.nearest))
 
         # Objects: where each voxel puts its object's centre, and what that object looks like
         if wanted.votes:
             found = self._with_votes(found, levels, scene, voters)
+
+        voxel_scores: Any = None
+        if unknowns:
+            voxel_scores = unknowns()
+            unknown_score = voxel_scores.index_select(0, scene.voxel_of)
+            found = replace(found, unknown_score=unknown_score, exempt=self._is_always_known(found.nearest))
         return replace(found, levels=levels, voxel_scores=voxel_scores) if wanted.levels else found
 
     def answer(self, scene: Scene, wanted: Wanted) -> Outputs:

@@ -12,7 +12,7 @@ from torch import Tensor
 from protopoint.ops.cpu import features
 from protopoint.ops.inputs import Inputs
 from protopoint.ops.pyramid import Pyramid
-from protopoint.support.threads import R, T, each
+from protopoint.support.threads import R, T, each, meanwhile
 
 _CACHED_POINTS = 32768  # whose embeddings stay in the CPU's cache
 _CACHED_VOXELS = 8192
@@ -52,10 +52,18 @@ class Scene:
 
 def in_cached_parts(job: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
     """`job(rows)`. In inference on the CPU it takes a part at a time, so that its steps stay in the cache."""
-    in_inference = not torch.is_grad_enabled() and not torch.compiler.is_exporting()
-    if not (in_inference and rows.is_cpu and len(rows) > _CACHED_VOXELS):
+    if not (_infers_on_cpu(rows) and len(rows) > _CACHED_VOXELS):
         return job(rows)
     return torch.cat(list(each(torch.no_grad()(job), rows.split(_CACHED_VOXELS))))
+
+
+def started(job: Callable[[], R], like: Tensor) -> Callable[[], R]:
+    """What gives `job()`. In inference on the CPU it runs beside the caller, as its steps are too small to share."""
+    return meanwhile(torch.no_grad()(job)) if _infers_on_cpu(like) else job
+
+
+def _infers_on_cpu(like: Tensor) -> bool:
+    return like.is_cpu and not torch.is_grad_enabled() and not torch.compiler.is_exporting()
 
 
 def voxel_centres(cells: Tensor, inputs: Tensor) -> Tensor:

@@ -106,6 +106,11 @@ def in_parts(job: Callable[..., R], rows: int, *args: Any, grain: int = 4096) ->
     return [job(0, edges[1], *args), *(future.result() for future in others)]
 
 
+def meanwhile(job: Callable[[], R]) -> Callable[[], R]:
+    """What gives the job's result. One of the pool's threads starts on it now, if the caller may use them."""
+    return job if thread_count() == 1 else _pool(_count).submit(job).result
+
+
 def on_its_own(job: Callable[..., R], *args: Any) -> Future[R]:
     """In one more thread, which asks the pool for nothing."""
     thread = ThreadPoolExecutor(1, "protopoint-aside", _start_worker)

@@ -14,6 +14,7 @@ from protopoint.products.kinds import describe_kinds
 from protopoint.products.parts import with_kinds
 from protopoint.products.report import Delivery, write_report
 from protopoint.products.terrain import Terrain, warn_if_ground_is_missing
+from protopoint.support.other_threads import blas_threads
 from protopoint.support.progress import Report
 from protopoint.support.threads import on_its_own
 from protopoint.survey.frames import families, has_own_frame, placement_of
@@ -30,6 +31,7 @@ from protopoint.vocabulary.cloud import PointCloud
 _SAMPLED = 7  # rooms or sweeps, that set the cells of their rasters
 
 
+@blas_threads(1)
 def run_job(
     job: Job, sources: list[Source], name: str, ledger: Ledger, overwrite: bool, ray: str | None, report: Report
 ) -> RunSummary:
