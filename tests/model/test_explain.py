@@ -4,6 +4,8 @@ from scenes import CLASSES, by_majority, quick_train, yard
 
 import protopoint as pp
 from protopoint.datasets import open_dataset
+from protopoint.training.calibrate.anchors import NEAREST, STEADIEST, Anchors
+from protopoint.training.calibrate.windows import embeddings_of
 
 
 @pytest.mark.parametrize("head", ["protoseg", "apf", "linear"])
@@ -43,6 +45,21 @@ def test_each_anchored_prototype_is_a_real_training_point_of_its_class():
         assert cloud.label[exemplar.point] in CLASSES.classes[exemplar.class_name]
         assert model.similarities(cloud)[number, exemplar.point] == pytest.approx(1, abs=1e-5)
     assert "is a training point" in model.explain(clouds[0], 0).exemplar_note
+
+
+def test_anchors_that_are_set_after_the_run_change_fewer_answers_than_the_nearest_points(monkeypatch):
+    def changed_by_follow(anchors):
+        embeddings = embeddings_of(anchors.network, anchors.windows)
+        before = anchors.network.head.class_scores(embeddings).argmax(0)
+        follow(anchors)
+        changes.append(int((anchors.network.head.class_scores(embeddings).argmax(0) != before).sum()))
+
+    follow, changes = Anchors.follow, []
+    monkeypatch.setattr(Anchors, "follow", changed_by_follow)
+    for choices in (STEADIEST, NEAREST):
+        monkeypatch.setattr("protopoint.training.calibrate.finish.STEADIEST", choices)
+        quick_train(settings={"head.anchored": True, "anchored_share": 0})
+    assert changes[0] < changes[1]
 
 
 def test_other_models_say_that_they_show_the_nearest_real_point():

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 from torch import distributed
+from torch.nn import functional
 
 from protopoint.explain.exemplars import Exemplar
 from protopoint.network import Network
@@ -13,12 +14,20 @@ from protopoint.support.threads import each
 from protopoint.training.calibrate.windows import Window, embeddings_of, labels_of
 from protopoint.training.data.corpus import Corpus
 
+NEAREST = 1
+STEADIEST = 400  # of a prototype's nearest points, the one that changes the fewest answers in its place
+
 
 class Anchors:
     """Chosen once. Each is a point of the prototype's own class, and no two are the same point."""
 
     def __init__(
-        self, network: Network, windows: Sequence[Window], stand_ins: Container[int], chosen: list[int] | None = None
+        self,
+        network: Network,
+        windows: Sequence[Window],
+        stand_ins: Container[int],
+        chosen: list[int] | None = None,
+        choices: int = NEAREST,
     ) -> None:
         """Scans whose sources are among the `stand_ins` give anchors only to classes that the others lack."""
         self.network, self.windows = network, windows
@@ -32,11 +41,13 @@ class Anchors:
             at < 0 or (at < len(self.labels) and self.labels[at] == owner)
             for at, owner in zip(chosen, self.owner, strict=True)
         )
-        self.chosen = np.array(chosen) if still_fit else self._choose()  # -1 where a class has no point
+        self.chosen = np.array(chosen) if still_fit else self._choose(choices)  # -1 where a class has no point
 
     @torch.no_grad()
-    def _choose(self) -> np.ndarray:
-        scores = self.network.head.prototype_scores(embeddings_of(self.network.eval(), self.windows)).cpu().numpy()
+    def _choose(self, choices: int) -> np.ndarray:
+        embeddings = embeddings_of(self.network.eval(), self.windows)
+        scores = self.network.head.prototype_scores(embeddings).cpu().numpy()
+        unit, answers = functional.normalize(embeddings.float()).cpu().numpy(), self.owner[scores.argmax(axis=0)]
         # Windows overlap, so a point may be listed twice.
         identity = np.concatenate([window.source << 40 | window.crop.rows[window.rows] for window in self.windows])
         chosen, free = np.full(len(self.owner), -1), np.ones(len(self.labels), bool)
@@ -45,10 +56,27 @@ class Anchors:
             if (own & self.is_preferred).any():
                 own &= self.is_preferred
             candidates = np.flatnonzero(own & free if (own & free).any() else own)
-            if len(candidates):
-                chosen[prototype] = candidates[scores[prototype, candidates].argmax()]
-                free &= identity != identity[chosen[prototype]]
+            if not len(candidates):
+                continue
+            nearest = candidates[np.argsort(-scores[prototype, candidates], kind="stable")[:choices]]
+            best = nearest[0]
+            if len(nearest) > 1:
+                best = nearest[self._changes(prototype, unit[nearest], unit, scores, answers).argmin()]
+                scores[prototype] = unit @ unit[best]
+            chosen[prototype] = best
+            free &= identity != identity[best]
         return chosen
+
+    def _changes(
+        self, prototype: int, candidates: np.ndarray, unit: np.ndarray, scores: np.ndarray, answers: np.ndarray
+    ) -> np.ndarray:
+        """How many of the `answers` each candidate would change, if it took the prototype's place."""
+        is_own = self.owner == self.owner[prototype]
+        rivals = scores[~is_own].max(axis=0, initial=-1)
+        is_own[prototype] = False
+        is_open = scores[is_own].max(axis=0, initial=-1) < rivals  # no other prototype of the class wins there
+        wins = candidates @ unit[is_open].T > rivals[is_open]
+        return (wins != (answers[is_open] == self.owner[prototype])).sum(axis=1)
 
     @torch.no_grad()
     def follow(self) -> None:
