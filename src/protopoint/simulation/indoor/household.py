@@ -8,16 +8,7 @@ from protopoint.simulation.indoor.kitchens import counter
 from protopoint.simulation.indoor.openings import curtain
 from protopoint.simulation.indoor.room import Room
 from protopoint.simulation.indoor.seats import SIDES, pillow
-from protopoint.simulation.indoor.solids import (
-    BATHTUB,
-    BED,
-    CABINET,
-    CURTAIN,
-    QUARTER,
-    TABLE,
-    Place,
-    about,
-)  # fmt: skip
+from protopoint.simulation.indoor.solids import BATHTUB, BED, CABINET, CURTAIN, QUARTER, TABLE, Place, about
 from protopoint.simulation.indoor.storage import cupboard
 from protopoint.simulation.indoor.tables import table
 from protopoint.simulation.indoor.washrooms import basin, mirror, toilet

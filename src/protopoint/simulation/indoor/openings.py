@@ -23,7 +23,7 @@ from protopoint.simulation.indoor.solids import (
     Place,
     Span,
     about,
-)  # fmt: skip
+)
 from protopoint.simulation.rng import Rng
 
 

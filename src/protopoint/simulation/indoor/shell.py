@@ -23,7 +23,7 @@ from protopoint.simulation.indoor.solids import (
     Span,
     about,
     pierced,
-)  # fmt: skip
+)
 
 THICKNESS = 0.08  # each room's half of a wall between two
 OUTER = 0.3

@@ -4,10 +4,7 @@ import math
 
 from protopoint.simulation.indoor import paints
 from protopoint.simulation.indoor.paints import Paint
-from protopoint.simulation.indoor.solids import (
-    Place,
-    about,
-)
+from protopoint.simulation.indoor.solids import Place, about
 from protopoint.simulation.rng import Rng
 
 

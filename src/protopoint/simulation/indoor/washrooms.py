@@ -17,7 +17,7 @@ from protopoint.simulation.indoor.solids import (
     Place,
     about,
     pierced,
-)  # fmt: skip
+)
 from protopoint.simulation.rng import Rng
 
 
