@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.spatial import KDTree
 from typer.testing import CliRunner
 
 import protopoint as pp
@@ -158,3 +159,13 @@ def test_colour_is_added_without_changing_the_points_and_trees_are_greener_than_
     assert plain.rgb is None and np.array_equal(plain.xyz, coloured.xyz)
     greenness = coloured.rgb[:, 1] / coloured.rgb.sum(axis=1)
     assert greenness[coloured.label == 5].mean() > greenness[coloured.label == 6].mean() + 0.01
+
+
+def test_a_camera_sees_the_ground_under_a_roof_on_posts():
+    def under_roofs(distorted):
+        cloud = simulate("aerial", 3, world="village", scanner="image-matching", density=8.0, distorted=distorted)
+        roofs, ground = (cloud.xyz[cloud.label == code] for code in (6, 2))
+        gaps, nearest = KDTree(ground[:, :2]).query(roofs[:, :2])
+        return np.count_nonzero((gaps < 0.1) & (roofs[:, 2] - ground[nearest, 2] > 2))
+
+    assert under_roofs(True) > 10 * under_roofs(False) + 100

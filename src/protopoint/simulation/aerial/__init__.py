@@ -38,6 +38,8 @@ def scan(
     drawn = rng.pick({name: landscape.weight for name, landscape in LANDSCAPES.items()})
     landscape = named(LANDSCAPES, world := world or drawn, "world")
     drawn = rng.pick({name: weight for name, (weight, _) in SCANNERS.items()})
+    if landscape.matched and rng.chance(landscape.matched):
+        drawn = "image-matching"
     sensor = named(SCANNERS, scanner := scanner or drawn, "scanner")[1](rng)
     extras = Rng(f"delivery {seed}")
     colour, outlined = extras.chance(0.9 if sensor.pattern == "images" else 0.35), extras.chance(0.06)

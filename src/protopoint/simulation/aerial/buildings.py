@@ -69,7 +69,7 @@ def house(world: World, lot: Plot, roofs: dict[str, float] = HOUSE_ROOFS) -> Non
         sites.vehicle(world, lot.within(rng, 2.5, 1), lorries=0)
 
 
-def _gardens(world: World, plot: Plot, per_hectare: float) -> None:
+def _gardens(world: World, plot: Plot, per_hectare: float, tallest: float = 20) -> None:
     rng, hectares = world.rng, plot.a * plot.b / 2500
     for name in (rng.pick(vegetation.USUAL), rng.pick(vegetation.USUAL), "shrubs"):
         count = len(rng.times(hectares * per_hectare * (2 if name == "shrubs" else 0.5)))
@@ -77,7 +77,7 @@ def _gardens(world: World, plot: Plot, per_hectare: float) -> None:
         if name == "shrubs":
             vegetation.shrubs(world, x, y, rng.scale(0.7, 3))
         else:
-            height = min(rng.scale(*SPECIES[name].height), 20)
+            height = min(rng.scale(*SPECIES[name].height), tallest)
             vegetation.trees(world, x, y, name, height * rng.many.lognormal(0, 0.3, count))
 
 
@@ -102,6 +102,36 @@ def houses(world: World, plot: Plot) -> None:
                 vegetation.hedge(world, side, rng.scale(0.8, 4), rng.uniform(0.3, 1.1))
         sites.oddments(world, lot, 0.6)
     _gardens(world, plot, rng.scale(10, 130))
+
+
+def village(world: World, plot: Plot) -> None:
+    """Low, wide houses that stand close together, with trees in the yards between them."""
+    rng = world.rng
+    world.claim(plot, TENDED, rng.uniform(0.2, 0.55))
+    pitch, roofs = rng.uniform(13, 24), HOUSE_ROOFS | {rng.choice(["hipped", "gable"]): 12}
+    for u, v in zip(*plot.rows(pitch, pitch), strict=True):
+        a = pitch * rng.uniform(0.28, 0.48)
+        lot = plot.part(u + rng.gauss(0, 1.5), v + rng.gauss(0, 1.5), a, a * rng.uniform(0.55, 1))
+        lot = lot._replace(heading=lot.heading + rng.choice([0, math.pi / 2]) + rng.gauss(0, 0.1))
+        if rng.chance(0.8) and world.is_free(lot.grown(-1.5)):
+            _wings(world, lot, rng.uniform(2.2, 3.6), roofs, 0.7)
+    _shelters(world, plot, 6)
+    _gardens(world, plot, rng.scale(30, 200), rng.uniform(5, 14))
+
+
+def _shelters(world: World, plot: Plot, per_hectare: float) -> None:
+    """Roofs on posts: pavilions, carports and open barns."""
+    rng = world.rng
+    for _ in rng.times(per_hectare * plot.a * plot.b / 2500):
+        a = rng.scale(1.8, 7)
+        site = plot.within(rng, a, a * rng.uniform(0.5, 1))._replace(heading=rng.angle())
+        if world.is_free(site.grown(0.5)):
+            low, high = world.span(world.height, site)
+            eaves, paint = high + rng.uniform(2.1, 3.5), (BUILDING, world.new_id("shelter"), rng.scale(0.1, 0.7))
+            world.claim(site, PAVED, rng.scale(0.12, 0.45))
+            pitched_roof(world, paint, site, eaves, rng.choice(["hipped", "hipped", "gable", "lean-to"]))
+            along, across = np.array([[1, 1, -1, -1], [1, -1, 1, -1]]) * 0.8
+            world.add_many(Block(*paint, *site.part(along * site.a, across * site.b, 0.1, 0.1), low, eaves - low))
 
 
 def old_town(world: World, plot: Plot) -> None:
@@ -223,5 +253,6 @@ def farm(world: World, plot: Plot) -> None:
 
 def park(world: World, plot: Plot) -> None:
     world.claim(plot, TENDED, world.rng.uniform(0.3, 0.6))
+    _shelters(world, plot, 4)
     _gardens(world, plot, world.rng.scale(10, 150))
     sites.oddments(world, plot, 8)

@@ -8,7 +8,7 @@ from protopoint.simulation.aerial.echoes import Echoes
 from protopoint.simulation.cast import Beam, Caster
 from protopoint.simulation.codes import BUILDING, GROUND, PYLON, VEGETATION, WATER, WIRE
 from protopoint.simulation.rng import Rng
-from protopoint.simulation.world import World
+from protopoint.simulation.world import BUILT, World
 
 _RAISED = 0.3  # metres
 _LOWEST_CROWN, _LOWEST_ROOF = 2.0, 2.5
@@ -27,7 +27,9 @@ def match_images(world: World, density: float, noise: float, grass: float, disto
 
     is_crown = (hits.label == VEGETATION) & (hits.xyz[:, 2] - land[hits.pulse] > _LOWEST_CROWN)
     is_loose = is_crown & (distorted and rng.chance(0.55))
-    solid = hits.select(~is_loose)
+    is_unbuilt = world.read(world.use, x, y) < BUILT - 0.5  # slanting views see the ground under a roof on posts
+    is_open_below = (hits.label == BUILDING) & is_unbuilt[hits.pulse] & distorted
+    solid = hits.select(~is_loose & ~is_open_below)
     top = solid.select(np.diff(solid.pulse, prepend=-1) > 0)
     above, label, instance = np.zeros(len(x)), np.full(len(x), GROUND, np.uint8), np.zeros(len(x), np.uint32)
     above[top.pulse], label[top.pulse], instance[top.pulse] = top.xyz[:, 2] - land[top.pulse], top.label, top.instance
@@ -47,11 +49,24 @@ def match_images(world: World, density: float, noise: float, grass: float, disto
     crowns = hits.select(is_loose)
     crowns.name_by_height(world, grass)
     echoes = _with_crowns(echoes, crowns, spacing, rng)
+    echoes = Echoes(*map(np.concatenate, zip(echoes, hits.select(is_open_below), strict=True)))
     x, y, z = echoes.xyz.T
     ripples = rng.scale(0.01, 0.08) * rng.patches(x, y, rng.scale(1.5, 8)) * np.where(echoes.label == WATER, 4, 1)
     lumps = rng.scale(0.02, 0.3) * rng.patches(x, y, rng.scale(4, 12)) * (distorted and not is_crisp)
     z += ripples + lumps + rng.many.normal(0, noise, len(x))
+    if distorted and not is_crisp:
+        _warp(echoes, world, rng)
     return echoes
+
+
+def _warp(echoes: Echoes, world: World, rng: Rng) -> None:
+    """Where the matches were few, straight eaves wave and plane roofs sag."""
+    x, y, z = echoes.xyz.T
+    raised = (z - world.read(world.height, x, y)).clip(0, _LOWEST_ROOF) / _LOWEST_ROOF
+    wavelength = rng.scale(5, 14)
+    sway = wavelength * rng.uniform(0.01, 0.05)
+    shifts = np.column_stack([rng.field(x, y, wavelength) for _ in range(3)])
+    echoes.xyz[:] += sway * raised[:, None] * shifts * [1, 1, 0.6]
 
 
 def _melted(above: ndarray, label: ndarray, spacing: float, rng: Rng) -> tuple[ndarray, bool]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from protopoint.simulation.aerial import buildings, sites, terrain, vegetation, ways
-from protopoint.simulation.aerial.buildings import farm, houses, old_town, park, skyscrapers, towers, works
+from protopoint.simulation.aerial.buildings import farm, houses, old_town, park, skyscrapers, towers, village, works
 from protopoint.simulation.aerial.sites import car_park, solar_farm, yard
 from protopoint.simulation.aerial.sports import pitch
 from protopoint.simulation.aerial.terrain import (
@@ -52,6 +52,7 @@ class Landscape:
     pylons: float = 0.12
     poles: float = 0.12
     bare: float = 0.025  # the chance that there is nothing but the land and the great works
+    matched: float = 0.0  # the chance that a drone's camera surveys it, whatever scanner was drawn
     roof: Range | None = None  # the length of one great roof
 
 
@@ -77,6 +78,9 @@ LANDSCAPES = {
     "suburb": _town(10, (0.004, 0.12), {houses: 14}, poles=0.3),
     "hillside": _town(
         9, (0.15, 0.6), {houses: 14, None: 5}, landforms={terraces: 0.3, retaining_walls: 0.6, bank: 1, cliff: 0.15}
+    ),
+    "village": Landscape(
+        20, (0.004, 0.15), {bank: 0.3}, {village: 5, park: 1}, streets=0.35, water=0.08, roads=0.1, matched=0.8
     ),
     "old-town": _town(8, (0.004, 0.14), {old_town: 16}, water=0.3, pylons=0.02, poles=0.05),
     "city": _town(4, (0.004, 0.08), {towers: 7}, bridges=0.15, pylons=0.03),

@@ -40,7 +40,7 @@ class Scanner:
     northing_step: float = 0.0  # metres; float32 rounds a northing to as much as 0.5
     colour: bool = False
     outlined: bool = False  # it is cut to the outline of a lot
-    distorted: bool = False  # its image matching may have skirts, flattened roofs, lumps, and loose or missing crowns
+    distorted: bool = False  # its image matching may have skirts, flat or wavy roofs, lumps and loose or missing crowns
 
     @property
     def grass(self) -> float:
