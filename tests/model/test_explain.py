@@ -4,7 +4,7 @@ from scenes import CLASSES, by_majority, quick_train, yard
 
 import protopoint as pp
 from protopoint.datasets import open_dataset
-from protopoint.training.calibrate.anchors import NEAREST, STEADIEST, Anchors
+from protopoint.training.calibrate.anchors import Anchors
 from protopoint.training.calibrate.windows import embeddings_of
 
 
@@ -56,8 +56,8 @@ def test_anchors_that_are_set_after_the_run_change_fewer_answers_than_the_neares
 
     follow, changes = Anchors.follow, []
     monkeypatch.setattr(Anchors, "follow", changed_by_follow)
-    for choices in (STEADIEST, NEAREST):
-        monkeypatch.setattr("protopoint.training.calibrate.finish.STEADIEST", choices)
+    for steady in (Anchors.steady, lambda anchors: None):
+        monkeypatch.setattr(Anchors, "steady", steady)
         quick_train(settings={"head.anchored": True, "anchored_share": 0})
     assert changes[0] < changes[1]
 

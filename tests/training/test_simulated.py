@@ -48,3 +48,12 @@ def test_a_fault_changes_no_label_but_to_noise_or_none(crop, fault, seed, points
     assert {len(values) for values in changed.points.columns.values()} == {len(changed)}
     noise = np.isin(changed.classes, CLASSES.encode(np.array([7, 18])))
     assert ((changed.classes == own[changed.rows]) | (changed.classes < 0) | noise).all()
+
+
+def test_fresh_scenes_are_of_the_worlds_and_scanners_that_a_recipe_names(monkeypatch):
+    asked = []
+    monkeypatch.setattr(corpus, "simulate", lambda kind, seed, **choices: asked.append(choices) or small(kind, seed))
+    named = {"simulate.worlds": ["fort", "village"], "simulate.scanners": ["drone"], "simulate.scenes": 6}
+    recipe = load_recipe(changes={"simulate.kind": "aerial", **named})
+    corpus.Corpus(open_dataset([small("aerial", 0)], classes=CLASSES), recipe, 0, np.inf, silent)
+    assert {(choices["world"], choices["scanner"]) for choices in asked} == {("fort", "drone"), ("village", "drone")}

@@ -27,6 +27,8 @@ class SimulateSettings(Settings):
     scenes: int = Field(24, ge=1, le=10_000)  # in memory at a time
     passes: float = Field(10, gt=0)  # over a scene's voxels before a fresh one takes its place
     oddities: float = Field(0.0, ge=0, le=20)  # things of no class in a scene, on average; not for rooms
+    worlds: tuple[str, ...] = ()  # to draw from evenly; with none, the simulator draws from all
+    scanners: tuple[str, ...] = ()  # likewise
 
 
 class Recipe(Architecture):

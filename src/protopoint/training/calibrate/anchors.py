@@ -11,23 +11,18 @@ from torch.nn import functional
 from protopoint.explain.exemplars import Exemplar
 from protopoint.network import Network
 from protopoint.support.threads import each
+from protopoint.training.calibrate.steadiest import CANDIDATES, Borders
 from protopoint.training.calibrate.windows import Window, embeddings_of, labels_of
 from protopoint.training.data.corpus import Corpus
 
-NEAREST = 1
-STEADIEST = 400  # of a prototype's nearest points, the one that changes the fewest answers in its place
+_ROUNDS = 2  # in the second, each anchor can make up for those that were chosen after it
 
 
 class Anchors:
     """Chosen once. Each is a point of the prototype's own class, and no two are the same point."""
 
     def __init__(
-        self,
-        network: Network,
-        windows: Sequence[Window],
-        stand_ins: Container[int],
-        chosen: list[int] | None = None,
-        choices: int = NEAREST,
+        self, network: Network, windows: Sequence[Window], stand_ins: Container[int], chosen: list[int] | None = None
     ) -> None:
         """Scans whose sources are among the `stand_ins` give anchors only to classes that the others lack."""
         self.network, self.windows = network, windows
@@ -35,48 +30,45 @@ class Anchors:
         self.window_of = np.repeat(np.arange(len(windows)), [len(window.entries) for window in windows])
         self.entries = np.concatenate([window.entries for window in windows])
         self.labels = labels_of(windows)
+        # Windows overlap, so a point may be listed twice.
+        self.identity = np.concatenate([window.source << 40 | window.crop.rows[window.rows] for window in windows])
         self.is_preferred = np.array([window.source not in stand_ins for window in windows]).take(self.window_of)
         # A resumed run keeps its anchors, unless its windows have changed.
         still_fit = chosen is not None and all(
             at < 0 or (at < len(self.labels) and self.labels[at] == owner)
             for at, owner in zip(chosen, self.owner, strict=True)
         )
-        self.chosen = np.array(chosen) if still_fit else self._choose(choices)  # -1 where a class has no point
+        self.chosen = np.array(chosen) if still_fit else self._choose()  # -1 where a class has no point
 
     @torch.no_grad()
-    def _choose(self, choices: int) -> np.ndarray:
-        embeddings = embeddings_of(self.network.eval(), self.windows)
-        scores = self.network.head.prototype_scores(embeddings).cpu().numpy()
-        unit, answers = functional.normalize(embeddings.float()).cpu().numpy(), self.owner[scores.argmax(axis=0)]
-        # Windows overlap, so a point may be listed twice.
-        identity = np.concatenate([window.source << 40 | window.crop.rows[window.rows] for window in self.windows])
-        chosen, free = np.full(len(self.owner), -1), np.ones(len(self.labels), bool)
-        for prototype, owner in enumerate(self.owner):
-            own = self.labels == owner
-            if (own & self.is_preferred).any():
-                own &= self.is_preferred
-            candidates = np.flatnonzero(own & free if (own & free).any() else own)
-            if not len(candidates):
-                continue
-            nearest = candidates[np.argsort(-scores[prototype, candidates], kind="stable")[:choices]]
-            best = nearest[0]
-            if len(nearest) > 1:
-                best = nearest[self._changes(prototype, unit[nearest], unit, scores, answers).argmin()]
-                scores[prototype] = unit @ unit[best]
-            chosen[prototype] = best
-            free &= identity != identity[best]
+    def _choose(self) -> np.ndarray:
+        scores = self.network.head.prototype_scores(embeddings_of(self.network.eval(), self.windows)).cpu().numpy()
+        chosen = np.full(len(self.owner), -1)
+        for prototype in range(len(chosen)):
+            if len(candidates := self._candidates(prototype, chosen)):
+                chosen[prototype] = candidates[scores[prototype, candidates].argmax()]
         return chosen
 
-    def _changes(
-        self, prototype: int, candidates: np.ndarray, unit: np.ndarray, scores: np.ndarray, answers: np.ndarray
-    ) -> np.ndarray:
-        """How many of the `answers` each candidate would change, if it took the prototype's place."""
-        is_own = self.owner == self.owner[prototype]
-        rivals = scores[~is_own].max(axis=0, initial=-1)
-        is_own[prototype] = False
-        is_open = scores[is_own].max(axis=0, initial=-1) < rivals  # no other prototype of the class wins there
-        wins = candidates @ unit[is_open].T > rivals[is_open]
-        return (wins != (answers[is_open] == self.owner[prototype])).sum(axis=1)
+    def _candidates(self, prototype: int, chosen: np.ndarray) -> np.ndarray:
+        """The points of its class, less the other prototypes' anchors if that leaves any."""
+        own = self.labels == self.owner[prototype]
+        if (own & self.is_preferred).any():
+            own &= self.is_preferred
+        rows, others = np.flatnonzero(own), np.delete(chosen, prototype)
+        is_free = ~np.isin(self.identity[rows], self.identity[others[others >= 0]])
+        return rows[is_free] if is_free.any() else rows
+
+    @torch.no_grad()
+    def steady(self) -> None:
+        """Trades each anchor for a near point that moves the borders between classes less."""
+        points = functional.normalize(embeddings_of(self.network.eval(), self.windows).float()).cpu()
+        prototypes = self.network.head.unit_prototypes()
+        assert prototypes is not None
+        borders = Borders(points, prototypes := prototypes.cpu(), torch.from_numpy(self.owner))
+        for prototype in np.tile(np.flatnonzero(self.chosen >= 0), _ROUNDS).tolist():
+            rows = torch.from_numpy(self._candidates(prototype, self.chosen))
+            rows = rows[(points[rows] @ prototypes[prototype]).argsort(descending=True, stable=True)[:CANDIDATES]]
+            self.chosen[prototype] = rows[borders.move(prototype, points[rows])]
 
     @torch.no_grad()
     def follow(self) -> None:

@@ -14,7 +14,7 @@ from protopoint.network.card import Card
 from protopoint.ops.scene import Scene
 from protopoint.support.threads import each
 from protopoint.teach.memory import Memory
-from protopoint.training.calibrate.anchors import NEAREST, STEADIEST, Anchors
+from protopoint.training.calibrate.anchors import Anchors
 from protopoint.training.calibrate.catalogue import with_prototypes, with_scorers
 from protopoint.training.calibrate.found_objects import FoundObjects, objects_in
 from protopoint.training.calibrate.thresholds import WindowScores, thresholds_of
@@ -59,9 +59,9 @@ class Finisher:
         places = self.windows.training_places(self.count, np.random.default_rng(self.seed))
         return self._open(places, self.corpus.class_weights, vary=False)
 
-    def anchors(self, chosen: list[int] | None = None, choices: int = NEAREST) -> Anchors:
+    def anchors(self, chosen: list[int] | None = None) -> Anchors:
         rehearsed = {scan.source for scan in self.corpus.scans[len(self.corpus.own_scans) :]}
-        return Anchors(self.network, self.training_windows, rehearsed, chosen, choices)
+        return Anchors(self.network, self.training_windows, rehearsed, chosen)
 
     def seconds_per_window(self) -> float:
         """Of opening a window and reading it, with all threads busy."""
@@ -82,8 +82,10 @@ class Finisher:
         if self.start and self.corpus.recipe.objects_only:
             return self._with_objects(Model(self.card, self.network, self.start.exemplars(), self.start.memory))
         anchored = bool(anchors or self.network.head.anchored)
-        # No step is left in which the network could adapt to new anchors.
-        anchors = anchors or self.anchors(choices=STEADIEST if anchored else NEAREST)
+        if anchors is None:
+            anchors = self.anchors()
+            if anchored:  # no step is left in which the network could adapt to them
+                anchors.steady()
         if anchored:
             anchors.follow()
         memory = self._fit_unknown_score()

@@ -103,9 +103,13 @@ class Corpus:
         """The data set's, and after them simulated ones without end."""
         if not self.is_simulated(source):
             return self.dataset.scans[source]
-        kind, seed = str(self.recipe.simulate.kind), (self.seed + 1) * _SCENE_SEEDS + source
-        rng, oddities = np.random.default_rng(seed), self.recipe.simulate.oddities
-        choices = {"oddities": rng.choice(list(TAUGHT), rng.poisson(oddities)).tolist()} if oddities else {}
+        settings, seed = self.recipe.simulate, (self.seed + 1) * _SCENE_SEEDS + source
+        kind, rng, choices = str(settings.kind), np.random.default_rng(seed), {}
+        if settings.oddities:
+            choices["oddities"] = rng.choice(list(TAUGHT), rng.poisson(settings.oddities)).tolist()
+        for name, allowed in {"world": settings.worlds, "scanner": settings.scanners}.items():
+            if allowed:
+                choices[name] = str(rng.choice(allowed))
         return Scan(f"{kind} scene {seed}", None, str(seed), partial(simulate, kind, seed, **choices))
 
     def is_simulated(self, source: int) -> bool:
