@@ -11,6 +11,7 @@ import numpy as np
 from numpy import ndarray
 
 from protopoint.support.sorting import rows_by_group
+from protopoint.support.threads import kernel
 from protopoint.vocabulary.catenary import Catenary
 
 SURE = 0.9
@@ -107,7 +108,7 @@ def _grown(points: ndarray, tree: Any, is_free: ndarray, rows: ndarray) -> tuple
         curve = Catenary.fit(points[rows])
         reach = min(4 + 0.6 * curve.span, _LONGEST_GAP)
         found = _near(points, tree, is_free, curve, reach)
-        if len(found) <= len(rows):  # it may yet go on beyond a wide gap
+        if len(found) <= len(rows) and reach < _LONGEST_GAP:  # it may yet go on beyond a wide gap
             found = _near(points, tree, is_free, curve, min(2.5 * reach, _LONGEST_GAP))
         if len(found) <= len(rows):
             return rows, curve
@@ -129,7 +130,9 @@ def _follows(curve: Catenary, xyz: ndarray) -> bool:
 def rows_along(curve: Catenary, tree: Any, start: float, stop: float, step: float) -> ndarray:
     """Of the k-d tree's points within a `step` of places on the curve that are a step apart, in order."""
     places = curve.at(np.arange(start, stop, step))
-    return np.unique(np.fromiter(chain.from_iterable(tree.query_ball_point(places, step)), np.intp))
+    return np.unique(
+        np.fromiter(chain.from_iterable(tree.query_ball_point(places, step, return_sorted=False)), np.intp)
+    )
 
 
 def _near(points: ndarray, tree: Any, is_free: ndarray, curve: Catenary, reach: float) -> ndarray:
@@ -139,14 +142,19 @@ def _near(points: ndarray, tree: Any, is_free: ndarray, curve: Catenary, reach: 
     t, aside, above = curve.offsets(points[rows])
     gate = _gate(curve)
     on_curve = np.flatnonzero(np.hypot(aside, above) < gate)
-    on_curve = on_curve[np.argsort(t[on_curve])]
-    rows, t = rows[on_curve], t[on_curve]
-    if len(rows) < 2:
-        return rows
+    on_curve = on_curve[t[on_curve].argsort()]
+    return rows[on_curve[_is_own(t[on_curve], curve.start, curve.end, _CROSSING * gate)]]
 
-    # Beyond a gap, a short run of points is only another wire that crosses the curve.
-    steps = np.diff(t)
-    firsts = np.flatnonzero(np.append(True, steps > max(5, 6 * steps.mean())))
-    lasts = np.append(firsts[1:], len(t)) - 1
-    is_own = (t[lasts] >= curve.start) & (t[firsts] <= curve.end)
-    return rows[np.repeat(is_own | (t[lasts] - t[firsts] > _CROSSING * gate), lasts - firsts + 1)]
+
+@kernel
+def _is_own(t: ndarray, start: float, end: float, crossing: float) -> ndarray:
+    """Of places in order. Beyond a gap, a short run of points is only another wire that crosses the curve."""
+    is_own = np.ones(len(t), np.bool_)
+    if len(t) < 2:
+        return is_own
+    first, gap = 0, max(5, 6 * (t[-1] - t[0]) / (len(t) - 1))
+    for last in range(len(t)):
+        if last == len(t) - 1 or t[last + 1] - t[last] > gap:
+            is_own[first : last + 1] = (t[last] >= start and t[first] <= end) or t[last] - t[first] > crossing
+            first = last + 1
+    return is_own

@@ -31,6 +31,7 @@ from protopoint.products.clearance import check_clearance, wire_distances
 from protopoint.segment.driver import label_cloud
 from protopoint.segment.options import SegmentOptions
 from protopoint.segment.segmenter import Segmenter
+from protopoint.support.other_threads import blas_threads
 from protopoint.support.progress import Report, silent
 from protopoint.teach.memory import Memory
 from protopoint.vocabulary.classes import ClassSet
@@ -84,6 +85,7 @@ class Model:
     def segmenter(self, **options: Any) -> Segmenter:
         return Segmenter(self.card, self.network, SegmentOptions(**options))
 
+    @blas_threads(1)
     def segment(
         self,
         cloud: CloudLike,

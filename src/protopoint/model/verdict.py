@@ -11,7 +11,6 @@ import numpy as np
 from protopoint.errors import DataError
 from protopoint.model.classifier.belief import Belief
 from protopoint.model.classifier.sample import FEWEST_SAMPLED, Sample, unstated_in
-from protopoint.support.other_threads import blas_threads
 from protopoint.vocabulary import frame
 from protopoint.vocabulary.cloud import PointCloud
 
@@ -41,7 +40,6 @@ class Verdict:
     unstated: tuple[str, ...] = ()  # as in `unstated_in`
 
     @staticmethod
-    @blas_threads(1)
     def of(chunks: Iterable[PointCloud], expected: str | None = None) -> "Verdict":
         """Reads no more chunks than it needs. `expected` is the kind that its model is for, if that is known."""
         sample = _sample_of(chunks)

@@ -16,6 +16,7 @@ from protopoint.model.verdict import FEWEST, Verdict
 from protopoint.products.table import object_table
 from protopoint.ros.messages import box_markers, labelled_cloud
 from protopoint.ros.writing import check_bag_output, open_bag_writer
+from protopoint.support.other_threads import blas_threads
 from protopoint.support.progress import Report
 from protopoint.support.safe_text import without_formulas
 from protopoint.survey.job import Job
@@ -35,6 +36,7 @@ class _Sweep(NamedTuple):
     result: Result
 
 
+@blas_threads(1)
 def segment_bag(
     job: Job, path: Path, output: Path | None, inputs: list[Path | None], overwrite: bool, report: Report
 ) -> RunSummary:

@@ -16,7 +16,6 @@ from protopoint.segment.stitch import stitch
 from protopoint.segment.tiles import Grid, Tile
 from protopoint.segment.tiling import PlannedTile, Site, plan_sites
 from protopoint.segment.trees import with_trees
-from protopoint.support.other_threads import blas_threads
 from protopoint.support.progress import Report, silent
 from protopoint.support.spill import Spill
 from protopoint.vocabulary.cloud import PointCloud
@@ -101,7 +100,6 @@ def label_points(labeller: Labeller, points: Points, report: Report = silent) ->
     return _label(labeller, Chunk(points.only(labeller.attributes)), False, report)
 
 
-@blas_threads(1)
 def _label(labeller: Labeller, chunk: Chunk, barred: bool, report: Report) -> Result:
     records, sites = in_memory(chunk, labeller.receptive_field, labeller.grid, barred)
     tiles = label_tiles(labeller, records, sites, report=report)
