@@ -14,7 +14,7 @@ _SAMPLE, _HARD_NEGATIVES = 8000, 3000  # points
 _COMPARED = 128  # marked points, in the search for hard negatives
 _NOISE = 1.2  # standard deviations; with less, a new class's one example is learnt by heart
 _NOISY_ROWS = 8192
-_BAR, _LEAST_RECALL = 0.75, 0.94  # the log odds that a correction asks of a point, unless it would miss more marks
+_BAR, _LEAST_RECALL = 0.75, 0.92  # the log odds that a correction asks of a point, unless it would miss more marks
 _SHARPNESS = 6  # of a correction's odds, so that its prototypes start to win close to the bar
 
 
@@ -47,7 +47,7 @@ def fit_lesson(card: Card, network: Network, study: Study, remembered: Tensor, i
     odds = probe.fit(typical, terms, 200)
     taken, missed = _at_risk(study.negatives, odds(study.negatives)), _at_risk(positives, -odds(positives))
     terms += [Term(False, _NEGATIVE_WEIGHT, taken), Term(True, 1.0, missed)]
-    odds = probe.fit(torch.cat([taken, missed]), terms, 600)
+    odds = probe.fit(torch.cat([taken, missed]), terms, 1800)
     bar = min(_BAR, float(odds(positives).quantile(1 - _LEAST_RECALL)))
     with torch.no_grad():
         probe.out.bias.sub_(bar).mul_(_SHARPNESS)
@@ -56,7 +56,7 @@ def fit_lesson(card: Card, network: Network, study: Study, remembered: Tensor, i
 
 
 def _at_risk(rows: Tensor, odds_of_error: Tensor) -> Tensor:
-    return rows[torch.multinomial((odds_of_error + 2).sigmoid() + 1e-12, _HARD_NEGATIVES, True)] if len(rows) else rows
+    return rows[torch.multinomial((odds_of_error + 2).sigmoid() + 1e-12, _SAMPLE, True)] if len(rows) else rows
 
 
 def _hard_negatives(study: Study, spread: Tensor) -> Tensor:
