@@ -57,12 +57,15 @@ model-aerial: $(VENV)/installed
 train = $(BIN)/protopoint train runs/$(1) --classes runs/$(1)/classes.toml --recipe $(1) -o runs/$(2).safetensors --overwrite
 stage = --from runs/$(1).safetensors --minutes $(2) --threads 1 --set simulate.scenes=64 --set simulate.share=0.999 \
 	--set crops=$(3) --set optimiser.learning_rate=$(4)
+kept = --set keeps_prototypes=true
 
 model-indoor: $(VENV)/installed
 	$(BIN)/protopoint simulate indoor -o runs/indoor --scenes 24 --overwrite
 	$(call train,indoor,indoor-1)
 	$(call train,indoor,indoor-2) $(call stage,indoor-1,90,4,0.0016) --set simulate.passes=6
-	$(call train,indoor,indoor) $(call stage,indoor-2,42,4,0.0012)
+	$(call train,indoor,indoor-3) $(call stage,indoor-2,42,4,0.0012)
+	$(call train,indoor,indoor) $(call stage,indoor-3,48,4,0.0008) $(kept) --seed 1 --set simulate.passes=5 \
+		--set objects.offset_weight=0.8 --set objects.prototype_weight=0.35 --set objects.kind_weight=0.4
 	$(call bundle,indoor)
 
 model-street: $(VENV)/installed
@@ -71,7 +74,15 @@ model-street: $(VENV)/installed
 	$(call train,street,street-2) $(call stage,street-1,62,5,0.0012)
 	$(call train,street,street-3) $(call stage,street-2,16,5,0.0007)
 	$(call train,street,street-4) $(call stage,street-3,52,5,0.0014)
-	$(call train,street,street) $(call stage,street-4,17,5,0.0006) --seed 1
+	$(call train,street,street-5) $(call stage,street-4,17,5,0.0006) --seed 1
+	$(call train,street,street-6a) $(call stage,street-5,45,5,0.0008) $(kept) --seed 2 --set head.prototypes=4 \
+		--set 'last_weights={car=0.55,person=0.5,bicycle=0.25,fence=0.8,wire=0.06,motorcycle=0.2,bus=0.6,clutter=2.0}'
+	$(call train,street,street-6b) $(call stage,street-5,45,5,0.0006) $(kept) --seed 2
+	$(call train,street,street-6c) $(call stage,street-5,23,5,0.0006) $(kept) --seed 4 --set simulate.passes=4 --set windows=8 \
+		--set 'simulate.worlds=["city","town"]' --set 'simulate.scanners=["solid-state","64"]'
+	$(BIN)/python -m protopoint.training.soup $(foreach run,5 6a 6b 6c,runs/street-$(run).safetensors) -o runs/street-7.safetensors --overwrite
+	$(call train,street,street) --from runs/street-7.safetensors --epochs 10 --threads 1 $(kept) --seed 3 --set simulate.scenes=64 \
+		--set simulate.share=0.999 --set crops=5 --set optimiser.learning_rate=0.00002
 	$(call bundle,street)
 
 model-forest: $(VENV)/installed
