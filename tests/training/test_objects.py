@@ -10,10 +10,12 @@ from scipy.special import logit
 
 import protopoint as pp
 from protopoint.errors import SettingError
+from protopoint.instances.catalogue import is_mapped
 from protopoint.instances.score import LEAST_THING_SCORE, UNFITTED, Signs, fit_scorer, scores_of
 from protopoint.instances.sizes import centres_of, radii_of
 from protopoint.training.calibrate import object_classes
 from protopoint.training.data.augment import restyle
+from protopoint.training.data.object_targets import ObjectTeacher
 from protopoint.training.data.scans import Labelled
 
 TUNING = {"crop_voxels": 1200, "crops": 2, "loss_points": 512, "windows": 4}
@@ -124,3 +126,19 @@ def test_only_an_aerial_surveys_trees_and_buildings_are_grouped_from_above(groun
     classes = pp.ClassSet(classes={"below": (ground,), "arbre": (5,), "maison": (6,), "pylon": (15,)}, asprs=True)
     corpus = SimpleNamespace(classes=classes, voxel_size=voxel_size)
     assert [object_classes._form_from_above(corpus, name, voted) for name in classes.names[1:]] == forms
+
+
+def test_a_real_object_with_no_label_is_not_taken_for_a_thing_of_no_class(yard_model):
+    def with_unlabelled_objects(cloud):
+        return replace(cloud, label=np.where(cloud.instance % 2 == 1, 0, cloud.label), instance=None)
+
+    scans = [with_unlabelled_objects(yard(seed)) for seed in range(20, 23)]
+    tuned = pp.train(scans, classes=CLASSES, epochs=1, start_from=yard_model, settings=TUNING, device="cpu")
+    assert tuned.card.catalogue.prototypes and not tuned.card.catalogue.strangers
+
+
+def test_a_surveys_plants_are_no_things_even_where_they_get_no_ids(yard_model):
+    classes = pp.ClassSet(classes={"ground": (2,), "plants": (5, 3, 4), "other": (70,)}, asprs=True)
+    card = yard_model.card.model_copy(update={"classes": classes, "objects": {}})
+    assert ObjectTeacher(card, 40).votes[:3].tolist() == [True, False, True]
+    assert [is_mapped(classes, name, None) for name in classes.names] == [False, True, False]

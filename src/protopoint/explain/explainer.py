@@ -8,6 +8,7 @@ import torch
 from protopoint.errors import DataError
 from protopoint.explain.exemplars import Exemplar
 from protopoint.explain.explanation import Explanation, Match, ObjectEvidence
+from protopoint.instances.catalogue import is_mapped
 from protopoint.instances.score import LEAST_SCORE
 from protopoint.ops.cpu.morton import cell_bounds
 from protopoint.segment.answers import UNKNOWN, Columns
@@ -108,8 +109,7 @@ class Explainer:
         if not (0 < piece <= len(pieces) and catalogue.prototypes and pieces.scores[piece - 1] >= LEAST_SCORE):
             return None
         names, index = self.card.classes.names, pieces.classes[piece - 1]
-        kind = self.card.objects.get(names[index]) if 0 <= index < len(names) else None
-        if kind and kind.from_above:  # a roof or a crown is not named by the prototypes of things
+        if 0 <= index < len(names) and is_mapped(self.card.classes, names[index], self.card.objects.get(names[index])):
             return None
         similarities = catalogue.embeddings @ pieces.embeddings[piece - 1].astype(np.float32)
         owners = np.array([prototype.owner for prototype in catalogue.prototypes])

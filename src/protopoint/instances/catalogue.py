@@ -30,6 +30,11 @@ def form_of(classes: ClassSet, name: str) -> Form | None:
     return _FORMS.get(classes.classes[name][0] if classes.asprs else -1) or _FORMS.get(name.lower())
 
 
+def is_mapped(classes: ClassSet, name: str, kind: "ObjectClass | None") -> bool:
+    """It is a survey's crowns, roofs or wires, with ids or without. Those are no things, and have no prototypes."""
+    return bool(kind.from_above if kind else classes.asprs and form_of(classes, name))
+
+
 class ObjectClass(Settings):
     """How the objects of a thing class are found."""
 

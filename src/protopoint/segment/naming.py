@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from protopoint.instances.catalogue import Catalogue, ObjectRules, distances_in_reach
+from protopoint.instances.catalogue import Catalogue, ObjectRules, distances_in_reach, is_mapped
 from protopoint.instances.score import LEAST_THING_SCORE
 from protopoint.segment.labels import NO_CLASS, Facts, TileLabels
 from protopoint.unknown.calibration import DEFAULT_METHOD, rounded
@@ -89,10 +89,10 @@ def _names(labels: TileLabels, facts: Facts, rules: ObjectRules, members: _Membe
     # It is unknown if it is far from every prototype, or if its points are unknown on average.
     score = members.share(labels.score.take(members.rows), things)
     if facts.rules.method == DEFAULT_METHOD:
-        # Crowns and roofs have no object prototypes, so every one would be far from them.
-        is_mapped = np.array([bool(kind and kind.from_above) for kind in rules.classes]).take(commonest)
+        kinds = zip(facts.rules.classes.names, rules.classes, strict=True)
+        mapped = np.array([is_mapped(facts.rules.classes, name, kind) for name, kind in kinds])
         strangeness = _as_point_score(embeddings, labels.pieces.scores, rules.catalogue, facts)
-        score = np.where(is_mapped, score, np.maximum(score, strangeness))
+        score = np.where(mapped.take(commonest), score, np.maximum(score, strangeness))
     score = rounded(np.where(is_taught | is_settled, 0, score))
     is_unknown = (score > facts.threshold.value) & ~is_taught & ~is_settled
 

@@ -14,7 +14,6 @@ from protopoint.segment.stitch import THINGS
 from protopoint.training.calibrate.found_objects import FoundObjects
 from protopoint.unknown.calibration import RATES
 from protopoint.vocabulary.classes import IGNORED
-from protopoint.vocabulary.object_kinds import KINDS
 
 _PER_KIND, _FEWEST, _MOST = 6, 16, 96  # prototypes of a class, for each of its fine kinds and in all
 _MOST_STRANGERS = 256
@@ -41,12 +40,12 @@ def with_scorers(card: Card, found: FoundObjects) -> Card:
 
 
 def with_prototypes(
-    catalogue: Catalogue, found: FoundObjects, sources: ndarray, trained: ndarray, known_points: int
+    catalogue: Catalogue, found: FoundObjects, sources: ndarray, trained: ndarray, simulated: ndarray, known_points: int
 ) -> tuple[Catalogue, ndarray]:
     """And the rows of the objects that became prototypes.
 
     `sources` gives each object's scan, and `trained` says that it may become one. `known_points` counts the
-    labelled points of all the windows.
+    labelled points of all the windows. Only an object that is `simulated` is surely of no class for having no label.
     """
     is_thing = found.is_judged & (found.pool == THINGS)
     is_known = is_thing & (found.true_class >= 0)
@@ -57,7 +56,7 @@ def with_prototypes(
     by_class = [candidates[found.true_class[candidates] == index] for index in np.unique(found.true_class[candidates])]
     chosen = np.concatenate([np.zeros(0, int), *(rows[_typical(found.take(rows))] for rows in by_class)])
     prototypes = (ObjectPrototype.of(int(found.true_class[row]), found.embeddings[row]) for row in chosen)
-    strange = found.take(matched[(trained & (found.true_class == IGNORED) & (found.kind < KINDS))[matched]])
+    strange = found.take(matched[(trained & simulated & (found.true_class == IGNORED))[matched]])
     strangers = strange.embeddings[_typical(strange, _MOST_STRANGERS)] if len(strange.kind) else []
     catalogue = catalogue.model_copy(
         update={"prototypes": tuple(prototypes), "strangers": tuple(map(stored, strangers))}

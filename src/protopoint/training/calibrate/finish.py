@@ -106,7 +106,9 @@ class Finisher:
 
         card, sources = with_scorers(model.card, found), np.array([scan.source for scan, _ in places])
         is_trained, known = found.window < trained, sum(int((crop.classes >= 0).sum()) for crop in crops)
-        catalogue, chosen = with_prototypes(card.catalogue, found, sources[found.window], is_trained, known)
+        of_objects = sources[found.window]
+        is_simulated = np.array([corpus.is_simulated(source) for source in sources])[found.window]
+        catalogue, chosen = with_prototypes(card.catalogue, found, of_objects, is_trained, is_simulated, known)
         shown = found.take(chosen)
         digests = {source: corpus.scan(source).digest() for source in set(sources[shown.window].tolist())}
         exemplars = []

@@ -8,6 +8,7 @@ from numpy import ndarray
 from numpy.random import Generator
 from torch import Tensor
 
+from protopoint.instances.catalogue import is_mapped
 from protopoint.instances.sizes import centres_of, radii_of
 from protopoint.instances.votes import CUT_GAIN
 from protopoint.network.card import Card
@@ -64,7 +65,9 @@ class ObjectTeacher:
         self.is_surface = np.array([*(size is None for size in sizes), False])
         self.is_apart = np.array([*(size is not None and size.is_apart for size in sizes), False])
         self.is_apart[list(classes.vegetation)] = True
-        self.votes = np.array([*(size is None or size.votes for size in sizes), True])
+        named = zip(classes.names, sizes, strict=True)
+        has_votes = [size.votes if size else not is_mapped(classes, name, None) for name, size in named]
+        self.votes = np.array([*has_votes, True])
 
     def targets(self, crop: Labelled, inputs: Inputs, rng: Generator) -> ObjectTargets:
         order, starts = inputs.voxels.order, inputs.voxels.starts
