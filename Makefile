@@ -41,9 +41,11 @@ model: model-aerial model-indoor model-street model-forest model-kind
 bundle = $(BIN)/protopoint export --model runs/$(1).safetensors --exemplars -o runs/$(1)-ready.safetensors --overwrite \
 	&& cp runs/$(1)-ready.safetensors src/protopoint/bundled/$(1).safetensors
 
+kept = --set keeps_prototypes=true
+
 aerial = $(BIN)/protopoint train $(DATA)/aerial/train $(DATA)/aerial/extra $(DATA)/world/train $(DATA)/trees/train --recipe aerial \
 	--classes src/protopoint/bundled/aerial-classes.toml -o runs/$(1).safetensors --overwrite
-aerial_stage = --from runs/$(1).safetensors --minutes $(2) --seed $(3) --threads 1 --set crops=$(4) --set keeps_prototypes=true \
+aerial_stage = --from runs/$(1).safetensors --minutes $(2) --seed $(3) --threads 1 --set crops=$(4) $(kept) \
 	--set simulate.passes=6 --set optimiser.learning_rate=0.0005
 
 model-aerial: $(VENV)/installed
@@ -57,7 +59,6 @@ model-aerial: $(VENV)/installed
 train = $(BIN)/protopoint train runs/$(1) --classes runs/$(1)/classes.toml --recipe $(1) -o runs/$(2).safetensors --overwrite
 stage = --from runs/$(1).safetensors --minutes $(2) --threads 1 --set simulate.scenes=64 --set simulate.share=0.999 \
 	--set crops=$(3) --set optimiser.learning_rate=$(4)
-kept = --set keeps_prototypes=true
 
 model-indoor: $(VENV)/installed
 	$(BIN)/protopoint simulate indoor -o runs/indoor --scenes 24 --overwrite

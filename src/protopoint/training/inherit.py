@@ -21,6 +21,7 @@ from protopoint.vocabulary.classes import ClassSet
 
 log = logging.getLogger("protopoint")
 
+TRAINED_PARTS = ("backbone", "refiner", "objects")  # of a network: what carries over from one run to the next
 _WINDOWS, _ROUNDS = 8, 5  # of k-means
 _OWN_WEIGHT = 10  # points that an inherited prototype counts for
 
@@ -76,7 +77,7 @@ def inherit(network: Network, card: Card, start: Model, corpus: Corpus) -> None:
     old, old_card = start.network, start.card
     if (card.architecture.backbone, card.wide_context) != (old_card.architecture.backbone, old_card.wide_context):
         raise SettingError("the recipe's backbone or inputs differ from those of the model to start from")
-    for part in ("backbone", "refiner", "objects"):
+    for part in TRAINED_PARTS:
         _copy(getattr(network, part), getattr(old, part))
     if corpus.recipe.objects_only:
         for name, module in network.named_children():

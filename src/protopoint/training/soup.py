@@ -14,15 +14,14 @@ import torch
 
 from protopoint.errors import SettingError
 from protopoint.model.model import Model, load
-
-_TRAINED_PARTS = ("backbone", "refiner", "objects")
+from protopoint.training.inherit import TRAINED_PARTS
 
 
 def soup_of(models: Sequence[Model]) -> Model:
     first, network = models[0], copy.deepcopy(models[0].network)
     weights = [dict(model.network.named_parameters()) for model in models]
     for name, weight in network.named_parameters():
-        if name.startswith(_TRAINED_PARTS):
+        if name.startswith(TRAINED_PARTS):
             if any(name not in own or own[name].shape != weight.shape for own in weights):
                 raise SettingError("only models that were fine-tuned from the same one can be averaged")
             weight.data = torch.stack([own[name].data for own in weights]).mean(0)

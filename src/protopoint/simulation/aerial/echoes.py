@@ -31,6 +31,9 @@ class Echoes(NamedTuple):
         rows = np.flatnonzero(mask)
         return Echoes(*(values.take(rows, axis=0) for values in self))
 
+    def followed_by(self, other: "Echoes") -> "Echoes":
+        return Echoes(*map(np.concatenate, zip(self, other, strict=True)))
+
     def name_by_height(self, world: World, grass: float) -> None:
         """Gives plants their band, and calls a deck ground where it lies on the ground."""
         for code in (VEGETATION, BRIDGE):

@@ -49,7 +49,7 @@ def match_images(world: World, density: float, noise: float, grass: float, disto
     crowns = hits.select(is_loose)
     crowns.name_by_height(world, grass)
     echoes = _with_crowns(echoes, crowns, spacing, rng)
-    echoes = Echoes(*map(np.concatenate, zip(echoes, hits.select(is_open_below), strict=True)))
+    echoes = echoes.followed_by(hits.select(is_open_below))
     x, y, z = echoes.xyz.T
     ripples = rng.scale(0.01, 0.08) * rng.patches(x, y, rng.scale(1.5, 8)) * np.where(echoes.label == WATER, 4, 1)
     lumps = rng.scale(0.02, 0.3) * rng.patches(x, y, rng.scale(4, 12)) * (distorted and not is_crisp)
@@ -111,4 +111,4 @@ def _with_crowns(surface: Echoes, crowns: Echoes, spacing: float, rng: Rng) -> E
     is_shown = ~np.isin(surface.pulse, crowns.pulse) | (rng.many.random(len(surface.pulse)) < shown_under)
     crowns = crowns.select(rng.many.random(len(crowns.pulse)) < matched)
     crowns.xyz[:] += rng.many.normal(0, spacing / 2, crowns.xyz.shape)
-    return Echoes(*map(np.concatenate, zip(surface.select(is_shown), crowns, strict=True)))
+    return surface.select(is_shown).followed_by(crowns)
